@@ -1,0 +1,1 @@
+"""The `fast` model: a locator that sees the whole frame, then an outliner on a crop three pupils wide."""

@@ -1,0 +1,30 @@
+"""What training and prediction must agree on. Lengths are in window units unless they say otherwise."""
+
+from pathlib import Path
+
+import numpy as np
+
+from ml.pupil import Array, State
+from ml.window import Window, from_cells
+
+STARTER = Path(__file__).parent / "starter"
+WEIGHTS_FILE = "weights.safetensors"
+STATES = tuple(State)
+
+FRAME_PIXELS, FRAME_CELLS = 96, 24
+CROP_PIXELS, CROP_CELLS = 64, 32
+NETWORK_PIXELS = {"locator": FRAME_PIXELS, "outliner": CROP_PIXELS}
+TYPICAL_RADIUS = 0.06
+_CROP_RADII = 6
+_SMALLEST_CROP = 24  # frame pixels: a pupil of two or three is placed by the iris around it
+
+
+def crop_window(x: float, y: float, radius: float) -> Window:
+    return Window(x, y, max(_CROP_RADII * radius, _SMALLEST_CROP))
+
+
+def read_cells(maps: Array, cells: Array) -> tuple[Array, Array]:
+    """The centres and radii that the locator's maps give at one flat cell index each."""
+    _, dx, dy, log_radius = maps.reshape(len(maps), 4, -1)[np.arange(len(maps)), :, cells].T
+    centres = from_cells(np.column_stack([cells % FRAME_CELLS + dx, cells // FRAME_CELLS + dy]), FRAME_CELLS)
+    return centres, TYPICAL_RADIUS * np.exp(np.clip(log_radius, -3, 2))

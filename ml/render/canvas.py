@@ -1,0 +1,70 @@
+"""A grey picture painted in a scene's own units, at any position, scale and roll."""
+
+import math
+
+import cv2
+import numpy as np
+
+from ml.pupil import Array, Ellipse
+
+_FRACTION_BITS = 4
+
+
+def log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
+    return math.exp(rng.uniform(math.log(low), math.log(high)))
+
+
+class Canvas:
+    """Scene points are complex numbers; `scale` is pixels per unit, turned by its own argument."""
+
+    def __init__(self, width: int, height: int, origin: complex, scale: complex, rng: np.random.Generator) -> None:
+        self.origin, self.scale, self.rng = origin, scale, rng
+        self.pixels: Array = np.zeros((height, width), np.float32)
+        self._xs = np.arange(width, dtype=np.float32)[None]
+        self._ys = np.arange(height, dtype=np.float32)[:, None]
+        self.u, self.v = self._local(origin, scale)
+        self.pixel = 1 / abs(scale)
+
+    def paint(self, alpha: Array, grey: Array | float) -> None:
+        self.pixels += alpha * (grey - self.pixels)
+
+    def edge(self, distance: Array, softness: float = 0.0) -> Array:
+        """Coverage of the region where a signed distance is positive."""
+        return np.clip(distance / np.float32(max(softness, self.pixel)) + 0.5, 0, 1)
+
+    def place(self, centre: complex, rx: float, ry: float, turn: float) -> Ellipse:
+        """An ellipse of the scene, in pixels."""
+        at, size = self.origin + centre * self.scale, abs(self.scale)
+        angle = math.degrees(turn + math.atan2(self.scale.imag, self.scale.real)) % 180
+        return Ellipse(float(at.real), float(at.imag), float(rx * size), float(ry * size), angle)
+
+    def unit_disc(self, ellipse: Ellipse) -> tuple[Array, Array]:
+        """Each pixel's coordinates in the system in which the ellipse is the unit circle."""
+        turn = math.radians(ellipse.angle)
+        along, across = self._local(complex(*ellipse.centre), complex(math.cos(turn), math.sin(turn)))
+        return along / ellipse.rx, across / ellipse.ry
+
+    def reach(self, centre: complex, rx: float, ry: float, turn: float = 0.0) -> Array:
+        """0 at the ellipse's centre, 1 on its edge."""
+        return cv2.magnitude(*self.unit_disc(self.place(centre, rx, ry, turn)))
+
+    def noise(self, grain: float, stretch: float = 1.0) -> Array:
+        """Smooth noise of about unit strength with features `grain` units wide."""
+        height, width = self.pixels.shape
+        step = max(1.0, grain / self.pixel)
+        shape = int(height / step) + 2, int(width / (step * stretch)) + 2
+        return cv2.resize(self.rng.standard_normal(shape, np.float32), (width, height), interpolation=cv2.INTER_CUBIC)
+
+    def strokes(self, paths: Array, width: float) -> Array:
+        """Coverage of lines through each row of scene points."""
+        layer = np.zeros(self.pixels.shape, np.uint8)
+        at = self.origin + paths * self.scale
+        corners = np.round(np.stack([at.real, at.imag], axis=-1) * 2**_FRACTION_BITS).astype(np.int32)
+        thickness = width / self.pixel
+        cv2.polylines(layer, list(corners), False, 255, max(1, round(thickness)), cv2.LINE_AA, _FRACTION_BITS)
+        return layer * np.float32(min(1.0, thickness) / 255)
+
+    def _local(self, origin: complex, scale: complex) -> tuple[Array, Array]:
+        back = complex(1 / scale)
+        dx, dy = self._xs - float(origin.real), self._ys - float(origin.imag)
+        return dx * back.real - dy * back.imag, dx * back.imag + dy * back.real

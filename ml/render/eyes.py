@@ -1,0 +1,62 @@
+"""Labelled close-ups of eyes."""
+
+import cmath
+import math
+
+import cv2
+import numpy as np
+
+from ml.masks import trace
+from ml.pupil import Array, Contour, Ellipse, Example, Pupil, State
+from ml.render.anatomy import Pose, paint_eye, paint_glasses, random_pose
+from ml.render.camera import light_unevenly, photograph
+from ml.render.canvas import Canvas, log_uniform
+
+_LEAST_VISIBLE = 0.3  # of the pupil's area; with less, nobody could place it
+
+
+def random_eye(seed: int) -> Example:
+    """Any eye from any camera: near or far, sharp or blurred, rolled, behind glasses, open or closed."""
+    rng = np.random.default_rng([seed, 1])
+    pose = random_pose(rng, shut=rng.random() < 0.22)
+    distant = rng.random() < 0.3  # as cut from a picture of a face
+    daylight = distant and rng.random() < 0.6
+    width = int(log_uniform(rng, 40, 130) if distant else log_uniform(rng, 110, 288))
+    height = width if distant or rng.random() < 0.4 else int(width * rng.uniform(0.56, 0.85))
+    half_eye = width * (rng.uniform(0.17, 0.38) if distant else log_uniform(rng, 0.17, 0.95))
+    if not distant and rng.random() < 0.25:  # So near that the iris fills the frame, and could pass for an eye.
+        half_eye = width * rng.uniform(0.55, 1.2)
+    half_eye = min(half_eye, 0.36 * height / pose.pupil_radius)
+    roll = rng.normal(0, 0.15 if distant else 0.35) if distant or rng.random() < 0.85 else rng.uniform(0, math.tau)
+    scale = cmath.rect(half_eye, roll)
+    dx, dy = np.clip(rng.normal(0, 0.08 if distant else 0.17, 2), -0.44, 0.44)
+    origin = complex(width * (0.5 + dx), height * (0.5 + dy)) - pose.iris * scale
+    canvas = Canvas(width, height, origin, scale, rng)
+    ellipse, visible = paint_eye(canvas, pose, daylight)
+    dazzled = False
+    if rng.random() < 0.25:
+        dazzled = (visible * paint_glasses(canvas)).sum() > 0.8 * visible.sum()
+    light_unevenly(canvas)
+    blur = log_uniform(rng, 0.35, max(1.1, min(2.5, ellipse.ry * 0.22)))
+    pupil = Pupil(State.HIDDEN) if dazzled else label(pose, ellipse, visible)
+    return Example(photograph(canvas.pixels, blur, rng), pupil)
+
+
+def label(pose: Pose, ellipse: Ellipse, visible: Array) -> Pupil:
+    gap = pose.lids.lower - pose.lids.upper
+    if gap < 0.15:
+        return Pupil(State.CLOSED)
+    if visible.sum() < _LEAST_VISIBLE * math.pi * ellipse.rx * ellipse.ry:
+        return Pupil(State.HIDDEN)
+    return Pupil(State.OPEN, ellipse.centre, ellipse, _visible_outline(ellipse, visible))
+
+
+def _visible_outline(ellipse: Ellipse, visible: Array) -> Contour | None:
+    zoom, reach = 4, max(ellipse.rx, ellipse.ry) + 2
+    left, top = max(0, int(ellipse.cx - reach)), max(0, int(ellipse.cy - reach))
+    near = visible[top : int(ellipse.cy + reach) + 1, left : int(ellipse.cx + reach) + 1]
+    outline = trace(cv2.resize(near, None, fx=zoom, fy=zoom) > 0.5)
+    if outline is None:
+        return None
+    points = cv2.approxPolyDP(outline.points.astype(np.float32), 0.7, True)[:, 0].astype(float)
+    return Contour.through((points + 0.5) / zoom - 0.5 + (left, top)) if len(points) >= 3 else None
