@@ -1,0 +1,22 @@
+"""The `annotator` command. Each command imports what it needs when it runs, so that --help is instant."""
+
+import click
+
+from annotator.cli import data, learning, serving, stages
+from annotator.cli.context import Group, workspace_option
+
+
+@click.group(cls=Group, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(package_name="pupil-annotator")
+@workspace_option
+def main() -> None:
+    """Label pupils in the browser, with a model that learns as you go."""
+
+
+for command in (
+    *(data.init, data.import_, data.export, data.demo),
+    *(serving.serve, serving.worker, serving.link),
+    *(learning.train, learning.predict, learning.train_starter),
+    stages.stage,
+):
+    main.add_command(command)

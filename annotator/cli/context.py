@@ -1,0 +1,86 @@
+"""What commands share: the workspace, errors without tracebacks, and progress bars."""
+
+import signal
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from annotator.errors import UserError
+from annotator.progress import Progress
+
+if TYPE_CHECKING:
+    from annotator.workspace import Workspace
+
+_REDRAW_SECONDS = 0.1
+_LOG_SECONDS = 10
+
+
+def _remember_workspace(context: click.Context, _: click.Parameter, path: Path | None) -> None:
+    from_command_line = context.get_parameter_source("workspace") == click.core.ParameterSource.COMMANDLINE
+    if path and (from_command_line or "workspace" not in context.meta):
+        context.meta["workspace"] = path
+
+
+workspace_option = click.option(
+    "--workspace",
+    type=click.Path(path_type=Path),
+    envvar="ANNOTATOR_WORKSPACE",
+    expose_value=False,
+    callback=_remember_workspace,
+    help="The workspace, if it is not the current folder.",
+)
+dataset_option = click.option("--dataset", required=True, metavar="NAME")
+format_option = click.option("--format", "format_name", default="table", metavar="NAME", help="Of the label file.")
+kind_choice = click.Choice(["eye", "face"], case_sensitive=False)
+
+
+def open_workspace() -> "Workspace":
+    from annotator.workspace import Workspace
+
+    return Workspace(click.get_current_context().meta.get("workspace", Path()))
+
+
+class Group(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        signal.signal(signal.SIGTERM, signal.default_int_handler)  # Clean up as after Ctrl-C.
+        try:
+            return super().invoke(ctx)
+        except (UserError, OSError) as error:
+            raise click.ClickException(str(error)) from error
+        except Exception as error:
+            from sqlalchemy.exc import OperationalError
+
+            if isinstance(error, OperationalError):
+                raise click.ClickException(f"The database cannot be used: {error.orig}") from error
+            raise
+
+
+@contextmanager
+def progress_bar() -> Iterator[Progress]:
+    """A bar on a terminal; in a log, a line now and then."""
+    from rich import progress as rich
+    from rich.console import Console
+
+    columns = rich.TextColumn("{task.description}"), rich.BarColumn(), rich.TaskProgressColumn()
+    on_terminal = sys.stderr.isatty()
+    bar = rich.Progress(*columns, rich.TimeRemainingColumn(), console=Console(stderr=True), transient=True)
+    line, shown, due = bar.add_task("", total=1), "", 0.0 if on_terminal else time.monotonic() + _LOG_SECONDS
+
+    def report(task: str, done: float) -> None:
+        nonlocal shown, due
+        if on_terminal and task != shown:
+            bar.reset(line, description=(shown := task))
+        if time.monotonic() >= due:
+            bar.update(line, completed=done) if on_terminal else click.echo(f"{task}: {done:.0%}", err=True)
+            due = time.monotonic() + (_REDRAW_SECONDS if on_terminal else _LOG_SECONDS)
+
+    if on_terminal:
+        with bar:
+            yield report
+    else:
+        yield report

@@ -1,0 +1,96 @@
+"""Datasets: finding and making them, their progress, and reading one whole."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
+
+from annotator.errors import NotFoundError, UserError
+from annotator.records.pupils import Label, latest_revisions, standing_labels
+from annotator.records.tables import Dataset, Frame, Model, Subject
+from ml.pupil import Eye, Kind
+from ml.registry import DEFAULT_MODEL
+
+NAME_PATTERN = r"[A-Za-z0-9][A-Za-z0-9_\-]{0,63}"  # A name becomes a folder, a DVC stage and a word in a command.
+_CHUNK = 1000
+
+
+@dataclass(frozen=True, slots=True)
+class LabelledFrame:
+    id: int
+    path: str
+    index: int
+    digest: str
+    subject: str | None
+    attributes: dict[str, str]
+    labels: dict[Eye, Label]
+
+
+@dataclass(frozen=True)
+class Tally:
+    frames: int
+    labelled: int
+
+    @property
+    def left(self) -> int:
+        return self.frames - self.labelled
+
+
+def check_name(name: str) -> None:
+    if not re.fullmatch(NAME_PATTERN, name):
+        raise UserError(
+            f"{name!r} cannot name a dataset. "
+            "Use up to 64 letters, digits, '-' and '_', starting with a letter or digit."
+        )
+
+
+def all_datasets(session: Session) -> list[Dataset]:
+    return list(session.scalars(select(Dataset).order_by(Dataset.name)))
+
+
+def find_dataset(session: Session, name: str) -> Dataset | None:
+    if not re.fullmatch(NAME_PATTERN, name):
+        return None
+    return session.scalar(select(Dataset).where(Dataset.name == name))
+
+
+def get_dataset(session: Session, name: str) -> Dataset:
+    if dataset := find_dataset(session, name):
+        return dataset
+    names = ", ".join(dataset.name for dataset in all_datasets(session))
+    advice = f"The workspace has: {names}." if names else "Make one with `annotator import`."
+    raise NotFoundError(f"There is no dataset named {name!r}. {advice}")
+
+
+def add_dataset(session: Session, name: str, kind: Kind) -> Dataset:
+    dataset = Dataset(name=name, kind=kind)
+    session.add(dataset)
+    session.flush()
+    session.add(Model(dataset_id=dataset.id, architecture=DEFAULT_MODEL))
+    return dataset
+
+
+def tally(session: Session, dataset: Dataset) -> Tally:
+    query = select(Frame.labelled, func.count()).where(Frame.dataset_id == dataset.id).group_by(Frame.labelled)
+    counts = {labelled: count for labelled, count in session.execute(query)}  # noqa: C416
+    return Tally(sum(counts.values()), counts.get(True, 0))
+
+
+def read_frames(session: Session, dataset: Dataset) -> Iterator[LabelledFrame]:
+    """Every frame with its labels, in the order of import, a chunk in memory at a time."""
+    columns = Frame.id, Frame.path, Frame.index, Frame.digest, Subject.name, Frame.attributes
+    query = select(*columns).outerjoin(Subject).where(Frame.dataset_id == dataset.id).order_by(Frame.id).limit(_CHUNK)
+    after = 0
+    while rows := session.execute(query.where(Frame.id > after)).all():
+        revisions = latest_revisions(session, [row.id for row in rows])
+        for frame_id, path, index, digest, subject, attributes in rows:
+            labels = standing_labels(revisions[frame_id])
+            yield LabelledFrame(frame_id, path, index, digest, subject, attributes, labels)
+        after = rows[-1].id
+
+
+def attribute_names(session: Session, dataset: Dataset) -> list[str]:
+    query = select(Frame.attributes).where(Frame.dataset_id == dataset.id).execution_options(yield_per=_CHUNK)
+    return sorted({name for attributes in session.scalars(query) for name in attributes})

@@ -1,0 +1,56 @@
+"""Rendered datasets, for trying the product without any data."""
+
+import tempfile
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import count, islice
+from pathlib import Path
+
+from PIL import Image
+
+from annotator.formats import table
+from annotator.formats.entry import Entry
+from annotator.importing.commit import Added
+from annotator.importing.gather import Options
+from annotator.importing.run import import_paths
+from annotator.progress import Progress, silent
+from annotator.records.pupils import Label
+from annotator.workspace import Workspace
+from ml.pupil import Array, Eye, Kind, Pupil
+from ml.render.eyes import random_eye
+from ml.render.faces import random_face
+
+DATASETS = {"demo": (Kind.EYE, 300, 60), "demo-faces": (Kind.FACE, 30, 0)}  # kind, frames, of which labelled
+_SUBJECTS = 6
+_FIRST_SEED = 1_000_000_000  # far beyond the frames that the starter was trained on
+_NARROWEST = 160  # pixels
+
+
+def write_rendered(folder: Path, kind: Kind, frames: int, labelled: int, progress: Progress = silent) -> None:
+    """A folder of images with its table. The labels are the renderer's own."""
+    entries = []
+    for number, (pixels, pupils) in enumerate(islice(_rendered(kind), frames)):
+        progress("Rendering", number / frames)
+        subject = f"rendered-{number % _SUBJECTS + 1}"
+        entry = Entry(f"images/{subject}/{number:04}.png", subject=subject)
+        (folder / entry.image).parent.mkdir(parents=True, exist_ok=True)
+        Image.fromarray(pixels).save(folder / entry.image, compress_level=1)
+        for eye, pupil in pupils.items():
+            entries.append(replace(entry, eye=eye, label=Label(pupil.rounded() if number < labelled else Pupil())))
+    with (folder / table.FILE_NAME).open("w", encoding="utf-8", newline="") as file:
+        file.writelines(table.write(entries))
+
+
+def add_demo(workspace: Workspace, name: str, progress: Progress) -> Added:
+    kind, frames, labelled = DATASETS[name]
+    with tempfile.TemporaryDirectory() as folder:
+        write_rendered(Path(folder), kind, frames, labelled, progress)
+        return import_paths(workspace, [Path(folder)], name, Options(kind), progress)
+
+
+def _rendered(kind: Kind) -> Iterator[tuple[Array, dict[Eye, Pupil]]]:
+    for seed in count(_FIRST_SEED):
+        if kind == Kind.FACE:
+            yield random_face(seed)
+        elif (eye := random_eye(seed)).image.shape[1] >= _NARROWEST:
+            yield eye.image, {Eye.ONLY: eye.pupil}

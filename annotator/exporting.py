@@ -1,0 +1,93 @@
+"""A dataset's labels and images, as a folder or as a streamed zip. Predictions are never in it."""
+
+import io
+import shutil
+import tempfile
+import zipfile
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from annotator.datasets import LabelledFrame, attribute_names, get_dataset, read_frames, tally
+from annotator.errors import UserError
+from annotator.formats import get_format
+from annotator.formats.entry import label_entries
+from annotator.progress import Progress, silent
+from annotator.workspace import Workspace
+
+_ZIP_PIECE = 1 << 18  # bytes
+
+
+@dataclass(frozen=True)
+class Selection:
+    dataset: str
+    format_name: str = "table"
+    labelled_only: bool = False
+
+
+def export_folder(workspace: Workspace, selection: Selection, folder: Path, progress: Progress = silent) -> None:
+    """The folder appears when it is complete."""
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise UserError(f"{folder} is not empty. Export into a new folder.")
+    folder = folder.resolve()
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    scratch = Path(tempfile.mkdtemp(".partial", f".{folder.name}.", folder.parent))
+    try:
+        draft, made = scratch / "export", set()
+        for name, pieces in _files(workspace, selection, progress):
+            path = draft / name
+            if path.parent not in made:
+                path.parent.mkdir(parents=True, exist_ok=True)
+                made.add(path.parent)
+            with path.open("xb") as file:
+                file.writelines(pieces)
+        draft.replace(folder)
+    finally:
+        shutil.rmtree(scratch)
+
+
+def export_zip(workspace: Workspace, selection: Selection) -> Iterator[bytes]:
+    outlet = _Outlet()
+    with zipfile.ZipFile(outlet, "w") as archive:
+        for name, pieces in _files(workspace, selection, silent):
+            with archive.open(f"{selection.dataset}/{name}", "w", force_zip64=True) as member:
+                for piece in pieces:
+                    member.write(piece)
+                    if len(outlet.waiting) > _ZIP_PIECE:
+                        yield outlet.drain()
+    yield outlet.drain()
+
+
+def _files(workspace: Workspace, selection: Selection, progress: Progress) -> Iterator[tuple[str, Iterable[bytes]]]:
+    label_format, images = get_format(selection.format_name), {}
+    with workspace.database.reading() as session:
+        dataset = get_dataset(session, selection.dataset)
+        total = tally(session, dataset).frames
+
+        def chosen() -> Iterator[LabelledFrame]:
+            for done, frame in enumerate(read_frames(session, dataset), 1):
+                progress("Writing labels", done / total)
+                if frame.labels or not selection.labelled_only:
+                    images[frame.path] = frame.digest
+                    yield frame
+
+        lines = label_format.write(label_entries(chosen(), dataset.kind), attribute_names(session, dataset))
+        yield label_format.file_name, map(str.encode, lines)
+    for done, (path, digest) in enumerate(images.items(), 1):
+        progress("Writing images", done / len(images))
+        yield path, [workspace.frames.read(digest)]
+
+
+class _Outlet(io.RawIOBase):
+    """A file that cannot seek, so that zipfile writes straight through."""
+
+    def __init__(self) -> None:
+        self.waiting = bytearray()
+
+    def write(self, content: bytes) -> int:  # type: ignore[override]
+        self.waiting += content
+        return len(content)
+
+    def drain(self) -> bytes:
+        content, self.waiting = bytes(self.waiting), bytearray()
+        return content

@@ -1,0 +1,150 @@
+"""`labels.csv`, the project's own format: one row per eye. docs/table.md lists the columns."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain
+from typing import IO, TypeVar
+
+from annotator.errors import UserError, at
+from annotator.formats.entry import UNLABELLED, Entry
+from annotator.formats.spreadsheet import Sheet, as_text, csv_lines
+from annotator.frames.paths import clean_path
+from annotator.records.pupils import Label
+from annotator.records.tables import Source
+from ml.pupil import Contour, Ellipse, Eye, Point, Pupil, State
+
+FILE_NAME = "labels.csv"
+COLUMNS = (
+    *("image", "frame", "subject", "eye", "state", "x", "y", "rx", "ry", "angle", "cx", "cy", "contour"),
+    *("source", "labeller", "reviewed", "confidence"),
+)
+_READ_COLUMNS = {*COLUMNS, "mask"}
+_EYES = {"left": Eye.LEFT, "right": Eye.RIGHT}
+_STATES = {state.value: state for state in State}
+_SOURCES = {source.value: source for source in Source}
+_TRUTHS = {"true": True, "false": False, "yes": True, "no": False, "1": True, "0": False}
+_MAX_NAME = 200
+_PLAIN_NUMBERS = re.compile(r"[\d. -]*", re.ASCII)
+
+Choice = TypeVar("Choice")
+
+
+def read(file: IO[bytes], frames_only: bool = False) -> Iterator[Entry]:
+    sheet = Sheet(file, "image")
+    names = [name.lower() if name.lower() in _READ_COLUMNS else name for name in sheet.header]
+    if twice := [name for name, count in Counter(filter(None, names)).items() if count > 1]:
+        raise UserError(f"the header has the column {twice[0]!r} twice")
+    # pandas writes its index under an empty name.
+    names = [name or (f"column {number}" if number > 1 else "") for number, name in enumerate(names, 1)]
+    for number, cells in sheet:
+        with at(f"row {number}"):
+            row = _Row(sheet, {name: cell for name, cell in zip(names, cells, strict=False) if name and cell})
+            entry = row.entry(number, frames_only)
+        yield entry
+
+
+def write(entries: Iterable[Entry], attributes: Sequence[str] = ()) -> Iterator[str]:
+    extra = [name for name in attributes if name not in COLUMNS]
+    return csv_lines(chain([[*COLUMNS, *map(as_text, extra)]], (_cells(entry, extra) for entry in entries)))
+
+
+class _Row:
+    def __init__(self, sheet: Sheet, cells: dict[str, str]) -> None:
+        self._sheet, self._cells = sheet, cells
+
+    def entry(self, number: int, frames_only: bool) -> Entry:
+        cells = self._cells
+        if "image" not in cells:
+            raise UserError("the image cell is empty")
+        index = self._number("frame") or 0.0
+        if index < 0 or not index.is_integer():
+            raise UserError(f"frame: {cells['frame']!r} is not a whole number from 0")
+        confidence = None if frames_only else self._number("confidence")
+        if confidence is not None and not 0 <= confidence <= 1:
+            raise UserError(f"confidence: {cells['confidence']!r} is not between 0 and 1")
+        return Entry(
+            clean_path(cells["image"]),
+            int(index),
+            self._name("subject"),
+            self._choice("eye", _EYES) or Eye.ONLY,
+            UNLABELLED if frames_only else self._label(),
+            confidence,
+            {name: cell for name, cell in cells.items() if name not in _READ_COLUMNS},
+            clean_path(cells["mask"]) if "mask" in cells else None,
+            number,
+        )
+
+    def _label(self) -> Label:
+        centre, own_centre, radii = self._pair("x", "y"), self._pair("cx", "cy"), self._pair("rx", "ry")
+        angle, ellipse = self._number("angle"), None
+        if radii:
+            if not (middle := own_centre or centre):
+                raise UserError("an ellipse needs a centre: fill in x and y")
+            ellipse = Ellipse(middle.x, middle.y, radii[0], radii[1], angle or 0.0)
+        elif own_centre or angle:
+            raise UserError("cx, cy and angle belong to an ellipse: fill in rx and ry too")
+        pupil = Pupil(self._choice("state", _STATES), centre or own_centre, ellipse, self._contour())
+        source = self._choice("source", _SOURCES) or Source.IMPORTED
+        return Label(pupil, source, self._name("labeller"), bool(self._choice("reviewed", _TRUTHS)))
+
+    def _contour(self) -> Contour | None:
+        if not (text := self._cells.get("contour")):
+            return None
+        if "mask" in self._cells:
+            raise UserError("it has both a contour and a mask. Keep one")
+        with at("contour"):
+            try:
+                numbers = list(map(float if _PLAIN_NUMBERS.fullmatch(text) else self._sheet.number, text.split()))
+            except ValueError as error:
+                raise UserError(f"one of its values is not a number ({error})") from error
+            if len(numbers) % 2:
+                raise UserError(f"it has {len(numbers)} numbers, and needs pairs: x y x y ...")
+        return Contour.through(numbers)
+
+    def _pair(self, first: str, second: str) -> Point | None:
+        a, b = self._number(first), self._number(second)
+        if a is not None and b is not None:
+            return Point(a, b)
+        if a is not None or b is not None:
+            raise UserError(f"{first} and {second} go together, but {first if a is None else second} is empty")
+        return None
+
+    def _number(self, column: str) -> float | None:
+        if column not in self._cells:
+            return None
+        with at(column):
+            return self._sheet.number(self._cells[column])
+
+    def _name(self, column: str) -> str | None:
+        if len(self._cells.get(column, "")) > _MAX_NAME:
+            raise UserError(f"{column}: it is longer than {_MAX_NAME} characters")
+        return self._cells.get(column)
+
+    def _choice(self, column: str, choices: Mapping[str, Choice]) -> Choice | None:
+        if (cell := self._cells.get(column)) is None:
+            return None
+        if cell.lower() not in choices:
+            raise UserError(f"{column}: {cell[:40]!r} is not one of {', '.join(choices)}")
+        return choices[cell.lower()]
+
+
+def _cells(entry: Entry, extra: Sequence[str]) -> list[object]:
+    label, pupil = entry.label, entry.label.pupil
+    ellipse, said = pupil.ellipse, not pupil.is_empty or label.source == Source.PREDICTED
+    return [
+        entry.image if as_text(entry.image) == entry.image else f"./{entry.image}",  # still a path to other tools
+        entry.index or None,
+        as_text(entry.subject or ""),
+        None if entry.eye == Eye.ONLY else entry.eye,
+        pupil.state,
+        *(pupil.centre or (None, None)),
+        *((ellipse.rx, ellipse.ry, ellipse.angle) if ellipse else (None, None, None)),
+        *(ellipse.centre if ellipse and ellipse.centre != pupil.centre else (None, None)),
+        pupil.contour and " ".join(map(repr, pupil.contour.points.ravel().tolist())),
+        label.source if said else None,
+        as_text(label.labeller or ""),
+        "true" if label.reviewed else None,
+        entry.confidence,
+        *(as_text(entry.attributes.get(name, "")) for name in extra),
+    ]

@@ -1,0 +1,1 @@
+"""Image files: how they are decoded, and where their bytes are kept."""

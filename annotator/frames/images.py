@@ -1,0 +1,86 @@
+"""Decodes image files: upright, and at their full depth."""
+
+import io
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+from PIL import ExifTags, Image, ImageFile, ImageOps, UnidentifiedImageError
+
+from annotator.errors import UserError
+from ml.pupil import Array
+
+SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".pgm", ".ppm", ".webp", ".tif", ".tiff")
+MAX_PIXELS = 64_000_000
+_FORMATS = ("PNG", "JPEG", "BMP", "PPM", "WEBP", "TIFF")
+_DEEP_MODES = ("I", "F", "I;16", "I;16B", "I;16L", "I;16N")
+
+Image.MAX_IMAGE_PIXELS = None  # MAX_PIXELS is checked below, for every page.
+
+
+def page_sizes(content: bytes) -> list[tuple[int, int]]:
+    """The upright width and height of each page. Decodes them all, so that a damaged file is found now."""
+    with _opened(content) as image:
+        image.verify()  # Decoding alone skips a PNG's checksums.
+    with _opened(content) as image:
+        return [_upright(image, index).size for index in range(_page_count(image))]
+
+
+def page_count(content: bytes) -> int:
+    with _opened(content) as image:
+        return _page_count(image)
+
+
+def read_grey(content: bytes, index: int = 0) -> Array:
+    return _read(content, index, colour=False)
+
+
+def read_pixels(content: bytes, index: int = 0) -> Array:
+    """Grey at any depth, or 8-bit RGB."""
+    return _read(content, index, colour=True)
+
+
+def browser_type(content: bytes) -> str | None:
+    """The file's media type, if a browser would decode it to the very pixels that `read_pixels` gives."""
+    with _opened(content) as image:
+        plain = image.format in ("PNG", "JPEG") and image.mode in ("L", "RGB") and _page_count(image) == 1
+        upright = image.getexif().get(ExifTags.Base.Orientation, 1) == 1
+        return image.get_format_mimetype() if plain and upright and "transparency" not in image.info else None
+
+
+def _read(content: bytes, index: int, colour: bool) -> Array:
+    with _opened(content) as image:
+        page = _upright(image, index)
+        if page.mode in _DEEP_MODES:  # Converting these would clip them to white.
+            pixels: Array = np.asarray(page)
+            return np.asarray(np.nan_to_num(pixels.astype(pixels.dtype.newbyteorder("=")), posinf=0, neginf=0))
+        page.info.pop("transparency", None)
+        mode = "RGB" if colour and page.mode not in ("1", "L", "LA") else "L"
+        return np.asarray(page if page.mode == mode else page.convert(mode))
+
+
+def _page_count(image: Image.Image) -> int:
+    # A camera's JPEG may hold a preview as a second picture, which is no frame.
+    return 1 if image.format == "MPO" else getattr(image, "n_frames", 1)
+
+
+def _upright(image: Image.Image, index: int) -> Image.Image:
+    image.seek(index)
+    if image.width * image.height > MAX_PIXELS:
+        raise UserError(f"it has {image.width} x {image.height} pixels, and the limit is {MAX_PIXELS:,}")
+    ImageOps.exif_transpose(image, in_place=True)
+    return image
+
+
+@contextmanager
+def _opened(content: bytes) -> Iterator[ImageFile.ImageFile]:
+    try:
+        with Image.open(io.BytesIO(content), formats=_FORMATS) as image:
+            yield image
+    except UnidentifiedImageError:
+        cause = "it is corrupt, or no PNG, JPEG, BMP, PGM, WebP or TIFF image" if content else "the file is empty"
+        raise UserError(cause) from None
+    except UserError:
+        raise
+    except Exception as error:  # Pillow's decoders raise many types for damaged files.
+        raise UserError(f"the image is corrupt or truncated ({error})") from error

@@ -1,0 +1,72 @@
+"""Image files, as they came in, once each, under the SHA-256 of their bytes."""
+
+import hashlib
+import shutil
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+
+from annotator.durable import sync
+from annotator.errors import UserError
+
+_SYNC_THREADS = 16  # They wait on the disk, which serves them together.
+
+
+def digest_of(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+class FrameStore:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+
+    def path(self, digest: str) -> Path:
+        return self.root / f"{digest[:2]}/{digest}"
+
+    def read(self, digest: str) -> bytes:
+        try:
+            return self.path(digest).read_bytes()
+        except FileNotFoundError:
+            raise UserError(f"{self.path(digest)} is missing. Import the image again to restore it.") from None
+
+    @contextmanager
+    def intake(self) -> Iterator["Intake"]:
+        """One at a time. What a killed import left behind goes with the next."""
+        folder = self.root / "incoming"
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir(parents=True)
+        try:
+            yield Intake(self, folder)
+        finally:
+            shutil.rmtree(folder)
+
+
+class Intake:
+    """Holds new files aside, so that a refused import leaves none of them in the store."""
+
+    def __init__(self, store: FrameStore, folder: Path) -> None:
+        self._store, self._folder = store, folder
+        self._held: set[str] = set()
+
+    def hold(self, digest: str, content: bytes) -> None:
+        if digest not in self._held and not self._store.path(digest).exists():
+            (self._folder / digest).write_bytes(content)
+            self._held.add(digest)
+
+    def keep(self) -> None:
+        """Call before committing the rows that name the files."""
+        shelves = {self._store.root / prefix for prefix in {digest[:2] for digest in self._held}}
+        for shelf in shelves:
+            shelf.mkdir(exist_ok=True)
+        _sync_all(self._folder / digest for digest in self._held)
+        for digest in self._held:
+            (self._folder / digest).rename(self._store.path(digest))
+        _sync_all([*shelves, self._store.root])
+
+
+def _sync_all(paths: Iterable[Path]) -> None:
+    everything = list(paths)
+    with ThreadPoolExecutor(_SYNC_THREADS) as pool:
+        shares = (everything[start::_SYNC_THREADS] for start in range(_SYNC_THREADS))
+        list(pool.map(lambda share: list(map(sync, share)), shares))

@@ -1,0 +1,1 @@
+"""Brings images, folders, zips and label files into a dataset: all of them, or none."""

@@ -1,0 +1,1 @@
+"""Background work: rows in the database, carried out by Celery workers."""

@@ -1,0 +1,120 @@
+"""Every change of a job's row. A run may write only while it holds the job's latest attempt."""
+
+import shutil
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any
+
+from sqlalchemy import ColumnElement, or_, select, update
+from sqlalchemy.exc import IntegrityError
+from sqlalchemy.orm import Session
+
+from annotator.records.tables import Dataset, Job, JobKind, JobStatus, now
+from annotator.workspace import Workspace
+
+HEARTBEAT_SECONDS = 0.5
+_SILENCE = timedelta(seconds=10)  # after which a running job counts as dead, and a wake-up as lost
+_MOST_DEATHS = 5
+IS_ACTIVE = Job.status.in_([JobStatus.QUEUED, JobStatus.RUNNING])
+
+
+def enqueue(workspace: Workspace, kind: JobKind, dataset: Dataset | None, arguments: dict[str, Any]) -> Job | None:
+    """None if the dataset has such a job under way already."""
+    job = Job(kind=kind, dataset_id=dataset.id if dataset else None, arguments=arguments)
+    try:
+        with workspace.database.writing() as session:
+            session.add(job)
+    except IntegrityError:
+        return None
+    return job
+
+
+def cancel(workspace: Workspace, job_id: int) -> None:
+    """A running job stops at its next heartbeat."""
+    _end(workspace, (Job.id == job_id) & IS_ACTIVE, status=JobStatus.CANCELLED, message="")
+
+
+def recent_jobs(session: Session, count: int = 30) -> list[Job]:
+    return list(session.scalars(select(Job).order_by(IS_ACTIVE.desc(), Job.id.desc()).limit(count)))
+
+
+def is_training(session: Session, dataset: Dataset) -> bool:
+    return bool(
+        session.scalar(select(Job.id).where(IS_ACTIVE, Job.dataset_id == dataset.id, Job.kind == JobKind.TRAIN))
+    )
+
+
+def looks_unattended(jobs: list[Job]) -> bool:
+    """Whether there is work to do, and no sign of a worker."""
+    signs = [job.heartbeat_at or job.created_at for job in jobs if job.is_active]
+    return bool(signs) and max(signs) < now() - 1.5 * _SILENCE
+
+
+def due_jobs(workspace: Workspace) -> list[int]:
+    """The queued jobs that a worker should be woken for, after taking back those of dead workers."""
+    silent = IS_ACTIVE & or_(Job.heartbeat_at.is_(None), Job.heartbeat_at < now() - _SILENCE)
+    with workspace.database.reading() as session:
+        jobs = session.scalars(select(Job).where(silent).order_by(Job.id)).all()
+    for job in jobs:
+        if job.status == JobStatus.RUNNING:
+            Attempt(workspace, job.id, job.attempt).died(only_if=silent)
+    if not jobs:
+        return []
+    with workspace.database.writing() as session:
+        waking = update(Job).where(silent, Job.status == JobStatus.QUEUED).values(heartbeat_at=now())
+        return sorted(session.scalars(waking.returning(Job.id)))
+
+
+@dataclass(frozen=True)
+class Attempt:
+    workspace: Workspace
+    job_id: int
+    number: int
+
+    @classmethod
+    def claim(cls, workspace: Workspace, job_id: int) -> "Attempt | None":
+        """None if the job is not waiting: being woken twice for it is harmless."""
+        query = update(Job).where(Job.id == job_id, Job.status == JobStatus.QUEUED)
+        query = query.values(status=JobStatus.RUNNING, attempt=Job.attempt + 1, heartbeat_at=now(), message="Starting")
+        with workspace.database.writing() as session:
+            number = session.scalar(query.returning(Job.attempt))
+        return None if number is None else cls(workspace, job_id, number)
+
+    def beat(self, message: str, progress: float) -> bool:
+        """False once the job is cancelled or another run has it."""
+        return self._update(self._held, message=message, progress=progress, heartbeat_at=now())
+
+    def finish(self, message: str) -> None:
+        # Work that was completed stands, even if a cancellation came just too late to stop it.
+        too_late = (Job.id == self.job_id) & (Job.attempt == self.number) & (Job.status == JobStatus.CANCELLED)
+        _end(self.workspace, self._held | too_late, status=JobStatus.DONE, progress=1, message=message)
+
+    def fail(self, message: str) -> None:
+        _end(self.workspace, self._held, status=JobStatus.FAILED, message=message)
+
+    def hand_back(self) -> None:
+        self._update(self._held, status=JobStatus.QUEUED, heartbeat_at=None, progress=0, message="")
+
+    def died(self, only_if: ColumnElement[bool] = IS_ACTIVE) -> None:
+        """Queues the job again, unless it looks like the job itself is what kills workers."""
+        dead = self._held & only_if
+        message = f"The process running it died {_MOST_DEATHS} times. The machine may be short of memory."
+        _end(self.workspace, dead & (Job.deaths + 1 >= _MOST_DEATHS), status=JobStatus.FAILED, message=message)
+        again = "Its worker died; it will start again"
+        self._update(dead, status=JobStatus.QUEUED, deaths=Job.deaths + 1, heartbeat_at=None, progress=0, message=again)
+
+    @property
+    def _held(self) -> ColumnElement[bool]:
+        return (Job.id == self.job_id) & (Job.attempt == self.number) & (Job.status == JobStatus.RUNNING)
+
+    def _update(self, which: ColumnElement[bool], **values: Any) -> bool:
+        with self.workspace.database.writing() as session:
+            return session.scalar(update(Job).where(which).values(values).returning(Job.id)) is not None
+
+
+def _end(workspace: Workspace, which: ColumnElement[bool], **values: Any) -> None:
+    with workspace.database.writing() as session:
+        query = update(Job).where(which).values(values | {"finished_at": now()})
+        arguments = session.scalar(query.returning(Job.arguments))
+    if arguments and "upload" in arguments:
+        shutil.rmtree(workspace.uploads / arguments["upload"], ignore_errors=True)

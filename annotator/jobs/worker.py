@@ -1,0 +1,102 @@
+"""The Celery worker: plans jobs, is woken for them through the broker, and runs each in a subprocess."""
+
+import logging
+import os
+import signal
+import subprocess
+import sys
+import threading
+from typing import Any
+
+from celery import Celery, signals
+from kombu.exceptions import OperationalError
+
+from annotator.errors import UserError
+from annotator.jobs.ledger import Attempt, due_jobs
+from annotator.jobs.planner import Planner
+from annotator.workspace import Workspace
+
+_PLANNING_SECONDS = 0.5
+_SLOTS = 4
+_log = logging.getLogger(__name__)
+
+
+def redis_url() -> str | None:
+    return os.environ.get("ANNOTATOR_REDIS_URL") or None
+
+
+class Worker:
+    def __init__(self, workspace: Workspace, parent: int | None = None) -> None:
+        """Given a parent's process id, the worker does not outlive it."""
+        self._workspace, self._parent = workspace, parent
+        self._stopping = threading.Event()
+        self._children: set[subprocess.Popen[bytes]] = set()
+        self._celery = Celery("annotator", set_as_current=False)
+        self._celery.conf.update(
+            _broker_settings(workspace),
+            # Workspaces that share a Redis server must not take each other's wake-ups.
+            task_default_queue=f"annotator-{workspace.identity}",
+            task_ignore_result=True,
+            worker_enable_remote_control=False,
+            worker_prefetch_multiplier=1,
+            worker_hijack_root_logger=False,
+            worker_redirect_stdouts=False,
+            broker_connection_max_retries=None,
+        )
+        self._task = self._celery.task(name="annotator.run_job", shared=False)(lambda job_id: self._run_job(job_id))
+
+    def run(self) -> None:
+        self._check_broker()
+        signals.worker_shutting_down.connect(self._stop)
+        threading.Thread(target=self._keep_planning, daemon=True).start()
+        options = {"without_gossip": True, "without_mingle": True, "without_heartbeat": True}
+        self._celery.Worker(pool="threads", concurrency=_SLOTS, loglevel="WARNING", quiet=True, **options).start()
+
+    def _check_broker(self) -> None:
+        with self._celery.connection() as connection:
+            try:
+                connection.ensure_connection(max_retries=1, interval_start=0.5)
+            except OperationalError as error:
+                raise UserError(f"Redis, named by ANNOTATOR_REDIS_URL, does not answer: {error}") from error
+
+    def _keep_planning(self) -> None:
+        planner = Planner(self._workspace)
+        while not self._stopping.is_set():
+            if self._parent and os.getppid() != self._parent:
+                os.kill(os.getpid(), signal.SIGTERM)
+            try:
+                planner.plan()
+                for job_id in due_jobs(self._workspace):
+                    self._task.delay(job_id)
+            except Exception:  # The database or the broker may be back for the next round.
+                _log.exception("Could not plan jobs")
+                self._stopping.wait(5)
+            self._stopping.wait(_PLANNING_SECONDS)
+
+    def _run_job(self, job_id: int) -> None:
+        if self._stopping.is_set() or not (attempt := Attempt.claim(self._workspace, job_id)):
+            return
+        arguments = map(str, (self._workspace.root, job_id, attempt.number))
+        with subprocess.Popen([sys.executable, "-P", "-m", "annotator.jobs.run", *arguments]) as child:
+            self._children.add(child)
+            if self._stopping.is_set():
+                child.terminate()
+        self._children.discard(child)
+        # Neither does anything if the child ended the attempt itself.
+        attempt.hand_back() if self._stopping.is_set() else attempt.died()
+
+    def _stop(self, **_: Any) -> None:
+        self._stopping.set()
+        for child in list(self._children):
+            child.terminate()
+
+
+def _broker_settings(workspace: Workspace) -> dict[str, Any]:
+    if url := redis_url():
+        if not url.startswith(("redis://", "rediss://")):
+            raise UserError("ANNOTATOR_REDIS_URL must look like redis://HOST:6379/0, or be unset.")
+        return {"broker_url": url}
+    folder = workspace.home / "broker"
+    folder.mkdir(exist_ok=True)
+    folders = dict.fromkeys(("data_folder_in", "data_folder_out", "control_folder"), str(folder))
+    return {"broker_url": "filesystem://", "broker_transport_options": folders | {"polling_interval": 0.1}}

@@ -1,0 +1,103 @@
+"""The one way by which a person's work reaches the database. A save that arrives twice counts once."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from sqlalchemy import func, insert, select
+from sqlalchemy.orm import Session
+
+from annotator.errors import UserError
+from annotator.labelling.limits import check_pupil
+from annotator.labelling.messages import Save
+from annotator.records.pupils import Label, is_labelled, label_columns, latest_revisions, standing_labels
+from annotator.records.tables import Dataset, Flag, Frame, Revision, Source, User
+from annotator.workspace import Workspace
+from ml.pupil import EYES, Eye, Kind, Pupil
+
+_WITHDRAWN = Label(Pupil(), Source.DRAWN)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    status: Literal["saved", "conflict", "refused"]
+    message: str = ""
+    version: int = 0  # after a conflict: the base with which the save would prevail
+
+
+def record_saves(workspace: Workspace, user: User, saves: Sequence[Save]) -> list[Outcome]:
+    """A refused save does not hold up the others."""
+    outcomes = []
+    with workspace.database.writing() as session:
+        query = select(Frame, Dataset.kind).join(Dataset).where(Frame.id.in_({save.frame for save in saves}))
+        locked = session.execute(query.order_by(Frame.id).with_for_update(of=Frame))
+        frames = {frame.id: (frame, kind) for frame, kind in locked}
+        for save in saves:
+            try:
+                if save.frame not in frames:
+                    raise UserError(f"there is no frame {save.frame}")
+                frame, kind = frames[save.frame]
+                outcomes.append(_record_labels(session, user, frame, kind, save))
+                _record_remarks(session, user, frame, save)
+            except UserError as error:
+                outcomes.append(Outcome("refused", str(error)))
+    return outcomes
+
+
+def _record_labels(session: Session, user: User, frame: Frame, kind: Kind, save: Save) -> Outcome:
+    labels = _restored(session, user, frame, save.undoes) if save.undoes else _given(user, frame, kind, save)
+    if not labels:
+        return Outcome("saved")
+    latest = latest_revisions(session, [frame.id])[frame.id]
+    unseen = [stored for stored in latest.values() if stored.revision_id > save.base and stored.user_id != user.id]
+    rivals = {stored.label.labeller or "an import" for stored in unseen if not stored.label.pupil.is_empty}
+    earlier = select(Revision.in_conflict).where(Revision.frame_id == frame.id, Revision.save_id == save.id).limit(1)
+    if (in_conflict := session.scalar(earlier)) is None:
+        in_conflict = bool(rivals)
+        shared = {"dataset_id": frame.dataset_id, "frame_id": frame.id, "user_id": user.id, "save_id": save.id}
+        shared |= {"seconds": save.seconds, "in_conflict": in_conflict}
+        rows = [shared | {"eye": eye, "proposal": _shown(save, eye)} | label_columns(labels[eye]) for eye in labels]
+        session.connection().execute(insert(Revision), rows)
+        if not in_conflict:
+            frame.labelled = is_labelled(kind, standing_labels(latest) | labels)
+    if not in_conflict:
+        return Outcome("saved")
+    message = f"{' and '.join(sorted(rivals)) or 'someone else'} has labelled {frame.path} meanwhile"
+    return Outcome("conflict", message, max(stored.revision_id for stored in latest.values()))
+
+
+def _given(user: User, frame: Frame, kind: Kind, save: Save) -> dict[Eye, Label]:
+    if not save.eyes.keys() <= set(EYES[kind]):
+        raise UserError(f"the eyes of this frame are named {' and '.join(EYES[kind])}")
+    labels = {}
+    for eye, message in save.eyes.items():
+        pupil, proposed = message.pupil(), save.proposal.eyes.get(eye)
+        check_pupil(pupil, frame.width, frame.height)
+        as_proposed = Source.BULK if save.bulk else Source.ACCEPTED
+        labels[eye] = Label(
+            pupil, as_proposed if proposed and proposed.pupil.pupil() == pupil else Source.DRAWN, user.name
+        )
+    return labels
+
+
+def _restored(session: Session, user: User, frame: Frame, undone: str) -> dict[Eye, Label]:
+    """The labels that stood before one of the user's saves, still under their makers' names."""
+    query = select(Revision.eye, func.min(Revision.id).over()).where(
+        Revision.frame_id == frame.id, Revision.save_id == undone, Revision.user_id == user.id, ~Revision.in_conflict
+    )
+    if not (rows := session.execute(query).all()):
+        return {}
+    before = standing_labels(latest_revisions(session, [frame.id], Revision.id < rows[0][1])[frame.id])
+    return {eye: before.get(eye, _WITHDRAWN) for eye, _ in rows}
+
+
+def _record_remarks(session: Session, user: User, frame: Frame, save: Save) -> None:
+    if save.doubted is not None:
+        frame.doubted = save.doubted
+    if save.flag is not None and not session.scalar(select(Flag.id).where(Flag.save_id == save.id)):
+        session.add(Flag(frame_id=frame.id, user_id=user.id, save_id=save.id, comment=save.flag))
+
+
+def _shown(save: Save, eye: Eye) -> dict[str, object] | None:
+    proposed = save.proposal.eyes.get(eye)
+    return {"model": save.proposal.model, **proposed.model_dump(mode="json")} if proposed else None

@@ -1,0 +1,28 @@
+"""Frames whose proposals are safe to check many at a time."""
+
+from sqlalchemy import exists, func, select
+from sqlalchemy.orm import Session
+
+from annotator.records.tables import Dataset, Flag, Frame, StoredPrediction
+from ml.pupil import EYES, State
+
+# An eye that is wrongly called closed is plain at a glance, so any such proposal will do.
+LEAST_CONFIDENCE = {State.OPEN: 0.9, State.CLOSED: 0.0}
+
+
+def sheet_frames(session: Session, dataset: Dataset, state: State, after: int, count: int) -> list[Frame]:
+    """In the order of import, which puts like frames side by side and makes the odd one stand out."""
+    fitting = select(func.count()).where(
+        StoredPrediction.frame_id == Frame.id,
+        StoredPrediction.state == state,
+        func.coalesce(StoredPrediction.confidence, 0) >= LEAST_CONFIDENCE[state],
+    )
+    query = select(Frame).where(
+        Frame.dataset_id == dataset.id,
+        Frame.id > after,
+        ~Frame.labelled,
+        ~Frame.doubted,
+        fitting.scalar_subquery() == len(EYES[dataset.kind]),
+        ~exists().where(Flag.frame_id == Frame.id, Flag.resolved_at.is_(None)),
+    )
+    return list(session.scalars(query.order_by(Frame.id).limit(count)))

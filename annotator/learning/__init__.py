@@ -1,0 +1,1 @@
+"""Training on a dataset, keeping its models, and using them."""

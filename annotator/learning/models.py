@@ -1,0 +1,44 @@
+"""Which model proposes for a dataset, and where its files are."""
+
+from functools import lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from annotator.errors import UserError
+from annotator.records.tables import Dataset, Model
+from annotator.workspace import Workspace
+from ml.registry import ARCHITECTURES, Architecture
+
+if TYPE_CHECKING:
+    from ml.prediction import EyeModel
+
+
+def get_architecture(name: str) -> Architecture:
+    if name not in ARCHITECTURES:
+        raise UserError(f"There is no model named {name!r}. Choose from: {', '.join(ARCHITECTURES)}.")
+    return ARCHITECTURES[name]
+
+
+def model_history(session: Session, dataset: Dataset, count: int = 10) -> list[Model]:
+    """The newest first."""
+    query = select(Model).where(Model.dataset_id == dataset.id).order_by(Model.id.desc()).limit(count)
+    return list(session.scalars(query))
+
+
+def current_model(session: Session, dataset: Dataset) -> Model:
+    return model_history(session, dataset, 1)[0]
+
+
+def load_model(workspace: Workspace, model: Model, gpu: bool = False) -> "EyeModel":
+    architecture = get_architecture(model.architecture)
+    return _load(architecture, workspace.models / model.folder if model.folder else architecture.starter, gpu)
+
+
+@lru_cache(maxsize=8)
+def _load(architecture: Architecture, folder: Path, gpu: bool) -> "EyeModel":
+    if not folder.is_dir():
+        raise UserError(f"The model's folder {folder} is missing. Train a new one with `annotator train`.")
+    return architecture.load(folder, gpu)

@@ -1,0 +1,99 @@
+"""Predictions for the frames that still need a label."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
+from typing import Any
+
+from sqlalchemy import ColumnElement, delete, func, insert, or_, select, tuple_, update
+from sqlalchemy.orm import Session
+
+from annotator.frames.images import read_grey
+from annotator.learning.models import current_model, load_model
+from annotator.progress import Progress
+from annotator.records.pupils import pupil_columns
+from annotator.records.tables import Dataset, Frame, Model, StoredPrediction
+from annotator.workspace import Workspace
+from ml.prediction import Proposal, predict, predict_stream
+
+_CHUNK = 256  # frames a transaction, so that a labeller's save never waits long
+
+
+def propose_all(workspace: Workspace, dataset: Dataset, threads: int, progress: Progress) -> int:
+    """Works in the queue's order, and stops early if a newer model takes over. Returns the frames done."""
+    with workspace.database.reading() as session:
+        model = current_model(session, dataset)
+        total = session.scalar(select(func.count()).where(_waiting(model))) or 0
+    stream = predict_stream(
+        load_model(workspace, model, gpu=True),
+        dataset.kind,
+        _waiting_frames(workspace, model),
+        lambda frame: read_grey(workspace.frames.read(frame.digest), frame.index),
+        threads,
+    )
+    done = 0
+    while chunk := {frame.id: proposal for frame, proposal in islice(stream, _CHUNK)}:
+        with workspace.database.writing() as session:
+            if current_model(session, dataset).id != model.id:
+                break
+            _store(session, chunk, model)
+        progress("Proposing", (done := done + len(chunk)) / max(total, done))
+    return done
+
+
+def propose_now(workspace: Workspace, dataset: Dataset, frames: Sequence[Frame]) -> None:
+    """For frames about to be shown, which cannot wait for the worker."""
+    with workspace.database.reading() as session:
+        model = current_model(session, dataset)
+    if due := [frame for frame in frames if not frame.labelled and (frame.proposed_by or 0) < model.id]:
+        images = (read_grey(workspace.frames.read(frame.digest), frame.index) for frame in due)
+        proposals = predict(load_model(workspace, model), dataset.kind, images)
+        with workspace.database.writing() as session:
+            _store(session, {frame.id: proposal for frame, proposal in zip(due, proposals, strict=True)}, model)
+
+
+def needs_proposals(session: Session, model: Model) -> bool:
+    return session.scalar(select(Frame.id).where(_waiting(model)).limit(1)) is not None
+
+
+def replace_predictions(
+    session: Session, proposals: Mapping[int, Proposal], model: Model, imported: bool = False
+) -> None:
+    """Imported predictions stand in for `model`'s own until a newer model takes over."""
+    connection, model_id = session.connection(), None if imported else model.id
+    connection.execute(update(Frame).where(Frame.id.in_(proposals)).values(proposed_by=model.id))
+    connection.execute(delete(StoredPrediction).where(StoredPrediction.frame_id.in_(proposals)))
+    rows = [
+        {"frame_id": frame_id, "eye": eye, "model_id": model_id, "confidence": prediction.confidence}
+        | pupil_columns(prediction.pupil)
+        for frame_id, proposal in proposals.items()
+        for eye, prediction in proposal.items()
+    ]
+    if rows:
+        connection.execute(insert(StoredPrediction), rows)
+
+
+def _store(session: Session, proposals: Mapping[int, Proposal], model: Model) -> None:
+    """Skips the frames that another process has proposed for meanwhile."""
+    query = select(Frame.id).where(Frame.id.in_(proposals), _outdated(model)).order_by(Frame.id).with_for_update()
+    replace_predictions(session, {frame_id: proposals[frame_id] for frame_id in session.scalars(query)}, model)
+
+
+def _outdated(model: Model) -> ColumnElement[bool]:
+    return or_(Frame.proposed_by.is_(None), Frame.proposed_by < model.id)
+
+
+def _waiting(model: Model) -> ColumnElement[bool]:
+    return (Frame.dataset_id == model.dataset_id) & Frame.labelled.is_(False) & _outdated(model)
+
+
+def _waiting_frames(workspace: Workspace, model: Model) -> Iterator[Any]:
+    query = select(Frame.turn, Frame.id, Frame.digest, Frame.index).where(_waiting(model))
+    after = (-1, 0)
+    while True:
+        with workspace.database.reading() as session:
+            later = query.where(tuple_(Frame.turn, Frame.id) > after)
+            frames = session.execute(later.order_by(Frame.turn, Frame.id).limit(_CHUNK)).all()
+        if not frames:
+            return
+        yield from frames
+        after = frames[-1].turn, frames[-1].id

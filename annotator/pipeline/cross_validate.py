@@ -1,0 +1,132 @@
+"""The stages that train a model per fold, and score each on the subjects it has not seen."""
+
+import json
+import multiprocessing
+import signal
+from collections.abc import Iterator, MutableSequence
+from concurrent.futures import FIRST_EXCEPTION, ProcessPoolExecutor, wait
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from annotator.cores import core_count, use_threads
+from annotator.durable import replacing
+from annotator.formats import table
+from annotator.formats.entry import Entry, predicted
+from annotator.learning.examples import Examples, Lesson, steps_for
+from annotator.learning.models import get_architecture
+from annotator.pipeline.folds import read_folds, results_folder
+from annotator.pipeline.params import read_params
+from annotator.pipeline.snapshot import Snapshot
+from annotator.progress import Progress
+from ml.metrics import score
+from ml.prediction import predict_stream
+from ml.pupil import Eye, Kind, Pupil
+
+_shares: MutableSequence[float] = []  # In a fold's process: each fold's progress, shared with the parent.
+
+
+def train_folds(root: Path, name: str, model: str, progress: Progress) -> None:
+    """A process and one thread per fold: that is faster than threads, and gives the same result on any core count."""
+    get_architecture(model)
+    count = len(set(read_folds(root, name).subjects.values()))
+    (results_folder(root, name) / model / "weights").mkdir(parents=True, exist_ok=True)
+    if not count:
+        return
+    context = multiprocessing.get_context("spawn")
+    shares = context.RawArray("d", count)
+    with ProcessPoolExecutor(_processes(count), context, _start_process, (shares,)) as pool:
+        runs = [pool.submit(_train_fold, root, name, model, fold) for fold in range(count)]
+        try:
+            while True:
+                done, pending = wait(runs, 0.5, FIRST_EXCEPTION)
+                for run in done:
+                    run.result()
+                progress(f"Training {count} folds of {name}", sum(shares) / count)
+                if not pending:
+                    break
+        except BaseException:
+            for process in multiprocessing.active_children():
+                process.kill()
+            raise
+
+
+def evaluate(root: Path, name: str, model: str, progress: Progress) -> str:
+    folds, folder = read_folds(root, name), results_folder(root, name) / model
+    pairs: list[list[tuple[dict[Eye, Pupil], dict[Eye, Pupil]]]] = [[] for _ in set(folds.subjects.values())]
+
+    def out_of_fold(snapshot: Snapshot) -> Iterator[Entry]:
+        for fold, scored in enumerate(pairs):
+            frames = [key for key, eyes in snapshot.frames.items() if folds.subjects.get(_subject(eyes)) == fold]
+            network = get_architecture(model).load(folder / f"weights/fold-{fold}", gpu=True)
+            stream = predict_stream(network, snapshot.kind, frames, snapshot.read, core_count())
+            for done, (frame, proposal) in enumerate(stream, 1):
+                progress(f"Scoring {name}", (fold + done / len(frames)) / len(pairs))
+                eyes = _by_eye(snapshot.frames[frame], snapshot.kind)
+                scored.append((_pupils(eyes), {eye: prediction.pupil for eye, prediction in proposal.items()}))
+                for eye, entry in eyes.items():
+                    label, confidence = predicted(proposal.get(eye))
+                    yield replace(entry, label=label, confidence=confidence, attributes={"fold": str(fold)})
+
+    with (
+        Snapshot(root, name) as snapshot,
+        replacing(folder / "predictions.csv") as draft,
+        draft.open("w", encoding="utf-8", newline="") as file,
+    ):
+        file.writelines(table.write(out_of_fold(snapshot), ["fold"]))
+    scores = score(pair for scored in pairs for pair in scored)
+    with replacing(folder / "metrics.json") as draft:
+        draft.write_text(json.dumps({"no_scores": folds.no_scores} if folds.no_scores else scores, indent=1) + "\n")
+    if folds.no_scores:
+        return f"{name} has no scores: {folds.no_scores}"
+    return f"{name}, {model}, by subject: " + ", ".join(f"{metric} {value:g}" for metric, value in scores.items())
+
+
+def _processes(folds: int) -> int:
+    """Up to half as many again as there are cores, if that saves a last round in which most of them idle."""
+    rounds = max(1, folds // core_count())
+    return min(-(-folds // rounds), core_count() * 3 // 2)
+
+
+def _start_process(shares: MutableSequence[float]) -> None:
+    global _shares
+    _shares = shares
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent hears Ctrl-C, and ends this process.
+    use_threads(1)
+
+
+def _train_fold(root: Path, name: str, model: str, fold: int) -> None:
+    subjects, params, parent = (
+        read_folds(root, name).subjects,
+        read_params(root).train,
+        multiprocessing.parent_process(),
+    )
+
+    def report(done: float) -> None:
+        if parent and not parent.is_alive():  # Weights written after a kill would mix with the next run's.
+            signal.raise_signal(signal.SIGKILL)
+        _shares[fold] = done
+
+    with Snapshot(root, name) as snapshot:
+        examples = Examples(
+            Lesson(partial(snapshot.read, frame), _pupils(_by_eye(eyes, snapshot.kind)))
+            for frame, eyes in snapshot.frames.items()
+            if subjects.get(_subject(eyes), fold) != fold
+        )
+        folder = results_folder(root, name) / model / f"weights/fold-{fold}"
+        train = get_architecture(model).trainer()
+        train(examples, folder, steps_for(examples, params.steps), params.seed, progress=report)
+    _shares[fold] = 1
+
+
+def _subject(eyes: dict[Eye, Entry]) -> str:
+    return next(iter(eyes.values())).subject or ""
+
+
+def _by_eye(eyes: dict[Eye, Entry], kind: Kind) -> dict[Eye, Entry]:
+    """A close-up's row may say which eye it shows, but to a model it is the only one."""
+    return eyes if kind == Kind.FACE else {Eye.ONLY: next(iter(eyes.values()))}
+
+
+def _pupils(eyes: dict[Eye, Entry]) -> dict[Eye, Pupil]:
+    return {eye: entry.label.pupil for eye, entry in eyes.items() if not entry.label.pupil.is_empty}

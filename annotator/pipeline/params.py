@@ -1,0 +1,37 @@
+"""params.yaml."""
+
+from pathlib import Path
+
+import yaml
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from annotator.errors import UserError
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+
+class Folds(_Section):
+    count: int = Field(ge=2, le=100)
+
+
+class Training(_Section):
+    steps: int = Field(ge=1)
+    seed: int = Field(ge=0)
+
+
+class Params(BaseModel):
+    folds: Folds
+    train: Training
+
+
+def read_params(root: Path) -> Params:
+    path = root / "params.yaml"
+    try:
+        return Params.model_validate(yaml.safe_load(path.read_bytes()))
+    except yaml.YAMLError as error:
+        raise UserError(f"{path}: {error}") from error
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise UserError(f"{path}: {'.'.join(map(str, first['loc']))}: {first['msg']}") from error

@@ -1,0 +1,85 @@
+"""Connections, transactions and migrations."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import URL, Connection, create_engine, event, inspect, make_url, text
+from sqlalchemy.exc import ArgumentError
+from sqlalchemy.orm import Session
+
+from annotator.assets import ASSETS
+from annotator.errors import UserError
+
+_SQLITE_PRAGMAS = ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "journal_size_limit=33554432")
+_SQLITE_WAIT_SECONDS = 120
+
+
+class Database:
+    def __init__(self, location: Path | str) -> None:
+        self._turn: AbstractContextManager[Any]
+        if isinstance(location, Path):
+            url = URL.create("sqlite", database=str(location))
+            self.engine = create_engine(url, connect_args={"timeout": _SQLITE_WAIT_SECONDS}, max_overflow=-1)
+            event.listen(self.engine, "connect", _prepare_sqlite)
+            event.listen(self.engine, "begin", _begin_sqlite)
+            self._reader = self.engine.execution_options(reading=True)
+            self._turn = threading.RLock()  # SQLite's own waiting is by sleeping, and not in turn.
+        else:
+            self.engine = create_engine(_postgresql_url(location), pool_pre_ping=True)
+            self._reader = self.engine.execution_options(isolation_level="REPEATABLE READ")
+            self._turn = nullcontext()
+
+    def reading(self) -> Session:
+        """Sees one moment's data throughout, and blocks no writer."""
+        return Session(self._reader)
+
+    @contextmanager
+    def writing(self) -> Iterator[Session]:
+        """Commits, durably, at the end of the block. Keep it short: on SQLite writers take turns."""
+        with self._turn, Session(self.engine, expire_on_commit=False) as session, session.begin():
+            yield session
+
+    def migrate(self, lock: AbstractContextManager[Any]) -> None:
+        # Migrations are named NNNN_topic.py, so the usual case is settled without importing Alembic.
+        known = sorted(path.name[:4] for path in (ASSETS / "migrations/versions").glob("[0-9]*.py"))
+        with lock:
+            with self._reader.connect() as connection:
+                made = inspect(connection).has_table("alembic_version")
+                version = connection.scalar(text("SELECT version_num FROM alembic_version")) if made else None
+            if version and version not in known:
+                raise UserError("This workspace was made by a newer pupil-annotator. Upgrade to open it.")
+            if version != known[-1]:
+                self._upgrade()
+
+    def _upgrade(self) -> None:
+        from alembic.command import upgrade
+        from alembic.config import Config
+
+        with self.engine.begin() as connection:
+            config = Config(attributes={"connection": connection})
+            config.set_main_option("script_location", str(ASSETS / "migrations").replace("%", "%%"))
+            upgrade(config, "head")
+
+
+def _postgresql_url(setting: str) -> URL:
+    try:
+        url = make_url(setting)
+        if url.get_backend_name() in ("postgresql", "postgres"):
+            return url.set(drivername="postgresql+psycopg")
+    except (ArgumentError, ValueError):
+        pass
+    raise UserError("ANNOTATOR_DATABASE_URL must look like postgresql://USER:PASSWORD@HOST/DATABASE, or be unset.")
+
+
+def _prepare_sqlite(connection: Any, _: object) -> None:
+    connection.isolation_level = None  # Transactions begin in _begin_sqlite.
+    for pragma in _SQLITE_PRAGMAS:
+        connection.execute(f"PRAGMA {pragma}")
+
+
+def _begin_sqlite(connection: Connection) -> None:
+    # A transaction that reads first and writes later fails at once if another wrote between; this one waits.
+    connection.exec_driver_sql("BEGIN" if connection.get_execution_options().get("reading") else "BEGIN IMMEDIATE")

@@ -1,0 +1,78 @@
+"""Between pupils and the rows of labels and predictions."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import ColumnElement, select
+from sqlalchemy.orm import Session
+
+from annotator.records.tables import Revision, Source, StoredPrediction
+from ml.pupil import EYES, Contour, Ellipse, Eye, Kind, Point, Prediction, Pupil
+
+
+@dataclass(frozen=True, slots=True)
+class Label:
+    pupil: Pupil
+    source: Source = Source.IMPORTED
+    labeller: str | None = None
+    reviewed: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class StoredLabel:
+    label: Label
+    revision_id: int
+    user_id: int | None
+
+
+def pupil_columns(pupil: Pupil) -> dict[str, Any]:
+    x, y = pupil.centre or (None, None)
+    ellipse = {name: pupil.ellipse and getattr(pupil.ellipse, name) for name in ("cx", "cy", "rx", "ry", "angle")}
+    return {"state": pupil.state, "x": x, "y": y, **ellipse, "contour": pupil.contour and pupil.contour.packed}
+
+
+def label_columns(label: Label) -> dict[str, Any]:
+    return pupil_columns(label.pupil) | {"source": label.source, "labeller": label.labeller, "reviewed": label.reviewed}
+
+
+def latest_revisions(
+    session: Session, frame_ids: Iterable[int], *among: ColumnElement[bool]
+) -> defaultdict[int, dict[Eye, StoredLabel]]:
+    """Each eye's newest revision that is not in conflict, withdrawals included."""
+    query = select(Revision.__table__).where(Revision.frame_id.in_(frame_ids), ~Revision.in_conflict, *among)
+    latest: defaultdict[int, dict[Eye, StoredLabel]] = defaultdict(dict)
+    for row in session.execute(query.order_by(Revision.id)):
+        label = Label(_pupil(row), row.source, row.labeller, row.reviewed)
+        latest[row.frame_id][row.eye] = StoredLabel(label, row.id, row.user_id)
+    return latest
+
+
+def standing_labels(revisions: dict[Eye, StoredLabel]) -> dict[Eye, Label]:
+    return {eye: stored.label for eye, stored in revisions.items() if not stored.label.pupil.is_empty}
+
+
+def is_labelled(kind: Kind, labels: dict[Eye, Label]) -> bool:
+    return all(eye in labels and not labels[eye].pupil.is_empty for eye in EYES[kind])
+
+
+def stored_predictions(session: Session, frame_ids: Iterable[int]) -> defaultdict[int, dict[Eye, Prediction]]:
+    found: defaultdict[int, dict[Eye, Prediction]] = defaultdict(dict)
+    for row in session.execute(select(StoredPrediction.__table__).where(StoredPrediction.frame_id.in_(frame_ids))):
+        found[row.frame_id][row.eye] = Prediction(_pupil(row), row.confidence)
+    return found
+
+
+def proposing_models(session: Session, frame_ids: Iterable[int]) -> dict[int, int | None]:
+    query = select(StoredPrediction.frame_id, StoredPrediction.model_id).where(StoredPrediction.frame_id.in_(frame_ids))
+    return {row.frame_id: row.model_id for row in session.execute(query)}
+
+
+def _pupil(row: Any) -> Pupil:
+    return Pupil(
+        row.state,
+        None if row.x is None else Point(row.x, row.y),
+        None if row.rx is None else Ellipse(row.cx, row.cy, row.rx, row.ry, row.angle),
+        None if row.contour is None else Contour(row.contour),
+    )

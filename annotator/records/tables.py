@@ -1,0 +1,215 @@
+"""The tables. A change here needs a migration; a test compares the two."""
+
+from datetime import UTC, datetime
+from enum import StrEnum
+from typing import Any, ClassVar
+
+from sqlalchemy import JSON, Double, Enum, ForeignKey, Index, MetaData, UniqueConstraint, text
+from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
+
+from ml.pupil import Eye, Kind, State
+
+
+def now() -> datetime:
+    """Stored times are UTC."""
+    return datetime.now(UTC).replace(tzinfo=None)
+
+
+class Source(StrEnum):
+    DRAWN = "drawn"
+    ACCEPTED = "accepted"
+    BULK = "bulk"
+    IMPORTED = "imported"
+    PREDICTED = "predicted"
+
+
+class JobKind(StrEnum):
+    IMPORT = "import"
+    PROPOSE = "propose"
+    TRAIN = "train"
+
+
+class JobStatus(StrEnum):
+    QUEUED = "queued"
+    RUNNING = "running"
+    DONE = "done"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+
+
+class Record(DeclarativeBase):
+    # SQLite alters a table by copying it, which needs every constraint to have a name.
+    metadata = MetaData(
+        naming_convention={
+            "pk": "pk_%(table_name)s",
+            "fk": "fk_%(table_name)s_%(column_0_name)s",
+            "uq": "uq_%(table_name)s_%(column_0_N_name)s",
+            "ix": "ix_%(table_name)s_%(column_0_N_name)s",
+        }
+    )
+    type_annotation_map: ClassVar[dict[Any, Any]] = {
+        float: Double,
+        dict[str, Any]: JSON(none_as_null=True),
+        **{
+            choice: Enum(choice, native_enum=False, length=16, values_callable=lambda members: list(map(str, members)))
+            for choice in list[Any]((Eye, JobKind, JobStatus, Kind, Source, State))
+        },
+    }
+    id: Mapped[int] = mapped_column(primary_key=True, sort_order=-1)
+
+
+class User(Record):
+    __tablename__ = "users"
+    name: Mapped[str] = mapped_column(unique=True)
+    created_at: Mapped[datetime] = mapped_column(default=now)
+
+
+class SignInLink(Record):
+    __tablename__ = "sign_in_links"
+    token_hash: Mapped[str] = mapped_column(unique=True)
+    user_id: Mapped[int] = mapped_column(ForeignKey("users.id"))
+    expires_at: Mapped[datetime]
+
+
+class Dataset(Record):
+    __tablename__ = "datasets"
+    name: Mapped[str] = mapped_column(unique=True)
+    kind: Mapped[Kind]
+    guide: Mapped[str | None]  # None for the standard one
+    created_at: Mapped[datetime] = mapped_column(default=now)
+
+
+class Subject(Record):
+    __tablename__ = "subjects"
+    __table_args__ = (UniqueConstraint("dataset_id", "name"),)
+    dataset_id: Mapped[int] = mapped_column(ForeignKey("datasets.id"))
+    name: Mapped[str]
+
+
+class Model(Record):
+    """A dataset's newest model is the one that proposes. Its first is the starter."""
+
+    __tablename__ = "models"
+    dataset_id: Mapped[int] = mapped_column(ForeignKey("datasets.id"), index=True)
+    architecture: Mapped[str]
+    folder: Mapped[str | None]  # under the workspace's models; None for the starter
+    label_count: Mapped[int] = mapped_column(default=0)
+    last_revision_id: Mapped[int] = mapped_column(default=0)  # the newest label that existed when training began
+    steps: Mapped[int] = mapped_column(default=0)
+    seconds: Mapped[float] = mapped_column(default=0)
+    created_at: Mapped[datetime] = mapped_column(default=now)
+
+    @property
+    def title(self) -> str:
+        return f"{self.architecture}, trained on {self.label_count:,} labels" if self.folder else "starter"
+
+
+class Frame(Record):
+    __tablename__ = "frames"
+    __table_args__ = (
+        UniqueConstraint("dataset_id", "path", "index"),
+        Index(None, "dataset_id", "labelled", "turn", "id"),
+        Index(None, "dataset_id", "id"),
+    )
+    dataset_id: Mapped[int] = mapped_column(ForeignKey("datasets.id"))
+    path: Mapped[str]
+    index: Mapped[int]  # the page, in a file that has several
+    digest: Mapped[str]  # of the file, in the frame store
+    width: Mapped[int]
+    height: Mapped[int]
+    subject_id: Mapped[int | None] = mapped_column(ForeignKey("subjects.id"))
+    attributes: Mapped[dict[str, Any]]
+    turn: Mapped[int]  # its place in the queue
+    labelled: Mapped[bool] = mapped_column(default=False)  # every eye has a label
+    doubted: Mapped[bool] = mapped_column(default=False)  # marked wrong on a sheet, so never offered on one again
+    proposed_by: Mapped[int | None] = mapped_column(ForeignKey("models.id"))  # even if that model found no face
+
+    subject: Mapped[Subject | None] = relationship(lazy="joined", viewonly=True)
+
+
+class PupilColumns:
+    frame_id: Mapped[int] = mapped_column(ForeignKey("frames.id"))
+    eye: Mapped[Eye]
+    state: Mapped[State | None]
+    x: Mapped[float | None]
+    y: Mapped[float | None]
+    cx: Mapped[float | None]
+    cy: Mapped[float | None]
+    rx: Mapped[float | None]
+    ry: Mapped[float | None]
+    angle: Mapped[float | None]
+    contour: Mapped[bytes | None]
+
+
+class Revision(PupilColumns, Record):
+    """Only ever added to. An eye's label is its newest revision not in conflict; an empty one withdraws it."""
+
+    __tablename__ = "revisions"
+    __table_args__ = (
+        UniqueConstraint("frame_id", "eye", "save_id"),
+        Index(None, "dataset_id", "user_id", "id"),
+        Index(None, "dataset_id", "id"),
+    )
+    dataset_id: Mapped[int] = mapped_column(ForeignKey("datasets.id"))
+    source: Mapped[Source]
+    labeller: Mapped[str | None]
+    reviewed: Mapped[bool] = mapped_column(default=False)
+    created_at: Mapped[datetime] = mapped_column(default=now)
+    # The rest is known only for labels made here, not for imported ones.
+    user_id: Mapped[int | None] = mapped_column(ForeignKey("users.id"))
+    save_id: Mapped[str | None]  # chosen by the browser, so that a save sent twice counts once
+    seconds: Mapped[float | None]
+    proposal: Mapped[dict[str, Any] | None]  # what was on screen: a copy, since predictions are replaced
+    in_conflict: Mapped[bool] = mapped_column(default=False)  # made without having seen someone else's
+
+
+class Flag(Record):
+    """A labeller's remark on a frame, for somebody else to look at."""
+
+    __tablename__ = "flags"
+    frame_id: Mapped[int] = mapped_column(ForeignKey("frames.id"), index=True)
+    user_id: Mapped[int] = mapped_column(ForeignKey("users.id"))
+    save_id: Mapped[str] = mapped_column(unique=True)
+    comment: Mapped[str]
+    created_at: Mapped[datetime] = mapped_column(default=now)
+    resolved_at: Mapped[datetime | None]
+
+    frame: Mapped[Frame] = relationship(viewonly=True)
+    user: Mapped[User] = relationship(lazy="joined", innerjoin=True, viewonly=True)
+
+
+class StoredPrediction(PupilColumns, Record):
+    __tablename__ = "predictions"
+    __table_args__ = (UniqueConstraint("frame_id", "eye"),)
+    model_id: Mapped[int | None] = mapped_column(ForeignKey("models.id"))  # None if imported
+    confidence: Mapped[float | None]
+
+
+_ACTIVE = text("status IN ('queued', 'running')")
+
+
+class Job(Record):
+    """The record of work. The broker only wakes a worker."""
+
+    __tablename__ = "jobs"
+    __table_args__ = (
+        Index("ix_jobs_one_active", "dataset_id", "kind", unique=True, sqlite_where=_ACTIVE, postgresql_where=_ACTIVE),
+        Index(None, "dataset_id", "kind", "id"),
+    )
+    kind: Mapped[JobKind]
+    dataset_id: Mapped[int | None] = mapped_column(ForeignKey("datasets.id"))  # None for an import, which may make one
+    arguments: Mapped[dict[str, Any]]
+    status: Mapped[JobStatus] = mapped_column(default=JobStatus.QUEUED, index=True)
+    progress: Mapped[float] = mapped_column(default=0)
+    message: Mapped[str] = mapped_column(default="")
+    attempt: Mapped[int] = mapped_column(default=0)
+    deaths: Mapped[int] = mapped_column(default=0)
+    heartbeat_at: Mapped[datetime | None]  # while queued: when a worker was last woken for it
+    created_at: Mapped[datetime] = mapped_column(default=now)
+    finished_at: Mapped[datetime | None]
+
+    dataset: Mapped[Dataset | None] = relationship(lazy="selectin", viewonly=True)
+
+    @property
+    def is_active(self) -> bool:
+        return self.status in (JobStatus.QUEUED, JobStatus.RUNNING)

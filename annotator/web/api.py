@@ -1,0 +1,108 @@
+"""What the labelling screen calls."""
+
+from dataclasses import asdict
+from typing import Annotated
+
+from flask import Blueprint, Response, abort, request
+from flask.typing import ResponseReturnValue
+from pydantic import BaseModel, Field
+
+from annotator.datasets import get_dataset, tally
+from annotator.errors import NotFoundError
+from annotator.frames.display import for_browser
+from annotator.jobs.ledger import is_training
+from annotator.labelling.assist import fit_at, snap_to_edge
+from annotator.labelling.cards import frame_cards
+from annotator.labelling.messages import EllipseMessage, Id, Message, Save, pupil_json
+from annotator.labelling.pace import recent_pace
+from annotator.labelling.queue import next_frames
+from annotator.labelling.saves import record_saves
+from annotator.learning.models import current_model
+from annotator.records.tables import Frame
+from annotator.web import current
+from ml.pupil import Ellipse, Point
+
+blueprint = Blueprint("api", __name__, url_prefix="/api")
+_FRAME = "/frames/<int(max=2147483647):frame_id>"
+
+
+class _QueueQuery(BaseModel):
+    after: Id | None = None
+    count: Annotated[int, Field(ge=1, le=100)] = 1
+
+
+class _Click(Message):
+    point: tuple[float, float]
+
+
+class _Shape(Message):
+    ellipse: EllipseMessage
+
+
+class _Saves(Message):
+    user: str | None = None  # who made them, if the sender knows
+    saves: Annotated[list[Save], Field(max_length=200)]
+
+
+@blueprint.get("/datasets/<name>")
+def status(name: str) -> ResponseReturnValue:
+    with current.workspace().database.reading() as session:
+        dataset = get_dataset(session, name)
+        model, pace = current_model(session, dataset), recent_pace(session, dataset, current.user())
+        return asdict(tally(session, dataset)) | {
+            "model": {"id": model.id, "title": model.title},
+            "training": is_training(session, dataset),
+            "pace": pace and asdict(pace),
+        }
+
+
+@blueprint.get("/datasets/<name>/queue")
+def queue(name: str) -> ResponseReturnValue:
+    query = _QueueQuery.model_validate(request.args.to_dict())
+    with current.workspace().database.reading() as session:
+        dataset = get_dataset(session, name)
+        after = session.get(Frame, query.after) if query.after else None
+        frames = next_frames(session, dataset, current.user(), after, query.count)
+    return {"frames": frame_cards(current.workspace(), dataset, frames)}
+
+
+@blueprint.get(f"/datasets/<name>{_FRAME}")
+def card(name: str, frame_id: int) -> ResponseReturnValue:
+    dataset, frame = current.dataset(name), _frame(frame_id)
+    if frame.dataset_id != dataset.id:
+        raise NotFoundError(f"Frame {frame_id} is not in {name}.")
+    return frame_cards(current.workspace(), dataset, [frame])[0]
+
+
+@blueprint.post(f"{_FRAME}/fit")
+def fit(frame_id: int) -> ResponseReturnValue:
+    point = Point(*_Click.model_validate_json(request.get_data()).point)
+    return {"pupil": pupil_json(fit_at(current.workspace(), _frame(frame_id), point))}
+
+
+@blueprint.post(f"{_FRAME}/snap")
+def snap(frame_id: int) -> ResponseReturnValue:
+    ellipse = Ellipse(**dict(_Shape.model_validate_json(request.get_data()).ellipse))
+    return {"pupil": pupil_json(snap_to_edge(current.workspace(), _frame(frame_id), ellipse))}
+
+
+@blueprint.get(f"{_FRAME}/image")
+def image(frame_id: int) -> ResponseReturnValue:
+    frame = _frame(frame_id)
+    display = for_browser(current.workspace().frames.read(frame.digest), frame.index)
+    return Response(display.content, mimetype=display.media_type, headers={"X-Bits": "16" if display.deep else "8"})
+
+
+@blueprint.post("/saves")
+def save() -> ResponseReturnValue:
+    body = _Saves.model_validate_json(request.get_data())
+    if body.user not in (None, current.user().name):
+        abort(401, f"These labels are {body.user}'s, but {current.user().name} is signed in.")
+    return {"outcomes": list(map(asdict, record_saves(current.workspace(), current.user(), body.saves)))}
+
+
+def _frame(frame_id: int) -> Frame:
+    with current.workspace().database.reading() as session:
+        if frame := session.get(Frame, frame_id):
+            return frame
+    raise NotFoundError(f"There is no frame {frame_id}.")

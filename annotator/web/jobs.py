@@ -1,0 +1,35 @@
+"""The page of models and jobs."""
+
+from flask import Blueprint, redirect, render_template, url_for
+from flask.typing import ResponseReturnValue
+
+from annotator.datasets import all_datasets, tally
+from annotator.jobs import ledger
+from annotator.jobs.planner import labels_until_training, request_training
+from annotator.learning.models import model_history
+from annotator.web import current
+
+blueprint = Blueprint("jobs", __name__)
+
+
+@blueprint.get("/jobs")
+def overview() -> str:
+    with current.workspace().database.reading() as session:
+        rows = []
+        for dataset in all_datasets(session):
+            models = model_history(session, dataset)
+            rows.append((dataset, tally(session, dataset), models, labels_until_training(session, dataset, models[0])))
+        jobs = ledger.recent_jobs(session)
+    return render_template("jobs.html", rows=rows, jobs=jobs, unattended=ledger.looks_unattended(jobs))
+
+
+@blueprint.post("/datasets/<name>/train")
+def train(name: str) -> ResponseReturnValue:
+    request_training(current.workspace(), current.dataset(name))
+    return redirect(url_for(".overview"), 303)
+
+
+@blueprint.post("/jobs/<int(max=2147483647):job_id>/cancel")
+def cancel(job_id: int) -> ResponseReturnValue:
+    ledger.cancel(current.workspace(), job_id)
+    return redirect(url_for(".overview"), 303)

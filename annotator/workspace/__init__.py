@@ -1,0 +1,56 @@
+"""A workspace: the folder that holds a lab's database, frames and models, and is a git and DVC repository."""
+
+import hashlib
+import os
+import secrets
+from functools import cached_property
+from pathlib import Path
+
+from filelock import FileLock
+
+from annotator.durable import replacing
+from annotator.errors import UserError
+from annotator.frames.store import FrameStore
+from annotator.records.database import Database
+
+DATASET_LIST = "datasets.yaml"
+
+
+class Workspace:
+    def __init__(self, root: Path) -> None:
+        """Opens the workspace, and migrates its database."""
+        self.root = root.resolve()
+        if not (self.root / DATASET_LIST).is_file():
+            raise UserError(
+                f"{self.root} is not a workspace. Change to one, name one with --workspace, "
+                "or make one with `annotator init DIR`."
+            )
+        # Live data. Git and DVC ignore it, so that no checkout can take a label away.
+        self.home = self.root / ".annotator"
+        self.home.mkdir(mode=0o700, exist_ok=True)
+        self.frames = FrameStore(self.home / "frames")
+        self.models = self.home / "models"
+        self.uploads = self.home / "uploads"
+        self.address_file = self.home / "address"  # where `serve` last listened
+        url = os.environ.get("ANNOTATOR_DATABASE_URL")
+        self.database = Database(url or self.home / "annotator.db")
+        self.database.migrate(self.lock("migrate"))
+
+    def lock(self, name: str) -> FileLock:
+        """A lock between processes, which the system frees when its holder dies."""
+        return FileLock(self.home / f"{name}.lock")
+
+    @cached_property
+    def secret(self) -> str:
+        path = self.home / "secret"
+        with self.lock("secret"):
+            if not path.exists():
+                with replacing(path) as draft:
+                    draft.touch(0o600)
+                    draft.write_text(secrets.token_hex(32))
+        return path.read_text()
+
+    @property
+    def identity(self) -> str:
+        """A name for this workspace that may be shown, and is the same on every machine that shares the folder."""
+        return hashlib.sha256(f"identity {self.secret}".encode()).hexdigest()[:12]

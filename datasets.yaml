@@ -1,0 +1,2 @@
+# Kept up to date by `annotator import`.
+datasets: ["demo"]

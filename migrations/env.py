@@ -1,0 +1,8 @@
+"""Alembic runs on the connection that annotator.records.database hands it."""
+
+from alembic import context
+
+from annotator.records.tables import Record
+
+context.configure(context.config.attributes["connection"], target_metadata=Record.metadata, render_as_batch=True)
+context.run_migrations()

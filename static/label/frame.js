@@ -1,0 +1,39 @@
+/** A frame in a labeller's hands: what is stored for it, and what is on screen. */
+import { outbox } from "../outbox.js";
+import { NO_PUPIL, proposed, stored } from "./drafts.js";
+
+/** @typedef {Record<string, Draft>} Drafts by eye */
+
+export class Frame {
+  seconds = 0;
+  /** Whether it came from the queue, rather than by its address. */
+  queued = true;
+
+  /** @param {Card} card @param {Eye[]} eyes */
+  constructor(card, eyes) {
+    this.card = card;
+    this.id = card.id;
+    const unsent = outbox.size ? outbox.waiting().findLast((save) => save.frame === card.id && (save.eyes || save.undoes))?.eyes : null;
+    const labelled = eyes.every((eye) => unsent?.[eye] ?? card.labels[eye]);
+    /** @type {Drafts} */
+    this.drafts = {};
+    for (const eye of eyes) {
+      const label = card.labels[eye];
+      const pupil = unsent?.[eye] ?? label?.pupil;
+      const untouched = !pupil || (!unsent && (label?.source === "accepted" || label?.source === "bulk"));
+      this.drafts[eye] = untouched ? proposed(pupil ?? card.proposal.eyes[eye]?.pupil ?? NO_PUPIL) : stored(pupil);
+    }
+    this.opened = this.drafts;
+    /** The drafts that its label was made from, if it has one. @type {Drafts | null} */
+    this.saved = labelled ? this.drafts : null;
+  }
+
+  get edited() {
+    return this.drafts !== (this.saved ?? this.opened);
+  }
+
+  /** @returns {ByEye<Pupil>} */
+  get pupils() {
+    return Object.fromEntries(Object.entries(this.drafts).map(([eye, draft]) => [eye, draft.pupil]));
+  }
+}

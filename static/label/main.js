@@ -1,0 +1,69 @@
+/** The labelling screen. */
+import { bindKeys } from "../commands.js";
+import { byId } from "../dom.js";
+import { notify, showReturnedSaves } from "../notices.js";
+import { outbox } from "../outbox.js";
+import { actions } from "./actions.js";
+import { Editor } from "./editor.js";
+import { buildPanel } from "./panel.js";
+import { Pictures } from "./picture.js";
+import { Readout } from "./readout.js";
+import { Sitting } from "./sitting.js";
+import { Stage } from "./stage.js";
+
+const { dataset = "", kind } = byId("stage").dataset;
+/** @type {Sitting} */
+const sitting = new Sitting(dataset, kind === "face" ? ["right", "left"] : ["only"], new Pictures(() => stage.levels));
+const editor = new Editor(sitting, notify);
+const stage = new Stage(sitting, editor, redraw);
+const readout = new Readout(sitting, editor);
+const { groups, unlisted } = actions(stage);
+const refreshPanel = buildPanel(groups, stage, redraw);
+
+let due = false;
+
+/** Once, however many things one key or click has changed. */
+function redraw() {
+  if (due) return;
+  due = true;
+  queueMicrotask(() => {
+    due = false;
+    stage.draw();
+    readout.show();
+    refreshPanel();
+  });
+}
+
+function showAddress() {
+  const { frame, phase } = sitting;
+  try {
+    if (phase !== "loading") history.replaceState({ queued: frame?.queued }, "", frame ? `?frame=${frame.id}` : "?");
+  } catch {
+    // Browsers limit how often the address may change.
+  }
+}
+
+sitting.addEventListener("frame", () => {
+  editor.reset();
+  stage.reset();
+  redraw();
+  showAddress();
+});
+sitting.addEventListener("change", redraw);
+sitting.addEventListener("notice", (event) => notify(/** @type {CustomEvent<string>} */ (event).detail));
+outbox.addEventListener("change", () => readout.showSaving());
+addEventListener("beforeunload", (event) => sitting.editedFrames.length && event.preventDefault());
+
+const comment = /** @type {HTMLInputElement} */ (byId("comment"));
+byId("flag").addEventListener("submit", (event) => {
+  if (event.submitter?.id !== "send-flag") return;
+  sitting.flag(comment.value.trim());
+  comment.value = "";
+});
+
+bindKeys([...groups.flatMap((group) => group.commands), ...unlisted], redraw);
+showReturnedSaves(dataset, (frameId) => sitting.open(frameId));
+// A reload goes on with the queue if the frame in the address has been labelled since; a link shows it regardless.
+sitting.start(Number(new URLSearchParams(location.search).get("frame")), Boolean(history.state?.queued));
+readout.keepCounting();
+redraw();

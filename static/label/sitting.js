@@ -1,0 +1,242 @@
+/** A person's way through the frames: which one is in hand, saving it, going back, undo and redo. */
+import { describe, get, persistently } from "../api.js";
+import { newSaveId, outbox } from "../outbox.js";
+import { objection } from "./drafts.js";
+import { Frame } from "./frame.js";
+import { Supply } from "./supply.js";
+
+/** @typedef {import("./frame.js").Drafts} Drafts */
+/** A change of a frame's drafts, or the saving of them, or both at one key.
+ * @typedef {{ frame: Frame, before: Drafts, after: Drafts, save?: { id: string, replaced: Drafts | null } }} Step */
+
+const REMEMBERED = 100; // frames to go back to, and steps to undo
+const AWAY_SECONDS = 120; // Longer on one frame is a break, not work.
+
+/** Events: "frame" when another is in hand, "change" for anything else that shows. */
+export class Sitting extends EventTarget {
+  /** Set only while the frame's picture is there to be seen. @type {Frame | null} */
+  frame = null;
+  /** @type {import("./picture.js").Picture | null} */
+  picture = null;
+  /** @type {"loading" | "working" | "failed" | "finished"} */
+  phase = "loading";
+  trouble = "";
+  /** Frames labelled in this sitting, less those taken back. */
+  gained = 0;
+  /** @type {Frame[]} */
+  #trail = [];
+  #place = 0;
+  /** @type {Step[]} */
+  #past = [];
+  /** @type {Step[]} */
+  #future = [];
+  #shownAt = 0;
+
+  /** @param {string} dataset @param {Eye[]} eyes @param {import("./picture.js").Pictures} pictures */
+  constructor(dataset, eyes, pictures) {
+    super();
+    this.dataset = dataset;
+    this.eyes = eyes;
+    this.pictures = pictures;
+    this.supply = new Supply(dataset, pictures, () => {
+      if (this.phase === "loading" && this.#place === this.#trail.length) this.#go(this.#place);
+    });
+  }
+
+  /** @param {number | null} frameId to begin with @param {boolean} unlessLabelled */
+  async start(frameId, unlessLabelled) {
+    this.#place = -1; // The queue's first frame waits until it is known whether another comes first.
+    this.supply.restart();
+    if (!frameId || !(await this.open(frameId, unlessLabelled))) this.#go(0);
+  }
+
+  /** Takes a frame in hand out of turn, fresh from the server. @param {number} frameId @param {boolean} [unlessLabelled] */
+  async open(frameId, unlessLabelled = false) {
+    let frame;
+    try {
+      const card = await persistently(() => get(`/api/datasets/${this.dataset}/frames/${frameId}`), () => !this.frame);
+      frame = Object.assign(new Frame(card, this.eyes), { queued: unlessLabelled });
+    } catch (error) {
+      this.#notify(describe(error));
+    }
+    if (!frame || (unlessLabelled && frame.saved)) return false;
+    this.supply.leaveOut(frameId);
+    const place = Math.max(this.#place, 0);
+    const replacing = this.#trail[place]?.id === frameId;
+    this.#trail.splice(place, replacing ? 1 : 0, frame);
+    this.#go(place);
+    return true;
+  }
+
+  /** Whether any frame that can still be gone back to has changes that were not saved. */
+  get editedFrames() {
+    return this.#trail.filter((frame) => frame.edited);
+  }
+
+  /** The drafts of the nearest earlier frame that has a label. */
+  get previousLabel() {
+    return this.#trail.slice(0, this.#place).findLast((frame) => frame.saved)?.saved;
+  }
+
+  /** @param {Drafts} drafts @param {boolean} [continuing] part of the same gesture as the last change */
+  edit(drafts, continuing = false) {
+    const { frame } = this;
+    if (!frame) return;
+    const last = this.#past.at(-1);
+    if (continuing && last?.frame === frame && !last.save) last.after = drafts;
+    else this.#remember({ frame, before: frame.drafts, after: drafts });
+    frame.drafts = drafts;
+    this.#changed();
+  }
+
+  /** Saves what is on screen, or these drafts in its place, and moves on. @param {Drafts} [drafts] */
+  accept(drafts) {
+    const { frame } = this;
+    if (!frame) return;
+    const step = { frame, before: frame.drafts, after: drafts ?? frame.drafts };
+    if (step.after === frame.saved) return this.forward();
+    for (const eye of this.eyes) {
+      const problem = objection(step.after[eye].pupil, frame.card);
+      if (problem) return this.#notify(eye === "only" ? problem : `The ${eye} eye: ${problem}`);
+    }
+    this.#attempt(() => {
+      this.#remember(this.#save(step));
+      this.forward();
+    });
+  }
+
+  /** @param {string} comment */
+  flag(comment) {
+    const { frame } = this;
+    if (!frame) return;
+    this.#attempt(() => {
+      outbox.add(this.dataset, [{ id: newSaveId(), frame: frame.id, base: frame.card.version, flag: comment }]);
+      frame.card.flags.push({ by: document.body.dataset.user ?? "", comment });
+      this.forward();
+    });
+  }
+
+  forward() {
+    if (this.#place >= 0 && this.#place < this.#trail.length) this.#go(this.#place + 1);
+  }
+
+  back() {
+    if (this.#place > 0) this.#go(this.#place - 1);
+  }
+
+  /** @param {Frame} frame */
+  returnTo(frame) {
+    if (!this.#trail.includes(frame)) this.#trail.splice(Math.max(this.#place, 0), 0, frame);
+    if (frame !== this.frame) this.#go(this.#trail.indexOf(frame));
+  }
+
+  again() {
+    this.supply.restart();
+    this.#go(this.#trail.length);
+  }
+
+  undo() {
+    const step = this.#past.at(-1);
+    if (!step) return this.#notify("There is nothing to undo.");
+    const { frame, save } = step;
+    this.#attempt(() => {
+      if (save) {
+        outbox.add(this.dataset, [{ id: newSaveId(), frame: frame.id, base: frame.card.version, undoes: save.id }]);
+        frame.saved = save.replaced;
+        if (!save.replaced) this.gained--;
+      }
+      this.#future.push(...this.#past.splice(-1));
+      frame.drafts = step.before;
+      this.returnTo(frame);
+    });
+  }
+
+  redo() {
+    const step = this.#future.at(-1);
+    if (!step) return this.#notify("There is nothing to redo.");
+    this.#attempt(() => {
+      this.#past.push(step.save ? this.#save(step) : step);
+      this.#future.pop();
+      step.frame.drafts = step.after;
+      this.returnTo(step.frame);
+      if (step.save) this.forward();
+    });
+  }
+
+  /** @param {Step} step @returns {Step} */
+  #save(step) {
+    const { frame, after } = step;
+    const { version: base, proposal } = frame.card;
+    const eyes = Object.fromEntries(this.eyes.map((eye) => [eye, after[eye].pupil]));
+    this.#clock();
+    const save = { id: newSaveId(), frame: frame.id, base, eyes, proposal, seconds: Number(frame.seconds.toFixed(3)) };
+    outbox.add(this.dataset, [save]);
+    const replaced = frame.saved;
+    if (!replaced) this.gained++;
+    Object.assign(frame, { drafts: after, saved: after, seconds: 0 });
+    return { ...step, save: { id: save.id, replaced } };
+  }
+
+  /** @param {Step} step */
+  #remember(step) {
+    this.#past = [...this.#past.slice(1 - REMEMBERED), step];
+    this.#future = [];
+  }
+
+  #clock() {
+    const now = performance.now();
+    if (this.frame) this.frame.seconds += Math.min((now - this.#shownAt) / 1000, AWAY_SECONDS);
+    this.#shownAt = now;
+  }
+
+  /** @param {number} place */
+  #go(place) {
+    this.#clock();
+    const card = place === this.#trail.length && this.supply.take();
+    if (card) this.#trail.push(new Frame(card, this.eyes));
+    // A frame with unsaved changes is not forgotten.
+    const oldest = this.#trail.findIndex((frame) => !frame.edited);
+    if (card && place > REMEMBERED && oldest < place) place -= this.#trail.splice(oldest, 1).length;
+    this.#place = place;
+
+    const frame = this.#trail.at(place);
+    if (!frame) return this.#hold(null, this.supply.exhausted ? "finished" : "loading", this.supply.trouble);
+    this.pictures.pinned = frame.id;
+    if (this.pictures.ready(frame.id)) return this.#hold(frame, "working");
+    this.#hold(null, "loading");
+    const wanted = () => this.#trail[this.#place] === frame && !this.frame;
+    const stillWanted = (/** @type {string} */ message) => {
+      if (wanted()) this.#hold(null, "loading", message);
+      return wanted();
+    };
+    persistently(() => this.pictures.load(frame.id), stillWanted).then(
+      () => wanted() && this.#go(this.#place),
+      (error) => wanted() && this.#hold(null, "failed", `${frame.card.path}: ${describe(error)}`),
+    );
+  }
+
+  /** @param {Frame | null} frame @param {Sitting["phase"]} phase @param {string} [trouble] */
+  #hold(frame, phase, trouble = "") {
+    Object.assign(this, { frame, phase, trouble, picture: (frame && this.pictures.ready(frame.id)) ?? null });
+    this.dispatchEvent(new Event("frame"));
+  }
+
+  /** @param {() => void} action which throws if the outbox has no room */
+  #attempt(action) {
+    try {
+      action();
+    } catch (error) {
+      this.#notify(describe(error));
+    }
+    this.#changed();
+  }
+
+  /** @param {string} message */
+  #notify(message) {
+    this.dispatchEvent(new CustomEvent("notice", { detail: message }));
+  }
+
+  #changed() {
+    this.dispatchEvent(new Event("change"));
+  }
+}

@@ -1,0 +1,43 @@
+/** Lines above the frame: passing messages, and saves that came back and need a decision. */
+import { byId, make } from "./dom.js";
+import { newSaveId, outbox } from "./outbox.js";
+
+const PASSING_MS = 6000;
+const MOST_SHOWN = 3;
+
+let timer = 0;
+
+/** @param {string} message */
+export function notify(message) {
+  byId("notice").textContent = message;
+  clearTimeout(timer);
+  timer = setTimeout(() => (byId("notice").textContent = ""), PASSING_MS);
+}
+
+/** @param {string} dataset @param {(frameId: number) => void} look opens a frame */
+export function showReturnedSaves(dataset, look) {
+  /** @param {string} text @param {() => void} action */
+  const choice = (text, action) => {
+    const button = make("button", { type: "button", onclick: action }, text);
+    button.addEventListener("mousedown", (event) => event.preventDefault());
+    return button;
+  };
+  let shown = "";
+  const show = () => {
+    const letters = outbox.returned().filter((letter) => letter.dataset === dataset).slice(0, MOST_SHOWN);
+    if (shown === (shown = letters.map(({ save }) => save.id).join())) return;
+    byId("returned").replaceChildren(...letters.map(({ save, outcome }) => {
+      const insist = () => {
+        outbox.add(dataset, [{ ...save, id: newSaveId(), base: outcome?.version ?? 0 }]);
+        outbox.dismiss(save);
+      };
+      const dismiss = () => outbox.dismiss(save);
+      const open = choice("Open it", () => look(save.frame));
+      return outcome?.status === "conflict"
+        ? make("p", {}, `Conflict: ${outcome.message}. Theirs stands; both are kept. `, open, choice("Use mine", insist), choice("Keep theirs", dismiss))
+        : make("p", {}, `Not saved: ${outcome?.message}. `, open, choice("Dismiss", dismiss));
+    }));
+  };
+  outbox.addEventListener("change", show);
+  show();
+}

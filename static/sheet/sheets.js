@@ -1,0 +1,103 @@
+/** The run of sheets: the one in view, the next one loaded behind it, accepting and taking back. */
+import { get, persistently } from "../api.js";
+import { newSaveId, outbox } from "../outbox.js";
+import { Tile } from "./tile.js";
+
+const UNDOABLE = 5;
+
+/** @typedef {{ tiles: Tile[], last: number }} Sheet `last` is the frame after which the next sheet begins */
+
+export class Sheets {
+  /** Null while the next is loading. @type {Sheet | null} */
+  current = null;
+  trouble = "";
+  accepted = 0;
+  /** @type {Promise<Sheet>[]} */
+  #coming = [];
+  /** @type {{ sheet: Sheet, saves: Save[] }[]} */
+  #done = [];
+  #turn = 0;
+  #shownAt = 0;
+
+  /** @param {string} dataset @param {string} state @param {number} size @param {() => void} onChange */
+  constructor(dataset, state, size, onChange) {
+    this.dataset = dataset;
+    this.state = state;
+    this.size = size;
+    this.onChange = onChange;
+  }
+
+  restart() {
+    this.#coming = [this.#load(0)];
+    this.#advance();
+  }
+
+  skip() {
+    if (this.current?.tiles.length) this.#advance();
+  }
+
+  accept() {
+    const sheet = this.current;
+    if (!sheet) return;
+    if (!sheet.tiles.length) return this.restart();
+    const seconds = (performance.now() - this.#shownAt) / 1000 / sheet.tiles.length;
+    const saves = sheet.tiles.map(({ card, wrong }) => {
+      const eyes = Object.fromEntries(Object.entries(card.proposal.eyes).map(([eye, { pupil }]) => [eye, pupil]));
+      const verdict = wrong ? { doubted: true } : { eyes, proposal: card.proposal, bulk: true, seconds };
+      return { id: newSaveId(), frame: card.id, base: card.version, ...verdict };
+    });
+    outbox.add(this.dataset, saves);
+    this.accepted += saves.filter((save) => "bulk" in save).length;
+    this.#done = [...this.#done.slice(1 - UNDOABLE), { sheet, saves }];
+    this.#advance();
+  }
+
+  undo() {
+    const last = this.#done.at(-1);
+    if (!last) throw new Error("There is no sheet to take back.");
+    outbox.add(this.dataset, last.saves.map(({ id, frame, base, bulk }) => (
+      { id: newSaveId(), frame, base, ...(bulk ? { undoes: id } : { doubted: false }) }
+    )));
+    this.#done.pop();
+    this.accepted -= last.saves.filter((save) => save.bulk).length;
+    if (this.current) this.#coming.unshift(Promise.resolve(this.current));
+    this.#turn++;
+    this.#show(last.sheet);
+  }
+
+  async #advance() {
+    const turn = ++this.#turn;
+    this.#show(null);
+    const sheet = await this.#coming[0];
+    if (turn !== this.#turn) return;
+    this.#coming.shift();
+    if (!this.#coming.length) this.#coming.push(sheet.tiles.length ? this.#load(sheet.last) : Promise.resolve(sheet));
+    this.#show(sheet);
+  }
+
+  /** @param {Sheet | null} sheet */
+  #show(sheet) {
+    this.current = sheet;
+    this.#shownAt = performance.now();
+    this.onChange();
+  }
+
+  /** @param {number} after @returns {Promise<Sheet>} */
+  async #load(after) {
+    const report = (/** @type {string} */ message) => {
+      this.trouble = message;
+      if (!this.current) this.onChange();
+      return true;
+    };
+    const unsent = new Set(outbox.waiting().map((save) => save.frame));
+    const address = `/api/datasets/${this.dataset}/sheet?state=${this.state}&count=${this.size}&after=${after}`;
+    /** @type {{ frames: Card[] }} */
+    const { frames } = await persistently(() => get(address), report);
+    // A frame that cannot be shown must not be accepted unseen. It stays in the queue.
+    const loads = frames.filter((card) => !unsent.has(card.id)).map((card) => persistently(() => Tile.load(card), report));
+    const tiles = (await Promise.allSettled(loads)).flatMap((load) => (load.status === "fulfilled" ? [load.value] : []));
+    const last = frames.at(-1)?.id ?? after;
+    this.trouble = "";
+    return frames.length && !tiles.length ? this.#load(last) : { tiles, last };
+  }
+}
