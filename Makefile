@@ -1,0 +1,32 @@
+PYTHON ?= python3
+BIN := $(CURDIR)/.venv/bin
+export PATH := $(BIN):$(PATH)
+
+.PHONY: run test lint lock
+
+run: .venv/installed
+	$(BIN)/annotator init demo-workspace
+	$(BIN)/annotator demo --workspace demo-workspace
+	$(BIN)/annotator serve --workspace demo-workspace
+
+test: .venv/installed
+	$(BIN)/pytest --numprocesses 2 $(PYTEST_FLAGS)
+
+lint: .venv/installed node_modules/.package-lock.json
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	npm run --silent lint
+
+# Local versions such as +cpu are dropped, so that the lock holds on every platform.
+lock:
+	$(BIN)/pip freeze --exclude-editable | sed 's/+.*//' > requirements.lock
+
+.venv/installed: pyproject.toml requirements.lock
+	@$(PYTHON) -c 'import sys; sys.exit("Python 3.11 or newer is needed: make PYTHON=python3.11" if sys.version_info < (3, 11) else 0)'
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --constraint requirements.lock --editable '.[dev]'
+	touch $@
+
+node_modules/.package-lock.json: package-lock.json
+	npm ci --no-audit --no-fund
