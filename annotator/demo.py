@@ -17,13 +17,11 @@ from annotator.progress import Progress, silent
 from annotator.records.pupils import Label
 from annotator.workspace import Workspace
 from ml.pupil import Array, Eye, Kind, Pupil
-from ml.render.eyes import random_eye
+from ml.render.eyes import clear_eye
 from ml.render.faces import random_face
 
 DATASETS = {"demo": (Kind.EYE, 300, 60), "demo-faces": (Kind.FACE, 30, 0)}  # kind, frames, of which labelled
 _SUBJECTS = 6
-_FIRST_SEED = 1_000_000_000  # far beyond the frames that the starter was trained on
-_NARROWEST = 160  # pixels
 
 
 def write_rendered(folder: Path, kind: Kind, frames: int, labelled: int, progress: Progress = silent) -> None:
@@ -49,8 +47,9 @@ def add_demo(workspace: Workspace, name: str, progress: Progress) -> Added:
 
 
 def _rendered(kind: Kind) -> Iterator[tuple[Array, dict[Eye, Pupil]]]:
-    for seed in count(_FIRST_SEED):
+    for seed in count():
         if kind == Kind.FACE:
             yield random_face(seed)
-        elif (eye := random_eye(seed)).image.shape[1] >= _NARROWEST:
+        else:
+            eye = clear_eye(seed)
             yield eye.image, {Eye.ONLY: eye.pupil}

@@ -54,7 +54,7 @@ def fit(
         for group in optimiser.param_groups:
             group["lr"] = schedule.learning_rate * min(done / _WARM_UP + 0.02, 1, (1 - done) / 0.7)
         batch = [examples[i] for i in rng.integers(len(examples), size=schedule.batch_size - rehearsed).tolist()]
-        batch += [rehearsal[rng.integers(len(rehearsal))] for _ in range(rehearsed)]
+        batch += [rehearsal[int(rng.integers(len(rehearsal)))] for _ in range(rehearsed)]
         with torch.autocast(device.type, torch.bfloat16, enabled=half_precision):
             loss = learner(batch, rng)
         optimiser.zero_grad()

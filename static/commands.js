@@ -64,7 +64,7 @@ export function commandButton(command, afterwards) {
   const face = command.face ?? command.name;
   const button = make("button", { type: "button", title: command.name, className: command.primary ? "primary" : "" });
   button.append(...(face ? [make("span", {}, face)] : []), ...(key ? [make("kbd", {}, key)] : []));
-  button.ariaLabel = face === command.name ? null : command.name;
+  if (face !== command.name) button.prepend(make("span", { className: "unseen" }, command.name));
   const act = (/** @type {() => void} */ action) => () => {
     action();
     afterwards();

@@ -39,10 +39,13 @@ format_option = click.option("--format", "format_name", default="table", metavar
 kind_choice = click.Choice(["eye", "face"], case_sensitive=False)
 
 
-def open_workspace() -> "Workspace":
+def open_workspace(root: Path | None = None) -> "Workspace":
     from annotator.workspace import Workspace
 
-    return Workspace(click.get_current_context().meta.get("workspace", Path()))
+    context = click.get_current_context()
+    workspace = Workspace(root or context.meta.get("workspace", Path()))
+    context.call_on_close(workspace.database.engine.dispose)
+    return workspace
 
 
 class Group(click.Group):

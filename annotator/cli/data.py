@@ -20,7 +20,8 @@ def init(directory: Path) -> None:
     """Make a workspace."""
     from annotator.workspace.create import create_workspace
 
-    root = create_workspace(directory).root
+    create_workspace(directory)
+    root = open_workspace(directory).root
     click.echo(f"The workspace is ready in {root}. Next, in that folder: annotator import PATH --dataset NAME")
 
 

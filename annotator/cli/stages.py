@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from annotator.cli.context import progress_bar
+from annotator.cli.context import open_workspace, progress_bar
 from annotator.errors import UserError
 
 _dataset = click.argument("dataset")
@@ -22,9 +22,9 @@ def snapshot(dataset: str) -> None:
     """Write a dataset's frames and labels to snapshots/DATASET."""
     from annotator.datasets import all_datasets, find_dataset
     from annotator.pipeline.snapshot import snapshot_folder, take_snapshot
-    from annotator.workspace import DATASET_LIST, Workspace
+    from annotator.workspace import DATASET_LIST
 
-    workspace = Workspace(Path())
+    workspace = open_workspace(Path())
     with workspace.database.reading() as session:
         found, nothing_imported = find_dataset(session, dataset), not all_datasets(session)
     if not found and snapshot_folder(workspace.root, dataset).is_dir():

@@ -6,9 +6,11 @@ import signal
 import subprocess
 import sys
 import threading
+import warnings
 from typing import Any
 
 from celery import Celery, signals
+from celery.exceptions import SecurityWarning
 from kombu.exceptions import OperationalError
 
 from annotator.errors import UserError
@@ -43,10 +45,16 @@ class Worker:
             worker_redirect_stdouts=False,
             broker_connection_max_retries=None,
         )
-        self._task = self._celery.task(name="annotator.run_job", shared=False)(lambda job_id: self._run_job(job_id))
+
+        def run_job(job_id: int) -> None:
+            self._run_job(job_id)
+
+        self._task = self._celery.task(run_job, name="annotator.run_job", shared=False, lazy=False)
 
     def run(self) -> None:
         self._check_broker()
+        # Celery warns root about pickled messages, and these are JSON.
+        warnings.filterwarnings("ignore", category=SecurityWarning)
         signals.worker_shutting_down.connect(self._stop)
         threading.Thread(target=self._keep_planning, daemon=True).start()
         options = {"without_gossip": True, "without_mingle": True, "without_heartbeat": True}
@@ -99,4 +107,4 @@ def _broker_settings(workspace: Workspace) -> dict[str, Any]:
     folder = workspace.home / "broker"
     folder.mkdir(exist_ok=True)
     folders = dict.fromkeys(("data_folder_in", "data_folder_out", "control_folder"), str(folder))
-    return {"broker_url": "filesystem://", "broker_transport_options": folders | {"polling_interval": 0.1}}
+    return {"broker_url": "filesystem://localhost", "broker_transport_options": folders | {"polling_interval": 0.1}}

@@ -7,7 +7,7 @@ from pathlib import Path
 from annotator.assets import ASSETS
 from annotator.errors import UserError
 from annotator.pipeline.dataset_list import write_dataset_list
-from annotator.workspace import DATASET_LIST, Workspace
+from annotator.workspace import DATASET_LIST
 
 _PIPELINE_FILES = ("dvc.yaml", "params.yaml")
 # What `dvc init` writes, with analytics and the update check off before any DVC command has run.
@@ -23,7 +23,7 @@ _SETTINGS_FILES = {
 }
 
 
-def create_workspace(root: Path) -> Workspace:
+def create_workspace(root: Path) -> None:
     """Leaves a workspace that is already there as it is."""
     if not (root / DATASET_LIST).exists():
         for name in (*_PIPELINE_FILES, *_SETTINGS_FILES):
@@ -38,4 +38,3 @@ def create_workspace(root: Path) -> Workspace:
         for name, lines in _SETTINGS_FILES.items():
             (root / name).write_text(lines)
         write_dataset_list(root, [])
-    return Workspace(root)

@@ -31,18 +31,31 @@ def random_eye(seed: int) -> Example:
     scale = cmath.rect(half_eye, roll)
     dx, dy = np.clip(rng.normal(0, 0.08 if distant else 0.17, 2), -0.44, 0.44)
     origin = complex(width * (0.5 + dx), height * (0.5 + dy)) - pose.iris * scale
-    canvas = Canvas(width, height, origin, scale, rng)
+    return _shoot(Canvas(width, height, origin, scale, rng), pose, daylight, clear=False)
+
+
+def clear_eye(seed: int, width: int = 320, height: int = 240) -> Example:
+    """An eye as a good head-mounted camera sees it."""
+    rng = np.random.default_rng([seed, 4])
+    pose = random_pose(rng, shut=rng.random() < 0.15)
+    origin = complex(width * rng.normal(0.5, 0.04), height * rng.normal(0.54, 0.04))
+    scale = cmath.rect(width * rng.uniform(0.3, 0.45), rng.normal(0, 0.12))
+    return _shoot(Canvas(width, height, origin, scale, rng), pose, daylight=False, clear=True)
+
+
+def _shoot(canvas: Canvas, pose: Pose, daylight: bool, clear: bool) -> Example:
+    rng = canvas.rng
     ellipse, visible = paint_eye(canvas, pose, daylight)
     dazzled = False
-    if rng.random() < 0.25:
+    if not clear and rng.random() < 0.25:
         dazzled = (visible * paint_glasses(canvas)).sum() > 0.8 * visible.sum()
     light_unevenly(canvas)
     blur = log_uniform(rng, 0.35, max(1.1, min(2.5, ellipse.ry * 0.22)))
-    pupil = Pupil(State.HIDDEN) if dazzled else label(pose, ellipse, visible)
-    return Example(photograph(canvas.pixels, blur, rng), pupil)
+    pupil = Pupil(State.HIDDEN) if dazzled else _label(pose, ellipse, visible)
+    return Example(photograph(canvas.pixels, 0.7 if clear else blur, rng, clear), pupil)
 
 
-def label(pose: Pose, ellipse: Ellipse, visible: Array) -> Pupil:
+def _label(pose: Pose, ellipse: Ellipse, visible: Array) -> Pupil:
     gap = pose.lids.lower - pose.lids.upper
     if gap < 0.15:
         return Pupil(State.CLOSED)

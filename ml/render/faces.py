@@ -29,7 +29,7 @@ def random_face(seed: int, width: int = 480, height: int = 360) -> tuple[Array, 
         blend = np.clip((1 - patch.reach(-0.4j, 1.9, 1.7)) * 3, 0, 1)
         face.paint(blend, patch.pixels * (0.8 * skin / np.median(patch.pixels[blend > 0])))
         labels[eye] = Pupil(State.CLOSED if shut else State.OPEN, ellipse.centre)
-    return photograph(face.pixels, 0.7, rng), labels
+    return photograph(face.pixels, 0.7, rng, clear=True), labels
 
 
 def _paint_head(face: Canvas) -> float:

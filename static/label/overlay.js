@@ -79,6 +79,10 @@ export class Overlay {
     context.beginPath();
     trace();
     context.setLineDash(dashes);
+    // A faint dark rim keeps the line visible on a glint.
+    context.strokeStyle = "#00000059";
+    context.lineWidth = 2.5;
+    context.stroke();
     context.strokeStyle = colour;
     context.lineWidth = 1;
     context.stroke();

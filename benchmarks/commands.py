@@ -1,0 +1,75 @@
+"""Start-up, import, export and proposals: time and memory, on nir-22k or on several copies of it."""
+
+import filecmp
+import statistics
+import tempfile
+import time
+import zipfile
+from pathlib import Path
+
+from sqlalchemy import func, select
+
+from annotator.records.tables import StoredPrediction
+from annotator.workspace import Workspace
+from benchmarks.rig import Json, arguments, import_frames, served, show, timed, workspace
+
+
+def multiplied(source: Path, times: int, target: Path) -> Path:
+    """Every copy of an image has bytes of its own, so that each is stored."""
+    with zipfile.ZipFile(source) as original, zipfile.ZipFile(target, "w") as larger:
+        header, *rows = original.read("nir-22k/labels.csv").decode().splitlines()
+        table = [header]
+        for copy in range(times):
+            table += [row.replace("images/", f"images/{copy}/").replace("masks/", f"masks/{copy}/") for row in rows]
+            for name in original.namelist():
+                if name.endswith((".png", ".jpg")):
+                    _, sort, rest = name.split("/", 2)
+                    larger.writestr(f"{sort}/{copy}/{rest}", original.read(name) + bytes([copy]))
+        larger.writestr("labels.csv", "\n".join(table))
+    return target
+
+
+def in_and_out(source: Path) -> None:
+    with workspace() as first, workspace() as second:
+        show({"import": timed("annotator", "import", source, "--dataset", "set", cwd=first)})
+        show({"import_again": timed("annotator", "import", source, "--dataset", "set", cwd=first)})
+        show({"export": timed("annotator", "export", "out", "--dataset", "set", cwd=first)})
+        timed("annotator", "import", first / "out", "--dataset", "set", cwd=second)
+        timed("annotator", "export", "out", "--dataset", "set", cwd=second)
+        show({"same_table_again": filecmp.cmp(first / "out/labels.csv", second / "out/labels.csv", shallow=False)})
+
+
+def proposals(source: Path) -> Json:
+    """Seconds from starting `annotator serve`."""
+    with workspace() as root:
+        import_frames(root, source)
+        database, start = Workspace(root).database, time.perf_counter()
+        with served(root) as client:
+            moments = {"answers_s": time.perf_counter() - start}
+            client.queue(50)
+            moments["first_50_proposals_s"] = time.perf_counter() - start
+            frames, proposed = client.status()["frames"], 0
+            while proposed < frames:
+                time.sleep(0.25)
+                with database.reading() as session:
+                    proposed = session.scalar(select(func.count()).select_from(StoredPrediction)) or 0
+            moments[f"all_{frames}_proposals_s"] = time.perf_counter() - start
+    return {name: round(seconds, 2) for name, seconds in moments.items()}
+
+
+def main() -> None:
+    parser = arguments(__doc__)
+    parser.add_argument("--times", type=int, default=1, help="copies of the data set")
+    options = parser.parse_args()
+    show({"help_s": statistics.median(timed("annotator", "--help")["seconds"] for _ in range(5))})
+    with tempfile.TemporaryDirectory() as scratch:
+        source = options.data / "nir-22k.zip"
+        if options.times > 1:
+            source = multiplied(source, options.times, Path(scratch, "larger.zip"))
+        in_and_out(source)
+        show({"serve": proposals(source)})
+        show({"predict": timed("annotator", "predict", source, "--output", Path(scratch, "out.csv"))})
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,115 @@
+"""What the benchmarks share: scratch workspaces, timed commands, a server, and a client of it."""
+
+import argparse
+import http.client
+import json
+import os
+import secrets
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+ENVIRONMENT = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+Json = dict[str, Any]
+
+
+def arguments(description: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--data", type=lambda path: Path(path).resolve(), required=True, help="the data sets' folder")
+    return parser
+
+
+def show(figures: Json) -> None:
+    print(json.dumps(figures), flush=True)
+
+
+def spread(milliseconds: Sequence[float]) -> Json:
+    return {f"p{p}_ms": round(sorted(milliseconds)[len(milliseconds) * p // 100], 1) for p in (50, 95)}
+
+
+def timed(*command: object, cwd: Path | None = None) -> Json:
+    """Wall time, and the peak memory of the largest process."""
+    start = time.perf_counter()
+    process = subprocess.Popen(list(map(str, command)), cwd=cwd, env=ENVIRONMENT, stdout=sys.stderr)
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"{command} failed")
+    return {"seconds": round(time.perf_counter() - start, 2), "peak_mb": usage.ru_maxrss // 1024}
+
+
+@contextmanager
+def workspace() -> Iterator[Path]:
+    with tempfile.TemporaryDirectory() as folder:
+        timed("annotator", "init", folder)
+        yield Path(folder)
+
+
+def import_frames(root: Path, source: Path) -> None:
+    timed("annotator", "import", source, "--dataset", "set", "--frames-only", *_kind(source), cwd=root)
+
+
+def _kind(source: Path) -> list[str]:
+    return ["--kind", "face"] if "bioid" in source.name else []
+
+
+@contextmanager
+def served(root: Path, *options: str) -> Iterator["Client"]:
+    command = ["annotator", "serve", "--port", "0", *options]
+    with subprocess.Popen(command, cwd=root, env=ENVIRONMENT, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            assert server.stdout
+            yield Client(next(line for line in server.stdout if "/sign-in/" in line).strip())
+        finally:
+            server.terminate()
+            server.communicate()
+
+
+class Client:
+    """Signed in, over one connection."""
+
+    def __init__(self, link: str) -> None:
+        parts = urlsplit(link)
+        self.address, self._connection = f"http://{parts.netloc}", http.client.HTTPConnection(parts.netloc)
+        self._connection.request("GET", parts.path)
+        with self._connection.getresponse() as answer:
+            answer.read()
+            self.cookie = answer.headers["Set-Cookie"].partition(";")[0]
+        self._headers = {"Cookie": self.cookie}
+        self._headers["X-CSRFToken"] = self.call("/api/session")["csrf"]
+
+    def fetch(self, path: str, body: Json | None = None) -> bytes:
+        self._connection.request("POST" if body else "GET", path, body and json.dumps(body).encode(), self._headers)
+        with self._connection.getresponse() as answer:
+            content = answer.read()
+        if answer.status != 200:
+            sys.exit(f"{path}: {answer.status} {content!r}")
+        return content
+
+    def call(self, path: str, body: Json | None = None) -> Any:
+        return json.loads(self.fetch(path, body))
+
+    def queue(self, count: int, after: int = 0) -> list[Json]:
+        return list(self.call(f"/api/datasets/set/queue?count={count}&after={after}")["frames"])
+
+    def whole_queue(self) -> list[Json]:
+        cards: list[Json] = []
+        while more := self.queue(100, cards[-1]["id"] if cards else 0):
+            cards += more
+        return cards
+
+    def status(self) -> Json:
+        return dict(self.call("/api/datasets/set"))
+
+    def save(self, card: Json, pupil: Json | None = None) -> None:
+        """Accepts the proposal, unless given a pupil."""
+        eyes = {"only": pupil} if pupil else {eye: each["pupil"] for eye, each in card["proposal"]["eyes"].items()}
+        save = {"id": secrets.token_hex(8), "frame": card["id"], "eyes": eyes, "proposal": card["proposal"]}
+        (outcome,) = self.call("/api/saves", {"saves": [save]})["outcomes"]
+        if outcome["status"] != "saved":
+            sys.exit(outcome["message"])

@@ -1,0 +1,123 @@
+"""The labelling screen on nir-22k, imported without labels, while the worker trains; then the peer, if given."""
+
+import shlex
+import shutil
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import psutil
+from playwright.sync_api import Page, sync_playwright
+
+from benchmarks.rig import Client, Json, arguments, import_frames, served, show, spread, timed, workspace
+
+FLAGS = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-gpu"]
+# From the key or the click to the first animation frame in which the page has changed, as the peer is timed.
+WATCH = """([type, selector, property]) => {
+  const shown = () => {
+    const element = document.querySelector(selector);
+    return property ? element?.[property] : element?.dataset.frame;
+  };
+  const before = shown();
+  window.took = new Promise((resolve) => addEventListener(type, (event) => {
+    const look = () => shown() && shown() !== before
+      ? resolve(performance.now() - event.timeStamp) : requestAnimationFrame(look);
+    requestAnimationFrame(look);
+  }, { capture: true, once: true }));
+}"""
+SENT = """performance.getEntriesByType("resource").filter((file) => /\\.(js|css)$/.test(file.name))
+  .reduce((bytes, file) => bytes + file.transferSize, 0)"""
+
+
+@contextmanager
+def browsing(client: Client) -> Iterator[Page]:
+    with sync_playwright() as p, p.chromium.launch(executable_path=shutil.which("chromium"), args=FLAGS) as browser:
+        page = browser.new_page(viewport={"width": 1440, "height": 900})
+        name, _, value = client.cookie.partition("=")
+        page.context.add_cookies([{"name": name, "value": value, "url": client.address}])
+        page.goto(f"{client.address}/datasets/set/label")
+        page.wait_for_selector("[data-frame]")
+        yield page
+
+
+def keep_training(client: Client) -> None:
+    while not client.status()["training"]:
+        for card in client.queue(20):
+            client.save(card)
+        time.sleep(1)
+
+
+def press_enter(page: Page, times: int, glance_ms: int) -> list[float]:
+    milliseconds = []
+    for _ in range(times):
+        page.wait_for_timeout(glance_ms)
+        page.evaluate(WATCH, ["keydown", "[data-frame]", None])
+        page.keyboard.press("Enter")
+        milliseconds.append(page.evaluate("window.took"))
+    return milliseconds
+
+
+def click_to_fit(page: Page, times: int) -> list[float]:
+    milliseconds = []
+    for _ in range(times):
+        page.wait_for_timeout(300)
+        page.evaluate(WATCH, ["pointerup", "#origin", "textContent"])
+        page.mouse.click(570, 450)
+        milliseconds.append(page.evaluate("window.took"))
+        page.keyboard.press("Enter")
+    return milliseconds
+
+
+def over_http(client: Client, times: int) -> list[float]:
+    milliseconds, (card,) = [], client.queue(1)
+    for _ in range(times):
+        start = time.perf_counter()
+        client.save(card)
+        (card,) = client.queue(1)
+        milliseconds.append(1000 * (time.perf_counter() - start))
+    return milliseconds
+
+
+def memory(page: Page) -> Json:
+    page.wait_for_timeout(1000)
+    devtools = page.context.new_cdp_session(page)
+    devtools.send("HeapProfiler.collectGarbage")
+    heap = devtools.send("Runtime.getHeapUsage")
+    renderers = [child for child in psutil.Process().children(True) if "--type=renderer" in " ".join(child.cmdline())]
+    return {
+        "script_heap_mb": round((heap["usedSize"] + heap["backingStorageSize"]) / 1e6, 1),
+        "nodes": devtools.send("Memory.getDOMCounters")["nodes"],
+        "tab_mb": max(renderer.memory_full_info().uss for renderer in renderers) // 10**6,
+    }
+
+
+def main() -> None:
+    parser = arguments(__doc__)
+    parser.add_argument("--peer", type=shlex.split, help="a command that times the peer on a LABELS.csv")
+    parser.add_argument("--frames", type=int, default=2000, help="labelled in one tab")
+    options = parser.parse_args()
+    source = options.data / "nir-22k.zip"
+    with workspace() as root:
+        import_frames(root, source)
+        with served(root) as client:
+            keep_training(client)
+            show({"save_and_next": spread(over_http(client, 300))})
+            with browsing(client) as page:
+                show({"script_and_style_kb": page.evaluate(SENT) // 1000})
+                keep_training(client)
+                show({"key_to_next_frame": spread(press_enter(page, 60, 700))})
+                show({"click_to_fit": spread(click_to_fit(page, 40))})
+                for frames, more in ((100, 0), (options.frames, options.frames - 200)):
+                    press_enter(page, more, 20)
+                    keep_training(client)
+                    show({"after_frames": frames} | memory(page) | spread(press_enter(page, 100, 150)))
+    if options.peer:
+        with tempfile.TemporaryDirectory() as scratch:
+            shutil.unpack_archive(source, scratch)
+            timed(*options.peer, Path(scratch, "nir-22k/labels.csv"))
+
+
+if __name__ == "__main__":
+    main()

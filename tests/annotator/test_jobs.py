@@ -1,0 +1,107 @@
+"""Real Celery workers, in processes of their own."""
+
+import signal
+
+import psutil
+import pytest
+
+from annotator.jobs.ledger import Attempt, cancel, due_jobs
+from annotator.jobs.planner import Planner
+from annotator.records.tables import Job, Model, StoredPrediction
+from tests.lab import queue, save_of, send
+from tests.services import is_listening, wait_for
+
+
+def trainings(lab):
+    return [job for job in lab.records(Job) if job.kind == "train"]
+
+
+def wait_for_training(lab, attempt):
+    return wait_for(
+        lambda: [j for j in trainings(lab) if (j.attempt, j.message) == (attempt, "Training") and j.progress]
+    )[0]
+
+
+def test_serve_proposes_retrains_and_proposes_again_with_nobody_asking(lab, eyes):
+    lab.add(eyes, "--frames-only")
+    lab.serve()
+    wait_for(lambda: len(lab.records(StoredPrediction)) == 60)
+    client = lab.client()
+    send(client, *map(save_of, queue(client, 20)))
+    labels = lab.rows()
+    wait_for(lambda: sum(prediction.model_id == 2 for prediction in lab.records(StoredPrediction)) == 40, 400)
+    assert lab.records(Model)[-1].label_count == 20
+    assert lab.rows() == labels
+    assert "trained on 20 labels" in client.get("/jobs").text
+
+
+def test_the_same_tasks_run_on_redis(any_lab, few, redis_url, monkeypatch):
+    monkeypatch.setenv("ANNOTATOR_REDIS_URL", redis_url)
+    any_lab.start("worker")
+    with (few / "a.png").open("rb") as image:
+        any_lab.client().post("/api/uploads", data={"dataset": "set", "files": (image, "a.png")})
+    wait_for(
+        lambda: [(job.kind, job.status) for job in any_lab.records(Job)] == [("import", "done"), ("propose", "done")]
+    )
+    assert len(any_lab.records(StoredPrediction)) == 1
+    assert list(any_lab.workspace.uploads.iterdir()) == []
+    assert not (any_lab.workspace.home / "broker").exists()
+
+
+def test_a_job_goes_on_after_a_kill_or_a_stop_and_can_be_cancelled(lab, eyes):
+    lab.add(eyes)
+    worker = lab.start("worker")
+    wait_for_training(lab, 1)
+    lab.kill(worker)
+    worker = lab.start("worker")
+    wait_for_training(lab, 2)
+    worker.send_signal(signal.SIGTERM)
+    worker.wait(60)
+    assert trainings(lab)[0].status == "queued"
+
+    worker = lab.start("worker")
+    job, client = wait_for_training(lab, 3), lab.client()
+    assert "<progress" in client.get("/jobs").text
+    client.post(f"/jobs/{job.id}/cancel")
+    wait_for(lambda: not psutil.Process(worker.pid).children())
+    Planner(lab.workspace).plan()
+    assert [job.status for job in trainings(lab)] == ["cancelled"]
+    assert len(lab.records(Model)) == 1
+    assert list(lab.workspace.models.glob("*")) == []
+
+
+def test_serve_listens_on_loopback_replaces_a_dead_worker_and_leaves_none_behind(lab, few):
+    server = psutil.Process(lab.serve().pid)
+    assert {connection.laddr.ip for connection in server.net_connections()} == {"127.0.0.1"}
+    wait_for(server.children)[0].kill()
+    lab.add(few)
+    wait_for(lambda: len(lab.records(StoredPrediction)) == 3)
+    (worker,) = server.children()
+    server.kill()
+    wait_for(lambda: not worker.is_running() or worker.status() == psutil.STATUS_ZOMBIE)
+    assert not is_listening(lab.port)
+
+
+def test_a_job_is_run_by_one_attempt_at_a_time_and_given_up_if_it_keeps_killing_them(any_lab, few):
+    any_lab.add(few)
+    for _ in range(2):
+        Planner(any_lab.workspace).plan()
+    (job_id,) = due_jobs(any_lab.workspace)
+    first = Attempt.claim(any_lab.workspace, job_id)
+    assert Attempt.claim(any_lab.workspace, job_id) is None
+    first.died()
+    while attempt := Attempt.claim(any_lab.workspace, job_id):
+        assert attempt.beat("Working", 0.5)
+        assert not first.beat("Working", 0.9)
+        attempt.died()
+    cancel(any_lab.workspace, job_id)
+    Planner(any_lab.workspace).plan()
+    assert [(job.status, job.attempt) for job in any_lab.records(Job)] == [("failed", 5)]
+
+
+@pytest.mark.parametrize(
+    ("url", "cause"), [("amqp://x", "must look like"), ("redis://127.0.0.1:{}", "does not answer")]
+)
+def test_a_wrong_redis_setting_is_explained(lab, monkeypatch, url, cause):
+    monkeypatch.setenv("ANNOTATOR_REDIS_URL", url.format(lab.port))
+    assert cause in lab.run("worker", status=1)

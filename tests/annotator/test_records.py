@@ -1,0 +1,27 @@
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+from sqlalchemy import text
+
+from annotator.records.tables import Record
+
+
+def test_the_migrations_make_the_tables_that_the_models_describe(any_lab):
+    with any_lab.workspace.database.engine.connect() as connection:
+        assert compare_metadata(MigrationContext.configure(connection), Record.metadata) == []
+
+
+def test_a_workspace_of_a_newer_release_is_refused(any_lab):
+    with any_lab.workspace.database.writing() as session:
+        session.execute(text("UPDATE alembic_version SET version_num = '9999'"))
+    assert "newer pupil-annotator" in any_lab.run("export", "out", "--dataset", "set", status=1)
+
+
+def test_a_wrong_database_setting_is_explained_without_its_password(lab, monkeypatch):
+    for url, cause in (
+        ("mysql://a:hunter2@b/c", "must look like"),
+        (f"postgresql://a:hunter2@127.0.0.1:{lab.port}/c", "cannot be used"),
+    ):
+        monkeypatch.setenv("ANNOTATOR_DATABASE_URL", url)
+        said = lab.run("export", "out", "--dataset", "set", status=1)
+        assert cause in said
+        assert "hunter2" not in said

@@ -1,0 +1,95 @@
+import os
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from annotator.demo import write_rendered
+from annotator.workspace import Workspace
+from annotator.workspace.create import create_workspace
+from ml.pupil import Kind
+from tests import services
+from tests.lab import Lab
+
+settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--no-skips", action="store_true", help="Fail a test that would be skipped.")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    if report.skipped and item.config.getoption("--no-skips"):
+        report.outcome, report.longrepr = "failed", f"Not allowed to skip: {report.longrepr[-1]}"
+    return report
+
+
+@pytest.fixture(autouse=True)
+def own_environment(monkeypatch):
+    for name in [name for name in os.environ if name.startswith("ANNOTATOR_")]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
+
+
+@pytest.fixture
+def lab(tmp_path, monkeypatch):
+    """An empty workspace, which is also the current folder."""
+    yield from _lab(tmp_path, monkeypatch)
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def any_lab(request, tmp_path, monkeypatch):
+    """The same, once on each database."""
+    if request.param == "postgresql":
+        monkeypatch.setenv("ANNOTATOR_DATABASE_URL", services.new_database(request.getfixturevalue("postgresql")))
+    yield from _lab(tmp_path, monkeypatch)
+
+
+def _lab(tmp_path, monkeypatch):
+    create_workspace(tmp_path / "workspace")
+    lab = Lab(Workspace(tmp_path / "workspace"), tmp_path)
+    monkeypatch.chdir(lab.root)
+    yield lab
+    lab.close()
+
+
+@pytest.fixture(scope="session")
+def postgresql():
+    with services.postgresql() as url:
+        yield url
+
+
+@pytest.fixture
+def redis_url():
+    with services.redis() as url:
+        yield url
+
+
+@pytest.fixture(scope="session")
+def eyes(tmp_path_factory):
+    """Sixty rendered close-ups of six subjects, with their labels. Do not change the folder."""
+    folder = tmp_path_factory.mktemp("eyes")
+    write_rendered(folder, Kind.EYE, 60, 60)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def faces(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("faces")
+    write_rendered(folder, Kind.FACE, 8, 8)
+    return folder
+
+
+@pytest.fixture
+def few(eyes, tmp_path):
+    """A folder of a.png, b.png and c.png, 320 x 240, without a table."""
+    folder = tmp_path / "few"
+    folder.mkdir()
+    for name, image in zip("abc", sorted(eyes.rglob("*.png")), strict=False):
+        shutil.copy(image, folder / f"{name}.png")
+    return folder

@@ -1,0 +1,97 @@
+"""A workspace, used through the doors that a user has: the command line and HTTP."""
+
+import csv
+import os
+import secrets
+import signal
+import subprocess
+from contextlib import suppress
+from urllib.parse import urlsplit
+
+from click.testing import CliRunner
+from sqlalchemy import select
+
+from annotator.accounts import sign_in_link
+from annotator.cli import main
+from annotator.web.app import create_app
+from tests.services import free_port, is_listening, wait_for
+
+
+def read_rows(path):
+    with path.open(encoding="utf-8", newline="") as file:
+        return [{name: cell for name, cell in row.items() if cell} for row in csv.DictReader(file)]
+
+
+class Lab:
+    def __init__(self, workspace, scratch):
+        self.workspace, self.root, self.scratch = workspace, workspace.root, scratch
+        self.port = free_port()
+        self.address = f"http://127.0.0.1:{self.port}"
+        self._processes = []
+
+    def run(self, *arguments, status=0):
+        """Returns what it printed. An exception that would have been a traceback fails the test."""
+        result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+        assert result.exit_code == status, result.output
+        return result.output
+
+    def add(self, path, *options, dataset="set", status=0):
+        return self.run("import", path, "--dataset", dataset, *options, status=status)
+
+    def export(self, dataset="set", *options):
+        folder = self.scratch / f"export-{secrets.token_hex(4)}"
+        self.run("export", folder, "--dataset", dataset, *options)
+        return folder
+
+    def rows(self, dataset="set", *options):
+        return read_rows(self.export(dataset, *options) / "labels.csv")
+
+    def records(self, table):
+        with self.workspace.database.reading() as session:
+            return list(session.scalars(select(table).order_by(table.id)))
+
+    def client(self, user="owner"):
+        self.workspace.address_file.write_text(self.address)
+        client = create_app(self.workspace).test_client()
+        if user:
+            client.get(urlsplit(sign_in_link(self.workspace, user)).path)
+            client.environ_base["HTTP_X_CSRFTOKEN"] = client.get("/api/session").json["csrf"]
+        return client
+
+    def start(self, *arguments, **options):
+        """In a process group of its own, which ends with the test."""
+        process = subprocess.Popen(["annotator", *map(str, arguments)], start_new_session=True, **options)
+        self._processes.append(process)
+        return process
+
+    def serve(self, *options):
+        server = self.start("serve", "--port", self.port, *options, stdout=subprocess.DEVNULL)
+        wait_for(lambda: is_listening(self.port) and self.workspace.address_file.exists())
+        return server
+
+    def kill(self, process):
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
+
+    def close(self):
+        for process in self._processes:
+            self.kill(process)
+        self.workspace.database.engine.dispose()
+
+
+def queue(client, count=1, dataset="set", after=0):
+    return client.get(f"/api/datasets/{dataset}/queue?count={count}&after={after}").json["frames"]
+
+
+def save_of(card, eyes=None, **more):
+    """Accepts the card's proposal, unless given other pupils."""
+    proposed = {eye: each["pupil"] for eye, each in card["proposal"]["eyes"].items()}
+    save = {"id": secrets.token_hex(8), "frame": card["id"], "base": card["version"], "proposal": card["proposal"]}
+    return save | {"eyes": proposed if eyes is None else eyes, "seconds": 1.5} | more
+
+
+def send(client, *saves):
+    answer = client.post("/api/saves", json={"saves": saves})
+    assert answer.status_code == 200, answer.text
+    return answer.json["outcomes"]

@@ -1,0 +1,58 @@
+from collections import Counter
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ml.folds import assign_folds
+from ml.metrics import score
+from ml.pupil import Contour, Eye, Point, Pupil, State
+
+
+def square(left):
+    corners = [(left - 0.5, -0.5), (left + 9.5, -0.5), (left + 9.5, 9.5), (left - 0.5, 9.5)]
+    return {Eye.ONLY: Pupil(State.OPEN, Point(left + 4.5, 4.5), contour=Contour.through(corners))}
+
+
+def test_scores_match_a_worked_example():
+    closed = {Eye.ONLY: Pupil(State.CLOSED)}
+    scores = score([(square(0), square(1)), (square(0), square(2)), (square(0), {}), (closed, closed)])
+    diameter = 11.2838  # of a circle of 100 pixels
+    assert scores == pytest.approx(
+        {
+            "rows": 4,
+            "good": 100 / 3,
+            "iou": (90 / 110 + 80 / 120 + 0) / 3,
+            "rpe_median": 200 / diameter,
+            "rpe_mean": (300 / diameter + 100) / 3,
+            "state": 100 * (2 / 3 + 1) / 2,
+        },
+        abs=0.001,
+    )
+
+
+def test_a_face_is_scored_by_its_worse_eye_and_only_with_both_open():
+    def face(left, state=State.OPEN):
+        return {Eye.LEFT: Pupil(state, Point(left, 0)), Eye.RIGHT: Pupil(State.OPEN, Point(0, 0))}
+
+    scores = score([(face(100), face(104)), (face(100), {}), (face(100, State.CLOSED), face(0))])
+    assert (scores["e<=0.025"], scores["e<=0.05"], scores["e<=0.25"]) == (0, 50, 50)
+
+
+@given(
+    st.dictionaries(
+        st.text(max_size=3), st.dictionaries(st.sampled_from("abc"), st.integers(1, 900), min_size=1), min_size=5
+    )
+)
+def test_every_subject_gets_one_fold_and_no_fold_is_empty(strata):
+    folds = assign_folds({subject: Counter(counts) for subject, counts in strata.items()}, 5)
+    assert folds.keys() == strata.keys()
+    assert set(folds.values()) == set(range(5))
+
+
+def test_a_rare_sort_of_label_is_spread_over_the_folds():
+    strata = {f"open-{i}": Counter(open=1000 + i) for i in range(20)} | {
+        f"rare-{i}": Counter(located=9) for i in range(5)
+    }
+    folds = assign_folds(strata, 5)
+    assert {folds[f"rare-{i}"] for i in range(5)} == set(range(5))
