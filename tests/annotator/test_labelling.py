@@ -77,18 +77,18 @@ def test_undo_restores_what_stood_before_under_its_makers_name(any_lab, few):
 
 
 @pytest.mark.parametrize(
-    ("eyes", "cause"),
+    ("pupils", "cause"),
     [
         ({"left": {"state": "open"}}, "named only"),
         ({"only": {"ellipse": {"cx": 1, "cy": 1, "rx": -1, "ry": 1, "angle": 0}}}, "negative"),
         ({"only": {"contour": [[1, 2]]}}, "needs 3"),
     ],
 )
-def test_a_refused_save_does_not_hold_up_the_next(lab, few, eyes, cause):
+def test_a_refused_save_does_not_hold_up_the_next(lab, few, pupils, cause):
     lab.add(few)
     client = lab.client()
     first, second = queue(client, 2)
-    refused, saved = send(client, save_of(first, eyes), save_of(second))
+    refused, saved = send(client, save_of(first, pupils), save_of(second))
     assert (refused["status"], cause in refused["message"], saved["status"]) == ("refused", True, "saved")
     assert [revision.frame_id for revision in lab.records(Revision)] == [second["id"]]
 
