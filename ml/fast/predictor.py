@@ -10,6 +10,7 @@ import numpy as np
 from ml.fast import layout
 from ml.fast.runners import Runner, has_gpu, onnx_runner, torch_runner
 from ml.fast.shapes import read_shape
+from ml.metrics import GOOD_ERROR
 from ml.pupil import Array, Point, Prediction, Pupil, State
 from ml.window import Window
 
@@ -17,6 +18,8 @@ _SURE = 0.9
 _WIDER = 1.6  # A crop that is too tight makes a soft pupil look like an iris, with a pupil somewhere inside.
 _CLICK_RADII = np.geomspace(0.012, 0.3, 10)  # tried around a click, in sides of the frame
 _CLICK_FINALISTS = 4
+_CLICK_ZOOMS = (0.9, 1.1, 1.35)  # The winner's centre is averaged over these, mirrored and not.
+_CLICK_SPREAD = 0.125  # diameters, along each axis, of a click in the pupil's inner half
 
 
 def load(folder: Path, gpu: bool = False) -> "FastPredictor":
@@ -82,7 +85,14 @@ class FastPredictor:
 
         looks = self._look([(image, layout.crop_window(*point, radius * max(image.shape))) for radius in _CLICK_RADII])
         finalists = self._recentre(self._recentre(sorted(looks, key=merit)[-_CLICK_FINALISTS:]))
-        return replace(max(finalists, key=merit).shape, state=State.OPEN)
+        best = max(finalists, key=merit)
+        crops = [replace(best.crop, side=best.crop.side * zoom, stretch=s) for zoom in _CLICK_ZOOMS for s in (1, -1)]
+        views = [best, *self._look([(image, crop) for crop in crops])]
+        if not (best.shape.centre and (weights := np.array([merit(view) for view in views])).sum() > 1e-6):
+            return Pupil(State.OPEN, point)
+        centre = np.average(np.array([view.shape.centre for view in views]), axis=0, weights=weights)
+        centre += _trust_in_click(float(np.mean([view.sureness for view in views]))) * (point - centre)
+        return replace(best.shape, state=State.OPEN).moved(*(centre - best.shape.centre).tolist())
 
     def _recentre(self, looks: Sequence[_Look]) -> list[_Look]:
         better = {i: (look.image, crop) for i, look in enumerate(looks) if (crop := look.better_crop())}
@@ -98,6 +108,12 @@ class FastPredictor:
             _Look(image, crop, read_shape(crop, whole[i], visible[i], leans[i]), logits[i], float(sureness[i]))
             for i, (image, crop) in enumerate(views)
         ]
+
+
+def _trust_in_click(sureness: float) -> float:
+    """The click is a second estimate of the centre. It counts by variance, so only where the model is unsure."""
+    variance = GOOD_ERROR**2 / (-2 * math.log1p(-min(max(sureness, 1e-3), 0.999)))
+    return variance / (variance + _CLICK_SPREAD**2) if sureness < _SURE else 0
 
 
 def _cut(views: Sequence[tuple[Array, Window]], size: int) -> Array:
