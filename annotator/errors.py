@@ -2,6 +2,10 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pydantic import ValidationError
 
 
 class UserError(Exception):
@@ -10,6 +14,11 @@ class UserError(Exception):
 
 class NotFoundError(UserError):
     pass
+
+
+def first_fault(error: "ValidationError") -> str:
+    fault = error.errors()[0]
+    return f"{'.'.join(map(str, fault['loc'])) or 'as a whole'}: {fault['msg']}"
 
 
 @contextmanager

@@ -24,9 +24,9 @@ export async function request(address, options = {}) {
     throw new ApiError(0, "The server cannot be reached.");
   });
   if (response.ok) return response;
-  if (response.status === 401) throw new ApiError(401, "Signed out. Open a new sign-in link in another tab.");
   const body = await response.json().catch(() => ({}));
-  throw new ApiError(response.status, body.error ?? `The server answered ${response.status}.`);
+  const advice = response.status === 401 ? " Open a new sign-in link in another tab." : "";
+  throw new ApiError(response.status, (body.error ?? `The server answered ${response.status}.`) + advice);
 }
 
 /** @param {string} address */

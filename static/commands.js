@@ -11,8 +11,10 @@ import { make } from "./dom.js";
  * @property {() => void} [release] for a command that lasts while it is held
  * @property {() => boolean} [isOn]
  * @property {boolean} [primary]
+ * @property {boolean} [movesOn] whether a double click would do it to a frame that nobody has seen
  */
 
+const DOUBLE_CLICK_MS = 300;
 /** @type {Record<string, string>} */
 const SHORT = { ArrowLeft: "←", ArrowRight: "→", ArrowUp: "↑", ArrowDown: "↓", "Shift+": "⇧", Delete: "Del", Escape: "Esc" };
 
@@ -79,7 +81,11 @@ export function commandButton(command, afterwards) {
     for (const type of ["pointerdown", "keydown"]) button.addEventListener(type, run);
     for (const type of ["pointerup", "pointerleave", "keyup", "blur"]) button.addEventListener(type, act(command.release));
   } else {
-    button.addEventListener("click", run);
+    let last = -Infinity;
+    button.addEventListener("click", (event) => {
+      if (!(command.movesOn && event.detail > 1 && event.timeStamp - last < DOUBLE_CLICK_MS)) run();
+      last = event.timeStamp;
+    });
   }
   const refresh = () => {
     const pressed = command.isOn ? String(command.isOn()) : null;

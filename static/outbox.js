@@ -62,7 +62,7 @@ class Outbox extends EventTarget {
 
   /** @param {Save} save */
   dismiss(save) {
-    localStorage.removeItem(RETURNED + save.id);
+    localStorage.removeItem(RETURNED + save.frame);
     this.#changed();
   }
 
@@ -100,7 +100,10 @@ class Outbox extends EventTarget {
     letters.forEach(([key, letter], i) => {
       localStorage.removeItem(key);
       const outcome = outcomes[i];
-      if (outcome.status !== "saved") localStorage.setItem(RETURNED + letter.save.id, JSON.stringify({ ...letter, outcome }));
+      // One notice a frame: a later save of it, or its undoing, settles the earlier.
+      const { frame, eyes, undoes } = letter.save;
+      if (outcome.status !== "saved") localStorage.setItem(RETURNED + frame, JSON.stringify({ ...letter, outcome }));
+      else if (eyes || undoes) localStorage.removeItem(RETURNED + frame);
     });
   }
 

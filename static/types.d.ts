@@ -25,6 +25,7 @@ interface Save {
   id: string;
   frame: number;
   base: number;
+  follows?: string;
   eyes?: ByEye<Pupil>;
   proposal?: Proposal;
   seconds?: number;

@@ -33,7 +33,7 @@ async function follow(id) {
     if (job.status === "done") return job.message;
     if (job.status === "failed" || job.status === "cancelled") throw new Error(`Nothing was added. ${job.message}`);
     progress.value = job.progress;
-    say(outcome, job.message || "Waiting for a worker");
+    say(outcome, job.message);
     await pause(200);
   }
 }

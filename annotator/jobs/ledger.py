@@ -1,6 +1,7 @@
 """Every change of a job's row. A run may write only while it holds the job's latest attempt."""
 
 import shutil
+import time
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
@@ -15,6 +16,7 @@ from annotator.workspace import Workspace
 HEARTBEAT_SECONDS = 0.5
 _SILENCE = timedelta(seconds=10)  # after which a running job counts as dead, and a wake-up as lost
 _MOST_DEATHS = 5
+_WORKER_SIGN = "worker-seen"
 IS_ACTIVE = Job.status.in_([JobStatus.QUEUED, JobStatus.RUNNING])
 
 
@@ -44,10 +46,13 @@ def is_training(session: Session, dataset: Dataset) -> bool:
     )
 
 
-def looks_unattended(jobs: list[Job]) -> bool:
-    """Whether there is work to do, and no sign of a worker."""
-    signs = [job.heartbeat_at or job.created_at for job in jobs if job.is_active]
-    return bool(signs) and max(signs) < now() - 1.5 * _SILENCE
+def note_worker(workspace: Workspace) -> None:
+    (workspace.home / _WORKER_SIGN).touch()
+
+
+def has_worker(workspace: Workspace) -> bool:
+    sign = workspace.home / _WORKER_SIGN
+    return sign.exists() and time.time() - sign.stat().st_mtime < _SILENCE.total_seconds()
 
 
 def due_jobs(workspace: Workspace) -> list[int]:

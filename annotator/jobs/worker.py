@@ -14,7 +14,7 @@ from celery.exceptions import SecurityWarning
 from kombu.exceptions import OperationalError
 
 from annotator.errors import UserError
-from annotator.jobs.ledger import Attempt, due_jobs
+from annotator.jobs.ledger import Attempt, due_jobs, note_worker
 from annotator.jobs.planner import Planner
 from annotator.workspace import Workspace
 
@@ -73,6 +73,7 @@ class Worker:
             if self._parent and os.getppid() != self._parent:
                 os.kill(os.getpid(), signal.SIGTERM)
             try:
+                note_worker(self._workspace)
                 planner.plan()
                 for job_id in due_jobs(self._workspace):
                     self._task.delay(job_id)

@@ -51,6 +51,7 @@ class Save(Message):
     id: SaveId
     frame: Id
     base: Id = 0  # the frame's `version` when it was loaded
+    follows: SaveId | None = None  # the sender's own last save of the frame since then
     eyes: dict[Eye, PupilMessage] = {}
     proposal: ProposalMessage = ProposalMessage()
     seconds: Annotated[float, Field(ge=0, le=1e6)] | None = None

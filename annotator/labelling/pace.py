@@ -21,6 +21,7 @@ def recent_pace(session: Session, dataset: Dataset, user: User) -> Pace | None:
     query = select(Revision.seconds, Revision.source).where(
         Revision.dataset_id == dataset.id, Revision.user_id == user.id, Revision.seconds.is_not(None)
     )
+    query = query.where(Revision.source != Source.BULK)  # One sheet would swamp the rest.
     if not (rows := session.execute(query.order_by(Revision.id.desc()).limit(_RECENT)).all()):
         return None
     accepted = statistics.fmean(row.source != Source.DRAWN for row in rows)

@@ -9,8 +9,13 @@ _TURNS = 2**31
 _GOLDEN = 0.6180339887
 
 
-def next_frames(session: Session, dataset: Dataset, user: User, after: Frame | None, count: int) -> list[Frame]:
-    """The queue is a ring, and each user enters it at a place of their own, so that two seldom meet."""
+def next_in_order(session: Session, dataset: Dataset, after: Frame | None, count: int) -> list[Frame]:
+    later = select(Frame).where(Frame.dataset_id == dataset.id, Frame.id > (after.id if after else 0), ~Frame.labelled)
+    return list(session.scalars(later.order_by(Frame.id).limit(count)))
+
+
+def next_shuffled(session: Session, dataset: Dataset, user: User, after: Frame | None, count: int) -> list[Frame]:
+    """The shuffle is a ring, and each user enters it at a place of their own, so that two seldom meet."""
     start = int((user.id - 1) * _GOLDEN % 1 * _TURNS)
     waiting = select(Frame).where(Frame.dataset_id == dataset.id, Frame.labelled.is_(False))
     arcs = [waiting.where(Frame.turn >= start), waiting.where(Frame.turn < start)]

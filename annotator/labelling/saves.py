@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from pydantic import ValidationError
 from sqlalchemy import func, insert, select
 from sqlalchemy.orm import Session
 
-from annotator.errors import UserError
+from annotator.errors import UserError, first_fault
 from annotator.labelling.limits import check_pupil
 from annotator.labelling.messages import Save
 from annotator.records.pupils import Label, is_labelled, label_columns, latest_revisions, standing_labels
@@ -25,15 +26,18 @@ class Outcome:
     version: int = 0  # after a conflict: the base with which the save would prevail
 
 
-def record_saves(workspace: Workspace, user: User, saves: Sequence[Save]) -> list[Outcome]:
-    """A refused save does not hold up the others."""
-    outcomes = []
+def record_saves(workspace: Workspace, user: User, messages: Sequence[object]) -> list[Outcome]:
+    """A save that is refused, for its form or its content, does not hold up the others."""
+    parsed, outcomes = list(map(_parse, messages)), []
+    saves = [save for save in parsed if isinstance(save, Save)]
     with workspace.database.writing() as session:
         query = select(Frame, Dataset.kind).join(Dataset).where(Frame.id.in_({save.frame for save in saves}))
         locked = session.execute(query.order_by(Frame.id).with_for_update(of=Frame))
         frames = {frame.id: (frame, kind) for frame, kind in locked}
-        for save in saves:
+        for save in parsed:
             try:
+                if isinstance(save, UserError):
+                    raise save
                 if save.frame not in frames:
                     raise UserError(f"there is no frame {save.frame}")
                 frame, kind = frames[save.frame]
@@ -44,13 +48,23 @@ def record_saves(workspace: Workspace, user: User, saves: Sequence[Save]) -> lis
     return outcomes
 
 
+def _parse(message: object) -> Save | UserError:
+    try:
+        return Save.model_validate(message)
+    except ValidationError as error:
+        return UserError(first_fault(error))
+
+
 def _record_labels(session: Session, user: User, frame: Frame, kind: Kind, save: Save) -> Outcome:
     labels = _restored(session, user, frame, save.undoes) if save.undoes else _given(user, frame, kind, save)
     if not labels:
         return Outcome("saved")
     latest = latest_revisions(session, [frame.id])[frame.id]
-    unseen = [stored for stored in latest.values() if stored.revision_id > save.base and stored.user_id != user.id]
+    # By save, not by user: the same person's other tab is as much a stranger to this one.
+    known = {save.id, save.follows or save.undoes or save.id}
+    unseen = [stored for stored in latest.values() if stored.revision_id > save.base and stored.save_id not in known]
     rivals = {stored.label.labeller or "an import" for stored in unseen if not stored.label.pupil.is_empty}
+    rivals = {f"{name}, in another tab," if name == user.name else name for name in rivals}
     earlier = select(Revision.in_conflict).where(Revision.frame_id == frame.id, Revision.save_id == save.id).limit(1)
     if (in_conflict := session.scalar(earlier)) is None:
         in_conflict = bool(rivals)

@@ -5,7 +5,7 @@ from pathlib import Path
 import yaml
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from annotator.errors import UserError
+from annotator.errors import UserError, first_fault
 
 
 class _Section(BaseModel):
@@ -33,5 +33,4 @@ def read_params(root: Path) -> Params:
     except yaml.YAMLError as error:
         raise UserError(f"{path}: {error}") from error
     except ValidationError as error:
-        first = error.errors()[0]
-        raise UserError(f"{path}: {'.'.join(map(str, first['loc']))}: {first['msg']}") from error
+        raise UserError(f"{path}: {first_fault(error)}") from error

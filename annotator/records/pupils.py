@@ -24,7 +24,7 @@ class Label:
 class StoredLabel:
     label: Label
     revision_id: int
-    user_id: int | None
+    save_id: str | None
 
 
 def pupil_columns(pupil: Pupil) -> dict[str, Any]:
@@ -45,7 +45,7 @@ def latest_revisions(
     latest: defaultdict[int, dict[Eye, StoredLabel]] = defaultdict(dict)
     for row in session.execute(query.order_by(Revision.id)):
         label = Label(_pupil(row), row.source, row.labeller, row.reviewed)
-        latest[row.frame_id][row.eye] = StoredLabel(label, row.id, row.user_id)
+        latest[row.frame_id][row.eye] = StoredLabel(label, row.id, row.save_id)
     return latest
 
 

@@ -1,7 +1,7 @@
 """What the labelling screen calls."""
 
 from dataclasses import asdict
-from typing import Annotated
+from typing import Annotated, Literal
 
 from flask import Blueprint, Response, abort, request
 from flask.typing import ResponseReturnValue
@@ -13,9 +13,9 @@ from annotator.frames.display import for_browser
 from annotator.jobs.ledger import is_training
 from annotator.labelling.assist import fit_at, snap_to_edge
 from annotator.labelling.cards import frame_cards
-from annotator.labelling.messages import EllipseMessage, Id, Message, Save, pupil_json
+from annotator.labelling.messages import EllipseMessage, Id, Message, pupil_json
 from annotator.labelling.pace import recent_pace
-from annotator.labelling.queue import next_frames
+from annotator.labelling.queue import next_in_order, next_shuffled
 from annotator.labelling.saves import record_saves
 from annotator.learning.models import current_model
 from annotator.records.tables import Frame
@@ -29,6 +29,7 @@ _FRAME = "/frames/<int(max=2147483647):frame_id>"
 class _QueueQuery(BaseModel):
     after: Id | None = None
     count: Annotated[int, Field(ge=1, le=100)] = 1
+    order: Literal["shuffled", "imported"] = "shuffled"
 
 
 class _Click(Message):
@@ -41,7 +42,7 @@ class _Shape(Message):
 
 class _Saves(Message):
     user: str | None = None  # who made them, if the sender knows
-    saves: Annotated[list[Save], Field(max_length=200)]
+    saves: Annotated[list[object], Field(max_length=200)]
 
 
 @blueprint.get("/datasets/<name>")
@@ -62,7 +63,10 @@ def queue(name: str) -> ResponseReturnValue:
     with current.workspace().database.reading() as session:
         dataset = get_dataset(session, name)
         after = session.get(Frame, query.after) if query.after else None
-        frames = next_frames(session, dataset, current.user(), after, query.count)
+        if query.order == "imported":
+            frames = next_in_order(session, dataset, after, query.count)
+        else:
+            frames = next_shuffled(session, dataset, current.user(), after, query.count)
     return {"frames": frame_cards(current.workspace(), dataset, frames)}
 
 

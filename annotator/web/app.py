@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from werkzeug.exceptions import HTTPException, SecurityError
 
 from annotator.assets import ASSETS
-from annotator.errors import NotFoundError, UserError
+from annotator.errors import NotFoundError, UserError, first_fault
 from annotator.web import api, auth, jobs, pages, sheets, transfer
 from annotator.workspace import Workspace
 
@@ -59,8 +59,7 @@ def _explain(error: Exception) -> ResponseReturnValue:
     if isinstance(error, HTTPException):
         status, message = error.code or 500, error.description
     elif isinstance(error, ValidationError):
-        first = error.errors()[0]
-        status, message = 400, f"{'.'.join(map(str, first['loc'])) or 'body'}: {first['msg']}"
+        status, message = 400, first_fault(error)
     else:
         status, message = 404 if isinstance(error, NotFoundError) else 400, str(error)
     if request.path.startswith("/api/"):

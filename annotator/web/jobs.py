@@ -20,7 +20,7 @@ def overview() -> str:
             models = model_history(session, dataset)
             rows.append((dataset, tally(session, dataset), models, labels_until_training(session, dataset, models[0])))
         jobs = ledger.recent_jobs(session)
-    return render_template("jobs.html", rows=rows, jobs=jobs, unattended=ledger.looks_unattended(jobs))
+    return render_template("jobs.html", rows=rows, jobs=jobs, has_worker=ledger.has_worker(current.workspace()))
 
 
 @blueprint.post("/datasets/<name>/train")

@@ -13,7 +13,7 @@ from annotator.datasets import NAME_PATTERN, all_datasets, check_name
 from annotator.errors import NotFoundError, UserError
 from annotator.exporting import Selection, export_zip
 from annotator.frames.paths import clean_path
-from annotator.jobs.ledger import enqueue
+from annotator.jobs.ledger import enqueue, has_worker
 from annotator.records.tables import Job, JobKind
 from annotator.web import current
 from ml.pupil import Kind
@@ -62,7 +62,9 @@ def upload() -> ResponseReturnValue:
 def job_status(job_id: int) -> ResponseReturnValue:
     with current.workspace().database.reading() as session:
         if job := session.get(Job, job_id):
-            return {"status": job.status, "progress": job.progress, "message": job.message}
+            waiting = "Waiting for its turn" if has_worker(current.workspace()) else "Waiting for `annotator worker`"
+            message = job.message or (waiting if job.is_active else "It was cancelled.")
+            return {"status": job.status, "progress": job.progress, "message": message}
     raise NotFoundError(f"There is no job {job_id}.")
 
 

@@ -36,21 +36,20 @@ export function actions(stage) {
 function frameGroup(stage) {
   const { sitting, editor } = stage;
   const accept = () => {
-    const { frame } = sitting;
     if (sitting.phase === "finished") sitting.again();
-    else if (!editor.asking) sitting.accept();
-    // Enter hard on a click's heels means the fitted pupil, not the one that the click rejected.
-    else editor.asking.then(() => sitting.frame === frame && sitting.accept(), () => {});
+    else editor.accept();
   };
   /** @type {(name: string, key: string, state: State) => Command} */
-  const state = (name, key, state) => ({ name, keys: [key], run: () => editor.mark(state), isOn: () => editor.draft.pupil.state === state });
+  const state = (name, key, state) => (
+    { name, keys: [key], run: () => editor.mark(state), isOn: () => editor.draft.pupil.state === state, movesOn: true }
+  );
   const otherEye = () => {
     editor.chooseEye(editor.eye === "left" ? "right" : "left");
     stage.cursor = null;
   };
   /** @type {Command[]} */
   const forFaces = [
-    { name: "Both closed", keys: ["Shift+C"], run: () => editor.mark("closed", true) },
+    { name: "Both closed", keys: ["Shift+C"], run: () => editor.mark("closed", true), movesOn: true },
     { name: "Other eye", keys: ["W"], run: otherEye },
   ];
   /** @param {() => void} travel */
@@ -62,7 +61,7 @@ function frameGroup(stage) {
     title: "Frame",
     columns: 2,
     commands: [
-      { name: "Accept", keys: ["Enter"], run: accept, primary: true },
+      { name: "Accept", keys: ["Enter"], run: accept, primary: true, movesOn: true },
       state("Open", "O", "open"),
       state("Closed", "C", "closed"),
       state("Hidden", "H", "hidden"),

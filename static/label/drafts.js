@@ -1,5 +1,5 @@
 /** Edits of a pupil. Each returns a new draft, which is what makes undo a matter of keeping the old one. */
-import { distance, mean, middle, plus } from "./geometry.js";
+import { contains, distance, mean, middle, plus } from "./geometry.js";
 
 const SMALLEST_RADIUS = 0.25;
 
@@ -41,11 +41,13 @@ export function withEllipse(draft, shape) {
 /** A new shape in place of everything that was there. @param {Ellipse} ellipse */
 export const drawn = (ellipse) => withEllipse(proposed(NO_PUPIL), ellipse);
 
-/** On a face a closed eye still has a centre, so placing one does not open it.
+/** A centre outside the ellipse says that the ellipse is wrong. On a face a closed eye has a centre, and stays closed.
  * @param {Draft} draft @param {Point} centre @param {boolean} onFace @returns {Draft} */
 export function withCentre(draft, centre, onFace) {
   const state = onFace && draft.pupil.state === "closed" ? "closed" : "open";
-  return { ...draft, ownCentre: true, pupil: { ...draft.pupil, state, centre } };
+  const astray = draft.pupil.ellipse && !contains(draft.pupil.ellipse, centre);
+  const shape = astray ? { ellipse: null, contour: draft.ownContour ? draft.pupil.contour : null } : {};
+  return { ...draft, ownCentre: true, pupil: { ...draft.pupil, ...shape, state, centre } };
 }
 
 /** @param {Draft} draft @param {Point[] | null} contour @returns {Draft} */

@@ -7,6 +7,7 @@ import { handles } from "./overlay.js";
 /** @typedef {"ellipse" | "edge" | "contour" | "centre" | "pan"} Tool */
 
 const GRIP = 9; // CSS pixels
+const SLIP = 14; // CSS pixels that a click may slide, a pen's above all, without drawing a circle
 const CONTOUR_POINTS = 16; // of a contour begun from the ellipse
 
 export class Editor {
@@ -16,7 +17,7 @@ export class Editor {
   chosen = 0;
   /** Whether a contour is being laid point after point, rather than refined. */
   #laying = false;
-  /** @type {Promise<void> | null} */
+  /** Set while the server works out a shape. @type {{ thenAccept: boolean } | null} */
   asking = null;
 
   /** @param {import("./sitting.js").Sitting} sitting @param {(message: string) => void} notify */
@@ -41,8 +42,15 @@ export class Editor {
 
   /** Forgets a half-made gesture. */
   reset() {
-    Object.assign(this, { edgePoints: [], chosen: 0 });
+    Object.assign(this, { edgePoints: [], chosen: 0, asking: null });
     this.#laying = false;
+  }
+
+  accept() {
+    // Enter hard on a click's heels means the fitted pupil, not the one that the click rejected.
+    if (this.asking) this.asking.thenAccept = true;
+    else if (this.edgePoints.length && !fitEdge(this.edgePoints)) this.notify("Click more of the edge, or remove these points.");
+    else this.sitting.accept();
   }
 
   /** @param {Eye} eye */
@@ -77,20 +85,37 @@ export class Editor {
   }
 
   /** Takes hold of whatever is at a point, and returns what moving the pointer then does.
-   * @param {Point} from @param {number} zoom @returns {((to: Point) => void) | null} */
+   * That tells whether it has changed anything yet.
+   * @param {Point} from @param {number} zoom @returns {((to: Point) => boolean) | null} */
   grab(from, zoom) {
     const reshape = this.#reshaper(from, zoom);
     let continuing = false;
     return reshape && ((to) => {
       const draft = reshape(to, minus(to, from));
       if (draft) this.set(draft, continuing);
-      continuing ||= Boolean(draft);
+      return (continuing ||= Boolean(draft));
     });
   }
 
   /** @param {Point} point */
   placeCentre(point) {
     this.set(drafts.withCentre(this.draft, point, this.onFace));
+  }
+
+  /** For a click on the whole face, which says roughly where an eye is but not which. @param {Point} point */
+  placeEye(point) {
+    const { frame, eyes } = this.sitting;
+    if (!frame) return;
+    const places = eyes.map((eye) => drafts.position(frame.drafts[eye].pupil));
+    const missing = places.indexOf(null);
+    const index = missing >= 0 ? missing : indexOfLeast(places.map((place) => distance(place ?? point, point)));
+    const pair = eyes.map((eye, i) => (i === index ? drafts.withCentre(frame.drafts[eye], point, true) : frame.drafts[eye]));
+    // The subject's right eye, which comes first, is on the left.
+    const other = places[1 - index];
+    const swapped = missing >= 0 && other && point[0] < other[0] !== (index === 0);
+    if (swapped) pair.reverse();
+    this.chooseEye(eyes[swapped ? 1 - index : index]);
+    this.sitting.edit({ [eyes[0]]: pair[0], [eyes[1]]: pair[1] });
   }
 
   /** @param {Point} by @param {boolean} continuing */
@@ -201,7 +226,8 @@ export class Editor {
     const shape = ellipse ?? (around && circle(around, drafts.radius(draft.pupil) ?? GRIP / zoom));
     if (shape && contains(shape, from)) return (_, by) => drafts.moved(draft, by);
     // From one side of the pupil to the other.
-    return (to, by) => drafts.drawn(circle(plus(from, [by[0] / 2, by[1] / 2]), distance(from, to) / 2));
+    return (to, by) =>
+      distance(from, to) * zoom < SLIP ? null : drafts.drawn(circle(plus(from, [by[0] / 2, by[1] / 2]), distance(from, to) / 2));
   }
 
   /** @param {Point[]} points @param {Point} at @param {number} zoom */
@@ -219,24 +245,15 @@ export class Editor {
 
   /** Has the server work out a shape. The answer is dropped if the person has gone on meanwhile.
    * @param {"fit" | "snap"} action @param {object} question @param {(pupil: Pupil) => Draft} apply */
-  #ask(action, question, apply) {
-    const { frame } = this.sitting;
-    const { draft } = this;
-    if (!frame) return;
-    const asking = post(`/api/frames/${frame.id}/${action}`, question)
-      .then(
-        ({ pupil }) => {
-          if (this.asking === asking && this.draft === draft) this.set(apply(pupil));
-        },
-        (error) => {
-          this.notify(`${describe(error)} Drag across the pupil, or click its edge, instead.`);
-          throw error;
-        },
-      )
-      .finally(() => {
-        if (this.asking === asking) this.asking = null;
-      });
-    this.asking = asking;
-    asking.catch(() => {});
+  async #ask(action, question, apply) {
+    const { draft, sitting } = this;
+    if (!sitting.frame) return;
+    const asking = (this.asking = { thenAccept: false });
+    const answer = await post(`/api/frames/${sitting.frame.id}/${action}`, question).catch((error) => ({ error }));
+    if (this.asking !== asking) return;
+    this.asking = null;
+    if (answer.error) this.notify(`${describe(answer.error)} Drag across the pupil, or click its edge, instead.`);
+    else if (this.draft === draft) this.set(apply(answer.pupil));
+    if (asking.thenAccept && !answer.error) this.accept();
   }
 }

@@ -1,5 +1,5 @@
 /** A frame in a labeller's hands: what is stored for it, and what is on screen. */
-import { outbox } from "../outbox.js";
+import { newSaveId, outbox } from "../outbox.js";
 import { NO_PUPIL, proposed, stored } from "./drafts.js";
 
 /** @typedef {Record<string, Draft>} Drafts by eye */
@@ -8,12 +8,16 @@ export class Frame {
   seconds = 0;
   /** Whether it came from the queue, rather than by its address. */
   queued = true;
+  /** @type {string | undefined} */
+  #lastSave;
 
-  /** @param {Card} card @param {Eye[]} eyes */
-  constructor(card, eyes) {
+  /** @param {Card} card @param {Eye[]} eyes @param {Save[]} [waiting] what the server had not got when it made the card */
+  constructor(card, eyes, waiting = []) {
     this.card = card;
     this.id = card.id;
-    const unsent = outbox.size ? outbox.waiting().findLast((save) => save.frame === card.id && (save.eyes || save.undoes))?.eyes : null;
+    const last = waiting.findLast((save) => save.frame === card.id && (save.eyes || save.undoes));
+    const unsent = last?.eyes;
+    this.#lastSave = last?.id;
     const labelled = eyes.every((eye) => unsent?.[eye] ?? card.labels[eye]);
     /** @type {Drafts} */
     this.drafts = {};
@@ -26,6 +30,15 @@ export class Frame {
     this.opened = this.drafts;
     /** The drafts that its label was made from, if it has one. @type {Drafts | null} */
     this.saved = labelled ? this.drafts : null;
+  }
+
+  /** Returns the save's id. Throws if the outbox has no room.
+   * @param {string} dataset @param {Partial<Save>} content */
+  send(dataset, content) {
+    const id = newSaveId();
+    outbox.add(dataset, [{ id, frame: this.id, base: this.card.version, follows: this.#lastSave, ...content }]);
+    if (content.eyes || content.undoes) this.#lastSave = id;
+    return id;
   }
 
   get edited() {

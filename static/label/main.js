@@ -14,7 +14,10 @@ import { Stage } from "./stage.js";
 const { dataset = "", kind } = byId("stage").dataset;
 /** @type {Sitting} */
 const sitting = new Sitting(dataset, kind === "face" ? ["right", "left"] : ["only"], new Pictures(() => stage.levels));
-const editor = new Editor(sitting, notify);
+const editor = new Editor(sitting, (message) => {
+  notify(message);
+  redraw();
+});
 const stage = new Stage(sitting, editor, redraw);
 const readout = new Readout(sitting, editor);
 const { groups, unlisted } = actions(stage);
@@ -36,14 +39,18 @@ function redraw() {
 
 function showAddress() {
   const { frame, phase } = sitting;
+  const query = new URLSearchParams(location.search);
+  if (frame) query.set("frame", String(frame.id));
+  else query.delete("frame");
   try {
-    if (phase !== "loading") history.replaceState({ queued: frame?.queued }, "", frame ? `?frame=${frame.id}` : "?");
+    if (phase !== "loading") history.replaceState({ queued: frame?.queued }, "", `?${query}`);
   } catch {
     // Browsers limit how often the address may change.
   }
 }
 
 sitting.addEventListener("frame", () => {
+  editor.chooseEye(sitting.eyes[0]);
   editor.reset();
   stage.reset();
   redraw();
@@ -56,13 +63,12 @@ addEventListener("beforeunload", (event) => sitting.editedFrames.length && event
 
 const comment = /** @type {HTMLInputElement} */ (byId("comment"));
 byId("flag").addEventListener("submit", (event) => {
-  if (event.submitter?.id !== "send-flag") return;
-  sitting.flag(comment.value.trim());
-  comment.value = "";
+  if (event.submitter?.id === "send-flag") sitting.flag(comment.value.replaceAll("\0", "").toWellFormed().trim());
 });
+byId("flag").addEventListener("close", () => (comment.value = ""));
 
 bindKeys([...groups.flatMap((group) => group.commands), ...unlisted], redraw);
-showReturnedSaves(dataset, (frameId) => sitting.open(frameId));
+showReturnedSaves(dataset, (frameId) => sitting.open(frameId), (frameId) => sitting.reload(frameId));
 // A reload goes on with the queue if the frame in the address has been labelled since; a link shows it regardless.
 sitting.start(Number(new URLSearchParams(location.search).get("frame")), Boolean(history.state?.queued));
 readout.keepCounting();

@@ -1,5 +1,5 @@
 /** Draws a pupil over its frame, in lines thin enough to leave the edge in sight. */
-import { RADIANS, fromAxes } from "./geometry.js";
+import { RADIANS, fromAxes, outline } from "./geometry.js";
 
 /** @typedef {import("./view.js").View} View */
 
@@ -43,6 +43,14 @@ export class Overlay {
       this.#stroke(ELLIPSE, [], () => context.ellipse(...at, rx * view.zoom, ry * view.zoom, angle * RADIANS, 0, 2 * Math.PI));
     }
     if (centre) this.cross(centre, 0, 6, ELLIPSE);
+  }
+
+  /** A label of the viewer's that met a conflict, beside the one that stands. @param {Pupil} pupil */
+  rival({ state, centre, ellipse, contour }) {
+    this.points(ellipse ? outline(ellipse, 24) : (contour ?? []));
+    if (centre) this.cross(centre, 3, 9, CONTOUR);
+    Object.assign(this.context, { fillStyle: CONTOUR, font: "14px system-ui" });
+    this.context.fillText(`Yours${centre || contour ? ", in rings" : ""}: ${state ?? "no state"}`, 12, this.view.height - 56);
   }
 
   /** @param {Ellipse} ellipse */

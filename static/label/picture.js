@@ -32,12 +32,12 @@ export class Picture {
     this.context.drawImage(bitmap, 0, 0);
     this.pixels = this.context.getImageData(0, 0, width, height).data;
     this.deep = deep;
-    this.#measure();
+    let highest = 0;
+    for (let i = 0; deep && i < this.pixels.length; i += 4) highest |= this.pixels[i];
+    /** The largest value of the frame's depth. A 12-bit camera writes 16-bit files, so the pixels must tell. */
+    this.range = 2 ** (40 - Math.clz32(highest)) - 1;
+    this.automatic = this.levelsAround([0, 0], Infinity);
   }
-
-  /** The largest value of the frame's depth. A 12-bit camera writes 16-bit files, so the pixels must tell. */
-  range = 255;
-  automatic = { black: 0, white: 1 };
 
   /** @param {Levels} levels */
   shown(levels) {
@@ -75,24 +75,30 @@ export class Picture {
     this.context.putImageData(image, 0, 0);
   }
 
-  #measure() {
-    const { pixels, deep } = this;
-    const step = 4 * (Math.floor(pixels.length / 4 / HISTOGRAM_SAMPLES) | 1);
+  /** Levels that suit a square of the frame.
+   * @param {Point} centre @param {number} reach @returns {NonNullable<Levels>} */
+  levelsAround([x, y], reach) {
+    const { pixels, deep, range } = this;
+    const { width, height } = this.#canvas;
+    const [left, right] = [Math.max(0, Math.round(x - reach)), Math.min(width, x + reach)];
+    const [top, bottom] = [Math.max(0, Math.round(y - reach)), Math.min(height, y + reach)];
+    const step = Math.ceil(Math.sqrt(Math.max(1, (right - left) * (bottom - top)) / HISTOGRAM_SAMPLES));
     const counts = new Uint32Array(deep ? 65536 : 256);
-    for (let i = 0; i < pixels.length; i += step) counts[deep ? (pixels[i] << 8) | pixels[i + 1] : pixels[i + 1]]++;
-    const quantile = (/** @type {number} */ share) => {
-      let left = share * Math.ceil(pixels.length / step);
-      return counts.findIndex((count) => count > 0 && (left -= count) <= 0);
-    };
-    if (deep) {
-      let highest = 0;
-      for (let i = 0; i < pixels.length; i += 4) highest |= pixels[i];
-      this.range = 2 ** (40 - Math.clz32(highest)) - 1;
+    let total = 0;
+    for (let row = top; row < bottom; row += step) {
+      for (let column = left; column < right; column += step, total++) {
+        const i = 4 * (row * width + column);
+        counts[deep ? (pixels[i] << 8) | pixels[i + 1] : pixels[i + 1]]++;
+      }
     }
+    const quantile = (/** @type {number} */ share) => {
+      let rest = share * total;
+      return counts.findIndex((count) => count > 0 && (rest -= count) <= 0);
+    };
     // Glints may clip, but not the pupil: its edge is what must be seen. Headroom keeps skin from glaring.
-    const [low, high] = [quantile(0), quantile(0.98)];
-    const white = Math.min(this.range, low + Math.max(1.2 * (high - low), 1));
-    this.automatic = white > low ? { black: low / this.range, white: white / this.range } : { black: 0, white: 1 };
+    const [low, high] = [quantile(0), quantile(0.95)];
+    const white = Math.min(range, low + 1.2 * (high - low));
+    return white > low ? { black: low / range, white: white / range } : { black: 0, white: 1 };
   }
 }
 

@@ -45,7 +45,7 @@ export class Readout {
   showSaving() {
     const edited = this.sitting.editedFrames;
     const elsewhere = edited.filter((frame) => frame !== this.sitting.frame);
-    const here = edited.length > elsewhere.length ? "Changed, not saved yet" : "";
+    const here = this.editor.asking ? "Fitting…" : edited.length > elsewhere.length ? "Changed, not saved yet" : "";
     const returned = outbox.returned().length;
     const text = [outbox.summary(), here, returned ? `${counted(returned, "label")} to look at again` : ""].filter(Boolean).join(" · ");
     say(byId("saving"), text || (elsewhere.length ? "" : "✓ All saved"), Boolean(outbox.trouble || here || returned));
@@ -108,7 +108,7 @@ export class Readout {
     else if (proposed) origin = `Proposal${proposed.confidence === null ? "" : `, ${Math.round(100 * proposed.confidence)}% sure`}`;
     say(byId("origin"), origin);
     say(byId("flags"), flags.map(({ by, comment }) => `⚑ ${by}${comment && `: ${comment}`}`).join("  "), true);
-    say(byId("hint"), onFace && !draft.pupil.centre ? `Click the subject's ${eye} eye on the face.` : HINTS[tool]);
+    say(byId("hint"), onFace && Object.values(frame.pupils).some((pupil) => !pupil.centre) ? "Click each missing eye on the whole face." : HINTS[tool]);
   }
 
   #showPhase() {

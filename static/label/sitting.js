@@ -1,8 +1,9 @@
 /** A person's way through the frames: which one is in hand, saving it, going back, undo and redo. */
 import { describe, get, persistently } from "../api.js";
-import { newSaveId, outbox } from "../outbox.js";
+import { outbox } from "../outbox.js";
 import { objection } from "./drafts.js";
 import { Frame } from "./frame.js";
+import { distance } from "./geometry.js";
 import { Supply } from "./supply.js";
 
 /** @typedef {import("./frame.js").Drafts} Drafts */
@@ -52,25 +53,34 @@ export class Sitting extends EventTarget {
 
   /** Takes a frame in hand out of turn, fresh from the server. @param {number} frameId @param {boolean} [unlessLabelled] */
   async open(frameId, unlessLabelled = false) {
-    let frame;
+    const frame = await this.reload(frameId);
+    if (!frame || (unlessLabelled && frame.saved)) return false;
+    frame.queued = unlessLabelled;
+    this.supply.leaveOut(frameId);
+    this.returnTo(frame);
+    return true;
+  }
+
+  /** Replaces what this sitting remembers of a frame with what the server has. @param {number} frameId */
+  async reload(frameId) {
+    const waiting = outbox.waiting();
     try {
       const card = await persistently(() => get(`/api/datasets/${this.dataset}/frames/${frameId}`), () => !this.frame);
-      frame = Object.assign(new Frame(card, this.eyes), { queued: unlessLabelled });
+      const frame = new Frame(card, this.eyes, waiting);
+      const elsewhere = (/** @type {Step} */ step) => step.frame.id !== frameId;
+      [this.#past, this.#future] = [this.#past.filter(elsewhere), this.#future.filter(elsewhere)];
+      this.#trail = this.#trail.map((old) => (old.id === frameId ? frame : old));
+      if (this.frame?.id === frameId) this.#go(this.#place);
+      return frame;
     } catch (error) {
       this.#notify(describe(error));
+      return null;
     }
-    if (!frame || (unlessLabelled && frame.saved)) return false;
-    this.supply.leaveOut(frameId);
-    const place = Math.max(this.#place, 0);
-    const replacing = this.#trail[place]?.id === frameId;
-    this.#trail.splice(place, replacing ? 1 : 0, frame);
-    this.#go(place);
-    return true;
   }
 
   /** Whether any frame that can still be gone back to has changes that were not saved. */
   get editedFrames() {
-    return this.#trail.filter((frame) => frame.edited);
+    return [...new Set(this.#trail)].filter((frame) => frame.edited);
   }
 
   /** The drafts of the nearest earlier frame that has a label. */
@@ -95,6 +105,8 @@ export class Sitting extends EventTarget {
     if (!frame) return;
     const step = { frame, before: frame.drafts, after: drafts ?? frame.drafts };
     if (step.after === frame.saved) return this.forward();
+    const [first, second] = this.eyes.map((eye) => step.after[eye].pupil.centre);
+    if (first && second && distance(first, second) < 4) return this.#notify("Both eyes are in the same place.");
     for (const eye of this.eyes) {
       const problem = objection(step.after[eye].pupil, frame.card);
       if (problem) return this.#notify(eye === "only" ? problem : `The ${eye} eye: ${problem}`);
@@ -110,7 +122,7 @@ export class Sitting extends EventTarget {
     const { frame } = this;
     if (!frame) return;
     this.#attempt(() => {
-      outbox.add(this.dataset, [{ id: newSaveId(), frame: frame.id, base: frame.card.version, flag: comment }]);
+      frame.send(this.dataset, { flag: comment });
       frame.card.flags.push({ by: document.body.dataset.user ?? "", comment });
       this.forward();
     });
@@ -127,7 +139,7 @@ export class Sitting extends EventTarget {
   /** @param {Frame} frame */
   returnTo(frame) {
     if (!this.#trail.includes(frame)) this.#trail.splice(Math.max(this.#place, 0), 0, frame);
-    if (frame !== this.frame) this.#go(this.#trail.indexOf(frame));
+    if (frame !== this.frame) this.#go(this.#trail.lastIndexOf(frame));
   }
 
   again() {
@@ -141,7 +153,7 @@ export class Sitting extends EventTarget {
     const { frame, save } = step;
     this.#attempt(() => {
       if (save) {
-        outbox.add(this.dataset, [{ id: newSaveId(), frame: frame.id, base: frame.card.version, undoes: save.id }]);
+        frame.send(this.dataset, { undoes: save.id });
         frame.saved = save.replaced;
         if (!save.replaced) this.gained--;
       }
@@ -166,15 +178,13 @@ export class Sitting extends EventTarget {
   /** @param {Step} step @returns {Step} */
   #save(step) {
     const { frame, after } = step;
-    const { version: base, proposal } = frame.card;
     const eyes = Object.fromEntries(this.eyes.map((eye) => [eye, after[eye].pupil]));
     this.#clock();
-    const save = { id: newSaveId(), frame: frame.id, base, eyes, proposal, seconds: Number(frame.seconds.toFixed(3)) };
-    outbox.add(this.dataset, [save]);
+    const id = frame.send(this.dataset, { eyes, proposal: frame.card.proposal, seconds: Number(frame.seconds.toFixed(3)) });
     const replaced = frame.saved;
     if (!replaced) this.gained++;
     Object.assign(frame, { drafts: after, saved: after, seconds: 0 });
-    return { ...step, save: { id: save.id, replaced } };
+    return { ...step, save: { id, replaced } };
   }
 
   /** @param {Step} step */
@@ -193,7 +203,8 @@ export class Sitting extends EventTarget {
   #go(place) {
     this.#clock();
     const card = place === this.#trail.length && this.supply.take();
-    if (card) this.#trail.push(new Frame(card, this.eyes));
+    // A frame that comes round again is the same frame, with any change that was left on it.
+    if (card) this.#trail.push(this.#trail.find((frame) => frame.id === card.id && !frame.saved) ?? new Frame(card, this.eyes));
     // A frame with unsaved changes is not forgotten.
     const oldest = this.#trail.findIndex((frame) => !frame.edited);
     if (card && place > REMEMBERED && oldest < place) place -= this.#trail.splice(oldest, 1).length;

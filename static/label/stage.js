@@ -1,5 +1,6 @@
 /** The panes: what they show of the frame in hand, and the pointer on them. */
 import { byId, say } from "../dom.js";
+import { outbox } from "../outbox.js";
 import { position, radius } from "./drafts.js";
 import { distance, minus, plus } from "./geometry.js";
 import { Overlay } from "./overlay.js";
@@ -77,6 +78,7 @@ export class Stage {
 
   draw() {
     const { frame, picture } = this.sitting;
+    const disputed = outbox.returned().find(({ save }) => save.frame === frame?.id)?.save.eyes;
     for (const pane of this.panes) {
       const active = pane === this.activePane;
       const shown = frame && pane.eye ? frame.drafts[pane.eye].pupil : null;
@@ -88,6 +90,7 @@ export class Stage {
         const overlay = new Overlay(context, view);
         if (!this.overlayHidden) {
           for (const pupil of shown ? [shown] : Object.values(frame.pupils)) overlay.pupil(pupil);
+          if (pane.eye && disputed?.[pane.eye]) overlay.rival(/** @type {Pupil} */ (disputed[pane.eye]));
           if (active) this.#drawTool(overlay);
         }
         if (active && (inLoupe || this.cursor?.byKeys)) overlay.cross(this.aim, 4, 12);
@@ -126,16 +129,16 @@ export class Stage {
     }, { passive: false });
   }
 
-  /** A press that ends where it began is a click; any other, a drag. @param {Pane} pane @param {PointerEvent} down */
+  /** A press that drags nothing is a click. @param {Pane} pane @param {PointerEvent} down */
   #press(pane, down) {
     const { editor } = this;
     const [from, gesture, ended] = [pane.pointAt(down), ++this.#gesture, new AbortController()];
     const panning = down.button !== 0 || editor.tool === "pan";
     if (pane.eye) editor.chooseEye(pane.eye);
-    /** @type {((to: Point) => void) | null} */
+    /** @type {((to: Point) => unknown) | null} */
     let drag = pane.eye && editor.grab(from, pane.view.zoom);
     if (panning) drag = (to) => (pane.view.centre = plus(pane.view.centre, minus(from, to)));
-    let dragging = false;
+    let [moving, dragged] = [false, false];
 
     /** @param {PointerEvent} event */
     const follow = (event) => {
@@ -144,9 +147,9 @@ export class Stage {
       const lifted = event.type !== "pointermove" || gesture !== this.#gesture;
       if (lifted) ended.abort();
       if (gesture !== this.#gesture || event.type === "pointercancel") return;
-      dragging ||= Boolean(drag) && Math.hypot(event.clientX - down.clientX, event.clientY - down.clientY) > DRAG_PIXELS;
-      if (dragging) drag?.(pane.pointAt(event));
-      else if (lifted && !panning) this.#click(pane, from);
+      moving ||= Math.hypot(event.clientX - down.clientX, event.clientY - down.clientY) > DRAG_PIXELS;
+      if (moving) dragged = Boolean(drag?.(pane.pointAt(event)));
+      if (lifted && !dragged && !panning) this.#click(pane, from);
       this.onChange();
     };
     pane.canvas.setPointerCapture(down.pointerId);
@@ -158,13 +161,11 @@ export class Stage {
 
   /** @param {Pane} pane @param {Point} point */
   #click(pane, point) {
-    const { editor, sitting } = this;
+    const { editor } = this;
     const missed = editor.onFace && !position(editor.draft.pupil);
     if (pane.eye && !missed) return editor.click(point, pane.view.zoom);
-    // On the whole face a click says roughly where an eye is; its own pane then shows it large.
-    editor.placeCentre(point);
+    if (pane.eye) editor.placeCentre(point);
+    else editor.placeEye(point);
     for (const each of this.panes) this.frameEye(each);
-    const unplaced = sitting.eyes.find((eye) => sitting.frame && !position(sitting.frame.drafts[eye].pupil));
-    if (unplaced) editor.chooseEye(unplaced);
   }
 }

@@ -3,6 +3,7 @@ import { RETRY_MS, describe, get } from "../api.js";
 import { pause } from "../dom.js";
 import { outbox } from "../outbox.js";
 
+const ORDER = new URLSearchParams(location.search).get("order") === "imported" ? "imported" : "shuffled";
 const AHEAD = 12;
 const AHEAD_PIXELS = 30_000_000;
 
@@ -66,7 +67,7 @@ export class Supply {
       const [pass, count] = [this.#pass, this.#taken ? AHEAD - this.#ahead.length : 4];
       try {
         /** @type {{ frames: Card[] }} */
-        const { frames } = await get(`/api/datasets/${this.dataset}/queue?count=${count}&after=${this.#fetched}`);
+        const { frames } = await get(`/api/datasets/${this.dataset}/queue?count=${count}&after=${this.#fetched}&order=${ORDER}`);
         this.trouble = "";
         if (pass !== this.#pass) continue;
         this.#ended = frames.length < count;

@@ -39,7 +39,8 @@ function showMarks() {
   });
   const right = tiles().filter((tile) => !tile.wrong).length;
   say(byId("count"), `${counted(right, "frame")} to accept · ${sheets.accepted.toLocaleString("en")} accepted so far`);
-  say(byId("saving"), outbox.summary() || "✓ All saved", Boolean(outbox.trouble));
+  const marks = right < tiles().length ? `${counted(tiles().length - right, "mark")} not saved yet` : "";
+  say(byId("saving"), outbox.summary() || marks || "✓ All saved", Boolean(outbox.trouble));
 }
 
 function toggle() {
@@ -68,7 +69,7 @@ const move = (name, by) => ({
   face: "",
   keys: [`Arrow${name}`],
   repeats: true,
-  run: () => (current += tiles()[current + by] ? by : 0),
+  run: () => tiles()[(current += tiles()[current + by] ? by : 0)]?.element.focus(),
 });
 
 /** @type {import("../commands.js").Command[]} */
@@ -76,7 +77,7 @@ const commands = [
   { name: "Accept the rest", keys: ["Enter"], run: reporting(() => sheets.accept()), primary: true },
   { name: "Wrong", keys: ["X"], run: toggle },
   ...[move("Left", -1), move("Up", -columns), move("Down", columns), move("Right", 1)],
-  { name: "Skip the sheet", keys: ["S"], run: () => sheets.skip() },
+  { name: "Skip the sheet", keys: ["S"], run: reporting(() => sheets.skip()) },
   { name: "Undo", keys: ["Z", "Ctrl+Z"], run: reporting(() => sheets.undo()) },
   { name: "Hide lines", keys: ["Space"], run: overlay(false), release: overlay(true) },
 ];

@@ -1,9 +1,12 @@
 /** The run of sheets: the one in view, the next one loaded behind it, accepting and taking back. */
-import { get, persistently } from "../api.js";
+import { describe, get, persistently } from "../api.js";
+import { notify } from "../notices.js";
 import { newSaveId, outbox } from "../outbox.js";
 import { Tile } from "./tile.js";
 
 const UNDOABLE = 5;
+const GLANCE_MS = 800; // A second Enter sooner than this is a slip.
+const AWAY_SECONDS = 600;
 
 /** @typedef {{ tiles: Tile[], last: number }} Sheet `last` is the frame after which the next sheet begins */
 
@@ -33,15 +36,21 @@ export class Sheets {
   }
 
   skip() {
-    if (this.current?.tiles.length) this.#advance();
+    if (this.current?.tiles.length) this.#settle(this.current, this.current.tiles.filter((tile) => tile.wrong));
   }
 
   accept() {
     const sheet = this.current;
     if (!sheet) return;
     if (!sheet.tiles.length) return this.restart();
-    const seconds = (performance.now() - this.#shownAt) / 1000 / sheet.tiles.length;
-    const saves = sheet.tiles.map(({ card, wrong }) => {
+    if (performance.now() - this.#shownAt < GLANCE_MS) throw new Error("That was too quick for a look at this sheet.");
+    this.#settle(sheet, sheet.tiles);
+  }
+
+  /** @param {Sheet} sheet @param {Tile[]} judged */
+  #settle(sheet, judged) {
+    const seconds = Math.min((performance.now() - this.#shownAt) / 1000, AWAY_SECONDS) / sheet.tiles.length;
+    const saves = judged.map(({ card, wrong }) => {
       const eyes = Object.fromEntries(Object.entries(card.proposal.eyes).map(([eye, { pupil }]) => [eye, pupil]));
       const verdict = wrong ? { doubted: true } : { eyes, proposal: card.proposal, bulk: true, seconds };
       return { id: newSaveId(), frame: card.id, base: card.version, ...verdict };
@@ -92,7 +101,10 @@ export class Sheets {
     const unsent = new Set(outbox.waiting().map((save) => save.frame));
     const address = `/api/datasets/${this.dataset}/sheet?state=${this.state}&count=${this.size}&after=${after}`;
     /** @type {{ frames: Card[] }} */
-    const { frames } = await persistently(() => get(address), report);
+    const { frames } = await persistently(() => get(address), report).catch((error) => {
+      notify(describe(error));
+      return { frames: [] };
+    });
     // A frame that cannot be shown must not be accepted unseen. It stays in the queue.
     const loads = frames.filter((card) => !unsent.has(card.id)).map((card) => persistently(() => Tile.load(card), report));
     const tiles = (await Promise.allSettled(loads)).flatMap((load) => (load.status === "fulfilled" ? [load.value] : []));

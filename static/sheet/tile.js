@@ -17,13 +17,13 @@ export class Tile {
   /** @param {Card} card */
   static async load(card) {
     const picture = await Picture.load(card.id);
-    const tile = new Tile(card, picture.shown(null));
+    const tile = new Tile(card, picture);
     picture.close();
     return tile;
   }
 
-  /** @param {Card} card @param {HTMLCanvasElement} image */
-  constructor(card, image) {
+  /** @param {Card} card @param {Picture} picture */
+  constructor(card, picture) {
     this.card = card;
     const { only, right, left } = card.proposal.eyes;
     const pupils = [only, right, left].flatMap((eye) => (eye ? [eye.pupil] : []));
@@ -35,6 +35,7 @@ export class Tile {
       const centre = at && sized ? at : [(card.width - 1) / 2, (card.height - 1) / 2];
       const span = sized ? Math.max(sized, 16) : Math.max(card.width, card.height);
       const pixels = make("canvas", { width: CROP_PIXELS, height: CROP_PIXELS });
+      const image = picture.shown(picture.levelsAround(centre, span / 2));
       new View(centre, CROP_PIXELS / span, CROP_PIXELS, CROP_PIXELS).drawImage(contextOf(pixels), image, true);
       return { pupil, centre, span, pixels, canvas: make("canvas", {}) };
     });

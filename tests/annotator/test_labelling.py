@@ -63,6 +63,15 @@ def test_a_save_over_someone_elses_newer_label_is_a_conflict_and_both_are_kept(a
     assert any_lab.rows()[0]["state"] == "closed"
 
 
+def test_a_stale_tab_of_the_same_user_conflicts_but_a_save_that_follows_its_own_does_not(lab, few):
+    lab.add(few)
+    client = lab.client()
+    (card,) = queue(client)
+    first = save_of(card, HIDDEN)
+    outcomes = send(client, first, save_of(card, bulk=True), save_of(card, follows=first["id"]))
+    assert [outcome["status"] for outcome in outcomes] == ["saved", "conflict", "saved"]
+
+
 def test_undo_restores_what_stood_before_under_its_makers_name(any_lab, few):
     (few / "labels.csv").write_text("image,state,labeller\na.png,open,lab-b\n")
     any_lab.add(few)
@@ -82,6 +91,7 @@ def test_undo_restores_what_stood_before_under_its_makers_name(any_lab, few):
         ({"left": {"state": "open"}}, "named only"),
         ({"only": {"ellipse": {"cx": 1, "cy": 1, "rx": -1, "ry": 1, "angle": 0}}}, "negative"),
         ({"only": {"contour": [[1, 2]]}}, "needs 3"),
+        ({"only": {"state": "ajar"}}, "eyes.only.state"),
     ],
 )
 def test_a_refused_save_does_not_hold_up_the_next(lab, few, pupils, cause):

@@ -102,6 +102,20 @@ def test_the_centre_follows_the_ellipse_until_it_is_placed_by_itself(screen):
     screen.press("e", "2", "2")
     stored = screen.accept()
     assert (stored.x, stored.y, *shape(stored)) == near(103, 77, 100, 80, 20.5, 12.5)
+    screen.press("x")
+    screen.click(40, 40)
+    assert screen.accept().rx is None
+
+
+def test_a_slip_or_half_a_gesture_stores_no_nonsense(screen):
+    screen.page.route("**/fit", lambda route: route.abort())
+    screen.drag((40, 40), (40 + 6 / screen.zoom[0], 40))
+    screen.says("#notice", "cannot be reached")  # It was taken for a click.
+    screen.press("r")
+    screen.click(50, 50)
+    screen.press("Enter")
+    screen.says("#notice", "Click more of the edge")
+    assert screen.revisions() == []
 
 
 def test_keys_alone_nudge_point_and_copy(screen):
@@ -215,7 +229,7 @@ def test_eyes_that_the_model_missed_are_placed_by_hand(lab, visit):
     screen.press("Enter")
     screen.says("#notice", "The right eye")
     box = screen.page.locator(".face canvas").bounding_box()
-    for dx in (-50, 50):
+    for dx in (50, -50):  # in either order
         screen.page.mouse.click(box["width"] / 2 + dx * box["height"] / 200, box["y"] + box["height"] / 2)
     screen.accept()
     stored = {revision.eye: (revision.x, revision.y) for revision in screen.revisions()}

@@ -53,7 +53,7 @@ def test_200_labels_survive_a_killed_server_a_cut_network_a_reload_a_closed_tab_
     settle()
     screen.context.clear_cookies()
     done += label(screen, 5)
-    screen.says("#saving", "Signed out")
+    screen.says("#saving", "not signed in")
     screen.sign_in()
     done += label(screen, 35)
     assert len(set(done)) == 200
@@ -108,7 +108,10 @@ def test_a_colleague_opens_the_frames_address_and_a_conflict_keeps_both(lab, vis
     owner.press("c")
     owner.says("#returned", "Conflict: sam")
     owner.page.reload()
+    owner.button("Show the frame")
+    owner.says("#origin", "drawn by sam")
     owner.button(choice)
+    owner.says(".caption", standing)
     assert [(each.labeller, each.state) for each in owner.revisions()][:2] == [("sam", "hidden"), ("owner", "closed")]
     assert [row["state"] for row in lab.rows("set", "--labelled-only")] == [standing]
 
@@ -140,7 +143,8 @@ def test_a_sheet_is_accepted_with_one_key_less_the_marked_and_taken_back_with_on
     tiles = screen.page.locator(".tile")
     expect(tiles).to_have_count(50)
     tiles.nth(2).click()
-    screen.press("ArrowDown", "x", "Enter")
+    screen.page.wait_for_timeout(800)
+    screen.press("ArrowDown", "x", "Enter", "Enter")
     expect(tiles).to_have_count(10)
     stored = screen.revisions()
     assert {revision.frame_id for revision in stored} == set(range(1, 51)) - {3, 13}
@@ -148,9 +152,10 @@ def test_a_sheet_is_accepted_with_one_key_less_the_marked_and_taken_back_with_on
 
     screen.press("z")
     expect(screen.page.locator(".tile[aria-checked=true]")).to_have_count(2)
-    screen.revisions()
+    screen.says("#saving", "2 marks not saved yet")
     assert lab.rows("set", "--labelled-only") == []
     for left in (10, 0):
+        screen.page.wait_for_timeout(800)
         screen.press("Enter")
         expect(tiles).to_have_count(left)
     screen.revisions()
@@ -159,3 +164,23 @@ def test_a_sheet_is_accepted_with_one_key_less_the_marked_and_taken_back_with_on
     screen.open("/datasets/set/label")
     assert screen.frame in (3, 13)
     assert len(lab.records(Revision)) == 48 + 48 + 58
+
+
+def test_a_frame_that_comes_round_again_keeps_its_change_and_can_be_saved_twice(lab, visit):
+    lab.add(marked_frames(lab.scratch / "marked", 2))
+    screen = visit("/datasets/set/label?order=imported")
+    screen.press("ArrowRight", "s")
+    assert screen.frame == 2
+    screen.press("s")
+    screen.says("#phase", "round again")
+    screen.press("Enter")
+    assert screen.accept().x == 100.25
+    screen.press("b", "ArrowRight")
+    assert (screen.accept().x, lab.rows()[0]["x"]) == (100.5, "100.5")
+
+
+def test_a_double_click_on_a_button_saves_one_frame(lab, visit):
+    lab.add(marked_frames(lab.scratch / "marked", 6))
+    screen = visit()
+    screen.page.get_by_role("button", name="Closed").dblclick()
+    assert len(screen.revisions()) == 1
