@@ -10,9 +10,9 @@ from PIL import Image
 
 from annotator.formats import table
 from annotator.formats.entry import Entry
-from annotator.importing.commit import Added
 from annotator.importing.gather import Options
 from annotator.importing.run import import_paths
+from annotator.importing.summary import Summary
 from annotator.progress import Progress, silent
 from annotator.records.pupils import Label
 from annotator.workspace import Workspace
@@ -39,7 +39,7 @@ def write_rendered(folder: Path, kind: Kind, frames: int, labelled: int, progres
         file.writelines(table.write(entries))
 
 
-def add_demo(workspace: Workspace, name: str, progress: Progress) -> Added:
+def add_demo(workspace: Workspace, name: str, progress: Progress) -> Summary:
     kind, frames, labelled = DATASETS[name]
     with tempfile.TemporaryDirectory() as folder:
         write_rendered(Path(folder), kind, frames, labelled, progress)

@@ -2,19 +2,19 @@
 
 import io
 import shutil
-import tempfile
 import zipfile
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from annotator.datasets import LabelledFrame, attribute_names, get_dataset, read_frames, tally
-from annotator.errors import UserError
+from annotator.errors import UserError, at
 from annotator.formats import get_format
 from annotator.formats.entry import label_entries
 from annotator.progress import Progress, silent
 from annotator.workspace import Workspace
 
+_DRAFT = ".partial"
 _ZIP_PIECE = 1 << 18  # bytes
 
 
@@ -26,24 +26,36 @@ class Selection:
 
 
 def export_folder(workspace: Workspace, selection: Selection, folder: Path, progress: Progress = silent) -> None:
-    """The folder appears when it is complete."""
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise UserError(f"{folder} is not empty. Export into a new folder.")
+    """The folder appears, or fills, when the export is complete."""
     folder = folder.resolve()
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    scratch = Path(tempfile.mkdtemp(".partial", f".{folder.name}.", folder.parent))
-    try:
-        draft, made = scratch / "export", set()
-        for name, pieces in _files(workspace, selection, progress):
-            path = draft / name
-            if path.parent not in made:
-                path.parent.mkdir(parents=True, exist_ok=True)
-                made.add(path.parent)
-            with path.open("xb") as file:
-                file.writelines(pieces)
-        draft.replace(folder)
-    finally:
-        shutil.rmtree(scratch)
+    # An empty folder may be a mount, or somebody's current one, so it is filled rather than replaced.
+    draft = folder / _DRAFT if folder.is_dir() else folder.with_name(f".{folder.name}{_DRAFT}")
+    with workspace.lock("export"):
+        shutil.rmtree(draft, ignore_errors=True)  # what a killed export left
+        if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+            raise UserError(f"{folder} is not empty. Export into a new folder.")
+        try:
+            _write(draft, _files(workspace, selection, progress))
+            if draft.parent != folder:
+                draft.rename(folder)
+            else:
+                for part in sorted(
+                    draft.iterdir(), key=lambda part: part.name == get_format(selection.format_name).file_name
+                ):
+                    part.rename(folder / part.name)
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
+
+
+def _write(folder: Path, files: Iterable[tuple[str, Iterable[bytes]]]) -> None:
+    made = set()
+    for name, pieces in files:
+        path = folder / name
+        if path.parent not in made:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            made.add(path.parent)
+        with path.open("xb") as file:
+            file.writelines(pieces)
 
 
 def export_zip(workspace: Workspace, selection: Selection) -> Iterator[bytes]:
@@ -75,7 +87,9 @@ def _files(workspace: Workspace, selection: Selection, progress: Progress) -> It
         yield label_format.file_name, map(str.encode, lines)
     for done, (path, digest) in enumerate(images.items(), 1):
         progress("Writing images", done / len(images))
-        yield path, [workspace.frames.read(digest)]
+        with at(path):
+            content = workspace.frames.read(digest)
+        yield path, [content]
 
 
 class _Outlet(io.RawIOBase):

@@ -84,7 +84,9 @@ class Client:
         self._headers["X-CSRFToken"] = self.call("/api/session")["csrf"]
 
     def fetch(self, path: str, body: Json | None = None) -> bytes:
-        self._connection.request("POST" if body else "GET", path, body and json.dumps(body).encode(), self._headers)
+        self._connection.request(
+            "POST" if body else "GET", path, json.dumps(body).encode() if body else None, self._headers
+        )
         with self._connection.getresponse() as answer:
             content = answer.read()
         if answer.status != 200:

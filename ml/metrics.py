@@ -55,7 +55,9 @@ def compare_areas(label: Pupil, guess: Pupil) -> tuple[float, float] | None:
 
 
 def _centre_error(label: Pupil, guess: Pupil) -> float:
-    return math.dist(label.centre, guess.centre) if label.centre and guess.centre else math.inf
+    """An outline without a centre is taken to be centred on its centroid."""
+    centre = label.centre or (extent.centre if (extent := label.extent()) else None)
+    return math.dist(centre, guess.centre) if centre and guess.centre else math.inf
 
 
 def _worst_eye_error(labels: Eyes, predictions: Eyes) -> float | None:

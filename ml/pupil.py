@@ -91,6 +91,17 @@ class Contour:
     def points(self) -> Array:
         return np.frombuffer(self.packed, "<f8").reshape(-1, 2)
 
+    def circle(self) -> Ellipse | None:
+        """The circle of the same centroid and area; None without an area."""
+        start = self.points
+        end = np.roll(start, -1, axis=0)
+        wedges = start[:, 0] * end[:, 1] - end[:, 0] * start[:, 1]
+        if abs(area := float(wedges.sum()) / 2) < 1e-9:
+            return None
+        x, y = (wedges @ (start + end) / (6 * area)).tolist()
+        radius = math.sqrt(abs(area) / math.pi)
+        return Ellipse(x, y, radius, radius, 0)
+
 
 @dataclass(frozen=True, slots=True)
 class Pupil:
@@ -104,6 +115,10 @@ class Pupil:
     @property
     def is_empty(self) -> bool:
         return self == Pupil()
+
+    def extent(self) -> Ellipse | None:
+        """Where the pupil is and how large, from whichever shape it has."""
+        return self.ellipse or (self.contour.circle() if self.contour else None)
 
     def outline(self) -> Array | None:
         """The visible outline where there is one, otherwise the ellipse's."""

@@ -56,9 +56,9 @@ class Group(click.Group):
         except (UserError, OSError) as error:
             raise click.ClickException(str(error)) from error
         except Exception as error:
-            from sqlalchemy.exc import OperationalError
+            from sqlalchemy.exc import DatabaseError
 
-            if isinstance(error, OperationalError):
+            if isinstance(error, DatabaseError):
                 raise click.ClickException(f"The database cannot be used: {error.orig}") from error
             raise
 

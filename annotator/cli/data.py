@@ -59,7 +59,7 @@ def export(directory: Path, dataset: str, format_name: str, labelled_only: bool)
 
     with progress_bar() as progress:
         export_folder(open_workspace(), Selection(dataset, format_name, labelled_only), directory, progress)
-    click.echo(f"Exported {dataset} to {directory}.")
+    click.echo(f"Exported {dataset} to {directory.resolve()}")
 
 
 @click.command()

@@ -10,9 +10,10 @@ import click
 from annotator.cli.context import dataset_option, kind_choice, open_workspace, progress_bar, workspace_option
 from annotator.cores import core_count, use_threads
 from annotator.errors import UserError
+from ml.registry import DEFAULT_MODEL
 
 _MOST_STEPS = 4000
-_model_option = click.option("--model", default="fast", show_default=True, metavar="NAME")
+_model_option = click.option("--model", default=DEFAULT_MODEL, show_default=True, metavar="NAME")
 
 
 @click.command()

@@ -32,10 +32,10 @@ def worker(parent: int | None) -> None:
 
 
 @click.command()
-@click.option("--user", default="owner", show_default=True, metavar="NAME", help="A new name makes a new user.")
+@click.option("--user", metavar="NAME", help="A new name makes a new user. Default: the owner.")
 @workspace_option
-def link(user: str) -> None:
+def link(user: str | None) -> None:
     """Print a one-time sign-in link to the running server."""
-    from annotator.accounts import sign_in_link
+    from annotator.accounts import FIRST_USER, sign_in_link
 
-    click.echo(sign_in_link(open_workspace(), user))
+    click.echo(sign_in_link(open_workspace(), FIRST_USER if user is None else user))

@@ -5,7 +5,6 @@ from pathlib import Path
 import click
 
 from annotator.cli.context import open_workspace, progress_bar
-from annotator.errors import UserError
 
 _dataset = click.argument("dataset")
 _model = click.argument("model")
@@ -20,28 +19,11 @@ def stage() -> None:
 @_dataset
 def snapshot(dataset: str) -> None:
     """Write a dataset's frames and labels to snapshots/DATASET."""
-    from annotator.datasets import all_datasets, find_dataset
-    from annotator.pipeline.snapshot import snapshot_folder, take_snapshot
-    from annotator.workspace import DATASET_LIST
+    from annotator.pipeline.snapshot_stage import snapshot_dataset
 
-    workspace = open_workspace(Path())
-    with workspace.database.reading() as session:
-        found, nothing_imported = find_dataset(session, dataset), not all_datasets(session)
-    if not found and snapshot_folder(workspace.root, dataset).is_dir():
-        click.echo(f"{dataset} is not in the database, so its snapshot stays as it is.")
-        return
-    if not found and nothing_imported and dataset == "demo":
-        from annotator.demo import add_demo
-
-        with progress_bar() as progress:
-            add_demo(workspace, dataset, progress)
-        with workspace.database.reading() as session:
-            found = find_dataset(session, dataset)
-    if not found:
-        raise UserError(
-            f"{dataset!r} is in neither the database nor snapshots/. Import it, or take it off {DATASET_LIST}."
-        )
-    click.echo(take_snapshot(workspace, found))
+    with progress_bar() as progress:
+        summary = snapshot_dataset(open_workspace(Path()), dataset, progress)
+    click.echo(summary)
 
 
 @stage.command()

@@ -52,7 +52,7 @@ class Sheet:
 
     def number(self, text: str) -> float:
         if not _NUMBER.fullmatch(text) or not math.isfinite(value := float(text.replace(",", "."))):
-            raise UserError(f"{text[:40]!r} is not a number")
+            raise UserError(f"{text[:40]!r} is not a number. Where there is none, leave the cell empty")
         # A semicolon between cells is the sign of a locale whose decimal mark is the comma.
         if self._separator != ";" and _THOUSANDS_OR_DECIMAL.fullmatch(text):
             whole = text.replace(",", "")

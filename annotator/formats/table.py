@@ -133,7 +133,9 @@ def _cells(entry: Entry, extra: Sequence[str]) -> list[object]:
     label, pupil = entry.label, entry.label.pupil
     ellipse, said = pupil.ellipse, not pupil.is_empty or label.source == Source.PREDICTED
     return [
-        entry.image if as_text(entry.image) == entry.image else f"./{entry.image}",  # still a path to other tools
+        entry.image
+        if as_text(entry.image.strip()) == entry.image
+        else f"./{entry.image}",  # still a path to other tools
         entry.index or None,
         as_text(entry.subject or ""),
         None if entry.eye == Eye.ONLY else entry.eye,

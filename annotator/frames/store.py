@@ -25,10 +25,18 @@ class FrameStore:
         return self.root / f"{digest[:2]}/{digest}"
 
     def read(self, digest: str) -> bytes:
+        if (content := self.intact(digest)) is None:
+            raise UserError(
+                f"its stored file {self.path(digest)} is missing or damaged. Import the image again to restore it"
+            )
+        return content
+
+    def intact(self, digest: str) -> bytes | None:
         try:
-            return self.path(digest).read_bytes()
+            content = self.path(digest).read_bytes()
         except FileNotFoundError:
-            raise UserError(f"{self.path(digest)} is missing. Import the image again to restore it.") from None
+            return None
+        return content if digest_of(content) == digest else None
 
     @contextmanager
     def intake(self) -> Iterator["Intake"]:
@@ -50,7 +58,7 @@ class Intake:
         self._held: set[str] = set()
 
     def hold(self, digest: str, content: bytes) -> None:
-        if digest not in self._held and not self._store.path(digest).exists():
+        if digest not in self._held and self._store.intact(digest) is None:
             (self._folder / digest).write_bytes(content)
             self._held.add(digest)
 

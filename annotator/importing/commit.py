@@ -2,43 +2,27 @@
 
 import hashlib
 from collections.abc import Mapping
-from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
 from sqlalchemy import insert, select, update
 from sqlalchemy.orm import Session
 
+from annotator.formats.entry import SIDE
 from annotator.importing.gather import IncomingFrame
+from annotator.importing.merging import merged
+from annotator.importing.summary import Summary
 from annotator.learning.models import current_model
 from annotator.learning.proposals import replace_predictions
-from annotator.records.pupils import is_labelled, label_columns, latest_revisions, standing_labels, stored_predictions
+from annotator.records.pupils import is_labelled, label_columns, revision_history, stored_predictions
 from annotator.records.tables import Dataset, Frame, Revision, Source, Subject
 from ml.pupil import Prediction
 
 _CHUNK = 2000
 
 
-@dataclass
-class Added:
-    frames: int = 0
-    known_frames: int = 0
-    labels: int = 0
-    predictions: int = 0
-    skipped_files: int = 0
-
-    def __str__(self) -> str:
-        notes = {
-            "predictions": self.predictions,
-            "frames were already there": self.known_frames,
-            "other files were left out": self.skipped_files,
-        }
-        more = "".join(f"; {count:,} {note}" for note, count in notes.items() if count)
-        return f"Added {self.frames:,} frames and {self.labels:,} labels{more}."
-
-
-def commit(session: Session, dataset: Dataset, incoming: Mapping[tuple[str, int], IncomingFrame]) -> Added:
-    added = Added()
+def commit(session: Session, dataset: Dataset, incoming: Mapping[tuple[str, int], IncomingFrame]) -> Summary:
+    added = Summary(attributes={name for frame in incoming.values() for name in frame.attributes} - {SIDE})
     ids = _write_frames(session, dataset, incoming, added)
     remaining = iter(incoming.items())
     while chunk := list(islice(remaining, _CHUNK)):
@@ -49,7 +33,7 @@ def commit(session: Session, dataset: Dataset, incoming: Mapping[tuple[str, int]
 
 
 def _write_frames(
-    session: Session, dataset: Dataset, incoming: Mapping[tuple[str, int], IncomingFrame], added: Added
+    session: Session, dataset: Dataset, incoming: Mapping[tuple[str, int], IncomingFrame], added: Summary
 ) -> dict[tuple[str, int], int]:
     subjects = _subject_ids(session, dataset, {frame.subject for frame in incoming.values() if frame.subject})
     query = select(Frame.path, Frame.index, Frame.id, Frame.subject_id, Frame.attributes)
@@ -76,21 +60,24 @@ def _write_frames(
     return {(row[0], row[1]): row.id for row in session.execute(query)}
 
 
-def _write_labels(session: Session, dataset: Dataset, frames: Mapping[int, IncomingFrame], added: Added) -> None:
+def _write_labels(session: Session, dataset: Dataset, frames: Mapping[int, IncomingFrame], added: Summary) -> None:
     # Waits for saves in flight, on PostgreSQL, so that `labelled` is worked out from settled revisions.
     session.execute(select(Frame.id).where(Frame.id.in_(frames)).order_by(Frame.id).with_for_update()).all()
-    latest, imported = latest_revisions(session, frames), latest_revisions(session, frames, Revision.user_id.is_(None))
+    histories = revision_history(session, frames)
     revisions: list[dict[str, Any]] = []
     finished = []
     for frame_id, frame in frames.items():
-        labels = standing_labels(latest[frame_id])
+        history = {eye: [stored.label for stored in each] for eye, each in histories[frame_id].items()}
+        labels = {eye: each[-1] for eye, each in history.items()}
         for eye, entry in frame.entries.items():
-            label = entry.label
-            # Comparing with the last import too keeps an old file from undoing a later correction.
-            seen = [stored.label for stored in (latest[frame_id].get(eye), imported[frame_id].get(eye)) if stored]
-            if label.source != Source.PREDICTED and not label.pupil.is_empty and label not in seen:
+            if entry.label.source == Source.PREDICTED:
+                continue
+            if label := merged(entry.label, history.get(eye, [])):
                 revisions.append({"dataset_id": dataset.id, "frame_id": frame_id, "eye": eye} | label_columns(label))
+                added.changed_labels += eye in labels and not labels[eye].pupil.is_empty
                 labels[eye] = label
+            elif eye in labels and merged(entry.label, [labels[eye]]):
+                added.outdated_labels += 1
         if is_labelled(dataset.kind, labels):
             finished.append(frame_id)
     if revisions:
@@ -99,7 +86,7 @@ def _write_labels(session: Session, dataset: Dataset, frames: Mapping[int, Incom
     added.labels += len(revisions)
 
 
-def _write_predictions(session: Session, dataset: Dataset, frames: Mapping[int, IncomingFrame], added: Added) -> None:
+def _write_predictions(session: Session, dataset: Dataset, frames: Mapping[int, IncomingFrame], added: Summary) -> None:
     offered = {
         frame_id: proposal
         for frame_id, frame in frames.items()

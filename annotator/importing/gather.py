@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 
@@ -14,11 +14,14 @@ from annotator.formats.entry import SIDE, Entry
 from annotator.frames.images import page_sizes, read_grey
 from annotator.frames.paths import clean_path
 from annotator.frames.store import Intake, digest_of
-from annotator.importing.sources import Source, read_entries, unlisted_images
+from annotator.importing.bundles import Bundle, read_entries, unlisted_images
 from annotator.labelling.limits import check_pupil
 from annotator.progress import Progress
+from annotator.records.tables import Source
 from ml.masks import trace
 from ml.pupil import Array, Eye, Kind
+
+_MOST_CLASSES = 8
 
 
 @dataclass(slots=True)
@@ -46,43 +49,58 @@ class Options:
 class Gathering:
     def __init__(self, known: Mapping[str, ImageFile], intake: Intake, options: Options, progress: Progress) -> None:
         self.frames: dict[tuple[str, int], IncomingFrame] = {}
-        self.skipped_files = 0
-        self._files, self._intake, self._options, self._progress = dict(known), intake, options, progress
+        self.skipped_files: list[str] = []
+        self._known, self._files = known, dict(known)
+        self._intake, self._options, self._progress = intake, options, progress
 
-    def gather(self, sources: Sequence[Source], label_format: Format, kind: Kind | None) -> Kind:
+    def gather(self, bundles: Sequence[Bundle], label_format: Format, kind: Kind | None) -> Kind:
         """Returns the dataset's kind: the one given, or `face` if some image has rows for both eyes."""
         self._progress("Reading labels", 0)
-        tables = [read_entries(source, label_format.read, self._options.frames_only) for source in sources]
+        tables = [read_entries(bundle, label_format.read, self._options.frames_only) for bundle in bundles]
         kind = kind or (Kind.FACE if any(map(_has_both_eyes, tables)) else Kind.EYE)
-        unlisted = [unlisted_images(source, entries) for source, entries in zip(sources, tables, strict=True)]
+        unlisted = [unlisted_images(bundle, entries) for bundle, entries in zip(bundles, tables, strict=True)]
         total, done = sum(map(len, tables)) + sum(map(len, unlisted)), 0
-        for source, entries, others, folder in zip(sources, tables, unlisted, _folders(sources), strict=True):
-            prefix, read = PurePosixPath(clean_path(self._options.prefix), folder), set[str]()
+        for bundle, entries, others, folder in zip(bundles, tables, unlisted, _folders(bundles), strict=True):
+            prefix, read = self._prefix(bundle, folder), set[str]()
             for entry in (*entries, *map(Entry, others)):
                 self._progress("Reading images", (done := done + 1) / total)
-                path = str(prefix / entry.image)
+                path = prefix + entry.image
                 if entry.row:
-                    with at(f"{source.place(source.label_file or '')}: row {entry.row}"):
+                    with at(f"{bundle.place(bundle.label_file or '')}: row {entry.row}"):
                         with at(entry.image):
-                            self._add_file(source, entry.image, path, read)
-                        self._add_entry(source, path, entry, kind)
+                            self._add_file(bundle, entry.image, path, read)
+                        self._add_entry(bundle, path, entry, kind)
                 else:
-                    with at(source.place(entry.image)):
-                        self._add_file(source, entry.image, path, read)
-            used = {source.label_file, *source.images, *read}
-            self.skipped_files += sum(name not in used for name in source.names)
+                    with at(bundle.place(entry.image)):
+                        self._add_file(bundle, entry.image, path, read)
+            used = {bundle.label_file, *bundle.images, *read}
+            self.skipped_files += [name for name in bundle.names if name not in used]
+        _check_exportable(self._files, label_format.file_name)
         return kind
 
-    def _add_file(self, source: Source, name: str, path: str, read: set[str]) -> None:
+    def _prefix(self, bundle: Bundle, usual: str) -> str:
+        """A folder's frames may be known with or without its name in front, by how it came in before."""
+        for folder in (usual, "", bundle.folder_name):
+            prefix = self._in_front(folder)
+            name = next((name for name in bundle.images if prefix + name in self._known), None)
+            with at(bundle.place(name or "")):
+                if name and digest_of(bundle.read(name)) == self._known[prefix + name].digest:
+                    return prefix
+        return self._in_front(usual)
+
+    def _in_front(self, folder: str) -> str:
+        return "".join(f"{part}/" for part in (clean_path(self._options.prefix), folder) if part)
+
+    def _add_file(self, bundle: Bundle, name: str, path: str, read: set[str]) -> None:
         if name in read:
             return
         read.add(name)
         file = self._files.get(path)
-        labels_alone = source.names == [source.label_file]
-        if not (file and labels_alone and source.size(name) is None):
-            if source.size(name) is None:
+        labels_alone = bundle.names == [bundle.label_file]
+        if not (file and labels_alone and bundle.size(name) is None):
+            if bundle.size(name) is None:
                 raise UserError("the image is missing")
-            content = source.read(name)
+            content = bundle.read(name)
             digest = digest_of(content)
             if file and file.digest != digest:
                 page_sizes(content)  # Damage is the likelier cause, and the better message.
@@ -95,14 +113,14 @@ class Gathering:
         for index in range(len(file.sizes)):
             self.frames.setdefault((path, index), IncomingFrame(file))
 
-    def _add_entry(self, source: Source, path: str, entry: Entry, kind: Kind) -> None:
+    def _add_entry(self, bundle: Bundle, path: str, entry: Entry, kind: Kind) -> None:
         if not (frame := self.frames.get((path, entry.index))):
             pages = len(self._files[path].sizes)
             raise UserError(f"frame is {entry.index}, but {entry.image} has only frames 0 to {pages - 1}")
         width, height = frame.file.sizes[entry.index]
         if entry.mask and not self._options.frames_only:
             with at(entry.mask):
-                contour = trace(_pupil_pixels(read_grey(source.read(entry.mask)), width, height))
+                contour = trace(_pupil_pixels(read_grey(bundle.read(entry.mask)), width, height))
             entry = replace(entry, label=replace(entry.label, pupil=replace(entry.label.pupil, contour=contour)))
         check_pupil(entry.label.pupil, width, height)
 
@@ -110,7 +128,9 @@ class Gathering:
             raise UserError("a face has two eyes: say left or right in the eye column")
         eye = entry.eye if kind == Kind.FACE else Eye.ONLY
         if (earlier := frame.entries.setdefault(eye, entry)) != entry:
-            advice = "Keep one" if earlier.eye == entry.eye else "If these are faces, import them with --kind face"
+            advice = (
+                "Keep one" if earlier.eye == entry.eye else "Faces need a dataset of their own, made with --kind face"
+            )
             raise UserError(f"row {earlier.row} already describes this eye of {entry.image}, differently. {advice}")
         if entry.subject and frame.subject not in (None, entry.subject):
             raise UserError(f"the subject is {entry.subject!r}, but {frame.subject!r} for this face's other eye")
@@ -123,6 +143,8 @@ def _attributes(entries: Mapping[Eye, Entry], kind: Kind) -> dict[str, str]:
     merged: dict[str, str] = {}
     for eye, entry in entries.items():
         for name, value in entry.attributes.items():
+            if name == "fold" and entry.label.source == Source.PREDICTED:  # says something of a run, not of the frame
+                continue
             agreed = all(other.attributes.get(name, value) == value for other in entries.values())
             merged[name if agreed else f"{name}_{eye}"] = value
         if kind == Kind.EYE and entry.eye != Eye.ONLY:
@@ -134,9 +156,20 @@ def _pupil_pixels(mask: Array, width: int, height: int) -> Array:
     if mask.shape != (height, width):
         raise UserError(f"the mask has {mask.shape[1]} x {mask.shape[0]} pixels, and its image {width} x {height}")
     brightest = mask.max()
-    if brightest < 128 and np.count_nonzero(np.unique(mask)) > 1:
+    # A few levels are classes; many are a soft edge.
+    two_tone = np.count_nonzero(mask) == np.count_nonzero(mask == brightest)
+    if not two_tone and 1 < np.count_nonzero(np.unique(mask)) <= _MOST_CLASSES:
         raise UserError("the mask has several classes. Make the pupil white and the rest black")
     return np.asarray(mask > brightest / 2)
+
+
+def _check_exportable(paths: Collection[str], label_file: str) -> None:
+    for folder in {path.rpartition("/")[0] for path in paths}:
+        for name in map(str, (PurePosixPath(folder), *PurePosixPath(folder).parents)):
+            if name in paths or name == label_file:
+                raise UserError(
+                    f"{name!r} would be both a file and a folder in an export. Rename it, or change the prefix."
+                )
 
 
 def _has_both_eyes(entries: Sequence[Entry]) -> bool:
@@ -144,12 +177,12 @@ def _has_both_eyes(entries: Sequence[Entry]) -> bool:
     return any((entry.image, entry.index) in left for entry in entries if entry.eye == Eye.RIGHT)
 
 
-def _folders(sources: Sequence[Source]) -> list[str]:
-    """Where sources use the same names, each keeps its own folder's or zip's name in front of them."""
-    counts = Counter(name for source in sources for name in source.images)
+def _folders(bundles: Sequence[Bundle]) -> list[str]:
+    """Where bundles use the same names, each keeps its own folder's or zip's name in front of them."""
+    counts = Counter((bundle.kept_folder, name) for bundle in bundles for name in bundle.images)
     if max(counts.values(), default=1) == 1:
-        return [""] * len(sources)
-    paths = [Path(os.path.normpath(source.path.absolute())) for source in sources]
+        return [bundle.kept_folder for bundle in bundles]
+    paths = [Path(os.path.normpath(bundle.path.absolute())) for bundle in bundles]
     homes = [p if p.is_dir() else p.with_suffix("") if p.suffix.lower() == ".zip" else p.parent for p in paths]
     shared = os.path.commonpath(homes)
     return [clean_path(str(home.relative_to(shared))) for home in homes]

@@ -11,10 +11,11 @@ from sqlalchemy.orm import Session
 from annotator.datasets import add_dataset, all_datasets, check_name, find_dataset
 from annotator.errors import UserError
 from annotator.formats import get_format
-from annotator.importing.commit import Added, commit
+from annotator.importing.bundles import open_bundle
+from annotator.importing.commit import commit
 from annotator.importing.gather import Gathering, ImageFile, Options
-from annotator.importing.sources import open_source
-from annotator.pipeline.dataset_list import write_dataset_list
+from annotator.importing.summary import Summary
+from annotator.pipeline.dataset_list import list_datasets, read_dataset_list
 from annotator.progress import Progress, silent
 from annotator.records.tables import Dataset, Frame
 from annotator.workspace import Workspace
@@ -22,30 +23,40 @@ from annotator.workspace import Workspace
 
 def import_paths(
     workspace: Workspace, paths: Sequence[Path], name: str, options: Options, progress: Progress = silent
-) -> Added:
+) -> Summary:
     """Files are checked and stored first, and the rows written in one transaction, so a failure changes nothing."""
     check_name(name)
     label_format = get_format(options.format_name)
     with ExitStack() as stack:
-        sources = [stack.enter_context(open_source(path, label_format.file_name)) for path in paths]
+        bundles = [stack.enter_context(open_bundle(path, label_format.file_name)) for path in paths]
         _wait_for_turn(workspace, stack, progress)
         with workspace.database.reading() as session:
             dataset = find_dataset(session, name)
+            others = {each.name for each in all_datasets(session)} - {name}
             known = _known_files(session, dataset) if dataset else {}
+        read_dataset_list(workspace.root)  # If it is damaged, say so before anything has changed.
+        if name.lower() in map(str.lower, others):
+            raise UserError(
+                f"A dataset's name differs from {name!r} only in case, and on some disks that is no difference."
+            )
         if dataset and options.kind not in (None, dataset.kind):
-            raise UserError(f"The dataset {name!r} is of kind {dataset.kind}. Import {options.kind}s into another.")
+            raise UserError(f"The dataset {name!r} is of kind {dataset.kind}. Import {options.kind}s under a new name.")
 
         intake = stack.enter_context(workspace.frames.intake())
         gathering = Gathering(known, intake, options, progress)
-        kind = gathering.gather(sources, label_format, dataset.kind if dataset else options.kind)
+        kind = gathering.gather(bundles, label_format, dataset.kind if dataset else options.kind)
         progress("Saving", 0)
         intake.keep()
         progress("Saving", 0.5)
         with workspace.database.writing() as session:
             added = commit(session, dataset or add_dataset(session, name, kind), gathering.frames)
             names = [dataset.name for dataset in all_datasets(session)]
-        write_dataset_list(workspace.root, names)
-    added.skipped_files = gathering.skipped_files
+        list_datasets(workspace.root, names)
+    digests = {file.digest for file in known.values()}
+    added.twins = sum(
+        path not in known and frame.file.digest in digests for (path, _), frame in gathering.frames.items()
+    )
+    added.skipped_files, added.new_kind = gathering.skipped_files, None if dataset else kind
     return added
 
 

@@ -8,6 +8,7 @@ import os
 import signal
 import sys
 import threading
+import time
 from collections.abc import Callable
 from contextlib import chdir
 from pathlib import Path
@@ -21,11 +22,13 @@ from annotator.learning.proposals import propose_all
 from annotator.learning.train import train_dataset
 from annotator.progress import Progress
 from annotator.records.tables import Job, JobKind
+from annotator.wording import counted
 from annotator.workspace import Workspace
 from ml.pupil import Kind
 from ml.registry import DEFAULT_MODEL
 
 _NICENESS = 15  # Whatever the screen needs comes first.
+_GRACE_SECONDS = 6
 _LIVE_STEPS = 1200  # about two minutes on one core
 
 
@@ -52,6 +55,12 @@ class _Pulse:
                 pass
         finally:
             self.stopping.set()
+            # Work that does not report soon is cut short, which it is made to survive.
+            time.sleep(_GRACE_SECONDS)
+            try:
+                self._attempt.hand_back()
+            finally:
+                os._exit(1)
 
 
 def run(attempt: Attempt) -> None:
@@ -82,14 +91,14 @@ def _import(workspace: Workspace, job: Job, progress: Progress) -> str:
 
 def _propose(workspace: Workspace, job: Job, progress: Progress) -> str:
     assert job.dataset
-    return f"Proposals for {propose_all(workspace, job.dataset, core_count(), progress):,} frames."
+    return f"Proposals for {counted(propose_all(workspace, job.dataset, core_count(), progress), 'frame')}."
 
 
 def _train(workspace: Workspace, job: Job, progress: Progress) -> str:
     assert job.dataset
     use_threads(max(1, core_count() // 2))
     model = train_dataset(workspace, job.dataset, DEFAULT_MODEL, _LIVE_STEPS, progress)
-    return f"Trained on {model.label_count:,} labels."
+    return f"Trained on {counted(model.label_count, 'label')}."
 
 
 _WORK: dict[JobKind, Callable[[Workspace, Job, Progress], str]] = {

@@ -14,6 +14,7 @@ from celery.exceptions import SecurityWarning
 from kombu.exceptions import OperationalError
 
 from annotator.errors import UserError
+from annotator.jobs.broker import broker_settings
 from annotator.jobs.ledger import Attempt, due_jobs, note_worker
 from annotator.jobs.planner import Planner
 from annotator.workspace import Workspace
@@ -21,10 +22,6 @@ from annotator.workspace import Workspace
 _PLANNING_SECONDS = 0.5
 _SLOTS = 4
 _log = logging.getLogger(__name__)
-
-
-def redis_url() -> str | None:
-    return os.environ.get("ANNOTATOR_REDIS_URL") or None
 
 
 class Worker:
@@ -35,7 +32,7 @@ class Worker:
         self._children: set[subprocess.Popen[bytes]] = set()
         self._celery = Celery("annotator", set_as_current=False)
         self._celery.conf.update(
-            _broker_settings(workspace),
+            broker_settings(workspace),
             # Workspaces that share a Redis server must not take each other's wake-ups.
             task_default_queue=f"annotator-{workspace.identity}",
             task_ignore_result=True,
@@ -98,14 +95,3 @@ class Worker:
         self._stopping.set()
         for child in list(self._children):
             child.terminate()
-
-
-def _broker_settings(workspace: Workspace) -> dict[str, Any]:
-    if url := redis_url():
-        if not url.startswith(("redis://", "rediss://")):
-            raise UserError("ANNOTATOR_REDIS_URL must look like redis://HOST:6379/0, or be unset.")
-        return {"broker_url": url}
-    folder = workspace.home / "broker"
-    folder.mkdir(exist_ok=True)
-    folders = dict.fromkeys(("data_folder_in", "data_folder_out", "control_folder"), str(folder))
-    return {"broker_url": "filesystem://localhost", "broker_transport_options": folders | {"polling_interval": 0.1}}

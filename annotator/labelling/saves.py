@@ -62,7 +62,8 @@ def _record_labels(session: Session, user: User, frame: Frame, kind: Kind, save:
     latest = latest_revisions(session, [frame.id])[frame.id]
     # By save, not by user: the same person's other tab is as much a stranger to this one.
     known = {save.id, save.follows or save.undoes or save.id}
-    unseen = [stored for stored in latest.values() if stored.revision_id > save.base and stored.save_id not in known]
+    seen = max([save.base, *(stored.revision_id for stored in latest.values() if stored.save_id in known)])
+    unseen = [stored for stored in latest.values() if stored.revision_id > seen]
     rivals = {stored.label.labeller or "an import" for stored in unseen if not stored.label.pupil.is_empty}
     rivals = {f"{name}, in another tab," if name == user.name else name for name in rivals}
     earlier = select(Revision.in_conflict).where(Revision.frame_id == frame.id, Revision.save_id == save.id).limit(1)

@@ -30,7 +30,8 @@ def train_folds(root: Path, name: str, model: str, progress: Progress) -> None:
     """A process and one thread per fold: that is faster than threads, and gives the same result on any core count."""
     get_architecture(model)
     count = len(set(read_folds(root, name).subjects.values()))
-    (results_folder(root, name) / model / "weights").mkdir(parents=True, exist_ok=True)
+    with replacing(results_folder(root, name) / model / "weights/folds.txt") as draft:
+        draft.write_text(f"{count}\n")  # DVC warns about an empty folder, again and again.
     if not count:
         return
     context = multiprocessing.get_context("spawn")

@@ -8,6 +8,7 @@ from pydantic import BaseModel
 from annotator.durable import replacing
 from annotator.pipeline.params import read_params
 from annotator.pipeline.snapshot import Snapshot
+from annotator.wording import counted
 from ml.folds import assign_folds
 
 _FEWEST_LABELS_PER_FOLD = 5
@@ -39,9 +40,9 @@ def make_folds(root: Path, name: str) -> str:
                 nameless += not pupil.is_empty
 
     labels, fewest = sum(counts.total() for counts in strata.values()), count * _FEWEST_LABELS_PER_FOLD
-    left_out = f" {nameless:,} labels name no subject, and are left out." if nameless else ""
+    left_out = f" Labels left out for naming no subject: {nameless:,}." if nameless else ""
     if len(strata) < count or labels < fewest:
-        has = f"it has {labels:,} labels of {len(strata)} subjects"
+        has = f"it has {counted(labels, 'label')} of {counted(len(strata), 'subject')}"
         folds = Folds(no_scores=f"{has}, and {count} folds need {fewest} labels of {count} subjects.{left_out}")
         summary = f"{name} is versioned, but gets no scores: {folds.no_scores}"
     else:

@@ -37,16 +37,23 @@ def label_columns(label: Label) -> dict[str, Any]:
     return pupil_columns(label.pupil) | {"source": label.source, "labeller": label.labeller, "reviewed": label.reviewed}
 
 
+def revision_history(
+    session: Session, frame_ids: Iterable[int], *among: ColumnElement[bool]
+) -> defaultdict[int, dict[Eye, list[StoredLabel]]]:
+    """Each eye's revisions that are not in conflict, from old to new, withdrawals included."""
+    query = select(Revision.__table__).where(Revision.frame_id.in_(frame_ids), ~Revision.in_conflict, *among)
+    history: defaultdict[int, dict[Eye, list[StoredLabel]]] = defaultdict(dict)
+    for row in session.execute(query.order_by(Revision.id)):
+        label = Label(_pupil(row), row.source, row.labeller, row.reviewed)
+        history[row.frame_id].setdefault(row.eye, []).append(StoredLabel(label, row.id, row.save_id))
+    return history
+
+
 def latest_revisions(
     session: Session, frame_ids: Iterable[int], *among: ColumnElement[bool]
 ) -> defaultdict[int, dict[Eye, StoredLabel]]:
-    """Each eye's newest revision that is not in conflict, withdrawals included."""
-    query = select(Revision.__table__).where(Revision.frame_id.in_(frame_ids), ~Revision.in_conflict, *among)
-    latest: defaultdict[int, dict[Eye, StoredLabel]] = defaultdict(dict)
-    for row in session.execute(query.order_by(Revision.id)):
-        label = Label(_pupil(row), row.source, row.labeller, row.reviewed)
-        latest[row.frame_id][row.eye] = StoredLabel(label, row.id, row.save_id)
-    return latest
+    history = revision_history(session, frame_ids, *among)
+    return defaultdict(dict, {frame: {eye: each[-1] for eye, each in eyes.items()} for frame, eyes in history.items()})
 
 
 def standing_labels(revisions: dict[Eye, StoredLabel]) -> dict[Eye, Label]:

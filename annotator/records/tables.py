@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 from sqlalchemy import JSON, Double, Enum, ForeignKey, Index, MetaData, UniqueConstraint, text
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
 
+from annotator.wording import counted
 from ml.pupil import Eye, Kind, State
 
 
@@ -101,7 +102,7 @@ class Model(Record):
 
     @property
     def title(self) -> str:
-        return f"{self.architecture}, trained on {self.label_count:,} labels" if self.folder else "starter"
+        return f"{self.architecture}, trained on {counted(self.label_count, 'label')}" if self.folder else "starter"
 
 
 class Frame(Record):

@@ -15,6 +15,7 @@ from waitress import create_server
 
 from annotator.accounts import sign_in_link
 from annotator.errors import UserError
+from annotator.jobs.broker import broker_settings
 from annotator.web.app import create_app
 from annotator.web.transfer import MAX_UPLOAD_BYTES
 from annotator.workspace import Workspace
@@ -32,6 +33,7 @@ def serve(
     with_worker: bool,
     say: Callable[[str], None],
 ) -> None:
+    broker_settings(workspace)  # A wrong setting is reported here, not by a worker that dies over and over.
     listener = _listen(workspace, host, port)
     own_name = socket.gethostname() if host in _EVERY_ADDRESS else f"[{host}]" if ":" in host else host
     names = [*names, own_name]

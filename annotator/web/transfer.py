@@ -2,6 +2,7 @@
 
 import secrets
 import shutil
+from itertools import chain
 from pathlib import Path
 
 from flask import Blueprint, Response, render_template, request
@@ -78,7 +79,8 @@ def export_page() -> str:
 def export() -> ResponseReturnValue:
     dataset = current.dataset(request.args.get("dataset", ""))
     pieces = export_zip(current.workspace(), Selection(dataset.name, labelled_only="labelled_only" in request.args))
-    response = Response(pieces, mimetype="application/zip")
+    first = next(pieces)  # so that an early failure is still answered with its message
+    response = Response(chain([first], pieces), mimetype="application/zip")
     response.headers.set("Content-Disposition", "attachment", filename=f"{dataset.name}.zip")
     return response
 

@@ -33,8 +33,15 @@ class Workspace:
         self.uploads = self.home / "uploads"
         self.address_file = self.home / "address"  # where `serve` last listened
         url = os.environ.get("ANNOTATOR_DATABASE_URL")
+        elsewhere = self.home / "uses-postgresql"
+        if not url and elsewhere.exists():
+            raise UserError(
+                f"This workspace's data is in PostgreSQL: set ANNOTATOR_DATABASE_URL. (For SQLite, delete {elsewhere}.)"
+            )
         self.database = Database(url or self.home / "annotator.db")
         self.database.migrate(self.lock("migrate"))
+        if url:
+            elsewhere.touch()
 
     def lock(self, name: str) -> FileLock:
         """A lock between processes, which the system frees when its holder dies."""

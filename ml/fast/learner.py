@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 
-import cv2
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -99,11 +98,8 @@ class FastLearner(nn.Module):
 def _place(pupil: Pupil) -> tuple[float, float, float]:
     """Centre and radius in pixels, NaN where the label does not tell."""
     x = y = radius = math.nan
-    if pupil.ellipse:
-        x, y, radius = pupil.ellipse.cx, pupil.ellipse.cy, math.sqrt(pupil.ellipse.rx * pupil.ellipse.ry)
-    elif pupil.contour and (moments := cv2.moments(pupil.contour.points.astype(np.float32)))["m00"] > 0:
-        area = moments["m00"]
-        x, y, radius = moments["m10"] / area, moments["m01"] / area, math.sqrt(area / math.pi)
+    if extent := pupil.extent():
+        x, y, radius = extent.cx, extent.cy, math.sqrt(extent.rx * extent.ry)
     return (*(pupil.centre or (x, y)), radius)
 
 

@@ -46,6 +46,9 @@ def test_init_overwrites_nothing(lab, few):
         (["import", "nowhere", "--dataset", "set"], "no such file"),
         (["import", ".", "--dataset", "set"], "holds no images"),
         (["import", "../few", "--dataset", "set", "--kind", "face"], "is of kind eye"),
+        (["import", "../few", "--dataset", "SET"], "only in case"),
+        (["import", "../few", "--dataset", "set", "--prefix", "a.png"], "both a file and a folder"),
+        (["predict", "../few", "--output", "../few/a.png"], "never replace"),
         (["link"], "annotator serve"),
     ],
 )

@@ -2,6 +2,7 @@ import shutil
 import signal
 import subprocess
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -44,6 +45,28 @@ def test_importing_again_adds_nothing_and_undoes_no_correction(any_lab, eyes):
     assert "Added 0 frames and 0 labels" in any_lab.add(any_lab.export())
     assert len(any_lab.records(Revision)) == 61
     assert any_lab.rows()[0]["state"] == "hidden"
+
+
+def test_an_old_export_undoes_no_later_correction(lab, few):
+    lab.add(few / "a.png")
+    client, exports = lab.client(), []
+    for x in (10, 33):
+        send(client, save_of(client.get("/api/datasets/set/frames/1").json, {"only": {"centre": [x, 5]}}))
+        exports.append(lab.export())
+    assert "changed since: 1" in lab.add(exports[0])
+    assert lab.rows()[0]["x"] == "33.0"
+
+
+def test_a_row_adds_to_a_label_unless_it_contradicts_it(lab, few):
+    def after(table):
+        (few / "labels.csv").write_text(table)
+        lab.add(few)
+        return {name: cell for name, cell in lab.rows()[0].items() if name in ("state", "x", "rx")}
+
+    after("image,x,y,rx,ry\na.png,1,2,3,4")
+    assert after("image,state\na.png,open") == {"state": "open", "x": "1.0", "rx": "3.0"}
+    assert after("image,x,y\na.png,50,50") == {"state": "open", "x": "50.0"}
+    assert after("image,state\na.png,closed") == {"state": "closed"}
 
 
 def test_frames_only_keeps_subjects_and_a_table_can_follow_alone(lab, eyes):
@@ -94,6 +117,7 @@ def test_stray_files_are_no_error(lab, few):
     assert "Added 3 frames" in lab.add(few)
     (few / "loop").unlink()
     assert "Added 0 frames" in lab.add(zipped(few, lab.scratch / "few.zip"))
+    assert "Added 0 frames" in lab.add(zipped(few, lab.scratch / "few.zip", "few/"))
 
 
 def test_twins_stay_two_frames_of_one_stored_file(lab, few):
@@ -115,6 +139,7 @@ def test_other_bytes_never_replace_a_frame(lab, few):
 def test_folders_with_the_same_file_names_stay_apart(lab, few):
     lab.add(few, shutil.copytree(few, few.with_name("more")))
     assert [row["image"] for row in lab.rows()][2:4] == ["few/c.png", "more/a.png"]
+    assert "Added 0 frames" in lab.add(few)
 
 
 def test_pages_depth_and_rotation_are_kept(lab, few):
@@ -136,6 +161,11 @@ def row(text):
     return lambda folder: (folder / "labels.csv").write_text(f"image,x,y,rx,ry,mask\na.png,1,2,3,4\n{text}\n")
 
 
+def mask_of_classes(folder):
+    Image.fromarray(np.resize(np.uint8([0, 170, 255]), (240, 320))).save(folder / "mask.png")
+    row("b.png,,,,,mask.png")(folder)
+
+
 def truncated_jpeg(folder):
     with Image.open(folder / "a.png") as image:
         image.save(folder / "d.jpg")
@@ -149,6 +179,7 @@ def truncated_jpeg(folder):
         (damage("d.png", lambda content: content[:-40] + b"\0" + content[-39:]), ["d.png", "corrupt"]),
         (damage("d.png", lambda _: b""), ["d.png", "empty"]),
         (damage("d.pgm", lambda _: b"P5 90000 90000 255 "), ["d.pgm", "limit"]),
+        (mask_of_classes, ["row 3", "mask.png", "several classes"]),
         (truncated_jpeg, ["d.jpg", "truncated"]),
         (row("gone.png"), ["labels.csv", "row 3", "gone.png", "missing"]),
         (row("b.png,one,2"), ["labels.csv", "row 3", "'one' is not a number"]),
@@ -200,8 +231,16 @@ def test_an_interrupted_import_leaves_the_dataset_as_it_was(lab, few, stop):
 def test_an_export_is_complete_or_absent_and_overwrites_nothing(lab, few):
     lab.add(few)
     assert "not empty" in lab.run("export", few, "--dataset", "set", status=1)
-    stored_files(lab)[-1].unlink()
-    assert "is missing" in lab.run("export", lab.scratch / "deep/out", "--dataset", "set", status=1)
+    stored_files(lab)[-1].write_bytes(b"rot")
+    assert "missing or damaged" in lab.run("export", lab.scratch / "deep/out", "--dataset", "set", status=1)
     assert list((lab.scratch / "deep").iterdir()) == []
     lab.add(few)
     assert len(lab.rows()) == 3
+
+
+def test_an_export_fills_the_current_folder_if_it_is_empty(lab, few, monkeypatch):
+    lab.add(few)
+    (lab.scratch / "here").mkdir()
+    monkeypatch.chdir(lab.scratch / "here")
+    lab.run("export", ".", "--dataset", "set", "--workspace", lab.root)
+    assert sorted(path.name for path in Path().iterdir()) == ["a.png", "b.png", "c.png", "labels.csv"]

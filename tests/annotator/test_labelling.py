@@ -117,7 +117,7 @@ def test_a_face_stays_in_the_queue_until_both_eyes_have_a_label(lab, faces):
     assert card["proposal"]["eyes"].keys() == {"left", "right"}
     send(client, save_of(card, {"left": {"state": "hidden"}}))
     assert queue(client)[0]["id"] == card["id"]
-    send(client, save_of(card, {"right": {"state": "hidden"}}))
+    send(client, save_of(queue(client)[0], {"right": {"state": "hidden"}}))
     assert queue(client)[0]["id"] != card["id"]
 
 

@@ -79,3 +79,14 @@ def test_repro_at_the_checkouts_root_runs_on_the_demo(tmp_path):
     (tmp_path / "datasets.yaml").write_text('datasets: ["demo"]')  # as it is until something is imported there
     shorten(tmp_path, 2)
     assert "demo, fast, by subject: rows 60" in run("dvc", "repro", cwd=tmp_path)
+
+
+def test_a_snapshot_imports_again_and_the_list_loses_no_dataset(lab, eyes):
+    (lab.root / "datasets.yaml").write_text("datasets: [pulled]")
+    lab.add(eyes)
+    assert '["pulled", "set"]' in (lab.root / "datasets.yaml").read_text()
+    (lab.root / "datasets.yaml").write_text("datasets: [pulled]")
+    assert "lacked set" in lab.run("stage", "snapshot", "pulled", status=1)
+    lab.run("stage", "snapshot", "set")
+    lab.add(*lab.root.glob("snapshots/set/images/*.zip"), "snapshots/set/labels.csv", dataset="restored")
+    assert sorted(map(str, lab.rows("restored"))) == sorted(map(str, lab.rows()))

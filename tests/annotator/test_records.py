@@ -3,6 +3,7 @@ from alembic.migration import MigrationContext
 from sqlalchemy import text
 
 from annotator.records.tables import Record
+from tests.services import new_database
 
 
 def test_the_migrations_make_the_tables_that_the_models_describe(any_lab):
@@ -25,3 +26,10 @@ def test_a_wrong_database_setting_is_explained_without_its_password(lab, monkeyp
         said = lab.run("export", "out", "--dataset", "set", status=1)
         assert cause in said
         assert "hunter2" not in said
+
+
+def test_a_postgresql_workspace_does_not_open_empty_when_the_setting_is_forgotten(lab, few, postgresql, monkeypatch):
+    monkeypatch.setenv("ANNOTATOR_DATABASE_URL", new_database(postgresql))
+    lab.add(few)
+    monkeypatch.delenv("ANNOTATOR_DATABASE_URL")
+    assert "is in PostgreSQL" in lab.add(few, status=1)

@@ -23,7 +23,7 @@ pupils = st.builds(
 )
 entries = st.builds(
     Entry,
-    st.sampled_from(["a.png", "=cmd/é 1.png", "-x.png"]),
+    st.sampled_from(["a.png", "=cmd/é 1.png", "-x.png", " x.png"]),
     st.integers(0, 9),
     st.none() | words,
     st.sampled_from(Eye),

@@ -31,6 +31,11 @@ def test_scores_match_a_worked_example():
     )
 
 
+def test_an_outline_without_a_centre_is_scored_by_its_centroid():
+    outline = {Eye.ONLY: Pupil(contour=square(0)[Eye.ONLY].contour)}
+    assert score([(outline, square(1))])["rpe_median"] == score([(square(0), square(1))])["rpe_median"]
+
+
 def test_a_face_is_scored_by_its_worse_eye_and_only_with_both_open():
     def face(left, state=State.OPEN):
         return {Eye.LEFT: Pupil(state, Point(left, 0)), Eye.RIGHT: Pupil(State.OPEN, Point(0, 0))}

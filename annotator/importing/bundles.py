@@ -19,12 +19,14 @@ MAX_EXPANSION = 200  # times a zip's size, once it unpacks to more than MAX_FILE
 _LABEL_SUFFIXES = (".csv", ".tsv")
 
 
-class Source(ABC):
+class Bundle(ABC):
     """Names are clean paths, relative to the label file if there is one."""
 
     path: Path
     names: list[str]  # the files that were offered, hidden ones aside
     label_file: str | None = None
+    folder_name: str  # of the folder that names count from
+    kept_folder = ""  # what a frame's path has in front of its name
 
     @abstractmethod
     def place(self, name: str) -> str:
@@ -59,7 +61,7 @@ class Source(ABC):
 
 
 @contextmanager
-def open_source(path: Path, label_file_name: str) -> Iterator[Source]:
+def open_bundle(path: Path, label_file_name: str) -> Iterator[Bundle]:
     suffix = path.suffix.lower()
     if not path.exists():
         raise UserError(f"{path}: there is no such file or folder")
@@ -77,34 +79,34 @@ def open_source(path: Path, label_file_name: str) -> Iterator[Source]:
             raise UserError(f"{path}: the zip is corrupt or truncated ({error})") from error
         with archive:
             with at(path):
-                source = _Zip(path, archive, label_file_name)
-            yield source
+                bundle = _Zip(path, archive, label_file_name)
+            yield bundle
     else:
         raise UserError(f"{path}: give a folder, a .zip, a .csv table or an image ({', '.join(SUFFIXES)})")
 
 
-def read_entries(source: Source, read: Reader, frames_only: bool) -> list[Entry]:
+def read_entries(bundle: Bundle, read: Reader, frames_only: bool) -> list[Entry]:
     entries = []
-    if source.label_file:
-        with at(source.place(source.label_file)), source.open(source.label_file) as file:
+    if bundle.label_file:
+        with at(bundle.place(bundle.label_file)), bundle.open(bundle.label_file) as file:
             entries = list(read(file, frames_only))
-    if not entries and not source.images:
-        raise UserError(f"{source.path}: it holds no images and no labels")
+    if not entries and not bundle.images:
+        raise UserError(f"{bundle.path}: it holds no images and no labels")
     return entries
 
 
-def unlisted_images(source: Source, entries: Sequence[Entry]) -> list[str]:
+def unlisted_images(bundle: Bundle, entries: Sequence[Entry]) -> list[str]:
     """The images that no row names become unlabelled frames, except those that lie among masks."""
     images, masks = {entry.image for entry in entries}, {entry.mask for entry in entries if entry.mask}
     mask_folders = {mask.rpartition("/")[0] for mask in masks} - {image.rpartition("/")[0] for image in images}
     named = images | masks
-    return [name for name in source.images if name not in named and name.rpartition("/")[0] not in mask_folders]
+    return [name for name in bundle.images if name not in named and name.rpartition("/")[0] not in mask_folders]
 
 
-class _Folder(Source):
+class _Folder(Bundle):
     def __init__(self, path: Path, root: Path, files: dict[str, Path], label_file: str | None) -> None:
         self.path, self.names, self.label_file = path, sorted(files), label_file
-        self._root, self._files = root, files
+        self._root, self._files, self.folder_name = root, files, root.resolve().name
 
     def place(self, name: str) -> str:
         return str(self._file(name))
@@ -120,7 +122,7 @@ class _Folder(Source):
         return self._files.get(name) or self._root / name
 
 
-class _Zip(Source):
+class _Zip(Bundle):
     def __init__(self, path: Path, archive: zipfile.ZipFile, label_file_name: str) -> None:
         members: dict[str, zipfile.ZipInfo] = {}
         for member in archive.infolist():
@@ -133,12 +135,15 @@ class _Zip(Source):
         if unpacked > max(MAX_FILE_BYTES, MAX_EXPANSION * path.stat().st_size):
             raise UserError(f"it unpacks to {unpacked:,} bytes, over {MAX_EXPANSION} times its size")
         names = [name for name in members if not any(map(_is_hidden, name.split("/")))]
-        folders = {name.partition("/")[0] for name in names if "/" in name}
-        label_file, top = _find(names, label_file_name), ""
-        if not label_file and len(folders) == 1 and (label_file := _find(names, f"{min(folders)}/{label_file_name}")):
-            top = f"{min(folders)}/"
-        self.path, self.label_file = path, label_file and label_file.removeprefix(top)
-        self.names = sorted(name.removeprefix(top) for name in names if name.startswith(top))
+        # A zip of one folder is that folder. Notes beside it do not count.
+        tops = {
+            name.partition("/")[0] for name in names if "/" in name or name.lower().endswith(SUFFIXES + _LABEL_SUFFIXES)
+        }
+        top = f"{min(tops)}/" if len(tops) == 1 and min(tops) not in members else ""
+        self.path, self.names = path, sorted(name.removeprefix(top) for name in names if name.startswith(top))
+        self.label_file = _find(self.names, label_file_name)
+        self.folder_name = top.removesuffix("/")
+        self.kept_folder = "" if self.label_file else self.folder_name  # It is often the subject's name.
         self._archive, self._members, self._top = archive, members, top
 
     def place(self, name: str) -> str:
