@@ -2,14 +2,14 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from ml.fast import layout
 from ml.fast.runners import Runner, has_gpu, onnx_runner, torch_runner
-from ml.fast.shapes import read_shape
+from ml.fast.shapes import Look
 from ml.metrics import GOOD_ERROR
 from ml.pupil import Array, Point, Prediction, Pupil, State
 from ml.window import Window
@@ -26,31 +26,12 @@ def load(folder: Path, gpu: bool = False) -> "FastPredictor":
     return FastPredictor(folder, torch_runner if gpu and has_gpu() else onnx_runner)
 
 
-@dataclass(frozen=True)
-class _Look:
-    """What the outliner made of one crop."""
-
-    image: Array
-    crop: Window
-    shape: Pupil
-    state_logits: Array
-    sureness: float
-
-    def better_crop(self) -> Window | None:
-        """Where the pupil turned out to fit its crop badly."""
-        if not (found := self.shape.ellipse):
-            return None
-        fitting = layout.crop_window(found.cx, found.cy, math.sqrt(found.rx * found.ry))
-        off_centre = math.hypot(fitting.x - self.crop.x, fitting.y - self.crop.y) / self.crop.side
-        return fitting if off_centre > 0.08 or abs(math.log(fitting.side / self.crop.side)) > 0.25 else None
-
-
 class FastPredictor:
     def __init__(self, folder: Path, runner: Callable[[Path, str], Runner]) -> None:
         self._locator, self._outliner = runner(folder, "locator"), runner(folder, "outliner")
 
     def __call__(self, images: Sequence[Array]) -> list[Prediction]:
-        """Every prediction has a shape, the best guess at one, whatever its state."""
+        """An eye that is not open gets only a centre, the best guess at one."""
         frames = [Window.around(image) for image in images]
         maps, frame_logits = self._locator(_cut(list(zip(images, frames, strict=True)), layout.FRAME_PIXELS))
         centres, radii = layout.read_cells(maps, maps[:, 0].reshape(len(maps), -1).argmax(axis=1))
@@ -63,49 +44,49 @@ class FastPredictor:
         chances = _softmax(0.65 * frame_logits + 0.35 * np.array([look.state_logits for look in looks]))
         states = [layout.STATES[best] for best in chances.argmax(axis=1)]
 
-        doubts = [i for i, look in enumerate(looks) if states[i] == State.OPEN and look.sureness < _SURE]
+        opened = [i for i, state in enumerate(states) if state == State.OPEN]
+        doubts = [i for i in opened if looks[i].sureness < _SURE]
         wider = self._look([(images[i], replace(looks[i].crop, side=_WIDER * looks[i].crop.side)) for i in doubts])
         for i, look in zip(doubts, wider, strict=True):
             looks[i] = max(looks[i], look, key=lambda each: each.sureness)
+        for i, look in zip(opened, self._recentre([looks[i] for i in opened]), strict=True):
+            looks[i] = look
         return [
-            Prediction(
-                replace(look.shape, state=state),
-                round(float(chance.max() * (look.sureness if state == State.OPEN else 1)), 3),
-            )
-            for look, state, chance in zip(self._recentre(looks), states, chances, strict=True)
+            Prediction(look.pupil(state), round(float(chance.max() * (look.sureness if state == State.OPEN else 1)), 3))
+            for look, state, chance in zip(looks, states, chances, strict=True)
         ]
 
     def fit_at(self, image: Array, point: Point) -> Pupil:
         """The pupil that a person has clicked in: of the shapes seen at several scales, the surest around the point."""
 
-        def merit(look: _Look) -> float:
-            if not look.shape.ellipse:
+        def merit(look: Look) -> float:
+            if not look.ellipse:
                 return 0
-            return look.sureness / (1 + (float(look.shape.ellipse.reach(point)) / 0.95) ** 12)
+            return look.sureness / (1 + (float(look.ellipse.reach(point)) / 0.95) ** 12)
 
         looks = self._look([(image, layout.crop_window(*point, radius * max(image.shape))) for radius in _CLICK_RADII])
         finalists = self._recentre(self._recentre(sorted(looks, key=merit)[-_CLICK_FINALISTS:]))
         best = max(finalists, key=merit)
         crops = [replace(best.crop, side=best.crop.side * zoom, stretch=s) for zoom in _CLICK_ZOOMS for s in (1, -1)]
         views = [best, *self._look([(image, crop) for crop in crops])]
-        if not (best.shape.centre and (weights := np.array([merit(view) for view in views])).sum() > 1e-6):
+        if (weights := np.array([merit(view) for view in views])).sum() < 1e-6:
             return Pupil(State.OPEN, point)
-        centre = np.average(np.array([view.shape.centre for view in views]), axis=0, weights=weights)
+        centre = np.average(np.array([view.centre for view in views]), axis=0, weights=weights)
         centre += _trust_in_click(float(np.mean([view.sureness for view in views]))) * (point - centre)
-        return replace(best.shape, state=State.OPEN).moved(*(centre - best.shape.centre).tolist())
+        return best.pupil(State.OPEN).moved(*(centre - best.centre).tolist())
 
-    def _recentre(self, looks: Sequence[_Look]) -> list[_Look]:
+    def _recentre(self, looks: Sequence[Look]) -> list[Look]:
         better = {i: (look.image, crop) for i, look in enumerate(looks) if (crop := look.better_crop())}
         again = dict(zip(better, self._look(list(better.values())), strict=True))
         return [again.get(i, look) for i, look in enumerate(looks)]
 
-    def _look(self, views: Sequence[tuple[Array, Window]]) -> list[_Look]:
+    def _look(self, views: Sequence[tuple[Array, Window]]) -> list[Look]:
         if not views:
             return []
-        log_whole, log_visible, leans, logits, right = self._outliner(_cut(views, layout.CROP_PIXELS))
-        whole, visible, sureness = np.exp(log_whole), np.exp(log_visible), 0.5 + 0.5 * np.tanh(right / 2)
+        whole, visible, leans, logits, right = self._outliner(_cut(views, layout.CROP_PIXELS))
+        sureness = 0.5 + 0.5 * np.tanh(right / 2)
         return [
-            _Look(image, crop, read_shape(crop, whole[i], visible[i], leans[i]), logits[i], float(sureness[i]))
+            Look(image, crop, whole[i], visible[i], leans[i], logits[i], float(sureness[i]))
             for i, (image, crop) in enumerate(views)
         ]
 
