@@ -5,6 +5,7 @@
 import { RETRY_MS, describe, post, renewToken } from "./api.js";
 import { counted, pause } from "./dom.js";
 
+export const DRAW_FIRST_MS = 40; // On a small machine the server's work would delay the next frame.
 const BATCH = 100;
 const BATCH_CHARACTERS = 4_000_000;
 
@@ -44,7 +45,7 @@ class Outbox extends EventTarget {
       throw new Error("This browser has no room for more unsent labels. Wait until the server is back.");
     }
     this.#changed();
-    this.send();
+    setTimeout(() => this.send(), DRAW_FIRST_MS);
   }
 
   get size() {

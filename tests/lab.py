@@ -8,6 +8,7 @@ import subprocess
 from contextlib import suppress
 from urllib.parse import urlsplit
 
+import psutil
 from click.testing import CliRunner
 from sqlalchemy import select
 
@@ -70,6 +71,10 @@ class Lab:
         return server
 
     def kill(self, process):
+        """With everything that it started, and no chance to clean up."""
+        with suppress(psutil.NoSuchProcess):
+            for child in psutil.Process(process.pid).children(recursive=True) if process.poll() is None else ():
+                child.kill()
         with suppress(ProcessLookupError):
             os.killpg(process.pid, signal.SIGKILL)
         process.wait()

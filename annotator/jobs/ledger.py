@@ -60,8 +60,12 @@ def due_jobs(workspace: Workspace) -> list[int]:
     silent = IS_ACTIVE & or_(Job.heartbeat_at.is_(None), Job.heartbeat_at < now() - _SILENCE)
     with workspace.database.reading() as session:
         jobs = session.scalars(select(Job).where(silent).order_by(Job.id)).all()
-    for job in jobs:
-        if job.status == JobStatus.RUNNING:
+    if suspects := [job for job in jobs if job.status == JobStatus.RUNNING]:
+        # A long import's transaction, or a sleeping laptop, silences the living too. Let them speak first.
+        with workspace.database.writing() as session:
+            session.connection()
+        time.sleep(3 * HEARTBEAT_SECONDS)
+        for job in suspects:
             Attempt(workspace, job.id, job.attempt).died(only_if=silent)
     if not jobs:
         return []

@@ -1,13 +1,13 @@
-"""One attempt at one job, in a process of its own: torch's memory is given back, and a crash is contained.
+"""The work of each kind of job, as the subprocess that `supervise` starts.
 
-python -m annotator.jobs.run WORKSPACE JOB ATTEMPT
+python -m annotator.jobs.run WORKSPACE JOB ATTEMPT PROGRESS_DESCRIPTOR
 """
 
+import json
 import logging
 import os
 import signal
 import sys
-import threading
 import time
 from collections.abc import Callable
 from contextlib import chdir
@@ -17,7 +17,7 @@ from annotator.cores import core_count, use_threads
 from annotator.errors import UserError
 from annotator.importing.gather import Options
 from annotator.importing.run import import_paths
-from annotator.jobs.ledger import HEARTBEAT_SECONDS, Attempt
+from annotator.jobs.ledger import Attempt
 from annotator.learning.proposals import propose_all
 from annotator.learning.train import train_dataset
 from annotator.progress import Progress
@@ -27,59 +27,31 @@ from annotator.workspace import Workspace
 from ml.pupil import Kind
 from ml.registry import DEFAULT_MODEL
 
-_NICENESS = 15  # Whatever the screen needs comes first.
-_GRACE_SECONDS = 6
+_NICENESS = 10  # Whatever the screen needs comes first.
 _LIVE_STEPS = 1200  # about two minutes on one core
+_REPORT_SECONDS = 0.2
 
 
-class _StoppedError(Exception):
-    pass
+def run(attempt: Attempt, outlet: int) -> None:
+    due = 0.0
 
+    def report(task: str, done: float) -> None:
+        nonlocal due
+        if time.monotonic() >= due:
+            due = time.monotonic() + _REPORT_SECONDS
+            os.write(outlet, f"{json.dumps([task, done])}\n".encode())
 
-class _Pulse:
-    """Writes the heartbeat from a thread, and stops the work at its next report when told to."""
-
-    def __init__(self, attempt: Attempt) -> None:
-        self.stopping = threading.Event()
-        self._attempt, self._latest = attempt, ("Starting", 0.0)
-        threading.Thread(target=self._beat, daemon=True).start()
-
-    def report(self, task: str, done: float) -> None:
-        if self.stopping.is_set():
-            raise _StoppedError
-        self._latest = task, done
-
-    def _beat(self) -> None:
-        try:
-            while not self.stopping.wait(HEARTBEAT_SECONDS) and self._attempt.beat(*self._latest):
-                pass
-        finally:
-            self.stopping.set()
-            # Work that does not report soon is cut short, which it is made to survive.
-            time.sleep(_GRACE_SECONDS)
-            try:
-                self._attempt.hand_back()
-            finally:
-                os._exit(1)
-
-
-def run(attempt: Attempt) -> None:
-    pulse = _Pulse(attempt)
-    for stop in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(stop, lambda *_: pulse.stopping.set())
     with attempt.workspace.database.reading() as session:
         job = session.get_one(Job, attempt.job_id)
     try:
-        attempt.finish(_WORK[job.kind](attempt.workspace, job, pulse.report))
-    except _StoppedError:
-        attempt.hand_back()
+        attempt.finish(_WORK[job.kind](attempt.workspace, job, report))
+    except BrokenPipeError:  # The worker was killed.
+        attempt.died()
     except (UserError, OSError) as error:
         attempt.fail(str(error))
     except Exception as error:
         logging.exception("Job %s failed", job.id)
         attempt.fail(f"{type(error).__name__}: {str(error)[:300]}. The worker's log has the details.")
-    finally:
-        pulse.stopping.set()
 
 
 def _import(workspace: Workspace, job: Job, progress: Progress) -> str:
@@ -96,6 +68,8 @@ def _propose(workspace: Workspace, job: Job, progress: Progress) -> str:
 
 def _train(workspace: Workspace, job: Job, progress: Progress) -> str:
     assert job.dataset
+    if hasattr(os, "SCHED_IDLE"):  # Unlike a nice process, an idle one gives way the instant that another wakes.
+        os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
     use_threads(max(1, core_count() // 2))
     model = train_dataset(workspace, job.dataset, DEFAULT_MODEL, _LIVE_STEPS, progress)
     return f"Trained on {counted(model.label_count, 'label')}."
@@ -109,4 +83,6 @@ _WORK: dict[JobKind, Callable[[Workspace, Job, Progress], str]] = {
 
 if __name__ == "__main__":
     os.nice(_NICENESS)
-    run(Attempt(Workspace(Path(sys.argv[1])), int(sys.argv[2]), int(sys.argv[3])))
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # by way of every clean-up
+    run(Attempt(Workspace(Path(sys.argv[1])), int(sys.argv[2]), int(sys.argv[3])), int(sys.argv[4]))
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)

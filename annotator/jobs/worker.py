@@ -3,8 +3,6 @@
 import logging
 import os
 import signal
-import subprocess
-import sys
 import threading
 import warnings
 from typing import Any
@@ -17,6 +15,7 @@ from annotator.errors import UserError
 from annotator.jobs.broker import broker_settings
 from annotator.jobs.ledger import Attempt, due_jobs, note_worker
 from annotator.jobs.planner import Planner
+from annotator.jobs.supervise import supervise
 from annotator.workspace import Workspace
 
 _PLANNING_SECONDS = 0.5
@@ -29,7 +28,6 @@ class Worker:
         """Given a parent's process id, the worker does not outlive it."""
         self._workspace, self._parent = workspace, parent
         self._stopping = threading.Event()
-        self._children: set[subprocess.Popen[bytes]] = set()
         self._celery = Celery("annotator", set_as_current=False)
         self._celery.conf.update(
             broker_settings(workspace),
@@ -44,7 +42,8 @@ class Worker:
         )
 
         def run_job(job_id: int) -> None:
-            self._run_job(job_id)
+            if not self._stopping.is_set() and (attempt := Attempt.claim(workspace, job_id)):
+                supervise(attempt, self._stopping)
 
         self._task = self._celery.task(run_job, name="annotator.run_job", shared=False, lazy=False)
 
@@ -79,19 +78,5 @@ class Worker:
                 self._stopping.wait(5)
             self._stopping.wait(_PLANNING_SECONDS)
 
-    def _run_job(self, job_id: int) -> None:
-        if self._stopping.is_set() or not (attempt := Attempt.claim(self._workspace, job_id)):
-            return
-        arguments = map(str, (self._workspace.root, job_id, attempt.number))
-        with subprocess.Popen([sys.executable, "-P", "-m", "annotator.jobs.run", *arguments]) as child:
-            self._children.add(child)
-            if self._stopping.is_set():
-                child.terminate()
-        self._children.discard(child)
-        # Neither does anything if the child ended the attempt itself.
-        attempt.hand_back() if self._stopping.is_set() else attempt.died()
-
     def _stop(self, **_: Any) -> None:
         self._stopping.set()
-        for child in list(self._children):
-            child.terminate()

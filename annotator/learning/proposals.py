@@ -1,7 +1,6 @@
 """Predictions for the frames that still need a label."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import islice
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from sqlalchemy import ColumnElement, delete, func, insert, or_, select, tuple_, update
@@ -14,8 +13,9 @@ from annotator.records.pupils import pupil_columns
 from annotator.records.tables import Dataset, Frame, Model, StoredPrediction
 from annotator.workspace import Workspace
 from ml.prediction import Proposal, predict, predict_stream
+from ml.pupil import Array
 
-_CHUNK = 256  # frames a transaction, so that a labeller's save never waits long
+_CHUNK = 384  # frames a transaction, so that a labeller's save never waits long
 
 
 def propose_all(workspace: Workspace, dataset: Dataset, threads: int, progress: Progress) -> int:
@@ -23,19 +23,19 @@ def propose_all(workspace: Workspace, dataset: Dataset, threads: int, progress: 
     with workspace.database.reading() as session:
         model = current_model(session, dataset)
         total = session.scalar(select(func.count()).where(_waiting(model))) or 0
-    stream = predict_stream(
-        load_model(workspace, model, gpu=True),
-        dataset.kind,
-        _waiting_frames(workspace, model),
-        lambda frame: read_grey(workspace.frames.read(frame.digest), frame.index),
-        threads,
-    )
-    done = 0
-    while chunk := {frame.id: proposal for frame, proposal in islice(stream, _CHUNK)}:
+    network, after, done = load_model(workspace, model, gpu=True), (-1, 0), 0
+
+    def read(frame: Any) -> Array:
+        return read_grey(workspace.frames.read(frame.digest), frame.index)
+
+    while frames := _next_waiting(workspace, model, after):
+        # Predicting pauses for the write: with its threads running, the lock would be held many times as long.
+        chunk = {frame.id: found for frame, found in predict_stream(network, dataset.kind, frames, read, threads)}
         with workspace.database.writing() as session:
             if current_model(session, dataset).id != model.id:
                 break
             _store(session, chunk, model)
+        after = frames[-1].turn, frames[-1].id
         progress("Proposing", (done := done + len(chunk)) / max(total, done))
     return done
 
@@ -86,14 +86,8 @@ def _waiting(model: Model) -> ColumnElement[bool]:
     return (Frame.dataset_id == model.dataset_id) & Frame.labelled.is_(False) & _outdated(model)
 
 
-def _waiting_frames(workspace: Workspace, model: Model) -> Iterator[Any]:
+def _next_waiting(workspace: Workspace, model: Model, after: tuple[int, int]) -> Sequence[Any]:
     query = select(Frame.turn, Frame.id, Frame.digest, Frame.index).where(_waiting(model))
-    after = (-1, 0)
-    while True:
-        with workspace.database.reading() as session:
-            later = query.where(tuple_(Frame.turn, Frame.id) > after)
-            frames = session.execute(later.order_by(Frame.turn, Frame.id).limit(_CHUNK)).all()
-        if not frames:
-            return
-        yield from frames
-        after = frames[-1].turn, frames[-1].id
+    with workspace.database.reading() as session:
+        later = query.where(tuple_(Frame.turn, Frame.id) > after)
+        return session.execute(later.order_by(Frame.turn, Frame.id).limit(_CHUNK)).all()

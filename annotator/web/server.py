@@ -8,7 +8,7 @@ import subprocess
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, nullcontext
 from urllib.parse import urlsplit
 
 from waitress import create_server
@@ -16,6 +16,7 @@ from waitress import create_server
 from annotator.accounts import sign_in_link
 from annotator.errors import UserError
 from annotator.jobs.broker import broker_settings
+from annotator.jobs.supervise import stop
 from annotator.web.app import create_app
 from annotator.web.transfer import MAX_UPLOAD_BYTES
 from annotator.workspace import Workspace
@@ -79,11 +80,7 @@ def _worker_beside(workspace: Workspace) -> Iterator[None]:
             worker = subprocess.Popen([*command, "--parent", str(os.getpid())], stdin=subprocess.DEVNULL)
             while worker.poll() is None and not stopping.wait(0.2):
                 pass
-            worker.terminate()
-            with suppress(subprocess.TimeoutExpired):
-                worker.wait(_STOP_SECONDS)
-            worker.kill()
-            worker.wait()
+            stop(worker, _STOP_SECONDS)
             stopping.wait(2)
 
     keeper = threading.Thread(target=keep_running)

@@ -16,15 +16,16 @@ export class Frame {
     this.card = card;
     this.id = card.id;
     const last = waiting.findLast((save) => save.frame === card.id && (save.eyes || save.undoes));
-    const unsent = last?.eyes;
+    /** @type {ByEye<Pupil>} */
+    const unsent = last?.undoes ? {} : Object.assign({}, ...waiting.map((save) => save.frame === card.id && save.eyes));
     this.#lastSave = last?.id;
-    const labelled = eyes.every((eye) => unsent?.[eye] ?? card.labels[eye]);
+    const labelled = eyes.every((eye) => unsent[eye] ?? card.labels[eye]);
     /** @type {Drafts} */
     this.drafts = {};
     for (const eye of eyes) {
       const label = card.labels[eye];
-      const pupil = unsent?.[eye] ?? label?.pupil;
-      const untouched = !pupil || (!unsent && (label?.source === "accepted" || label?.source === "bulk"));
+      const pupil = unsent[eye] ?? label?.pupil;
+      const untouched = !pupil || (!unsent[eye] && (label?.source === "accepted" || label?.source === "bulk"));
       this.drafts[eye] = untouched ? proposed(pupil ?? card.proposal.eyes[eye]?.pupil ?? NO_PUPIL) : stored(pupil);
     }
     this.opened = this.drafts;

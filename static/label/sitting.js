@@ -178,7 +178,9 @@ export class Sitting extends EventTarget {
   /** @param {Step} step @returns {Step} */
   #save(step) {
     const { frame, after } = step;
-    const eyes = Object.fromEntries(this.eyes.map((eye) => [eye, after[eye].pupil]));
+    // A face's other eye keeps the label that it has, under its maker's name.
+    const changed = this.eyes.filter((eye) => after[eye].pupil !== (frame.saved?.[eye] ?? frame.card.labels[eye])?.pupil);
+    const eyes = Object.fromEntries(changed.map((eye) => [eye, after[eye].pupil]));
     this.#clock();
     const id = frame.send(this.dataset, { eyes, proposal: frame.card.proposal, seconds: Number(frame.seconds.toFixed(3)) });
     const replaced = frame.saved;

@@ -7,6 +7,7 @@ import { Overlay } from "./overlay.js";
 import { Pane } from "./pane.js";
 
 const DRAG_PIXELS = 4;
+const SLOW_FIT_MS = 150;
 const PUPIL_RADII_IN_VIEW = 12;
 const EYE_DISTANCES_IN_VIEW = 0.55;
 const UNSURE = 0.5; // Below this confidence the pupil may be elsewhere, so the whole frame is shown.
@@ -150,13 +151,15 @@ export class Stage {
       moving ||= Math.hypot(event.clientX - down.clientX, event.clientY - down.clientY) > DRAG_PIXELS;
       if (moving) dragged = Boolean(drag?.(pane.pointAt(event)));
       if (lifted && !dragged && !panning) this.#click(pane, from);
-      this.onChange();
+      // Until a fit is back there is nothing new to draw, and drawing would only delay it.
+      if (lifted && editor.asking) setTimeout(() => editor.asking && this.onChange(), SLOW_FIT_MS);
+      else if (lifted || dragged) this.onChange();
     };
     pane.canvas.setPointerCapture(down.pointerId);
     for (const type of /** @type {const} */ (["pointermove", "pointerup", "pointercancel"])) {
       pane.canvas.addEventListener(type, follow, { signal: ended.signal });
     }
-    this.onChange();
+    if (editor.onFace) this.onChange();
   }
 
   /** @param {Pane} pane @param {Point} point */

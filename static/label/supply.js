@@ -1,7 +1,7 @@
 /** Keeps the next frames of the queue, and their pictures, loaded. */
 import { RETRY_MS, describe, get } from "../api.js";
 import { pause } from "../dom.js";
-import { outbox } from "../outbox.js";
+import { DRAW_FIRST_MS, outbox } from "../outbox.js";
 
 const ORDER = new URLSearchParams(location.search).get("order") === "imported" ? "imported" : "shuffled";
 const AHEAD = 12;
@@ -54,8 +54,7 @@ export class Supply {
   take() {
     const card = this.#ahead.shift();
     if (card) this.#taken = card.id;
-    // After the frame is on screen.
-    requestAnimationFrame(() => setTimeout(() => this.#fill()));
+    setTimeout(() => this.#fill(), this.#ahead.length > 2 ? DRAW_FIRST_MS : 0);
     return card;
   }
 

@@ -99,6 +99,7 @@ export class Sheets {
       return true;
     };
     const unsent = new Set(outbox.waiting().map((save) => save.frame));
+    const untouched = (/** @type {Card} */ card) => !unsent.has(card.id) && !Object.keys(card.labels).length;
     const address = `/api/datasets/${this.dataset}/sheet?state=${this.state}&count=${this.size}&after=${after}`;
     /** @type {{ frames: Card[] }} */
     const { frames } = await persistently(() => get(address), report).catch((error) => {
@@ -106,7 +107,7 @@ export class Sheets {
       return { frames: [] };
     });
     // A frame that cannot be shown must not be accepted unseen. It stays in the queue.
-    const loads = frames.filter((card) => !unsent.has(card.id)).map((card) => persistently(() => Tile.load(card), report));
+    const loads = frames.filter(untouched).map((card) => persistently(() => Tile.load(card), report));
     const tiles = (await Promise.allSettled(loads)).flatMap((load) => (load.status === "fulfilled" ? [load.value] : []));
     const last = frames.at(-1)?.id ?? after;
     this.trouble = "";

@@ -268,3 +268,11 @@ def test_the_loupe_magnifies_what_is_under_the_pointer(screen):
     assert red_in_corner() == 0
     screen.press("u")
     assert red_in_corner() == pytest.approx((3 * 8 * screen.zoom[0]) ** 2, rel=0.15)
+
+
+def test_accepting_a_half_labelled_face_leaves_the_labelled_eye_to_its_maker(lab, visit, faces):
+    (lab.scratch / "face.png").write_bytes(min(faces.rglob("*.png")).read_bytes())
+    (lab.scratch / "labels.csv").write_text("image,eye,state,labeller\nface.png,left,hidden,lab-b")
+    lab.add(lab.scratch / "labels.csv", "--kind", "face")
+    visit().accept()
+    assert [(row["eye"], row["labeller"]) for row in lab.rows()] == [("left", "lab-b"), ("right", "owner")]
