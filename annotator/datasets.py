@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from sqlalchemy import func, select
+from sqlalchemy import bindparam, func, select
 from sqlalchemy.orm import Session
 
 from annotator.errors import NotFoundError, UserError
@@ -15,6 +15,7 @@ from ml.registry import DEFAULT_MODEL
 
 NAME_PATTERN = r"[A-Za-z0-9][A-Za-z0-9_\-]{0,63}"  # A name becomes a folder, a DVC stage and a word in a command.
 _CHUNK = 1000
+_BY_NAME = select(Dataset).where(Dataset.name == bindparam("name"))
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,7 +54,7 @@ def all_datasets(session: Session) -> list[Dataset]:
 def find_dataset(session: Session, name: str) -> Dataset | None:
     if not re.fullmatch(NAME_PATTERN, name):
         return None
-    return session.scalar(select(Dataset).where(Dataset.name == name))
+    return session.scalar(_BY_NAME, {"name": name})
 
 
 def get_dataset(session: Session, name: str) -> Dataset:

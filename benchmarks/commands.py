@@ -59,7 +59,7 @@ def proposals(source: Path) -> Json:
 
 def main() -> None:
     parser = arguments(__doc__)
-    parser.add_argument("--times", type=int, default=1, help="copies of the data set")
+    parser.add_argument("--times", type=int, default=1, help="copies of the data set, for import and export alone")
     options = parser.parse_args()
     show({"help_s": statistics.median(timed("annotator", "--help")["seconds"] for _ in range(5))})
     with tempfile.TemporaryDirectory() as scratch:
@@ -67,6 +67,8 @@ def main() -> None:
         if options.times > 1:
             source = multiplied(source, options.times, Path(scratch, "larger.zip"))
         in_and_out(source)
+        if options.times > 1:
+            return
         show({"serve": proposals(source)})
         show({"predict": timed("annotator", "predict", source, "--output", Path(scratch, "out.csv"))})
 

@@ -14,7 +14,7 @@ from annotator.importing.merging import merged
 from annotator.importing.summary import Summary
 from annotator.learning.models import current_model
 from annotator.learning.proposals import replace_predictions
-from annotator.records.pupils import is_labelled, label_columns, revision_history, stored_predictions
+from annotator.records.pupils import is_labelled, label_columns, revision_history, stored_proposals
 from annotator.records.tables import Dataset, Frame, Revision, Source, Subject
 from ml.pupil import Prediction
 
@@ -98,8 +98,8 @@ def _write_predictions(session: Session, dataset: Dataset, frames: Mapping[int, 
             }
         )
     }
-    stored = stored_predictions(session, offered)
-    if new := {frame_id: proposal for frame_id, proposal in offered.items() if proposal != stored[frame_id]}:
+    stored = stored_proposals(session, offered)
+    if new := {frame_id: proposal for frame_id, proposal in offered.items() if proposal != stored[frame_id].eyes}:
         replace_predictions(session, new, current_model(session, dataset), imported=True)
         added.predictions += sum(map(len, new.values()))
 

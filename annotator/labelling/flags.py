@@ -1,16 +1,23 @@
 """Remarks on frames that wait for somebody's attention."""
 
-from sqlalchemy import ColumnElement, select, update
+from sqlalchemy import select, update
 from sqlalchemy.orm import Session, contains_eager
 
-from annotator.records.tables import Flag, now
+from annotator.records.pupils import FRAME_IDS
+from annotator.records.tables import Dataset, Flag, Frame, now
 
-MOST_LISTED = 500
+_MOST_LISTED = 500
+_OPEN = select(Flag).where(Flag.resolved_at.is_(None)).order_by(Flag.id).limit(_MOST_LISTED)
+_ON_FRAMES = _OPEN.where(Flag.frame_id.in_(FRAME_IDS))
 
 
-def open_flags(session: Session, which: ColumnElement[bool]) -> list[Flag]:
-    query = select(Flag).join(Flag.frame).options(contains_eager(Flag.frame)).where(which, Flag.resolved_at.is_(None))
-    return list(session.scalars(query.order_by(Flag.id).limit(MOST_LISTED)))
+def flags_on(session: Session, frame_ids: list[int]) -> list[Flag]:
+    return list(session.scalars(_ON_FRAMES, {"frames": frame_ids}))
+
+
+def flags_in(session: Session, dataset: Dataset) -> list[Flag]:
+    query = _OPEN.join(Flag.frame).options(contains_eager(Flag.frame)).where(Frame.dataset_id == dataset.id)
+    return list(session.scalars(query))
 
 
 def resolve_flag(session: Session, flag_id: int) -> None:

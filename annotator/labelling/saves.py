@@ -5,18 +5,39 @@ from dataclasses import dataclass
 from typing import Literal
 
 from pydantic import ValidationError
-from sqlalchemy import func, insert, select
+from sqlalchemy import bindparam, insert, select
 from sqlalchemy.orm import Session
 
 from annotator.errors import UserError, first_fault
 from annotator.labelling.limits import check_pupil
 from annotator.labelling.messages import Save
-from annotator.records.pupils import Label, is_labelled, label_columns, latest_revisions, standing_labels
+from annotator.records.pupils import (
+    FRAME_IDS,
+    Label,
+    is_labelled,
+    label_columns,
+    latest_revisions,
+    revision_history,
+    standing_labels,
+)
 from annotator.records.tables import Dataset, Flag, Frame, Revision, Source, User
 from annotator.workspace import Workspace
 from ml.pupil import EYES, Eye, Kind, Pupil
 
 _WITHDRAWN = Label(Pupil(), Source.DRAWN)
+_LOCK_FRAMES = (
+    select(Frame, Dataset.kind)
+    .join(Dataset)
+    .where(Frame.id.in_(FRAME_IDS))
+    .order_by(Frame.id)
+    .with_for_update(of=Frame)
+)
+_SENT_BEFORE = (
+    select(Revision.in_conflict)
+    .where(Revision.frame_id == bindparam("frame"), Revision.save_id == bindparam("save"))
+    .limit(1)
+)
+_ADD_REVISIONS = insert(Revision)
 
 
 @dataclass(frozen=True)
@@ -31,8 +52,7 @@ def record_saves(workspace: Workspace, user: User, messages: Sequence[object]) -
     parsed, outcomes = list(map(_parse, messages)), []
     saves = [save for save in parsed if isinstance(save, Save)]
     with workspace.database.writing() as session:
-        query = select(Frame, Dataset.kind).join(Dataset).where(Frame.id.in_({save.frame for save in saves}))
-        locked = session.execute(query.order_by(Frame.id).with_for_update(of=Frame))
+        locked = session.execute(_LOCK_FRAMES, {"frames": [save.frame for save in saves]})
         frames = {frame.id: (frame, kind) for frame, kind in locked}
         for save in parsed:
             try:
@@ -66,13 +86,12 @@ def _record_labels(session: Session, user: User, frame: Frame, kind: Kind, save:
     unseen = [stored for stored in latest.values() if stored.revision_id > seen]
     rivals = {stored.label.labeller or "an import" for stored in unseen if not stored.label.pupil.is_empty}
     rivals = {f"{name}, in another tab," if name == user.name else name for name in rivals}
-    earlier = select(Revision.in_conflict).where(Revision.frame_id == frame.id, Revision.save_id == save.id).limit(1)
-    if (in_conflict := session.scalar(earlier)) is None:
+    if (in_conflict := session.connection().scalar(_SENT_BEFORE, {"frame": frame.id, "save": save.id})) is None:
         in_conflict = bool(rivals)
         shared = {"dataset_id": frame.dataset_id, "frame_id": frame.id, "user_id": user.id, "save_id": save.id}
         shared |= {"seconds": save.seconds, "in_conflict": in_conflict}
         rows = [shared | {"eye": eye, "proposal": _shown(save, eye)} | label_columns(labels[eye]) for eye in labels]
-        session.connection().execute(insert(Revision), rows)
+        session.connection().execute(_ADD_REVISIONS, rows)
         if not in_conflict:
             frame.labelled = is_labelled(kind, standing_labels(latest) | labels)
     if not in_conflict:
@@ -97,13 +116,12 @@ def _given(user: User, frame: Frame, kind: Kind, save: Save) -> dict[Eye, Label]
 
 def _restored(session: Session, user: User, frame: Frame, undone: str) -> dict[Eye, Label]:
     """The labels that stood before one of the user's saves, still under their makers' names."""
-    query = select(Revision.eye, func.min(Revision.id).over()).where(
-        Revision.frame_id == frame.id, Revision.save_id == undone, Revision.user_id == user.id, ~Revision.in_conflict
-    )
-    if not (rows := session.execute(query).all()):
-        return {}
-    before = standing_labels(latest_revisions(session, [frame.id], Revision.id < rows[0][1])[frame.id])
-    return {eye: before.get(eye, _WITHDRAWN) for eye, _ in rows}
+    restored = {}
+    for eye, history in revision_history(session, [frame.id])[frame.id].items():
+        for place, stored in enumerate(history):
+            if stored.save_id == undone and stored.label.labeller == user.name:
+                restored[eye] = history[place - 1].label if place else _WITHDRAWN
+    return restored
 
 
 def _record_remarks(session: Session, user: User, frame: Frame, save: Save) -> None:

@@ -4,7 +4,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from sqlalchemy import select
+from sqlalchemy import bindparam, select
 from sqlalchemy.orm import Session
 
 from annotator.errors import UserError
@@ -15,6 +15,10 @@ from ml.registry import ARCHITECTURES, Architecture
 if TYPE_CHECKING:
     from ml.prediction import EyeModel
 
+_NEWEST = (
+    select(Model).where(Model.dataset_id == bindparam("dataset")).order_by(Model.id.desc()).limit(bindparam("count"))
+)
+
 
 def get_architecture(name: str) -> Architecture:
     if name not in ARCHITECTURES:
@@ -24,8 +28,7 @@ def get_architecture(name: str) -> Architecture:
 
 def model_history(session: Session, dataset: Dataset, count: int = 10) -> list[Model]:
     """The newest first."""
-    query = select(Model).where(Model.dataset_id == dataset.id).order_by(Model.id.desc()).limit(count)
-    return list(session.scalars(query))
+    return list(session.scalars(_NEWEST, {"dataset": dataset.id, "count": count}))
 
 
 def current_model(session: Session, dataset: Dataset) -> Model:

@@ -40,15 +40,15 @@ def propose_all(workspace: Workspace, dataset: Dataset, threads: int, progress: 
     return done
 
 
-def propose_now(workspace: Workspace, dataset: Dataset, frames: Sequence[Frame]) -> None:
-    """For frames about to be shown, which cannot wait for the worker."""
-    with workspace.database.reading() as session:
-        model = current_model(session, dataset)
-    if due := [frame for frame in frames if not frame.labelled and (frame.proposed_by or 0) < model.id]:
-        images = (read_grey(workspace.frames.read(frame.digest), frame.index) for frame in due)
-        proposals = predict(load_model(workspace, model), dataset.kind, images)
-        with workspace.database.writing() as session:
-            _store(session, {frame.id: proposal for frame, proposal in zip(due, proposals, strict=True)}, model)
+def propose_now(workspace: Workspace, dataset: Dataset, model: Model, frames: Sequence[Frame]) -> None:
+    images = (read_grey(workspace.frames.read(frame.digest), frame.index) for frame in frames)
+    proposals = predict(load_model(workspace, model), dataset.kind, images)
+    with workspace.database.writing() as session:
+        _store(session, {frame.id: proposal for frame, proposal in zip(frames, proposals, strict=True)}, model)
+
+
+def is_due(frame: Frame, model: Model) -> bool:
+    return not frame.labelled and (frame.proposed_by or 0) < model.id
 
 
 def needs_proposals(session: Session, model: Model) -> bool:

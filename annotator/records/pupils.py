@@ -2,14 +2,21 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
-from sqlalchemy import ColumnElement, select
+from sqlalchemy import Integer, bindparam, select
 from sqlalchemy.orm import Session
 
 from annotator.records.tables import Revision, Source, StoredPrediction
 from ml.pupil import EYES, Contour, Ellipse, Eye, Kind, Point, Prediction, Pupil
+
+# The queries behind every key press are built once: building one costs more than running it.
+FRAME_IDS = bindparam("frames", type_=Integer, expanding=True)
+_HISTORY = (
+    select(Revision.__table__).where(Revision.frame_id.in_(FRAME_IDS), ~Revision.in_conflict).order_by(Revision.id)
+)
+_PREDICTIONS = select(StoredPrediction.__table__).where(StoredPrediction.frame_id.in_(FRAME_IDS))
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,6 +34,12 @@ class StoredLabel:
     save_id: str | None
 
 
+@dataclass(slots=True)
+class StoredProposal:
+    eyes: dict[Eye, Prediction] = field(default_factory=dict)
+    model_id: int | None = None
+
+
 def pupil_columns(pupil: Pupil) -> dict[str, Any]:
     x, y = pupil.centre or (None, None)
     ellipse = {name: pupil.ellipse and getattr(pupil.ellipse, name) for name in ("cx", "cy", "rx", "ry", "angle")}
@@ -37,22 +50,17 @@ def label_columns(label: Label) -> dict[str, Any]:
     return pupil_columns(label.pupil) | {"source": label.source, "labeller": label.labeller, "reviewed": label.reviewed}
 
 
-def revision_history(
-    session: Session, frame_ids: Iterable[int], *among: ColumnElement[bool]
-) -> defaultdict[int, dict[Eye, list[StoredLabel]]]:
+def revision_history(session: Session, frame_ids: Iterable[int]) -> defaultdict[int, dict[Eye, list[StoredLabel]]]:
     """Each eye's revisions that are not in conflict, from old to new, withdrawals included."""
-    query = select(Revision.__table__).where(Revision.frame_id.in_(frame_ids), ~Revision.in_conflict, *among)
     history: defaultdict[int, dict[Eye, list[StoredLabel]]] = defaultdict(dict)
-    for row in session.execute(query.order_by(Revision.id)):
+    for row in session.connection().execute(_HISTORY, {"frames": list(frame_ids)}):
         label = Label(_pupil(row), row.source, row.labeller, row.reviewed)
         history[row.frame_id].setdefault(row.eye, []).append(StoredLabel(label, row.id, row.save_id))
     return history
 
 
-def latest_revisions(
-    session: Session, frame_ids: Iterable[int], *among: ColumnElement[bool]
-) -> defaultdict[int, dict[Eye, StoredLabel]]:
-    history = revision_history(session, frame_ids, *among)
+def latest_revisions(session: Session, frame_ids: Iterable[int]) -> defaultdict[int, dict[Eye, StoredLabel]]:
+    history = revision_history(session, frame_ids)
     return defaultdict(dict, {frame: {eye: each[-1] for eye, each in eyes.items()} for frame, eyes in history.items()})
 
 
@@ -64,16 +72,12 @@ def is_labelled(kind: Kind, labels: dict[Eye, Label]) -> bool:
     return all(eye in labels and not labels[eye].pupil.is_empty for eye in EYES[kind])
 
 
-def stored_predictions(session: Session, frame_ids: Iterable[int]) -> defaultdict[int, dict[Eye, Prediction]]:
-    found: defaultdict[int, dict[Eye, Prediction]] = defaultdict(dict)
-    for row in session.execute(select(StoredPrediction.__table__).where(StoredPrediction.frame_id.in_(frame_ids))):
-        found[row.frame_id][row.eye] = Prediction(_pupil(row), row.confidence)
+def stored_proposals(session: Session, frame_ids: Iterable[int]) -> defaultdict[int, StoredProposal]:
+    found: defaultdict[int, StoredProposal] = defaultdict(StoredProposal)
+    for row in session.connection().execute(_PREDICTIONS, {"frames": list(frame_ids)}):
+        found[row.frame_id].eyes[row.eye] = Prediction(_pupil(row), row.confidence)
+        found[row.frame_id].model_id = row.model_id
     return found
-
-
-def proposing_models(session: Session, frame_ids: Iterable[int]) -> dict[int, int | None]:
-    query = select(StoredPrediction.frame_id, StoredPrediction.model_id).where(StoredPrediction.frame_id.in_(frame_ids))
-    return {row.frame_id: row.model_id for row in session.execute(query)}
 
 
 def _pupil(row: Any) -> Pupil:

@@ -6,13 +6,14 @@ from typing import Annotated, Literal
 from flask import Blueprint, Response, abort, request
 from flask.typing import ResponseReturnValue
 from pydantic import BaseModel, Field
+from sqlalchemy.orm import Session
 
 from annotator.datasets import get_dataset, tally
 from annotator.errors import NotFoundError
 from annotator.frames.display import for_browser
 from annotator.jobs.ledger import is_training
 from annotator.labelling.assist import fit_at, snap_to_edge
-from annotator.labelling.cards import frame_cards
+from annotator.labelling.cards import fresh_cards
 from annotator.labelling.messages import EllipseMessage, Id, Message, pupil_json
 from annotator.labelling.pace import recent_pace
 from annotator.labelling.queue import next_in_order, next_shuffled
@@ -60,14 +61,15 @@ def status(name: str) -> ResponseReturnValue:
 @blueprint.get("/datasets/<name>/queue")
 def queue(name: str) -> ResponseReturnValue:
     query = _QueueQuery.model_validate(request.args.to_dict())
-    with current.workspace().database.reading() as session:
-        dataset = get_dataset(session, name)
+    dataset = current.dataset(name)
+
+    def find(session: Session, more: int) -> list[Frame]:
         after = session.get(Frame, query.after) if query.after else None
         if query.order == "imported":
-            frames = next_in_order(session, dataset, after, query.count)
-        else:
-            frames = next_shuffled(session, dataset, current.user(), after, query.count)
-    return {"frames": frame_cards(current.workspace(), dataset, frames)}
+            return next_in_order(session, dataset, after, query.count + more)
+        return next_shuffled(session, dataset, current.user(), after, query.count + more)
+
+    return {"frames": fresh_cards(current.workspace(), dataset, find)}
 
 
 @blueprint.get(f"/datasets/<name>{_FRAME}")
@@ -75,7 +77,7 @@ def card(name: str, frame_id: int) -> ResponseReturnValue:
     dataset, frame = current.dataset(name), _frame(frame_id)
     if frame.dataset_id != dataset.id:
         raise NotFoundError(f"Frame {frame_id} is not in {name}.")
-    return frame_cards(current.workspace(), dataset, [frame])[0]
+    return fresh_cards(current.workspace(), dataset, lambda *_: [frame])[0]
 
 
 @blueprint.post(f"{_FRAME}/fit")

@@ -1,5 +1,7 @@
 """Signing in and out. Every route needs a user, except the one that takes a link."""
 
+from functools import lru_cache
+
 from flask import Blueprint, Flask, abort, redirect, request, session, url_for
 from flask.typing import ResponseReturnValue
 from flask_login import LoginManager, UserMixin, current_user, login_user
@@ -21,7 +23,7 @@ class _SignedIn(UserMixin):  # type: ignore[misc]
 def require_sign_in(app: Flask) -> None:
     manager = LoginManager(app)
     manager.session_protection = None
-    manager.user_loader(_load_user)
+    manager.user_loader(lru_cache(256)(_load_user))  # Users are neither renamed nor removed.
     app.before_request(_refuse_strangers)
     app.jinja_env.globals["workspace_identity"] = app.extensions["workspace"].identity
 

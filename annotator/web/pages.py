@@ -6,10 +6,9 @@ from flask.typing import ResponseReturnValue
 from annotator.accounts import FIRST_USER
 from annotator.datasets import all_datasets, tally
 from annotator.labelling import guide
-from annotator.labelling.flags import open_flags, resolve_flag
+from annotator.labelling.flags import flags_in, resolve_flag
 from annotator.labelling.messages import MAX_COMMENT
 from annotator.learning.models import current_model
-from annotator.records.tables import Frame
 from annotator.web import current
 
 blueprint = Blueprint("pages", __name__)
@@ -26,7 +25,7 @@ def datasets() -> str:
 def dataset(name: str) -> str:
     chosen = current.dataset(name)
     with current.workspace().database.reading() as session:
-        flags = open_flags(session, Frame.dataset_id == chosen.id)
+        flags = flags_in(session, chosen)
     text, limit = guide.guide_of(chosen), guide.MAX_LENGTH
     return render_template("dataset.html", dataset=chosen, flags=flags, guide=text, limit=limit, is_owner=_is_owner())
 

@@ -32,4 +32,4 @@ def frames(name: str) -> ResponseReturnValue:
     query, dataset = _Query.model_validate(request.args.to_dict()), current.dataset(name)
     with current.workspace().database.reading() as session:
         found = sheet_frames(session, dataset, State(query.state), query.after, query.count)
-    return {"frames": frame_cards(current.workspace(), dataset, found, refresh=False)}
+        return {"frames": frame_cards(session, found)}
