@@ -15,7 +15,16 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
+from playwright.sync_api import Page
+
 ENVIRONMENT = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+BROWSER_FLAGS = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--disable-gpu",
+    "--no-first-run",
+]
 Json = dict[str, Any]
 
 
@@ -96,6 +105,12 @@ class Client:
     def call(self, path: str, body: Json | None = None) -> Any:
         return json.loads(self.fetch(path, body))
 
+    def open_screen(self, page: Page) -> None:
+        name, _, value = self.cookie.partition("=")
+        page.context.add_cookies([{"name": name, "value": value, "url": self.address}])
+        page.goto(f"{self.address}/datasets/set/label")
+        page.wait_for_selector("[data-frame]")
+
     def queue(self, count: int, after: int = 0) -> list[Json]:
         return list(self.call(f"/api/datasets/set/queue?count={count}&after={after}")["frames"])
 
@@ -106,6 +121,7 @@ class Client:
         return cards
 
     def status(self) -> Json:
+        self._connection.close()  # It is asked after long pauses, in which the server hangs up.
         return dict(self.call("/api/datasets/set"))
 
     def save(self, card: Json, pupil: Json | None = None) -> None:

@@ -8,12 +8,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-import psutil
 from playwright.sync_api import Page, sync_playwright
 
-from benchmarks.rig import Client, Json, arguments, import_frames, served, show, spread, timed, workspace
+from benchmarks.rig import BROWSER_FLAGS, Client, arguments, import_frames, served, show, spread, timed, workspace
 
-FLAGS = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-gpu"]
 # From the key or the click to the first animation frame in which the page has changed, as the peer is timed.
 WATCH = """([type, selector, property]) => {
   const shown = () => {
@@ -33,12 +31,12 @@ SENT = """performance.getEntriesByType("resource").filter((file) => /\\.(js|css)
 
 @contextmanager
 def browsing(client: Client) -> Iterator[Page]:
-    with sync_playwright() as p, p.chromium.launch(executable_path=shutil.which("chromium"), args=FLAGS) as browser:
+    with (
+        sync_playwright() as p,
+        p.chromium.launch(executable_path=shutil.which("chromium"), args=BROWSER_FLAGS) as browser,
+    ):
         page = browser.new_page(viewport={"width": 1440, "height": 900})
-        name, _, value = client.cookie.partition("=")
-        page.context.add_cookies([{"name": name, "value": value, "url": client.address}])
-        page.goto(f"{client.address}/datasets/set/label")
-        page.wait_for_selector("[data-frame]")
+        client.open_screen(page)
         yield page
 
 
@@ -80,19 +78,6 @@ def over_http(client: Client, times: int) -> list[float]:
     return milliseconds
 
 
-def memory(page: Page) -> Json:
-    page.wait_for_timeout(1000)
-    devtools = page.context.new_cdp_session(page)
-    devtools.send("HeapProfiler.collectGarbage")
-    heap = devtools.send("Runtime.getHeapUsage")
-    renderers = [child for child in psutil.Process().children(True) if "--type=renderer" in " ".join(child.cmdline())]
-    return {
-        "script_heap_mb": round((heap["usedSize"] + heap["backingStorageSize"]) / 1e6, 1),
-        "nodes": devtools.send("Memory.getDOMCounters")["nodes"],
-        "tab_mb": max(renderer.memory_full_info().uss for renderer in renderers) // 10**6,
-    }
-
-
 def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("--peer", type=shlex.split, help="a command that times the peer on a LABELS.csv")
@@ -112,7 +97,7 @@ def main() -> None:
                 for frames, more in ((100, 0), (options.frames, options.frames - 200)):
                     press_enter(page, more, 20)
                     keep_training(client)
-                    show({"after_frames": frames} | memory(page) | spread(press_enter(page, 100, 150)))
+                    show({"after_frames": frames} | spread(press_enter(page, 100, 150)))
     if options.peer:
         with tempfile.TemporaryDirectory() as scratch:
             shutil.unpack_archive(source, scratch)
