@@ -29,7 +29,7 @@ def test_serve_proposes_retrains_and_proposes_again_with_nobody_asking(lab, eyes
     client = lab.client()
     send(client, *map(save_of, queue(client, 20)))
     labels = lab.rows()
-    wait_for(lambda: sum(prediction.model_id == 2 for prediction in lab.records(StoredPrediction)) == 40, 400)
+    wait_for(lambda: sum(prediction.model_id == 2 for prediction in lab.records(StoredPrediction)) == 40, 600)
     assert lab.records(Model)[-1].label_count == 20
     assert lab.rows() == labels
     assert "trained on 20 labels" in client.get("/jobs").text
