@@ -35,8 +35,7 @@ def write_rendered(folder: Path, kind: Kind, frames: int, labelled: int, progres
         Image.fromarray(pixels).save(folder / entry.image, compress_level=1)
         for eye, pupil in pupils.items():
             entries.append(replace(entry, eye=eye, label=Label(pupil.rounded() if number < labelled else Pupil())))
-    with (folder / table.FILE_NAME).open("w", encoding="utf-8", newline="") as file:
-        file.writelines(table.write(entries))
+    table.save(folder / table.FILE_NAME, entries)
 
 
 def add_demo(workspace: Workspace, name: str, progress: Progress) -> Summary:

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain
+from pathlib import Path
 from typing import IO, TypeVar
 
 from annotator.errors import UserError, at
@@ -47,6 +48,11 @@ def read(file: IO[bytes], frames_only: bool = False) -> Iterator[Entry]:
 def write(entries: Iterable[Entry], attributes: Sequence[str] = ()) -> Iterator[str]:
     extra = [name for name in attributes if name not in COLUMNS]
     return csv_lines(chain([[*COLUMNS, *map(as_text, extra)]], (_cells(entry, extra) for entry in entries)))
+
+
+def save(path: Path, entries: Iterable[Entry], attributes: Sequence[str] = ()) -> None:
+    with path.open("w", encoding="utf-8", newline="") as file:
+        file.writelines(write(entries, attributes))
 
 
 class _Row:

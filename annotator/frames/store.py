@@ -9,6 +9,8 @@ from pathlib import Path
 
 from annotator.durable import sync
 from annotator.errors import UserError
+from annotator.frames.images import read_grey
+from ml.pupil import Array
 
 _SYNC_THREADS = 16  # They wait on the disk, which serves them together.
 
@@ -30,6 +32,9 @@ class FrameStore:
                 f"its stored file {self.path(digest)} is missing or damaged. Import the image again to restore it"
             )
         return content
+
+    def grey(self, digest: str, index: int) -> Array:
+        return read_grey(self.read(digest), index)
 
     def intact(self, digest: str) -> bytes | None:
         try:

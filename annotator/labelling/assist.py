@@ -1,14 +1,13 @@
 """Shapes that the server works out while a person corrects a frame. None of them is stored."""
 
 from annotator.errors import UserError
-from annotator.frames.images import read_grey
 from annotator.labelling.limits import check_pupil
 from annotator.learning.models import current_model, load_model
 from annotator.records.tables import Dataset, Frame
 from annotator.workspace import Workspace
 from ml.edges import snap
 from ml.faces import region_around
-from ml.pupil import Array, Ellipse, Kind, Point, Pupil, State
+from ml.pupil import Ellipse, Kind, Point, Pupil, State
 
 
 def fit_at(workspace: Workspace, frame: Frame, point: Point) -> Pupil:
@@ -17,7 +16,7 @@ def fit_at(workspace: Workspace, frame: Frame, point: Point) -> Pupil:
     with workspace.database.reading() as session:
         dataset = session.get_one(Dataset, frame.dataset_id)
         model = load_model(workspace, current_model(session, dataset))
-    image = _grey(workspace, frame)
+    image = workspace.frames.grey(frame.digest, frame.index)
     if dataset.kind == Kind.EYE:
         return model.fit_at(image, point).rounded()
     region = region_around(image, point, max(image.shape) / 6)
@@ -27,9 +26,5 @@ def fit_at(workspace: Workspace, frame: Frame, point: Point) -> Pupil:
 
 def snap_to_edge(workspace: Workspace, frame: Frame, ellipse: Ellipse) -> Pupil:
     check_pupil(Pupil(ellipse=ellipse), frame.width, frame.height)
-    snapped = snap(_grey(workspace, frame), ellipse)
+    snapped = snap(workspace.frames.grey(frame.digest, frame.index), ellipse)
     return Pupil(State.OPEN, snapped.centre, snapped).rounded()
-
-
-def _grey(workspace: Workspace, frame: Frame) -> Array:
-    return read_grey(workspace.frames.read(frame.digest), frame.index)

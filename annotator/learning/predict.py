@@ -50,8 +50,8 @@ def predict_path(model: EyeModel, kind: Kind, path: Path, output: Path, threads:
                         *predicted(proposal.get(eye)),
                     )
 
-        with replacing(output) as draft, draft.open("w", encoding="utf-8", newline="") as file:
-            file.writelines(table.write(entries()))
+        with replacing(output) as draft:
+            table.save(draft, entries())
 
 
 def _holds_only_predictions(path: Path) -> bool:

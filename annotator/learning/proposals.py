@@ -6,7 +6,6 @@ from typing import Any
 from sqlalchemy import ColumnElement, delete, func, insert, or_, select, tuple_, update
 from sqlalchemy.orm import Session
 
-from annotator.frames.images import read_grey
 from annotator.learning.models import current_model, load_model
 from annotator.progress import Progress
 from annotator.records.pupils import pupil_columns
@@ -26,7 +25,7 @@ def propose_all(workspace: Workspace, dataset: Dataset, threads: int, progress: 
     network, after, done = load_model(workspace, model, gpu=True), (-1, 0), 0
 
     def read(frame: Any) -> Array:
-        return read_grey(workspace.frames.read(frame.digest), frame.index)
+        return workspace.frames.grey(frame.digest, frame.index)
 
     while frames := _next_waiting(workspace, model, after):
         # Predicting pauses for the write: with its threads running, the lock would be held many times as long.
@@ -41,7 +40,7 @@ def propose_all(workspace: Workspace, dataset: Dataset, threads: int, progress: 
 
 
 def propose_now(workspace: Workspace, dataset: Dataset, model: Model, frames: Sequence[Frame]) -> None:
-    images = (read_grey(workspace.frames.read(frame.digest), frame.index) for frame in frames)
+    images = (workspace.frames.grey(frame.digest, frame.index) for frame in frames)
     proposals = predict(load_model(workspace, model), dataset.kind, images)
     with workspace.database.writing() as session:
         _store(session, {frame.id: proposal for frame, proposal in zip(frames, proposals, strict=True)}, model)

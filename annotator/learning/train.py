@@ -9,16 +9,14 @@ from functools import partial
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from annotator.datasets import LabelledFrame, read_frames
+from annotator.datasets import read_frames
 from annotator.durable import sync
 from annotator.errors import UserError
-from annotator.frames.images import read_grey
 from annotator.learning.examples import Examples, Lesson, steps_for
 from annotator.learning.models import get_architecture
 from annotator.progress import Progress
 from annotator.records.tables import Dataset, Model, Revision
 from annotator.workspace import Workspace
-from ml.pupil import Array
 
 _SAVING_SECONDS = 2.5  # kept back from a time limit, to write the model and exit
 
@@ -35,7 +33,10 @@ def train_dataset(
     with workspace.database.reading() as session:
         newest = last_revision_id(session, dataset)
         examples = Examples(
-            Lesson(partial(_read, workspace, frame), {eye: label.pupil for eye, label in frame.labels.items()})
+            Lesson(
+                partial(workspace.frames.grey, frame.digest, frame.index),
+                {eye: label.pupil for eye, label in frame.labels.items()},
+            )
             for frame in read_frames(session, dataset)
             if frame.labels
         )
@@ -59,7 +60,3 @@ def train_dataset(
     with workspace.database.writing() as session:
         session.add(model)
     return model
-
-
-def _read(workspace: Workspace, frame: LabelledFrame) -> Array:
-    return read_grey(workspace.frames.read(frame.digest), frame.index)

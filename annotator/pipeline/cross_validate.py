@@ -69,12 +69,8 @@ def evaluate(root: Path, name: str, model: str, progress: Progress) -> str:
                     label, confidence = predicted(proposal.get(eye))
                     yield replace(entry, label=label, confidence=confidence, attributes={"fold": str(fold)})
 
-    with (
-        Snapshot(root, name) as snapshot,
-        replacing(folder / "predictions.csv") as draft,
-        draft.open("w", encoding="utf-8", newline="") as file,
-    ):
-        file.writelines(table.write(out_of_fold(snapshot), ["fold"]))
+    with Snapshot(root, name) as snapshot, replacing(folder / "predictions.csv") as draft:
+        table.save(draft, out_of_fold(snapshot), ["fold"])
     scores = score(pair for scored in pairs for pair in scored)
     with replacing(folder / "metrics.json") as draft:
         draft.write_text(json.dumps({"no_scores": folds.no_scores} if folds.no_scores else scores, indent=1) + "\n")

@@ -41,9 +41,9 @@ def take_snapshot(workspace: Workspace, dataset: Dataset) -> str:
             yield frame
 
     with replacing(folder / table.FILE_NAME) as draft:
-        with workspace.database.reading() as session, draft.open("w", encoding="utf-8", newline="") as file:
+        with workspace.database.reading() as session:
             entries = label_entries(noted(read_frames(session, dataset)), dataset.kind)
-            file.writelines(table.write(entries, attribute_names(session, dataset)))
+            table.save(draft, entries, attribute_names(session, dataset))
         _write_packs(workspace, folder / "images", images)
     with replacing(folder / _DESCRIPTION) as draft:
         draft.write_text(json.dumps({"format": FORMAT_VERSION, "name": dataset.name, "kind": dataset.kind}) + "\n")
