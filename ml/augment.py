@@ -1,11 +1,12 @@
 """Random changes of view and light that leave a label true."""
 
 import math
+from dataclasses import replace
 
 import cv2
 import numpy as np
 
-from ml.pupil import Array
+from ml.pupil import Array, Example
 from ml.window import Window
 
 
@@ -19,6 +20,13 @@ def shake(window: Window, rng: np.random.Generator, shift: float, zoom: float) -
         turn * 0.16,
         math.exp(stretch * 0.07) * (1 if rng.random() < 0.5 else -1),
     )
+
+
+def shake_view(example: Example, rng: np.random.Generator, zoom_out: float = 1) -> Window:
+    """The whole eye, as a camera or the face finder might have framed it."""
+    view = Window.around(example.image)
+    view = replace(view, side=zoom_out * (view.side - 2 * example.margin))
+    return shake(view, rng, 0.075 if example.margin else 0.05, 0.14)
 
 
 def relight(pixels: Array, rng: np.random.Generator) -> Array:

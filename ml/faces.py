@@ -12,10 +12,15 @@ from cv2.data import haarcascades
 
 from ml.pupil import Array, Example, Eye, Point, Pupil
 
-# In widths of the detector's box: where it puts the eyes, and the side of the square cut around each.
-_EYE_X = {Eye.RIGHT: 0.31, Eye.LEFT: 0.69}
-_EYE_Y = 0.39
+# In widths of the detector's box: the middle of each eye's square, and its side. DeepPupil Net's regions, with left
+# edges at 0.12 and 0.52, the top at 0.28 and a height of 0.24, are the middle two thirds of these squares.
+_EYE_X = {Eye.RIGHT: 0.30, Eye.LEFT: 0.70}
+_EYE_Y = 0.40
 _REGION = 0.36
+_MARGIN = 0.4  # of a region's side
+_SMALLEST_REGION = 8  # pixels
+_BORDER = 0.15  # added around the picture, since the cascade misses a face whose forehead or chin is cut off
+_DOUBTED = 0.3  # A box with less than this share of the best one's votes is no face, however large.
 _SEARCH_SIDES = (160, 480)  # The small picture finds a portrait's face quickly; the large, a distant one.
 
 _detectors = threading.local()  # A cascade holds state while it runs.
@@ -35,8 +40,12 @@ def find_eyes(frame: Array) -> dict[Eye, Region]:
         size = max(1, round(frame.shape[1] / shrink)), max(1, round(frame.shape[0] / shrink))
         small = cv2.resize(frame.astype(np.float32), size, interpolation=cv2.INTER_AREA)
         small = cv2.normalize(small, small, 0, 255, cv2.NORM_MINMAX, cv2.CV_8U)
-        if len(boxes := _detector().detectMultiScale(small, 1.1, 3, minSize=(32, 32))):
-            left, top, width, _ = max(boxes, key=lambda box: box[2]) * np.array(shrink)
+        border = round(_BORDER * min(size))
+        small = cv2.copyMakeBorder(small, border, border, border, border, cv2.BORDER_REPLICATE)
+        boxes, votes = _detector().detectMultiScale2(small, 1.1, 3, minSize=(32, 32))
+        if len(boxes):
+            likely = np.array(boxes)[np.array(votes) >= _DOUBTED * max(votes)]
+            left, top, width = (likely[likely[:, 2].argmax(), :3] - (border, border, 0)) * shrink
             y = top + _EYE_Y * width
             return {eye: region_around(frame, Point(left + x * width, y), _REGION * width) for eye, x in _EYE_X.items()}
     return {}
@@ -45,20 +54,21 @@ def find_eyes(frame: Array) -> dict[Eye, Region]:
 def eye_example(frame: Array, labels: Mapping[Eye, Pupil], eye: Eye) -> Example | None:
     """One labelled eye, cut as `find_eyes` would cut it. None if neither labels nor detector place it."""
     pupil, centres = labels[eye], [label.centre for label in labels.values() if label.centre]
-    if pupil.centre and len(centres) == 2:
-        face_width = math.dist(*centres) / (_EYE_X[Eye.LEFT] - _EYE_X[Eye.RIGHT])
-        region: Region | None = region_around(frame, pupil.centre, _REGION * face_width)
-    else:
+    if not (pupil.centre and len(centres) == 2):
         region = find_eyes(frame).get(eye)
-    return Example(region.image.copy(), pupil.moved(-region.left, -region.top)) if region else None
+        return Example(region.image, pupil.moved(-region.left, -region.top)) if region else None
+    side = max(_REGION * math.dist(*centres) / (_EYE_X[Eye.LEFT] - _EYE_X[Eye.RIGHT]), _SMALLEST_REGION)
+    margin = round(_MARGIN * side)
+    wide = region_around(frame, pupil.centre, side + 2 * margin)
+    return Example(wide.image, pupil.moved(-wide.left, -wide.top), margin)
 
 
 def region_around(frame: Array, centre: Point, side: float) -> Region:
-    height, width = frame.shape
-    size = max(round(side), 8)
-    left = max(0, min(round(centre.x - size / 2), width - size))
-    top = max(0, min(round(centre.y - size / 2), height - size))
-    return Region(frame[top : top + size, left : left + size], left, top)
+    """Past the frame's edge, its last pixels are repeated."""
+    size = max(round(side), _SMALLEST_REGION)
+    left, top = round(centre.x - size / 2), round(centre.y - size / 2)
+    reach = np.arange(size)
+    return Region(frame.take(top + reach, axis=0, mode="clip").take(left + reach, axis=1, mode="clip"), left, top)
 
 
 def _detector() -> "cv2.CascadeClassifier":

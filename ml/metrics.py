@@ -27,7 +27,7 @@ def score(frames: Iterable[tuple[Eyes, Eyes]]) -> dict[str, float]:
                 state_hits[label.state].append(guess.state == label.state)
             if (compared := compare_areas(label, guess)) is not None:
                 areas.append(compared)
-        if (worst := _worst_eye_error(labels, predictions)) is not None:
+        if (worst := worst_eye_error(labels, predictions)) is not None:
             face_errors.append(worst)
 
     scores = {"rows": float(rows)}
@@ -55,12 +55,12 @@ def compare_areas(label: Pupil, guess: Pupil) -> tuple[float, float] | None:
 
 
 def _centre_error(label: Pupil, guess: Pupil) -> float:
-    """An outline without a centre is taken to be centred on its centroid."""
-    centre = label.centre or (extent.centre if (extent := label.extent()) else None)
+    centre = label.place()
     return math.dist(centre, guess.centre) if centre and guess.centre else math.inf
 
 
-def _worst_eye_error(labels: Eyes, predictions: Eyes) -> float | None:
+def worst_eye_error(labels: Eyes, predictions: Eyes) -> float | None:
+    """In distances between the eyes. None unless both are placed and neither is closed."""
     centres = [label.centre for label in labels.values() if label.centre and label.state != State.CLOSED]
     if len(centres) != 2:
         return None

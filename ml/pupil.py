@@ -120,6 +120,10 @@ class Pupil:
         """Where the pupil is and how large, from whichever shape it has."""
         return self.ellipse or (self.contour.circle() if self.contour else None)
 
+    def place(self) -> Point | None:
+        """The centre. An outline without one is taken to be centred on its centroid."""
+        return self.centre or (extent.centre if (extent := self.extent()) else None)
+
     def outline(self) -> Array | None:
         """The visible outline where there is one, otherwise the ellipse's."""
         if self.contour:
@@ -158,3 +162,4 @@ class Example:
 
     image: Array
     pupil: Pupil
+    margin: int = 0  # pixels of face around the eye's region, so that a shifted view meets no telltale border

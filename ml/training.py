@@ -1,73 +1,110 @@
-"""The one training loop, shared by the worker, the command line, the pipeline and the starter."""
+"""The one training loop, shared by every model, and by the worker, the command line and the pipeline."""
 
 import math
 import time
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
 
 import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
 
-from ml.pupil import Example
+from ml.course import Course, NothingToLearnError, Recipe
+from ml.pupil import Example, Pupil
 
+_LONGEST_GRADIENT = 5.0
 _WARM_UP = 0.05  # share of the run
 _REHEARSED = 0.2  # share of each batch
 
 
-@dataclass(frozen=True)
-class Schedule:
-    steps: int
-    learning_rate: float
-    batch_size: int = 32
-    seed: int = 0
-    deadline: float = math.inf  # on time.monotonic(); the schedule is squeezed to end by then
+class Learner(nn.Module):
+    """A model's networks, with the way they learn."""
+
+    def forward(self, examples: Sequence[Example], rng: np.random.Generator, done: float) -> Tensor:
+        """The loss of one batch, when a share `done` of the run lies behind."""
+        raise NotImplementedError
+
+    def learns_from(self, pupil: Pupil) -> bool:
+        return True
 
 
 def best_device() -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
+def half_precision(device: torch.device) -> torch.dtype | None:
+    """Emulated, bfloat16 is several times slower than float32. GPUs that lack it have float16."""
+    if device.type == "cuda":
+        return torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16
+    return torch.bfloat16 if torch.cpu.get_capabilities().get("avx512_bf16") else None
+
+
 def fit(
-    learner: nn.Module,
-    examples: Sequence[Example],
-    schedule: Schedule,
-    rehearsal: Sequence[Example] = (),
-    progress: Callable[[float], None] = lambda _: None,
+    learner: Learner, examples: Sequence[Example], recipe: Recipe, course: Course, rehearsal: Sequence[Example] = ()
 ) -> int:
-    """Trains a module that maps (examples, rng) to a loss, and returns the steps taken.
+    """Returns the steps taken.
 
     Mixing in `rehearsal` keeps what the labels do not show, such as closed eyes, from being forgotten.
     """
-    device, rng = best_device(), np.random.default_rng(schedule.seed)
+    device, rng = best_device(), np.random.default_rng(course.seed)
     learner.to(device).to(memory_format=torch.channels_last).train()  # type: ignore[call-overload]
-    groups = [
-        {"params": [p for p in learner.parameters() if p.ndim > 1], "weight_decay": 0.03},
-        {"params": [p for p in learner.parameters() if p.ndim <= 1], "weight_decay": 0.0},
-    ]
-    optimiser = torch.optim.AdamW(groups, betas=(0.9, 0.98), fused=True)
-    rehearsed = round(_REHEARSED * schedule.batch_size) if rehearsal else 0
-    start, step, half_precision = time.monotonic(), 0, _has_bfloat16(device)
-    allowed = max(schedule.deadline - start, 1e-9)
-    while (done := max(step / schedule.steps, (time.monotonic() - start) / allowed)) < 1:
-        progress(done)
-        for group in optimiser.param_groups:
-            group["lr"] = schedule.learning_rate * min(done / _WARM_UP + 0.02, 1, (1 - done) / 0.7)
-        batch = [examples[i] for i in rng.integers(len(examples), size=schedule.batch_size - rehearsed).tolist()]
-        batch += [rehearsal[int(rng.integers(len(rehearsal)))] for _ in range(rehearsed)]
-        with torch.autocast(device.type, torch.bfloat16, enabled=half_precision):
-            loss = learner(batch, rng)
-        optimiser.zero_grad()
-        loss.backward()
-        nn.utils.clip_grad_norm_(learner.parameters(), 5.0, error_if_nonfinite=True, foreach=True)
-        optimiser.step()
+    weights = {parameter: _as_stored(parameter.detach()) for parameter in learner.parameters()}
+    optimiser, half = _optimiser(list(weights.values()), recipe), half_precision(device)
+    scaler = torch.amp.GradScaler(device.type, enabled=half == torch.float16)
+    rehearsed = round(_REHEARSED * recipe.batch_size) if rehearsal else 0
+    labelled, remembered = (_epochs(source, learner.learns_from, rng) for source in (examples, rehearsal))
+    start, step = time.monotonic(), 0
+    allowed = max(course.deadline - start, 1e-9)
+    while (done := max(step / course.steps, (time.monotonic() - start) / allowed)) < 1:
+        course.progress(done)
+        for group in optimiser.param_groups if recipe.annealed else ():
+            group["lr"] = recipe.learning_rate * min(done / _WARM_UP + 0.02, 1, (1 - done) / 0.7)
+        batch = [*islice(labelled, recipe.batch_size - rehearsed), *islice(remembered, rehearsed)]
+        with torch.autocast(device.type, half, enabled=half is not None):
+            loss = learner(batch, rng, done)
+        learner.zero_grad()
+        scaler.scale(loss).backward()
+        for parameter, weight in weights.items():
+            weight.grad = None if parameter.grad is None else _as_stored(parameter.grad)
+        scaler.unscale_(optimiser)
+        # The scaler finds its scale by overflowing, and skips those steps.
+        strict, longest = not scaler.is_enabled(), _LONGEST_GRADIENT if recipe.clipped else math.inf
+        nn.utils.clip_grad_norm_(learner.parameters(), longest, error_if_nonfinite=strict, foreach=True)
+        scaler.step(optimiser)
+        scaler.update()
         step += 1
     learner.cpu().eval()
     return step
 
 
-def _has_bfloat16(device: torch.device) -> bool:
-    """Emulated, it is several times slower than float32."""
-    if device.type == "cuda":
-        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
-    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+def _as_stored(weight: Tensor) -> Tensor:
+    """A view in the order of memory. Given channels-last weights, a fused optimiser spends 90% of its time copying."""
+    return weight.permute(0, 2, 3, 1) if weight.ndim == 4 else weight
+
+
+def _optimiser(weights: list[Tensor], recipe: Recipe) -> torch.optim.Optimizer:
+    groups = [
+        {"params": [w for w in weights if w.ndim > 1], "weight_decay": recipe.weight_decay},
+        {"params": [w for w in weights if w.ndim <= 1], "weight_decay": 0.0},
+    ]
+    match recipe.optimiser:
+        case "adamw":
+            return torch.optim.AdamW(groups, recipe.learning_rate, betas=(0.9, 0.98), fused=True)
+        case "adam":
+            return torch.optim.Adam(groups, recipe.learning_rate, fused=True)
+        case "sgd":  # Fused, it keeps an uninitialised momentum when the scaler skips its first step.
+            return torch.optim.SGD(groups, recipe.learning_rate, momentum=0.9, foreach=True)
+
+
+def _epochs(
+    examples: Sequence[Example], wanted: Callable[[Pupil], bool], rng: np.random.Generator
+) -> Iterator[Example]:
+    """The wanted examples, over and over, in a new order each time. None is decoded before its turn."""
+    indices = list(range(len(examples)))
+    while indices:
+        shuffled, indices = rng.permutation(indices).tolist(), []
+        for index in shuffled:
+            if wanted((example := examples[index]).pupil):
+                indices.append(index)
+                yield example
+    raise NothingToLearnError

@@ -31,6 +31,11 @@ class Window:
         (a, b), (c, d) = self._axes()
         return np.asarray((points - (self.x, self.y)) @ (np.array([[d, -c], [-b, a]]) / (a * d - b * c)))
 
+    def differs_from(self, other: "Window", zoom: float) -> bool:
+        """By enough to be worth another look. `zoom` is the logarithm of the sides' ratio that is tolerated."""
+        off_centre = math.hypot(other.x - self.x, other.y - self.y) / self.side
+        return off_centre > 0.08 or abs(math.log(other.side / self.side)) > zoom
+
     def cut(self, image: Array, size: int) -> Array:
         """The window's content as float32 pixels. What lies outside the frame is its mean grey."""
         axes = self._axes()

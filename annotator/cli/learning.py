@@ -10,10 +10,12 @@ import click
 from annotator.cli.context import dataset_option, kind_choice, open_workspace, progress_bar, workspace_option
 from annotator.cores import core_count, use_threads
 from annotator.errors import UserError
-from ml.registry import DEFAULT_MODEL
+from ml.registry import ARCHITECTURES, DEFAULT_MODEL
 
 _MOST_STEPS = 4000
-_model_option = click.option("--model", default=DEFAULT_MODEL, show_default=True, metavar="NAME")
+_model_option = click.option(
+    "--model", metavar="NAME", help=f"{', '.join(ARCHITECTURES)}. Default: the dataset's, at first {DEFAULT_MODEL}."
+)
 
 
 @click.command()
@@ -21,7 +23,7 @@ _model_option = click.option("--model", default=DEFAULT_MODEL, show_default=True
 @_model_option
 @click.option("--seconds", type=click.FloatRange(0, min_open=True), metavar="N", help="Finish within this time.")
 @workspace_option
-def train(dataset: str, model: str, seconds: float | None) -> None:
+def train(dataset: str, model: str | None, seconds: float | None) -> None:
     """Train on a dataset's labels, and propose with the result."""
     deadline = time.monotonic() + (seconds or math.inf)
     from annotator.datasets import get_dataset
@@ -32,7 +34,9 @@ def train(dataset: str, model: str, seconds: float | None) -> None:
         chosen = get_dataset(session, dataset)
     use_threads(core_count())
     with progress_bar() as progress:
-        trained = train_dataset(workspace, chosen, model, _MOST_STEPS, progress, deadline)
+        trained = train_dataset(
+            workspace, chosen, model or chosen.architecture, _MOST_STEPS, progress, deadline, choose=True
+        )
     click.echo(f"{dataset} now uses {trained.title} ({trained.steps:,} steps, {trained.seconds:.0f} s).")
 
 
@@ -44,21 +48,23 @@ def train(dataset: str, model: str, seconds: float | None) -> None:
 @_model_option
 @click.option("--threads", type=click.IntRange(1, 256), metavar="N", help="Default: one per core.")
 @workspace_option
-def predict(path: Path, output: Path, dataset: str | None, kind: str | None, model: str, threads: int | None) -> None:
+def predict(
+    path: Path, output: Path, dataset: str | None, kind: str | None, model: str | None, threads: int | None
+) -> None:
     """Write a table of predictions for an image, folder or zip."""
     from annotator.datasets import get_dataset
-    from annotator.learning.models import current_model, get_architecture, load_model
+    from annotator.learning.models import current_model, load_model, load_starter, trained_model
     from annotator.learning.predict import predict_path
     from ml.pupil import Kind
 
-    architecture = get_architecture(model)
     if dataset is None:
-        network, frame_kind = architecture.load(architecture.starter, gpu=True), Kind(kind or Kind.EYE)
+        network, frame_kind = load_starter(model or DEFAULT_MODEL), Kind(kind or Kind.EYE)
     else:
         workspace = open_workspace()
         with workspace.database.reading() as session:
             chosen = get_dataset(session, dataset)
-            network, frame_kind = load_model(workspace, current_model(session, chosen), gpu=True), chosen.kind
+            wanted = trained_model(session, chosen, model) if model else current_model(session, chosen)
+            network, frame_kind = load_model(workspace, wanted, gpu=True), chosen.kind
         if kind not in (None, frame_kind):
             raise UserError(f"The dataset {dataset!r} is of kind {frame_kind}. Leave out --kind.")
     with progress_bar() as progress:

@@ -4,15 +4,18 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from annotator.datasets import all_datasets
-from annotator.jobs.ledger import IS_ACTIVE, enqueue
-from annotator.learning.models import current_model
+from annotator.jobs.ledger import IS_ACTIVE, cancel, enqueue
+from annotator.learning.choice import architecture_to_train, choose_architecture, put_to_work
+from annotator.learning.models import current_model, newest_model
 from annotator.learning.proposals import needs_proposals
 from annotator.learning.train import last_revision_id
 from annotator.records.tables import Dataset, Frame, Job, JobKind, Model, Revision
 from annotator.workspace import Workspace
+from ml.registry import DEFAULT_MODEL
 
 LABELS_PER_RETRAINING = 20
 _GROWTH_PER_RETRAINING = 0.1  # A large set retrains when it has grown by this share.
+_GROWTH_FROM_SCRATCH = 0.5  # These models take five times as long, and up to 100 MB each.
 _MOST_TRAININGS = 2  # at once, which leaves a worker's other slots to imports and proposals
 
 
@@ -55,15 +58,29 @@ def labels_until_training(session: Session, dataset: Dataset, model: Model) -> i
     """Counts from the last attempt to train, so that a cancelled one stays cancelled."""
     last = _last_job(session, dataset, JobKind.TRAIN)
     since = max(model.last_revision_id, last.arguments["revision"] if last else 0)
-    needed = max(LABELS_PER_RETRAINING, round(_GROWTH_PER_RETRAINING * model.label_count))
+    growth = _GROWTH_PER_RETRAINING if model.architecture == DEFAULT_MODEL else _GROWTH_FROM_SCRATCH
+    needed = max(LABELS_PER_RETRAINING, round(growth * model.label_count))
     new = select(Revision.frame_id).where(Revision.dataset_id == dataset.id, Revision.id > since).distinct()
     return needed - (session.scalar(select(func.count()).select_from(new.limit(needed).subquery())) or 0)
 
 
-def request_training(workspace: Workspace, dataset: Dataset) -> Job | None:
+def request_training(workspace: Workspace, dataset: Dataset, name: str | None = None) -> Job | None:
     with workspace.database.reading() as session:
-        revision = last_revision_id(session, dataset)
-    return enqueue(workspace, JobKind.TRAIN, dataset, {"revision": revision})
+        name, revision = name or architecture_to_train(session, dataset), last_revision_id(session, dataset)
+    return enqueue(workspace, JobKind.TRAIN, dataset, {"revision": revision, "model": name})
+
+
+def switch_model(workspace: Workspace, dataset: Dataset, name: str) -> None:
+    """Stops training what is no longer wanted, and starts on the new choice if it is untrained and can be."""
+    with workspace.database.writing() as session:
+        choose_architecture(session, dataset, name)
+        put_to_work(session, dataset)
+        wanted = architecture_to_train(session, session.get_one(Dataset, dataset.id))
+        untrained, last = not newest_model(session, dataset, wanted), _last_job(session, dataset, JobKind.TRAIN)
+    if last and last.arguments.get("model") not in (name, wanted):
+        cancel(workspace, last.id)
+    if untrained:
+        request_training(workspace, dataset, wanted)
 
 
 def _last_job(session: Session, dataset: Dataset, kind: JobKind) -> Job | None:

@@ -28,7 +28,7 @@ from ml.pupil import Kind
 from ml.registry import DEFAULT_MODEL
 
 _NICENESS = 10  # Whatever the screen needs comes first.
-_LIVE_STEPS = 1200  # about two minutes on one core
+_LIVE_STEPS = 1200  # on one core, about two minutes of `fast` and ten of a paper's model
 _REPORT_SECONDS = 0.2
 
 
@@ -71,8 +71,8 @@ def _train(workspace: Workspace, job: Job, progress: Progress) -> str:
     if hasattr(os, "SCHED_IDLE"):  # Unlike a nice process, an idle one gives way the instant that another wakes.
         os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
     use_threads(max(1, core_count() // 2))
-    model = train_dataset(workspace, job.dataset, DEFAULT_MODEL, _LIVE_STEPS, progress)
-    return f"Trained on {counted(model.label_count, 'label')}."
+    model = train_dataset(workspace, job.dataset, job.arguments.get("model", DEFAULT_MODEL), _LIVE_STEPS, progress)
+    return f"Trained {model.architecture} on {counted(model.label_count, 'label')}."
 
 
 _WORK: dict[JobKind, Callable[[Workspace, Job, Progress], str]] = {

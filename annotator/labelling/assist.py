@@ -5,9 +5,10 @@ from annotator.labelling.limits import check_pupil
 from annotator.learning.models import current_model, load_model
 from annotator.records.tables import Dataset, Frame
 from annotator.workspace import Workspace
+from ml.centres import Estimator, ellipse_about
 from ml.edges import snap
 from ml.faces import region_around
-from ml.pupil import Ellipse, Kind, Point, Pupil, State
+from ml.pupil import Contour, Ellipse, Kind, Point, Pupil, State
 
 
 def fit_at(workspace: Workspace, frame: Frame, point: Point) -> Pupil:
@@ -28,3 +29,12 @@ def snap_to_edge(workspace: Workspace, frame: Frame, ellipse: Ellipse) -> Pupil:
     check_pupil(Pupil(ellipse=ellipse), frame.width, frame.height)
     snapped = snap(workspace.frames.grey(frame.digest, frame.index), ellipse)
     return Pupil(State.OPEN, snapped.centre, snapped).rounded()
+
+
+def snap_to_contour(frame: Frame, contour: Contour) -> Pupil:
+    """The whole pupil of which a contour shows a part."""
+    check_pupil(Pupil(contour=contour), frame.width, frame.height)
+    centre = Estimator.NORMALS.centre(contour.points)
+    if not (contour.circle() and (ellipse := ellipse_about(centre, contour.points))):
+        raise UserError("No ellipse fits that contour.")
+    return Pupil(State.OPEN, centre, ellipse).rounded()

@@ -1,9 +1,12 @@
-"""Labelled frames as training examples, decoded when first drawn."""
+"""Labelled frames as training examples, decoded when first drawn, and a model's training on them."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from annotator.errors import UserError
+from annotator.learning.models import get_architecture
+from ml.course import Course, NothingToLearnError
 from ml.faces import eye_example
 from ml.pupil import Array, Example, Eye, Pupil
 
@@ -46,6 +49,11 @@ class Examples(Sequence[Example]):
         return example
 
 
-def steps_for(examples: Sequence[Example], most: int) -> int:
-    """A few labels are learned in a few steps, and more would only overfit them."""
-    return min(most, 200 + 2 * len(examples))
+def train_model(name: str, examples: Sequence[Example], folder: Path, course: Course) -> int:
+    """Returns the steps taken."""
+    try:
+        return get_architecture(name).train(examples, folder, course)
+    except NothingToLearnError as error:
+        raise UserError(
+            f"{name} learns where pupils are, and no label here has a centre or an outline. Place some, or use fast."
+        ) from error

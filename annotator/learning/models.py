@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session
 from annotator.errors import UserError
 from annotator.records.tables import Dataset, Model
 from annotator.workspace import Workspace
-from ml.registry import ARCHITECTURES, Architecture
+from ml.registry import ARCHITECTURES, DEFAULT_MODEL, STARTER, Architecture
 
 if TYPE_CHECKING:
     from ml.prediction import EyeModel
@@ -35,9 +35,33 @@ def current_model(session: Session, dataset: Dataset) -> Model:
     return model_history(session, dataset, 1)[0]
 
 
+def newest_model(session: Session, dataset: Dataset, name: str) -> Model | None:
+    return session.scalar(_NEWEST.where(Model.architecture == name), {"dataset": dataset.id, "count": 1})
+
+
+def trained_model(session: Session, dataset: Dataset, name: str) -> Model:
+    get_architecture(name)
+    if model := newest_model(session, dataset, name):
+        return model
+    raise UserError(
+        f"{name} has no starter, and is not yet trained on {dataset.name!r}. "
+        f"Run `annotator train --dataset {dataset.name} --model {name}` first."
+    )
+
+
+def load_starter(name: str) -> "EyeModel":
+    architecture = get_architecture(name)
+    if name != DEFAULT_MODEL:
+        raise UserError(
+            f"{name} has no starter. Train it with `annotator train --dataset NAME --model {name}`, "
+            "and then predict with the same --dataset."
+        )
+    return architecture.load(STARTER, gpu=True)
+
+
 def load_model(workspace: Workspace, model: Model, gpu: bool = False) -> "EyeModel":
     architecture = get_architecture(model.architecture)
-    return _load(architecture, workspace.models / model.folder if model.folder else architecture.starter, gpu)
+    return _load(architecture, workspace.models / model.folder if model.folder else STARTER, gpu)
 
 
 @lru_cache(maxsize=8)

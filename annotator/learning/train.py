@@ -1,4 +1,4 @@
-"""Trains on a dataset's labels and puts the result to work."""
+"""Trains on a dataset's labels and keeps the result."""
 
 import math
 import secrets
@@ -12,11 +12,13 @@ from sqlalchemy.orm import Session
 from annotator.datasets import read_frames
 from annotator.durable import sync
 from annotator.errors import UserError
-from annotator.learning.examples import Examples, Lesson, steps_for
+from annotator.learning.choice import choose_architecture, put_to_work
+from annotator.learning.examples import Examples, Lesson, train_model
 from annotator.learning.models import get_architecture
 from annotator.progress import Progress
 from annotator.records.tables import Dataset, Model, Revision
 from annotator.workspace import Workspace
+from ml.course import Course
 
 _SAVING_SECONDS = 2.5  # kept back from a time limit, to write the model and exit
 
@@ -26,10 +28,20 @@ def last_revision_id(session: Session, dataset: Dataset) -> int:
 
 
 def train_dataset(
-    workspace: Workspace, dataset: Dataset, name: str, most_steps: int, progress: Progress, deadline: float = math.inf
+    workspace: Workspace,
+    dataset: Dataset,
+    name: str,
+    most_steps: int,
+    progress: Progress,
+    deadline: float = math.inf,
+    choose: bool = False,
 ) -> Model:
-    """The model's row is written after its files, so a half-written model is never used."""
-    started, architecture = time.monotonic(), get_architecture(name)
+    """The model's row is written after its files, so a half-written model is never used.
+
+    Unless told to `choose` it, the model proposes only if it is the dataset's choice, which may change meanwhile.
+    """
+    started = time.monotonic()
+    get_architecture(name)
     with workspace.database.reading() as session:
         newest = last_revision_id(session, dataset)
         examples = Examples(
@@ -45,13 +57,12 @@ def train_dataset(
 
     folder = workspace.models / f"{dataset.name}-{name}-{secrets.token_hex(4)}"
     try:
-        train, steps = architecture.trainer(), steps_for(examples, most_steps)
-        steps = train(examples, folder, steps, 0, deadline - _SAVING_SECONDS, partial(progress, "Training"))
-        if not steps:
+        course = Course(dataset.kind, most_steps, 0, deadline - _SAVING_SECONDS, partial(progress, f"Training {name}"))
+        if not (steps := train_model(name, examples, folder, course)):
             raise UserError("The time was up before training began. Allow more --seconds.")
-        for path in (*folder.iterdir(), folder, workspace.models):
+        for path in (*folder.rglob("*"), folder, workspace.models):
             sync(path)
-        progress("Training", 1)
+        course.progress(1)
     except BaseException:
         shutil.rmtree(folder, ignore_errors=True)
         raise
@@ -59,4 +70,7 @@ def train_dataset(
     model.last_revision_id, model.steps, model.seconds = newest, steps, time.monotonic() - started
     with workspace.database.writing() as session:
         session.add(model)
+        if choose:
+            choose_architecture(session, dataset, name)
+        put_to_work(session, dataset)
     return model

@@ -13,12 +13,13 @@ from annotator.cores import core_count, use_threads
 from annotator.durable import replacing
 from annotator.formats import table
 from annotator.formats.entry import Entry, predicted
-from annotator.learning.examples import Examples, Lesson, steps_for
+from annotator.learning.examples import Examples, Lesson, train_model
 from annotator.learning.models import get_architecture
 from annotator.pipeline.folds import read_folds, results_folder
 from annotator.pipeline.params import read_params
 from annotator.pipeline.snapshot import Snapshot
 from annotator.progress import Progress
+from ml.course import Course
 from ml.metrics import score
 from ml.prediction import predict_stream
 from ml.pupil import Eye, Kind, Pupil
@@ -111,8 +112,7 @@ def _train_fold(root: Path, name: str, model: str, fold: int) -> None:
             if subjects.get(_subject(eyes), fold) != fold
         )
         folder = results_folder(root, name) / model / f"weights/fold-{fold}"
-        train = get_architecture(model).trainer()
-        train(examples, folder, steps_for(examples, params.steps), params.seed, progress=report)
+        train_model(model, examples, folder, Course(snapshot.kind, params.steps, params.seed, progress=report))
     _shares[fold] = 1
 
 

@@ -9,6 +9,7 @@ from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
 
 from annotator.wording import counted
 from ml.pupil import Eye, Kind, State
+from ml.registry import DEFAULT_MODEL
 
 
 def now() -> datetime:
@@ -77,6 +78,7 @@ class Dataset(Record):
     name: Mapped[str] = mapped_column(unique=True)
     kind: Mapped[Kind]
     guide: Mapped[str | None]  # None for the standard one
+    architecture: Mapped[str] = mapped_column(default=DEFAULT_MODEL, server_default=DEFAULT_MODEL)  # the chosen model
     created_at: Mapped[datetime] = mapped_column(default=now)
 
 

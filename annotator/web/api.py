@@ -9,19 +9,19 @@ from pydantic import BaseModel, Field
 from sqlalchemy.orm import Session
 
 from annotator.datasets import get_dataset, tally
-from annotator.errors import NotFoundError
+from annotator.errors import NotFoundError, UserError
 from annotator.frames.display import for_browser
 from annotator.jobs.ledger import is_training
-from annotator.labelling.assist import fit_at, snap_to_edge
+from annotator.labelling.assist import fit_at, snap_to_contour, snap_to_edge
 from annotator.labelling.cards import fresh_cards
-from annotator.labelling.messages import EllipseMessage, Id, Message, pupil_json
+from annotator.labelling.messages import Id, Message, PupilMessage, pupil_json
 from annotator.labelling.pace import recent_pace
 from annotator.labelling.queue import next_in_order, next_shuffled
 from annotator.labelling.saves import record_saves
 from annotator.learning.models import current_model
 from annotator.records.tables import Frame
 from annotator.web import current
-from ml.pupil import Ellipse, Point
+from ml.pupil import Point
 
 blueprint = Blueprint("api", __name__, url_prefix="/api")
 _FRAME = "/frames/<int(max=2147483647):frame_id>"
@@ -35,10 +35,6 @@ class _QueueQuery(BaseModel):
 
 class _Click(Message):
     point: tuple[float, float]
-
-
-class _Shape(Message):
-    ellipse: EllipseMessage
 
 
 class _Saves(Message):
@@ -88,8 +84,12 @@ def fit(frame_id: int) -> ResponseReturnValue:
 
 @blueprint.post(f"{_FRAME}/snap")
 def snap(frame_id: int) -> ResponseReturnValue:
-    ellipse = Ellipse(**dict(_Shape.model_validate_json(request.get_data()).ellipse))
-    return {"pupil": pupil_json(snap_to_edge(current.workspace(), _frame(frame_id), ellipse))}
+    shape, frame = PupilMessage.model_validate_json(request.get_data()).pupil(), _frame(frame_id)
+    if shape.ellipse:
+        return {"pupil": pupil_json(snap_to_edge(current.workspace(), frame, shape.ellipse))}
+    if shape.contour:
+        return {"pupil": pupil_json(snap_to_contour(frame, shape.contour))}
+    raise UserError("Give an ellipse or a contour to snap.")
 
 
 @blueprint.get(f"{_FRAME}/image")

@@ -1,13 +1,15 @@
 """The page of models and jobs."""
 
-from flask import Blueprint, redirect, render_template, url_for
+from flask import Blueprint, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
 from annotator.datasets import all_datasets, tally
 from annotator.jobs import ledger
-from annotator.jobs.planner import labels_until_training, request_training
+from annotator.jobs.planner import labels_until_training, request_training, switch_model
+from annotator.learning.choice import LABELS_FROM_SCRATCH
 from annotator.learning.models import model_history
 from annotator.web import current
+from ml.registry import ARCHITECTURES
 
 blueprint = Blueprint("jobs", __name__)
 
@@ -20,12 +22,26 @@ def overview() -> str:
             models = model_history(session, dataset)
             rows.append((dataset, tally(session, dataset), models, labels_until_training(session, dataset, models[0])))
         jobs = ledger.recent_jobs(session)
-    return render_template("jobs.html", rows=rows, jobs=jobs, has_worker=ledger.has_worker(current.workspace()))
+    return render_template(
+        "jobs.html",
+        rows=rows,
+        jobs=jobs,
+        has_worker=ledger.has_worker(current.workspace()),
+        architectures=ARCHITECTURES,
+        labels_from_scratch=LABELS_FROM_SCRATCH,
+    )
 
 
 @blueprint.post("/datasets/<name>/train")
 def train(name: str) -> ResponseReturnValue:
-    request_training(current.workspace(), current.dataset(name))
+    dataset = current.dataset(name)
+    request_training(current.workspace(), dataset, dataset.architecture)
+    return redirect(url_for(".overview"), 303)
+
+
+@blueprint.post("/datasets/<name>/model")
+def choose(name: str) -> ResponseReturnValue:
+    switch_model(current.workspace(), current.dataset(name), request.form.get("model", ""))
     return redirect(url_for(".overview"), 303)
 
 

@@ -1,19 +1,15 @@
 """What training and prediction must agree on. Lengths are in window units unless they say otherwise."""
 
-from pathlib import Path
-
 import numpy as np
 
 from ml.pupil import Array, State
 from ml.window import Window, from_cells
 
-STARTER = Path(__file__).parent / "starter"
-WEIGHTS_FILE = "weights.safetensors"
 STATES = tuple(State)
 
 FRAME_PIXELS, FRAME_CELLS = 96, 24
 CROP_PIXELS, CROP_CELLS = 64, 32
-NETWORK_PIXELS = {"locator": FRAME_PIXELS, "outliner": CROP_PIXELS}
+NETWORK_PIXELS = {"locator": (FRAME_PIXELS, FRAME_PIXELS), "outliner": (CROP_PIXELS, CROP_PIXELS)}
 TYPICAL_RADIUS = 0.06
 _CROP_RADII = 6
 _SMALLEST_CROP = 24  # frame pixels: a pupil of two or three is placed by the iris around it

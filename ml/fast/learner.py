@@ -5,31 +5,32 @@ from collections.abc import Sequence
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional
 
-from ml.augment import relight, shake
+from ml.augment import relight, shake, shake_view
 from ml.fast import layout
 from ml.fast.network import Locator, Outliner, centroid
+from ml.layers import floats
 from ml.masks import coverage
 from ml.metrics import GOOD_ERROR
 from ml.pupil import Array, Example, Pupil
+from ml.training import Learner
 from ml.window import Window, to_cells
 
 _UNSAID = -100  # what cross_entropy ignores
 _STRAY_CROPS = 0.12  # share cut where the locator points, right or wrong, so confidence sees mistakes
 
 
-class FastLearner(nn.Module):
+class FastLearner(Learner):
     def __init__(self) -> None:
         super().__init__()
         self.locator, self.outliner = Locator(), Outliner()
 
-    def forward(self, examples: Sequence[Example], rng: np.random.Generator) -> Tensor:
-        """The loss of one batch."""
+    def forward(self, examples: Sequence[Example], rng: np.random.Generator, done: float) -> Tensor:
         places = np.array([_place(example.pupil) for example in examples])
-        states = self._tensor([layout.STATES.index(e.pupil.state) if e.pupil.state else _UNSAID for e in examples])
-        frames = [shake(Window.around(example.image), rng, 0.05, 0.14) for example in examples]
+        states = np.array([layout.STATES.index(e.pupil.state) if e.pupil.state else _UNSAID for e in examples])
+        frames = [shake_view(example, rng) for example in examples]
         maps, frame_states = self.locator(self._pixels(examples, frames, layout.FRAME_PIXELS, rng))
         loss = self._locating_loss(maps, *_in_windows(places, frames))
 
@@ -51,7 +52,9 @@ class FastLearner(nn.Module):
             functional.binary_cross_entropy_with_logits(right, was_right, reduction="none"), located
         )
         for logits, weight in ((frame_states, 1.0), (crop_states, 0.5)):
-            wrong = functional.cross_entropy(logits, states, reduction="none", label_smoothing=0.02)
+            wrong = functional.cross_entropy(
+                logits, self._floats(states).long(), reduction="none", label_smoothing=0.02
+            )
             loss += weight * wrong.mean()
         return loss
 
@@ -88,11 +91,8 @@ class FastLearner(nn.Module):
     def _mean(self, losses: Tensor, counted: Array) -> Tensor:
         return (losses * self._floats(counted)).sum() / max(int(counted.sum()), len(counted) // 4, 1)
 
-    def _tensor(self, values: Array | list[int]) -> Tensor:
-        return torch.as_tensor(values, device=self.outliner.toward_visible.device)
-
     def _floats(self, values: Array) -> Tensor:
-        return self._tensor(values.astype(np.float32, copy=False))
+        return floats(values, self)
 
 
 def _place(pupil: Pupil) -> tuple[float, float, float]:

@@ -7,21 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ml.fast.layout import CROP_CELLS, STATES
-
-
-def _convolution(inputs: int, outputs: int, stride: int = 1, kernel: int = 3) -> nn.Sequential:
-    return nn.Sequential(
-        nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2, bias=False), nn.BatchNorm2d(outputs), nn.ReLU(True)
-    )
-
-
-def _standardise(pixels: Tensor) -> Tensor:
-    """Two channels that ignore gain and offset, so bit depth too. The logarithm parts pupil from dark iris."""
-    centred = pixels - pixels.mean((2, 3), keepdim=True)
-    linear = centred / (centred.abs().mean((2, 3), keepdim=True) + 1e-6)
-    shadows = torch.log(linear - linear.amin((2, 3), keepdim=True) + 0.25)
-    channels = linear.clamp(-4, 4), 2 * (shadows - shadows.mean((2, 3), keepdim=True))
-    return torch.stack([channel[:, 0] for channel in channels], 3).permute(0, 3, 1, 2)  # channels last
+from ml.layers import INPUT_CHANNELS, convolution, precisely, standardise
 
 
 class Hourglass(nn.Module):
@@ -29,17 +15,17 @@ class Hourglass(nn.Module):
 
     def __init__(self, widths: tuple[int, ...], maps: int, numbers: int) -> None:
         super().__init__()
-        self.down = nn.ModuleList(_convolution(a, b, 2) for a, b in pairwise((2, *widths)))
+        self.down = nn.ModuleList(convolution(a, b, 2) for a, b in pairwise((INPUT_CHANNELS, *widths)))
         *_, shallow, middle, deep = widths
-        self.mix = nn.ModuleList(_convolution(width, width) for width in (shallow, middle, deep))
-        self.context = _convolution(deep, deep)
-        self.narrow = nn.ModuleList(_convolution(a, b, kernel=1) for a, b in ((deep, middle), (middle, shallow)))
-        self.up = nn.ModuleList(_convolution(width, width) for width in (middle, shallow))
+        self.mix = nn.ModuleList(convolution(width, width) for width in (shallow, middle, deep))
+        self.context = convolution(deep, deep)
+        self.narrow = nn.ModuleList(convolution(a, b, kernel=1) for a, b in ((deep, middle), (middle, shallow)))
+        self.up = nn.ModuleList(convolution(width, width) for width in (middle, shallow))
         self.maps = nn.Conv2d(shallow, maps, 1)
         self.numbers = nn.Sequential(nn.Linear(2 * deep, 48), nn.ReLU(), nn.Linear(48, numbers))
 
     def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
-        features = _standardise(pixels)
+        features = standardise(pixels)
         unmixed, skips = len(self.down) - len(self.mix), []
         for level, down in enumerate(self.down):
             features = down(features)
@@ -50,9 +36,7 @@ class Hourglass(nn.Module):
         pooled = torch.cat([features.mean((2, 3)), features.amax((2, 3))], 1)
         for narrow, up in zip(self.narrow, self.up, strict=True):
             features = up(functional.interpolate(narrow(features), scale_factor=2.0) + skips.pop())
-        # Half precision would round positions to a visible part of a pixel.
-        with torch.autocast(pixels.device.type, enabled=False):
-            return self.maps(features.float()), self.numbers(pooled.float())
+        return precisely(self.maps, features), precisely(self.numbers, pooled)
 
 
 class Locator(Hourglass):

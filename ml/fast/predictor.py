@@ -1,17 +1,17 @@
 """From grey images of single eyes to predictions, with the `fast` model."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from ml.fast import layout
-from ml.fast.runners import Runner, has_gpu, onnx_runner, torch_runner
 from ml.fast.shapes import Look
 from ml.metrics import GOOD_ERROR
 from ml.pupil import Array, Point, Prediction, Pupil, State
+from ml.runners import Runner, choose_runner
 from ml.window import Window
 
 _SURE = 0.9
@@ -23,12 +23,12 @@ _CLICK_SPREAD = 0.125  # diameters, along each axis, of a click in the pupil's i
 
 
 def load(folder: Path, gpu: bool = False) -> "FastPredictor":
-    return FastPredictor(folder, torch_runner if gpu and has_gpu() else onnx_runner)
+    return FastPredictor(*(choose_runner(folder, name, gpu, __package__) for name in layout.NETWORK_PIXELS))
 
 
 class FastPredictor:
-    def __init__(self, folder: Path, runner: Callable[[Path, str], Runner]) -> None:
-        self._locator, self._outliner = runner(folder, "locator"), runner(folder, "outliner")
+    def __init__(self, locator: Runner, outliner: Runner) -> None:
+        self._locator, self._outliner = locator, outliner
 
     def __call__(self, images: Sequence[Array]) -> list[Prediction]:
         """An eye that is not open gets only a centre, the best guess at one."""

@@ -53,8 +53,7 @@ class Look:
         if not (found := self.ellipse):
             return None
         fitting = crop_window(found.cx, found.cy, math.sqrt(found.rx * found.ry))
-        off_centre = math.hypot(fitting.x - self.crop.x, fitting.y - self.crop.y) / self.crop.side
-        return fitting if off_centre > 0.08 or abs(math.log(fitting.side / self.crop.side)) > 0.25 else None
+        return fitting if self.crop.differs_from(fitting, zoom=0.25) else None
 
     @cached_property
     def _middle(self) -> Array:

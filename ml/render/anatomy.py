@@ -30,6 +30,7 @@ class Pose:
     pupil_radius: float
     squash: float  # the cosine of the angle between gaze and camera
     squash_turn: float
+    wobble: float = 0.012  # how far the pupil strays from an ellipse, as a share of its radius
 
 
 def random_pose(rng: np.random.Generator, shut: bool) -> Pose:
@@ -97,7 +98,7 @@ def _paint_eyeball(canvas: Canvas, pose: Pose, skin: float, daylight: bool) -> t
     squash = min(1.0, pose.squash * rng.uniform(0.92, 1.08))
     pupil = canvas.place(centre, size * squash, size, pose.squash_turn + rng.normal(0, 0.1))
     reach, bearing = cv2.cartToPolar(*canvas.unit_disc(pupil))
-    reach *= 1 + rng.normal(0, 0.012) * np.cos(int(rng.integers(3, 7)) * bearing + rng.uniform(0, math.tau))
+    reach *= 1 + rng.normal(0, pose.wobble) * np.cos(int(rng.integers(3, 7)) * bearing + rng.uniform(0, math.tau))
     disc = canvas.edge((1 - reach) * size, size * rng.uniform(0, 0.2))
     canvas.paint(disc, black * (1 + rng.uniform(0, 0.15) * canvas.noise(0.3)))
     return pupil, disc

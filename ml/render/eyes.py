@@ -2,6 +2,7 @@
 
 import cmath
 import math
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -41,6 +42,20 @@ def clear_eye(seed: int, width: int = 320, height: int = 240) -> Example:
     origin = complex(width * rng.normal(0.5, 0.04), height * rng.normal(0.54, 0.04))
     scale = cmath.rect(width * rng.uniform(0.3, 0.45), rng.normal(0, 0.12))
     return _shoot(Canvas(width, height, origin, scale, rng), pose, daylight=False, clear=True)
+
+
+def covered_eye(seed: int, wobble: float = 0.04, side: int = 128) -> Example:
+    """An eye whose upper lid hangs anywhere from above an irregular pupil to past its middle."""
+    rng = np.random.default_rng([seed, 5])
+    pose = random_pose(rng, shut=False)
+    lids = replace(pose.lids, lower=rng.uniform(0.4, 0.5), upper=-rng.uniform(0.1, 0.35))
+    across, radius = rng.uniform(-0.3, 0.3), pose.iris_radius * rng.uniform(0.25, 0.6)
+    down = lids.upper * float(lids.arch(np.array(across))) + radius * rng.uniform(-0.25, 1.4)
+    squash = 1 - 0.35 * rng.random() ** 2
+    pose = replace(pose, lids=lids, iris=complex(across, down), pupil_radius=radius, squash=squash, wobble=wobble)
+    scale = cmath.rect(side * rng.uniform(0.45, 0.65), rng.normal(0, 0.15))
+    origin = complex(*(side * rng.normal(0.5, 0.07, 2)))
+    return _shoot(Canvas(side, side, origin, scale, rng), pose, daylight=False, clear=True)
 
 
 def _shoot(canvas: Canvas, pose: Pose, daylight: bool, clear: bool) -> Example:

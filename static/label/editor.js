@@ -170,10 +170,13 @@ export class Editor {
     this.set(this.#laying ? drafts.withContour(this.draft, null) : drafts.proposed(drafts.NO_PUPIL));
   }
 
+  /** Puts the ellipse on the image's edge or, with the contour tool, on the contour. */
   snap() {
-    const { draft } = this;
-    if (!draft.pupil.ellipse) return this.notify("There is no ellipse to snap. Click the pupil, or drag across it.");
-    this.#ask("snap", { ellipse: draft.pupil.ellipse }, ({ ellipse }) => (ellipse ? drafts.withEllipse(draft, ellipse) : draft));
+    const { ellipse, contour } = this.draft.pupil;
+    const toContour = contour && (this.tool === "contour" || !ellipse);
+    if (!toContour && !ellipse) return this.notify("There is no ellipse to snap. Click the pupil, or drag across it.");
+    const draft = toContour ? drafts.withContour(this.draft, contour) : this.draft;
+    this.#ask("snap", toContour ? { contour } : { ellipse }, (found) => (found.ellipse ? drafts.withEllipse(draft, found.ellipse) : draft));
   }
 
   copyPrevious() {

@@ -18,7 +18,7 @@ def trainings(lab):
 
 def wait_for_training(lab, attempt):
     return wait_for(
-        lambda: [j for j in trainings(lab) if (j.attempt, j.message) == (attempt, "Training") and j.progress]
+        lambda: [j for j in trainings(lab) if (j.attempt, j.message) == (attempt, "Training fast") and j.progress]
     )[0]
 
 

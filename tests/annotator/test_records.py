@@ -2,7 +2,7 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from sqlalchemy import text
 
-from annotator.records.tables import Record
+from annotator.records.tables import Dataset, Record
 from tests.services import new_database
 
 
@@ -33,3 +33,13 @@ def test_a_postgresql_workspace_does_not_open_empty_when_the_setting_is_forgotte
     lab.add(few)
     monkeypatch.delenv("ANNOTATOR_DATABASE_URL")
     assert "is in PostgreSQL" in lab.add(few, status=1)
+
+
+def test_a_database_of_the_first_release_opens_whole(any_lab, eyes):
+    any_lab.add(eyes)
+    rows = any_lab.rows()
+    with any_lab.workspace.database.writing() as session:
+        session.execute(text("ALTER TABLE datasets DROP COLUMN architecture"))
+        session.execute(text("UPDATE alembic_version SET version_num = '0001'"))
+    assert any_lab.rows() == rows
+    assert [dataset.architecture for dataset in any_lab.records(Dataset)] == ["fast"]

@@ -202,6 +202,17 @@ def test_a_click_fits_the_pupil_and_one_key_snaps_to_its_edge(lab, visit):
         assert stored.rx * stored.ry == pytest.approx(truth.rx * truth.ry, rel=0.15)
 
 
+def test_one_key_finds_the_whole_pupil_behind_a_contour_that_a_lid_cuts(lab, visit, few):
+    arc = " ".join(f"{160 + 30 * math.cos(t / 5)} {120 + 30 * math.sin(t / 5)}" for t in range(-1, 18))
+    (few / "labels.csv").write_text(f"image,state,contour,source,confidence\na.png,open,{arc},predicted,0.1")
+    lab.add(few / "labels.csv")
+    screen = visit()
+    screen.press("n")
+    stored = screen.accept()
+    assert (stored.x, stored.y, stored.rx, stored.ry) == pytest.approx((160, 120, 30, 30), abs=2.5)
+    assert len(stored.contour) == 19 * 16
+
+
 def test_both_eyes_of_a_face_have_their_own_label_under_the_subjects_own_side(lab, visit, faces):
     lab.add(faces, "--frames-only")
     screen = visit()

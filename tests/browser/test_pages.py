@@ -41,6 +41,16 @@ def test_a_new_user_uploads_labels_and_exports(lab, visit, eyes, few):
     assert (row["state"], row["source"], row["labeller"]) == (stored.state, "accepted", "owner")
 
 
+def test_a_model_is_chosen_for_a_dataset_and_the_page_says_who_proposes_meanwhile(lab, visit, few):
+    lab.add(few)
+    screen = visit("/jobs")
+    screen.page.get_by_label("Model for set").select_option("deeppupil")
+    screen.page.wait_for_timeout(2000)  # The page refreshes itself meanwhile.
+    screen.button("Use this model")
+    screen.page.get_by_text("deeppupil is not trained yet, so fast proposes").wait_for()
+    assert screen.page.get_by_label("Model for set").input_value() == "deeppupil"
+
+
 def test_no_page_has_a_serious_accessibility_fault_or_asks_another_host(lab, visit, eyes, faces):
     if not AXE.exists():
         pytest.skip("axe-core is not installed: run npm ci")

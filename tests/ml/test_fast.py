@@ -7,23 +7,25 @@ import numpy as np
 import pytest
 import torch
 
-from ml.fast import layout
+from ml.course import Course
 from ml.fast.learner import FastLearner
 from ml.fast.predictor import FastPredictor, load
-from ml.fast.runners import torch_runner
+from ml.fast.train import load as load_weights
 from ml.fast.train import train, train_starter
 from ml.metrics import score
 from ml.prediction import predict, predict_stream
 from ml.pupil import Example, Eye, Kind, Point, Pupil, State
+from ml.registry import STARTER
 from ml.render.eyes import clear_eye, random_eye
 from ml.render.faces import random_face
+from ml.runners import torch_runner
 
 torch.set_num_threads(1)
 
 
 @pytest.fixture(scope="module")
 def starter():
-    return load(layout.STARTER)
+    return load(STARTER)
 
 
 @pytest.fixture(scope="module")
@@ -45,7 +47,7 @@ def scores(model, examples):
 
 
 def test_the_starter_is_small_and_finds_rendered_pupils(starter, examples):
-    assert sum(file.stat().st_size for file in layout.STARTER.iterdir()) < 3_000_000
+    assert sum(file.stat().st_size for file in STARTER.iterdir()) < 3_000_000
     found = scores(starter, examples)
     assert found["good"] > 85
     assert found["iou"] > 0.8
@@ -72,7 +74,8 @@ def test_a_blank_frame_of_any_shape_gets_no_confident_pupil(starter, shape, kind
 
 
 def test_torch_and_onnx_agree(starter, plain):
-    (by_torch,), (by_onnx,) = FastPredictor(layout.STARTER, torch_runner)([plain.image]), starter([plain.image])
+    runners = map(torch_runner, load_weights(STARTER).children())
+    (by_torch,), (by_onnx,) = FastPredictor(*runners)([plain.image]), starter([plain.image])
     assert by_torch.pupil.contour.points == pytest.approx(by_onnx.pupil.contour.points, abs=0.05)
 
 
@@ -100,7 +103,7 @@ def test_a_click_chooses_between_two_pupils(starter, plain):
 
 def test_gradients_reach_every_parameter(examples):
     learner = FastLearner()
-    learner(examples[:16], np.random.default_rng(0)).backward()
+    learner(examples[:16], np.random.default_rng(0), 0).backward()
     assert [name for name, weight in learner.named_parameters() if not weight.grad.abs().sum() > 0] == []
 
 
@@ -108,7 +111,7 @@ def test_gradients_reach_every_parameter(examples):
 def test_any_part_of_a_label_alone_gives_finite_gradients(examples, part):
     partial = [Example(e.image, Pupil(**{part: getattr(e.pupil, part)})) for e in examples[:8]]
     learner = FastLearner()
-    learner(partial, np.random.default_rng(0)).backward()
+    learner(partial, np.random.default_rng(0), 0).backward()
     assert all(weight.grad.isfinite().all() for weight in learner.parameters())
 
 
@@ -119,17 +122,17 @@ def test_training_learns_a_labs_habit_and_keeps_what_its_labels_do_not_show(star
         return Example(example.image, Pupil(State.OPEN, ellipse.centre, smaller))
 
     habit = [drawn_small(example) for example in examples if example.pupil.ellipse]
-    train(habit[:40], tmp_path, steps=100)
+    train(habit[:40], tmp_path, Course(Kind.EYE, 100))
     trained = load(tmp_path)
     assert scores(trained, habit[40:])["iou"] > scores(starter, habit[40:])["iou"] + 0.08
     assert scores(trained, [example for example in examples if example.pupil.state == State.CLOSED])["state"] > 80
 
 
 def test_a_deadline_ends_an_endless_schedule(examples, tmp_path):
-    assert train(examples, tmp_path, steps=10**9, deadline=time.monotonic() + 1) < 10**4
+    assert train(examples, tmp_path, Course(Kind.EYE, 10**9, deadline=time.monotonic() + 1)) < 200
 
 
 def test_the_starters_recipe_writes_a_usable_model(plain, tmp_path):
     train_starter(tmp_path, 2, lambda _: None)
-    assert {file.name for file in tmp_path.iterdir()} == {file.name for file in layout.STARTER.iterdir()}
+    assert {file.name for file in tmp_path.iterdir()} == {file.name for file in STARTER.iterdir()}
     assert 0 <= load(tmp_path)([plain.image])[0].confidence <= 1

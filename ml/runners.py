@@ -1,15 +1,27 @@
-"""Runs a network of the `fast` model: through ONNX Runtime on a CPU, through torch on a GPU."""
+"""Runs a saved network: through ONNX Runtime on a CPU, through torch on a GPU."""
 
 import shutil
 from collections.abc import Callable
 from functools import cache
+from importlib import import_module
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import onnxruntime
 
 from ml.pupil import Array
 
+if TYPE_CHECKING:
+    from torch import nn
+
 Runner = Callable[[Array], list[Array]]
+
+
+def choose_runner(folder: Path, network: str, gpu: bool, package: str) -> Runner:
+    """`package` is the model's, whose `train.load` is imported only for a GPU."""
+    if gpu and has_gpu():
+        return torch_runner(import_module(f"{package}.train").load(folder).get_submodule(network))
+    return onnx_runner(folder, network)
 
 
 def onnx_runner(folder: Path, network: str) -> Runner:
@@ -20,18 +32,18 @@ def onnx_runner(folder: Path, network: str) -> Runner:
     return lambda pixels: list(session.run(None, {"pixels": pixels}))
 
 
-def torch_runner(folder: Path, network: str) -> Runner:
+def torch_runner(module: "nn.Module") -> Runner:
     import torch
 
-    from ml.fast.train import load
     from ml.training import best_device
 
     device = best_device()
-    module = load(folder).get_submodule(network).to(device)
+    module.to(device).eval()
 
     @torch.inference_mode()
     def run(pixels: Array) -> list[Array]:
-        return [output.cpu().numpy() for output in module(torch.from_numpy(pixels).to(device))]
+        outputs = module(torch.from_numpy(pixels).to(device))
+        return [output.cpu().numpy() for output in (outputs if isinstance(outputs, tuple) else [outputs])]
 
     return run
 

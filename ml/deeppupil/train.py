@@ -1,0 +1,58 @@
+"""Trains DeepPupil Net from scratch."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ml.augment import relight, shake_view
+from ml.course import Course
+from ml.deeppupil.loss import joint_loss
+from ml.deeppupil.network import DeepPupilNet
+from ml.deeppupil.settings import COLUMNS, ROWS, Settings, cut_input, to_input, zoom_out
+from ml.layers import floats
+from ml.pupil import Example, Pupil
+from ml.saved_settings import read_settings, write_settings
+from ml.training import Learner, fit
+from ml.weights import restore, store
+
+
+class DeepPupilLearner(Learner):
+    def __init__(self, settings: Settings) -> None:
+        super().__init__()
+        self.settings, self.network = settings, DeepPupilNet(settings.stages)
+
+    def learns_from(self, pupil: Pupil) -> bool:
+        return pupil.place() is not None
+
+    def forward(self, examples: Sequence[Example], rng: np.random.Generator, done: float) -> Tensor:
+        inputs, places = [], []
+        for example in examples:
+            window = shake_view(example, rng, zoom_out(example.image, self.settings.kind))
+            if not self.settings.augmented:  # What is left stands for the face finder's error.
+                window = replace(window, turn=0, stretch=1)
+            pixels = cut_input(window, example.image)
+            inputs.append(relight(pixels, rng) if self.settings.augmented else pixels)
+            places.append(to_input(window, np.array(example.pupil.place())))
+        centres = floats(np.clip(places, 0, (COLUMNS - 1, ROWS - 1)), self)
+        return joint_loss(self.network(floats(np.stack(inputs)[:, None], self)), centres)
+
+
+def train(examples: Sequence[Example], folder: Path, course: Course, settings: Settings) -> int:
+    settings = replace(settings, kind=course.kind)
+    if settings.epochs:
+        course = replace(course, steps=math.ceil(settings.epochs * len(examples) / settings.recipe.batch_size))
+    torch.manual_seed(course.seed)
+    learner = DeepPupilLearner(settings)
+    taken = fit(learner, examples, settings.recipe, course)
+    store(learner, folder, {"network": (ROWS, COLUMNS)})
+    write_settings(folder, settings)
+    return taken
+
+
+def load(folder: Path) -> DeepPupilLearner:
+    return restore(DeepPupilLearner(read_settings(folder, Settings)), folder)
