@@ -28,7 +28,7 @@ def main() -> None:
     milliseconds = []
     for name in ("other-cameras", "nir-22k"):
         labels = truth.labels_of(data / f"{name}.zip")
-        unseen = truth.unseen_subjects(labels)
+        unseen = truth.unseen_subjects(truth.subjects_of(labels))
         with workspace() as root:
             import_frames(root, data / f"{name}.zip")
             with served(root, "--no-worker") as client:

@@ -19,7 +19,13 @@ def main() -> None:
         show({"all_subjects": json.loads((root / "results/nir/fast/metrics.json").read_text())})
         table = root / "results/nir/fast/predictions.csv"
         labels = truth.read(root / "snapshots/nir/labels.csv")
-        show({"unseen_subjects": truth.scores(labels, truth.read(table), truth.unseen_subjects(labels))})
+        show(
+            {
+                "unseen_subjects": truth.scores(
+                    labels, truth.read(table), truth.unseen_subjects(truth.subjects_of(labels))
+                )
+            }
+        )
         if options.keep:
             shutil.copy(table, options.keep)
 

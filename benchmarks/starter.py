@@ -17,7 +17,7 @@ def main() -> None:
     options = parser.parse_args()
     for name, kind in KINDS.items():
         labels = truth.labels_of(options.data / f"{name}.zip")
-        unseen = truth.unseen_subjects(labels)
+        unseen = truth.unseen_subjects(truth.subjects_of(labels))
         parts = {name: unseen}
         if name == "nir-22k":
             parts = {part: {s for s in unseen if s.startswith(part)} for part in ("itmo", "meye", "mrl")}

@@ -27,10 +27,14 @@ def labels_of(source: Path) -> Table:
         return read(Path(out, "labels.csv"))
 
 
-def unseen_subjects(labels: Table) -> set[str]:
-    """Development used the first, third, fifth... subject of each part of nir-22k, by name, and no other data set."""
-    subjects = sorted({subject for subject, _ in labels.values()})
-    parts = ([subject for subject in subjects if subject.startswith(part)] for part in ("itmo-", "meye-", "mrl-"))
+def subjects_of(labels: Table) -> set[str]:
+    return {subject for subject, _ in labels.values()}
+
+
+def unseen_subjects(named: Iterable[str]) -> set[str]:
+    """Development used the first, third, fifth... subject, by name, of BioID and of each part of nir-22k."""
+    subjects = sorted(set(named))
+    parts = ([s for s in subjects if s.startswith(part)] for part in ("bioid-", "itmo-", "meye-", "mrl-"))
     return set(subjects) - {subject for part in parts for subject in part[::2]}
 
 

@@ -1,0 +1,43 @@
+"""The rivals of the Contour Centering Loss, on boxes of (left, top, right, bottom)."""
+
+import math
+
+import torch
+from torch import Tensor
+
+_TINY = 1e-6
+
+
+class _Pair:
+    def __init__(self, found: Tensor, true: Tensor) -> None:
+        self.size, self.true_size = found[:, 2:] - found[:, :2] + _TINY, true[:, 2:] - true[:, :2] + _TINY
+        shared = (found[:, 2:].minimum(true[:, 2:]) - found[:, :2].maximum(true[:, :2])).clamp(min=0).prod(1)
+        self.iou = shared / (self.size.prod(1) + self.true_size.prod(1) - shared)
+        self.hull = found[:, 2:].maximum(true[:, 2:]) - found[:, :2].minimum(true[:, :2]) + _TINY
+        self.offset = (found[:, :2] + found[:, 2:] - true[:, :2] - true[:, 2:]) / 2
+        self.distance = self.offset.square().sum(1) / self.hull.square().sum(1)
+
+
+def ciou(found: Tensor, true: Tensor) -> Tensor:
+    """Zheng et al. (2020), "Distance-IoU Loss"."""
+    pair = _Pair(found, true)
+    aspect = (2 / math.pi * (torch.atan2(*pair.true_size.T) - torch.atan2(*pair.size.T))).square()
+    return 1 - pair.iou + pair.distance + (aspect / (1 - pair.iou + aspect + _TINY)).detach() * aspect
+
+
+def eiou(found: Tensor, true: Tensor) -> Tensor:
+    """Zhang et al. (2022), "Focal and Efficient IOU Loss"."""
+    pair = _Pair(found, true)
+    return 1 - pair.iou + pair.distance + ((pair.size - pair.true_size) / pair.hull).square().sum(1)
+
+
+def siou(found: Tensor, true: Tensor) -> Tensor:
+    """Gevorgyan (2022), "SIoU Loss". Its angle cost is the sine of twice the offset's angle."""
+    pair = _Pair(found, true)
+    angle = 2 * pair.offset.abs().prod(1) / (pair.offset.square().sum(1) + _TINY)
+    distance = (1 - torch.exp((angle[:, None] - 2) * (pair.offset / pair.hull).square())).sum(1)
+    shape = ((1 - torch.exp(-(pair.size - pair.true_size).abs() / pair.size.maximum(pair.true_size))) ** 4).sum(1)
+    return 1 - pair.iou + (distance + shape) / 2
+
+
+BOX_LOSSES = {"CIoU": ciou, "SIoU": siou, "EIoU": eiou}

@@ -1,0 +1,85 @@
+"""ResDenseDilateNet's table 2 and figure 7: the losses and the ablation, on real and on rendered pupils.
+
+Every row learns from the mask alone for `--steps`, and then with its own loss for half as many again. Rows with the
+same network share the first part, so they differ by their loss and by nothing else.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import torch
+from torch import nn
+
+from benchmarks.papers.box_losses import BOX_LOSSES
+from benchmarks.papers.mask_trials import MASK_ALONE, READ_OUTS, BoxLearner, Data, Outcome, examine, teach
+from benchmarks.papers.study import print_table, run_all, study_arguments, with_interval
+from ml.resdensedilate.learner import MaskLearner
+from ml.resdensedilate.network import ResDenseDilateNet
+
+_LEARNERS: dict[str, Callable[[], MaskLearner]] = {
+    "mask alone": partial(MaskLearner, MASK_ALONE),
+    "centring": partial(MaskLearner, replace(MASK_ALONE, centring_from=0)),
+    **{name: partial(BoxLearner, loss) for name, loss in BOX_LOSSES.items()},
+}
+_ROWS = [("ResNet", "mask alone"), ("ResNet", "centring"), *(("ResNet and DDCM", loss) for loss in _LEARNERS)]
+
+
+def main() -> None:
+    options = study_arguments(__doc__, steps=500).parse_args()
+    for name, data in (("rendered", Data.rendered()), ("nir-22k", Data.real(options.data))):
+        starts = run_all({f"{name} {net}": partial(_start, net, data, options.steps) for net, _ in _ROWS}, options)
+        runs = {
+            f"{name} {net}, {loss}": partial(_go_on, starts[f"{name} {net}"], loss, data, options.steps // 2)
+            for net, loss in _ROWS
+        }
+        outcomes = {run.removeprefix(f"{name} "): outcome for run, outcome in run_all(runs, options).items()}
+        _report(name, outcomes, [group for group, _ in data.tested])
+
+
+def _start(network: str, data: Data, steps: int) -> nn.Module:
+    torch.manual_seed(0)
+    return teach(MaskLearner(MASK_ALONE, ResDenseDilateNet("DDCM" in network)), data, MASK_ALONE.recipe, steps)
+
+
+def _go_on(network: nn.Module, loss: str, data: Data, steps: int) -> Outcome:
+    learner = _LEARNERS[loss]()
+    learner.network = network
+    recipe = replace(MASK_ALONE.recipe, learning_rate=MASK_ALONE.recipe.learning_rate / 2)
+    return examine(teach(learner, data, recipe, steps, seed=1), data)
+
+
+def _report(name: str, outcomes: dict[str, Outcome], groups: list[str]) -> None:
+    errors = {row: outcome.errors[outcome.read_out] for row, outcome in outcomes.items()}
+    print_table(
+        f"{name}: relative positioning error (%), {len(groups)} frames",
+        ["", "Centre by", "Mean", "Against the full network, mask alone", "Median", "IoU", *READ_OUTS],
+        (
+            [
+                row,
+                outcome.read_out,
+                with_interval(errors[row], groups, 2),
+                with_interval(errors[row] - errors["ResNet and DDCM, mask alone"], groups, 2),
+                f"{np.median(errors[row]):.2f}",
+                f"{outcome.iou.mean():.3f}",
+                *(f"{values.mean():.2f}" for values in outcome.errors.values()),
+            ]
+            for row, outcome in outcomes.items()
+        ),
+    )
+    print_table(
+        f"{name}: the mean of each group",
+        ["Group", *_LEARNERS],
+        (
+            [
+                group,
+                *(f"{errors[f'ResNet and DDCM, {loss}'][np.array(groups) == group].mean():.2f}" for loss in _LEARNERS),
+            ]
+            for group in sorted(set(groups))
+        ),
+    )
+
+
+if __name__ == "__main__":
+    main()
