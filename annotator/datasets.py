@@ -8,7 +8,8 @@ from sqlalchemy import bindparam, func, select
 from sqlalchemy.orm import Session
 
 from annotator.errors import NotFoundError, UserError
-from annotator.records.pupils import Label, latest_revisions, standing_labels
+from annotator.label import Label
+from annotator.records.pupils import latest_revisions, standing_labels
 from annotator.records.tables import Dataset, Frame, Model, Subject
 from ml.pupil import Eye, Kind
 from ml.registry import DEFAULT_MODEL

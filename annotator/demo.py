@@ -13,8 +13,8 @@ from annotator.formats.entry import Entry
 from annotator.importing.gather import Options
 from annotator.importing.run import import_paths
 from annotator.importing.summary import Summary
+from annotator.label import Label
 from annotator.progress import Progress, silent
-from annotator.records.pupils import Label
 from annotator.workspace import Workspace
 from ml.pupil import Array, Eye, Kind, Pupil
 from ml.render.eyes import clear_eye

@@ -1,6 +1,6 @@
 """How often one click, anywhere in the pupil's inner half, mends a wrong proposal of the starter, and how fast.
 
-Pooled over other-cameras and the subjects of nir-22k that development has not seen.
+Pooled over the subjects of other-cameras and nir-22k that development has not seen.
 """
 
 import time
@@ -9,8 +9,7 @@ import numpy as np
 
 from annotator.labelling.messages import PupilMessage
 from benchmarks import truth
-from benchmarks.loop import proposed
-from benchmarks.rig import arguments, import_frames, served, show, spread, workspace
+from benchmarks.rig import arguments, import_frames, proposed, served, show, spread, workspace
 from ml.metrics import GOOD_ERROR, compare_areas
 from ml.pupil import Eye, Pupil
 

@@ -1,52 +1,90 @@
-"""The live loop on other-cameras: a simulated labeller works over HTTP, and the real worker retrains.
+"""A simulated labeller works over HTTP, in the teaching order and at random, while the real worker retrains.
 
-It accepts a proposal that is `good` and overlaps the true pupil well, and otherwise saves the true label.
-Every model is scored on the same frames: those that are still to do at the end.
+It accepts a proposal that is right, and otherwise saves the true label. It works on frames of nir-22k's unseen
+subjects, and waits for each retraining. Each model is scored on other frames of the same subjects.
 """
 
+import random
+import shutil
+import tempfile
 import time
+from pathlib import Path
 
-from annotator.labelling.messages import PupilMessage, pupil_json
+from annotator.labelling.messages import pupil_json
 from benchmarks import truth
-from benchmarks.rig import Json, arguments, import_frames, served, show, workspace
-from ml.metrics import GOOD_ERROR, compare_areas
-from ml.pupil import Eye, Pupil
+from benchmarks.rig import Client, Json, arguments, import_frames, proposed, served, show, timed, workspace
+from ml.gate import are_right
+from ml.pupil import Eye
 
-ROUNDS, LABELS_A_ROUND = 3, 20
-
-
-def proposed(card: Json) -> Pupil:
-    return PupilMessage.model_validate(card["proposal"]["eyes"]["only"]["pupil"]).pupil()
+_ORDERS = ("teaching", "shuffled")
+_POOL, _TESTED, _LABELS_A_ROUND = 4000, 3000, 20
 
 
 def main() -> None:
     parser = arguments(__doc__)
-    parser.add_argument("--overlap", type=float, default=0.9, help="the least that the labeller accepts")
+    parser.add_argument("--rounds", type=int, default=4)
+    parser.add_argument("--plot", type=Path)
     options = parser.parse_args()
-    source = options.data / "other-cameras.zip"
-    labels = truth.labels_of(source)
+    labels = truth.labels_of(options.data / "nir-22k.zip")
+    unseen = truth.unseen_subjects(truth.subjects_of(labels))
+    usable = sorted(image for image, (subject, eyes) in labels.items() if subject in unseen and eyes[Eye.ONLY].state)
+    images = random.Random(0).sample(usable, _POOL + _TESTED)
+    pool, tested = ({image: labels[image] for image in part} for part in (images[:_POOL], images[_POOL:]))
+    with tempfile.TemporaryDirectory() as scratch:
+        shutil.unpack_archive(options.data / "nir-22k.zip", scratch)
+        for name, part in (("pool", pool), ("tested", tested)):
+            truth.write_part(part, Path(scratch, "nir-22k"), Path(scratch, name))
+        curves = {order: _sitting(order, pool, tested, Path(scratch), options.rounds) for order in _ORDERS}
+    goal = curves["shuffled"][-1]["wrong"]
+    needed = {order: next((p["done"] for p in points if p["wrong"] <= goal), None) for order, points in curves.items()}
+    show({"labels_until_wrong_is": goal} | needed)
+    if options.plot:
+        _plot(curves, options.plot)
+
+
+def _sitting(order: str, pool: truth.Table, tested: truth.Table, scratch: Path, rounds: int) -> list[Json]:
+    points, corrected = [], 0
     with workspace() as root:
-        import_frames(root, source)
+        import_frames(root, scratch / "pool")
         with served(root) as client:
-            last = {card["path"] for card in client.whole_queue()[ROUNDS * LABELS_A_ROUND :]}
-            still_to_do, notes = {image: labels[image] for image in last}, dict[str, float]()
-            for done in range(ROUNDS + 1):
-                cards, model = client.whole_queue(), client.status()["model"]
-                predictions: truth.Table = {card["path"]: ("", {Eye.ONLY: proposed(card)}) for card in cards}
-                show({"model": model["title"]} | notes | truth.scores(still_to_do, predictions))
-                if done == ROUNDS:
-                    break
-                corrected = 0
-                for card in cards[:LABELS_A_ROUND]:
-                    label = labels[card["path"]][1][Eye.ONLY]
-                    error, overlap = compare_areas(label, proposed(card)) or (1, 0)
-                    wrong = error > GOOD_ERROR or overlap < options.overlap
-                    client.save(card, pupil_json(label) if wrong else None)
-                    corrected += wrong
-                start = time.perf_counter()
-                while client.status()["model"] == model:
-                    time.sleep(0.5)
-                notes = {"corrected": corrected, "retraining_s": round(time.perf_counter() - start)}
+            for done in range(rounds + 1):
+                _wait_for_worker(client)
+                timed("annotator", "predict", scratch / "tested", "--dataset", "set", "--output", "out.csv", cwd=root)
+                found = truth.read(root / "out.csv")
+                wrong = round(100 * truth.misses(tested, found) / len(tested), 2)
+                points.append({"order": order, "done": done * _LABELS_A_ROUND, "corrected": corrected, "wrong": wrong})
+                show(points[-1] | {"model": client.status()["model"]["title"]} | truth.scores(tested, found))
+                cards = client.call(f"/api/datasets/set/queue?count={_LABELS_A_ROUND}&order={order}")["frames"]
+                for card in cards if done < rounds else ():
+                    eyes = pool[card["path"]][1]
+                    right = are_right(eyes, {Eye.ONLY: proposed(card)})[Eye.ONLY]
+                    client.save(card, None if right else pupil_json(eyes[Eye.ONLY]))
+                    corrected += not right
+    return points
+
+
+def _wait_for_worker(client: Client) -> None:
+    """Until the page of jobs has shown none to cancel for longer than the worker takes to plan one."""
+    idle_since = time.monotonic()
+    while time.monotonic() - idle_since < 3:
+        client.status()
+        if b"/cancel" in client.fetch("/jobs"):
+            idle_since = time.monotonic()
+        time.sleep(0.5)
+
+
+def _plot(curves: dict[str, list[Json]], path: Path) -> None:
+    from matplotlib.figure import Figure
+
+    figure = Figure((8, 3.2), layout="constrained")
+    titles = {"corrected": "Corrections made", "wrong": "Wrong proposals on other frames (%)"}
+    for axes, (key, title) in zip(figure.subplots(1, 2), titles.items(), strict=True):
+        for (order, points), style in zip(curves.items(), ("o-", "s--"), strict=True):
+            axes.plot([point["done"] for point in points], [point[key] for point in points], style, label=order)
+        axes.set(xlabel="Frames done", title=title, ylim=0)
+        axes.grid(alpha=0.3)
+        axes.legend()
+    figure.savefig(path)
 
 
 if __name__ == "__main__":

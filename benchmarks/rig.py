@@ -17,6 +17,9 @@ from urllib.parse import urlsplit
 
 from playwright.sync_api import Page
 
+from annotator.labelling.messages import PupilMessage
+from ml.pupil import Pupil
+
 ENVIRONMENT = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
 BROWSER_FLAGS = [
     "--disable-background-networking",
@@ -40,6 +43,10 @@ def show(figures: Json) -> None:
 
 def spread(milliseconds: Sequence[float]) -> Json:
     return {f"p{p}_ms": round(sorted(milliseconds)[len(milliseconds) * p // 100], 1) for p in (50, 95)}
+
+
+def proposed(card: Json) -> Pupil:
+    return PupilMessage.model_validate(card["proposal"]["eyes"]["only"]["pupil"]).pupil()
 
 
 def timed(*command: object, cwd: Path | None = None) -> Json:

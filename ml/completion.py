@@ -5,34 +5,30 @@ of its fold, and a saved model answers the same whatever is trained later.
 """
 
 import math
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
+import numpy as np
+
 from ml.course import Course
 from ml.metrics import GOOD_ERROR
 from ml.prediction import EyeModel
-from ml.pupil import Array, Example, Point, Prediction, Pupil, State
+from ml.pupil import Array, Example, Kind, Point, Prediction, Pupil, State
 from ml.registry import ARCHITECTURES, DEFAULT_MODEL
 
 _FAST = ARCHITECTURES[DEFAULT_MODEL]
 _OWN_SHARE = 0.8  # of the time
-_SAVING_SECONDS = 3  # that the largest network takes to write
-_LEAST_TOLERANCE = 2  # pixels
+_SAVING_SECONDS = 2  # that the largest network takes to write
 
 
 def train_with_fast(
-    train: Callable[[Sequence[Example], Path, Course], int], examples: Sequence[Example], folder: Path, course: Course
+    train: Callable[[Course], int], examples: Sequence[Example], folder: Path, course: Course, start: Path | None
 ) -> int:
-    steps = min(course.steps, 300 + len(examples))  # More would only overfit a few labels.
-    now = time.monotonic()
-    deadline = min(now + _OWN_SHARE * (course.deadline - now), course.deadline - _SAVING_SECONDS)
-    own = replace(course, steps=steps, deadline=deadline, progress=lambda done: course.progress(_OWN_SHARE * done))
-    taken = train(examples, folder, own)
-    rest = replace(course, steps=steps, progress=lambda done: course.progress(_OWN_SHARE + (1 - _OWN_SHARE) * done))
-    _FAST.train(examples, folder / DEFAULT_MODEL, rest)
+    taken = train(replace(course.part(0, _OWN_SHARE, _SAVING_SECONDS), steps=course.steps))
+    rest = replace(course.part(_OWN_SHARE, 1), steps=course.steps)
+    _FAST.train(examples, folder / DEFAULT_MODEL, rest, start and start / DEFAULT_MODEL)
     return taken
 
 
@@ -42,8 +38,8 @@ class Completed:
     fast: EyeModel
 
     @classmethod
-    def load(cls, own: Callable[[Sequence[Array]], list[Pupil]], folder: Path, gpu: bool) -> Self:
-        return cls(own, _FAST.load(folder / DEFAULT_MODEL, gpu))
+    def load(cls, own: Callable[[Sequence[Array]], list[Pupil]], folder: Path, kind: Kind, gpu: bool) -> Self:
+        return cls(own, _FAST.load_eyes(folder / DEFAULT_MODEL, kind, gpu))
 
     def __call__(self, images: Sequence[Array]) -> list[Prediction]:
         return list(map(self._complete, images, self.own(images), self.fast(images)))
@@ -55,14 +51,15 @@ class Completed:
         other = spare.pupil
         if not own.centre:
             return replace(spare, confidence=0.0 if other.state == State.OPEN else spare.confidence)
-        if other.state != State.OPEN or not other.ellipse:
+        if other.state != State.OPEN or not other.centre:
             return replace(spare, pupil=Pupil(other.state, own.centre))
-        shape = own
-        if not own.contour:
-            shape = other if other.ellipse.reach(own.centre) < 1 else self.fast.fit_at(image, own.centre)
-        ellipse = replace(shape.ellipse or other.ellipse, cx=own.centre.x, cy=own.centre.y)
         # Neither paper gives a confidence. That of `fast` holds as far as the two agree.
-        tolerance = max(GOOD_ERROR * 2 * math.sqrt(ellipse.rx * ellipse.ry), _LEAST_TOLERANCE)
-        agreement = 1 / (1 + (math.dist(own.centre, other.centre or own.centre) / tolerance) ** 4)
-        confidence = round((spare.confidence or 0) * agreement, 3)
+        size = 2 * math.sqrt(other.ellipse.rx * other.ellipse.ry) if other.ellipse else 0.5 * len(image)
+        confidence = (spare.confidence or 0) / (1 + (math.dist(own.centre, other.centre) / (GOOD_ERROR * size)) ** 4)
+        shape = own
+        if other.ellipse and not own.contour:
+            lent = other if other.ellipse.reach(own.centre) < 1 else self.fast.fit_at(image, own.centre)
+            shape = lent.moved(*np.subtract(own.centre, lent.centre or own.centre).tolist())
+        ellipse = shape.ellipse or other.ellipse
+        ellipse = ellipse and replace(ellipse, cx=own.centre.x, cy=own.centre.y)
         return Prediction(Pupil(State.OPEN, own.centre, ellipse, shape.contour), confidence)

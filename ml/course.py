@@ -1,15 +1,16 @@
 """What is asked of a training run, and how a model goes about it. Neither needs torch."""
 
 import math
+import time
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, replace
+from typing import Literal, Self
 
 from ml.pupil import Kind
 
 
 class NothingToLearnError(ValueError):
-    """No label has the part that a model learns from."""
+    """No label has what a model learns from. The message goes on from "it cannot be trained:"."""
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,16 @@ class Course:
     deadline: float = math.inf  # on time.monotonic(); the schedule is squeezed to end by then
     progress: Callable[[float], None] = lambda _: None
 
+    def part(self, start: float, stop: float, reserve: float = 0) -> Self:
+        """A stretch of this course, begun now: its share of the steps, and of the time left less `reserve` seconds."""
+        now, share = time.monotonic(), stop - start
+        return replace(
+            self,
+            steps=math.ceil(share * self.steps),
+            deadline=now + (self.deadline - now) * share / (1 - start) - reserve,
+            progress=lambda done: self.progress(start + share * done),
+        )
+
 
 @dataclass(frozen=True)
 class Recipe:
@@ -29,3 +40,7 @@ class Recipe:
     weight_decay: float = 0.03
     annealed: bool = True  # The rate warms up, then falls to nothing. Otherwise it stays as it is.
     clipped: bool = True  # No gradient is longer than a few units.
+
+    def going_on(self) -> Self:
+        """For a model that has been through this recipe once."""
+        return replace(self, learning_rate=0.4 * self.learning_rate)

@@ -25,21 +25,24 @@ def snap(image: Array, ellipse: Ellipse) -> Ellipse:
         spokes = ellipse.outline(_RAYS) - ellipse.centre
         places = to_cells(window.from_frame(ellipse.centre + spokes[:, None] * scales[:, None]), _PIXELS)
         profiles = cv2.remap(near, places.astype(np.float32), None, cv2.INTER_CUBIC)
-        steps, strengths = _steepest(profiles)
+        steps, strengths = steepest(profiles)
         points = ellipse.centre + spokes * np.interp(steps, np.arange(_SAMPLES), scales)[:, None]
         ellipse = _fit_most(points[strengths > 0.25 * np.median(strengths)], ellipse)
     return ellipse
 
 
-def _steepest(profiles: Array) -> tuple[Array, Array]:
-    """Where each ray changes most, and how much, in the sense that most rays share: a pupil may be the brighter."""
-    inside, outside = np.median(profiles[:, 0]), np.median(profiles[:, -1])
-    if outside < inside:
-        profiles, inside, outside = -profiles, -inside, -outside
+def steepest(profiles: Array) -> tuple[Array, Array]:
+    """Where each ray changes most, and how much, in the sense that most rays share: a pupil may be the brighter.
+
+    The last two axes are one pupil's rays, and the samples along each.
+    """
+    ends = np.median(profiles[..., [0, -1]], axis=-2, keepdims=True)
+    sense = np.where(ends[..., 1:] < ends[..., :1], np.float32(-1), np.float32(1))
+    inside, outside = sense * ends[..., :1], sense * ends[..., 1:]
     # Capped at the iris's grey, a glint or a lid is no stronger an edge than the pupil's own.
-    slopes = np.gradient(np.minimum(profiles, outside + 0.3 * (outside - inside)), axis=1)
-    peaks, rays = slopes[:, 1:-1].argmax(axis=1) + 1, np.arange(len(slopes))
-    before, at, after = slopes[rays, peaks - 1], slopes[rays, peaks], slopes[rays, peaks + 1]
+    slopes = np.gradient(np.minimum(sense * profiles, outside + 0.3 * (outside - inside)), axis=-1)
+    peaks = slopes[..., 1:-1].argmax(axis=-1) + 1
+    before, at, after = np.moveaxis(np.take_along_axis(slopes, peaks[..., None] + np.arange(-1, 2), axis=-1), -1, 0)
     return peaks + np.clip((after - before) / (2 * np.maximum(2 * at - before - after, 1e-9)), -1, 1), at
 
 

@@ -1,8 +1,8 @@
-"""Cuts the two eyes out of a face, so that a model of single eyes can work on them."""
+"""The regions around a face's two eyes, on which a model of single eyes works, and DeepPupil Net's way to them."""
 
 import math
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,14 +10,13 @@ import cv2
 import numpy as np
 from cv2.data import haarcascades
 
-from ml.pupil import Array, Example, Eye, Point, Pupil
+from ml.pupil import Array, Eye, Point
 
 # In widths of the detector's box: the middle of each eye's square, and its side. DeepPupil Net's regions, with left
 # edges at 0.12 and 0.52, the top at 0.28 and a height of 0.24, are the middle two thirds of these squares.
 _EYE_X = {Eye.RIGHT: 0.30, Eye.LEFT: 0.70}
 _EYE_Y = 0.40
 _REGION = 0.36
-_MARGIN = 0.4  # of a region's side
 _SMALLEST_REGION = 8  # pixels
 _BORDER = 0.15  # added around the picture, since the cascade misses a face whose forehead or chin is cut off
 _DOUBTED = 0.3  # A box with less than this share of the best one's votes is no face, however large.
@@ -33,7 +32,10 @@ class Region:
     top: int
 
 
-def find_eyes(frame: Array) -> dict[Eye, Region]:
+Finder = Callable[[Array], dict[Eye, Region]]
+
+
+def find_eyes_by_cascade(frame: Array) -> dict[Eye, Region]:
     """The eye regions of the largest face; none without a face."""
     for side in _SEARCH_SIDES:
         shrink = max(1.0, max(frame.shape) / side)
@@ -51,16 +53,13 @@ def find_eyes(frame: Array) -> dict[Eye, Region]:
     return {}
 
 
-def eye_example(frame: Array, labels: Mapping[Eye, Pupil], eye: Eye) -> Example | None:
-    """One labelled eye, cut as `find_eyes` would cut it. None if neither labels nor detector place it."""
-    pupil, centres = labels[eye], [label.centre for label in labels.values() if label.centre]
-    if not (pupil.centre and len(centres) == 2):
-        region = find_eyes(frame).get(eye)
-        return Example(region.image, pupil.moved(-region.left, -region.top)) if region else None
-    side = max(_REGION * math.dist(*centres) / (_EYE_X[Eye.LEFT] - _EYE_X[Eye.RIGHT]), _SMALLEST_REGION)
-    margin = round(_MARGIN * side)
-    wide = region_around(frame, pupil.centre, side + 2 * margin)
-    return Example(wide.image, pupil.moved(-wide.left, -wide.top), margin)
+def regions_at(frame: Array, right: Point, left: Point) -> dict[Eye, Region]:
+    side = region_side(right, left)
+    return {Eye.RIGHT: region_around(frame, right, side), Eye.LEFT: region_around(frame, left, side)}
+
+
+def region_side(one: Point, other: Point) -> float:
+    return max(_REGION * math.dist(one, other) / (_EYE_X[Eye.LEFT] - _EYE_X[Eye.RIGHT]), _SMALLEST_REGION)
 
 
 def region_around(frame: Array, centre: Point, side: float) -> Region:

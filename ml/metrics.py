@@ -11,6 +11,7 @@ from ml.pupil import Eye, Pupil, State
 
 GOOD_ERROR = 0.1  # of the pupil's diameter
 FACE_THRESHOLDS = (0.025, 0.05, 0.1, 0.25)  # of the distance between the eyes
+_UNKNOWN_DIAMETER = 20  # pixels
 
 Eyes = Mapping[Eye, Pupil]
 
@@ -66,3 +67,22 @@ def worst_eye_error(labels: Eyes, predictions: Eyes) -> float | None:
         return None
     worst = max(_centre_error(label, predictions.get(eye, Pupil())) for eye, label in labels.items())
     return worst / max(math.dist(*centres), 1e-9)
+
+
+def relative_errors(labels: Eyes, predictions: Eyes, sizes: Eyes | None = None) -> dict[Eye, float]:
+    """For each placed eye that is not closed, the centre's error in diameters, or in whatever stands for one.
+
+    On a face that is half the distance between the eyes, so `GOOD_ERROR` is its threshold of 0.05. A bare centre
+    takes its diameter from `sizes`, by default the predictions.
+    """
+    centres = [centre for label in labels.values() if (centre := label.place())]
+    errors = {}
+    for eye, label in labels.items():
+        guess = predictions.get(eye, Pupil())
+        if label.place() and label.state in (None, State.OPEN):
+            extent = label.extent() or (predictions if sizes is None else sizes).get(eye, Pupil()).extent()
+            diameter = 2 * math.sqrt(extent.rx * extent.ry) if extent else _UNKNOWN_DIAMETER
+            errors[eye] = _centre_error(label, guess) / (
+                max(math.dist(*centres), 1) / 2 if len(centres) == 2 else diameter
+            )
+    return errors

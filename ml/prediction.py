@@ -1,19 +1,18 @@
 """From whole frames to proposals, with any model of single eyes."""
 
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from itertools import islice
-from typing import Protocol, TypeVar
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Protocol
 
-from ml.faces import Region, find_eyes
+from ml.faces import Finder, Region, region_around
+from ml.habit import Habit
 from ml.pupil import Array, Eye, Kind, Point, Prediction, Pupil, State
+from ml.subpixel import refine
 
 Proposal = dict[Eye, Prediction]
-Item = TypeVar("Item")
 
-_BATCH_FRAMES = 32
 _BATCH_PIXELS = 30_000_000
+_UNKNOWN_REGION = 1 / 6  # of the frame: an eye's region where no face was found
 
 
 class EyeModel(Protocol):
@@ -22,51 +21,57 @@ class EyeModel(Protocol):
     def fit_at(self, image: Array, point: Point) -> Pupil: ...
 
 
-def predict(model: EyeModel, kind: Kind, frames: Iterable[Array]) -> list[Proposal]:
-    """A frame in which no face is found gets an empty proposal."""
-    proposals: list[Proposal] = []
-    waiting: list[tuple[Proposal, Eye, Region]] = []
+@dataclass(frozen=True)
+class Proposer:
+    kind: Kind
+    eyes: EyeModel
+    find_eyes: Finder
+    habit: Habit
 
-    def flush() -> None:
-        found = model([region.image for _, _, region in waiting]) if waiting else []
-        for (proposal, eye, region), prediction in zip(waiting, found, strict=True):
-            pupil = _as_proposed(prediction.pupil, kind).moved(region.left, region.top)
-            proposal[eye] = Prediction(pupil.rounded(), prediction.confidence)
-        waiting.clear()
+    def __call__(self, frames: Iterable[Array]) -> list[Proposal]:
+        """Takes grey frames of any depth. One in which no face is found gets an empty proposal."""
+        proposals: list[Proposal] = []
+        waiting: list[tuple[Proposal, Eye, Region, Point]] = []
+        held = 0
+        for frame in frames:
+            if frame.ndim != 2:
+                raise ValueError(
+                    f"Give a list of grey frames, each of two dimensions. One has the shape {frame.shape}."
+                )
+            proposals.append({})
+            regions = self.find_eyes(frame) if self.kind == Kind.FACE else {Eye.ONLY: Region(frame, 0, 0)}
+            waiting += [(proposals[-1], eye, region, self._origin(frame, region)) for eye, region in regions.items()]
+            if (held := held + frame.size) > _BATCH_PIXELS:
+                self._fill(waiting)
+                waiting, held = [], 0
+        self._fill(waiting)
+        return proposals
 
-    held = 0
-    for frame in frames:
-        proposals.append({})
-        regions = find_eyes(frame) if kind == Kind.FACE else {Eye.ONLY: Region(frame, 0, 0)}
-        waiting += [(proposals[-1], eye, region) for eye, region in regions.items()]
-        if (held := held + frame.size) > _BATCH_PIXELS:
-            flush()
-            held = 0
-    flush()
-    return proposals
+    def fit_at(self, frame: Array, point: Point) -> Pupil:
+        """The pupil that a person has clicked in."""
+        region = Region(frame, 0, 0)
+        if self.kind == Kind.FACE:
+            sides = [len(found.image) for found in self.find_eyes(frame).values()]
+            region = region_around(frame, point, max(sides, default=_UNKNOWN_REGION * max(frame.shape)))
+        pupil = self.eyes.fit_at(region.image, Point(point.x - region.left, point.y - region.top))
+        return self._finished([region], [pupil])[0].moved(*self._origin(frame, region)).rounded()
 
+    def _origin(self, frame: Array, region: Region) -> Point:
+        dx, dy = self.habit.offset_on(frame)
+        return Point(region.left + dx, region.top + dy)
 
-def predict_stream(
-    model: EyeModel, kind: Kind, items: Iterable[Item], read: Callable[[Item], Array], threads: int
-) -> Iterator[tuple[Item, Proposal]]:
-    """Reads and predicts in batches on several threads. Keeps the order, and only a few batches in memory."""
+    def _fill(self, waiting: Sequence[tuple[Proposal, Eye, Region, Point]]) -> None:
+        regions = [region for _, _, region, _ in waiting]
+        found = self.eyes([region.image for region in regions]) if regions else []
+        pupils = self._finished(regions, [prediction.pupil for prediction in found])
+        for (proposal, eye, _, origin), pupil, prediction in zip(waiting, pupils, found, strict=True):
+            proposal[eye] = Prediction(
+                pupil.moved(*origin).rounded(), self.habit.calibrated(prediction.confidence or 0)
+            )
 
-    def work(batch: list[Item]) -> list[tuple[Item, Proposal]]:
-        return list(zip(batch, predict(model, kind, map(read, batch)), strict=True))
-
-    remaining = iter(items)
-    running: deque[Future[list[tuple[Item, Proposal]]]] = deque()
-    with ThreadPoolExecutor(threads) as pool:
-        while batch := list(islice(remaining, _BATCH_FRAMES)):
-            running.append(pool.submit(work, batch))
-            if len(running) > 2 * threads:
-                yield from running.popleft().result()
-        while running:
-            yield from running.popleft().result()
-
-
-def _as_proposed(pupil: Pupil, kind: Kind) -> Pupil:
-    """Leaves out what a person could not check: the shape of an unseen pupil, or of one a few pixels wide."""
-    if kind == Kind.FACE:
-        return Pupil(pupil.state, pupil.centre)
-    return pupil if pupil.state == State.OPEN else Pupil(pupil.state)
+    def _finished(self, regions: Sequence[Region], pupils: Sequence[Pupil]) -> list[Pupil]:
+        """Leaves out what a person could not check: the shape of an unseen pupil, or of one a few pixels wide."""
+        if self.kind == Kind.FACE:
+            return [Pupil(pupil.state, pupil.centre) for pupil in pupils]
+        shown = [pupil if pupil.state == State.OPEN else Pupil(pupil.state) for pupil in pupils]
+        return refine([region.image for region in regions], shown, self.habit.edge_share)

@@ -13,24 +13,40 @@ if TYPE_CHECKING:
     from collections.abc import Sequence
 
     from ml.course import Course
-    from ml.prediction import EyeModel
-    from ml.pupil import Example
+    from ml.prediction import EyeModel, Proposer
+    from ml.pupil import Example, Kind
 
 DEFAULT_MODEL = "fast"
-STARTER = Path(__file__).parent / "fast/starter"
+STARTERS = Path(__file__).parent / "starter"  # a folder for each kind of dataset, and one for the eye finder
 
 
 @dataclass(frozen=True)
 class Architecture:
     package: str
     summary: str
+    by_cascade: bool = False  # finds faces as the papers of its day did
+    goes_on: bool = True  # after its trial, to learn the labels that were held out; a paper's recipe has no such part
+    only_on_request: bool = False  # too slow to train unasked
 
-    def train(self, examples: "Sequence[Example]", folder: Path, course: "Course") -> int:
-        """Returns the steps taken."""
-        return int(self._part("train").train(examples, folder, course))
+    def steps_for(self, labels: int) -> int:
+        """A few labels are learned in a few steps, and more would only overfit them."""
+        return 300 + 2 * labels
 
-    def load(self, folder: Path, gpu: bool = False) -> "EyeModel":
-        model: EyeModel = self._part("predictor").load(folder, gpu)
+    def train(self, examples: "Sequence[Example]", folder: Path, course: "Course", start: Path | None = None) -> int:
+        """Returns the steps taken. `start` is a model of the same sort to go on from."""
+        return int(self._part("train").train(examples, folder, course, start))
+
+    def load(self, folder: Path, kind: "Kind", gpu: bool = False) -> "Proposer":
+        from ml.faces import find_eyes_by_cascade
+        from ml.finder.finder import find_eyes
+        from ml.habit import read_habit
+        from ml.prediction import Proposer
+
+        finder = find_eyes_by_cascade if self.by_cascade else find_eyes
+        return Proposer(kind, self.load_eyes(folder, kind, gpu), finder, read_habit(folder))
+
+    def load_eyes(self, folder: Path, kind: "Kind", gpu: bool) -> "EyeModel":
+        model: EyeModel = self._part("predictor").load(folder, kind, gpu)
         return model
 
     def _part(self, name: str) -> Any:
@@ -43,22 +59,31 @@ class PaperArchitecture(Architecture):
 
     preset: str = "default"
 
-    def train(self, examples: "Sequence[Example]", folder: Path, course: "Course") -> int:
+    def steps_for(self, labels: int) -> int:
+        return 300 + labels
+
+    def train(self, examples: "Sequence[Example]", folder: Path, course: "Course", start: Path | None = None) -> int:
         from ml.completion import train_with_fast
 
-        settings = self._part("settings").PRESETS[self.preset]
-        return train_with_fast(lambda *given: self._part("train").train(*given, settings), examples, folder, course)
+        train, settings = self._part("train").train, self._part("settings").PRESETS[self.preset]
+        return train_with_fast(
+            lambda own: train(examples, folder, own, settings, start), examples, folder, course, start
+        )
 
-    def load(self, folder: Path, gpu: bool = False) -> "EyeModel":
+    def load_eyes(self, folder: Path, kind: "Kind", gpu: bool) -> "EyeModel":
         from ml.completion import Completed
 
-        return Completed.load(self._part("predictor").load(folder, gpu), folder, gpu)
+        return Completed.load(self._part("predictor").load(folder, kind, gpu), folder, kind, gpu)
 
 
 ARCHITECTURES = {
     "fast": Architecture("ml.fast", "proposes from the first frame, and retrains in a minute or two"),
     "deeppupil": PaperArchitecture("ml.deeppupil", "DeepPupil Net, for centres"),
-    "deeppupil-paper": PaperArchitecture("ml.deeppupil", "trained as in its paper", "paper"),
+    "deeppupil-paper": PaperArchitecture(
+        "ml.deeppupil", "trained as in its paper", by_cascade=True, goes_on=False, preset="paper"
+    ),
     "resdensedilate": PaperArchitecture("ml.resdensedilate", "ResDenseDilateNet, for outlines"),
-    "resdensedilate-paper": PaperArchitecture("ml.resdensedilate", "trained as in its paper; needs a GPU", "paper"),
+    "resdensedilate-paper": PaperArchitecture(
+        "ml.resdensedilate", "trained as in its paper; wants a GPU", goes_on=False, only_on_request=True, preset="paper"
+    ),
 }

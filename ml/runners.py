@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import onnxruntime
 
-from ml.pupil import Array
+from ml.pupil import Array, Kind
 
 if TYPE_CHECKING:
     from torch import nn
@@ -17,10 +17,10 @@ if TYPE_CHECKING:
 Runner = Callable[[Array], list[Array]]
 
 
-def choose_runner(folder: Path, network: str, gpu: bool, package: str) -> Runner:
+def choose_runner(folder: Path, network: str, kind: Kind, gpu: bool, package: str) -> Runner:
     """`package` is the model's, whose `train.load` is imported only for a GPU."""
     if gpu and has_gpu():
-        return torch_runner(import_module(f"{package}.train").load(folder).get_submodule(network))
+        return torch_runner(import_module(f"{package}.train").load(folder, kind).get_submodule(network))
     return onnx_runner(folder, network)
 
 

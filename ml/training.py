@@ -4,27 +4,29 @@ import math
 import time
 from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
+from typing import Generic, TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from ml.course import Course, NothingToLearnError, Recipe
-from ml.pupil import Example, Pupil
+
+Item = TypeVar("Item")
 
 _LONGEST_GRADIENT = 5.0
 _WARM_UP = 0.05  # share of the run
 _REHEARSED = 0.2  # share of each batch
 
 
-class Learner(nn.Module):
+class Learner(nn.Module, Generic[Item]):
     """A model's networks, with the way they learn."""
 
-    def forward(self, examples: Sequence[Example], rng: np.random.Generator, done: float) -> Tensor:
+    def forward(self, examples: Sequence[Item], rng: np.random.Generator, done: float) -> Tensor:
         """The loss of one batch, when a share `done` of the run lies behind."""
         raise NotImplementedError
 
-    def learns_from(self, pupil: Pupil) -> bool:
+    def learns_from(self, example: Item) -> bool:
         return True
 
 
@@ -40,7 +42,7 @@ def half_precision(device: torch.device) -> torch.dtype | None:
 
 
 def fit(
-    learner: Learner, examples: Sequence[Example], recipe: Recipe, course: Course, rehearsal: Sequence[Example] = ()
+    learner: Learner[Item], examples: Sequence[Item], recipe: Recipe, course: Course, rehearsal: Sequence[Item] = ()
 ) -> int:
     """Returns the steps taken.
 
@@ -55,7 +57,8 @@ def fit(
     labelled, remembered = (_epochs(source, learner.learns_from, rng) for source in (examples, rehearsal))
     start, step = time.monotonic(), 0
     allowed = max(course.deadline - start, 1e-9)
-    while (done := max(step / course.steps, (time.monotonic() - start) / allowed)) < 1:
+    # A step is not begun if one of the usual length would end past the deadline.
+    while (done := max(step / course.steps, (time.monotonic() - start) * (1 + 1 / max(step, 1)) / allowed)) < 1:
         course.progress(done)
         for group in optimiser.param_groups if recipe.annealed else ():
             group["lr"] = recipe.learning_rate * min(done / _WARM_UP + 0.02, 1, (1 - done) / 0.7)
@@ -96,15 +99,13 @@ def _optimiser(weights: list[Tensor], recipe: Recipe) -> torch.optim.Optimizer:
             return torch.optim.SGD(groups, recipe.learning_rate, momentum=0.9, foreach=True)
 
 
-def _epochs(
-    examples: Sequence[Example], wanted: Callable[[Pupil], bool], rng: np.random.Generator
-) -> Iterator[Example]:
+def _epochs(examples: Sequence[Item], wanted: Callable[[Item], bool], rng: np.random.Generator) -> Iterator[Item]:
     """The wanted examples, over and over, in a new order each time. None is decoded before its turn."""
     indices = list(range(len(examples)))
     while indices:
         shuffled, indices = rng.permutation(indices).tolist(), []
         for index in shuffled:
-            if wanted((example := examples[index]).pupil):
+            if wanted(example := examples[index]):
                 indices.append(index)
                 yield example
-    raise NothingToLearnError
+    raise NothingToLearnError("it learns where pupils are, and no label has a centre or an outline. Place some first.")

@@ -15,11 +15,12 @@ Module = TypeVar("Module", bound=nn.Module)
 
 
 def restore(module: Module, folder: Path) -> Module:
-    module.load_state_dict(load_file(folder / WEIGHTS_FILE))
+    weights = load_file(folder / WEIGHTS_FILE)  # A face model of version 0.1 also holds a locator.
+    module.load_state_dict({name: weights[name] for name in module.state_dict()})
     return module.eval()
 
 
-def store(module: nn.Module, folder: Path, networks: Mapping[str, tuple[int, int]]) -> None:
+def store(module: nn.Module, folder: Path, networks: Mapping[str, tuple[int, int]], any_size: bool = False) -> None:
     """`networks` names the module's parts that predict, each with its input's rows and columns."""
     folder.mkdir(parents=True, exist_ok=True)
     weights = {name: w.half() if w.ndim > 1 else w for name, w in module.state_dict().items()}
@@ -34,6 +35,6 @@ def store(module: nn.Module, folder: Path, networks: Mapping[str, tuple[int, int
                 (torch.rand(2, 1, *shape),),
                 folder / f"{name}.onnx",
                 input_names=["pixels"],
-                dynamic_axes={"pixels": {0: "batch"}},
+                dynamic_axes={"pixels": {0: "batch", **({2: "rows", 3: "columns"} if any_size else {})}},
                 dynamo=False,
             )

@@ -1,6 +1,7 @@
 """A square piece of a frame, resampled for a network, and the way back to the frame's coordinates."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -57,6 +58,11 @@ class Window:
     def _axes(self) -> Array:
         cos, sin = self.side * math.cos(self.turn), self.side * math.sin(self.turn)
         return np.array([[cos * self.stretch, -sin], [sin * self.stretch, cos]])
+
+
+def cut_all(views: Sequence[tuple[Array, Window]], size: int) -> Array:
+    """A network's input."""
+    return np.stack([window.cut(image, size) for image, window in views])[:, None]
 
 
 def to_cells(points: Array, size: int) -> Array:

@@ -16,7 +16,7 @@ def main() -> None:
 for command in (
     *(data.init, data.import_, data.export, data.demo),
     *(serving.serve, serving.worker, serving.link),
-    *(learning.train, learning.predict, learning.train_starter),
+    *(learning.train, learning.predict, learning.export_model, learning.train_starter),
     stages.stage,
 ):
     main.add_command(command)

@@ -13,6 +13,7 @@ from annotator.errors import UserError
 from ml.registry import ARCHITECTURES, DEFAULT_MODEL
 
 _MOST_STEPS = 4000
+_STARTER_PARTS = ("eye", "face", "finder")
 _model_option = click.option(
     "--model", metavar="NAME", help=f"{', '.join(ARCHITECTURES)}. Default: the dataset's, at first {DEFAULT_MODEL}."
 )
@@ -24,7 +25,7 @@ _model_option = click.option(
 @click.option("--seconds", type=click.FloatRange(0, min_open=True), metavar="N", help="Finish within this time.")
 @workspace_option
 def train(dataset: str, model: str | None, seconds: float | None) -> None:
-    """Train on a dataset's labels, and propose with the result."""
+    """Train on a dataset's labels, and propose with the result unless it is worse."""
     deadline = time.monotonic() + (seconds or math.inf)
     from annotator.datasets import get_dataset
     from annotator.learning.train import train_dataset
@@ -35,9 +36,13 @@ def train(dataset: str, model: str | None, seconds: float | None) -> None:
     use_threads(core_count())
     with progress_bar() as progress:
         trained = train_dataset(
-            workspace, chosen, model or chosen.architecture, _MOST_STEPS, progress, deadline, choose=True
+            workspace, chosen, model or chosen.architecture, _MOST_STEPS, progress, deadline, choose=bool(model)
         )
-    click.echo(f"{dataset} now uses {trained.title} ({trained.steps:,} steps, {trained.seconds:.0f} s).")
+    made = f"{trained.title} ({trained.steps:,} steps, {trained.seconds:.0f} s)"
+    if trained.passed:
+        click.echo(f"{dataset} now uses {made}. {trained.verdict}")
+    else:
+        click.echo(f"{made} is worse, and is set aside. {trained.verdict} The page Models and jobs can put it to work.")
 
 
 @click.command()
@@ -52,34 +57,56 @@ def predict(
     path: Path, output: Path, dataset: str | None, kind: str | None, model: str | None, threads: int | None
 ) -> None:
     """Write a table of predictions for an image, folder or zip."""
-    from annotator.datasets import get_dataset
-    from annotator.learning.models import current_model, load_model, load_starter, trained_model
+    from annotator.learning.architectures import load_starter
     from annotator.learning.predict import predict_path
     from ml.pupil import Kind
 
     if dataset is None:
-        network, frame_kind = load_starter(model or DEFAULT_MODEL), Kind(kind or Kind.EYE)
+        network = load_starter(model or DEFAULT_MODEL, Kind(kind or Kind.EYE))
     else:
+        from annotator.datasets import get_dataset
+        from annotator.learning.models import load_model, named_model
+
         workspace = open_workspace()
         with workspace.database.reading() as session:
             chosen = get_dataset(session, dataset)
-            wanted = trained_model(session, chosen, model) if model else current_model(session, chosen)
-            network, frame_kind = load_model(workspace, wanted, gpu=True), chosen.kind
-        if kind not in (None, frame_kind):
-            raise UserError(f"The dataset {dataset!r} is of kind {frame_kind}. Leave out --kind.")
+            network = load_model(workspace, named_model(session, chosen, model), chosen.kind, gpu=True)
+        if kind not in (None, chosen.kind):
+            raise UserError(f"The dataset {dataset!r} is of kind {chosen.kind}. Leave out --kind.")
     with progress_bar() as progress:
-        predict_path(network, frame_kind, path, output, threads or core_count(), progress)
+        predict_path(network, path, output, threads or core_count(), progress)
     click.echo(f"Wrote {output}.")
 
 
 @click.command()
 @click.argument("directory", type=click.Path(file_okay=False, path_type=Path))
-@click.option("--steps", type=click.IntRange(1), default=12_000, show_default=True)
-def train_starter(directory: Path, steps: int) -> None:
-    """Train the starter model, on rendered eyes alone."""
-    from ml.fast import train as fast
+@dataset_option
+@_model_option
+@workspace_option
+def export_model(directory: Path, dataset: str, model: str | None) -> None:
+    """Write a dataset's model, as ONNX, to a new folder."""
+    from annotator.datasets import get_dataset
+    from annotator.learning.export_model import export_model as write
+    from annotator.learning.models import named_model
+
+    workspace = open_workspace()
+    with workspace.database.reading() as session:
+        chosen = get_dataset(session, dataset)
+        wanted = named_model(session, chosen, model)
+    write(workspace, chosen, wanted, directory)
+    click.echo(f"Wrote {wanted.title}, to {directory}.")
+
+
+@click.command()
+@click.argument("directory", type=click.Path(file_okay=False, path_type=Path))
+@click.option("--part", "parts", type=click.Choice(_STARTER_PARTS), multiple=True, help="Default: all.")
+@click.option("--steps", type=click.IntRange(1), help="Default: each part's own.")
+def train_starter(directory: Path, parts: tuple[str, ...], steps: int | None) -> None:
+    """Train the starter, on rendered frames alone."""
+    from ml.starting import STEPS, train_starter
 
     use_threads(1)
     with progress_bar() as progress:
-        fast.train_starter(directory, steps, partial(progress, "Training"))
+        for part in parts or _STARTER_PARTS:
+            train_starter(part, directory / part, steps or STEPS[part], partial(progress, f"Training {part}"))
     click.echo(f"Wrote {directory}.")

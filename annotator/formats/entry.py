@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import IO
+from typing import IO, TYPE_CHECKING
 
-from annotator.datasets import LabelledFrame
-from annotator.records.pupils import Label
-from annotator.records.tables import Source
+from annotator.label import Label, Source
 from ml.pupil import EYES, Eye, Kind, Prediction, Pupil
+
+if TYPE_CHECKING:
+    from annotator.datasets import LabelledFrame
 
 UNLABELLED = Label(Pupil())
 SIDE = "eye"  # In a set of close-ups, which eye a frame shows is kept as the attribute of this name.
@@ -29,7 +30,7 @@ class Entry:
 Reader = Callable[[IO[bytes], bool], Iterator[Entry]]  # given True, it skips the labels themselves
 
 
-def label_entries(frames: Iterable[LabelledFrame], kind: Kind) -> Iterator[Entry]:
+def label_entries(frames: Iterable["LabelledFrame"], kind: Kind) -> Iterator[Entry]:
     for frame in frames:
         for eye in EYES[kind]:
             label = frame.labels.get(eye, UNLABELLED)

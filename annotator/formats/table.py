@@ -11,8 +11,7 @@ from annotator.errors import UserError, at
 from annotator.formats.entry import UNLABELLED, Entry
 from annotator.formats.spreadsheet import Sheet, as_text, csv_lines
 from annotator.frames.paths import clean_path
-from annotator.records.pupils import Label
-from annotator.records.tables import Source
+from annotator.label import Label, Source
 from ml.pupil import Contour, Ellipse, Eye, Point, Pupil, State
 
 FILE_NAME = "labels.csv"

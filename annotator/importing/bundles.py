@@ -39,6 +39,9 @@ class Bundle(ABC):
     @abstractmethod
     def _open(self, name: str) -> IO[bytes]: ...
 
+    def reopen(self) -> None:  # noqa: B027
+        """For a forked process, which must not share a position in a file."""
+
     @contextmanager
     def open(self, name: str) -> Iterator[IO[bytes]]:
         if (size := self.size(name)) is None:
@@ -145,6 +148,9 @@ class _Zip(Bundle):
         self.folder_name = top.removesuffix("/")
         self.kept_folder = "" if self.label_file else self.folder_name  # It is often the subject's name.
         self._archive, self._members, self._top = archive, members, top
+
+    def reopen(self) -> None:
+        self._archive = zipfile.ZipFile(self.path)
 
     def place(self, name: str) -> str:
         return f"{self.path}: {self._top}{name}"

@@ -12,10 +12,11 @@ from annotator.formats.entry import SIDE
 from annotator.importing.gather import IncomingFrame
 from annotator.importing.merging import merged
 from annotator.importing.summary import Summary
+from annotator.label import Source
 from annotator.learning.models import current_model
 from annotator.learning.proposals import replace_predictions
 from annotator.records.pupils import is_labelled, label_columns, revision_history, stored_proposals
-from annotator.records.tables import Dataset, Frame, Revision, Source, Subject
+from annotator.records.tables import Dataset, Frame, Revision, Subject
 from ml.pupil import Prediction
 
 _CHUNK = 2000
@@ -112,5 +113,5 @@ def _subject_ids(session: Session, dataset: Dataset, names: set[str]) -> dict[st
 
 
 def _turn(path: str, index: int) -> int:
-    """A fixed shuffle: the first labels then come from all subjects, and teach the model more."""
+    """A fixed shuffle, below `TURNS`."""
     return int.from_bytes(hashlib.sha256(f"{path}#{index}".encode()).digest()[:4]) >> 1

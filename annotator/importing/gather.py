@@ -15,9 +15,9 @@ from annotator.frames.images import page_sizes, read_grey
 from annotator.frames.paths import clean_path
 from annotator.frames.store import Intake, digest_of
 from annotator.importing.bundles import Bundle, read_entries, unlisted_images
+from annotator.label import Source
 from annotator.labelling.limits import check_pupil
 from annotator.progress import Progress
-from annotator.records.tables import Source
 from ml.masks import trace
 from ml.pupil import Array, Eye, Kind
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from annotator.records.pupils import Label
+from annotator.label import Label
 from ml.pupil import Pupil, State
 
 _PARTS = ("state", "centre", "ellipse", "contour")

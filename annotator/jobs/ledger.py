@@ -40,6 +40,11 @@ def recent_jobs(session: Session, count: int = 30) -> list[Job]:
     return list(session.scalars(select(Job).order_by(IS_ACTIVE.desc(), Job.id.desc()).limit(count)))
 
 
+def last_job(session: Session, dataset: Dataset, kind: JobKind) -> Job | None:
+    query = select(Job).where(Job.dataset_id == dataset.id, Job.kind == kind)
+    return session.scalar(query.order_by(Job.id.desc()).limit(1))
+
+
 def is_training(session: Session, dataset: Dataset) -> bool:
     return bool(
         session.scalar(select(Job.id).where(IS_ACTIVE, Job.dataset_id == dataset.id, Job.kind == JobKind.TRAIN))

@@ -18,6 +18,7 @@ from annotator.errors import UserError
 from annotator.importing.gather import Options
 from annotator.importing.run import import_paths
 from annotator.jobs.ledger import Attempt
+from annotator.jobs.retraining import trained_by
 from annotator.learning.proposals import propose_all
 from annotator.learning.train import train_dataset
 from annotator.progress import Progress
@@ -25,10 +26,9 @@ from annotator.records.tables import Job, JobKind
 from annotator.wording import counted
 from annotator.workspace import Workspace
 from ml.pupil import Kind
-from ml.registry import DEFAULT_MODEL
 
 _NICENESS = 10  # Whatever the screen needs comes first.
-_LIVE_STEPS = 1200  # on one core, about two minutes of `fast` and ten of a paper's model
+_LIVE_STEPS = 800  # on one core, a minute or so of `fast`, and five of a paper's model
 _REPORT_SECONDS = 0.2
 
 
@@ -71,8 +71,8 @@ def _train(workspace: Workspace, job: Job, progress: Progress) -> str:
     if hasattr(os, "SCHED_IDLE"):  # Unlike a nice process, an idle one gives way the instant that another wakes.
         os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
     use_threads(max(1, core_count() // 2))
-    model = train_dataset(workspace, job.dataset, job.arguments.get("model", DEFAULT_MODEL), _LIVE_STEPS, progress)
-    return f"Trained {model.architecture} on {counted(model.label_count, 'label')}."
+    model = train_dataset(workspace, job.dataset, trained_by(job), _LIVE_STEPS, progress)
+    return f"{model.title}, {'takes over' if model.passed else 'is worse and is set aside'}. {model.verdict}"
 
 
 _WORK: dict[JobKind, Callable[[Workspace, Job, Progress], str]] = {

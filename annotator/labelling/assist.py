@@ -5,10 +5,9 @@ from annotator.labelling.limits import check_pupil
 from annotator.learning.models import current_model, load_model
 from annotator.records.tables import Dataset, Frame
 from annotator.workspace import Workspace
-from ml.centres import Estimator, ellipse_about
+from ml.centres import arc_ellipse
 from ml.edges import snap
-from ml.faces import region_around
-from ml.pupil import Contour, Ellipse, Kind, Point, Pupil, State
+from ml.pupil import Contour, Ellipse, Point, Pupil, State
 
 
 def fit_at(workspace: Workspace, frame: Frame, point: Point) -> Pupil:
@@ -16,13 +15,8 @@ def fit_at(workspace: Workspace, frame: Frame, point: Point) -> Pupil:
         raise UserError("That point is outside the frame.")
     with workspace.database.reading() as session:
         dataset = session.get_one(Dataset, frame.dataset_id)
-        model = load_model(workspace, current_model(session, dataset))
-    image = workspace.frames.grey(frame.digest, frame.index)
-    if dataset.kind == Kind.EYE:
-        return model.fit_at(image, point).rounded()
-    region = region_around(image, point, max(image.shape) / 6)
-    found = model.fit_at(region.image, Point(point.x - region.left, point.y - region.top))
-    return found.moved(region.left, region.top).rounded()
+        model = load_model(workspace, current_model(session, dataset), dataset.kind)
+    return model.fit_at(workspace.frames.grey(frame.digest, frame.index), point)
 
 
 def snap_to_edge(workspace: Workspace, frame: Frame, ellipse: Ellipse) -> Pupil:
@@ -34,7 +28,6 @@ def snap_to_edge(workspace: Workspace, frame: Frame, ellipse: Ellipse) -> Pupil:
 def snap_to_contour(frame: Frame, contour: Contour) -> Pupil:
     """The whole pupil of which a contour shows a part."""
     check_pupil(Pupil(contour=contour), frame.width, frame.height)
-    centre = Estimator.NORMALS.centre(contour.points)
-    if not (contour.circle() and (ellipse := ellipse_about(centre, contour.points))):
+    if not (ellipse := arc_ellipse(contour.points)):
         raise UserError("No ellipse fits that contour.")
-    return Pupil(State.OPEN, centre, ellipse).rounded()
+    return Pupil(State.OPEN, ellipse.centre, ellipse).rounded()

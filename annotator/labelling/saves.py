@@ -9,18 +9,18 @@ from sqlalchemy import bindparam, insert, select
 from sqlalchemy.orm import Session
 
 from annotator.errors import UserError, first_fault
+from annotator.label import Label, Source
 from annotator.labelling.limits import check_pupil
 from annotator.labelling.messages import Save
 from annotator.records.pupils import (
     FRAME_IDS,
-    Label,
     is_labelled,
     label_columns,
     latest_revisions,
     revision_history,
     standing_labels,
 )
-from annotator.records.tables import Dataset, Flag, Frame, Revision, Source, User
+from annotator.records.tables import Dataset, Flag, Frame, Revision, User
 from annotator.workspace import Workspace
 from ml.pupil import EYES, Eye, Kind, Pupil
 

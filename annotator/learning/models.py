@@ -8,40 +8,39 @@ from sqlalchemy import bindparam, select
 from sqlalchemy.orm import Session
 
 from annotator.errors import UserError
+from annotator.learning.architectures import get_architecture
 from annotator.records.tables import Dataset, Model
 from annotator.workspace import Workspace
-from ml.registry import ARCHITECTURES, DEFAULT_MODEL, STARTER, Architecture
+from ml.pupil import Kind
+from ml.registry import STARTERS, Architecture
 
 if TYPE_CHECKING:
-    from ml.prediction import EyeModel
+    from ml.prediction import Proposer
 
-_NEWEST = (
-    select(Model).where(Model.dataset_id == bindparam("dataset")).order_by(Model.id.desc()).limit(bindparam("count"))
-)
-
-
-def get_architecture(name: str) -> Architecture:
-    if name not in ARCHITECTURES:
-        raise UserError(f"There is no model named {name!r}. Choose from: {', '.join(ARCHITECTURES)}.")
-    return ARCHITECTURES[name]
+_HISTORY = select(Model).where(Model.dataset_id == bindparam("dataset")).order_by(Model.id.desc())
+_CURRENT = _HISTORY.where(Model.passed).limit(1)
 
 
-def model_history(session: Session, dataset: Dataset, count: int = 10) -> list[Model]:
-    """The newest first."""
-    return list(session.scalars(_NEWEST, {"dataset": dataset.id, "count": count}))
+def model_history(session: Session, dataset: Dataset) -> list[Model]:
+    """The newest first, with those that the gate has refused."""
+    return list(session.scalars(_HISTORY, {"dataset": dataset.id}))
 
 
 def current_model(session: Session, dataset: Dataset) -> Model:
-    return model_history(session, dataset, 1)[0]
+    return session.scalars(_CURRENT, {"dataset": dataset.id}).one()
 
 
-def newest_model(session: Session, dataset: Dataset, name: str) -> Model | None:
-    return session.scalar(_NEWEST.where(Model.architecture == name), {"dataset": dataset.id, "count": 1})
+def newest_model(session: Session, dataset: Dataset, name: str, refused_too: bool = False) -> Model | None:
+    query = _HISTORY.limit(1) if refused_too else _CURRENT
+    return session.scalar(query.where(Model.architecture == name), {"dataset": dataset.id})
 
 
-def trained_model(session: Session, dataset: Dataset, name: str) -> Model:
+def named_model(session: Session, dataset: Dataset, name: str | None) -> Model:
+    """For a command's --model. Asked for by name, a refused model is better than none."""
+    if name is None:
+        return current_model(session, dataset)
     get_architecture(name)
-    if model := newest_model(session, dataset, name):
+    if model := newest_model(session, dataset, name) or newest_model(session, dataset, name, refused_too=True):
         return model
     raise UserError(
         f"{name} has no starter, and is not yet trained on {dataset.name!r}. "
@@ -49,23 +48,16 @@ def trained_model(session: Session, dataset: Dataset, name: str) -> Model:
     )
 
 
-def load_starter(name: str) -> "EyeModel":
-    architecture = get_architecture(name)
-    if name != DEFAULT_MODEL:
-        raise UserError(
-            f"{name} has no starter. Train it with `annotator train --dataset NAME --model {name}`, "
-            "and then predict with the same --dataset."
-        )
-    return architecture.load(STARTER, gpu=True)
+def folder_of(workspace: Workspace, model: Model, kind: Kind) -> Path:
+    return workspace.models / model.folder if model.folder else STARTERS / kind
 
 
-def load_model(workspace: Workspace, model: Model, gpu: bool = False) -> "EyeModel":
-    architecture = get_architecture(model.architecture)
-    return _load(architecture, workspace.models / model.folder if model.folder else STARTER, gpu)
+def load_model(workspace: Workspace, model: Model, kind: Kind, gpu: bool = False) -> "Proposer":
+    return _load(get_architecture(model.architecture), folder_of(workspace, model, kind), kind, gpu)
 
 
 @lru_cache(maxsize=8)
-def _load(architecture: Architecture, folder: Path, gpu: bool) -> "EyeModel":
+def _load(architecture: Architecture, folder: Path, kind: Kind, gpu: bool) -> "Proposer":
     if not folder.is_dir():
         raise UserError(f"The model's folder {folder} is missing. Train a new one with `annotator train`.")
-    return architecture.load(folder, gpu)
+    return architecture.load(folder, kind, gpu)

@@ -2,6 +2,7 @@
 
 import posixpath
 from collections.abc import Iterator
+from concurrent.futures.process import BrokenProcessPool
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,10 +12,12 @@ from annotator.formats import table
 from annotator.formats.entry import Entry, predicted
 from annotator.frames.images import page_count, read_grey
 from annotator.importing.bundles import Bundle, open_bundle, read_entries, unlisted_images
+from annotator.label import Source
 from annotator.progress import Progress
-from annotator.records.tables import Source
-from ml.prediction import EyeModel, predict_stream
-from ml.pupil import EYES, Array, Kind
+from ml.prediction import Proposer
+from ml.pupil import EYES, Array
+from ml.runners import has_gpu
+from ml.streaming import predict_stream
 
 _PAGED = (".tif", ".tiff", ".webp")
 
@@ -25,7 +28,7 @@ class _Page:
     index: int
 
 
-def predict_path(model: EyeModel, kind: Kind, path: Path, output: Path, threads: int, progress: Progress) -> None:
+def predict_path(model: Proposer, path: Path, output: Path, threads: int, progress: Progress) -> None:
     if output.is_file() and output.stat().st_size and not _holds_only_predictions(output):
         raise UserError(
             f"{output} exists, and predictions never replace anything but predictions. Choose another name."
@@ -38,10 +41,10 @@ def predict_path(model: EyeModel, kind: Kind, path: Path, output: Path, threads:
                 return read_grey(bundle.read(page.image), page.index)
 
         def entries() -> Iterator[Entry]:
-            stream = predict_stream(model, kind, _pages(bundle, images), read, threads)
+            stream = predict_stream(model, _pages(bundle, images), read, threads, None if has_gpu() else bundle.reopen)
             for done, (page, proposal) in enumerate(stream, 1):
                 progress("Predicting", min(1, done / len(images)))
-                for eye in EYES[kind]:
+                for eye in EYES[model.kind]:
                     yield Entry(
                         posixpath.join(bundle.kept_folder, page.image),
                         page.index,
@@ -51,7 +54,10 @@ def predict_path(model: EyeModel, kind: Kind, path: Path, output: Path, threads:
                     )
 
         with replacing(output) as draft:
-            table.save(draft, entries())
+            try:
+                table.save(draft, entries())
+            except BrokenProcessPool as error:
+                raise UserError("A process died while predicting, perhaps short of memory. Try --threads 1.") from error
 
 
 def _holds_only_predictions(path: Path) -> bool:

@@ -3,45 +3,57 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from sqlalchemy import ColumnElement, delete, func, insert, or_, select, tuple_, update
+from sqlalchemy import ColumnElement, delete, insert, or_, select, update
 from sqlalchemy.orm import Session
 
+from annotator.learning.lineup import Lineup
 from annotator.learning.models import current_model, load_model
 from annotator.progress import Progress
 from annotator.records.pupils import pupil_columns
-from annotator.records.tables import Dataset, Frame, Model, StoredPrediction
+from annotator.records.tables import UNPLACED, Dataset, Frame, Model, StoredPrediction
 from annotator.workspace import Workspace
-from ml.prediction import Proposal, predict, predict_stream
+from ml.prediction import Proposal
 from ml.pupil import Array
+from ml.streaming import predict_stream
+from ml.teaching import glance
 
 _CHUNK = 384  # frames a transaction, so that a labeller's save never waits long
 
 
 def propose_all(workspace: Workspace, dataset: Dataset, threads: int, progress: Progress) -> int:
-    """Works in the queue's order, and stops early if a newer model takes over. Returns the frames done."""
+    """Works in the teaching order, which it renews, until a newer model takes over. Returns the frames done."""
     with workspace.database.reading() as session:
-        model = current_model(session, dataset)
-        total = session.scalar(select(func.count()).where(_waiting(model))) or 0
-    network, after, done = load_model(workspace, model, gpu=True), (-1, 0), 0
+        model, lineup = current_model(session, dataset), Lineup(workspace, dataset)
+        ids = session.scalars(select(Frame.id).where(_waiting(model)).order_by(Frame.wait, Frame.turn)).all()
+    network, looks, done = load_model(workspace, model, dataset.kind, gpu=True), {}, 0
 
     def read(frame: Any) -> Array:
-        return workspace.frames.grey(frame.digest, frame.index)
+        image = workspace.frames.grey(frame.digest, frame.index)
+        looks[frame.id] = glance(image)
+        return image
 
-    while frames := _next_waiting(workspace, model, after):
+    for start in range(0, len(ids), _CHUNK):
+        query = select(Frame.id, Frame.turn, Frame.subject_id, Frame.digest, Frame.index)
+        with workspace.database.reading() as session:
+            frames = session.execute(query.where(Frame.id.in_(ids[start : start + _CHUNK]), ~Frame.labelled)).all()
         # Predicting pauses for the write: with its threads running, the lock would be held many times as long.
-        chunk = {frame.id: found for frame, found in predict_stream(network, dataset.kind, frames, read, threads)}
+        found = list(predict_stream(network, frames, read, threads))
+        waits = [
+            {"id": frame.id, "wait": lineup.wait(frame, proposal, looks.pop(frame.id))} for frame, proposal in found
+        ]
         with workspace.database.writing() as session:
             if current_model(session, dataset).id != model.id:
                 break
-            _store(session, chunk, model)
-        after = frames[-1].turn, frames[-1].id
-        progress("Proposing", (done := done + len(chunk)) / max(total, done))
+            _store(session, {frame.id: proposal for frame, proposal in found}, model)
+            session.execute(update(Frame), waits)
+        done += len(found)
+        progress("Proposing", min(1, (start + _CHUNK) / len(ids)))
     return done
 
 
 def propose_now(workspace: Workspace, dataset: Dataset, model: Model, frames: Sequence[Frame]) -> None:
     images = (workspace.frames.grey(frame.digest, frame.index) for frame in frames)
-    proposals = predict(load_model(workspace, model), dataset.kind, images)
+    proposals = load_model(workspace, model, dataset.kind)(images)
     with workspace.database.writing() as session:
         _store(session, {frame.id: proposal for frame, proposal in zip(frames, proposals, strict=True)}, model)
 
@@ -82,11 +94,8 @@ def _outdated(model: Model) -> ColumnElement[bool]:
 
 
 def _waiting(model: Model) -> ColumnElement[bool]:
-    return (Frame.dataset_id == model.dataset_id) & Frame.labelled.is_(False) & _outdated(model)
-
-
-def _next_waiting(workspace: Workspace, model: Model, after: tuple[int, int]) -> Sequence[Any]:
-    query = select(Frame.turn, Frame.id, Frame.digest, Frame.index).where(_waiting(model))
-    with workspace.database.reading() as session:
-        later = query.where(tuple_(Frame.turn, Frame.id) > after)
-        return session.execute(later.order_by(Frame.turn, Frame.id).limit(_CHUNK)).all()
+    return (
+        (Frame.dataset_id == model.dataset_id)
+        & Frame.labelled.is_(False)
+        & (_outdated(model) | (Frame.wait >= UNPLACED))
+    )

@@ -1,4 +1,4 @@
-"""Trains on a dataset's labels and keeps the result."""
+"""Trains on a dataset's labels, and keeps the result."""
 
 import math
 import secrets
@@ -12,15 +12,18 @@ from sqlalchemy.orm import Session
 from annotator.datasets import read_frames
 from annotator.durable import sync
 from annotator.errors import UserError
+from annotator.learning.architectures import get_architecture
 from annotator.learning.choice import choose_architecture, put_to_work
-from annotator.learning.examples import Examples, Lesson, train_model
-from annotator.learning.models import get_architecture
+from annotator.learning.lessons import lesson_of
+from annotator.learning.promotion import Rival, judge
 from annotator.progress import Progress
 from annotator.records.tables import Dataset, Model, Revision
 from annotator.workspace import Workspace
-from ml.course import Course
+from ml.course import Course, NothingToLearnError
+from ml.schooling import school
 
-_SAVING_SECONDS = 2.5  # kept back from a time limit, to write the model and exit
+_CLOSING_SECONDS = 2.5  # kept back from a time limit, to write the model and exit
+_JUDGING_SECONDS = 0.004  # and for each label, up to a thousand, to compare two models on a share of them
 
 
 def last_revision_id(session: Session, dataset: Dataset) -> int:
@@ -38,36 +41,45 @@ def train_dataset(
 ) -> Model:
     """The model's row is written after its files, so a half-written model is never used.
 
-    Unless told to `choose` it, the model proposes only if it is the dataset's choice, which may change meanwhile.
+    It proposes if it passes the gate and is the dataset's choice by then; `choose` makes it that.
     """
-    started = time.monotonic()
-    get_architecture(name)
+    started, architecture = time.monotonic(), get_architecture(name)
     with workspace.database.reading() as session:
-        newest = last_revision_id(session, dataset)
-        examples = Examples(
-            Lesson(
-                partial(workspace.frames.grey, frame.digest, frame.index),
-                {eye: label.pupil for eye, label in frame.labels.items()},
-            )
+        newest, rival = last_revision_id(session, dataset), Rival.of(workspace, session, dataset, name)
+        lessons = [
+            lesson_of(partial(workspace.frames.grey, frame.digest, frame.index), frame.labels, frame.subject, frame.id)
             for frame in read_frames(session, dataset)
             if frame.labels
-        )
-    if not examples:
+        ]
+    if not lessons:
         raise UserError(f"The dataset {dataset.name!r} has no labels to train on. Label or import some first.")
 
-    folder = workspace.models / f"{dataset.name}-{name}-{secrets.token_hex(4)}"
+    model = Model(dataset_id=dataset.id, architecture=name, last_revision_id=newest)
+    model.folder, model.label_count = (
+        f"{dataset.name}-{name}-{secrets.token_hex(4)}",
+        sum(len(each.pupils) for each in lessons),
+    )
+    folder, deadline = (
+        workspace.models / model.folder,
+        deadline - _CLOSING_SECONDS - _JUDGING_SECONDS * min(len(lessons), 1000),
+    )
+    course = Course(dataset.kind, most_steps, 0, deadline, partial(progress, f"Training {name}"))
     try:
-        course = Course(dataset.kind, most_steps, 0, deadline - _SAVING_SECONDS, partial(progress, f"Training {name}"))
-        if not (steps := train_model(name, examples, folder, course)):
-            raise UserError("The time was up before training began. Allow more --seconds.")
+        model.steps, tried = school(architecture, lessons, folder, course, rival.seen)
+        if not model.steps:
+            raise UserError(
+                f"The time was up before training began. Allow --seconds {time.monotonic() - started + 10:.0f} or more."
+            )
+        model.passed, model.verdict = judge(name, folder, dataset.kind, rival, tried)
         for path in (*folder.rglob("*"), folder, workspace.models):
             sync(path)
         course.progress(1)
-    except BaseException:
+    except BaseException as error:
         shutil.rmtree(folder, ignore_errors=True)
+        if isinstance(error, NothingToLearnError):
+            raise UserError(f"{name} cannot be trained on {dataset.name!r}: {error}") from error
         raise
-    model = Model(dataset_id=dataset.id, architecture=name, folder=folder.name, label_count=len(examples))
-    model.last_revision_id, model.steps, model.seconds = newest, steps, time.monotonic() - started
+    model.seconds = time.monotonic() - started
     with workspace.database.writing() as session:
         session.add(model)
         if choose:

@@ -13,17 +13,20 @@ from annotator.cores import core_count, use_threads
 from annotator.durable import replacing
 from annotator.formats import table
 from annotator.formats.entry import Entry, predicted
-from annotator.learning.examples import Examples, Lesson, train_model
-from annotator.learning.models import get_architecture
-from annotator.pipeline.folds import read_folds, results_folder
+from annotator.label import Label
+from annotator.learning.architectures import get_architecture
+from annotator.learning.lessons import lesson_of
+from annotator.pipeline.folds import Folds, read_folds, results_folder
 from annotator.pipeline.params import read_params
 from annotator.pipeline.snapshot import Snapshot
 from annotator.progress import Progress
-from ml.course import Course
+from ml.course import Course, NothingToLearnError
 from ml.metrics import score
-from ml.prediction import predict_stream
 from ml.pupil import Eye, Kind, Pupil
+from ml.schooling import forget_trial, pupils_of, school
+from ml.streaming import predict_stream
 
+_NO_SCORES = "no-scores.txt"
 _shares: MutableSequence[float] = []  # In a fold's process: each fold's progress, shared with the parent.
 
 
@@ -55,17 +58,19 @@ def train_folds(root: Path, name: str, model: str, progress: Progress) -> None:
 
 def evaluate(root: Path, name: str, model: str, progress: Progress) -> str:
     folds, folder = read_folds(root, name), results_folder(root, name) / model
+    if (untrained := folder / "weights" / _NO_SCORES).exists():
+        folds = Folds(no_scores=untrained.read_text())
     pairs: list[list[tuple[dict[Eye, Pupil], dict[Eye, Pupil]]]] = [[] for _ in set(folds.subjects.values())]
 
     def out_of_fold(snapshot: Snapshot) -> Iterator[Entry]:
         for fold, scored in enumerate(pairs):
             frames = [key for key, eyes in snapshot.frames.items() if folds.subjects.get(_subject(eyes)) == fold]
-            network = get_architecture(model).load(folder / f"weights/fold-{fold}", gpu=True)
-            stream = predict_stream(network, snapshot.kind, frames, snapshot.read, core_count())
+            network = get_architecture(model).load(folder / f"weights/fold-{fold}", snapshot.kind, gpu=True)
+            stream = predict_stream(network, frames, snapshot.read, core_count())
             for done, (frame, proposal) in enumerate(stream, 1):
                 progress(f"Scoring {name}", (fold + done / len(frames)) / len(pairs))
                 eyes = _by_eye(snapshot.frames[frame], snapshot.kind)
-                scored.append((_pupils(eyes), {eye: prediction.pupil for eye, prediction in proposal.items()}))
+                scored.append(({eye: label.pupil for eye, label in _labels(eyes).items()}, pupils_of(proposal)))
                 for eye, entry in eyes.items():
                     label, confidence = predicted(proposal.get(eye))
                     yield replace(entry, label=label, confidence=confidence, attributes={"fold": str(fold)})
@@ -106,13 +111,23 @@ def _train_fold(root: Path, name: str, model: str, fold: int) -> None:
         _shares[fold] = done
 
     with Snapshot(root, name) as snapshot:
-        examples = Examples(
-            Lesson(partial(snapshot.read, frame), _pupils(_by_eye(eyes, snapshot.kind)))
-            for frame, eyes in snapshot.frames.items()
-            if subjects.get(_subject(eyes), fold) != fold
-        )
+        lessons = [
+            lesson_of(partial(snapshot.read, frame), labels, _subject(eyes), time)
+            for time, (frame, eyes) in enumerate(snapshot.frames.items())
+            if subjects.get(_subject(eyes), fold) != fold and (labels := _labels(_by_eye(eyes, snapshot.kind)))
+        ]
         folder = results_folder(root, name) / model / f"weights/fold-{fold}"
-        train_model(model, examples, folder, Course(snapshot.kind, params.steps, params.seed, progress=report))
+        try:
+            school(
+                get_architecture(model),
+                lessons,
+                folder,
+                Course(snapshot.kind, params.steps, params.seed, progress=report),
+            )
+            forget_trial(folder)
+        except NothingToLearnError as error:  # One such dataset must not stop the others.
+            with replacing(folder.with_name(_NO_SCORES)) as draft:
+                draft.write_text(f"{model} cannot be trained on it: {error}")
     _shares[fold] = 1
 
 
@@ -125,5 +140,5 @@ def _by_eye(eyes: dict[Eye, Entry], kind: Kind) -> dict[Eye, Entry]:
     return eyes if kind == Kind.FACE else {Eye.ONLY: next(iter(eyes.values()))}
 
 
-def _pupils(eyes: dict[Eye, Entry]) -> dict[Eye, Pupil]:
-    return {eye: entry.label.pupil for eye, entry in eyes.items() if not entry.label.pupil.is_empty}
+def _labels(eyes: dict[Eye, Entry]) -> dict[Eye, Label]:
+    return {eye: entry.label for eye, entry in eyes.items() if not entry.label.pupil.is_empty}

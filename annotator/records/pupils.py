@@ -8,7 +8,8 @@ from typing import Any
 from sqlalchemy import Integer, bindparam, select
 from sqlalchemy.orm import Session
 
-from annotator.records.tables import Revision, Source, StoredPrediction
+from annotator.label import Label
+from annotator.records.tables import Revision, StoredPrediction
 from ml.pupil import EYES, Contour, Ellipse, Eye, Kind, Point, Prediction, Pupil
 
 # The queries behind every key press are built once: building one costs more than running it.
@@ -17,14 +18,6 @@ _HISTORY = (
     select(Revision.__table__).where(Revision.frame_id.in_(FRAME_IDS), ~Revision.in_conflict).order_by(Revision.id)
 )
 _PREDICTIONS = select(StoredPrediction.__table__).where(StoredPrediction.frame_id.in_(FRAME_IDS))
-
-
-@dataclass(frozen=True, slots=True)
-class Label:
-    pupil: Pupil
-    source: Source = Source.IMPORTED
-    labeller: str | None = None
-    reviewed: bool = False
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,25 +4,21 @@ from datetime import UTC, datetime
 from enum import StrEnum
 from typing import Any, ClassVar
 
-from sqlalchemy import JSON, Double, Enum, ForeignKey, Index, MetaData, UniqueConstraint, text
+from sqlalchemy import JSON, Double, Enum, ForeignKey, Index, MetaData, UniqueConstraint, text, true
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
 
+from annotator.label import Source
 from annotator.wording import counted
 from ml.pupil import Eye, Kind, State
 from ml.registry import DEFAULT_MODEL
+
+TURNS = 2**31
+UNPLACED = 1e29  # A frame that waits longer has no place in the teaching order yet.
 
 
 def now() -> datetime:
     """Stored times are UTC."""
     return datetime.now(UTC).replace(tzinfo=None)
-
-
-class Source(StrEnum):
-    DRAWN = "drawn"
-    ACCEPTED = "accepted"
-    BULK = "bulk"
-    IMPORTED = "imported"
-    PREDICTED = "predicted"
 
 
 class JobKind(StrEnum):
@@ -90,7 +86,7 @@ class Subject(Record):
 
 
 class Model(Record):
-    """A dataset's newest model is the one that proposes. Its first is the starter."""
+    """A dataset's newest model that has passed the gate is the one that proposes. Its first is the starter."""
 
     __tablename__ = "models"
     dataset_id: Mapped[int] = mapped_column(ForeignKey("datasets.id"), index=True)
@@ -100,6 +96,8 @@ class Model(Record):
     last_revision_id: Mapped[int] = mapped_column(default=0)  # the newest label that existed when training began
     steps: Mapped[int] = mapped_column(default=0)
     seconds: Mapped[float] = mapped_column(default=0)
+    passed: Mapped[bool] = mapped_column(default=True, server_default=true())
+    verdict: Mapped[str] = mapped_column(default="", server_default="")
     created_at: Mapped[datetime] = mapped_column(default=now)
 
     @property
@@ -112,6 +110,7 @@ class Frame(Record):
     __table_args__ = (
         UniqueConstraint("dataset_id", "path", "index"),
         Index(None, "dataset_id", "labelled", "turn", "id"),
+        Index(None, "dataset_id", "labelled", "wait", "turn"),
         Index(None, "dataset_id", "id"),
     )
     dataset_id: Mapped[int] = mapped_column(ForeignKey("datasets.id"))
@@ -122,7 +121,8 @@ class Frame(Record):
     height: Mapped[int]
     subject_id: Mapped[int | None] = mapped_column(ForeignKey("subjects.id"))
     attributes: Mapped[dict[str, Any]]
-    turn: Mapped[int]  # its place in the queue
+    turn: Mapped[int]  # its place in the shuffle, below TURNS
+    wait: Mapped[float] = mapped_column(server_default="1e30")  # its place in the teaching order; last until it has one
     labelled: Mapped[bool] = mapped_column(default=False)  # every eye has a label
     doubted: Mapped[bool] = mapped_column(default=False)  # marked wrong on a sheet, so never offered on one again
     proposed_by: Mapped[int | None] = mapped_column(ForeignKey("models.id"))  # even if that model found no face

@@ -16,7 +16,7 @@ from annotator.labelling.assist import fit_at, snap_to_contour, snap_to_edge
 from annotator.labelling.cards import fresh_cards
 from annotator.labelling.messages import Id, Message, PupilMessage, pupil_json
 from annotator.labelling.pace import recent_pace
-from annotator.labelling.queue import next_in_order, next_shuffled
+from annotator.labelling.queue import next_in_order, next_shuffled, next_teaching
 from annotator.labelling.saves import record_saves
 from annotator.learning.models import current_model
 from annotator.records.tables import Frame
@@ -30,7 +30,8 @@ _FRAME = "/frames/<int(max=2147483647):frame_id>"
 class _QueueQuery(BaseModel):
     after: Id | None = None
     count: Annotated[int, Field(ge=1, le=100)] = 1
-    order: Literal["shuffled", "imported"] = "shuffled"
+    order: Literal["shuffled", "imported", "teaching"] = "shuffled"
+    skip: Annotated[list[Id], Field(max_length=1000)]
 
 
 class _Click(Message):
@@ -56,10 +57,12 @@ def status(name: str) -> ResponseReturnValue:
 
 @blueprint.get("/datasets/<name>/queue")
 def queue(name: str) -> ResponseReturnValue:
-    query = _QueueQuery.model_validate(request.args.to_dict())
+    query = _QueueQuery.model_validate(request.args.to_dict() | {"skip": request.args.getlist("skip")})
     dataset = current.dataset(name)
 
     def find(session: Session, more: int) -> list[Frame]:
+        if query.order == "teaching":
+            return next_teaching(session, dataset, current.user(), query.skip, query.count + more)
         after = session.get(Frame, query.after) if query.after else None
         if query.order == "imported":
             return next_in_order(session, dataset, after, query.count + more)

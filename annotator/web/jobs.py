@@ -5,9 +5,9 @@ from flask.typing import ResponseReturnValue
 
 from annotator.datasets import all_datasets, tally
 from annotator.jobs import ledger
-from annotator.jobs.planner import labels_until_training, request_training, switch_model
-from annotator.learning.choice import LABELS_FROM_SCRATCH
-from annotator.learning.models import model_history
+from annotator.jobs.retraining import next_training, request_training, switch_model
+from annotator.learning.choice import LABELS_FROM_SCRATCH, go_back_to
+from annotator.learning.models import current_model, model_history
 from annotator.web import current
 from ml.registry import ARCHITECTURES
 
@@ -17,10 +17,16 @@ blueprint = Blueprint("jobs", __name__)
 @blueprint.get("/jobs")
 def overview() -> str:
     with current.workspace().database.reading() as session:
-        rows = []
-        for dataset in all_datasets(session):
-            models = model_history(session, dataset)
-            rows.append((dataset, tally(session, dataset), models, labels_until_training(session, dataset, models[0])))
+        rows = [
+            (
+                each,
+                tally(session, each),
+                model_history(session, each),
+                current_model(session, each),
+                *next_training(session, each),
+            )
+            for each in all_datasets(session)
+        ]
         jobs = ledger.recent_jobs(session)
     return render_template(
         "jobs.html",
@@ -42,6 +48,14 @@ def train(name: str) -> ResponseReturnValue:
 @blueprint.post("/datasets/<name>/model")
 def choose(name: str) -> ResponseReturnValue:
     switch_model(current.workspace(), current.dataset(name), request.form.get("model", ""))
+    return redirect(url_for(".overview"), 303)
+
+
+@blueprint.post("/datasets/<name>/models/<int(max=2147483647):model_id>")
+def use(name: str, model_id: int) -> ResponseReturnValue:
+    dataset = current.dataset(name)
+    with current.workspace().database.writing() as session:
+        go_back_to(session, dataset, model_id)
     return redirect(url_for(".overview"), 303)
 
 

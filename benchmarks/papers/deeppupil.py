@@ -1,9 +1,8 @@
-"""DeepPupil Net's tables 1 to 4 and its figure 4: BioID, the number of stages, and MUCT and GI4E if given."""
+"""DeepPupil Net's tables 1 to 3 and figure 4, with `deeppupil` as users get it: BioID, and MUCT and GI4E if given."""
 
 import tempfile
 from collections import Counter
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
@@ -13,66 +12,58 @@ from benchmarks.papers import face_sets
 from benchmarks.papers.study import Labelled, frames_of, print_table, run_all, study_arguments, with_interval
 from benchmarks.truth import unseen_subjects
 from ml.course import Course
-from ml.deeppupil import predictor
-from ml.deeppupil.settings import PRESETS, Settings
-from ml.deeppupil.train import train
-from ml.faces import eye_example, find_eyes
+from ml.finder.finder import find_eyes
 from ml.folds import assign_folds
+from ml.lessons import Lesson
 from ml.metrics import FACE_THRESHOLDS, worst_eye_error
 from ml.pupil import Array, Kind
+from ml.registry import ARCHITECTURES
+from ml.schooling import pupils_of, school
 
 FOLDS = 5
-DEFAULT = PRESETS["default"]
 Errors = list[tuple[str, float]]  # a face's subject, and its worst eye's error
 Split = tuple[Sequence[Labelled], Sequence[Labelled]]
 
 
 def main() -> None:
-    parser = study_arguments(__doc__, steps=500)
+    parser = study_arguments(__doc__, steps=640)
     parser.add_argument("--muct", type=Path, help="the folder with muct76-opencv.csv and the images")
     parser.add_argument("--gi4e", type=Path, help="the folder with image_labels.txt and the images")
-    parser.add_argument(
-        "--paper-folds", type=int, default=1, help="how many of the five to run with the paper's recipe"
-    )
     parser.add_argument("--curve", type=Path, help="where to draw accuracy against error")
     options = parser.parse_args()
 
-    faces = _open_eyed(frames_of(options.data / "bioid.zip"))
-    random = _at_random(_found(faces))
-    rows: dict[str, tuple[Settings, list[Split]]] = {
-        "BioID, random folds": (DEFAULT, random),
-        "BioID, by subject": (DEFAULT, _by_subject(faces)),
-        "BioID, random folds, T = 2": (replace(DEFAULT, stages=2), random),
-        "BioID, random folds, T = 4": (replace(DEFAULT, stages=4), random),
-        "BioID, random folds, the paper's recipe": (PRESETS["paper"], random[: options.paper_folds]),
-    }
+    faces = open_eyed(frames_of(options.data / "bioid.zip"))
     muct = _found(face_sets.muct(options.muct)) if options.muct else []
     gi4e = _found(face_sets.gi4e(options.gi4e)) if options.gi4e else []
-    rows["MUCT, random folds"] = DEFAULT, _at_random(muct) if muct else []
-    rows["GI4E, random folds"] = DEFAULT, _at_random(gi4e) if gi4e else []
-    rows["Trained on MUCT, tested on GI4E"] = DEFAULT, [(muct, gi4e)] if muct and gi4e else []
-
-    runs: dict[str, Callable[[], Errors]] = {
-        f"{name} {fold}": partial(_errors, settings, *split, options.steps)
-        for name, (settings, splits) in rows.items()
+    rows: dict[str, list[Split]] = {
+        "BioID, random folds": at_random(_found(faces)),
+        "BioID, by subject": _by_subject(faces),
+        "MUCT, random folds": at_random(muct) if muct else [],
+        "GI4E, random folds": at_random(gi4e) if gi4e else [],
+        "Trained on MUCT, tested on GI4E": [(muct, gi4e)] if muct and gi4e else [],
+    }
+    runs = {
+        f"{name} {fold}": partial(_errors, *split, options.steps)
+        for name, splits in rows.items()
         for fold, split in enumerate(splits)
     }
     results = run_all(runs, options)
-    errors = {name: [e for fold in range(len(rows[name][1])) for e in results[f"{name} {fold}"]] for name in rows}
+    errors = {
+        name: [e for fold in range(len(splits)) for e in results[f"{name} {fold}"]] for name, splits in rows.items()
+    }
     unseen = unseen_subjects(face.subject for face in faces)
-    errors["BioID, by subject, those unseen in development"] = [
-        e for e in errors["BioID, by subject"] if e[0] in unseen
-    ]
-    errors["BioID, the default recipe on the same folds as the paper's"] = [
-        e for fold in range(options.paper_folds) for e in results[f"BioID, random folds {fold}"]
-    ]
-    header = ["", "Faces", *(f"e <= {limit}" for limit in FACE_THRESHOLDS)]
-    print_table(f"{options.steps} steps a fold", header, ([name, *_cells(found)] for name, found in errors.items()))
+    errors["BioID, by subject, the unseen ones"] = [e for e in errors["BioID, by subject"] if e[0] in unseen]
+    print_errors(f"{options.steps} steps a fold", errors)
     if options.curve:
         _draw({name: errors[name] for name in rows if errors[name]}, options.curve)
 
 
-def _open_eyed(faces: Sequence[Labelled]) -> list[Labelled]:
+def print_errors(title: str, errors: dict[str, Errors]) -> None:
+    header = ["", "Faces", *(f"e <= {limit}" for limit in FACE_THRESHOLDS)]
+    print_table(title, header, ([name, *_cells(found)] for name, found in errors.items()))
+
+
+def open_eyed(faces: Sequence[Labelled]) -> list[Labelled]:
     return [face for face in faces if worst_eye_error(face.pupils, {}) is not None]
 
 
@@ -80,7 +71,7 @@ def _found(faces: Sequence[Labelled]) -> list[Labelled]:
     return [face for face in faces if find_eyes(face.image)]
 
 
-def _at_random(faces: Sequence[Labelled]) -> list[Split]:
+def at_random(faces: Sequence[Labelled]) -> list[Split]:
     return _splits(faces, np.random.default_rng(0).permutation(len(faces)) % FOLDS)
 
 
@@ -97,17 +88,12 @@ def _splits(faces: Sequence[Labelled], folds: Array) -> list[Split]:
     return [(chosen(folds != fold), chosen(folds == fold)) for fold in range(FOLDS)]
 
 
-def _errors(settings: Settings, taught: Sequence[Labelled], tested: Sequence[Labelled], steps: int) -> Errors:
-    examples = [e for face in taught for eye in face.pupils if (e := eye_example(face.image, face.pupils, eye))]
+def _errors(taught: Sequence[Labelled], tested: Sequence[Labelled], steps: int) -> Errors:
+    lessons = [Lesson(face.image.view, face.pupils, face.subject, time) for time, face in enumerate(taught)]
     with tempfile.TemporaryDirectory() as folder:
-        train(examples, Path(folder), Course(Kind.FACE, steps), settings)
-        model = predictor.load(Path(folder))
-    errors = []
-    for face in tested:
-        regions = find_eyes(face.image)
-        found = {eye: model([r.image])[0].moved(r.left, r.top) for eye, r in regions.items()}
-        errors.append((face.subject, worst_eye_error(face.pupils, found) or 0))
-    return errors
+        school(ARCHITECTURES["deeppupil"], lessons, Path(folder), Course(Kind.FACE, steps))
+        model = ARCHITECTURES["deeppupil"].load(Path(folder), Kind.FACE)
+    return [(face.subject, worst_eye_error(face.pupils, pupils_of(model([face.image])[0])) or 0) for face in tested]
 
 
 def _cells(errors: Errors) -> list[object]:

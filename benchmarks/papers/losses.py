@@ -27,7 +27,7 @@ _ROWS = [("ResNet", "mask alone"), ("ResNet", "centring"), *(("ResNet and DDCM",
 
 
 def main() -> None:
-    options = study_arguments(__doc__, steps=500).parse_args()
+    options = study_arguments(__doc__, steps=400).parse_args()
     for name, data in (("rendered", Data.rendered()), ("nir-22k", Data.real(options.data))):
         starts = run_all({f"{name} {net}": partial(_start, net, data, options.steps) for net, _ in _ROWS}, options)
         runs = {

@@ -17,7 +17,7 @@ _RECIPE = replace(MASK_ALONE.recipe, learning_rate=1e-3, batch_size=16)
 
 
 def main() -> None:
-    options = study_arguments(__doc__, steps=300).parse_args()
+    options = study_arguments(__doc__, steps=200).parse_args()
     data = Data.real(options.data)
     networks = RIVALS | {"ResDenseDilateNet": ResDenseDilateNet}
     outcomes = run_all({name: partial(_trial, build, data, options.steps) for name, build in networks.items()}, options)

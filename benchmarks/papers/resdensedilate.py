@@ -1,6 +1,6 @@
 """`resdensedilate` as users get it, with `fast` for the state, on the masks of nir-22k's unseen subjects.
 
-There are two folds. Each tests on half of the unseen subjects, and trains on all the other subjects.
+There are two folds. Each tests on half of the unseen subjects, and learns from the other subjects.
 """
 
 import tempfile
@@ -13,45 +13,44 @@ import numpy as np
 from benchmarks.papers.study import Labelled, frames_of, print_table, run_all, study_arguments, with_interval
 from benchmarks.truth import unseen_subjects
 from ml.course import Course
+from ml.lessons import Lesson
 from ml.metrics import GOOD_ERROR, compare_areas
-from ml.prediction import predict_stream
-from ml.pupil import Example, Eye, Kind
-from ml.registry import ARCHITECTURES, DEFAULT_MODEL
+from ml.pupil import Eye, Kind
+from ml.registry import ARCHITECTURES
+from ml.schooling import school
+from ml.streaming import predict_stream
 
 _MODEL = "resdensedilate"
-Scores = dict[str, list[tuple[str, float, float]]]  # by model: each frame's subject, error and overlap
+Scores = list[tuple[str, float, float]]  # each frame's subject, error and overlap
 
 
 def main() -> None:
-    options = study_arguments(__doc__, steps=1500).parse_args()
+    options = study_arguments(__doc__, steps=1200).parse_args()
     frames = [frame for frame in frames_of(options.data / "nir-22k.zip") if frame.pupils]
     unseen = sorted(unseen_subjects(frame.subject for frame in frames))
     runs = {f"{_MODEL} {fold}": partial(_fold, frames, unseen[fold::2], options.steps) for fold in range(2)}
     first, second = run_all(runs, options).values()
     print_table(
         f"{options.steps} steps a fold",
-        ["", "Frames", "good", "iou", "Mean error (%)", "Median"],
-        ([name, *_cells(first[name] + second[name])] for name in first),
+        ["Frames", "good", "iou", "Mean error (%)", "Median"],
+        [_cells(first + second)],
     )
 
 
 def _fold(frames: Sequence[Labelled], held_out: Sequence[str], steps: int) -> Scores:
-    examples = [Example(frame.image, frame.pupils[Eye.ONLY]) for frame in frames if frame.subject not in held_out]
+    lessons = [Lesson(f.image.view, f.pupils, f.subject, i) for i, f in enumerate(frames) if f.subject not in held_out]
     tested = [frame for frame in frames if frame.subject in held_out and frame.pupils[Eye.ONLY].contour]
-    scores: Scores = {}
     with tempfile.TemporaryDirectory() as folder:
-        ARCHITECTURES[_MODEL].train(examples, Path(folder), Course(Kind.EYE, steps))
-        for name, place in ((_MODEL, Path(folder)), (DEFAULT_MODEL, Path(folder, DEFAULT_MODEL))):
-            model = ARCHITECTURES[name].load(place)
-            scores[name] = [
-                (frame.subject, *compared)
-                for frame, found in predict_stream(model, Kind.EYE, tested, lambda frame: frame.image, threads=1)
-                if (compared := compare_areas(frame.pupils[Eye.ONLY], found[Eye.ONLY].pupil))
-            ]
-    return scores
+        school(ARCHITECTURES[_MODEL], lessons, Path(folder), Course(Kind.EYE, steps))
+        model = ARCHITECTURES[_MODEL].load(Path(folder), Kind.EYE)
+    return [
+        (frame.subject, *compared)
+        for frame, found in predict_stream(model, tested, lambda frame: frame.image, cores=1)
+        if (compared := compare_areas(frame.pupils[Eye.ONLY], found[Eye.ONLY].pupil))
+    ]
 
 
-def _cells(scores: Sequence[tuple[str, float, float]]) -> list[object]:
+def _cells(scores: Scores) -> list[object]:
     subjects, (errors, overlaps) = [score[0] for score in scores], np.array([score[1:] for score in scores]).T
     return [
         len(scores),

@@ -33,7 +33,12 @@ class Labelled:
 
 def study_arguments(description: str | None, steps: int) -> argparse.ArgumentParser:
     parser = arguments(description)
-    parser.add_argument("--keep", type=Path, required=True, help="a folder for finished runs, which are not run again")
+    parser.add_argument(
+        "--keep",
+        type=Path,
+        required=True,
+        help="a folder for finished runs, which are not run again; empty it when the code changes",
+    )
     parser.add_argument("--steps", type=int, default=steps)
     parser.add_argument("--processes", type=int, default=core_count(), help="runs at once, on one thread each")
     return parser

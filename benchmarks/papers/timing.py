@@ -3,8 +3,8 @@
 import argparse
 import tempfile
 import time
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+import timeit
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -17,45 +17,48 @@ from ml.completion import Completed
 from ml.course import Course
 from ml.deeppupil import predictor, train
 from ml.deeppupil.settings import PRESETS
-from ml.faces import eye_example, find_eyes
-from ml.pupil import Array, Kind
-from ml.registry import ARCHITECTURES, DEFAULT_MODEL, STARTER
+from ml.lessons import eye_example
+from ml.prediction import Proposer
+from ml.pupil import Array, Kind, Prediction
+from ml.registry import ARCHITECTURES, DEFAULT_MODEL, STARTERS
 from ml.render.faces import random_face
 from ml.resdensedilate.learner import MaskLearner
+from ml.streaming import predict_stream
 from ml.training import fit
 
 
 def main() -> None:
     argparse.ArgumentParser(description=__doc__).parse_args()
     torch.set_num_threads(1)
-    print_table(
-        "Both eyes, one on each of two threads",
-        ["T", "Parameters", "Median", "95th", "With `fast`"],
-        map(_eyes, (2, 3, 4)),
-    )
+    header = ["T", "Parameters", "One face, one core", "Each of many, two cores", "The same with `fast`"]
+    print_table("Both eyes, the face step apart", header, map(_eyes, (2, 3, 4)))
     print_table("A training step on one thread", ["Mask alone", "With the Contour Centering Loss", "Added"], [_steps()])
 
 
 def _eyes(stages: int) -> list[object]:
-    faces = [random_face(seed, 384, 286) for seed in range(20)]
-    pairs = [[[region.image] for region in find_eyes(image).values()] for image, _ in faces]
+    faces = [random_face(seed, 384, 286) for seed in range(16)]
     examples = [example for image, labels in faces for eye in labels if (example := eye_example(image, labels, eye))]
     with tempfile.TemporaryDirectory() as folder:
-        train.train(examples, Path(folder), Course(Kind.FACE, 30), replace(PRESETS["default"], stages=stages))
-        model, weights = predictor.load(Path(folder)), train.load(Path(folder)).parameters()
-    whole = Completed(model, ARCHITECTURES[DEFAULT_MODEL].load(STARTER))
+        train.train(examples, Path(folder), Course(Kind.FACE, 20), replace(PRESETS["default"], stages=stages))
+        model, weights = predictor.load(Path(folder), Kind.FACE), train.load(Path(folder), Kind.FACE).parameters()
+    frame, fast = faces[0][0], ARCHITECTURES[DEFAULT_MODEL].load(STARTERS / Kind.FACE, Kind.FACE)
+    regions = fast.find_eyes(frame)
+    whole = replace(fast, eyes=Completed(model, fast.eyes), find_eyes=lambda _: regions)
+    alone = replace(whole, eyes=_Alone(model, fast.eyes))
 
-    def times(run: Callable[[list[Array]], object]) -> Array:
-        ends = [time.perf_counter()]
-        with ThreadPoolExecutor(2) as pool:
-            for pair in filter(None, pairs * 15):
-                list(pool.map(run, pair))
-                ends.append(time.perf_counter())
-        return 1000 * np.diff(ends)
+    def each(work: Callable[[], object], faces: int, repeats: int) -> str:
+        return f"{1000 * np.median(timeit.repeat(work, number=1, repeat=repeats)) / faces:.1f} ms"
 
-    own = times(model)
-    figures = np.median(own), np.percentile(own, 95), np.median(times(whole))
-    return [stages, f"{sum(w.numel() for w in weights) / 1e6:.2f}M", *(f"{figure:.1f} ms" for figure in figures)]
+    def many(proposer: Proposer) -> str:
+        return each(lambda: list(predict_stream(proposer, range(128), lambda _: frame, cores=2)), 128, 3)
+
+    size = f"{sum(weight.numel() for weight in weights) / 1e6:.2f}M"
+    return [stages, size, each(lambda: alone([frame]), 1, 60), many(alone), many(whole)]
+
+
+class _Alone(Completed):
+    def __call__(self, images: Sequence[Array]) -> list[Prediction]:
+        return [Prediction(pupil, 1) for pupil in self.own(images)]
 
 
 def _steps() -> list[object]:

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from ml.deeppupil.settings import BETA, COLUMNS, Settings, cut_input, from_input, zoom_out
-from ml.pupil import Array, Point, Pupil
+from ml.pupil import Array, Kind, Point, Pupil
 from ml.runners import Runner, choose_runner
 from ml.saved_settings import read_settings
 from ml.window import Window
@@ -16,8 +16,8 @@ from ml.window import Window
 _PEAK_REACH = 7  # pixels; a second peak further off must not pull the centre
 
 
-def load(folder: Path, gpu: bool = False) -> "DeepPupilPredictor":
-    return DeepPupilPredictor(choose_runner(folder, "network", gpu, __package__), read_settings(folder, Settings))
+def load(folder: Path, kind: Kind, gpu: bool = False) -> "DeepPupilPredictor":
+    return DeepPupilPredictor(choose_runner(folder, "network", kind, gpu, __package__), read_settings(folder, Settings))
 
 
 @dataclass(frozen=True)

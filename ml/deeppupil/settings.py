@@ -17,6 +17,7 @@ class Settings:
     stages: int = 3
     epochs: int | None = None  # in place of a number of steps
     augmented: bool = True
+    rehearsed: bool = True  # Rendered eyes are mixed in, for the glasses and lights that a few subjects lack.
     between_pixels: bool = True  # The centre is the soft argmax, not the hottest pixel.
     kind: Kind = Kind.FACE
 
@@ -27,6 +28,7 @@ PRESETS = {
         Recipe(1e-3, batch_size=30, optimiser="adam", weight_decay=1e-4, annealed=False, clipped=False),
         epochs=15,
         augmented=False,
+        rehearsed=False,
         between_pixels=False,
     ),
 }

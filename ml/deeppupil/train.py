@@ -15,19 +15,20 @@ from ml.deeppupil.loss import joint_loss
 from ml.deeppupil.network import DeepPupilNet
 from ml.deeppupil.settings import COLUMNS, ROWS, Settings, cut_input, to_input, zoom_out
 from ml.layers import floats
-from ml.pupil import Example, Pupil
+from ml.pupil import Example, Kind
+from ml.render.lazy import rehearsal
 from ml.saved_settings import read_settings, write_settings
 from ml.training import Learner, fit
 from ml.weights import restore, store
 
 
-class DeepPupilLearner(Learner):
+class DeepPupilLearner(Learner[Example]):
     def __init__(self, settings: Settings) -> None:
         super().__init__()
         self.settings, self.network = settings, DeepPupilNet(settings.stages)
 
-    def learns_from(self, pupil: Pupil) -> bool:
-        return pupil.place() is not None
+    def learns_from(self, example: Example) -> bool:
+        return example.pupil.place() is not None
 
     def forward(self, examples: Sequence[Example], rng: np.random.Generator, done: float) -> Tensor:
         inputs, places = [], []
@@ -42,17 +43,21 @@ class DeepPupilLearner(Learner):
         return joint_loss(self.network(floats(np.stack(inputs)[:, None], self)), centres)
 
 
-def train(examples: Sequence[Example], folder: Path, course: Course, settings: Settings) -> int:
+def train(
+    examples: Sequence[Example], folder: Path, course: Course, settings: Settings, start: Path | None = None
+) -> int:
     settings = replace(settings, kind=course.kind)
-    if settings.epochs:
-        course = replace(course, steps=math.ceil(settings.epochs * len(examples) / settings.recipe.batch_size))
     torch.manual_seed(course.seed)
-    learner = DeepPupilLearner(settings)
-    taken = fit(learner, examples, settings.recipe, course)
+    learner = load(start, course.kind) if start else DeepPupilLearner(settings)
+    if settings.epochs:
+        seen = settings.epochs * max(1, sum(map(learner.learns_from, examples)))
+        course = replace(course, steps=math.ceil(seen / settings.recipe.batch_size))
+    recipe = settings.recipe.going_on() if start else settings.recipe
+    taken = fit(learner, examples, recipe, course, rehearsal(course) if settings.rehearsed else ())
     store(learner, folder, {"network": (ROWS, COLUMNS)})
     write_settings(folder, settings)
     return taken
 
 
-def load(folder: Path) -> DeepPupilLearner:
+def load(folder: Path, _: Kind) -> DeepPupilLearner:
     return restore(DeepPupilLearner(read_settings(folder, Settings)), folder)

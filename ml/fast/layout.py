@@ -2,21 +2,29 @@
 
 import numpy as np
 
-from ml.pupil import Array, State
+from ml.pupil import Array, Kind, State
 from ml.window import Window, from_cells
 
 STATES = tuple(State)
 
 FRAME_PIXELS, FRAME_CELLS = 96, 24
 CROP_PIXELS, CROP_CELLS = 64, 32
-NETWORK_PIXELS = {"locator": (FRAME_PIXELS, FRAME_PIXELS), "outliner": (CROP_PIXELS, CROP_PIXELS)}
+_OUTLINER = {"outliner": (CROP_PIXELS, CROP_PIXELS)}
+NETWORKS = {Kind.EYE: {"locator": (FRAME_PIXELS, FRAME_PIXELS)} | _OUTLINER, Kind.FACE: _OUTLINER}
 TYPICAL_RADIUS = 0.06
 _CROP_RADII = 6
+_FACE_CROP = 0.6  # of an eye's region
 _SMALLEST_CROP = 24  # frame pixels: a pupil of two or three is placed by the iris around it
 
 
 def crop_window(x: float, y: float, radius: float) -> Window:
     return Window(x, y, max(_CROP_RADII * radius, _SMALLEST_CROP))
+
+
+def face_crop(region: Array, margin: int = 0) -> Window:
+    """From one corner of the eye to the other."""
+    whole = Window.around(region)
+    return Window(whole.x, whole.y, _FACE_CROP * (whole.side - 2 * margin))
 
 
 def read_cells(maps: Array, cells: Array) -> tuple[Array, Array]:

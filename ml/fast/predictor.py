@@ -8,22 +8,27 @@ from pathlib import Path
 import numpy as np
 
 from ml.fast import layout
-from ml.fast.shapes import Look
+from ml.fast.face_predictor import FacePredictor
+from ml.fast.shapes import Look, look_at, softmax
 from ml.metrics import GOOD_ERROR
-from ml.pupil import Array, Point, Prediction, Pupil, State
+from ml.pupil import Array, Kind, Point, Prediction, Pupil, State
 from ml.runners import Runner, choose_runner
-from ml.window import Window
+from ml.window import Window, cut_all
 
 _SURE = 0.9
-_WIDER = 1.6  # A crop that is too tight makes a soft pupil look like an iris, with a pupil somewhere inside.
+# A crop that is too tight makes a soft pupil look like an iris, with a pupil somewhere inside. So it is widened, by
+# each factor in turn, while the sureness is below the number beside it.
+_WIDER = ((1.6, _SURE), (2.8, 0.7), (5, 0.7))
+_WIDEST = 2.5  # sides of the frame
 _CLICK_RADII = np.geomspace(0.012, 0.3, 10)  # tried around a click, in sides of the frame
 _CLICK_FINALISTS = 4
 _CLICK_ZOOMS = (0.9, 1.1, 1.35)  # The winner's centre is averaged over these, mirrored and not.
 _CLICK_SPREAD = 0.125  # diameters, along each axis, of a click in the pupil's inner half
 
 
-def load(folder: Path, gpu: bool = False) -> "FastPredictor":
-    return FastPredictor(*(choose_runner(folder, name, gpu, __package__) for name in layout.NETWORK_PIXELS))
+def load(folder: Path, kind: Kind, gpu: bool = False) -> "FastPredictor | FacePredictor":
+    runners = [choose_runner(folder, name, kind, gpu, __package__) for name in layout.NETWORKS[kind]]
+    return FastPredictor(*runners) if kind == Kind.EYE else FacePredictor(*runners)
 
 
 class FastPredictor:
@@ -33,7 +38,7 @@ class FastPredictor:
     def __call__(self, images: Sequence[Array]) -> list[Prediction]:
         """An eye that is not open gets only a centre, the best guess at one."""
         frames = [Window.around(image) for image in images]
-        maps, frame_logits = self._locator(_cut(list(zip(images, frames, strict=True)), layout.FRAME_PIXELS))
+        maps, frame_logits = self._locator(cut_all(list(zip(images, frames, strict=True)), layout.FRAME_PIXELS))
         centres, radii = layout.read_cells(maps, maps[:, 0].reshape(len(maps), -1).argmax(axis=1))
         looks = self._look(
             [
@@ -41,18 +46,20 @@ class FastPredictor:
                 for image, frame, centre, radius in zip(images, frames, centres, radii, strict=True)
             ]
         )
-        chances = _softmax(0.65 * frame_logits + 0.35 * np.array([look.state_logits for look in looks]))
+        chances = softmax(0.65 * frame_logits + 0.35 * np.array([look.state_logits for look in looks]))
         states = [layout.STATES[best] for best in chances.argmax(axis=1)]
 
         opened = [i for i, state in enumerate(states) if state == State.OPEN]
-        doubts = [i for i in opened if looks[i].sureness < _SURE]
-        wider = self._look([(images[i], replace(looks[i].crop, side=_WIDER * looks[i].crop.side)) for i in doubts])
-        for i, look in zip(doubts, wider, strict=True):
-            looks[i] = max(looks[i], look, key=lambda each: each.sureness)
+        crops = [look.crop for look in looks]
+        for zoom, sure in _WIDER:
+            doubts = [i for i in opened if looks[i].sureness < sure and zoom * crops[i].side < _WIDEST * frames[i].side]
+            wider = self._look([(images[i], replace(crops[i], side=zoom * crops[i].side)) for i in doubts])
+            for i, look in zip(doubts, wider, strict=True):
+                looks[i] = max(looks[i], look, key=lambda each: each.sureness)
         for i, look in zip(opened, self._recentre([looks[i] for i in opened]), strict=True):
             looks[i] = look
         return [
-            Prediction(look.pupil(state), round(float(chance.max() * (look.sureness if state == State.OPEN else 1)), 3))
+            Prediction(look.pupil(state), float(chance.max() * (look.sureness if state == State.OPEN else 1)))
             for look, state, chance in zip(looks, states, chances, strict=True)
         ]
 
@@ -81,26 +88,10 @@ class FastPredictor:
         return [again.get(i, look) for i, look in enumerate(looks)]
 
     def _look(self, views: Sequence[tuple[Array, Window]]) -> list[Look]:
-        if not views:
-            return []
-        whole, visible, leans, logits, right = self._outliner(_cut(views, layout.CROP_PIXELS))
-        sureness = 0.5 + 0.5 * np.tanh(right / 2)
-        return [
-            Look(image, crop, whole[i], visible[i], leans[i], logits[i], float(sureness[i]))
-            for i, (image, crop) in enumerate(views)
-        ]
+        return look_at(self._outliner, views)
 
 
 def _trust_in_click(sureness: float) -> float:
     """The click is a second estimate of the centre. It counts by variance, so only where the model is unsure."""
     variance = GOOD_ERROR**2 / (-2 * math.log1p(-min(max(sureness, 1e-3), 0.999)))
     return variance / (variance + _CLICK_SPREAD**2) if sureness < _SURE else 0
-
-
-def _cut(views: Sequence[tuple[Array, Window]], size: int) -> Array:
-    return np.stack([window.cut(image, size) for image, window in views])[:, None]
-
-
-def _softmax(logits: Array) -> Array:
-    weights = np.exp(logits - logits.max(axis=1, keepdims=True))
-    return np.asarray(weights / weights.sum(axis=1, keepdims=True))

@@ -1,15 +1,17 @@
 """From the outliner's maps of coverage to a centre, an ellipse and a contour."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import cv2
 import numpy as np
 
-from ml.fast.layout import CROP_CELLS, crop_window
+from ml.fast.layout import CROP_CELLS, CROP_PIXELS, crop_window
 from ml.pupil import Array, Contour, Ellipse, Point, Pupil, State
-from ml.window import Window, from_cells, to_cells
+from ml.runners import Runner
+from ml.window import Window, cut_all, from_cells, to_cells
 
 _RAYS = 32
 _RAY_STEP = 0.5  # cells
@@ -58,6 +60,19 @@ class Look:
     @cached_property
     def _middle(self) -> Array:
         return _centroid(self.log_whole)
+
+
+def look_at(outliner: Runner, views: Sequence[tuple[Array, Window]]) -> list[Look]:
+    if not views:
+        return []
+    whole, visible, leans, logits, right = outliner(cut_all(views, CROP_PIXELS))
+    sureness = (0.5 + 0.5 * np.tanh(right / 2)).tolist()
+    return [Look(*view, *seen) for view, *seen in zip(views, whole, visible, leans, logits, sureness, strict=True)]
+
+
+def softmax(logits: Array) -> Array:
+    weights = np.exp(logits - logits.max(axis=1, keepdims=True))
+    return np.asarray(weights / weights.sum(axis=1, keepdims=True))
 
 
 def _centroid(log_coverage: Array) -> Array:

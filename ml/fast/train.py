@@ -1,56 +1,32 @@
 """Trains the `fast` model."""
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 from pathlib import Path
-
-import torch
 
 from ml.course import Course, Recipe
 from ml.fast import layout
-from ml.fast.learner import FastLearner
+from ml.fast.eye_learner import EyeLearner
+from ml.fast.face_learner import FaceLearner
+from ml.fast.outliner_learner import OutlinerLearner
 from ml.pupil import Example, Kind
-from ml.registry import STARTER
-from ml.render.eyes import random_eye
+from ml.registry import STARTERS
+from ml.render.lazy import rehearsal
 from ml.training import fit
 from ml.weights import restore, store
 
-_REHEARSAL_FRAMES = 600
-_STARTER_STEPS_PER_FRAME = 0.3  # each rendered frame is seen about ten times, never twice alike
+LEARNERS: dict[Kind, type[OutlinerLearner]] = {Kind.EYE: EyeLearner, Kind.FACE: FaceLearner}
 
 
-def train(examples: Sequence[Example], folder: Path, course: Course) -> int:
-    """Adapts the starter, which has seen no real subject, to the examples. Returns the steps taken."""
-    learner = load(STARTER)
-    # A few labels should nudge the starter, in a few steps; thousands can afford to overwrite it.
-    rate, steps = min(3e-3, 1e-4 * math.sqrt(len(examples))), min(course.steps, 200 + 2 * len(examples))
-    rehearsal = _Rendered(min(_REHEARSAL_FRAMES, 2 * steps))
-    taken = fit(learner, examples, Recipe(rate), replace(course, steps=steps), rehearsal)
-    store(learner, folder, layout.NETWORK_PIXELS)
+def train(examples: Sequence[Example], folder: Path, course: Course, start: Path | None = None) -> int:
+    """Adapts the starter, or more gently the model at `start`. Returns the steps taken."""
+    learner = load(start or STARTERS / course.kind, course.kind)
+    # A few labels should nudge the starter; thousands can afford to overwrite it.
+    recipe = Recipe(min(3e-3, 1e-4 * math.sqrt(len(examples))))
+    taken = fit(learner, examples, recipe.going_on() if start else recipe, course, rehearsal(course))
+    store(learner, folder, layout.NETWORKS[course.kind])
     return taken
 
 
-def train_starter(folder: Path, steps: int, progress: Callable[[float], None]) -> None:
-    torch.manual_seed(0)
-    learner, frames = FastLearner(), _Rendered(math.ceil(steps / _STARTER_STEPS_PER_FRAME))
-    fit(learner, frames, Recipe(5e-3), Course(Kind.EYE, steps, progress=progress))
-    store(learner, folder, layout.NETWORK_PIXELS)
-
-
-def load(folder: Path) -> FastLearner:
-    return restore(FastLearner(), folder)
-
-
-class _Rendered(Sequence[Example]):
-    """Drawn when first asked for, so that a short run pays only for the frames it sees."""
-
-    def __init__(self, count: int) -> None:
-        self._frames: list[Example | None] = [None] * count
-
-    def __len__(self) -> int:
-        return len(self._frames)
-
-    def __getitem__(self, index: int) -> Example:  # type: ignore[override]
-        frame = self._frames[index] = self._frames[index] or random_eye(index)
-        return frame
+def load(folder: Path, kind: Kind) -> OutlinerLearner:
+    return restore(LEARNERS[kind](), folder)

@@ -14,6 +14,11 @@ def log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
     return math.exp(rng.uniform(math.log(low), math.log(high)))
 
 
+def bump(distance: Array, width: float) -> Array:
+    """1 at no distance, a quarter at `width`, and a long tail."""
+    return np.asarray(1 / (1 + (distance / np.float32(width)) ** 2) ** 2)
+
+
 class Canvas:
     """Scene points are complex numbers; `scale` is pixels per unit, turned by its own argument."""
 
@@ -24,6 +29,18 @@ class Canvas:
         self._ys = np.arange(height, dtype=np.float32)[:, None]
         self.u, self.v = self._local(origin, scale)
         self.pixel = 1 / abs(scale)
+
+    def part(
+        self, centre: complex, scale: complex, reach: float, rng: np.random.Generator
+    ) -> tuple["Canvas", tuple[slice, slice]]:
+        """A blank canvas in units of its own, `reach` of them around a point, and where in this one it lies."""
+        at, radius = self.origin + centre * self.scale, reach * abs(scale * self.scale)
+        rows, columns = (
+            slice(*np.clip([int(middle - radius), int(middle + radius) + 2], 0, length).tolist())
+            for middle, length in zip((at.imag, at.real), self.pixels.shape, strict=True)
+        )
+        height, width = self.pixels[rows, columns].shape
+        return Canvas(width, height, at - complex(columns.start, rows.start), scale * self.scale, rng), (rows, columns)
 
     def paint(self, alpha: Array, grey: Array | float) -> None:
         self.pixels += alpha * (grey - self.pixels)

@@ -1,56 +1,63 @@
-"""Labelled drawings of faces, for the demo and for tests."""
+"""Labelled drawings of faces."""
 
 import cmath
+from dataclasses import dataclass
 
 import numpy as np
 
-from ml.pupil import Array, Eye, Pupil, State
-from ml.render.anatomy import Lids, Pose, paint_eye
-from ml.render.camera import photograph
-from ml.render.canvas import Canvas
+from ml.pupil import Array, Example, Eye, Pupil
+from ml.render.camera import light_unevenly, photograph
+from ml.render.canvas import Canvas, log_uniform
+from ml.render.clutter import paint_clutter
+from ml.render.heads import SIDES, paint_person
 
-_HALF_EYE = 0.23  # in distances between the eyes, the unit of the face's scene
+
+@dataclass(frozen=True)
+class Scene:
+    image: Array
+    faces: list[dict[Eye, Pupil]]
 
 
 def random_face(seed: int, width: int = 480, height: int = 360) -> tuple[Array, dict[Eye, Pupil]]:
+    """A portrait, as for a passport."""
     rng = np.random.default_rng([seed, 2])
     origin = complex(width * rng.uniform(0.42, 0.58), height * rng.uniform(0.38, 0.45))
-    scale = cmath.rect(height * rng.uniform(0.21, 0.26), rng.normal(0, 0.04))
-    face = Canvas(width, height, origin, scale, rng)
-    skin = _paint_head(face)
-    shut = rng.random() < 0.1
-    lids = Lids(0.3 if shut else -rng.uniform(0.35, 0.5), 0.3, 0, 0.85)
-    pose = Pose(lids, complex(rng.normal(0, 0.15), -0.08), 0.45, rng.uniform(0.14, 0.22), 1, 0)
-    labels = {}
-    for eye, side in ((Eye.LEFT, 0.5), (Eye.RIGHT, -0.5)):
-        # The same seed for both, since a person's eyes are alike.
-        patch = Canvas(width, height, origin + side * scale, scale * _HALF_EYE, np.random.default_rng([seed, 3]))
-        ellipse, _ = paint_eye(patch, pose, daylight=True)
-        blend = np.clip((1 - patch.reach(-0.4j, 1.9, 1.7)) * 3, 0, 1)
-        face.paint(blend, patch.pixels * (0.8 * skin / np.median(patch.pixels[blend > 0])))
-        labels[eye] = Pupil(State.CLOSED if shut else State.OPEN, ellipse.centre)
-    return photograph(face.pixels, 0.7, rng, clear=True), labels
+    canvas = Canvas(width, height, origin, cmath.rect(height * rng.uniform(0.21, 0.26), rng.normal(0, 0.04)), rng)
+    canvas.pixels[:] = rng.uniform(0.55, 0.9) + 0.05 * canvas.noise(1.5)
+    eyes = paint_person(canvas, clear=True)
+    return photograph(canvas.pixels, 0.7, rng, clear=True), {e: Pupil(p.state, p.centre) for e, p in eyes.items()}
 
 
-def _paint_head(face: Canvas) -> float:
-    rng, skin = face.rng, face.rng.uniform(0.55, 0.75)
+def random_scene(seed: int) -> Scene:
+    """A room with nobody, one person or two in it, near or far, tilted, and perhaps cut off by the frame."""
+    rng, width = np.random.default_rng([seed, 6]), 144
+    height = int(width * rng.uniform(0.6, 1))
+    room = Canvas(width, height, 0, 1, rng)
+    paint_clutter(room)
+    faces, places = [], list[tuple[complex, float]]()
+    for _ in range(rng.choice([0, 1, 2], p=[0.12, 0.76, 0.12])):
+        at, span = complex(width * rng.uniform(0.2, 0.8), height * rng.uniform(0.1, 0.7)), log_uniform(rng, 9, 44)
+        if all(abs(at.real - other.real) > 1.5 * (span + size) for other, size in places):
+            person = Canvas(width, height, at, cmath.rect(span, _roll(rng)), rng)
+            person.pixels = room.pixels
+            faces.append(paint_person(person))
+            places.append((at, span))
+    light_unevenly(room)
+    return Scene(photograph(room.pixels, log_uniform(rng, 0.3, 0.9), rng, clear=rng.random() < 0.3), faces)
 
-    def blot(centre: complex, rx: float, ry: float, grey: float, strength: float = 1) -> None:
-        face.paint(np.exp(-(face.reach(centre, rx, ry) ** 2)) * strength, grey * skin)
 
-    face.pixels[:] = rng.uniform(0.2, 0.45) + 0.05 * face.noise(1.5)
-    face.paint(face.edge(1 - face.reach(3j, 2.2, 1.1), 0.05), 0.15)
-    face.paint(face.edge(1 - face.reach(1.7j, 0.7, 0.8), 0.1), 0.6 * skin)
-    face.paint(face.edge(1 - face.reach(-0.2j, 1.3, 1.45), 0.08), 0.1 + 0.03 * face.noise(0.05))
-    head = face.reach(0.35j, 1.12, 1.5)
-    face.paint(face.edge(1 - head, 0.06), skin * (1 - 0.3 * head**4 + 0.015 * face.noise(0.06)))
-    blot(0.35j, 0.09, 0.4, 1.2)
-    blot(0.76j, 0.26, 0.07, 0.5, 0.8)
-    blot(1.12j, 0.38, 0.11, 0.6, 0.8)
-    blot(1.12j, 0.42, 0.03, 0.2)
-    blot(1.42j, 0.3, 0.08, 0.7, 0.6)
-    for side in (-1, 1):
-        blot(side * 0.5 - 0.08j, 0.38, 0.26, 0.55, 0.9)
-        blot(side * 0.13 + 0.72j, 0.07, 0.04, 0.2)
-        blot(side * 0.58 + 0.5j, 0.25, 0.2, 1.12)
-    return skin
+def random_face_eye(seed: int) -> Example:
+    """One eye's region of such a person, from a few pixels wide to many."""
+    rng = np.random.default_rng([seed, 7])
+    eye, span = Eye.LEFT if rng.random() < 0.5 else Eye.RIGHT, log_uniform(rng, 24, 120)
+    margin = round(0.05 * span)
+    side, scale = round(0.9 * span) + 2 * margin, cmath.rect(span, _roll(rng))
+    canvas = Canvas(side, side, complex(side - 1, side - 1) / 2 - 0.5 * SIDES[eye] * scale, scale, rng)
+    paint_clutter(canvas)
+    pupil = paint_person(canvas)[eye]
+    blur = log_uniform(rng, 0.4, max(0.8, 0.022 * span))
+    return Example(photograph(canvas.pixels, blur, rng, clear=rng.random() < 0.4), pupil, margin)
+
+
+def _roll(rng: np.random.Generator) -> float:
+    return rng.normal(0, 0.15) if rng.random() < 0.75 else rng.uniform(-0.9, 0.9)

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from ml.augment import relight, shake, shake_view
 from ml.layers import floats
 from ml.masks import coverage
-from ml.pupil import Array, Contour, Ellipse, Example, Point, Pupil
+from ml.pupil import Array, Contour, Ellipse, Example, Point
 from ml.resdensedilate.loss import contour_centring_loss, mask_loss
 from ml.resdensedilate.network import ResDenseDilateNet
 from ml.resdensedilate.settings import Settings, close_up
@@ -31,15 +31,15 @@ class Batch:
     diameters: Tensor
 
 
-class MaskLearner(Learner):
+class MaskLearner(Learner[Example]):
     """Any network from pixels to logits can take the paper's place, which is how it is compared with others."""
 
     def __init__(self, settings: Settings, network: nn.Module | None = None) -> None:
         super().__init__()
         self.settings, self.network = settings, network or ResDenseDilateNet()
 
-    def learns_from(self, pupil: Pupil) -> bool:
-        return bool(pupil.extent() if self.settings.outlines else pupil.centre)
+    def learns_from(self, example: Example) -> bool:
+        return bool(example.pupil.extent() if self.settings.outlines else example.pupil.centre)
 
     def forward(self, examples: Sequence[Example], rng: np.random.Generator, done: float) -> Tensor:
         size, windows, inputs, masks, places = self.settings.pixels, [], [], [], []

@@ -5,24 +5,21 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-import numpy as np
-
-from ml.centres import ellipse_about
 from ml.normals import as_pairs
-from ml.pupil import Array, Contour, Pupil
+from ml.pupil import Array, Contour, Kind, Pupil
 from ml.resdensedilate.contours import find_edge
 from ml.resdensedilate.settings import Settings, close_up
 from ml.runners import Runner, choose_runner
 from ml.saved_settings import read_settings
-from ml.window import Window, from_cells
+from ml.window import Window, cut_all, from_cells
 
 _BATCH_PIXELS = 200_000  # of input; at 320 pixels, each image's features take 40 MB
 _CLOSE_UPS = 2  # at most
 _FAINT = 1.5  # logits below the peak: where a map that nowhere reaches zero is cut
 
 
-def load(folder: Path, gpu: bool = False) -> "MaskPredictor":
-    return MaskPredictor(choose_runner(folder, "network", gpu, __package__), read_settings(folder, Settings))
+def load(folder: Path, kind: Kind, gpu: bool = False) -> "MaskPredictor":
+    return MaskPredictor(choose_runner(folder, "network", kind, gpu, __package__), read_settings(folder, Settings))
 
 
 @dataclass(frozen=True)
@@ -64,7 +61,7 @@ class MaskPredictor:
         size, masks = self.settings.pixels, list[Mask]()
         for start in range(0, len(views), count := max(1, _BATCH_PIXELS // size**2)):
             batch = views[start : start + count]
-            [logits] = self.network(np.stack([window.cut(image, size) for image, window in batch])[:, None])
+            [logits] = self.network(cut_all(batch, size))
             masks += [Mask(window, each) for (_, window), each in zip(batch, logits, strict=True)]
         return masks
 
@@ -74,4 +71,4 @@ class MaskPredictor:
         centre = self.settings.estimator.centre(contour.points)
         if not self.settings.outlines:
             return Pupil(centre=centre)
-        return Pupil(None, centre, ellipse_about(centre, contour.points), contour)
+        return Pupil(None, centre, self.settings.estimator.ellipse(contour.points), contour)

@@ -18,14 +18,16 @@ class Settings:
     centring_weight: float = 3.0
     centring_from: float = 0.3  # share of the run; until then there is no contour worth the name
     # Found from the labels when training begins:
-    estimator: Estimator = Estimator.NORMALS
+    estimator: Estimator = Estimator.ARC
     outlines: bool = True  # False where the labels are centres alone
 
 
 PRESETS = {
     "default": Settings(Recipe(2e-3), pixels=64, close_up=True),
     "paper": Settings(
-        Recipe(0.01, batch_size=64, optimiser="sgd", weight_decay=1e-4, annealed=False), pixels=320, close_up=False
+        Recipe(0.01, batch_size=64, optimiser="sgd", weight_decay=1e-4, annealed=False, clipped=False),
+        pixels=320,
+        close_up=False,
     ),
 }
 

@@ -11,7 +11,7 @@ import torch
 
 from ml.centres import Estimator
 from ml.course import Course
-from ml.pupil import Example, Pupil
+from ml.pupil import Example, Kind, Pupil
 from ml.resdensedilate.learner import MaskLearner
 from ml.resdensedilate.settings import Settings
 from ml.saved_settings import read_settings, write_settings
@@ -21,16 +21,18 @@ from ml.weights import restore, store
 _SURVEYED = 100  # labels
 
 
-def train(examples: Sequence[Example], folder: Path, course: Course, settings: Settings) -> int:
+def train(
+    examples: Sequence[Example], folder: Path, course: Course, settings: Settings, start: Path | None = None
+) -> int:
     torch.manual_seed(course.seed)
-    learner = MaskLearner(follow_labels(settings, examples))
-    taken = fit(learner, examples, settings.recipe, course)
+    learner = load(start, course.kind) if start else MaskLearner(follow_labels(settings, examples))
+    taken = fit(learner, examples, settings.recipe.going_on() if start else settings.recipe, course)
     store(learner, folder, {"network": (settings.pixels, settings.pixels)})
     write_settings(folder, learner.settings)
     return taken
 
 
-def load(folder: Path) -> MaskLearner:
+def load(folder: Path, _: Kind) -> MaskLearner:
     return restore(MaskLearner(read_settings(folder, Settings)), folder)
 
 
@@ -40,7 +42,7 @@ def follow_labels(settings: Settings, examples: Sequence[Example]) -> Settings:
     placed = list(islice(filter(Pupil.place, shuffled), _SURVEYED))
     if 4 * sum(bool(pupil.extent()) for pupil in placed) < len(placed):
         return replace(settings, outlines=False, estimator=Estimator.CENTROID)
-    known = [(outline, p.centre) for p in placed if p.centre and (outline := p.outline()) is not None]
+    known = [(outline, centre) for p in placed if (outline := p.outline()) is not None and (centre := p.place())]
 
     def miss(estimator: Estimator) -> float:
         return sum(math.dist(estimator.centre(outline), centre) for outline, centre in known)

@@ -3,7 +3,10 @@ import { RETRY_MS, describe, get } from "../api.js";
 import { pause } from "../dom.js";
 import { DRAW_FIRST_MS, outbox } from "../outbox.js";
 
-const ORDER = new URLSearchParams(location.search).get("order") === "imported" ? "imported" : "shuffled";
+const ORDER = ["imported", "shuffled"].find((order) => order === new URLSearchParams(location.search).get("order")) ?? "teaching";
+// The teaching order has no place to go on from, so the server is told what to skip.
+const RECENT = 20; // frames whose saves may be on their way
+const MOST_PASSED = 500; // after which the pass goes on in the shuffled order
 const AHEAD = 12;
 const AHEAD_PIXELS = 30_000_000;
 
@@ -18,6 +21,11 @@ export class Supply {
   #filling = false;
   /** Frames that the server may still think unlabelled, or that this pass has had out of turn. @type {Set<number>} */
   #had = new Set();
+  #order = ORDER;
+  /** The latest frames handed out. @type {number[]} */
+  #recent = [];
+  /** Frames of `#had` that the server has offered again. @type {number[]} */
+  #passed = [];
   trouble = "";
 
   /** @param {string} dataset @param {import("./picture.js").Pictures} pictures @param {() => void} onChange */
@@ -33,7 +41,7 @@ export class Supply {
 
   /** From the top of the queue: skipped frames come round again. */
   restart() {
-    this.#taken = 0;
+    [this.#taken, this.#order, this.#recent, this.#passed] = [0, ORDER, [], []];
     this.#had = new Set(outbox.waiting().flatMap((save) => (save.eyes ? [save.frame] : [])));
     this.refresh();
   }
@@ -41,7 +49,7 @@ export class Supply {
   /** Fetches the frames ahead again, for a new model's proposals. */
   refresh() {
     this.#pass++;
-    [this.#ahead, this.#fetched, this.#ended] = [[], this.#taken, false];
+    [this.#ahead, this.#fetched, this.#ended] = [[], ORDER === "teaching" ? 0 : this.#taken, false];
     this.#fill();
   }
 
@@ -54,6 +62,10 @@ export class Supply {
   take() {
     const card = this.#ahead.shift();
     if (card) this.#taken = card.id;
+    if (card && ORDER === "teaching") {
+      this.#had.add(card.id);
+      this.#recent = [...this.#recent.slice(-RECENT), card.id];
+    }
     setTimeout(() => this.#fill(), this.#ahead.length > 2 ? DRAW_FIRST_MS : 0);
     return card;
   }
@@ -66,12 +78,19 @@ export class Supply {
       const [pass, count] = [this.#pass, this.#taken ? AHEAD - this.#ahead.length : 4];
       try {
         /** @type {{ frames: Card[] }} */
-        const { frames } = await get(`/api/datasets/${this.dataset}/queue?count=${count}&after=${this.#fetched}&order=${ORDER}`);
+        const { frames } = await get(`/api/datasets/${this.dataset}/queue?count=${count}&order=${this.#order}${this.#place()}`);
         this.trouble = "";
         if (pass !== this.#pass) continue;
         this.#ended = frames.length < count;
         this.#fetched = frames.at(-1)?.id ?? this.#fetched;
-        this.#ahead.push(...frames.filter((card) => !this.#had.has(card.id)));
+        for (const card of frames) {
+          if (this.#had.has(card.id)) this.#passed.push(card.id);
+          else this.#ahead.push(card);
+        }
+        if (this.#order === "teaching" && this.#passed.length > MOST_PASSED) {
+          this.#order = "shuffled";
+          this.refresh();
+        }
       } catch (error) {
         this.trouble = describe(error);
       }
@@ -80,6 +99,11 @@ export class Supply {
       if (this.trouble) await pause(RETRY_MS);
     }
     this.#filling = false;
+  }
+
+  #place() {
+    if (this.#order !== "teaching") return `&after=${this.#fetched}`;
+    return [...this.#recent, ...this.#passed, ...this.#ahead.map((card) => card.id)].map((id) => `&skip=${id}`).join("");
   }
 
   #loadPictures() {

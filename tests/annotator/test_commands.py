@@ -67,15 +67,16 @@ def test_predict_writes_a_row_per_eye_and_never_over_labels(lab, eyes, faces):
 
 
 @pytest.mark.parametrize("source", ["eyes", "faces"])
-def test_a_trained_model_takes_over_unless_the_time_was_up_first(lab, source, request, monkeypatch):
-    monkeypatch.setattr("annotator.cli.learning._MOST_STEPS", 3)
+def test_a_model_is_trained_and_kept_unless_the_time_was_up_first(lab, source, request, monkeypatch):
+    monkeypatch.setattr("annotator.cli.learning._MOST_STEPS", 5)
     folder = request.getfixturevalue(source)
     lab.add(folder)
     lab.run("predict", folder, "--dataset", "set", "--output", "before.csv")
-    assert "Allow more --seconds" in lab.run("train", "--dataset", "set", "--seconds", 0.001, status=1)
+    assert "Allow --seconds" in lab.run("train", "--dataset", "set", "--seconds", 0.001, status=1)
     lab.run("train", "--dataset", "set")
+    assert [model.steps for model in lab.records(Model)] == [0, 4 + 1]
+    lab.client().post("/datasets/set/models/2")
     lab.run("predict", folder, "--dataset", "set", "--output", "after.csv")
-    assert [model.steps for model in lab.records(Model)] == [0, 3]
     assert len(list(lab.workspace.models.iterdir())) == 1
     assert read_rows(lab.root / "before.csv") != read_rows(lab.root / "after.csv")
 

@@ -1,6 +1,7 @@
 """The papers' models, through the doors that `fast` has."""
 
 import json
+import shutil
 import subprocess
 from dataclasses import replace
 
@@ -50,29 +51,30 @@ def test_a_trained_model_proposes_whole_pupils_and_the_others_stay_at_hand(lab, 
 
     lab.add(eyes)
     lab.add(few)
-    assert f"now uses {model}" in lab.run("train", "--dataset", "set", "--model", model)
-    rows = predicted("--dataset", "set")
-    assert rows == predicted("--dataset", "set", "--model", model)
+    said = lab.run("train", "--dataset", "set", "--model", model)
+    assert model == "resdensedilate" or "is set aside" in said  # Untaught, that one finds nothing, and fast answers.
+    rows = predicted("--dataset", "set", "--model", model)
+    lab.client().post("/datasets/set/models/2")
+    assert rows == predicted("--dataset", "set")
     assert predicted() == predicted("--dataset", "set", "--model", "fast") != rows
     opened = [row for row in rows if row["state"] == "open"]
     assert opened and all({"x", "rx", "contour", "confidence"} <= row.keys() for row in opened)
     client = lab.client()
     [card] = queue(client)
-    assert card["proposal"]["model"] == 2
+    assert card["proposal"]["model"] == lab.records(Model)[-1].id
     assert client.post(f"/api/frames/{card['id']}/fit", json={"point": [160, 120]}).json["pupil"]["centre"]
 
     for chosen, title in (("fast", "starter"), (model, f"{model}, trained on 60 labels")):
         choose(lab, chosen)
         assert client.get("/api/datasets/set").json["model"]["title"] == title
-    assert queue(client)[0]["proposal"]["model"] == 4
-    assert trainings(lab) == []
+    assert queue(client)[0]["proposal"]["model"] == lab.records(Model)[-1].id > card["proposal"]["model"]
 
 
 @pytest.mark.parametrize("model", MODELS)
 def test_faces_get_a_centre_and_a_state_for_each_eye(lab, faces, brief, model):
     lab.add(faces)
     lab.run("train", "--dataset", "set", "--model", model)
-    lab.run("predict", faces, "--dataset", "set", "--output", "out.csv")
+    lab.run("predict", faces, "--dataset", "set", "--model", model, "--output", "out.csv")
     rows = read_rows(lab.root / "out.csv")
     assert len(rows) == 16
     assert all({"x", "y", "state"} <= row.keys() and "contour" not in row for row in rows)
@@ -82,7 +84,7 @@ def test_faces_get_a_centre_and_a_state_for_each_eye(lab, faces, brief, model):
 def test_labels_of_states_alone_are_refused_and_change_nothing(lab, few, model):
     (few / "labels.csv").write_text("image,state\na.png,open\nb.png,closed")
     lab.add(few)
-    assert "no label here has a centre" in lab.run("train", "--dataset", "set", "--model", model, status=1)
+    assert "no label has a centre" in lab.run("train", "--dataset", "set", "--model", model, status=1)
     assert [dataset.architecture for dataset in lab.records(Dataset)] == ["fast"]
     assert list(lab.workspace.models.glob("*")) == []
 
@@ -94,10 +96,16 @@ def test_fast_goes_on_learning_until_the_chosen_model_has_labels_enough(any_lab,
     choose(lab, "deeppupil")
     Planner(lab.workspace).plan()
     assert trainings(lab) == [("fast", "queued")]
+    lab.client().post("/datasets/set/train")
+    assert trainings(lab) == [("fast", "cancelled"), ("deeppupil", "queued")]
     for prefix in "ab":
         lab.add(eyes, "--prefix", prefix)
     choose(lab, "resdensedilate")
-    assert trainings(lab) == [("fast", "cancelled"), ("resdensedilate", "queued")]
+    assert trainings(lab)[1:] == [("deeppupil", "cancelled"), ("resdensedilate", "queued")]
+    for change in (lambda: choose(lab, "resdensedilate-paper"), lambda: lab.add(eyes, "--prefix", "c")):
+        change()
+        Planner(lab.workspace).plan()
+        assert trainings(lab)[2:] == [("resdensedilate", "cancelled"), ("fast", "queued")]
     assert [model.title for model in lab.records(Model)] == ["starter"]
 
 
@@ -111,9 +119,14 @@ def test_the_worker_trains_the_chosen_model_and_proposes_with_it(lab, few):
     assert trainings(lab) == [("deeppupil-paper", "done")]
 
 
-def test_the_pipeline_cross_validates_a_model_named_in_its_parameters(lab, eyes):
+def test_the_pipeline_cross_validates_a_named_model_and_passes_over_a_set_that_cannot_teach_it(lab, eyes):
     lab.add(eyes)
+    states = "".join(f"{row['image']},{row['subject']},open\n" for row in lab.rows()[:20])
+    shutil.copytree(eyes, lab.scratch / "states")
+    (lab.scratch / "states/labels.csv").write_text("image,subject,state\n" + states)
+    lab.add(lab.scratch / "states", dataset="states")
     (lab.root / "params.yaml").write_text("models: [deeppupil]\nfolds: {count: 2}\ntrain: {steps: 2, seed: 0}\n")
     subprocess.run(["dvc", "repro"], check=True)
     assert len(read_rows(lab.root / "results/set/deeppupil/predictions.csv")) == 60
     assert json.loads((lab.root / "results/set/deeppupil/metrics.json").read_text())["state"] > 60
+    assert "no label has a centre" in (lab.root / "results/states/deeppupil/metrics.json").read_text()

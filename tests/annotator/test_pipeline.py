@@ -61,10 +61,14 @@ def test_a_fold_trains_on_no_frame_of_its_own_subjects(lab, eyes, monkeypatch):
     lab.add(eyes)
     for stage in ("snapshot", "folds"):
         lab.run("stage", stage, "set")
-    seen = []
-    monkeypatch.setattr(ml.fast.train, "fit", lambda _, examples, *__: seen.extend(e.pupil.centre for e in examples))
+    taught = []
+    monkeypatch.setattr(
+        ml.fast.train, "fit", lambda _, examples, *__: taught.append([e.pupil.centre for e in examples]) or 1
+    )
     monkeypatch.setattr(cross_validate, "_shares", [0.0])
     cross_validate._train_fold(lab.root, "set", "fast", 0)
+    trial, seen = taught
+    assert set(trial) < set(seen)
     folds = json.loads((lab.root / "results/set/folds.json").read_text())["subjects"]
     others = [row for row in lab.rows() if folds[row["subject"]] != 0]
     assert 0 < len(seen) == len(others) < 60

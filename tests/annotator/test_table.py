@@ -7,8 +7,7 @@ from hypothesis import strategies as st
 from annotator.errors import UserError
 from annotator.formats import table
 from annotator.formats.entry import Entry
-from annotator.records.pupils import Label
-from annotator.records.tables import Source
+from annotator.label import Label, Source
 from ml.pupil import Contour, Ellipse, Eye, Point, Pupil, State
 
 numbers = st.floats(-1e5, 1e5)

@@ -287,3 +287,14 @@ def test_accepting_a_half_labelled_face_leaves_the_labelled_eye_to_its_maker(lab
     lab.add(lab.scratch / "labels.csv", "--kind", "face")
     visit().accept()
     assert [(row["eye"], row["labeller"]) for row in lab.rows()] == [("left", "lab-b"), ("right", "owner")]
+
+
+def test_skipping_through_the_teaching_order_meets_every_frame_once(lab, visit, eyes):
+    lab.add(eyes, "--frames-only")
+    screen, seen = visit(), []
+    for _ in range(60):
+        seen.append(screen.frame)
+        screen.press("s")
+        screen.page.locator(f"[data-frame='{seen[-1]}']").wait_for(state="detached")
+    assert len(set(seen)) == 60
+    screen.page.get_by_text("That was the last frame").wait_for()

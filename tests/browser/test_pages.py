@@ -46,8 +46,8 @@ def test_a_model_is_chosen_for_a_dataset_and_the_page_says_who_proposes_meanwhil
     screen = visit("/jobs")
     screen.page.get_by_label("Model for set").select_option("deeppupil")
     screen.page.wait_for_timeout(2000)  # The page refreshes itself meanwhile.
-    screen.button("Use this model")
-    screen.page.get_by_text("deeppupil is not trained yet, so fast proposes").wait_for()
+    screen.button("Choose")
+    screen.page.get_by_text("deeppupil learns from scratch and is not ready, so fast proposes").wait_for()
     assert screen.page.get_by_label("Model for set").input_value() == "deeppupil"
 
 

@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.cluster import DBSCAN
 
-from ml.centres import Estimator, ellipse_about
-from ml.normals import POINTS, as_pairs, centre_by_normals, curvature, largest_cluster, resample, sample
-from ml.pupil import Ellipse, Point
+from ml.centres import Estimator, arc_ellipse
+from ml.normals import POINTS, as_pairs, curvature, largest_cluster, resample, sample
+from ml.pupil import Ellipse
 
 places = st.floats(-2000, 2000)
 turns = st.floats(0, 360)
@@ -22,18 +22,27 @@ def test_an_uncovered_ellipse_gives_its_centre_whichever_way_it_runs(estimator, 
 
 
 @given(st.floats(0.5, 1.1), turns)
-def test_normals_see_past_a_lid_from_any_side_where_the_others_do_not(depth, angle):
+def test_the_arc_and_the_normals_see_past_a_lid_from_any_side_where_the_others_do_not(depth, angle):
     outline = Ellipse(0, 0, 10, 10, 0).outline(200)
     outline = as_pairs(outline[outline[:, 1] > 10 * (depth - 1)] @ [1, 1j] * np.exp(1j * math.radians(angle)))
     misses = {estimator: math.hypot(*estimator.centre(outline)) for estimator in Estimator}
-    assert misses[Estimator.NORMALS] < min(1.5, misses[Estimator.ELLIPSE] / 2, misses[Estimator.CENTROID] / 2)
-    whole = ellipse_about(Point(0, 0), outline)
+    assert max(misses[Estimator.ARC], misses[Estimator.NORMALS]) < min(
+        1.5, misses[Estimator.ELLIPSE] / 2, misses[Estimator.CENTROID] / 2
+    )
+    whole = arc_ellipse(outline)
     assert (whole.rx, whole.ry) == pytest.approx((10, 10), rel=0.08)
 
 
 @pytest.mark.parametrize("corners", [6, 8, 12])
-def test_a_contour_of_a_few_clicks_gives_its_centre(corners):
-    assert centre_by_normals(Ellipse(5, 7, 20, 20, 10).outline(corners)) == pytest.approx((5, 7), abs=0.6)
+@pytest.mark.parametrize("estimator", Estimator)
+def test_a_contour_of_a_few_clicks_gives_its_centre(corners, estimator):
+    assert estimator.centre(Ellipse(5, 7, 20, 20, 10).outline(corners)) == pytest.approx((5, 7), abs=0.6)
+
+
+@given(places, places, st.floats(2, 300), st.floats(0.6, 1), turns)
+def test_the_arc_of_a_whole_ellipse_is_that_ellipse(x, y, radius, squash, angle):
+    outline = Ellipse(x, y, radius, radius * squash, angle).outline()
+    assert arc_ellipse(outline).reach(outline) == pytest.approx(1, abs=0.06)
 
 
 def test_curvature_does_not_jump_where_the_angle_wraps():
@@ -52,7 +61,6 @@ def test_samples_skip_straight_parts_and_favour_flat_over_sharp_ones():
 def test_a_point_a_line_and_parallel_normals_give_a_finite_centre(estimator, outline):
     centre = estimator.centre(np.array(outline, float))
     assert np.isfinite(centre).all()
-    ellipse_about(centre, np.array(outline, float))
 
 
 @given(st.integers(0, 10**6), st.integers(2, 12))

@@ -13,7 +13,8 @@ from ml.deeppupil.loss import gaussian_heatmaps, joint_loss, soft_argmax
 from ml.deeppupil.network import DeepPupilNet
 from ml.deeppupil.settings import COLUMNS, PRESETS, ROWS, cut_input
 from ml.deeppupil.train import DeepPupilLearner, train
-from ml.faces import eye_example, find_eyes
+from ml.faces import find_eyes_by_cascade as find_eyes
+from ml.lessons import eye_example
 from ml.pupil import Example, Eye, Kind, Pupil, State
 from ml.render.faces import random_face
 from ml.window import Window
@@ -89,7 +90,7 @@ def test_gradients_reach_every_parameter(faces):
 
 def test_it_learns_to_find_the_eyes_of_other_faces(faces, tmp_path):
     train(eyes_of(faces[:14]), tmp_path, Course(Kind.FACE, 120), SMALL)
-    model, misses = predictor.load(tmp_path), []
+    model, misses = predictor.load(tmp_path, Kind.FACE), []
     for image, labels in faces[14:]:
         for eye, region in find_eyes(image).items():
             misses.append(math.dist(model([region.image])[0].moved(region.left, region.top).centre, labels[eye].centre))
@@ -97,7 +98,11 @@ def test_it_learns_to_find_the_eyes_of_other_faces(faces, tmp_path):
 
 
 def test_the_papers_preset_takes_fifteen_epochs_of_thirty_images(faces, tmp_path):
-    assert train(eyes_of(faces[:2]), tmp_path, Course(Kind.FACE, 1000), replace(PRESETS["paper"], stages=2)) == 2
+    unplaced = [Example(faces[0][0], Pupil(State.CLOSED))] * 9
+    assert (
+        train(eyes_of(faces[:2]) + unplaced, tmp_path, Course(Kind.FACE, 1000), replace(PRESETS["paper"], stages=2))
+        == 2
+    )
 
 
 def test_labels_without_a_place_teach_it_nothing(faces, tmp_path):

@@ -1,4 +1,5 @@
 import math
+import shutil
 import time
 from dataclasses import replace
 
@@ -8,24 +9,30 @@ import pytest
 import torch
 
 from ml.course import Course
-from ml.fast.learner import FastLearner
-from ml.fast.predictor import FastPredictor, load
+from ml.fast.eye_learner import EyeLearner
+from ml.fast.face_learner import FaceLearner
+from ml.fast.predictor import FastPredictor
 from ml.fast.train import load as load_weights
-from ml.fast.train import train, train_starter
+from ml.fast.train import train
 from ml.metrics import score
-from ml.prediction import predict, predict_stream
-from ml.pupil import Example, Eye, Kind, Point, Pupil, State
-from ml.registry import STARTER
+from ml.pupil import EYES, Example, Eye, Kind, Point, Pupil, State
+from ml.registry import ARCHITECTURES, STARTERS
 from ml.render.eyes import clear_eye, random_eye
-from ml.render.faces import random_face
+from ml.render.faces import random_face, random_scene
 from ml.runners import torch_runner
+from ml.starting import train_starter
+from ml.streaming import predict_stream
 
 torch.set_num_threads(1)
 
 
+def load(folder, kind=Kind.EYE):
+    return ARCHITECTURES["fast"].load(folder, kind)
+
+
 @pytest.fixture(scope="module")
 def starter():
-    return load(STARTER)
+    return load(STARTERS / "eye")
 
 
 @pytest.fixture(scope="module")
@@ -36,18 +43,18 @@ def examples():
 @pytest.fixture(scope="module")
 def plain(examples, starter):
     """An open eye that the starter is sure of."""
-    found = starter([example.image for example in examples])
+    found = starter.eyes([example.image for example in examples])
     return max(zip(examples, found, strict=True), key=lambda pair: pair[1].confidence * bool(pair[0].pupil.centre))[0]
 
 
 def scores(model, examples):
-    proposals = predict(model, Kind.EYE, (example.image for example in examples))
+    proposals = model(example.image for example in examples)
     pairs = zip(examples, proposals, strict=True)
     return score(({Eye.ONLY: example.pupil}, {Eye.ONLY: found[Eye.ONLY].pupil}) for example, found in pairs)
 
 
 def test_the_starter_is_small_and_finds_rendered_pupils(starter, examples):
-    assert sum(file.stat().st_size for file in STARTER.iterdir()) < 3_000_000
+    assert sum(file.stat().st_size for file in STARTERS.rglob("*.*")) < 5_000_000
     found = scores(starter, examples)
     assert found["good"] > 85
     assert found["iou"] > 0.8
@@ -60,37 +67,39 @@ def test_rendering_is_repeatable():
 
 def test_size_and_depth_do_not_change_the_answer(starter, plain):
     large, deep = cv2.resize(plain.image, None, fx=10, fy=10), plain.image.astype(np.uint16) * 16 + 300
-    small, enlarged, deepened = (found.pupil.centre for found in starter([plain.image, large, deep]))
+    small, enlarged, deepened = (found.pupil.centre for found in starter.eyes([plain.image, large, deep]))
     assert (np.array(enlarged) + 0.5) / 10 - 0.5 == pytest.approx(small, abs=0.5)
     assert deepened == pytest.approx(small, abs=0.05)
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (3, 2000), (2000, 2), (64, 64)])
 @pytest.mark.parametrize("kind", Kind)
-def test_a_blank_frame_of_any_shape_gets_no_confident_pupil(starter, shape, kind):
-    (proposal,) = predict(starter, kind, [np.zeros(shape, np.uint8)])
+def test_a_blank_frame_of_any_shape_gets_no_confident_pupil(shape, kind):
+    (proposal,) = load(STARTERS / kind, kind)([np.zeros(shape, np.uint8)])
     assert len(proposal) == (kind == Kind.EYE)
     assert all(found.pupil.state != State.OPEN or found.confidence < 0.5 for found in proposal.values())
 
 
 def test_torch_and_onnx_agree(starter, plain):
-    runners = map(torch_runner, load_weights(STARTER).children())
-    (by_torch,), (by_onnx,) = FastPredictor(*runners)([plain.image]), starter([plain.image])
+    runners = map(torch_runner, map(load_weights(STARTERS / "eye", Kind.EYE).get_submodule, ("locator", "outliner")))
+    (by_torch,), (by_onnx,) = FastPredictor(*runners)([plain.image]), starter.eyes([plain.image])
     assert by_torch.pupil.contour.points == pytest.approx(by_onnx.pupil.contour.points, abs=0.05)
 
 
 def test_threads_change_neither_order_nor_answers(starter, examples):
-    streamed = list(predict_stream(starter, Kind.EYE, examples, lambda example: example.image, threads=3))
+    streamed = list(predict_stream(starter, examples, lambda example: example.image, cores=3))
     assert [example.pupil for example, _ in streamed] == [example.pupil for example in examples]
-    assert [found for _, found in streamed[:32]] == predict(starter, Kind.EYE, [e.image for e in examples[:32]])
+    assert [found for _, found in streamed[:32]] == starter([e.image for e in examples[:32]])
 
 
-def test_a_faces_left_eye_is_on_the_right_of_the_image(starter):
+def test_a_faces_left_eye_is_on_the_right_of_the_image():
     faces = [random_face(seed) for seed in range(6)]
-    for (_, labels), found in zip(faces, predict(starter, Kind.FACE, [image for image, _ in faces]), strict=True):
+    for (_, labels), found in zip(
+        faces, load(STARTERS / "face", Kind.FACE)([image for image, _ in faces]), strict=True
+    ):
         assert found[Eye.LEFT].pupil.centre.x > found[Eye.RIGHT].pupil.centre.x
         assert all(
-            math.dist(found[eye].pupil.centre, labels[eye].centre) < 8 for eye in labels if labels[eye].state == "open"
+            math.dist(found[eye].pupil.centre, labels[eye].centre) < 3 for eye in labels if labels[eye].state == "open"
         )
 
 
@@ -101,8 +110,9 @@ def test_a_click_chooses_between_two_pupils(starter, plain):
         assert found.centre == pytest.approx((x + shift, y), abs=1)
 
 
-def test_gradients_reach_every_parameter(examples):
-    learner = FastLearner()
+@pytest.mark.parametrize("sort", [EyeLearner, FaceLearner])
+def test_gradients_reach_every_parameter(examples, sort):
+    learner = sort()
     learner(examples[:16], np.random.default_rng(0), 0).backward()
     assert [name for name, weight in learner.named_parameters() if not weight.grad.abs().sum() > 0] == []
 
@@ -110,7 +120,7 @@ def test_gradients_reach_every_parameter(examples):
 @pytest.mark.parametrize("part", ["state", "centre", "ellipse", "contour"])
 def test_any_part_of_a_label_alone_gives_finite_gradients(examples, part):
     partial = [Example(e.image, Pupil(**{part: getattr(e.pupil, part)})) for e in examples[:8]]
-    learner = FastLearner()
+    learner = EyeLearner()
     learner(partial, np.random.default_rng(0), 0).backward()
     assert all(weight.grad.isfinite().all() for weight in learner.parameters())
 
@@ -132,7 +142,23 @@ def test_a_deadline_ends_an_endless_schedule(examples, tmp_path):
     assert train(examples, tmp_path, Course(Kind.EYE, 10**9, deadline=time.monotonic() + 1)) < 200
 
 
-def test_the_starters_recipe_writes_a_usable_model(plain, tmp_path):
-    train_starter(tmp_path, 2, lambda _: None)
-    assert {file.name for file in tmp_path.iterdir()} == {file.name for file in STARTER.iterdir()}
-    assert 0 <= load(tmp_path)([plain.image])[0].confidence <= 1
+@pytest.mark.parametrize("part", ["eye", "face", "finder"])
+def test_the_starters_recipe_writes_the_files_that_are_shipped(part, tmp_path):
+    train_starter(part, tmp_path, 1, lambda _: None)
+    assert {file.name for file in tmp_path.iterdir()} == {file.name for file in (STARTERS / part).iterdir()}
+
+
+@pytest.mark.parametrize("kind", Kind)
+def test_a_model_folder_of_the_first_release_still_opens(kind, plain, tmp_path):
+    for name in ("locator.onnx", "outliner.onnx", "weights.safetensors"):  # It had these three for either kind.
+        shutil.copy(STARTERS / "eye" / name, tmp_path)
+    [proposal] = load(tmp_path, kind)([plain.image if kind == Kind.EYE else random_face(3)[0]])
+    assert [bool(found.pupil.centre) for found in proposal.values()] == [True] * len(EYES[kind])
+    assert load_weights(tmp_path, kind).outliner.toward_visible.isfinite()
+
+
+def test_frames_without_an_eye_get_no_sure_pupil(starter):
+    empty = [scene.image for seed in range(150) if not (scene := random_scene(10**6 + seed)).faces]
+    found = [proposal[Eye.ONLY] for proposal in starter(empty)]
+    assert len(found) > 10
+    assert [each for each in found if each.pupil.state == State.OPEN and each.confidence > 0.5] == []

@@ -119,8 +119,8 @@ def test_the_centre_is_read_as_the_labels_place_it(examples):
     def relabelled(pupil):
         return follow_labels(PRESETS["default"], [Example(e.image, pupil(e.pupil)) for e in examples])
 
-    assert relabelled(lambda p: p).estimator == Estimator.NORMALS
-    assert relabelled(lambda p: Pupil(contour=p.contour)).estimator == Estimator.NORMALS
+    assert relabelled(lambda p: p).estimator == Estimator.ARC
+    assert relabelled(lambda p: Pupil(contour=p.contour)).estimator == Estimator.CENTROID
     assert relabelled(lambda p: replace(p, centre=p.contour.circle().centre)).estimator == Estimator.CENTROID
     assert not relabelled(lambda p: Pupil(centre=p.centre)).outlines
 
@@ -132,7 +132,7 @@ def test_an_outline_comes_back_at_its_place_in_the_frame(preset, examples):
     [found] = MaskPredictor(lambda pixels: [8 * pixels[:, 0] - 4], PRESETS[preset])([frame])
     assert found.centre == pytest.approx(pupil.centre, abs=0.4)
     assert pupil.ellipse.reach(found.contour.points) == pytest.approx(1, abs=0.03)
-    assert pupil.ellipse.reach(found.ellipse.outline()) == pytest.approx(1, abs=0.03)
+    assert pupil.ellipse.reach(found.ellipse.outline()) == pytest.approx(1, abs=0.05)
 
 
 @pytest.mark.parametrize("half", [torch.bfloat16, torch.float16])

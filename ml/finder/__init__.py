@@ -1,0 +1,1 @@
+"""The eye finder: one small network that looks for faces in the whole frame, then checks each one up close."""
