@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from ml.faces import Region, regions_at
+from ml.fast.face_predictor import FacePredictor
 from ml.finder import layout
 from ml.pupil import Array, Eye, Point
 from ml.registry import STARTERS
@@ -18,9 +19,11 @@ Eyes = tuple[complex, complex]
 
 # The small picture finds a portrait's face quickly. The larger ones find a distant face, but offer many more chances
 # to err, so each zoom has its own least logit for a close-up, and least distance between the eyes in pixels.
-_SEARCHES = ((1, 2.5, 7), (2, 4.2, 20), (4, 4.6, 24))
+_SEARCHES = ((1, 2.5, 7), (2, 4.8, 20), (4, 5.2, 24))
 _CANDIDATES = 4
-_FAINTEST = -2.5  # logit of a place worth a close-up
+_DOUBTFUL = -1  # From this logit up to the least one, a face counts if both its eyes are plain to see.
+_PLAIN = 0.9
+_FAINTEST = -3.5  # logit of a place worth a close-up
 _SETTLED = 0.12  # of the distance between the eyes; moved further by a close-up, they get another
 
 
@@ -31,23 +34,29 @@ def find_eyes(frame: Array) -> dict[Eye, Region]:
 
 @cache
 def _starter() -> "EyeFinder":
-    return EyeFinder(STARTERS / "finder")
+    return EyeFinder(STARTERS)
 
 
 class EyeFinder:
     def __init__(self, folder: Path) -> None:
-        self._network = onnx_runner(folder, "finder")
+        self._network = onnx_runner(folder / "finder", "finder")
+        self._eyes = FacePredictor(onnx_runner(folder / "face", "outliner"))
 
     def __call__(self, frame: Array) -> dict[Eye, Region]:
         for zoom, sure, least_span in _SEARCHES:
             for candidate in sorted(self._candidates(frame, zoom), key=lambda eyes: -abs(eyes[1] - eyes[0])):
                 eyes, is_face = self._look_closely(frame, candidate)
                 inside = all(0 <= eye.real < frame.shape[1] and 0 <= eye.imag < frame.shape[0] for eye in eyes)
-                if is_face > sure and inside and abs(eyes[1] - eyes[0]) >= least_span:
-                    return regions_at(frame, *(Point(eye.real, eye.imag) for eye in eyes))
+                if is_face > _DOUBTFUL and inside and abs(eyes[1] - eyes[0]) >= least_span:
+                    regions = regions_at(frame, *(Point(eye.real, eye.imag) for eye in eyes))
+                    if is_face > sure or self._shows_eyes(regions):
+                        return regions
             if zoom * layout.FRAME_PIXELS >= max(frame.shape):
                 break
         return {}
+
+    def _shows_eyes(self, regions: dict[Eye, Region]) -> bool:
+        return all((found.confidence or 0) > _PLAIN for found in self._eyes([each.image for each in regions.values()]))
 
     def _candidates(self, frame: Array, zoom: int) -> list[Eyes]:
         whole = Window.around(frame)
