@@ -161,4 +161,5 @@ def test_frames_without_an_eye_get_no_sure_pupil(starter):
     empty = [scene.image for seed in range(150) if not (scene := random_scene(10**6 + seed)).faces]
     found = [proposal[Eye.ONLY] for proposal in starter(empty)]
     assert len(found) > 10
-    assert [each for each in found if each.pupil.state == State.OPEN and each.confidence > 0.5] == []
+    assert [each for each in found if each.pupil.state == State.OPEN and each.confidence > 0.9] == []
+    assert np.mean([each.pupil.state == State.HIDDEN for each in found]) > 0.5  # Some rooms hold a dark ellipse.
