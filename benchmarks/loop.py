@@ -1,13 +1,15 @@
 """A simulated labeller works over HTTP, in the teaching order and at random, while the real worker retrains.
 
-It accepts a proposal that is right, and otherwise saves the true label. It works on frames of nir-22k's unseen
-subjects, and waits for each retraining. Each model is scored on other frames of the same subjects.
+It accepts a proposal that is right, and otherwise saves the true label; where that is a state alone, it accepts no
+shape. It works on frames of nir-22k's unseen subjects, and waits for each retraining. Each model is scored on other
+frames of the same subjects.
 """
 
 import random
 import shutil
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from annotator.labelling.messages import pupil_json
@@ -34,7 +36,9 @@ def main() -> None:
         shutil.unpack_archive(options.data / "nir-22k.zip", scratch)
         for name, part in (("pool", pool), ("tested", tested)):
             truth.write_part(part, Path(scratch, "nir-22k"), Path(scratch, name))
-        curves = {order: _sitting(order, pool, tested, Path(scratch), options.rounds) for order in _ORDERS}
+        with ThreadPoolExecutor() as sittings:  # Each worker trains on one core of two.
+            runs = sittings.map(lambda order: _sitting(order, pool, tested, Path(scratch), options.rounds), _ORDERS)
+            curves = dict(zip(_ORDERS, runs, strict=True))
     goal = curves["shuffled"][-1]["wrong"]
     needed = {order: next((p["done"] for p in points if p["wrong"] <= goal), None) for order, points in curves.items()}
     show({"labels_until_wrong_is": goal} | needed)
@@ -58,7 +62,8 @@ def _sitting(order: str, pool: truth.Table, tested: truth.Table, scratch: Path, 
                 for card in cards if done < rounds else ():
                     eyes = pool[card["path"]][1]
                     right = are_right(eyes, {Eye.ONLY: proposed(card)})[Eye.ONLY]
-                    client.save(card, None if right else pupil_json(eyes[Eye.ONLY]))
+                    checked = right and (eyes[Eye.ONLY].centre or not proposed(card).centre)
+                    client.save(card, None if checked else pupil_json(eyes[Eye.ONLY]))
                     corrected += not right
     return points
 

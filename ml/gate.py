@@ -79,9 +79,10 @@ def costs(labels: Eyes, guesses: Eyes, accepted: frozenset[Eye], sizes: Eyes) ->
 
 
 def is_no_worse(own: Sequence[float], rival: Sequence[float]) -> bool:
-    """Among hundreds of labels, one chance miss must not keep a model out for good."""
-    noise = np.std(np.subtract(own, rival)) / math.sqrt(len(own))
-    return bool(np.mean(own) - np.mean(rival) <= min(1.5 * noise, _MOST_NOISE) + 1e-9)
+    """The best and the worst label are left out, or one borderline frame could keep every new model out."""
+    differences = np.sort(np.subtract(own, rival))
+    kept = differences[1:-1] if len(differences) >= _FEWEST_FRAMES else differences
+    return bool(kept.mean() <= min(1.5 * kept.std() / math.sqrt(len(kept)), _MOST_NOISE) + 1e-9)
 
 
 def _same_state(label: Pupil, guess: Pupil | None) -> bool:

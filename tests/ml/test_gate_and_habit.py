@@ -53,9 +53,9 @@ def test_as_labels_come_in_the_last_model_has_never_seen_those_held_out(subjects
         known = {times[i] for i in set(range(count)) - held - too_near}
 
 
-def test_one_chance_miss_is_forgiven_among_many_labels_but_not_among_few():
-    assert is_no_worse([1] + [0] * 199, [0] * 200)
-    assert not is_no_worse([1] + [0] * 9, [0] * 10)
+def test_one_chance_miss_is_forgiven_but_not_two_or_a_steady_loss():
+    assert is_no_worse([1] + [0] * 9, [0] * 10)
+    assert not is_no_worse([1, 1] + [0] * 8, [0] * 10)
     assert not is_no_worse([0.105] * 200, [0.1] * 200)
 
 
