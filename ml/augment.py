@@ -1,6 +1,7 @@
 """Random changes of view and light that leave a label true."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import replace
 
 import cv2
@@ -27,6 +28,12 @@ def shake_view(example: Example, rng: np.random.Generator, zoom_out: float = 1) 
     view = Window.around(example.image)
     view = replace(view, side=zoom_out * (view.side - 2 * example.margin))
     return shake(view, rng, 0.075 if example.margin else 0.05, 0.14)
+
+
+def relit_views(images: Iterable[Array], windows: Iterable[Window], size: int, rng: np.random.Generator) -> Array:
+    """A network's input."""
+    views = [relight(window.cut(image, size), rng) for image, window in zip(images, windows, strict=True)]
+    return np.stack(views)[:, None]
 
 
 def relight(pixels: Array, rng: np.random.Generator) -> Array:

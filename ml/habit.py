@@ -26,11 +26,11 @@ class Habit:
     slope: float = 1  # of the confidence's logit
     bias: float = 0
 
-    def suits(self, frame: Array) -> bool:
-        return bool(0.8 <= self.frame_side / max(frame.shape) <= 1.25)
+    def suits(self, side: int) -> bool:
+        return 0.8 <= self.frame_side / side <= 1.25
 
     def offset_on(self, frame: Array) -> tuple[float, float]:
-        return self.offset if self.suits(frame) else (0, 0)
+        return self.offset if self.suits(max(frame.shape)) else (0, 0)
 
     def calibrated(self, confidence: float) -> float:
         return round(0.5 + 0.5 * math.tanh((self.slope * _logit(confidence) + self.bias) / 2), 3)

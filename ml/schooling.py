@@ -41,8 +41,8 @@ def school(
     starter = ARCHITECTURES[DEFAULT_MODEL].load(STARTERS / course.kind, course.kind)
     sides = [max(lesson.read().shape) for lesson in surveyed]
     usual = replace(starter.habit, frame_side=statistics.median_low(sides or [0]))
-    surveyed = [lesson for lesson in surveyed if usual.suits(lesson.read())]
-    usual = replace(usual, offset=steady_offset(_misses(starter, surveyed)[:, :2]))
+    surveyed = [lesson for lesson, side in zip(surveyed, sides, strict=True) if usual.suits(side)]
+    usual = replace(usual, offset=steady_offset(_misses(starter, surveyed)))
 
     course = replace(course, steps=min(course.steps, architecture.steps_for(sum(len(each.pupils) for each in lessons))))
     goes_on = bool(held) and architecture.goes_on
@@ -81,18 +81,18 @@ def pupils_of(proposal: Proposal) -> dict[Eye, Pupil]:
 
 
 def _misses(model: Proposer, lessons: Sequence[Lesson]) -> Array:
-    """Label minus answer in pixels, and its length in diameters, where the answer is about right."""
+    """Label minus answer in pixels, where the answer is about right."""
     found = []
     for lesson, guesses in zip(lessons, map(pupils_of, answers(model, lessons)), strict=True):
         for eye, error in relative_errors(lesson.pupils, guesses).items():
             if error < 2 * GOOD_ERROR and (label := lesson.pupils[eye].place()) and (guess := guesses[eye].centre):
-                found.append((label.x - guess.x, label.y - guess.y, error))
-    return np.array(found).reshape(-1, 3)
+                found.append((label.x - guess.x, label.y - guess.y))
+    return np.array(found).reshape(-1, 2)
 
 
 def _learn_habit(model: Proposer, usual: Habit, surveyed: Sequence[Lesson], tried: Sequence[Lesson]) -> Habit:
     def fitted(edge_share: float) -> tuple[float, Habit]:
-        misses = _misses(replace(model, habit=Habit(edge_share=edge_share)), surveyed)[:, :2]
+        misses = _misses(replace(model, habit=Habit(edge_share=edge_share)), surveyed)
         offset = steady_offset(misses)
         scatter = np.median(np.hypot(*(misses - offset).T)) if len(misses) else 0
         # The network knows these very frames, so it must win clearly to do without the edge.

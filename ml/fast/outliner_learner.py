@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from ml.augment import relight
+from ml.augment import relit_views
 from ml.fast import layout
 from ml.fast.network import Outliner, centroid
 from ml.layers import floats
@@ -52,8 +52,7 @@ class OutlinerLearner(Learner[Example]):
     def pixels(
         self, examples: Sequence[Example], windows: Sequence[Window], size: int, rng: np.random.Generator
     ) -> Tensor:
-        views = [relight(window.cut(e.image, size), rng) for e, window in zip(examples, windows, strict=True)]
-        return floats(np.stack(views)[:, None], self)
+        return floats(relit_views((example.image for example in examples), windows, size, rng), self)
 
     def mean(self, losses: Tensor, counted: Array) -> Tensor:
         return (losses * floats(counted, self)).sum() / max(int(counted.sum()), len(counted) // 4, 1)

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from ml.augment import relight, shake
+from ml.augment import relit_views, shake
 from ml.fast.network import Hourglass
 from ml.finder import layout
 from ml.layers import floats
@@ -74,8 +74,7 @@ class FinderLearner(Learner[Scene]):
     def _pixels(
         self, scenes: Sequence[Scene], windows: Sequence[Window], size: int, rng: np.random.Generator
     ) -> Tensor:
-        views = [relight(window.cut(scene.image, size), rng) for scene, window in zip(scenes, windows, strict=True)]
-        return floats(np.stack(views)[:, None], self)
+        return floats(relit_views((scene.image for scene in scenes), windows, size, rng), self)
 
 
 def _eyes(scene: Scene) -> list[tuple[complex, complex]]:
