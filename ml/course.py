@@ -40,6 +40,7 @@ class Recipe:
     weight_decay: float = 0.03
     annealed: bool = True  # The rate warms up, then falls to nothing. Otherwise it stays as it is.
     clipped: bool = True  # No gradient is longer than a few units.
+    rehearsed: float = 0.2  # share of each batch, where there is something to rehearse
 
     def going_on(self) -> Self:
         """For a model that has been through this recipe once."""

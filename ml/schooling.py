@@ -62,8 +62,9 @@ def school(
 
 
 def forget_trial(folder: Path) -> None:
-    """For a model that will never meet a successor."""
+    """For a model that leaves its dataset, whose frames the trial names by number."""
     shutil.rmtree(folder / _TRIAL, ignore_errors=True)
+    (folder / _TAUGHT_FILE).unlink(missing_ok=True)
 
 
 def trial_of(folder: Path) -> tuple[Path, set[int] | None]:

@@ -16,7 +16,6 @@ Item = TypeVar("Item")
 
 _LONGEST_GRADIENT = 5.0
 _WARM_UP = 0.05  # share of the run
-_REHEARSED = 0.2  # share of each batch
 
 
 class Learner(nn.Module, Generic[Item]):
@@ -53,7 +52,7 @@ def fit(
     weights = {parameter: _as_stored(parameter.detach()) for parameter in learner.parameters()}
     optimiser, half = _optimiser(list(weights.values()), recipe), half_precision(device)
     scaler = torch.amp.GradScaler(device.type, enabled=half == torch.float16)
-    rehearsed = round(_REHEARSED * recipe.batch_size) if rehearsal else 0
+    rehearsed = round(recipe.rehearsed * recipe.batch_size) if rehearsal else 0
     labelled, remembered = (_epochs(source, learner.learns_from, rng) for source in (examples, rehearsal))
     start, step = time.monotonic(), 0
     allowed = max(course.deadline - start, 1e-9)

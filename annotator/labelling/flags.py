@@ -1,11 +1,12 @@
 """Remarks on frames that wait for somebody's attention."""
 
-from sqlalchemy import select, update
+from sqlalchemy import exists, select, update
 from sqlalchemy.orm import Session, contains_eager
 
 from annotator.records.pupils import FRAME_IDS
 from annotator.records.tables import Dataset, Flag, Frame, now
 
+IS_FLAGGED = exists().where(Flag.frame_id == Frame.id, Flag.resolved_at.is_(None))
 _MOST_LISTED = 500
 _OPEN = select(Flag).where(Flag.resolved_at.is_(None)).order_by(Flag.id).limit(_MOST_LISTED)
 _ON_FRAMES = _OPEN.where(Flag.frame_id.in_(FRAME_IDS))

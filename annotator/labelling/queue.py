@@ -2,9 +2,10 @@
 
 from collections.abc import Collection
 
-from sqlalchemy import bindparam, exists, func, select, tuple_
+from sqlalchemy import bindparam, func, select, tuple_
 from sqlalchemy.orm import Session
 
+from annotator.labelling.flags import IS_FLAGGED
 from annotator.records.tables import TURNS, Dataset, Flag, Frame, User
 
 _GOLDEN = 0.6180339887
@@ -23,12 +24,11 @@ _ARC = (
     .limit(bindparam("count"))
 )
 _IS_OWN = Frame.turn % bindparam("users") == bindparam("share")
-_IS_FLAGGED = exists().where(Flag.frame_id == Frame.id, Flag.resolved_at.is_(None))
 _OWN, _OTHERS, _FLAGGED = (
     _WAITING.where(Frame.id.not_in(bindparam("skip", expanding=True)), *which)
     .order_by(Frame.wait, Frame.turn)
     .limit(bindparam("count"))
-    for which in ((_IS_OWN, ~_IS_FLAGGED), (~_IS_OWN, ~_IS_FLAGGED), (Frame.id.in_(select(Flag.frame_id)), _IS_FLAGGED))
+    for which in ((_IS_OWN, ~IS_FLAGGED), (~_IS_OWN, ~IS_FLAGGED), (Frame.id.in_(select(Flag.frame_id)), IS_FLAGGED))
 )
 _USERS = select(func.count(User.id))
 _COURTESY = 8  # times as long, a frame of somebody else's share waits

@@ -1,9 +1,10 @@
 """Frames whose proposals are safe to check many at a time."""
 
-from sqlalchemy import exists, func, select
+from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from annotator.records.tables import Dataset, Flag, Frame, StoredPrediction
+from annotator.labelling.flags import IS_FLAGGED
+from annotator.records.tables import Dataset, Frame, StoredPrediction
 from ml.pupil import EYES, State
 
 # An eye that is wrongly called closed is plain at a glance, so any such proposal will do.
@@ -23,6 +24,6 @@ def sheet_frames(session: Session, dataset: Dataset, state: State, after: int, c
         ~Frame.labelled,
         ~Frame.doubted,
         fitting.scalar_subquery() == len(EYES[dataset.kind]),
-        ~exists().where(Flag.frame_id == Frame.id, Flag.resolved_at.is_(None)),
+        ~IS_FLAGGED,
     )
     return list(session.scalars(query.order_by(Frame.id).limit(count)))

@@ -8,6 +8,7 @@ from annotator.learning.models import folder_of
 from annotator.records.tables import Dataset, Model
 from annotator.workspace import Workspace
 from ml.portable import write_card
+from ml.schooling import forget_trial
 
 
 def export_model(workspace: Workspace, dataset: Dataset, model: Model, folder: Path) -> None:
@@ -15,8 +16,9 @@ def export_model(workspace: Workspace, dataset: Dataset, model: Model, folder: P
         raise UserError(f"{folder} exists. Export the model into a new folder.")
     draft = folder.resolve().with_name(f".{folder.resolve().name}.partial")
     try:
-        left_out = shutil.ignore_patterns("trial", "taught.json", "*.safetensors", "__pycache__")
+        left_out = shutil.ignore_patterns("*.safetensors", "__pycache__")
         shutil.copytree(folder_of(workspace, model, dataset.kind), draft, ignore=left_out, dirs_exist_ok=True)
+        forget_trial(draft)
         write_card(draft, model.architecture, dataset.kind)
         draft.rename(folder)
     finally:

@@ -22,7 +22,9 @@ def train(examples: Sequence[Example], folder: Path, course: Course, start: Path
     """Adapts the starter, or more gently the model at `start`. Returns the steps taken."""
     learner = load(start or STARTERS / course.kind, course.kind)
     # A few labels should nudge the starter; thousands can afford to overwrite it.
-    recipe = Recipe(min(3e-3, 1e-4 * math.sqrt(len(examples))))
+    # Rendered edges would also hold a large set back from where its lab draws them.
+    rehearsed = min(max(200 / max(len(examples), 1), 0.06), 0.2)
+    recipe = Recipe(min(3e-3, 1e-4 * math.sqrt(len(examples))), rehearsed=rehearsed)
     taken = fit(learner, examples, recipe.going_on() if start else recipe, course, rehearsal(course))
     store(learner, folder, layout.NETWORKS[course.kind])
     return taken
