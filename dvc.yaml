@@ -1,4 +1,4 @@
-# snapshot -> folds -> train -> evaluate, for every dataset of the workspace and every model of params.yaml.
+# snapshot -> folds -> train -> evaluate -> report, for every dataset of the workspace and every model of params.yaml.
 vars:
   - datasets.yaml
 
@@ -12,6 +12,8 @@ stages:
       outs:
         - snapshots/${item}:
             persist: true
+        - snapshots/${item}.notes.json:
+            persist: true
 
   folds:
     foreach: ${datasets}
@@ -20,10 +22,14 @@ stages:
       deps:
         - snapshots/${item}
       params:
-        - folds
+        - params.yaml:
       outs:
         - results/${item}/folds.json
+        # Remembers each subject's fold from run to run.
+        - results/${item}/dealt.json:
+            persist: true
 
+  # A model for each fold, and a final one on everything.
   train:
     matrix:
       dataset: ${datasets}
@@ -51,3 +57,29 @@ stages:
     metrics:
       - results/${item.dataset}/${item.model}/metrics.json:
           cache: false
+    plots:
+      - results/${item.dataset}/${item.model}/errors.csv:
+          x: error
+          y: within
+          x_label: Error (%)
+          y_label: Within it (%)
+      - results/${item.dataset}/${item.model}/states.csv:
+          template: confusion
+          x: predicted
+          y: labelled
+
+  report:
+    foreach: ${datasets}
+    do:
+      cmd: annotator stage report ${item}
+      deps:
+        - snapshots/${item}
+        - results/${item}
+      outs:
+        # It shows frames, so it goes to DVC. The app serves it while the next one is made.
+        - results/${item}.html:
+            persist: true
+        - results/${item}.md:
+            cache: false
+        - results/${item}.json:
+            cache: false

@@ -11,7 +11,7 @@ from annotator.errors import NotFoundError, UserError
 from annotator.label import Label
 from annotator.records.pupils import latest_revisions, standing_labels
 from annotator.records.tables import Dataset, Frame, Model, Subject
-from ml.pupil import Eye, Kind
+from ml.pupil import Eye, Kind, Pupil
 from ml.registry import DEFAULT_MODEL
 
 NAME_PATTERN = r"[A-Za-z0-9][A-Za-z0-9_\-]{0,63}"  # A name becomes a folder, a DVC stage and a word in a command.
@@ -25,9 +25,16 @@ class LabelledFrame:
     path: str
     index: int
     digest: str
+    width: int
+    height: int
+    time: float | None
     subject: str | None
     attributes: dict[str, str]
     labels: dict[Eye, Label]
+
+    @property
+    def pupils(self) -> dict[Eye, Pupil]:
+        return {eye: label.pupil for eye, label in self.labels.items()}
 
 
 @dataclass(frozen=True)
@@ -74,6 +81,21 @@ def add_dataset(session: Session, name: str, kind: Kind) -> Dataset:
     return dataset
 
 
+def frame_at(session: Session, dataset: Dataset, path: str, index: int) -> Frame:
+    query = select(Frame).where(Frame.dataset_id == dataset.id, Frame.path == path, Frame.index == index)
+    if "\0" not in path and 0 <= index < 2**31 and (frame := session.scalar(query)):
+        return frame
+    raise NotFoundError(f"{dataset.name} has no frame {path!r}.")
+
+
+def subject_ids(session: Session, dataset: Dataset, names: set[str]) -> dict[str, int]:
+    """Of all the dataset's subjects, after adding those of `names` that it lacks."""
+    query = select(Subject).where(Subject.dataset_id == dataset.id)
+    missing = names - {subject.name for subject in session.scalars(query)}
+    session.add_all(Subject(dataset_id=dataset.id, name=name) for name in sorted(missing))
+    return {subject.name: subject.id for subject in session.scalars(query)}
+
+
 def tally(session: Session, dataset: Dataset) -> Tally:
     query = select(Frame.labelled, func.count()).where(Frame.dataset_id == dataset.id).group_by(Frame.labelled)
     counts = {labelled: count for labelled, count in session.execute(query)}  # noqa: C416
@@ -82,14 +104,13 @@ def tally(session: Session, dataset: Dataset) -> Tally:
 
 def read_frames(session: Session, dataset: Dataset) -> Iterator[LabelledFrame]:
     """Every frame with its labels, in the order of import, a chunk in memory at a time."""
-    columns = Frame.id, Frame.path, Frame.index, Frame.digest, Subject.name, Frame.attributes
-    query = select(*columns).outerjoin(Subject).where(Frame.dataset_id == dataset.id).order_by(Frame.id).limit(_CHUNK)
+    columns = Frame.id, Frame.path, Frame.index, Frame.digest, Frame.width, Frame.height, Frame.time
+    query = select(*columns, Subject.name, Frame.attributes).outerjoin(Subject)
+    query = query.where(Frame.dataset_id == dataset.id, ~Frame.left_out).order_by(Frame.id).limit(_CHUNK)
     after = 0
     while rows := session.execute(query.where(Frame.id > after)).all():
         revisions = latest_revisions(session, [row.id for row in rows])
-        for frame_id, path, index, digest, subject, attributes in rows:
-            labels = standing_labels(revisions[frame_id])
-            yield LabelledFrame(frame_id, path, index, digest, subject, attributes, labels)
+        yield from (LabelledFrame(*row, standing_labels(revisions[row[0]])) for row in rows)
         after = rows[-1].id
 
 

@@ -7,11 +7,12 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from annotator.datasets import LabelledFrame, attribute_names, get_dataset, read_frames, tally
+from annotator.datasets import LabelledFrame
 from annotator.errors import UserError, at
 from annotator.formats import get_format
 from annotator.formats.entry import label_entries
 from annotator.progress import Progress, silent
+from annotator.versions.contents import open_contents
 from annotator.workspace import Workspace
 
 _DRAFT = ".partial"
@@ -23,6 +24,7 @@ class Selection:
     dataset: str
     format_name: str = "table"
     labelled_only: bool = False
+    version: str | None = None
 
 
 def export_folder(workspace: Workspace, selection: Selection, folder: Path, progress: Progress = silent) -> None:
@@ -58,10 +60,10 @@ def _write(folder: Path, files: Iterable[tuple[str, Iterable[bytes]]]) -> None:
             file.writelines(pieces)
 
 
-def export_zip(workspace: Workspace, selection: Selection) -> Iterator[bytes]:
+def export_zip(workspace: Workspace, selection: Selection, progress: Progress = silent) -> Iterator[bytes]:
     outlet = _Outlet()
     with zipfile.ZipFile(outlet, "w") as archive:
-        for name, pieces in _files(workspace, selection, silent):
+        for name, pieces in _files(workspace, selection, progress):
             with archive.open(f"{selection.dataset}/{name}", "w", force_zip64=True) as member:
                 for piece in pieces:
                     member.write(piece)
@@ -72,24 +74,23 @@ def export_zip(workspace: Workspace, selection: Selection) -> Iterator[bytes]:
 
 def _files(workspace: Workspace, selection: Selection, progress: Progress) -> Iterator[tuple[str, Iterable[bytes]]]:
     label_format, images = get_format(selection.format_name), {}
-    with workspace.database.reading() as session:
-        dataset = get_dataset(session, selection.dataset)
-        total = tally(session, dataset).frames
+    with open_contents(workspace, selection.dataset, selection.version) as contents:
+        total = contents.count()
 
         def chosen() -> Iterator[LabelledFrame]:
-            for done, frame in enumerate(read_frames(session, dataset), 1):
+            for done, frame in enumerate(contents.frames(), 1):
                 progress("Writing labels", done / total)
                 if frame.labels or not selection.labelled_only:
                     images[frame.path] = frame.digest
                     yield frame
 
-        lines = label_format.write(label_entries(chosen(), dataset.kind), attribute_names(session, dataset))
+        lines = label_format.write(label_entries(chosen(), contents.kind), contents.attribute_names())
         yield label_format.file_name, map(str.encode, lines)
-    for done, (path, digest) in enumerate(images.items(), 1):
-        progress("Writing images", done / len(images))
-        with at(path):
-            content = workspace.frames.read(digest)
-        yield path, [content]
+        for done, (path, digest) in enumerate(images.items(), 1):
+            progress("Writing images", done / len(images))
+            with at(path):
+                content = contents.read(digest)
+            yield path, [content]
 
 
 class _Outlet(io.RawIOBase):

@@ -14,6 +14,9 @@ class Source(StrEnum):
     PREDICTED = "predicted"
 
 
+UNTOUCHED = (Source.ACCEPTED, Source.BULK)  # Such a label is some model's own answer.
+
+
 @dataclass(frozen=True, slots=True)
 class Label:
     pupil: Pupil

@@ -7,16 +7,27 @@ from benchmarks import truth
 from benchmarks.rig import arguments, show, timed, workspace
 
 
+def is_repeated(root: Path) -> bool:
+    def outputs() -> list[bytes]:
+        names = ("snapshots/set/dataset.json", "results/set/folds.json", "results/set/fast/predictions.csv")
+        return [(root / name).read_bytes() for name in (*names, "results/set.json")]
+
+    before = outputs()
+    timed("dvc", "repro", "--force", cwd=root)
+    return outputs() == before
+
+
 def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("--set", default="nir-22k", choices=["nir-22k", "bioid"])
-    parser.add_argument("--keep", type=Path, help="where to copy the out-of-fold table, to score it with other tools")
+    parser.add_argument("--keep", type=Path, help="where to copy the workspace, for the benchmarks that go on from it")
+    parser.add_argument("--force", action="store_true", help="run it all again, and compare the results")
     options = parser.parse_args()
     with workspace() as root:
         timed("annotator", "import", options.data / f"{options.set}.zip", "--dataset", "set", cwd=root)
         show({"repro": timed("dvc", "repro", cwd=root)})
-        show({"repro_unchanged": timed("dvc", "repro", cwd=root)})
-        table, labels = root / "results/set/fast/predictions.csv", truth.read(root / "snapshots/set/labels.csv")
+        show({"repro_unchanged": [timed("dvc", "repro", cwd=root)["seconds"] for _ in range(3)]})
+        table, labels = root / "results/set/fast/predictions.csv", truth.exported(root)
         everyone = truth.subjects_of(labels)
         for name, subjects in (("all", everyone), ("unseen", truth.unseen_subjects(everyone))):
             show(
@@ -24,8 +35,10 @@ def main() -> None:
                 | truth.scores(labels, truth.read(table), subjects)
                 | truth.sureness(labels, table, subjects)
             )
+        if options.force:
+            show({"forced_gives_the_same": is_repeated(root)})
         if options.keep:
-            shutil.copy(table, options.keep)
+            shutil.copytree(root, options.keep)
 
 
 if __name__ == "__main__":

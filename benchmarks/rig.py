@@ -134,7 +134,13 @@ class Client:
     def save(self, card: Json, pupil: Json | None = None) -> None:
         """Accepts the proposal, unless given a pupil."""
         eyes = {"only": pupil} if pupil else {eye: each["pupil"] for eye, each in card["proposal"]["eyes"].items()}
-        save = {"id": secrets.token_hex(8), "frame": card["id"], "eyes": eyes, "proposal": card["proposal"]}
+        save = {
+            "id": secrets.token_hex(8),
+            "frame": card["id"],
+            "base": card["version"],
+            "eyes": eyes,
+            "proposal": card["proposal"],
+        }
         (outcome,) = self.call("/api/saves", {"saves": [save]})["outcomes"]
         if outcome["status"] != "saved":
             sys.exit(outcome["message"])

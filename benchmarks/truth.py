@@ -7,8 +7,8 @@ from pathlib import Path
 
 from annotator.formats import table
 from annotator.formats.entry import Entry
+from annotator.formats.table import read_table
 from annotator.label import Label
-from annotator.pipeline.snapshot import read_table
 from benchmarks.rig import Json, timed, workspace
 from ml.gate import are_right
 from ml.metrics import Eyes, score
@@ -26,8 +26,13 @@ def read(path: Path) -> Table:
 
 def labels_of(source: Path) -> Table:
     """By way of an import and an export, which turn masks into contours."""
-    with workspace() as root, tempfile.TemporaryDirectory() as out:
+    with workspace() as root:
         timed("annotator", "import", source, "--dataset", "set", cwd=root)
+        return exported(root)
+
+
+def exported(root: Path) -> Table:
+    with tempfile.TemporaryDirectory() as out:
         timed("annotator", "export", out, "--dataset", "set", cwd=root)
         return read(Path(out, "labels.csv"))
 

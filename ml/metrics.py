@@ -1,47 +1,86 @@
 """How near predictions are to labels. A labelled eye without a prediction is a miss."""
 
 import math
-from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 
 from ml.masks import enclosed_pixels
-from ml.pupil import Eye, Pupil, State
+from ml.pupil import Array, Eye, Pupil, State
 
 GOOD_ERROR = 0.1  # of the pupil's diameter
 FACE_THRESHOLDS = (0.025, 0.05, 0.1, 0.25)  # of the distance between the eyes
+METRICS = ("rows", "good", "iou", "rpe_median", "rpe_mean", "state", *(f"e<={limit}" for limit in FACE_THRESHOLDS))
 _UNKNOWN_DIAMETER = 20  # pixels
 
 Eyes = Mapping[Eye, Pupil]
 
 
-def score(frames: Iterable[tuple[Eyes, Eyes]]) -> dict[str, float]:
-    """Scores pairs of a frame's labels and predictions. A metric that no label supports is left out."""
-    rows, areas, face_errors = 0, [], []
-    state_hits: dict[State, list[bool]] = defaultdict(list)
-    for labels, predictions in frames:
-        for eye, label in labels.items():
-            rows += 1
-            guess = predictions.get(eye, Pupil())
-            if label.state:
-                state_hits[label.state].append(guess.state == label.state)
-            if (compared := compare_areas(label, guess)) is not None:
-                areas.append(compared)
-        if (worst := worst_eye_error(labels, predictions)) is not None:
-            face_errors.append(worst)
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    """How one frame's predictions compare with its labels."""
 
-    scores = {"rows": float(rows)}
-    if areas:
-        errors, overlaps = np.array(areas).T
-        scores["good"] = 100 * np.mean(errors <= GOOD_ERROR)
-        scores["iou"] = overlaps.mean()
-        scores["rpe_median"], scores["rpe_mean"] = 100 * np.median(errors), 100 * errors.mean()
-    if state_hits:
-        scores["state"] = 100 * float(np.mean([np.mean(hits) for hits in state_hits.values()]))
-    if face_errors:
-        scores |= {f"e<={limit}": 100 * np.mean(np.array(face_errors) <= limit) for limit in FACE_THRESHOLDS}
-    return {name: round(float(value), 3) for name, value in scores.items()}
+    rows: int
+    areas: list[tuple[float, float]]  # as `compare_areas` gives them
+    states: list[tuple[State, State | None]]  # labelled, and predicted
+    face_error: float | None
+
+    @classmethod
+    def of(cls, labels: Eyes, predictions: Eyes) -> Self:
+        pairs = [(label, predictions.get(eye, Pupil())) for eye, label in labels.items()]
+        areas = [compared for pair in pairs if (compared := compare_areas(*pair)) is not None]
+        states = [(label.state, guess.state) for label, guess in pairs if label.state]
+        return cls(len(pairs), areas, states, worst_eye_error(labels, predictions))
+
+
+def score(frames: Iterable[tuple[Eyes, Eyes]]) -> dict[str, float]:
+    """Scores pairs of a frame's labels and predictions."""
+    return summarise([Outcome.of(*frame) for frame in frames])
+
+
+def summarise(outcomes: Sequence[Outcome]) -> dict[str, float]:
+    """A metric that no label supports is left out."""
+    scores = {"rows": sum(outcome.rows for outcome in outcomes)} | from_sums(sums(outcomes))
+    if errors := [error for outcome in outcomes for error, _ in outcome.areas]:
+        scores["rpe_median"] = 100 * np.median(errors)
+    return {name: round(float(scores[name]), 3) for name in METRICS if not math.isnan(scores.get(name, math.nan))}
+
+
+def error_curve(outcomes: Sequence[Outcome]) -> list[tuple[float, float]]:
+    """The percent of labels within each error up to 25: in percent of the diameter, or on faces between the eyes."""
+    errors = [outcome.face_error for outcome in outcomes if outcome.face_error is not None]
+    errors = errors or [error for outcome in outcomes for error, _ in outcome.areas]
+    limits = np.arange(101) / 4
+    within = 100 * np.searchsorted(np.sort(errors), limits / 100, "right") / max(len(errors), 1)
+    return list(zip(limits.tolist(), within.round(3).tolist(), strict=True)) if errors else []
+
+
+def sums(outcomes: Sequence[Outcome]) -> Array:
+    """All that the metrics need, the median apart. Those of two sets of frames add up to those of both."""
+    errors, overlaps = np.array([area for outcome in outcomes for area in outcome.areas]).reshape(-1, 2).T
+    faces = np.array([outcome.face_error for outcome in outcomes if outcome.face_error is not None])
+    states = Counter(pair for outcome in outcomes for pair in outcome.states)
+    return np.array(
+        [
+            *(len(errors), (errors <= GOOD_ERROR).sum(), overlaps.sum(), errors.sum()),
+            *(sum(count for (labelled, _), count in states.items() if labelled == state) for state in State),
+            *(states[state, state] for state in State),
+            *(len(faces), *((faces <= limit).sum() for limit in FACE_THRESHOLDS)),
+        ],
+        float,
+    )
+
+
+def from_sums(totals: Array) -> dict[str, Any]:
+    """For one row of sums or many. NaN where no label supports a metric."""
+    (areas, good, overlap, error), labelled, hits, (faces, *within) = np.split(totals.T, [4, 7, 10])
+    with np.errstate(invalid="ignore"):
+        state = 100 * np.nansum(hits / labelled, axis=0) / (labelled > 0).sum(axis=0)
+        scores = {"good": 100 * good / areas, "iou": overlap / areas, "rpe_mean": 100 * error / areas, "state": state}
+        return scores | {f"e<={limit}": 100 * n / faces for limit, n in zip(FACE_THRESHOLDS, within, strict=True)}
 
 
 def compare_areas(label: Pupil, guess: Pupil) -> tuple[float, float] | None:

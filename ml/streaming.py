@@ -1,9 +1,7 @@
 """Prediction over any number of frames, on several cores, in order and in steady memory."""
 
 import multiprocessing
-import os
 import signal
-import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
@@ -11,6 +9,7 @@ from itertools import islice
 from typing import Any, TypeVar
 
 from ml.prediction import Proposal, Proposer
+from ml.processes import end_with_parent
 from ml.pupil import Array
 
 Item = TypeVar("Item")
@@ -54,15 +53,9 @@ def predict_stream(
 def _begin(work: Work, after_fork: Callable[[], None]) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent hears Ctrl-C, and stops sending work.
     signal.signal(signal.SIGTERM, signal.SIG_DFL)  # It is how the pool ends the others when one has died.
-    threading.Thread(target=_end_with_parent, daemon=True).start()
+    end_with_parent()
     _inherited.append(work)
     after_fork()
-
-
-def _end_with_parent() -> None:
-    if parent := multiprocessing.parent_process():
-        parent.join()
-        os._exit(1)
 
 
 def _work_in_process(batch: list[Any]) -> list[Proposal]:

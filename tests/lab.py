@@ -100,3 +100,29 @@ def send(client, *saves):
     answer = client.post("/api/saves", json={"saves": saves})
     assert answer.status_code == 200, answer.text
     return answer.json["outcomes"]
+
+
+def relabel(client, frame, pupil, dataset="set"):
+    """Without a pupil, accepts a made-up proposal of the label that the frame has."""
+    card = client.get(f"/api/datasets/{dataset}/frames/{frame}").json
+    if pupil is None:
+        card["proposal"] = {"eyes": {"only": {"pupil": card["labels"]["only"]["pupil"]}}}
+    assert send(client, save_of(card, None if pupil is None else {"only": pupil}))[0]["status"] == "saved"
+
+
+def finished_job(client, address, result=False, **form):
+    """Sends a form that starts a job, and returns the job's page or its result."""
+    page = client.post(address, data=form).location
+    wait_for(lambda: client.get(f"/api{page}").json["status"] not in ("queued", "running"))
+    return client.get(f"{page}/result" if result else page)
+
+
+def run(*command, cwd=None):
+    identity = {f"GIT_{role}_{part}": "lab" for role in ("AUTHOR", "COMMITTER") for part in ("NAME", "EMAIL")}
+    done = subprocess.run(command, cwd=cwd, env=os.environ | identity, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def shorten(root, folds):
+    (root / "params.yaml").write_text(f"models: [fast]\nfolds: {{count: {folds}}}\ntrain: {{steps: 2, seed: 0}}\n")

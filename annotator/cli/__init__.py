@@ -2,7 +2,7 @@
 
 import click
 
-from annotator.cli import data, learning, serving, stages
+from annotator.cli import data, learning, serving, stages, versions
 from annotator.cli.context import Group, workspace_option
 
 
@@ -17,6 +17,7 @@ for command in (
     *(data.init, data.import_, data.export, data.demo),
     *(serving.serve, serving.worker, serving.link),
     *(learning.train, learning.predict, learning.export_model, learning.train_starter),
+    *(versions.version, versions.versions, versions.changes, versions.card, versions.restore, versions.adopt),
     stages.stage,
 ):
     main.add_command(command)

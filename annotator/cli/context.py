@@ -2,7 +2,6 @@
 
 import signal
 import sys
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,13 +10,14 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from annotator.errors import UserError
-from annotator.progress import Progress
+from annotator.progress import Progress, throttled
 
 if TYPE_CHECKING:
+    from annotator.records.tables import Dataset
     from annotator.workspace import Workspace
 
 _REDRAW_SECONDS = 0.1
-_LOG_SECONDS = 10
+_LOG_SECONDS = 3
 
 
 def _remember_workspace(context: click.Context, _: click.Parameter, path: Path | None) -> None:
@@ -36,6 +36,7 @@ workspace_option = click.option(
 )
 dataset_option = click.option("--dataset", required=True, metavar="NAME")
 format_option = click.option("--format", "format_name", default="table", metavar="NAME", help="Of the label file.")
+version_option = click.option("--version", metavar="NAME", help="As it was in this version.")
 kind_choice = click.Choice(["eye", "face"], case_sensitive=False)
 
 
@@ -46,6 +47,14 @@ def open_workspace(root: Path | None = None) -> "Workspace":
     workspace = Workspace(root or context.meta.get("workspace", Path()))
     context.call_on_close(workspace.database.engine.dispose)
     return workspace
+
+
+def open_dataset(name: str) -> tuple["Workspace", "Dataset"]:
+    from annotator.datasets import get_dataset
+
+    workspace = open_workspace()
+    with workspace.database.reading() as session:
+        return workspace, get_dataset(session, name)
 
 
 class Group(click.Group):
@@ -66,24 +75,20 @@ class Group(click.Group):
 @contextmanager
 def progress_bar() -> Iterator[Progress]:
     """A bar on a terminal; in a log, a line now and then."""
+    if not sys.stderr.isatty():
+        yield throttled(lambda task, done: click.echo(f"{task}: {done:.0%}", err=True), _LOG_SECONDS, first=False)
+        return
     from rich import progress as rich
     from rich.console import Console
 
     columns = rich.TextColumn("{task.description}"), rich.BarColumn(), rich.TaskProgressColumn()
-    on_terminal = sys.stderr.isatty()
     bar = rich.Progress(*columns, rich.TimeRemainingColumn(), console=Console(stderr=True), transient=True)
-    line, shown, due = bar.add_task("", total=1), "", 0.0 if on_terminal else time.monotonic() + _LOG_SECONDS
+    line = bar.add_task("", total=1)
 
-    def report(task: str, done: float) -> None:
-        nonlocal shown, due
-        if on_terminal and task != shown:
-            bar.reset(line, description=(shown := task))
-        if time.monotonic() >= due:
-            bar.update(line, completed=done) if on_terminal else click.echo(f"{task}: {done:.0%}", err=True)
-            due = time.monotonic() + (_REDRAW_SECONDS if on_terminal else _LOG_SECONDS)
+    def show(task: str, done: float) -> None:
+        if task != bar.tasks[0].description:
+            bar.reset(line, description=task)
+        bar.update(line, completed=done)
 
-    if on_terminal:
-        with bar:
-            yield report
-    else:
-        yield report
+    with bar:
+        yield throttled(show, _REDRAW_SECONDS)

@@ -10,6 +10,7 @@ from annotator.cli.context import (
     kind_choice,
     open_workspace,
     progress_bar,
+    version_option,
     workspace_option,
 )
 
@@ -52,13 +53,14 @@ def import_(
 @dataset_option
 @format_option
 @click.option("--labelled-only", is_flag=True, help="Leave out the frames that have no label.")
+@version_option
 @workspace_option
-def export(directory: Path, dataset: str, format_name: str, labelled_only: bool) -> None:
+def export(directory: Path, dataset: str, format_name: str, labelled_only: bool, version: str | None) -> None:
     """Write a dataset's labels and images to a new folder."""
     from annotator.exporting import Selection, export_folder
 
     with progress_bar() as progress:
-        export_folder(open_workspace(), Selection(dataset, format_name, labelled_only), directory, progress)
+        export_folder(open_workspace(), Selection(dataset, format_name, labelled_only, version), directory, progress)
     click.echo(f"Exported {dataset} to {directory.resolve()}")
 
 

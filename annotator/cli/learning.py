@@ -7,7 +7,14 @@ from pathlib import Path
 
 import click
 
-from annotator.cli.context import dataset_option, kind_choice, open_workspace, progress_bar, workspace_option
+from annotator.cli.context import (
+    dataset_option,
+    kind_choice,
+    open_dataset,
+    open_workspace,
+    progress_bar,
+    workspace_option,
+)
 from annotator.cores import core_count, use_threads
 from annotator.errors import UserError
 from ml.registry import ARCHITECTURES, DEFAULT_MODEL
@@ -27,12 +34,9 @@ _model_option = click.option(
 def train(dataset: str, model: str | None, seconds: float | None) -> None:
     """Train on a dataset's labels, and propose with the result unless it is worse."""
     deadline = time.monotonic() + (seconds or math.inf)
-    from annotator.datasets import get_dataset
     from annotator.learning.train import train_dataset
 
-    workspace = open_workspace()
-    with workspace.database.reading() as session:
-        chosen = get_dataset(session, dataset)
+    workspace, chosen = open_dataset(dataset)
     use_threads(core_count())
     with progress_bar() as progress:
         trained = train_dataset(

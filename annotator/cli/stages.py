@@ -13,6 +13,9 @@ _model = click.argument("model")
 @click.group()
 def stage() -> None:
     """The stages that `dvc repro` runs."""
+    from ml.processes import end_with_parent
+
+    end_with_parent()  # If DVC is killed, its next run must not find this one still writing.
 
 
 @stage.command()
@@ -32,15 +35,17 @@ def folds(dataset: str) -> None:
     """Deal a snapshot's subjects into folds."""
     from annotator.pipeline.folds import make_folds
 
-    click.echo(make_folds(Path(), dataset))
+    with progress_bar() as progress:
+        summary = make_folds(Path(), dataset, progress)
+    click.echo(summary)
 
 
 @stage.command()
 @_dataset
 @_model
 def train(dataset: str, model: str) -> None:
-    """Train a model for each fold."""
-    from annotator.pipeline.cross_validate import train_folds
+    """Train a model for each fold, and a final one."""
+    from annotator.pipeline.train import train_folds
 
     with progress_bar() as progress:
         train_folds(Path(), dataset, model, progress)
@@ -51,8 +56,17 @@ def train(dataset: str, model: str) -> None:
 @_model
 def evaluate(dataset: str, model: str) -> None:
     """Write the out-of-fold predictions and their scores."""
-    from annotator.pipeline.cross_validate import evaluate as run
+    from annotator.pipeline.evaluate import evaluate as run
 
     with progress_bar() as progress:
         summary = run(Path(), dataset, model, progress)
     click.echo(summary)
+
+
+@stage.command()
+@_dataset
+def report(dataset: str) -> None:
+    """Write the report and the data card."""
+    from annotator.reports.report import write_report
+
+    click.echo(write_report(Path(), dataset))

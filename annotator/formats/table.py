@@ -54,6 +54,14 @@ def save(path: Path, entries: Iterable[Entry], attributes: Sequence[str] = ()) -
         file.writelines(write(entries, attributes))
 
 
+def read_table(path: Path) -> dict[tuple[str, int], dict[Eye, Entry]]:
+    frames: dict[tuple[str, int], dict[Eye, Entry]] = {}
+    with at(path), path.open("rb") as file:
+        for entry in read(file):
+            frames.setdefault((entry.image, entry.index), {})[entry.eye] = entry
+    return frames
+
+
 class _Row:
     def __init__(self, sheet: Sheet, cells: dict[str, str]) -> None:
         self._sheet, self._cells = sheet, cells

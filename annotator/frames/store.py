@@ -24,7 +24,11 @@ class FrameStore:
         self.root = root
 
     def path(self, digest: str) -> Path:
-        return self.root / f"{digest[:2]}/{digest}"
+        return Path(self._place(digest))
+
+    def _place(self, digest: str) -> str:
+        """Making a `Path` takes as long as reading a small frame."""
+        return f"{self.root}/{digest[:2]}/{digest}"
 
     def read(self, digest: str) -> bytes:
         if (content := self.intact(digest)) is None:
@@ -38,7 +42,8 @@ class FrameStore:
 
     def intact(self, digest: str) -> bytes | None:
         try:
-            content = self.path(digest).read_bytes()
+            with open(self._place(digest), "rb", buffering=0) as file:  # noqa: PTH123
+                content = file.read()
         except FileNotFoundError:
             return None
         return content if digest_of(content) == digest else None

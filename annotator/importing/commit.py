@@ -1,6 +1,5 @@
 """Writes gathered frames, labels and predictions to the database, adding nothing that is already there."""
 
-import hashlib
 from collections.abc import Mapping
 from itertools import islice
 from typing import Any
@@ -8,15 +7,17 @@ from typing import Any
 from sqlalchemy import insert, select, update
 from sqlalchemy.orm import Session
 
+from annotator.datasets import subject_ids
 from annotator.formats.entry import SIDE
 from annotator.importing.gather import IncomingFrame
 from annotator.importing.merging import merged
 from annotator.importing.summary import Summary
 from annotator.label import Source
+from annotator.labelling.queue import turn_of
 from annotator.learning.models import current_model
 from annotator.learning.proposals import replace_predictions
 from annotator.records.pupils import is_labelled, label_columns, revision_history, stored_proposals
-from annotator.records.tables import Dataset, Frame, Revision, Subject
+from annotator.records.tables import Dataset, Frame, Revision
 from ml.pupil import Prediction
 
 _CHUNK = 2000
@@ -36,7 +37,7 @@ def commit(session: Session, dataset: Dataset, incoming: Mapping[tuple[str, int]
 def _write_frames(
     session: Session, dataset: Dataset, incoming: Mapping[tuple[str, int], IncomingFrame], added: Summary
 ) -> dict[tuple[str, int], int]:
-    subjects = _subject_ids(session, dataset, {frame.subject for frame in incoming.values() if frame.subject})
+    subjects = subject_ids(session, dataset, {frame.subject for frame in incoming.values() if frame.subject})
     query = select(Frame.path, Frame.index, Frame.id, Frame.subject_id, Frame.attributes)
     query = query.where(Frame.dataset_id == dataset.id)
     existing = {(row[0], row[1]): row for row in session.execute(query)}
@@ -51,7 +52,7 @@ def _write_frames(
         width, height = frame.file.sizes[index]
         new.append(
             {"dataset_id": dataset.id, "path": path, "index": index, "digest": frame.file.digest, "width": width}
-            | {"height": height, "subject_id": subject_id, "attributes": frame.attributes, "turn": _turn(path, index)}
+            | {"height": height, "subject_id": subject_id, "attributes": frame.attributes, "turn": turn_of(path, index)}
         )
     if new:
         session.connection().execute(insert(Frame), new)
@@ -103,15 +104,3 @@ def _write_predictions(session: Session, dataset: Dataset, frames: Mapping[int, 
     if new := {frame_id: proposal for frame_id, proposal in offered.items() if proposal != stored[frame_id].eyes}:
         replace_predictions(session, new, current_model(session, dataset), imported=True)
         added.predictions += sum(map(len, new.values()))
-
-
-def _subject_ids(session: Session, dataset: Dataset, names: set[str]) -> dict[str, int]:
-    query = select(Subject).where(Subject.dataset_id == dataset.id)
-    missing = names - {subject.name for subject in session.scalars(query)}
-    session.add_all(Subject(dataset_id=dataset.id, name=name) for name in sorted(missing))
-    return {subject.name: subject.id for subject in session.scalars(query)}
-
-
-def _turn(path: str, index: int) -> int:
-    """A fixed shuffle, below `TURNS`."""
-    return int.from_bytes(hashlib.sha256(f"{path}#{index}".encode()).digest()[:4]) >> 1

@@ -5,6 +5,7 @@ from sqlalchemy.orm import Session
 
 from annotator.datasets import all_datasets
 from annotator.jobs.ledger import IS_ACTIVE, enqueue, last_job
+from annotator.jobs.outputs import clear_old_outputs
 from annotator.jobs.retraining import next_training, request_training
 from annotator.learning.models import current_model
 from annotator.learning.proposals import needs_proposals
@@ -21,6 +22,7 @@ class Planner:
         self._proposed: dict[int, dict[str, int | None]] = {}
 
     def plan(self) -> None:
+        clear_old_outputs(self._workspace)
         with self._workspace.database.reading() as session:
             proposals, trainings = [], []
             for dataset in all_datasets(session):

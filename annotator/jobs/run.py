@@ -8,21 +8,24 @@ import logging
 import os
 import signal
 import sys
-import time
 from collections.abc import Callable
 from contextlib import chdir
 from pathlib import Path
 
 from annotator.cores import core_count, use_threads
+from annotator.durable import replacing
 from annotator.errors import UserError
+from annotator.exporting import Selection, export_zip
 from annotator.importing.gather import Options
 from annotator.importing.run import import_paths
 from annotator.jobs.ledger import Attempt
+from annotator.jobs.outputs import output_folder
 from annotator.jobs.retraining import trained_by
 from annotator.learning.proposals import propose_all
 from annotator.learning.train import train_dataset
-from annotator.progress import Progress
+from annotator.progress import Progress, throttled
 from annotator.records.tables import Job, JobKind
+from annotator.versions.naming import name_version
 from annotator.wording import counted
 from annotator.workspace import Workspace
 from ml.pupil import Kind
@@ -33,14 +36,10 @@ _REPORT_SECONDS = 0.2
 
 
 def run(attempt: Attempt, outlet: int) -> None:
-    due = 0.0
+    def write(task: str, done: float) -> None:
+        os.write(outlet, f"{json.dumps([task, done])}\n".encode())
 
-    def report(task: str, done: float) -> None:
-        nonlocal due
-        if time.monotonic() >= due:
-            due = time.monotonic() + _REPORT_SECONDS
-            os.write(outlet, f"{json.dumps([task, done])}\n".encode())
-
+    report = throttled(write, _REPORT_SECONDS)
     with attempt.workspace.database.reading() as session:
         job = session.get_one(Job, attempt.job_id)
     try:
@@ -75,10 +74,35 @@ def _train(workspace: Workspace, job: Job, progress: Progress) -> str:
     return f"{model.title}, {'takes over' if model.passed else 'is worse and is set aside'}. {model.verdict}"
 
 
+def _version(workspace: Workspace, job: Job, progress: Progress) -> str:
+    given = job.arguments
+    return name_version(workspace, given["name"], given["message"], given["user"], progress)
+
+
+def _changes(workspace: Workspace, job: Job, progress: Progress) -> str:
+    from annotator.versions.changes import compare
+
+    given = job.arguments
+    return compare(
+        workspace, given["dataset"], given["old"], given["new"], output_folder(workspace, job.id) / "changes.html"
+    )
+
+
+def _export(workspace: Workspace, job: Job, progress: Progress) -> str:
+    selection = Selection(**job.arguments["selection"])
+    path = output_folder(workspace, job.id) / f"{selection.dataset}-{selection.version}.zip"
+    with replacing(path) as draft, draft.open("wb") as file:
+        file.writelines(export_zip(workspace, selection, progress))
+    return f"{selection.dataset}, as it was in {selection.version}, is ready."
+
+
 _WORK: dict[JobKind, Callable[[Workspace, Job, Progress], str]] = {
     JobKind.IMPORT: _import,
     JobKind.PROPOSE: _propose,
     JobKind.TRAIN: _train,
+    JobKind.VERSION: _version,
+    JobKind.CHANGES: _changes,
+    JobKind.EXPORT: _export,
 }
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """The frames that still need a label, in the order that a person gets them."""
 
+import hashlib
 from collections.abc import Collection
 
 from sqlalchemy import bindparam, func, select, tuple_
@@ -32,6 +33,11 @@ _OWN, _OTHERS, _FLAGGED = (
 )
 _USERS = select(func.count(User.id))
 _COURTESY = 8  # times as long, a frame of somebody else's share waits
+
+
+def turn_of(path: str, index: int) -> int:
+    """A frame's place in the fixed shuffle, below `TURNS`."""
+    return int.from_bytes(hashlib.sha256(f"{path}#{index}".encode()).digest()[:4]) >> 1
 
 
 def next_teaching(session: Session, dataset: Dataset, user: User, skip: Collection[int], count: int) -> list[Frame]:

@@ -1,5 +1,6 @@
 """Which model proposes for a dataset, and where its files are."""
 
+import secrets
 from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -7,6 +8,7 @@ from typing import TYPE_CHECKING
 from sqlalchemy import bindparam, select
 from sqlalchemy.orm import Session
 
+from annotator.durable import sync
 from annotator.errors import UserError
 from annotator.learning.architectures import get_architecture
 from annotator.records.tables import Dataset, Model
@@ -46,6 +48,18 @@ def named_model(session: Session, dataset: Dataset, name: str | None) -> Model:
         f"{name} has no starter, and is not yet trained on {dataset.name!r}. "
         f"Run `annotator train --dataset {dataset.name} --model {name}` first."
     )
+
+
+def new_model(workspace: Workspace, dataset: Dataset, name: str, labels: int) -> tuple[Model, Path]:
+    """A row that is not added yet, and the folder for its files."""
+    folder = f"{dataset.name}-{name}-{secrets.token_hex(4)}"
+    return Model(dataset_id=dataset.id, architecture=name, folder=folder, label_count=labels), workspace.models / folder
+
+
+def sync_model(folder: Path) -> None:
+    """Call before adding the row, so that a half-written model is never used."""
+    for path in (*folder.rglob("*"), folder, folder.parent):
+        sync(path)
 
 
 def folder_of(workspace: Workspace, model: Model, kind: Kind) -> Path:

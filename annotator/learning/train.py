@@ -1,7 +1,6 @@
 """Trains on a dataset's labels, and keeps the result."""
 
 import math
-import secrets
 import shutil
 import time
 from functools import partial
@@ -10,11 +9,11 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from annotator.datasets import read_frames
-from annotator.durable import sync
 from annotator.errors import UserError
 from annotator.learning.architectures import get_architecture
 from annotator.learning.choice import choose_architecture, put_to_work
 from annotator.learning.lessons import lesson_of
+from annotator.learning.models import new_model, sync_model
 from annotator.learning.promotion import Rival, judge
 from annotator.progress import Progress
 from annotator.records.tables import Dataset, Model, Revision
@@ -39,10 +38,7 @@ def train_dataset(
     deadline: float = math.inf,
     choose: bool = False,
 ) -> Model:
-    """The model's row is written after its files, so a half-written model is never used.
-
-    It proposes if it passes the gate and is the dataset's choice by then; `choose` makes it that.
-    """
+    """The model proposes if it passes the gate and is the dataset's choice by then; `choose` makes it that."""
     started, architecture = time.monotonic(), get_architecture(name)
     with workspace.database.reading() as session:
         newest, rival = last_revision_id(session, dataset), Rival.of(workspace, session, dataset, name)
@@ -54,15 +50,9 @@ def train_dataset(
     if not lessons:
         raise UserError(f"The dataset {dataset.name!r} has no labels to train on. Label or import some first.")
 
-    model = Model(dataset_id=dataset.id, architecture=name, last_revision_id=newest)
-    model.folder, model.label_count = (
-        f"{dataset.name}-{name}-{secrets.token_hex(4)}",
-        sum(len(each.pupils) for each in lessons),
-    )
-    folder, deadline = (
-        workspace.models / model.folder,
-        deadline - _CLOSING_SECONDS - _JUDGING_SECONDS * min(len(lessons), 1000),
-    )
+    model, folder = new_model(workspace, dataset, name, sum(len(each.pupils) for each in lessons))
+    model.last_revision_id = newest
+    deadline -= _CLOSING_SECONDS + _JUDGING_SECONDS * min(len(lessons), 1000)
     course = Course(dataset.kind, most_steps, 0, deadline, partial(progress, f"Training {name}"))
     try:
         model.steps, tried = school(architecture, lessons, folder, course, rival.seen)
@@ -71,8 +61,7 @@ def train_dataset(
                 f"The time was up before training began. Allow --seconds {time.monotonic() - started + 10:.0f} or more."
             )
         model.passed, model.verdict = judge(name, folder, dataset.kind, rival, tried)
-        for path in (*folder.rglob("*"), folder, workspace.models):
-            sync(path)
+        sync_model(folder)
         course.progress(1)
     except BaseException as error:
         shutil.rmtree(folder, ignore_errors=True)

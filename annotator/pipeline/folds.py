@@ -1,22 +1,52 @@
 """The stage that deals a snapshot's subjects into folds."""
 
+import json
+import shutil
 from collections import Counter, defaultdict
+from collections.abc import Sequence
+from itertools import chain
 from pathlib import Path
 
 from pydantic import BaseModel
 
+from annotator.datasets import LabelledFrame
 from annotator.durable import replacing
+from annotator.frames.store import digest_of
 from annotator.pipeline.params import read_params
-from annotator.pipeline.snapshot import Snapshot
+from annotator.progress import Progress
+from annotator.snapshots.layout import snapshot_folder
+from annotator.snapshots.read import Snapshot
 from annotator.wording import counted
 from ml.folds import assign_folds
+from ml.registry import ARCHITECTURES
 
 _FEWEST_LABELS_PER_FOLD = 5
 
 
 class Folds(BaseModel):
-    subjects: dict[str, int] = {}
+    subjects: dict[str, int] = {}  # the fold of each subject, or group that stands for one
+    groups: dict[str, str] = {}  # by path, for the frames that name no subject
+    random: int = 0  # how many folds, if frames are dealt whatever their subject
     no_scores: str | None = None  # why there are no folds
+    included: bool = True
+
+    @property
+    def numbers(self) -> list[int]:
+        return list(range(self.random)) or sorted(set(self.subjects.values()))
+
+    @property
+    def title(self) -> str:
+        if self.random:
+            return "at random, which flatters the model"
+        return "by subject, and without one by video and near-duplicate" if self.groups else "by subject"
+
+    def group_of(self, frame: LabelledFrame) -> str:
+        return frame.subject or self.groups.get(frame.path, "")
+
+    def fold_of(self, frame: LabelledFrame) -> int | None:
+        if self.random:
+            return int(digest_of(f"fold {frame.path} {frame.index}".encode())[:8], 16) % self.random
+        return self.subjects.get(self.group_of(frame))
 
 
 def results_folder(root: Path, name: str) -> Path:
@@ -27,27 +57,65 @@ def read_folds(root: Path, name: str) -> Folds:
     return Folds.model_validate_json((results_folder(root, name) / "folds.json").read_bytes())
 
 
-def make_folds(root: Path, name: str) -> str:
-    count = read_params(root).folds.count
-    strata: defaultdict[str, Counter[str]] = defaultdict(Counter)
-    nameless = 0
-    for eyes in Snapshot(root, name).frames.values():
-        for entry in eyes.values():
-            pupil = entry.label.pupil
-            if entry.subject and not pupil.is_empty:
-                strata[entry.subject]["located" if pupil.centre or pupil.contour else str(pupil.state)] += 1
-            else:
-                nameless += not pupil.is_empty
+def make_folds(root: Path, name: str, progress: Progress) -> str:
+    params, folder = read_params(root), results_folder(root, name)
+    # The report depends on the whole folder, which must then be the same in a clone. DVC's cache keeps these.
+    for model in ARCHITECTURES.keys() - params.models:
+        shutil.rmtree(folder / model, ignore_errors=True)
+    # Every deal so far, by its count of folds. A subject that has been dealt is never moved.
+    dealt = json.loads((folder / "dealt.json").read_bytes()) if (folder / "dealt.json").exists() else {}
+    count, folds = params.folds.count, Folds(no_scores="`only` in params.yaml leaves it out.", included=False)
+    if name in params.only or not params.only:
+        with Snapshot(snapshot_folder(root, name)) as snapshot:
+            folds = Folds(groups=_groups(snapshot, progress))
+            strata = _strata(snapshot.frames(), folds)
+        labels, fewest = sum(counts.total() for counts in strata.values()), count * _FEWEST_LABELS_PER_FOLD
+        has = f"{counted(labels, 'label')} of {counted(len(strata), 'group' if folds.groups else 'subject')}"
+        if labels < fewest or (len(strata) < count and params.folds.by == "subject"):
+            grouped = " Frames without a subject are grouped by video and near-duplicate." if folds.groups else ""
+            folds.no_scores = f"it has {has}, and {count} folds need {fewest} labels of {count} subjects.{grouped}"
+        elif params.folds.by == "random":
+            folds.random = count
+        else:
+            folds.subjects = dict(sorted(assign_folds(strata, count, dealt.get(str(count))).items()))
+            dealt[str(count)] = dealt.get(str(count), {}) | folds.subjects
+    contents = {"dealt.json": json.dumps(dealt, indent=1, sort_keys=True)}
+    for file, text in (contents | {"folds.json": folds.model_dump_json(indent=1, exclude_defaults=True)}).items():
+        with replacing(folder / file) as draft:
+            draft.write_text(text + "\n", encoding="utf-8")
+    if folds.no_scores:
+        return f"{name} is versioned, but gets no scores: {folds.no_scores}"
+    return f"{name}: {has}, in {count} folds {folds.title}."
 
-    labels, fewest = sum(counts.total() for counts in strata.values()), count * _FEWEST_LABELS_PER_FOLD
-    left_out = f" Labels left out for naming no subject: {nameless:,}." if nameless else ""
-    if len(strata) < count or labels < fewest:
-        has = f"it has {counted(labels, 'label')} of {counted(len(strata), 'subject')}"
-        folds = Folds(no_scores=f"{has}, and {count} folds need {fewest} labels of {count} subjects.{left_out}")
-        summary = f"{name} is versioned, but gets no scores: {folds.no_scores}"
-    else:
-        folds = Folds(subjects=dict(sorted(assign_folds(strata, count).items())))
-        summary = f"{name}: {labels:,} labels of {len(strata)} subjects, in {count} folds.{left_out}"
-    with replacing(results_folder(root, name) / "folds.json") as draft:
-        draft.write_text(folds.model_dump_json(indent=1, exclude_none=True) + "\n", encoding="utf-8")
-    return summary
+
+def _strata(frames: Sequence[LabelledFrame], folds: Folds) -> dict[str, Counter[str]]:
+    strata: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    for frame in frames:
+        for label in frame.labels.values():
+            strata[folds.group_of(frame)][f"{label.pupil.state} {label.pupil.place() is not None}"] += 1
+    return strata
+
+
+def _groups(snapshot: Snapshot, progress: Progress) -> dict[str, str]:
+    """Frames of one file, and those that look alike, go together: with a subject, if one of them names it."""
+    frames = snapshot.frames()
+    if all(frame.subject for frame in frames if frame.labels):
+        return {}
+    import numpy as np
+
+    from ml.twins import SAME_SITTING, alike_pairs, joined, signature
+
+    signatures, firsts = [], dict[str, int]()
+    for place, frame in enumerate(frames):
+        progress("Grouping frames without a subject", place / len(frames))
+        signatures.append(signature(snapshot.grey(frame)))
+        firsts.setdefault(frame.path, place)
+    by_file = np.arange(len(frames)), np.array([firsts[frame.path] for frame in frames])
+    alike = (pairs[:2] for pairs in alike_pairs(np.array(signatures), SAME_SITTING))
+    leaders = joined(len(frames), chain([by_file], alike)).tolist()
+    subjects = {leader: frame.subject for leader, frame in zip(leaders, frames, strict=True) if frame.subject}
+    return {
+        frame.path: subjects.get(leader) or f"like {frames[leader].path}"
+        for leader, frame in zip(leaders, frames, strict=True)
+        if not frame.subject
+    }

@@ -1,11 +1,14 @@
 """params.yaml."""
 
 from pathlib import Path
+from typing import Literal
 
 import yaml
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from annotator.errors import UserError, first_fault
+from annotator.errors import UserError, at, first_fault
+from annotator.learning.architectures import get_architecture
+from annotator.pipeline.dataset_list import read_dataset_list
 
 
 class _Section(BaseModel):
@@ -14,6 +17,7 @@ class _Section(BaseModel):
 
 class Folds(_Section):
     count: int = Field(ge=2, le=100)
+    by: Literal["subject", "random"] = "subject"
 
 
 class Training(_Section):
@@ -22,15 +26,24 @@ class Training(_Section):
 
 
 class Params(BaseModel):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    models: list[str] = Field(min_length=1)
+    only: list[str] = []
     folds: Folds
     train: Training
 
 
 def read_params(root: Path) -> Params:
-    path = root / "params.yaml"
-    try:
-        return Params.model_validate(yaml.safe_load(path.read_bytes()))
-    except yaml.YAMLError as error:
-        raise UserError(f"{path}: {error}") from error
-    except ValidationError as error:
-        raise UserError(f"{path}: {first_fault(error)}") from error
+    with at(path := root / "params.yaml"):
+        try:
+            params = Params.model_validate(yaml.safe_load(path.read_bytes()))
+        except yaml.YAMLError as error:
+            raise UserError(str(error)) from error
+        except ValidationError as error:
+            raise UserError(first_fault(error)) from error
+        for model in params.models:
+            get_architecture(model)
+        if unknown := sorted(set(params.only) - read_dataset_list(root)):
+            raise UserError(f"only: there is no dataset named {unknown[0]!r}. Put a name such as 007 in quotes.")
+    return params

@@ -1,15 +1,15 @@
 """Between pupils and the rows of labels and predictions."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from sqlalchemy import Integer, bindparam, select
+from sqlalchemy import Integer, bindparam, select, update
 from sqlalchemy.orm import Session
 
 from annotator.label import Label
-from annotator.records.tables import Revision, StoredPrediction
+from annotator.records.tables import Frame, Revision, StoredPrediction
 from ml.pupil import EYES, Contour, Ellipse, Eye, Kind, Point, Prediction, Pupil
 
 # The queries behind every key press are built once: building one costs more than running it.
@@ -47,7 +47,7 @@ def revision_history(session: Session, frame_ids: Iterable[int]) -> defaultdict[
     """Each eye's revisions that are not in conflict, from old to new, withdrawals included."""
     history: defaultdict[int, dict[Eye, list[StoredLabel]]] = defaultdict(dict)
     for row in session.connection().execute(_HISTORY, {"frames": list(frame_ids)}):
-        label = Label(_pupil(row), row.source, row.labeller, row.reviewed)
+        label = Label(pupil_in(row), row.source, row.labeller, row.reviewed)
         history[row.frame_id].setdefault(row.eye, []).append(StoredLabel(label, row.id, row.save_id))
     return history
 
@@ -65,15 +65,22 @@ def is_labelled(kind: Kind, labels: dict[Eye, Label]) -> bool:
     return all(eye in labels and not labels[eye].pupil.is_empty for eye in EYES[kind])
 
 
+def renew_standing(session: Session, kind: Kind, frame_ids: Collection[int]) -> None:
+    """Call after adding revisions: brings what the frames' own rows say of their labels up to date."""
+    latest = latest_revisions(session, frame_ids)
+    rows = [{"id": id_, "labelled": is_labelled(kind, standing_labels(latest[id_]))} for id_ in frame_ids]
+    session.execute(update(Frame), rows)
+
+
 def stored_proposals(session: Session, frame_ids: Iterable[int]) -> defaultdict[int, StoredProposal]:
     found: defaultdict[int, StoredProposal] = defaultdict(StoredProposal)
     for row in session.connection().execute(_PREDICTIONS, {"frames": list(frame_ids)}):
-        found[row.frame_id].eyes[row.eye] = Prediction(_pupil(row), row.confidence)
+        found[row.frame_id].eyes[row.eye] = Prediction(pupil_in(row), row.confidence)
         found[row.frame_id].model_id = row.model_id
     return found
 
 
-def _pupil(row: Any) -> Pupil:
+def pupil_in(row: Any) -> Pupil:
     return Pupil(
         row.state,
         None if row.x is None else Point(row.x, row.y),

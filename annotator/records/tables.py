@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 from enum import StrEnum
 from typing import Any, ClassVar
 
-from sqlalchemy import JSON, Double, Enum, ForeignKey, Index, MetaData, UniqueConstraint, text, true
+from sqlalchemy import JSON, Double, Enum, ForeignKey, Index, MetaData, UniqueConstraint, false, text, true
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
 
 from annotator.label import Source
@@ -25,6 +25,9 @@ class JobKind(StrEnum):
     IMPORT = "import"
     PROPOSE = "propose"
     TRAIN = "train"
+    VERSION = "version"
+    CHANGES = "changes"
+    EXPORT = "export"
 
 
 class JobStatus(StrEnum):
@@ -115,7 +118,8 @@ class Frame(Record):
     )
     dataset_id: Mapped[int] = mapped_column(ForeignKey("datasets.id"))
     path: Mapped[str]
-    index: Mapped[int]  # the page, in a file that has several
+    index: Mapped[int]  # the page, in a file that has several, or the frame of a video
+    time: Mapped[float | None]  # seconds into its video. Such a frame is stored by itself, as a PNG.
     digest: Mapped[str]  # of the file, in the frame store
     width: Mapped[int]
     height: Mapped[int]
@@ -124,6 +128,7 @@ class Frame(Record):
     turn: Mapped[int]  # its place in the shuffle, below TURNS
     wait: Mapped[float] = mapped_column(server_default="1e30")  # its place in the teaching order; last until it has one
     labelled: Mapped[bool] = mapped_column(default=False)  # every eye has a label
+    left_out: Mapped[bool] = mapped_column(default=False, server_default=false())  # of the queue, training and exports
     doubted: Mapped[bool] = mapped_column(default=False)  # marked wrong on a sheet, so never offered on one again
     proposed_by: Mapped[int | None] = mapped_column(ForeignKey("models.id"))  # even if that model found no face
 

@@ -11,7 +11,7 @@ from werkzeug.exceptions import HTTPException, SecurityError
 
 from annotator.assets import ASSETS
 from annotator.errors import NotFoundError, UserError, first_fault
-from annotator.web import api, auth, jobs, pages, sheets, transfer
+from annotator.web import api, auth, jobs, pages, sheets, transfer, versions
 from annotator.workspace import Workspace
 
 LOOPBACK_NAMES = ("localhost", "127.0.0.1", "[::1]")
@@ -44,7 +44,7 @@ def create_app(workspace: Workspace, hosts: Sequence[str] = ()) -> Flask:
     auth.require_sign_in(app)
     app.before_request(transfer.allow_large_upload)
     CSRFProtect(app)
-    for topic in (auth, pages, api, sheets, jobs, transfer):
+    for topic in (auth, pages, api, sheets, jobs, transfer, versions):
         app.register_blueprint(topic.blueprint)
     for kind in (HTTPException, UserError, ValidationError):
         app.register_error_handler(kind, _explain)
@@ -68,7 +68,8 @@ def _explain(error: Exception) -> ResponseReturnValue:
 
 
 def _add_headers(response: Response) -> Response:
-    response.headers.update(_HEADERS)
+    for name, value in _HEADERS.items():
+        response.headers.setdefault(name, value)
     # Frames and labels are biometric data, and stay out of the browser's disk cache.
     response.headers["Cache-Control"] = "private, no-cache" if request.endpoint == "static" else "no-store"
     return response

@@ -4,7 +4,7 @@ from flask import Blueprint, abort, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
 from annotator.accounts import FIRST_USER
-from annotator.datasets import all_datasets, tally
+from annotator.datasets import all_datasets, frame_at, tally
 from annotator.labelling import guide
 from annotator.labelling.flags import flags_in, resolve_flag
 from annotator.labelling.messages import MAX_COMMENT
@@ -48,8 +48,12 @@ def resolve(name: str, flag_id: int) -> ResponseReturnValue:
 
 
 @blueprint.get("/datasets/<name>/label")
-def label(name: str) -> str:
+def label(name: str) -> ResponseReturnValue:
     chosen = current.dataset(name)
+    if path := request.args.get("path"):  # as a report names a frame: ids differ between copies of a dataset
+        with current.workspace().database.reading() as session:
+            frame = frame_at(session, chosen, path, request.args.get("index", 0, int))
+        return redirect(url_for(".label", name=name, frame=frame.id))
     return render_template("label.html", dataset=chosen, guide=guide.guide_of(chosen), max_comment=MAX_COMMENT)
 
 

@@ -19,9 +19,8 @@ from annotator.jobs.broker import broker_settings
 from annotator.jobs.supervise import stop
 from annotator.web.app import create_app
 from annotator.web.transfer import MAX_UPLOAD_BYTES
-from annotator.workspace import Workspace
+from annotator.workspace import DEFAULT_PORT, Workspace
 
-DEFAULT_PORT = 8642
 _EVERY_ADDRESS = ("0.0.0.0", "::")
 _STOP_SECONDS = 10
 

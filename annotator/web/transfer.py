@@ -2,6 +2,7 @@
 
 import secrets
 import shutil
+from dataclasses import asdict
 from itertools import chain
 from pathlib import Path
 
@@ -11,12 +12,14 @@ from pydantic import BaseModel
 from werkzeug.datastructures import FileStorage
 
 from annotator.datasets import NAME_PATTERN, all_datasets, check_name
-from annotator.errors import NotFoundError, UserError
+from annotator.errors import UserError
 from annotator.exporting import Selection, export_zip
 from annotator.frames.paths import clean_path
-from annotator.jobs.ledger import enqueue, has_worker
-from annotator.records.tables import Job, JobKind
+from annotator.jobs.ledger import enqueue
+from annotator.records.tables import JobKind
+from annotator.versions.git import get_version
 from annotator.web import current
+from annotator.web.jobs import start_job
 from ml.pupil import Kind
 
 MAX_UPLOAD_BYTES = 20_000_000_000
@@ -59,16 +62,6 @@ def upload() -> ResponseReturnValue:
     return {"job": job.id}, 202
 
 
-@blueprint.get("/api/jobs/<int(max=2147483647):job_id>")
-def job_status(job_id: int) -> ResponseReturnValue:
-    with current.workspace().database.reading() as session:
-        if job := session.get(Job, job_id):
-            waiting = "Waiting for its turn" if has_worker(current.workspace()) else "Waiting for `annotator worker`"
-            message = job.message or (waiting if job.is_active else "It was cancelled.")
-            return {"status": job.status, "progress": job.progress, "message": message}
-    raise NotFoundError(f"There is no job {job_id}.")
-
-
 @blueprint.get("/export")
 def export_page() -> str:
     with current.workspace().database.reading() as session:
@@ -83,6 +76,14 @@ def export() -> ResponseReturnValue:
     response = Response(chain([first], pieces), mimetype="application/zip")
     response.headers.set("Content-Disposition", "attachment", filename=f"{dataset.name}.zip")
     return response
+
+
+@blueprint.post("/export")
+def export_version() -> ResponseReturnValue:
+    dataset, version = current.dataset(request.form["dataset"]), request.form["version"]
+    get_version(current.workspace().root, version)
+    selection = Selection(dataset.name, labelled_only="labelled_only" in request.form, version=version)
+    return start_job(JobKind.EXPORT, {"dataset": dataset.name, "selection": asdict(selection)})
 
 
 def _receive(files: list[FileStorage], folder: Path) -> list[str]:

@@ -14,6 +14,8 @@ from annotator.frames.store import FrameStore
 from annotator.records.database import Database
 
 DATASET_LIST = "datasets.yaml"
+ADDRESS_FILE = ".annotator/address"  # where `serve` last listened
+DEFAULT_PORT = 8642
 
 
 class Workspace:
@@ -28,10 +30,12 @@ class Workspace:
         # Live data. Git and DVC ignore it, so that no checkout can take a label away.
         self.home = self.root / ".annotator"
         self.home.mkdir(mode=0o700, exist_ok=True)
+        _shield(self.home)
         self.frames = FrameStore(self.home / "frames")
         self.models = self.home / "models"
         self.uploads = self.home / "uploads"
-        self.address_file = self.home / "address"  # where `serve` last listened
+        self.outputs = self.home / "outputs"  # files that jobs have made, in a folder for each
+        self.address_file = self.root / ADDRESS_FILE
         url = os.environ.get("ANNOTATOR_DATABASE_URL")
         elsewhere = self.home / "uses-postgresql"
         if not url and elsewhere.exists():
@@ -61,3 +65,11 @@ class Workspace:
     def identity(self) -> str:
         """A name for this workspace that may be shown, and is the same on every machine that shares the folder."""
         return hashlib.sha256(f"identity {self.secret}".encode()).hexdigest()[:12]
+
+
+def _shield(folder: Path) -> None:
+    """`git clean -dx` and `git stash --all` take ignored folders away, but not one that looks like a repository."""
+    if not (folder / ".git/HEAD").exists():
+        for part in ("objects", "refs"):
+            (folder / ".git" / part).mkdir(parents=True, exist_ok=True)
+        (folder / ".git/HEAD").write_text("ref: refs/heads/live-data\n")

@@ -1,96 +1,189 @@
 """Real git and DVC."""
 
 import json
+import re
 import shutil
 import subprocess
 from pathlib import Path
 
+import pytest
+from PIL import Image
+
 import ml.fast.train
-from annotator.pipeline import cross_validate
-from tests.lab import read_rows, save_of, send
+from annotator.pipeline import train
+from annotator.pipeline.folds import read_folds
+from tests.lab import read_rows, relabel, run, shorten
+from tests.services import wait_for
 
 CHECKOUT = Path(__file__).parents[2]
 
 
-def run(*command, cwd=None):
-    done = subprocess.run(command, cwd=cwd, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
+def files_in(folder):
+    return {str(path.relative_to(folder)): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
-def shorten(root, folds):
-    (root / "params.yaml").write_text(f"models: [fast]\nfolds: {{count: {folds}}}\ntrain: {{steps: 2, seed: 0}}\n")
+def deal(lab, dataset="set"):
+    lab.run("stage", "snapshot", dataset)
+    return lab.run("stage", "folds", dataset), read_folds(lab.root, dataset)
 
 
-def test_repro_versions_every_dataset_and_scores_those_that_can_be(lab, eyes, few):
+def test_repro_scores_what_can_be_scored_and_gives_the_same_again(lab, eyes, few):
     lab.add(eyes)
     lab.add(few, dataset="007")
-    shorten(lab.root, 3)
+    client = lab.client()
+    relabel(client, 1, None)
+    relabel(client, 2, {"state": "closed"})
+    shorten(lab.root, 2)
     assert "007 is versioned, but gets no scores: it has 0 labels of 0 subjects" in run("dvc", "repro")
-    assert read_rows(lab.root / "snapshots/set/labels.csv") == lab.rows()
-    assert len(read_rows(lab.root / "snapshots/007/labels.csv")) == 3
 
     rows = read_rows(lab.root / "results/set/fast/predictions.csv")
     assert sorted(row["image"] for row in rows) == sorted(row["image"] for row in lab.rows())
-    assert {row["fold"] for row in rows} == {"0", "1", "2"}
+    assert {row["fold"] for row in rows} == {"0", "1"}
     assert len({(row["subject"], row["fold"]) for row in rows}) == 6
-    metrics = json.loads(run("dvc", "metrics", "show", "--json"))[""]["data"]
-    assert metrics["results/set/fast/metrics.json"]["data"]["good"] > 70
+    metrics = json.loads(run("dvc", "metrics", "show", "--json"))[""]["data"]["results/set/fast/metrics.json"]["data"]
+    assert metrics["good"] > 70
+    scores = json.loads((lab.root / "results/set.json").read_text())["runs"]["fast"]
+    assert (scores["overall"]["values"], scores["corrected"]["values"]["rows"]) == (metrics, 59)
+    assert scores["overall"]["intervals"]["iou"][0] < metrics["iou"] < scores["overall"]["intervals"]["iou"][1]
+    assert "results/set/fast/errors.csv" in json.loads(run("dvc", "plots", "show", "--json"))["data"]
 
-    assert "stage train" not in run("dvc", "repro")
+    report = client.get("/datasets/set/report")
+    assert "Accepted untouched from a model: 1." in report.text
+    assert "default-src 'none'" in report.headers["Content-Security-Policy"]
+    link = re.search(r'href="([^"]+)">\s*<svg(?:(?!</a>).)*closed, called open', report.text, re.DOTALL)[1]
+    assert client.get(link.replace("&amp;", "&")).location.endswith("frame=2")
+
+    before = files_in(lab.root / "results"), files_in(lab.root / "snapshots")
+    assert re.findall(r"Running stage '(\w+)", run("dvc", "repro")) == ["snapshot", "snapshot"]
+    run("dvc", "repro", "--force", "evaluate@set-fast")
+    assert (files_in(lab.root / "results"), files_in(lab.root / "snapshots")) == before
+
     (lab.root / "face.png").write_bytes(b"biometric")
     run("git", "add", "--all")
-    assert {Path(name).suffix for name in run("git", "ls-files").split()} == {"", ".yaml", ".lock", ".json"}
+    assert {Path(name).suffix for name in run("git", "ls-files").split()} == {"", ".yaml", ".lock", ".json", ".md"}
+    assert "rendered-1" not in run("git", "diff", "--cached")
     assert run("dvc", "config", "core.analytics").strip() == "false"
 
+    assert "trained on 60 labels" in lab.run("adopt", "--dataset", "set")
+    assert "has no final fast model" in lab.run("adopt", "--dataset", "007", status=1)
+    shutil.rmtree(lab.root / "results")
+    assert client.post("/api/frames/1/fit", json={"point": [100, 100]}).status_code == 200
 
-def test_a_changed_label_changes_the_snapshots_table_alone(lab, eyes):
-    def files():
+
+def test_a_killed_run_and_two_at_once_leave_nothing_that_the_next_cannot_mend(lab, eyes):
+    lab.add(eyes)
+    shorten(lab.root, 2)
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    first = subprocess.Popen(["dvc", "repro"], **quiet)
+    wait_for((lab.root / "results/set/fast/weights/folds.txt").exists)
+    relabel(lab.client(), 1, {"state": "hidden"})
+    assert subprocess.run(["dvc", "repro"], **quiet).returncode
+    first.kill()
+    first.wait()
+    run("dvc", "repro")
+    assert len(read_rows(lab.root / "results/set/fast/predictions.csv")) == 60
+    assert "drawn 1" in lab.run("card", "--dataset", "set")
+
+
+def test_a_snapshot_grows_by_what_is_new_and_rewrites_nothing_large(lab, eyes, few, faces):
+    def taken():
         lab.run("stage", "snapshot", "set")
-        return {path.name: path.read_bytes() for path in (lab.root / "snapshots").rglob("*.*")}
+        return files_in(lab.root / "snapshots/set")
 
     lab.add(eyes)
-    before, client = files(), lab.client()
-    send(client, save_of(client.get("/api/datasets/set/frames/1").json, {"only": {"state": "hidden"}}))
-    assert [name for name, content in files().items() if before[name] != content] == ["labels.csv"]
-    shutil.rmtree(lab.workspace.home)
-    assert files()["labels.csv"].count(b"\n") == 61  # A clone without the database keeps its snapshot.
+    first = taken()
+    relabel(lab.client(), 1, {"state": "hidden"})
+    second = taken()
+    assert [name.split("/")[0] for name in second.keys() ^ first.keys()] == ["history", "history"]
+    lab.add(new := next(faces.rglob("*.png")))
+    third = taken()
+    assert {name for name in second if name.endswith(".zip")} < third.keys()
+    (pack,) = (name for name in third.keys() - second.keys() if name.endswith(".zip"))
+    assert len(third[pack]) < new.stat().st_size + 300
 
 
-def test_a_fold_trains_on_no_frame_of_its_own_subjects(lab, eyes, monkeypatch):
+def test_a_subject_keeps_its_fold_as_labels_and_subjects_come(lab, eyes, tmp_path):
     lab.add(eyes)
-    for stage in ("snapshot", "folds"):
-        lab.run("stage", stage, "set")
+    shorten(lab.root, 3)
+    _, before = deal(lab)
+    shutil.copytree(eyes, more := tmp_path / "more")
+    (more / "labels.csv").write_text(re.sub(r",rendered-[12],", ",large,", (eyes / "labels.csv").read_text()))
+    lab.add(more, "--prefix", "more")
+    shorten(lab.root, 2)
+    assert deal(lab)[1].numbers == [0, 1]
+    shorten(lab.root, 3)
+    _, after = deal(lab)
+    assert after.subjects == before.subjects | {"large": after.subjects["large"]}
+
+
+def test_frames_without_a_subject_go_with_their_twins_and_their_file(lab, eyes, tmp_path):
+    (folder := tmp_path / "nameless").mkdir()
+    images = [Image.open(path).copy() for path in sorted(eyes.rglob("*.png"))[:14]]
+    for number, image in enumerate(images[:12]):
+        image.save(folder / f"{number}.png")
+        image.resize((200, 150)).save(folder / f"{number}.jpg", quality=70)
+    images[12].save(folder / "pages.tif", save_all=True, append_images=images[13:])
+    rows = [f"{path.name},0,open,{'known' * (path.name == '3.png')}" for path in folder.iterdir()]
+    (folder / "labels.csv").write_text("\n".join(["image,frame,state,subject", *rows, "pages.tif,1,open,"]))
+    lab.add(folder)
+    said, folds = deal(lab)
+    assert "26 labels of 13 groups, in 5 folds by subject, and without one by video and near-duplicate" in said
+    assert folds.groups["3.jpg"] == "known"
+    assert folds.groups["7.jpg"] == folds.groups["7.png"]
+
+
+@pytest.mark.parametrize(
+    ("setting", "expected"),
+    [
+        ("only: [other]", "`only` in params.yaml leaves it out"),
+        ("only: [set]", "60 labels of 6 subjects"),
+        ("folds: {count: 3, by: random}", "at random, which flatters"),
+        ("only: [typo]", "no dataset named 'typo'"),
+        ("models: [slow]", "no model named 'slow'"),
+    ],
+)
+def test_parameters_narrow_the_datasets_and_mark_random_folds(lab, eyes, few, setting, expected):
+    lab.add(eyes)
+    lab.add(few, dataset="other")
+    with (lab.root / "params.yaml").open("a") as file:
+        file.write(setting)
+    lab.run("stage", "snapshot", "set")
+    assert expected in lab.run("stage", "folds", "set", status=int("named" in expected))
+
+
+def test_a_fold_trains_on_no_frame_of_its_own_subjects_and_the_final_model_on_all(lab, eyes, monkeypatch):
+    lab.add(eyes)
+    _, folds = deal(lab)
     taught = []
     monkeypatch.setattr(
         ml.fast.train, "fit", lambda _, examples, *__: taught.append([e.pupil.centre for e in examples]) or 1
     )
-    monkeypatch.setattr(cross_validate, "_shares", [0.0])
-    cross_validate._train_fold(lab.root, "set", "fast", 0)
-    trial, seen = taught
+    monkeypatch.setattr(train, "_shares", [0.0])
+    for fold in (0, None):
+        train._train_one(lab.root, "set", "fast", fold, 0)
+    trial, seen, _, final = taught
     assert set(trial) < set(seen)
-    folds = json.loads((lab.root / "results/set/folds.json").read_text())["subjects"]
-    others = [row for row in lab.rows() if folds[row["subject"]] != 0]
-    assert 0 < len(seen) == len(others) < 60
+    others = [row for row in lab.rows() if folds.subjects[row["subject"]] != 0]
+    assert 0 < len(seen) == len(others) < len(final) == 60
     assert {centre for centre in seen if centre} == {(float(r["x"]), float(r["y"])) for r in others if "x" in r}
 
 
-def test_repro_at_the_checkouts_root_runs_on_the_demo(tmp_path):
+def test_an_experiment_at_the_checkouts_root_runs_on_the_demo(tmp_path):
     run("git", "init", cwd=tmp_path)
     (tmp_path / ".dvc").mkdir()
-    for name in (".dvc/config", ".dvc/.gitignore", ".dvcignore", ".gitignore", "dvc.yaml"):
+    for name in (".dvc/config", ".dvc/.gitignore", ".dvcignore", ".gitignore", "dvc.yaml", "params.yaml"):
         shutil.copy(CHECKOUT / name, tmp_path / name)
     (tmp_path / "datasets.yaml").write_text('datasets: ["demo"]')  # as it is until something is imported there
-    shorten(tmp_path, 2)
-    assert "demo, fast, by subject: rows 60" in run("dvc", "repro", cwd=tmp_path)
+    run("git", "add", "--all", cwd=tmp_path)
+    run("git", "commit", "-m", "Start", cwd=tmp_path)
+    said = run("dvc", "exp", "run", "-S", "folds.count=2", "-S", "train.steps=2", cwd=tmp_path)
+    assert "demo, fast, by subject: rows 60" in said
+    assert json.loads(run("dvc", "params", "diff", "--json", cwd=tmp_path))["params.yaml"]["folds.count"]["new"] == 2
 
 
-def test_a_snapshot_imports_again_and_the_list_loses_no_dataset(lab, eyes):
+def test_the_list_loses_no_dataset(lab, eyes):
     (lab.root / "datasets.yaml").write_text("datasets: [pulled]")
     lab.add(eyes)
     assert '["pulled", "set"]' in (lab.root / "datasets.yaml").read_text()
     (lab.root / "datasets.yaml").write_text("datasets: [pulled]")
     assert "lacked set" in lab.run("stage", "snapshot", "pulled", status=1)
-    lab.run("stage", "snapshot", "set")
-    lab.add(*lab.root.glob("snapshots/set/images/*.zip"), "snapshots/set/labels.csv", dataset="restored")
-    assert sorted(map(str, lab.rows("restored"))) == sorted(map(str, lab.rows()))

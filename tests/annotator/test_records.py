@@ -40,7 +40,14 @@ def test_a_database_of_the_first_release_opens_whole(any_lab, eyes):
     rows = any_lab.rows()
     with any_lab.workspace.database.writing() as session:
         session.execute(text("DROP INDEX ix_frames_dataset_id_labelled_wait_turn"))
-        for column in ("datasets.architecture", "models.passed", "models.verdict", "frames.wait"):
+        for column in (
+            "datasets.architecture",
+            "models.passed",
+            "models.verdict",
+            "frames.wait",
+            "frames.time",
+            "frames.left_out",
+        ):
             session.execute(text("ALTER TABLE {} DROP COLUMN {}".format(*column.split("."))))
         session.execute(text("UPDATE alembic_version SET version_num = '0001'"))
     assert any_lab.rows() == rows

@@ -1,0 +1,62 @@
+"""The stage that has each fold's model predict the frames it has not seen, and scores that."""
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from annotator.cores import core_count
+from annotator.durable import replacing
+from annotator.formats import table
+from annotator.formats.entry import Entry, label_entries, predicted
+from annotator.formats.spreadsheet import csv_lines
+from annotator.learning.architectures import get_architecture
+from annotator.pipeline.folds import Folds, read_folds, results_folder
+from annotator.pipeline.train import NO_SCORES, weights_folder
+from annotator.progress import Progress
+from annotator.snapshots.layout import snapshot_folder
+from annotator.snapshots.read import Snapshot
+from ml.metrics import Outcome, error_curve, summarise
+from ml.pupil import EYES
+from ml.schooling import pupils_of
+from ml.streaming import predict_stream
+
+
+def evaluate(root: Path, name: str, model: str, progress: Progress) -> str:
+    folds, folder = read_folds(root, name), results_folder(root, name) / model
+    if (untrained := folder / "weights" / NO_SCORES).exists():
+        folds = Folds(no_scores=untrained.read_text())
+    outcomes: list[Outcome] = []
+
+    def out_of_fold(snapshot: Snapshot) -> Iterator[Entry]:
+        snapshot.open_images()
+        for fold in folds.numbers:
+            frames = [frame for frame in snapshot.frames() if folds.fold_of(frame) == fold]
+            network = get_architecture(model).load(weights_folder(root, name, model, fold), snapshot.kind, gpu=True)
+            for frame, proposal in predict_stream(network, frames, snapshot.grey, core_count()):
+                progress(f"Scoring {model} on {name}", len(outcomes) / snapshot.count())
+                outcomes.append(Outcome.of(frame.pupils, pupils_of(proposal)))
+                for eye, entry in zip(EYES[snapshot.kind], label_entries([frame], snapshot.kind), strict=True):
+                    label, confidence = predicted(proposal.get(eye))
+                    yield replace(entry, label=label, confidence=confidence, attributes={"fold": str(fold)})
+
+    with Snapshot(snapshot_folder(root, name)) as snapshot, replacing(folder / "predictions.csv") as draft:
+        table.save(draft, out_of_fold(snapshot), ["fold"])
+    scores = summarise(outcomes)
+    marked = (
+        {"no_scores": folds.no_scores} if folds.no_scores else scores | ({"folds": "random"} if folds.random else {})
+    )
+    with replacing(folder / "metrics.json") as draft:
+        draft.write_text(json.dumps(marked, indent=1) + "\n")
+    # DVC takes a plot without rows for a damaged one.
+    states = [(labelled, guess or "none") for outcome in outcomes for labelled, guess in outcome.states]
+    _write_plot(folder / "errors.csv", ("error", "within"), error_curve(outcomes) or [(0, 0)])
+    _write_plot(folder / "states.csv", ("labelled", "predicted"), states or [("none", "none")])
+    if folds.no_scores:
+        return f"{name} has no scores: {folds.no_scores}"
+    return f"{name}, {model}, {folds.title}: " + ", ".join(f"{metric} {value:g}" for metric, value in scores.items())
+
+
+def _write_plot(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    with replacing(path) as draft:
+        draft.write_text("".join(csv_lines([header, *rows])), newline="")

@@ -1,0 +1,96 @@
+"""The stage that trains a model for each fold, and a final one on everything."""
+
+import multiprocessing
+import signal
+from collections.abc import MutableSequence
+from concurrent.futures import FIRST_EXCEPTION, ProcessPoolExecutor, wait
+from functools import partial
+from pathlib import Path
+
+from annotator.cores import core_count, use_threads
+from annotator.durable import replacing
+from annotator.learning.architectures import get_architecture
+from annotator.learning.lessons import lesson_of
+from annotator.pipeline.folds import read_folds, results_folder
+from annotator.pipeline.params import read_params
+from annotator.progress import Progress
+from annotator.snapshots.layout import snapshot_folder
+from annotator.snapshots.read import Snapshot
+from ml.course import Course, NothingToLearnError
+from ml.portable import write_card
+from ml.processes import end_with_parent
+from ml.schooling import forget_trial, school
+
+NO_SCORES = "no-scores.txt"
+_FEWEST_FOR_FINAL = 20  # labelled frames
+_shares: MutableSequence[float] = []  # In a training process: each one's progress, shared with the parent.
+
+
+def weights_folder(root: Path, name: str, model: str, fold: int | None) -> Path:
+    """Without a fold, the final model's."""
+    return results_folder(root, name) / model / "weights" / ("final" if fold is None else f"fold-{fold}")
+
+
+def train_folds(root: Path, name: str, model: str, progress: Progress) -> None:
+    """A process and one thread per model: that is faster than threads, and gives the same result on any core count."""
+    get_architecture(model)
+    folds = read_folds(root, name)
+    wanted: list[int | None] = [*folds.numbers]
+    with Snapshot(snapshot_folder(root, name)) as snapshot:
+        if folds.included and (wanted or sum(bool(frame.labels) for frame in snapshot.frames()) >= _FEWEST_FOR_FINAL):
+            wanted.append(None)
+    with replacing(weights_folder(root, name, model, None).with_name("folds.txt")) as draft:
+        draft.write_text(f"{len(folds.numbers)}\n")  # DVC warns about an empty folder, again and again.
+    if not wanted:
+        return
+    context = multiprocessing.get_context("spawn")
+    shares = context.RawArray("d", len(wanted))
+    with ProcessPoolExecutor(_processes(len(wanted)), context, _start_process, (shares,)) as pool:
+        runs = [pool.submit(_train_one, root, name, model, fold, place) for place, fold in enumerate(wanted)]
+        try:
+            while True:
+                done, pending = wait(runs, 0.5, FIRST_EXCEPTION)
+                for run in done:
+                    run.result()
+                progress(f"Training {model} on {name}", sum(shares) / len(wanted))
+                if not pending:
+                    break
+        except BaseException:
+            for process in multiprocessing.active_children():
+                process.kill()
+            raise
+
+
+def _processes(models: int) -> int:
+    """Up to half as many again as there are cores, if that saves a last round in which most of them idle."""
+    rounds = max(1, models // core_count())
+    return min(-(-models // rounds), core_count() * 3 // 2)
+
+
+def _start_process(shares: MutableSequence[float]) -> None:
+    global _shares
+    _shares = shares
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent hears Ctrl-C, and ends this process.
+    end_with_parent()  # Weights written after a kill would mix with the next run's.
+    use_threads(1)
+
+
+def _train_one(root: Path, name: str, model: str, fold: int | None, place: int) -> None:
+    folds, params, folder = read_folds(root, name), read_params(root).train, weights_folder(root, name, model, fold)
+    report = partial(_shares.__setitem__, place)
+    with Snapshot(snapshot_folder(root, name)) as snapshot:
+        lessons = [
+            lesson_of(partial(snapshot.grey, frame), frame.labels, folds.group_of(frame), frame.id)
+            for frame in snapshot.frames()
+            if frame.labels and (fold is None or folds.fold_of(frame) != fold)
+        ]
+        snapshot.open_images()
+        try:
+            course = Course(snapshot.kind, params.steps, params.seed, progress=report)
+            school(get_architecture(model), lessons, folder, course)
+            forget_trial(folder)
+            write_card(folder, model, snapshot.kind)
+        except NothingToLearnError as error:  # One such dataset must not stop the others.
+            with replacing(folder.with_name(NO_SCORES)) as draft:
+                draft.write_text(f"{model} cannot be trained on it: {error}")
+    report(1)

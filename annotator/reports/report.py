@@ -1,0 +1,132 @@
+"""The stage that writes a dataset's report, its data card, and the summary that versions are compared by."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from annotator.datasets import LabelledFrame
+from annotator.durable import replacing
+from annotator.label import UNTOUCHED
+from annotator.pipeline.folds import Folds, read_folds, results_folder
+from annotator.pipeline.params import read_params
+from annotator.reports.drawing import draw
+from annotator.reports.pages import render
+from annotator.reports.scoring import Scored, read_scored, run_of, scores_of, split
+from annotator.reports.summary import Run, Summary, summary_in
+from annotator.snapshots.layout import snapshot_folder
+from annotator.snapshots.read import Snapshot
+from annotator.versions.git import all_versions
+from ml.bootstrap import Interval, differences
+from ml.metrics import METRICS, error_curve
+from ml.pupil import State
+
+_MOST_VALUES = 20  # of an attribute that scores are split by
+_MOST_SUBJECTS = 300  # listed, the largest
+_MOST_VERSIONS = 10
+_WORST_CENTRES, _WORST_STATES = 30, 18
+
+
+@dataclass(frozen=True)
+class Rival:
+    """Another model's or version's scores, beside those of the first model now."""
+
+    title: str
+    labels: int
+    folds: str
+    run: Run
+    gaps: dict[str, Interval]  # the first model's scores less these
+
+
+def write_report(root: Path, name: str) -> str:
+    folds, params = read_folds(root, name), read_params(root)
+    with Snapshot(snapshot_folder(root, name)) as snapshot:
+        summary, sections = _counted(snapshot, folds), {}
+        for model in params.models:
+            folder = results_folder(root, name) / model
+            if why := json.loads((folder / "metrics.json").read_bytes()).get("no_scores"):
+                summary.no_scores[model] = why
+                continue
+            scored = read_scored(folder / "predictions.csv", snapshot.frames(), snapshot.kind, folds)
+            summary.runs[model] = run_of([each for each, _ in scored])
+            sections[model] = _section(snapshot, folds, scored)
+    metrics = [metric for metric in METRICS[1:] if any(metric in run.overall.values for run in summary.runs.values())]
+    values = {"name": name, "summary": summary, "metrics": metrics, "params": params}
+    rivals = list(_rivals(root, name, summary))
+    texts = {
+        "html": render(root, "report.html", sections=sections, rivals=rivals, states=list(State), **values),
+        "md": render(root, "card.md", **values),
+        "json": summary.model_dump_json(),
+    }
+    for suffix, text in texts.items():
+        with replacing(root / f"results/{name}.{suffix}") as draft:
+            draft.write_text(text + "\n", encoding="utf-8")
+    return f"The report is results/{name}.html, and the data card results/{name}.md."
+
+
+def _counted(snapshot: Snapshot, folds: Folds) -> Summary:
+    frames = snapshot.frames()
+    labels = [label for frame in frames for label in frame.labels.values()]
+    parts = (part for label in labels for part in ("centre", "ellipse", "contour") if getattr(label.pupil, part))
+    counts = {
+        "State": Counter(str(label.pupil.state or "not said") for label in labels),
+        "Source": Counter(str(label.source) for label in labels),
+        "Shape": Counter(parts),
+        "Review": Counter("approved" if label.reviewed else "not reviewed" for label in labels),
+    }
+    return Summary(
+        kind=snapshot.kind,
+        frames=len(frames),
+        labels=len(labels),
+        subjects=len({frame.subject for frame in frames} - {None}),
+        accepted=sum(label.source in UNTOUCHED for label in labels),
+        counts={title: dict(count.most_common()) for title, count in counts.items()},
+        folds="" if folds.no_scores else f"{len(folds.numbers)} folds {folds.title}",
+    )
+
+
+def _section(snapshot: Snapshot, folds: Folds, scored: Sequence[tuple[Scored, float]]) -> dict[str, Any]:
+    frames = [each for each, _ in scored]
+    subjects = split(frames, lambda each: each.subject)
+    largest = set(sorted(subjects, key=lambda subject: -len(subjects[subject]))[:_MOST_SUBJECTS])
+    splits = {"Fold": split(frames, lambda each: f"{folds.fold_of(each.frame):2}")}
+    for attribute in _few_valued(snapshot.frames()):
+        splits[f"Attribute {attribute}"] = split(frames, lambda each: each.frame.attributes.get(attribute, "not said"))  # noqa: B023
+    title = "Subject" if len(largest) == len(subjects) else f"Subject, the {len(largest)} largest of {len(subjects):,}"
+    splits[title] = {subject: own for subject, own in subjects.items() if subject in largest}
+
+    centres = sorted(((each.error, each) for each in frames), key=lambda pair: -pair[0])[:_WORST_CENTRES]
+    states = sorted((pair for pair in scored if pair[0].wrong_state), key=lambda pair: -pair[1])[:_WORST_STATES]
+
+    def drawn(each: Scored) -> Any:
+        return draw(snapshot.grey(each.frame), list(each.frame.pupils.values()), list(each.guesses.values()))
+
+    return {
+        "splits": {title: {part: scores_of(own) for part, own in parts.items()} for title, parts in splits.items()},
+        "curve": error_curve([each.outcome for each in frames]),
+        "confusion": Counter(pair for each in frames for pair in each.outcome.states),
+        "centres": [(each, error if np.isfinite(error) else None, drawn(each)) for error, each in centres if error],
+        "states": [(each, confidence, drawn(each)) for each, confidence in states],
+    }
+
+
+def _few_valued(frames: Sequence[LabelledFrame]) -> list[str]:
+    pairs = {pair for frame in frames if frame.labels for pair in frame.attributes.items()}
+    return sorted(name for name, values in Counter(name for name, _ in pairs).items() if values <= _MOST_VALUES)
+
+
+def _rivals(root: Path, name: str, now: Summary) -> Iterator[Rival]:
+    if not now.runs:
+        return
+    first = next(iter(now.runs.values()))
+    earlier = ((version.name, summary_in(root, version, name)) for version in all_versions(root)[:_MOST_VERSIONS])
+    for title, summary in (("now", now), *earlier):
+        for model, run in summary.runs.items() if summary else ():
+            own, other = ({subject: np.array(sums) for subject, sums in each.sums.items()} for each in (first, run))
+            assert summary
+            gaps = {} if run is first else differences(own, other)
+            yield Rival(f"{model}, {title}", summary.labels, summary.folds, run, gaps)

@@ -1,0 +1,133 @@
+"""Adds to the database what a snapshot has and it lacks. Nothing is removed, and no label made here is displaced."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Any
+
+from sqlalchemy import insert, select
+from sqlalchemy.orm import Session
+
+from annotator.chunks import chunks
+from annotator.datasets import add_dataset, all_datasets, check_name, find_dataset, subject_ids
+from annotator.errors import UserError, at
+from annotator.frames.paths import clean_path
+from annotator.labelling.limits import check_pupil
+from annotator.labelling.queue import turn_of
+from annotator.pipeline.dataset_list import list_datasets
+from annotator.progress import Progress
+from annotator.records.pupils import label_columns, latest_revisions, renew_standing
+from annotator.records.tables import Dataset, Flag, Frame, Revision, User
+from annotator.snapshots.layout import PLAIN_COLUMNS, FrameKey, FrameRow, Notes, RevisionRow
+from annotator.snapshots.read import Snapshot
+from annotator.wording import counted
+from annotator.workspace import Workspace
+
+
+def restore_dataset(workspace: Workspace, snapshot: Snapshot, progress: Progress) -> tuple[Dataset, str]:
+    check_name(snapshot.name)
+    frames, notes = list(snapshot.frame_rows()), snapshot.notes()
+    with workspace.lock("import"), workspace.frames.intake() as intake:
+        for done, row in enumerate(frames):
+            progress(f"Restoring {snapshot.name}", done / len(frames))
+            intake.hold(row.digest, snapshot.read(row.digest))
+        intake.keep()
+        with workspace.database.writing() as session:
+            dataset = find_dataset(session, snapshot.name) or add_dataset(session, snapshot.name, snapshot.kind)
+            if dataset.kind != snapshot.kind:
+                raise UserError(f"{dataset.name} is of kind {dataset.kind} here, and {snapshot.kind} in the snapshot.")
+            new_frames = _add_frames(session, dataset, frames)
+            restorer = _Restorer(session, dataset, {row.key: row for row in frames})
+            counts = restorer.add_revisions(snapshot)
+            restorer.add_notes(notes)
+            names = [dataset.name for dataset in all_datasets(session)]
+    list_datasets(workspace.root, names)
+    added = f"{dataset.name}: added {counted(new_frames, 'frame')} and {counted(counts['added'], 'revision')}."
+    both = f" Labelled both here and there, so flagged with the label from here: {counted(counts['both'], 'frame')}."
+    return dataset, added + (both if counts["both"] else "")
+
+
+def _add_frames(session: Session, dataset: Dataset, frames: Sequence[FrameRow]) -> int:
+    query = select(Frame.path, Frame.index, Frame.digest).where(Frame.dataset_id == dataset.id)
+    known = {(path, index): digest for path, index, digest in session.execute(query)}
+    for row in frames:
+        if known.get(row.key, row.digest) != row.digest or clean_path(row.path) != row.path:
+            raise UserError(f"{dataset.name} has another image at {row.path!r}. Restore in a fresh clone.")
+    new = [row for row in frames if row.key not in known]
+    subjects = subject_ids(session, dataset, {row.subject for row in new if row.subject})
+    for some in chunks(new):
+        fields = ("path", "index", "digest", "width", "height", "time", "attributes", "left_out")
+        rows = [
+            {name: getattr(row, name) for name in fields}
+            | {"dataset_id": dataset.id, "subject_id": subjects.get(row.subject or ""), "turn": turn_of(*row.key)}
+            for row in some
+        ]
+        session.connection().execute(insert(Frame), rows)
+    return len(new)
+
+
+class _Restorer:
+    def __init__(self, session: Session, dataset: Dataset, frames: dict[FrameKey, FrameRow]) -> None:
+        self._session, self._dataset, self._frames = session, dataset, frames
+        # Waits for saves in flight, on PostgreSQL.
+        query = select(Frame.path, Frame.index, Frame.id).where(Frame.dataset_id == dataset.id).order_by(Frame.id)
+        self._ids = {(path, index): id_ for path, index, id_ in session.execute(query.with_for_update())}
+        self._users = {user.name: user.id for user in session.scalars(select(User))}
+
+    def add_revisions(self, snapshot: Snapshot) -> Counter[str]:
+        """Where an eye was labelled here since, the snapshot's newer revisions are kept in its history as conflicts."""
+        query = select(Revision.frame_id, Revision.eye, Revision.created_at, Revision.in_conflict)
+        here = {row[:3]: row[3] for row in self._session.execute(query.where(Revision.dataset_id == self._dataset.id))}
+        only_here = {key for key, in_conflict in here.items() if not in_conflict}
+        if only_here:
+            only_here -= {self._key(row) for row in snapshot.revision_rows()}
+        ours, disputed, counts = {key[:2] for key in only_here}, {}, Counter[str]()
+        for some in chunks(row for row in snapshot.revision_rows() if self._key(row) not in here):
+            rows = [self._columns(row) for row in some]
+            for row, columns in zip(some, rows, strict=True):
+                if (key := (columns["frame_id"], row.eye)) in ours and not row.in_conflict:
+                    columns["in_conflict"], disputed[key] = True, row
+            self._session.connection().execute(insert(Revision), rows)
+            renew_standing(self._session, self._dataset.kind, {columns["frame_id"] for columns in rows})
+            counts["added"] += len(rows)
+        flagged = set()
+        for (frame_id, eye), row in disputed.items():
+            if (
+                frame_id not in flagged
+                and latest_revisions(self._session, [frame_id])[frame_id][eye].label.pupil != row.label.pupil
+            ):
+                flagged.add(frame_id)
+                comment = "A restored snapshot had another label for this frame. It is in the frame's history."
+                save_id = f"restored-{frame_id}-{row.created_at:%Y%m%d%H%M%S%f}"
+                user = self._user(row.user or "owner")
+                self._session.add(Flag(frame_id=frame_id, user_id=user, save_id=save_id, comment=comment))
+        counts["both"] = len(flagged)
+        return counts
+
+    def add_notes(self, notes: Notes) -> None:
+        self._dataset.guide = self._dataset.guide or notes.guide
+        known = set(self._session.scalars(select(Flag.save_id)))
+        for flag in notes.flags:
+            if flag.save_id not in known and (frame_id := self._ids.get((flag.path, flag.index))):
+                same = {name: value for name, value in asdict(flag).items() if name not in ("path", "index", "user")}
+                self._session.add(Flag(frame_id=frame_id, user_id=self._user(flag.user), **same))
+
+    def _key(self, row: RevisionRow) -> tuple[Any, ...]:
+        return self._ids.get((row.path, row.index)), row.eye, row.created_at
+
+    def _columns(self, row: RevisionRow) -> dict[str, Any]:
+        with at(f"The snapshot's label for {row.path}"):
+            if not (frame := self._frames.get((row.path, row.index))):
+                raise UserError("the snapshot has no such frame")
+            check_pupil((label := row.label).pupil, frame.width, frame.height)
+        ids = {"dataset_id": self._dataset.id, "frame_id": self._ids[frame.key]}
+        user = {"user_id": self._user(row.user) if row.user else None}
+        return {name: getattr(row, name) for name in PLAIN_COLUMNS} | ids | user | label_columns(label)
+
+    def _user(self, name: str) -> int:
+        """Only the name: nobody can sign in as it until the owner makes a link."""
+        if name not in self._users:
+            self._session.add(user := User(name=name))
+            self._session.flush()
+            self._users[name] = user.id
+        return self._users[name]

@@ -1,0 +1,1 @@
+"""Named versions of a workspace: git tags over what DVC has cached."""

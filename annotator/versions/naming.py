@@ -1,0 +1,113 @@
+"""Names a version: brings the pipeline up to date, then commits and tags."""
+
+import os
+import re
+import signal
+import subprocess
+import sys
+from collections import deque
+from contextlib import suppress
+from pathlib import Path
+
+from filelock import Timeout
+
+from annotator.datasets import all_datasets
+from annotator.errors import UserError
+from annotator.pipeline.dataset_list import list_datasets, read_dataset_list
+from annotator.progress import Progress
+from annotator.versions.git import all_versions, ask, commit, git
+from annotator.workspace import Workspace
+from annotator.workspace.create import TRACKED_FILES, update_pipeline
+
+NAME_PATTERN = r"[A-Za-z0-9][A-Za-z0-9_.\-]{0,63}"
+MAX_MESSAGE = 500
+_SECRET = re.compile(
+    r"^\s*(\w*password|\w*secret\w*|\w*token|passphrase|account_key|connection_string)\s*=\s*(?!true|false)\S"
+    r"|^\s*(url)\s*=\s*\S+://[^/\s]*:[^/\s]*@",
+    re.MULTILINE | re.IGNORECASE,
+)
+_SHARE = re.compile(r"(.+): (\d+)%")
+
+
+def check_new_version(root: Path, name: str, message: str) -> None:
+    if (
+        not re.fullmatch(NAME_PATTERN, name)
+        or name == "HEAD"
+        or not ask(root, "check-ref-format", "--normalize", f"refs/tags/{name}")
+    ):
+        raise UserError(f"{name!r} cannot name a version. Use up to 64 letters, digits, '.', '-' and '_', as in v1.2.")
+    if name.lower() in (version.name.lower() for version in all_versions(root)):
+        raise UserError(f"There is a version named {name!r} already, and a version never changes. Choose another name.")
+    if len(message) > MAX_MESSAGE or not message.isprintable():
+        raise UserError(f"A version's message is one line of up to {MAX_MESSAGE} characters.")
+    if not ask(root, "symbolic-ref", "--quiet", "HEAD"):
+        raise UserError("git is on no branch. Go back to yours with `git switch -`, then run `dvc checkout`.")
+    if secret := _SECRET.search((root / ".dvc/config").read_text()):
+        raise UserError(
+            f".dvc/config holds a secret in `{secret[1] or secret[2]}`, and that file goes into git. "
+            "Take it out, and set it with `dvc remote modify --local`."
+        )
+
+
+def name_version(workspace: Workspace, name: str, message: str, author: str | None, progress: Progress) -> str:
+    root = workspace.root
+    try:
+        turn = workspace.lock("version").acquire(timeout=0)
+    except Timeout:
+        raise UserError("Another version is being made. Wait for it.") from None
+    with turn:
+        check_new_version(root, name, message)
+        update_pipeline(root)
+        with workspace.database.reading() as session:
+            list_datasets(root, [dataset.name for dataset in all_datasets(session)])
+        if not read_dataset_list(root):
+            raise UserError("There is no dataset to version. Import one first.")
+        _reproduce(root, progress)
+        progress("Committing", 1)
+        _commit_and_tag(root, name, message, author)
+    return f"Version {name} is made. To share it: git push --follow-tags, and dvc push --all-tags."
+
+
+def _reproduce(root: Path, progress: Progress) -> None:
+    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ.get('PATH', '')}"}
+    environment["SHELL"] = "/bin/sh"  # A login shell's start-up files could put another `annotator` first.
+    said, command = deque[str](maxlen=6), [sys.executable, "-P", "-m", "dvc", "repro"]
+    pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    with subprocess.Popen(command, cwd=root, env=environment, text=True, process_group=0, **pipes) as dvc:  # type: ignore[call-overload]
+        try:
+            for line in filter(None, map(str.strip, dvc.stdout)):
+                said.append(line)
+                if share := _SHARE.fullmatch(line):
+                    progress(share[1], int(share[2]) / 100)
+                elif line.startswith("Running stage"):
+                    progress(line.removesuffix(":"), 0)
+        except BaseException:
+            with suppress(ProcessLookupError):
+                os.killpg(dvc.pid, signal.SIGINT)
+            raise
+    if dvc.returncode:
+        causes = [line for line in said if line.lower().startswith("error")] or said
+        raise UserError(f"`dvc repro` failed, so no version is made. {' '.join(causes)}")
+
+
+def _commit_and_tag(root: Path, name: str, message: str, author: str | None) -> None:
+    from dvc.exceptions import DvcException
+    from dvc.repo import Repo, lock_repo
+
+    try:
+        with Repo(str(root)) as repo, lock_repo(repo):
+            # DVC lets go of its lock while a stage runs, so another run may have got in between.
+            if stale := [stage for stage, changes in repo.status().items() if changes != ["always changed"]]:
+                raise UserError(f"{stale[0]} changed while the pipeline ran, so no version is made. Try again.")
+            small = [os.path.relpath(out.fs_path, root) for out in repo.index.outs if not out.use_cache]
+            small += [
+                str(path.relative_to(root))
+                for part in ("results/**", "snapshots")
+                for path in root.glob(f"{part}/.gitignore")
+            ]
+            gone = git(root, "ls-files", "-z", "--deleted", "results", "snapshots").split("\0")
+            text = message or f"Version {name}"
+            commit(root, [*TRACKED_FILES, "dvc.lock", *small, *filter(None, gone)], text, author)
+            git(root, "tag", "--annotate", "--cleanup=verbatim", "--message", f"{text}\n", name, author=author)
+    except DvcException as error:
+        raise UserError(f"DVC cannot be used, so no version is made: {error}") from error

@@ -1,0 +1,75 @@
+"""Frames that look the same, whatever their size, brightness or compression."""
+
+from collections.abc import Iterable, Iterator
+
+import cv2
+import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from ml.pupil import Array
+
+Pairs = tuple[Array, Array, Array]  # two indices, the lower first, and their likeness
+
+ALIKE = 0.92  # Copies of one frame are above it, and frames of two people below.
+SAME_SITTING = 0.89  # For folds, where joining two people does no harm.
+_SIDE = 20
+_BLUR = 1.75  # cells; what is broader is lighting, and is taken out
+_CELL = 400  # frames, on average, in a region of look-alikes
+_REGIONS = 3  # that each frame is looked for in
+_BLOCK = 4_000_000  # likenesses at a time
+
+
+def signature(frame: Array) -> Array:
+    """A unit vector, or nothing but zeros for a blank frame. The product of two is their likeness."""
+    small = cv2.resize(frame.astype(np.float32), (_SIDE, _SIDE), interpolation=cv2.INTER_AREA)
+    if np.ptp(small) <= 1e-4 * np.abs(small).max():
+        return np.zeros(_SIDE**2, np.float16)
+    detail = small - cv2.GaussianBlur(small, (0, 0), _BLUR)
+    # Evening out the contrast keeps one dark pupil from making all eyes alike.
+    detail /= np.sqrt(cv2.GaussianBlur(detail**2, (0, 0), 2 * _BLUR) + 0.3 * np.mean(detail**2))
+    return np.asarray(detail.ravel() / np.linalg.norm(detail), np.float16)
+
+
+def alike_pairs(signatures: Array, least: float = ALIKE) -> Iterator[Pairs]:
+    """Some come more than once. Only frames of one region are compared, so time grows about as their number does."""
+    for members in _regions(signatures):
+        vectors, rows = signatures[members].astype(np.float32), max(1, _BLOCK // len(members))
+        for start in range(0, len(members), rows):
+            likeness = vectors[start : start + rows] @ vectors[start:].T
+            first, second = np.nonzero(likeness >= least)
+            first, second = first[first < second], second[first < second]
+            yield members[start + first], members[start + second], likeness[first, second]
+
+
+def joined(count: int, links: Iterable[tuple[Array, Array]]) -> Array:
+    """For each of `count` frames, the lowest index that a chain of links leads to."""
+    lowest = np.arange(count)
+    for first, second in links:
+        ends, numbers = np.unique(np.concatenate([lowest[first], lowest[second]]), return_inverse=True)
+        graph = coo_array((np.ones(len(first), bool), tuple(numbers.reshape(2, -1))), (len(ends), len(ends)))
+        _, leaders, groups = np.unique(connected_components(graph, directed=False)[1], True, True)
+        renamed = np.arange(count)
+        renamed[ends] = ends[leaders[groups]]
+        lowest = renamed[lowest]
+    return lowest
+
+
+def _regions(signatures: Array) -> list[Array]:
+    """Overlapping clusters, by k-means on a sample."""
+    usable = np.flatnonzero(signatures.any(axis=1))
+    if (count := len(usable) // _CELL) <= 2 * _REGIONS:
+        return [usable] if len(usable) else []
+    sample = signatures[np.random.default_rng(0).choice(usable, 40 * count, replace=False)].astype(np.float32)
+    centres = sample[:count].copy()
+    for _ in range(6):
+        np.add.at(centres, (sample @ centres.T).argmax(axis=1), sample)
+        centres /= np.linalg.norm(centres, axis=1, keepdims=True)
+    nearest = np.concatenate(
+        [
+            np.argpartition(signatures[some].astype(np.float32) @ centres.T, -_REGIONS)[:, -_REGIONS:].copy()
+            for some in np.array_split(usable, count)
+        ]
+    ).ravel()
+    order = np.argsort(nearest, kind="stable")
+    return [region for region in np.split(usable[order // _REGIONS], np.bincount(nearest).cumsum()) if len(region)]
