@@ -9,7 +9,7 @@ run: .venv/installed
 	$(BIN)/annotator demo --workspace demo-workspace
 	$(BIN)/annotator serve --workspace demo-workspace
 
-test: .venv/installed
+test: .venv/installed .venv-consumers/installed
 	$(BIN)/pytest --numprocesses 2 $(PYTEST_FLAGS)
 
 lint: .venv/installed node_modules/.package-lock.json
@@ -26,6 +26,12 @@ lock:
 	@$(PYTHON) -c 'import sys; sys.exit("Python 3.11 or newer is needed: make PYTHON=python3.11" if sys.version_info < (3, 11) else 0)'
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --constraint requirements.lock --editable '.[dev]'
+	touch $@
+
+# The programs that read our exports. They need an older OpenCV than the product does.
+.venv-consumers/installed: tests/consumers/requirements.txt
+	$(PYTHON) -m venv .venv-consumers
+	.venv-consumers/bin/pip install --quiet --no-compile --requirement $<
 	touch $@
 
 node_modules/.package-lock.json: package-lock.json

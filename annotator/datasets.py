@@ -1,13 +1,15 @@
 """Datasets: finding and making them, their progress, and reading one whole."""
 
+import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from sqlalchemy import bindparam, func, select
+from sqlalchemy import String, bindparam, cast, func, select
 from sqlalchemy.orm import Session
 
 from annotator.errors import NotFoundError, UserError
+from annotator.formats.entry import TIME
 from annotator.label import Label
 from annotator.records.pupils import latest_revisions, standing_labels
 from annotator.records.tables import Dataset, Frame, Model, Subject
@@ -115,5 +117,9 @@ def read_frames(session: Session, dataset: Dataset) -> Iterator[LabelledFrame]:
 
 
 def attribute_names(session: Session, dataset: Dataset) -> list[str]:
-    query = select(Frame.attributes).where(Frame.dataset_id == dataset.id).execution_options(yield_per=_CHUNK)
-    return sorted({name for attributes in session.scalars(query) for name in attributes})
+    """The columns that its table has besides the standard ones."""
+    query = select(cast(Frame.attributes, String), Frame.time.is_not(None)).where(
+        Frame.dataset_id == dataset.id, ~Frame.left_out
+    )
+    rows = session.execute(query.distinct().execution_options(yield_per=_CHUNK))
+    return sorted({name for text, is_video in rows for name in (*json.loads(text), *[TIME] * is_video)})

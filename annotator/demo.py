@@ -10,7 +10,7 @@ from PIL import Image
 
 from annotator.formats import table
 from annotator.formats.entry import Entry
-from annotator.importing.gather import Options
+from annotator.importing.options import Options
 from annotator.importing.run import import_paths
 from annotator.importing.summary import Summary
 from annotator.label import Label
@@ -42,7 +42,7 @@ def add_demo(workspace: Workspace, name: str, progress: Progress) -> Summary:
     kind, frames, labelled = DATASETS[name]
     with tempfile.TemporaryDirectory() as folder:
         write_rendered(Path(folder), kind, frames, labelled, progress)
-        return import_paths(workspace, [Path(folder)], name, Options(kind), progress)
+        return import_paths(workspace, [Path(folder)], name, Options(kind=kind), progress)
 
 
 def _rendered(kind: Kind) -> Iterator[tuple[Array, dict[Eye, Pupil]]]:

@@ -1,8 +1,6 @@
 """Faults that a user can mend. They are shown as their message alone, which says what, where and what to do."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from pydantic import ValidationError
@@ -21,10 +19,22 @@ def first_fault(error: "ValidationError") -> str:
     return f"{'.'.join(map(str, fault['loc'])) or 'as a whole'}: {fault['msg']}"
 
 
-@contextmanager
-def at(place: object) -> Iterator[None]:
-    """Puts the place in front of any message raised inside."""
-    try:
-        yield
-    except UserError as error:
-        raise UserError(f"{place}: {error}") from error
+class at:  # noqa: N801  (It is used for each cell of a table, where a generator would be slow.)
+    """Puts the place in front of any message raised inside. Given a list, it adds the message to that instead."""
+
+    __slots__ = ("_place", "_skipped")
+
+    def __init__(self, place: object, skipped: list[str] | None = None) -> None:
+        self._place, self._skipped = place, skipped
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> Any:
+        if not isinstance(error, UserError):
+            return False
+        message = f"{self._place}: {error}" if self._place else str(error)
+        if self._skipped is None:
+            raise UserError(message) from error
+        self._skipped.append(message)
+        return True

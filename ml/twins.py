@@ -55,6 +55,19 @@ def joined(count: int, links: Iterable[tuple[Array, Array]]) -> Array:
     return lowest
 
 
+def most_different(signatures: Array, count: int) -> list[int]:
+    """The most usual frame, and then each time the one least like any before it."""
+    vectors = signatures.astype(np.float32)
+    # A blank frame is like no other, but teaches nothing.
+    likeness = np.where(vectors.any(axis=1), -9, 9).astype(np.float32)
+    picked = [int((vectors @ vectors.mean(axis=0)).argmax())]
+    while len(picked) < min(count, len(vectors)):
+        likeness = np.maximum(likeness, vectors @ vectors[picked[-1]])
+        likeness[picked[-1]] = np.inf
+        picked.append(int(likeness.argmin()))
+    return picked
+
+
 def _regions(signatures: Array) -> list[Array]:
     """Overlapping clusters, by k-means on a sample."""
     usable = np.flatnonzero(signatures.any(axis=1))

@@ -12,6 +12,7 @@ interface Card {
   id: number;
   path: string;
   index: number;
+  time: number | null;
   subject: string | null;
   width: number;
   height: number;

@@ -1,5 +1,5 @@
 import { describe, get, renewToken } from "./api.js";
-import { byId, make, pause, say } from "./dom.js";
+import { byId, counted, make, pause, say } from "./dom.js";
 
 /** @type {HTMLFormElement} */
 const form = byId("upload");
@@ -38,9 +38,45 @@ async function follow(id) {
   }
 }
 
+/** @param {FileSystemEntry} entry @returns {Promise<[File, string][]>} */
+async function filesIn(entry) {
+  if (entry.isFile) {
+    const file = await new Promise((resolve, reject) => /** @type {FileSystemFileEntry} */ (entry).file(resolve, reject));
+    return [[file, entry.fullPath.slice(1)]];
+  }
+  const reader = /** @type {FileSystemDirectoryEntry} */ (entry).createReader();
+  const found = [];
+  for (;;) {
+    /** A folder is listed a hundred entries at a time. @type {FileSystemEntry[]} */
+    const some = await new Promise((resolve, reject) => reader.readEntries(resolve, reject));
+    if (!some.length) return found.flat();
+    found.push(...(await Promise.all(some.map(filesIn))));
+  }
+}
+
+/** With their paths. @type {[File, string][]} */
+let dropped = [];
+
+for (const type of ["dragover", "dragleave", "drop"]) {
+  addEventListener(type, (event) => {
+    event.preventDefault();
+    byId("drop").classList.toggle("over", type === "dragover");
+  });
+}
+
+addEventListener("drop", async (event) => {
+  const items = [...(event.dataTransfer?.items ?? [])].map((item) => item.webkitGetAsEntry() ?? item.getAsFile());
+  const found = await Promise.all(items.map((item) => (item instanceof File ? [[item, item.name]] : item ? filesIn(item) : [])));
+  const isOneFolder = items.length === 1 && !(items[0] instanceof File) && items[0]?.isDirectory;
+  dropped = /** @type {[File, string][]} */ (found.flat()).map(([file, path]) => [file, isOneFolder ? path.replace(/^[^/]*\//, "") : path]);
+  const bytes = dropped.reduce((sum, [file]) => sum + file.size, 0);
+  say(byId("dropped"), `${counted(dropped.length, "file")} dropped, ${(bytes / 1e6).toFixed(1)} MB.`);
+});
+
 form.addEventListener("submit", async (event) => {
   event.preventDefault();
   const fields = new FormData(form);
+  for (const [file, path] of dropped) fields.append("files", file, path);
   for (const file of chosen("files")) fields.append("files", file);
   // Paths count from inside the chosen folder, as they do on the command line.
   for (const file of chosen("folder")) fields.append("files", file, file.webkitRelativePath.replace(/^[^/]*\//, ""));

@@ -8,6 +8,7 @@ import subprocess
 from contextlib import suppress
 from urllib.parse import urlsplit
 
+import numpy as np
 import psutil
 from click.testing import CliRunner
 from sqlalchemy import select
@@ -126,3 +127,7 @@ def run(*command, cwd=None):
 
 def shorten(root, folds):
     (root / "params.yaml").write_text(f"models: [fast]\nfolds: {{count: {folds}}}\ntrain: {{steps: 2, seed: 0}}\n")
+
+
+def numbers_in(contour):
+    return np.array(contour.split(), float).reshape(-1, 2)

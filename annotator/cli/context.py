@@ -35,7 +35,6 @@ workspace_option = click.option(
     help="The workspace, if it is not the current folder.",
 )
 dataset_option = click.option("--dataset", required=True, metavar="NAME")
-format_option = click.option("--format", "format_name", default="table", metavar="NAME", help="Of the label file.")
 version_option = click.option("--version", metavar="NAME", help="As it was in this version.")
 kind_choice = click.Choice(["eye", "face"], case_sensitive=False)
 

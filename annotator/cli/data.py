@@ -1,18 +1,21 @@
 """Commands that bring data in and out."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
 from annotator.cli.context import (
     dataset_option,
-    format_option,
     kind_choice,
     open_workspace,
     progress_bar,
     version_option,
     workspace_option,
 )
+from annotator.formats import FORMATS, WRITABLE
+
+_READ = ", ".join(name for name, each in FORMATS.items() if each.suffixes)
 
 
 @click.command()
@@ -29,39 +32,61 @@ def init(directory: Path) -> None:
 @click.command("import")
 @click.argument("paths", nargs=-1, required=True, type=click.Path(path_type=Path))
 @dataset_option
-@click.option("--kind", type=kind_choice, help="Of a new dataset. Default: face if the table labels both eyes.")
-@format_option
+@click.option(
+    "--kind", type=kind_choice, help="Of a new dataset. Default: face if its frames have labels for both eyes."
+)
+@click.option("--format", metavar="NAME", help=f"{_READ}. Default: whichever it is.")
+@click.option("--class", "class_name", metavar="NAME", help="The class that is the pupil, where that is not clear.")
 @click.option("--frames-only", is_flag=True, help="Take the frames, subjects and attributes, but no labels.")
-@click.option("--prefix", default="", metavar="FOLDER", help="Put this in front of every frame's path.")
+@click.option("--as-predictions", is_flag=True, help="Take the labels as proposals for a person to check.")
+@click.option("--skip-bad", is_flag=True, help="Name the files and labels that cannot be read, and import the rest.")
+@click.option("--prefix", metavar="FOLDER", help="Put this in front of every frame's path.")
+@click.option("--subject", metavar="NAME", help="For the frames whose labels name none.")
+@click.option("--folders", metavar="subject/eye", help="What the last folders of each path name.")
+@click.option("--pattern", metavar="TEXT", help="What the end of each path says, as in '{subject}_{gaze}_*'.")
+@click.option("--every", type=int, metavar="N", help="Of a video, every Nth frame.")
+@click.option("--range", metavar="FIRST-LAST", help="Of a video, these frames, counted from 0.")
+@click.option("--most-different", type=int, metavar="N", help="Of each video, the N most different frames.")
+@click.option("--region", "regions", multiple=True, metavar="X,Y,W,H", help="Cut videos to this; twice for two eyes.")
 @workspace_option
-def import_(
-    paths: tuple[Path, ...], dataset: str, kind: str | None, format_name: str, frames_only: bool, prefix: str
-) -> None:
-    """Add images, folders, zips or a table to a dataset."""
-    from annotator.importing.gather import Options
+def import_(paths: tuple[Path, ...], dataset: str, **given: Any) -> None:
+    """Add images, videos, folders, zips or label files to a dataset."""
+    from annotator.importing.options import Options
     from annotator.importing.run import import_paths
-    from ml.pupil import Kind
 
-    options = Options(Kind(kind) if kind else None, format_name, frames_only, prefix)
+    options = Options.checked(**given)
     with progress_bar() as progress:
         added = import_paths(open_workspace(), paths, dataset, options, progress)
-    click.echo(f"{dataset}: {added}")
+    for fault in added.faults:
+        click.echo(f"Skipped {fault}", err=True)
+    click.echo(f"{dataset}: {added.text(with_faults=False)}")
 
 
 @click.command()
 @click.argument("directory", type=click.Path(path_type=Path))
 @dataset_option
-@format_option
-@click.option("--labelled-only", is_flag=True, help="Leave out the frames that have no label.")
+@click.option("--format", metavar="NAME", help=f"{', '.join(WRITABLE)}. Default: table.")
 @version_option
+@click.option("--labelled-only", is_flag=True, help="Leave out the frames that have no label.")
+@click.option("--subject", "subjects", multiple=True, metavar="NAME", help="Only this subject; may be repeated.")
+@click.option("--state", "states", multiple=True, type=click.Choice(["open", "closed", "hidden"], case_sensitive=False))
+@click.option("--attribute", "attributes", multiple=True, metavar="NAME=VALUE", help="Only frames that have it.")
+@click.option("--reviewed", is_flag=True, help="Only labels that a reviewer has approved.")
+@click.option("--split", metavar="70/15/15", help="Into train, val and test, by subject.")
+@click.option("--masks", is_flag=True, help="Add a PNG mask for each frame.")
+@click.option("--crops", is_flag=True, help="Add a crop of each eye.")
+@click.option("--predictions", is_flag=True, help="Add the proposals for unlabelled eyes, marked as such.")
+@click.option("--no-images", is_flag=True, help="Write the labels alone.")
 @workspace_option
-def export(directory: Path, dataset: str, format_name: str, labelled_only: bool, version: str | None) -> None:
+def export(directory: Path, **given: Any) -> None:
     """Write a dataset's labels and images to a new folder."""
-    from annotator.exporting import Selection, export_folder
+    from annotator.exporting.destinations import export_folder
+    from annotator.exporting.selection import Selection
 
+    selection = Selection.checked(**given)
     with progress_bar() as progress:
-        export_folder(open_workspace(), Selection(dataset, format_name, labelled_only, version), directory, progress)
-    click.echo(f"Exported {dataset} to {directory.resolve()}")
+        written = export_folder(open_workspace(), selection, directory, progress)
+    click.echo(f"Exported {written} of {selection.dataset} to {directory.resolve()}")
 
 
 @click.command()
@@ -77,4 +102,4 @@ def demo() -> None:
     for name in sorted(DATASETS.keys() - existing):
         with progress_bar() as progress:
             added = add_demo(workspace, name, progress)
-        click.echo(f"{name}: {added}")
+        click.echo(f"{name}: {added.text()}")

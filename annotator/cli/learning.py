@@ -56,11 +56,18 @@ def train(dataset: str, model: str | None, seconds: float | None) -> None:
 @click.option("--kind", type=kind_choice, help="Without --dataset. Default: eye.")
 @_model_option
 @click.option("--threads", type=click.IntRange(1, 256), metavar="N", help="Default: one per core.")
+@click.option("--mm-per-pixel", type=click.FloatRange(0, 1000, min_open=True), metavar="N", help="A video's scale.")
 @workspace_option
 def predict(
-    path: Path, output: Path, dataset: str | None, kind: str | None, model: str | None, threads: int | None
+    path: Path,
+    output: Path,
+    dataset: str | None,
+    kind: str | None,
+    model: str | None,
+    threads: int | None,
+    mm_per_pixel: float | None,
 ) -> None:
-    """Write a table of predictions for an image, folder or zip."""
+    """Write a table of predictions for an image, video, folder or zip."""
     from annotator.learning.architectures import load_starter
     from annotator.learning.predict import predict_path
     from ml.pupil import Kind
@@ -78,7 +85,7 @@ def predict(
         if kind not in (None, chosen.kind):
             raise UserError(f"The dataset {dataset!r} is of kind {chosen.kind}. Leave out --kind.")
     with progress_bar() as progress:
-        predict_path(network, path, output, threads or core_count(), progress)
+        predict_path(network, path, output, threads or core_count(), progress, mm_per_pixel)
     click.echo(f"Wrote {output}.")
 
 

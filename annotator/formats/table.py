@@ -2,17 +2,21 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from typing import IO, TypeVar
 
 from annotator.errors import UserError, at
-from annotator.formats.entry import UNLABELLED, Entry
+from annotator.formats.entry import UNLABELLED, Entry, label_entries
+from annotator.formats.reading import LabelFile, Note
 from annotator.formats.spreadsheet import Sheet, as_text, csv_lines
+from annotator.formats.writing import CENTRE_ORIGIN, BaseWriter, Draft, File, Item, spaced
 from annotator.frames.paths import clean_path
 from annotator.label import Label, Source
-from ml.pupil import Contour, Ellipse, Eye, Point, Pupil, State
+from ml.pupil import EYES, Contour, Ellipse, Eye, Kind, Point, Pupil, State
 
 FILE_NAME = "labels.csv"
 COLUMNS = (
@@ -24,13 +28,26 @@ _EYES = {"left": Eye.LEFT, "right": Eye.RIGHT}
 _STATES = {state.value: state for state in State}
 _SOURCES = {source.value: source for source in Source}
 _TRUTHS = {"true": True, "false": False, "yes": True, "no": False, "1": True, "0": False}
-_MAX_NAME = 200
+MAX_NAME = 200
 _PLAIN_NUMBERS = re.compile(r"[\d. -]*", re.ASCII)
 
 Choice = TypeVar("Choice")
 
 
-def read(file: IO[bytes], frames_only: bool = False) -> Iterator[Entry]:
+def recognises(name: str, head: bytes) -> bool:
+    """Of the tables in a folder only `labels.csv` is read. One that is named by itself may be called anything."""
+    return name.rpartition("/")[2].lower() == FILE_NAME
+
+
+def read(file: LabelFile, frames_only: bool = False) -> Iterator[Note]:
+    with file.open() as stream:
+        for entry in entries_in(stream, frames_only, file.guard):
+            yield Note((entry.image,), f"row {entry.row}", index=entry.index, entry=entry)
+
+
+def entries_in(
+    file: IO[bytes], frames_only: bool = False, guard: Callable[[str], AbstractContextManager[None]] = at
+) -> Iterator[Entry]:
     sheet = Sheet(file, "image")
     names = [name.lower() if name.lower() in _READ_COLUMNS else name for name in sheet.header]
     if twice := [name for name, count in Counter(filter(None, names)).items() if count > 1]:
@@ -38,10 +55,9 @@ def read(file: IO[bytes], frames_only: bool = False) -> Iterator[Entry]:
     # pandas writes its index under an empty name.
     names = [name or (f"column {number}" if number > 1 else "") for number, name in enumerate(names, 1)]
     for number, cells in sheet:
-        with at(f"row {number}"):
+        with guard(f"row {number}"):
             row = _Row(sheet, {name: cell for name, cell in zip(names, cells, strict=False) if name and cell})
-            entry = row.entry(number, frames_only)
-        yield entry
+            yield row.entry(number, frames_only)
 
 
 def write(entries: Iterable[Entry], attributes: Sequence[str] = ()) -> Iterator[str]:
@@ -57,9 +73,31 @@ def save(path: Path, entries: Iterable[Entry], attributes: Sequence[str] = ()) -
 def read_table(path: Path) -> dict[tuple[str, int], dict[Eye, Entry]]:
     frames: dict[tuple[str, int], dict[Eye, Entry]] = {}
     with at(path), path.open("rb") as file:
-        for entry in read(file):
+        for entry in entries_in(file):
             frames.setdefault((entry.image, entry.index), {})[entry.eye] = entry
     return frames
+
+
+class Writer(BaseWriter):
+    convention = CENTRE_ORIGIN + " rx and ry are semi-axes, and angle is in degrees clockwise."
+    is_table = True
+
+    def __init__(self, kind: Kind, attributes: Sequence[str]) -> None:
+        super().__init__(kind, [name for name in attributes if name not in COLUMNS])
+        self._draft = Draft("".join(write([], attributes)).encode())
+
+    def add(self, item: Item) -> Iterable[File]:
+        entries = zip(EYES[self.kind], label_entries([item.frame], self.kind), strict=True)
+        self.add_entries(
+            replace(e, confidence=item.confidences[eye]) if eye in item.confidences else e for eye, e in entries
+        )
+        return ()
+
+    def add_entries(self, entries: Iterable[Entry]) -> None:
+        self._draft.add("".join(csv_lines(_cells(entry, self.attributes) for entry in entries)).encode())
+
+    def finish(self) -> Iterable[File]:
+        yield FILE_NAME, self._draft.pieces()
 
 
 class _Row:
@@ -71,7 +109,7 @@ class _Row:
         if "image" not in cells:
             raise UserError("the image cell is empty")
         index = self._number("frame") or 0.0
-        if index < 0 or not index.is_integer():
+        if not (0 <= index < 2**31 and index.is_integer()):
             raise UserError(f"frame: {cells['frame']!r} is not a whole number from 0")
         confidence = None if frames_only else self._number("confidence")
         if confidence is not None and not 0 <= confidence <= 1:
@@ -86,6 +124,7 @@ class _Row:
             {name: cell for name, cell in cells.items() if name not in _READ_COLUMNS},
             clean_path(cells["mask"]) if "mask" in cells else None,
             number,
+            "frame" in cells,
         )
 
     def _label(self) -> Label:
@@ -130,8 +169,8 @@ class _Row:
             return self._sheet.number(self._cells[column])
 
     def _name(self, column: str) -> str | None:
-        if len(self._cells.get(column, "")) > _MAX_NAME:
-            raise UserError(f"{column}: it is longer than {_MAX_NAME} characters")
+        if len(self._cells.get(column, "")) > MAX_NAME:
+            raise UserError(f"{column}: it is longer than {MAX_NAME} characters")
         return self._cells.get(column)
 
     def _choice(self, column: str, choices: Mapping[str, Choice]) -> Choice | None:
@@ -144,19 +183,19 @@ class _Row:
 
 def _cells(entry: Entry, extra: Sequence[str]) -> list[object]:
     label, pupil = entry.label, entry.label.pupil
-    ellipse, said = pupil.ellipse, not pupil.is_empty or label.source == Source.PREDICTED
+    ellipse, said = pupil.ellipse, not pupil.is_empty or label.source != Source.IMPORTED
     return [
         entry.image
         if as_text(entry.image.strip()) == entry.image
         else f"./{entry.image}",  # still a path to other tools
-        entry.index or None,
+        entry.index if entry.index or entry.has_index else None,
         as_text(entry.subject or ""),
         None if entry.eye == Eye.ONLY else entry.eye,
         pupil.state,
         *(pupil.centre or (None, None)),
         *((ellipse.rx, ellipse.ry, ellipse.angle) if ellipse else (None, None, None)),
         *(ellipse.centre if ellipse and ellipse.centre != pupil.centre else (None, None)),
-        pupil.contour and " ".join(map(repr, pupil.contour.points.ravel().tolist())),
+        pupil.contour and spaced(pupil.contour.points).decode(),
         label.source if said else None,
         as_text(label.labeller or ""),
         "true" if label.reviewed else None,

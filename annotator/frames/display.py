@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import Image
 
-from annotator.frames.images import browser_type, read_pixels
+from annotator.frames.images import browser_type, in_16_bits, read_pixels
 
 
 @dataclass(frozen=True)
@@ -21,10 +21,7 @@ def for_browser(content: bytes, index: int) -> Display:
         return Display(content, media_type)
     pixels = read_pixels(content, index)
     if deep := pixels.dtype != np.uint8:
-        low, high = float(pixels.min()), float(pixels.max())
-        if pixels.dtype.kind == "f" or low < 0 or high > 65535:
-            pixels = (pixels - np.float64(low)) * (65535 / (high - low or 1))
-        levels = pixels.astype(np.uint16)
+        levels = in_16_bits(pixels)
         pixels = np.dstack([levels >> 8, levels & 255, np.zeros_like(levels)]).astype(np.uint8)
     file = io.BytesIO()
     Image.fromarray(pixels).save(file, "PNG", compress_level=1)

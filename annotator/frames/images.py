@@ -12,6 +12,8 @@ from ml.pupil import Array
 
 SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".pgm", ".ppm", ".webp", ".tif", ".tiff")
 MAX_PIXELS = 64_000_000
+PAGED_SUFFIXES = (".tif", ".tiff", ".webp")
+MAX_PAGES = 100_000
 _FORMATS = ("PNG", "JPEG", "BMP", "PPM", "WEBP", "TIFF")
 _DEEP_MODES = ("I", "F", "I;16", "I;16B", "I;16L", "I;16N")
 
@@ -23,7 +25,9 @@ def page_sizes(content: bytes) -> list[tuple[int, int]]:
     with _opened(content) as image:
         image.verify()  # Decoding alone skips a PNG's checksums.
     with _opened(content) as image:
-        return [_upright(image, index).size for index in range(_page_count(image))]
+        if (pages := _page_count(image)) > MAX_PAGES:
+            raise UserError(f"it has {pages:,} pages, and the limit is {MAX_PAGES:,}")
+        return [_upright(image, index).size for index in range(pages)]
 
 
 def page_count(content: bytes) -> int:
@@ -38,6 +42,22 @@ def read_grey(content: bytes, index: int = 0) -> Array:
 def read_pixels(content: bytes, index: int = 0) -> Array:
     """Grey at any depth, or 8-bit RGB."""
     return _read(content, index, colour=True)
+
+
+def as_png(pixels: Array) -> bytes:
+    """Other depths than 8 and 16 bits are stretched over 16."""
+    import cv2  # It is several times faster at this than Pillow, but slow to load.
+
+    return cv2.imencode(".png", pixels[..., ::-1] if pixels.ndim == 3 else in_16_bits(pixels))[1].tobytes()
+
+
+def in_16_bits(pixels: Array) -> Array:
+    if pixels.dtype in (np.uint8, np.uint16):
+        return pixels
+    low, high = float(pixels.min()), float(pixels.max())
+    if pixels.dtype.kind == "f" or low < 0 or high > 65535:
+        pixels = (pixels - np.float64(low)) * (65535 / (high - low or 1))
+    return pixels.astype(np.uint16)
 
 
 def browser_type(content: bytes) -> str | None:
@@ -65,7 +85,7 @@ def _page_count(image: Image.Image) -> int:
 
 
 def _upright(image: Image.Image, index: int) -> Image.Image:
-    image.seek(index)
+    image.seek(index if index and _page_count(image) > 1 else 0)  # A video's frame is stored by itself.
     if image.width * image.height > MAX_PIXELS:
         raise UserError(f"it has {image.width} x {image.height} pixels, and the limit is {MAX_PIXELS:,}")
     ImageOps.exif_transpose(image, in_place=True)

@@ -6,6 +6,10 @@ import unicodedata
 from annotator.errors import UserError
 
 MAX_LENGTH = 600
+VIDEO_SUFFIXES = (".mp4", ".m4v", ".mov", ".avi", ".mkv")
+ANY_VIDEO = "<video>"  # how a label file names a video whose name it does not know
+MASKS, CROPS = "pupil-masks", "eye-crops"  # an export's folders, whose pictures are no frames
+_STILL = re.compile(r"(.+\.\w{3,4})\.(\d{6,9})\.(?:png|\*)")
 _ABSOLUTE = re.compile(r"/|[A-Za-z]:/")
 _UNWRITABLE = re.compile("[\0-\x1f\udc80-\udcff]")
 
@@ -20,3 +24,16 @@ def clean_path(path: str) -> str:
     if len(path) > MAX_LENGTH:
         raise UserError(f"the path {path[:60]!r}... is longer than {MAX_LENGTH} characters")
     return "/".join(parts)
+
+
+def is_video(path: str) -> bool:
+    return path.lower().endswith(VIDEO_SUFFIXES)
+
+
+def still_name(path: str, index: int) -> str:
+    """Of one frame of a video or a multi-page file, for tools that need an image each."""
+    return f"{path}.{index:06}.png"
+
+
+def still_of(name: str) -> tuple[str, int] | None:
+    return (found[1], int(found[2])) if (found := _STILL.fullmatch(name)) else None

@@ -1,6 +1,7 @@
 """Image files, as they came in, once each, under the SHA-256 of their bytes."""
 
 import hashlib
+import os
 import shutil
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -24,9 +25,9 @@ class FrameStore:
         self.root = root
 
     def path(self, digest: str) -> Path:
-        return Path(self._place(digest))
+        return Path(self.place(digest))
 
-    def _place(self, digest: str) -> str:
+    def place(self, digest: str) -> str:
         """Making a `Path` takes as long as reading a small frame."""
         return f"{self.root}/{digest[:2]}/{digest}"
 
@@ -42,7 +43,7 @@ class FrameStore:
 
     def intact(self, digest: str) -> bytes | None:
         try:
-            with open(self._place(digest), "rb", buffering=0) as file:  # noqa: PTH123
+            with open(self.place(digest), "rb", buffering=0) as file:  # noqa: PTH123
                 content = file.read()
         except FileNotFoundError:
             return None
@@ -61,29 +62,32 @@ class FrameStore:
 
 
 class Intake:
-    """Holds new files aside, so that a refused import leaves none of them in the store."""
+    """Holds new files aside, so that a refused import leaves none of them in the store. Processes may share one."""
 
     def __init__(self, store: FrameStore, folder: Path) -> None:
-        self._store, self._folder = store, folder
-        self._held: set[str] = set()
+        self.store, self._folder = store, folder
 
     def hold(self, digest: str, content: bytes) -> None:
-        if digest not in self._held and self._store.intact(digest) is None:
-            (self._folder / digest).write_bytes(content)
-            self._held.add(digest)
+        if self.store.intact(digest) is None:
+            try:
+                with open(f"{self._folder}/{digest}", "xb") as file:  # noqa: PTH123
+                    file.write(content)
+            except FileExistsError:
+                pass
 
     def keep(self) -> None:
         """Call before committing the rows that name the files."""
-        shelves = {self._store.root / prefix for prefix in {digest[:2] for digest in self._held}}
+        held = os.listdir(self._folder)  # noqa: PTH208
+        shelves = {self.store.root / prefix for prefix in {digest[:2] for digest in held}}
         for shelf in shelves:
             shelf.mkdir(exist_ok=True)
-        _sync_all(self._folder / digest for digest in self._held)
-        for digest in self._held:
-            (self._folder / digest).rename(self._store.path(digest))
-        _sync_all([*shelves, self._store.root])
+        _sync_all(f"{self._folder}/{digest}" for digest in held)
+        for digest in held:
+            os.rename(f"{self._folder}/{digest}", self.store.place(digest))  # noqa: PTH104
+        _sync_all([*shelves, self.store.root])
 
 
-def _sync_all(paths: Iterable[Path]) -> None:
+def _sync_all(paths: Iterable[Path | str]) -> None:
     everything = list(paths)
     with ThreadPoolExecutor(_SYNC_THREADS) as pool:
         shares = (everything[start::_SYNC_THREADS] for start in range(_SYNC_THREADS))

@@ -1,30 +1,36 @@
 """The files behind a path that a user names: an image, a label file, a folder or a zip."""
 
 import os
+import posixpath
+import stat
 import zipfile
 import zlib
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 from typing import IO
 
 from annotator.errors import UserError, at
-from annotator.formats.entry import Entry, Reader
+from annotator.formats import LABEL_SUFFIXES
 from annotator.frames.images import SUFFIXES
-from annotator.frames.paths import clean_path
+from annotator.frames.paths import CROPS, MASKS, VIDEO_SUFFIXES, clean_path, is_video
 
 MAX_FILE_BYTES = 1_000_000_000
 MAX_EXPANSION = 200  # times a zip's size, once it unpacks to more than MAX_FILE_BYTES
-_LABEL_SUFFIXES = (".csv", ".tsv")
+MAX_VIDEO_BYTES = 200_000_000_000
+MEDIA_SUFFIXES = SUFFIXES + VIDEO_SUFFIXES
 
 
 class Bundle(ABC):
-    """Names are clean paths, relative to the label file if there is one."""
+    """Names are clean paths."""
 
     path: Path
     names: list[str]  # the files that were offered, hidden ones aside
-    label_file: str | None = None
+    is_label_file = False  # It is one, given alone.
+    is_zip = False
+    outer_folders: str  # the path that leads up to its names
     folder_name: str  # of the folder that names count from
     kept_folder = ""  # what a frame's path has in front of its name
 
@@ -46,8 +52,8 @@ class Bundle(ABC):
     def open(self, name: str) -> Iterator[IO[bytes]]:
         if (size := self.size(name)) is None:
             raise UserError("there is no such file")
-        if size > MAX_FILE_BYTES:
-            raise UserError(f"it has {size:,} bytes, and the limit is {MAX_FILE_BYTES:,}")
+        if size > (limit := MAX_VIDEO_BYTES if is_video(name) else MAX_FILE_BYTES):
+            raise UserError(f"it has {size:,} bytes, and the limit is {limit:,}")
         try:
             with self._open(name) as file:
                 yield file
@@ -58,23 +64,22 @@ class Bundle(ABC):
         with self.open(name) as file:
             return file.read()
 
-    @property
-    def images(self) -> list[str]:
-        return [name for name in self.names if name.lower().endswith(SUFFIXES)]
+    @cached_property
+    def media(self) -> list[str]:
+        return [name for name in self.names if name.lower().endswith(MEDIA_SUFFIXES)]
 
 
 @contextmanager
-def open_bundle(path: Path, label_file_name: str) -> Iterator[Bundle]:
+def open_bundle(path: Path) -> Iterator[Bundle]:
     suffix = path.suffix.lower()
     if not path.exists():
         raise UserError(f"{path}: there is no such file or folder")
     if path.is_dir():
         with at(path):
-            files = {clean_path(str(file.relative_to(path))): file for file in _walk(path)}
-        yield _Folder(path, path, files, _find(list(files), label_file_name))
-    elif suffix in SUFFIXES + _LABEL_SUFFIXES:
-        name = clean_path(path.name)
-        yield _Folder(path, path.parent, {name: path}, None if suffix in SUFFIXES else name)
+            folder = _Folder(path, path, _walk(path))
+        yield folder
+    elif suffix in MEDIA_SUFFIXES + LABEL_SUFFIXES:
+        yield _Folder(path, path.parent, [path.name])
     elif suffix == ".zip":
         try:
             archive = zipfile.ZipFile(path)
@@ -82,51 +87,48 @@ def open_bundle(path: Path, label_file_name: str) -> Iterator[Bundle]:
             raise UserError(f"{path}: the zip is corrupt or truncated ({error})") from error
         with archive:
             with at(path):
-                bundle = _Zip(path, archive, label_file_name)
+                bundle = _Zip(path, archive)
             yield bundle
     else:
-        raise UserError(f"{path}: give a folder, a .zip, a .csv table or an image ({', '.join(SUFFIXES)})")
+        raise UserError(
+            f"{path}: give a folder, a .zip, an image, "
+            f"a video or a label file ({' '.join(MEDIA_SUFFIXES + LABEL_SUFFIXES)})"
+        )
 
 
-def read_entries(bundle: Bundle, read: Reader, frames_only: bool) -> list[Entry]:
-    entries = []
-    if bundle.label_file:
-        with at(bundle.place(bundle.label_file)), bundle.open(bundle.label_file) as file:
-            entries = list(read(file, frames_only))
-    if not entries and not bundle.images:
-        raise UserError(f"{bundle.path}: it holds no images and no labels")
-    return entries
-
-
-def unlisted_images(bundle: Bundle, entries: Sequence[Entry]) -> list[str]:
-    """The images that no row names become unlabelled frames, except those that lie among masks."""
-    images, masks = {entry.image for entry in entries}, {entry.mask for entry in entries if entry.mask}
-    mask_folders = {mask.rpartition("/")[0] for mask in masks} - {image.rpartition("/")[0] for image in images}
-    named = images | masks
-    return [name for name in bundle.images if name not in named and name.rpartition("/")[0] not in mask_folders]
+def is_derived(name: str) -> bool:
+    return not {MASKS, CROPS}.isdisjoint(name.split("/")[:2])
 
 
 class _Folder(Bundle):
-    def __init__(self, path: Path, root: Path, files: dict[str, Path], label_file: str | None) -> None:
-        self.path, self.names, self.label_file = path, sorted(files), label_file
-        self._root, self._files, self.folder_name = root, files, root.resolve().name
+    def __init__(self, path: Path, root: Path, files: Iterable[str]) -> None:
+        self.names, self._spelled = [], dict[str, str]()  # where the disk spells a name otherwise
+        for file in files:
+            self.names.append(name := clean_path(file))
+            self._spelled |= {name: file} if name != file else {}
+        self.names.sort()
+        self.path, self._root, self.folder_name = path, root, root.resolve().name
+        self.outer_folders = str(root.resolve())
+        self.is_label_file = root != path and not self.media
 
     def place(self, name: str) -> str:
-        return str(self._file(name))
+        return f"{self._root}/{self._spelled.get(name, name)}".removeprefix("./")
 
     def size(self, name: str) -> int | None:
-        file = self._file(name)
-        return file.stat().st_size if file.is_file() else None
+        try:
+            status = os.stat(self.place(name))  # noqa: PTH116  (Making a Path takes as long as reading a small file.)
+        except OSError:
+            return None
+        return status.st_size if stat.S_ISREG(status.st_mode) else None
 
     def _open(self, name: str) -> IO[bytes]:
-        return self._file(name).open("rb")
-
-    def _file(self, name: str) -> Path:
-        return self._files.get(name) or self._root / name
+        return open(self.place(name), "rb")  # noqa: PTH123
 
 
 class _Zip(Bundle):
-    def __init__(self, path: Path, archive: zipfile.ZipFile, label_file_name: str) -> None:
+    is_zip = True
+
+    def __init__(self, path: Path, archive: zipfile.ZipFile) -> None:
         members: dict[str, zipfile.ZipInfo] = {}
         for member in archive.infolist():
             name = clean_path(_member_name(member))
@@ -140,13 +142,14 @@ class _Zip(Bundle):
         names = [name for name in members if not any(map(_is_hidden, name.split("/")))]
         # A zip of one folder is that folder. Notes beside it do not count.
         tops = {
-            name.partition("/")[0] for name in names if "/" in name or name.lower().endswith(SUFFIXES + _LABEL_SUFFIXES)
+            name.partition("/")[0]
+            for name in names
+            if "/" in name or name.lower().endswith((*MEDIA_SUFFIXES, ".csv", ".tsv", ".json", ".xml", ".yaml"))
         }
         top = f"{min(tops)}/" if len(tops) == 1 and min(tops) not in members else ""
         self.path, self.names = path, sorted(name.removeprefix(top) for name in names if name.startswith(top))
-        self.label_file = _find(self.names, label_file_name)
         self.folder_name = top.removesuffix("/")
-        self.kept_folder = "" if self.label_file else self.folder_name  # It is often the subject's name.
+        self.outer_folders = posixpath.normpath(f"{path.resolve().with_suffix('')}/{top}")
         self._archive, self._members, self._top = archive, members, top
 
     def reopen(self) -> None:
@@ -169,15 +172,11 @@ def _member_name(member: zipfile.ZipInfo) -> str:
     return member.filename if flagged else member.orig_filename.encode("cp437").decode(errors="replace")
 
 
-def _find(names: list[str], wanted: str) -> str | None:
-    return next((name for name in names if name.lower() == wanted.lower()), None)
-
-
 def _is_hidden(name: str) -> bool:
     return name.startswith(".") or name == "__MACOSX"
 
 
-def _walk(root: Path) -> Iterator[Path]:
+def _walk(root: Path) -> Iterator[str]:
     def refuse(error: OSError) -> None:
         raise error
 
@@ -187,4 +186,5 @@ def _walk(root: Path) -> Iterator[Path]:
         folders[:] = [
             n for n in folders if not _is_hidden(n) and not here.resolve().is_relative_to((here / n).resolve())
         ]
-        yield from (here / name for name in files if not _is_hidden(name))
+        inside = "" if here == root else f"{here.relative_to(root)}/"
+        yield from (inside + name for name in files if not _is_hidden(name))

@@ -1,101 +1,143 @@
-"""Writes gathered frames, labels and predictions to the database, adding nothing that is already there."""
+"""The last step of an import: writes frames, labels and predictions, adding nothing that is already there."""
 
-from collections.abc import Mapping
-from itertools import islice
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from sqlalchemy import insert, select, update
+from sqlalchemy import func, insert, select
 from sqlalchemy.orm import Session
 
+from annotator.chunks import chunks
 from annotator.datasets import subject_ids
-from annotator.formats.entry import SIDE
-from annotator.importing.gather import IncomingFrame
+from annotator.errors import UserError
+from annotator.formats.entry import SIDE, TIME, TRACE_COLUMNS, Entry
+from annotator.importing.loading import REPLACEMENT, IncomingFrame
 from annotator.importing.merging import merged
 from annotator.importing.summary import Summary
 from annotator.label import Source
 from annotator.labelling.queue import turn_of
 from annotator.learning.models import current_model
 from annotator.learning.proposals import replace_predictions
-from annotator.records.pupils import is_labelled, label_columns, revision_history, stored_proposals
+from annotator.records.pupils import label_columns, revision_history, stored_proposals
+from annotator.records.standing import standing_columns, update_frames
 from annotator.records.tables import Dataset, Frame, Revision
-from ml.pupil import Prediction
+from ml.pupil import Eye, Kind, Prediction
 
-_CHUNK = 2000
+Entries = Mapping[int, Mapping[Eye, Entry]]  # by frame
 
 
-def commit(session: Session, dataset: Dataset, incoming: Mapping[tuple[str, int], IncomingFrame]) -> Summary:
-    added = Summary(attributes={name for frame in incoming.values() for name in frame.attributes} - {SIDE})
-    ids = _write_frames(session, dataset, incoming, added)
-    remaining = iter(incoming.items())
-    while chunk := list(islice(remaining, _CHUNK)):
-        described = {ids[key]: frame for key, frame in chunk if frame.entries}
-        _write_labels(session, dataset, described, added)
-        _write_predictions(session, dataset, described, added)
+def commit(session: Session, dataset: Dataset, incoming: Iterable[IncomingFrame]) -> Summary:
+    added, own = Summary(), Frame.dataset_id == dataset.id
+    newest = session.scalar(select(func.max(Frame.id)).where(own))
+    for frames in chunks(incoming):
+        ids = _write_frames(session, dataset, frames, added)
+        entries = {
+            id_: {eye if dataset.kind == Kind.FACE else Eye.ONLY: entry for eye, entry in frame.entries.items()}
+            for id_, frame in zip(ids, frames, strict=True)
+            if frame.entries and not frame.misfit(dataset.kind)
+        }
+        _write_labels(session, dataset, entries, added)
+        _write_predictions(session, dataset, entries, added)
+    if newest and added.frames:
+        older = select(Frame.digest).where(own, Frame.id <= newest).correlate(None)
+        twins = select(func.count()).where(own, Frame.id > newest, Frame.time.is_(None), Frame.digest.in_(older))
+        added.twins = session.scalar(twins) or 0
     return added
 
 
-def _write_frames(
-    session: Session, dataset: Dataset, incoming: Mapping[tuple[str, int], IncomingFrame], added: Summary
-) -> dict[tuple[str, int], int]:
-    subjects = subject_ids(session, dataset, {frame.subject for frame in incoming.values() if frame.subject})
-    query = select(Frame.path, Frame.index, Frame.id, Frame.subject_id, Frame.attributes)
-    query = query.where(Frame.dataset_id == dataset.id)
-    existing = {(row[0], row[1]): row for row in session.execute(query)}
+def _write_frames(session: Session, dataset: Dataset, frames: Sequence[IncomingFrame], added: Summary) -> list[int]:
+    names = [frame.subject or frame.described.get("subject") for frame in frames]
+    subjects = subject_ids(session, dataset, set(filter(None, names)))
+    query = select(Frame.path, Frame.index, Frame.id, Frame.digest, Frame.subject_id, Frame.attributes).where(
+        Frame.dataset_id == dataset.id,
+        Frame.path.in_({frame.path for frame in frames}),
+        Frame.index.between(min(frame.index for frame in frames), max(frame.index for frame in frames)),
+    )
+    # Waits for saves in flight, on PostgreSQL, so that labels are merged with settled revisions.
+    existing: dict[tuple[str, int], Any] = {
+        (row[0], row[1]): row for row in session.connection().execute(query.order_by(Frame.id).with_for_update())
+    }
     new, changed = [], []
-    for (path, index), frame in incoming.items():
-        subject_id = subjects.get(frame.subject or "")
-        if known := existing.get((path, index)):
-            subject_id, attributes = subject_id or known.subject_id, known.attributes | frame.attributes
+    for frame, name in zip(frames, names, strict=True):
+        subject_id, attributes = subjects.get(name or ""), _attributes(frame, dataset.kind)
+        added.attributes |= attributes.keys() - {SIDE}
+        if known := existing.get((frame.path, frame.index)):
+            if known.digest != frame.picture.digest:
+                raise UserError(f"{frame.path}: {REPLACEMENT.format(frame.path)}")
+            subject_id, attributes = subject_id or known.subject_id, known.attributes | attributes
             if (subject_id, attributes) != (known.subject_id, known.attributes):
-                changed.append({"id": known.id, "subject_id": subject_id, "attributes": attributes})
-            continue
-        width, height = frame.file.sizes[index]
-        new.append(
-            {"dataset_id": dataset.id, "path": path, "index": index, "digest": frame.file.digest, "width": width}
-            | {"height": height, "subject_id": subject_id, "attributes": frame.attributes, "turn": turn_of(path, index)}
-        )
+                changed.append({"frame": known.id, "subject_id": subject_id, "attributes": attributes})
+        else:
+            place = {"path": frame.path, "index": frame.index, "turn": turn_of(frame.path, frame.index)}
+            new.append(
+                place
+                | frame.picture._asdict()
+                | {"dataset_id": dataset.id, "subject_id": subject_id, "attributes": attributes}
+            )
     if new:
         session.connection().execute(insert(Frame), new)
-    if changed:
-        session.execute(update(Frame), changed)
-    added.frames, added.known_frames = len(new), len(incoming) - len(new)
-    return {(row[0], row[1]): row.id for row in session.execute(query)}
+        existing = {
+            (row[0], row[1]): row
+            for row in session.connection().execute(query.with_only_columns(Frame.path, Frame.index, Frame.id))
+        }
+    update_frames(session, changed)
+    added.frames, added.known_frames = added.frames + len(new), added.known_frames + len(frames) - len(new)
+    return [existing[frame.path, frame.index].id for frame in frames]
 
 
-def _write_labels(session: Session, dataset: Dataset, frames: Mapping[int, IncomingFrame], added: Summary) -> None:
-    # Waits for saves in flight, on PostgreSQL, so that `labelled` is worked out from settled revisions.
-    session.execute(select(Frame.id).where(Frame.id.in_(frames)).order_by(Frame.id).with_for_update()).all()
+def _attributes(frame: IncomingFrame, kind: Kind) -> dict[str, str]:
+    """A frame has one value per attribute, so where a face's two rows differ each gets a name of its own."""
+    found = {name: value for name, value in frame.described.items() if name not in ("subject", SIDE)}
+    if kind == Kind.EYE and (
+        side := {"l": Eye.LEFT, "r": Eye.RIGHT}.get(
+            frame.described.get(SIDE, "").lower().removesuffix("eft").removesuffix("ight")
+        )
+    ):
+        found[SIDE] = side.value
+    for eye, entry in frame.entries.items():
+        is_guess = entry.label.source == Source.PREDICTED
+        for name, value in entry.attributes.items():
+            # These say something of a run, or are stored otherwise.
+            if (is_guess and name in ("fold", *TRACE_COLUMNS)) or (name == TIME and frame.picture.time is not None):
+                continue
+            agreed = all(other.attributes.get(name, value) == value for other in frame.entries.values())
+            found[name if agreed else f"{name}_{eye}"] = value
+        if kind == Kind.EYE and eye != Eye.ONLY:
+            found[SIDE] = eye.value
+    return found
+
+
+def _write_labels(session: Session, dataset: Dataset, frames: Entries, added: Summary) -> None:
     histories = revision_history(session, frames)
     revisions: list[dict[str, Any]] = []
-    finished = []
-    for frame_id, frame in frames.items():
+    standing = []
+    for frame_id, entries in frames.items():
         history = {eye: [stored.label for stored in each] for eye, each in histories[frame_id].items()}
-        labels = {eye: each[-1] for eye, each in history.items()}
-        for eye, entry in frame.entries.items():
+        labels, before = {eye: each[-1] for eye, each in history.items()}, len(revisions)
+        for eye, entry in entries.items():
             if entry.label.source == Source.PREDICTED:
                 continue
             if label := merged(entry.label, history.get(eye, [])):
                 revisions.append({"dataset_id": dataset.id, "frame_id": frame_id, "eye": eye} | label_columns(label))
                 added.changed_labels += eye in labels and not labels[eye].pupil.is_empty
                 labels[eye] = label
-            elif eye in labels and merged(entry.label, [labels[eye]]):
+            elif len(history.get(eye, [])) > 1 and merged(entry.label, [labels[eye]]):
                 added.outdated_labels += 1
-        if is_labelled(dataset.kind, labels):
-            finished.append(frame_id)
+        if len(revisions) > before:
+            standing.append({"frame": frame_id} | standing_columns(dataset.kind, labels))
     if revisions:
         session.connection().execute(insert(Revision), revisions)
-        session.connection().execute(update(Frame).where(Frame.id.in_(finished)).values(labelled=True))
+        update_frames(session, standing)
     added.labels += len(revisions)
 
 
-def _write_predictions(session: Session, dataset: Dataset, frames: Mapping[int, IncomingFrame], added: Summary) -> None:
+def _write_predictions(session: Session, dataset: Dataset, frames: Entries, added: Summary) -> None:
     offered = {
         frame_id: proposal
-        for frame_id, frame in frames.items()
+        for frame_id, entries in frames.items()
         if (
             proposal := {
                 eye: Prediction(entry.label.pupil, entry.confidence)
-                for eye, entry in frame.entries.items()
+                for eye, entry in entries.items()
                 if entry.label.source == Source.PREDICTED and not entry.label.pupil.is_empty
             }
         )

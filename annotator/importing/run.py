@@ -1,24 +1,35 @@
 """An import from start to end."""
 
-from collections.abc import Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing
+from functools import partial
 from pathlib import Path
 
 from filelock import Timeout
 from sqlalchemy import select
-from sqlalchemy.orm import Session
 
+from annotator.chunks import chunks
+from annotator.cores import core_count
 from annotator.datasets import add_dataset, all_datasets, check_name, find_dataset
 from annotator.errors import UserError
-from annotator.formats import get_format
-from annotator.importing.bundles import open_bundle
+from annotator.formats.classes import choose
+from annotator.importing.bundles import Bundle, open_bundle
+from annotator.importing.catalog import KNOWN, Catalog, Media
 from annotator.importing.commit import commit
-from annotator.importing.gather import Gathering, ImageFile, Options
+from annotator.importing.loading import Loader, Parcel, Picture, Pictures
+from annotator.importing.options import Options
 from annotator.importing.summary import Summary
+from annotator.importing.survey import Survey
 from annotator.pipeline.dataset_list import list_datasets, read_dataset_list
 from annotator.progress import Progress, silent
 from annotator.records.tables import Dataset, Frame
 from annotator.workspace import Workspace
+from ml.processes import in_order
+from ml.pupil import Kind
+
+_FACE_FORMATS = {"bioid", "gi4e", "muct"}
+_BATCH = 250  # files
+_WORTH_PROCESSES = 1000  # files
 
 
 def import_paths(
@@ -26,38 +37,93 @@ def import_paths(
 ) -> Summary:
     """Files are checked and stored first, and the rows written in one transaction, so a failure changes nothing."""
     check_name(name)
-    label_format = get_format(options.format_name)
     with ExitStack() as stack:
-        bundles = [stack.enter_context(open_bundle(path, label_format.file_name)) for path in paths]
+        bundles = [stack.enter_context(open_bundle(path)) for path in paths]
         _wait_for_turn(workspace, stack, progress)
-        with workspace.database.reading() as session:
-            dataset = find_dataset(session, name)
-            others = {each.name for each in all_datasets(session)} - {name}
-            known = _known_files(session, dataset) if dataset else {}
-        read_dataset_list(workspace.root)  # If it is damaged, say so before anything has changed.
-        if name.lower() in map(str.lower, others):
+        catalog = stack.enter_context(closing(Catalog()))
+        dataset = _find_dataset(workspace, name, options, catalog)
+        known = partial(_known_pictures, workspace, dataset)
+        survey = Survey(catalog, options, lambda path: next(iter(known([path])[path].values())).digest, progress)
+        survey.take(bundles)
+        if options.is_for_video and not catalog.offers_video():
             raise UserError(
-                f"A dataset's name differs from {name!r} only in case, and on some disks that is no difference."
+                "A range, a region, every Nth and the most different frames are for videos, and none is given."
             )
-        if dataset and options.kind not in (None, dataset.kind):
-            raise UserError(f"The dataset {name!r} is of kind {dataset.kind}. Import {options.kind}s under a new name.")
+        roles, chosen_class = choose(survey.classes, options.class_name if survey.classes else None)
 
         intake = stack.enter_context(workspace.frames.intake())
-        gathering = Gathering(known, intake, options, progress)
-        kind = gathering.gather(bundles, label_format, dataset.kind if dataset else options.kind)
+        total = catalog.line_up()
+        # A video is one long piece of work, with threads and a progress of its own.
+        cores = core_count() if total >= _WORTH_PROCESSES and not catalog.offers_video() else 1
+        loader, done = Loader(bundles, options, roles, intake, progress), 0
+        misfits: dict[Kind, list[str]] = {kind: [] for kind in Kind}
+        for parcels, loaded in in_order(loader, _parcels(catalog, known), cores, partial(_reopen, bundles)):
+            progress("Reading images", (done := done + len(parcels)) / total)
+            catalog.stage(loaded.frames)
+            survey.skipped += loaded.skipped
+            for kind, faults in loaded.misfits.items():
+                # Most never matter, and are only counted.
+                misfits[kind] += faults if options.skip_bad or not misfits[kind] else misfits[kind][:1] * len(faults)
+        shows_faces = survey.formats & _FACE_FORMATS or len(misfits[Kind.EYE]) > len(misfits[Kind.FACE])
+        kind = dataset.kind if dataset else options.kind or (Kind.FACE if shows_faces else Kind.EYE)
+        if misfits[kind] and not options.skip_bad:
+            raise UserError(misfits[kind][0])
+        if not any(True for _ in catalog.staged()):
+            raise UserError(
+                f"Nothing could be imported. {' '.join(survey.skipped[:1]) or 'No label names an image that is here.'}"
+            )
+
         progress("Saving", 0)
         intake.keep()
         progress("Saving", 0.5)
         with workspace.database.writing() as session:
-            added = commit(session, dataset or add_dataset(session, name, kind), gathering.frames)
+            added = commit(session, dataset or add_dataset(session, name, kind), catalog.staged())
             names = [dataset.name for dataset in all_datasets(session)]
         list_datasets(workspace.root, names)
-    digests = {file.digest for file in known.values()}
-    added.twins = sum(
-        path not in known and frame.file.digest in digests for (path, _), frame in gathering.frames.items()
-    )
-    added.skipped_files, added.new_kind = gathering.skipped_files, None if dataset else kind
+    added.skipped_files, added.faults = survey.unused_files, survey.skipped + misfits[kind]
+    added.formats, added.chosen_class, added.without_image = survey.formats, chosen_class, survey.without_image
+    added.new_kind = None if dataset else kind
     return added
+
+
+def _find_dataset(workspace: Workspace, name: str, options: Options, catalog: Catalog) -> Dataset | None:
+    read_dataset_list(workspace.root)  # If it is damaged, say so before anything has changed.
+    with workspace.database.reading() as session:
+        if name.lower() in (each.name.lower() for each in all_datasets(session) if each.name != name):
+            raise UserError(
+                f"A dataset's name differs from {name!r} only in case, and on some disks that is no difference."
+            )
+        if dataset := find_dataset(session, name):
+            if options.kind not in (None, dataset.kind):
+                raise UserError(
+                    f"The dataset {name!r} is of kind {dataset.kind}. Import {options.kind}s under a new name."
+                )
+            query = select(Frame.path).where(Frame.dataset_id == dataset.id).execution_options(yield_per=5000)
+            catalog.offer(Media(KNOWN, path, path) for path in session.scalars(query))
+    return dataset
+
+
+def _known_pictures(workspace: Workspace, dataset: Dataset | None, paths: list[str]) -> dict[str, Pictures]:
+    found: dict[str, Pictures] = {path: {} for path in paths}
+    if dataset:
+        query = select(Frame.path, Frame.index, Frame.digest, Frame.width, Frame.height, Frame.time)
+        with workspace.database.reading() as session:
+            for path, index, *picture in session.execute(
+                query.where(Frame.dataset_id == dataset.id, Frame.path.in_(paths))
+            ):
+                found[path][index] = Picture._make(picture)
+    return found
+
+
+def _parcels(catalog: Catalog, known: Callable[[list[str]], dict[str, Pictures]]) -> Iterator[list[Parcel]]:
+    for some in chunks(catalog.in_turn(), _BATCH):
+        pictures = known([path for path, _, _ in some])
+        yield [Parcel(path, offered, notes, pictures[path]) for path, offered, notes in some]
+
+
+def _reopen(bundles: Sequence[Bundle]) -> None:
+    for bundle in bundles:
+        bundle.reopen()
 
 
 def _wait_for_turn(workspace: Workspace, stack: ExitStack, progress: Progress) -> None:
@@ -68,11 +134,3 @@ def _wait_for_turn(workspace: Workspace, stack: ExitStack, progress: Progress) -
             return
         except Timeout:
             progress("Waiting for another import", 0)
-
-
-def _known_files(session: Session, dataset: Dataset) -> dict[str, ImageFile]:
-    query = select(Frame.path, Frame.digest, Frame.width, Frame.height).where(Frame.dataset_id == dataset.id)
-    files: dict[str, ImageFile] = {}
-    for path, digest, width, height in session.execute(query.order_by(Frame.index)):
-        files.setdefault(path, ImageFile(digest, [])).sizes.append((width, height))
-    return files

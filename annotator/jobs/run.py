@@ -15,8 +15,9 @@ from pathlib import Path
 from annotator.cores import core_count, use_threads
 from annotator.durable import replacing
 from annotator.errors import UserError
-from annotator.exporting import Selection, export_zip
-from annotator.importing.gather import Options
+from annotator.exporting.destinations import export_zip
+from annotator.exporting.selection import Selection
+from annotator.importing.options import Options
 from annotator.importing.run import import_paths
 from annotator.jobs.ledger import Attempt
 from annotator.jobs.outputs import output_folder
@@ -28,7 +29,6 @@ from annotator.records.tables import Job, JobKind
 from annotator.versions.naming import name_version
 from annotator.wording import counted
 from annotator.workspace import Workspace
-from ml.pupil import Kind
 
 _NICENESS = 10  # Whatever the screen needs comes first.
 _LIVE_STEPS = 800  # on one core, a minute or so of `fast`, and five of a paper's model
@@ -55,9 +55,9 @@ def run(attempt: Attempt, outlet: int) -> None:
 
 def _import(workspace: Workspace, job: Job, progress: Progress) -> str:
     given = job.arguments
-    options = Options(given["kind"] and Kind(given["kind"]), frames_only=given["frames_only"], prefix=given["prefix"])
+    options = Options.checked(**given)
     with chdir(workspace.uploads / given["upload"]):  # so that errors name files as the uploader knows them
-        return str(import_paths(workspace, list(map(Path, given["paths"])), given["dataset"], options, progress))
+        return import_paths(workspace, list(map(Path, given["paths"])), given["dataset"], options, progress).text()
 
 
 def _propose(workspace: Workspace, job: Job, progress: Progress) -> str:

@@ -47,6 +47,7 @@ def frame_cards(session: Session, frames: Sequence[Frame]) -> list[Card]:
             "id": frame.id,
             "path": frame.path,
             "index": frame.index,
+            "time": frame.time,
             "subject": frame.subject and frame.subject.name,
             "width": frame.width,
             "height": frame.height,

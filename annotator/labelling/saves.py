@@ -14,12 +14,12 @@ from annotator.labelling.limits import check_pupil
 from annotator.labelling.messages import Save
 from annotator.records.pupils import (
     FRAME_IDS,
-    is_labelled,
     label_columns,
     latest_revisions,
     revision_history,
     standing_labels,
 )
+from annotator.records.standing import renew_standing, standing_columns, update_frames
 from annotator.records.tables import Dataset, Flag, Frame, Revision, User
 from annotator.workspace import Workspace
 from ml.pupil import EYES, Eye, Kind, Pupil
@@ -92,8 +92,10 @@ def _record_labels(session: Session, user: User, frame: Frame, kind: Kind, save:
         shared |= {"seconds": save.seconds, "in_conflict": in_conflict}
         rows = [shared | {"eye": eye, "proposal": _shown(save, eye)} | label_columns(labels[eye]) for eye in labels]
         session.connection().execute(_ADD_REVISIONS, rows)
-        if not in_conflict:
-            frame.labelled = is_labelled(kind, standing_labels(latest) | labels)
+        if not in_conflict and (standing := standing_columns(kind, standing_labels(latest) | labels))["source"]:
+            update_frames(session, [{"frame": frame.id} | standing])
+        elif not in_conflict:
+            renew_standing(session, kind, [frame.id])
     if not in_conflict:
         return Outcome("saved")
     message = f"{' and '.join(sorted(rivals)) or 'someone else'} has labelled {frame.path} meanwhile"

@@ -10,6 +10,7 @@ from annotator.learning.lineup import Lineup
 from annotator.learning.models import current_model, load_model
 from annotator.progress import Progress
 from annotator.records.pupils import pupil_columns
+from annotator.records.standing import show_proposals
 from annotator.records.tables import UNPLACED, Dataset, Frame, Model, StoredPrediction
 from annotator.workspace import Workspace
 from ml.prediction import Proposal
@@ -81,6 +82,7 @@ def replace_predictions(
     ]
     if rows:
         connection.execute(insert(StoredPrediction), rows)
+    show_proposals(session, proposals)
 
 
 def _store(session: Session, proposals: Mapping[int, Proposal], model: Model) -> None:

@@ -4,7 +4,6 @@ import json
 import shutil
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from itertools import chain
 from pathlib import Path
 
 from pydantic import BaseModel
@@ -12,6 +11,7 @@ from pydantic import BaseModel
 from annotator.datasets import LabelledFrame
 from annotator.durable import replacing
 from annotator.frames.store import digest_of
+from annotator.grouping import groups_of
 from annotator.pipeline.params import read_params
 from annotator.progress import Progress
 from annotator.snapshots.layout import snapshot_folder
@@ -67,7 +67,8 @@ def make_folds(root: Path, name: str, progress: Progress) -> str:
     count, folds = params.folds.count, Folds(no_scores="`only` in params.yaml leaves it out.", included=False)
     if name in params.only or not params.only:
         with Snapshot(snapshot_folder(root, name)) as snapshot:
-            folds = Folds(groups=_groups(snapshot, progress))
+            is_named = all(frame.subject for frame in snapshot.frames() if frame.labels)
+            folds = Folds(groups={} if is_named else groups_of(snapshot.frames(), snapshot.read, progress))
             strata = _strata(snapshot.frames(), folds)
         labels, fewest = sum(counts.total() for counts in strata.values()), count * _FEWEST_LABELS_PER_FOLD
         has = f"{counted(labels, 'label')} of {counted(len(strata), 'group' if folds.groups else 'subject')}"
@@ -94,28 +95,3 @@ def _strata(frames: Sequence[LabelledFrame], folds: Folds) -> dict[str, Counter[
         for label in frame.labels.values():
             strata[folds.group_of(frame)][f"{label.pupil.state} {label.pupil.place() is not None}"] += 1
     return strata
-
-
-def _groups(snapshot: Snapshot, progress: Progress) -> dict[str, str]:
-    """Frames of one file, and those that look alike, go together: with a subject, if one of them names it."""
-    frames = snapshot.frames()
-    if all(frame.subject for frame in frames if frame.labels):
-        return {}
-    import numpy as np
-
-    from ml.twins import SAME_SITTING, alike_pairs, joined, signature
-
-    signatures, firsts = [], dict[str, int]()
-    for place, frame in enumerate(frames):
-        progress("Grouping frames without a subject", place / len(frames))
-        signatures.append(signature(snapshot.grey(frame)))
-        firsts.setdefault(frame.path, place)
-    by_file = np.arange(len(frames)), np.array([firsts[frame.path] for frame in frames])
-    alike = (pairs[:2] for pairs in alike_pairs(np.array(signatures), SAME_SITTING))
-    leaders = joined(len(frames), chain([by_file], alike)).tolist()
-    subjects = {leader: frame.subject for leader, frame in zip(leaders, frames, strict=True) if frame.subject}
-    return {
-        frame.path: subjects.get(leader) or f"like {frames[leader].path}"
-        for leader, frame in zip(leaders, frames, strict=True)
-        if not frame.subject
-    }

@@ -53,16 +53,16 @@ class Database:
                 self.engine.dispose()
                 raise UserError("This workspace was made by a newer pupil-annotator. Upgrade to open it.")
             if version != known[-1]:
-                self._upgrade()
+                self.upgrade()
 
-    def _upgrade(self) -> None:
+    def upgrade(self, revision: str = "head") -> None:
         from alembic.command import upgrade
         from alembic.config import Config
 
         with self.engine.begin() as connection:
             config = Config(attributes={"connection": connection})
             config.set_main_option("script_location", str(ASSETS / "migrations").replace("%", "%%"))
-            upgrade(config, "head")
+            upgrade(config, revision)
 
 
 def _postgresql_url(setting: str) -> URL:

@@ -1,16 +1,16 @@
 """Between pupils and the rows of labels and predictions."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from sqlalchemy import Integer, bindparam, select, update
+from sqlalchemy import Integer, bindparam, select
 from sqlalchemy.orm import Session
 
 from annotator.label import Label
-from annotator.records.tables import Frame, Revision, StoredPrediction
-from ml.pupil import EYES, Contour, Ellipse, Eye, Kind, Point, Prediction, Pupil
+from annotator.records.tables import Revision, StoredPrediction
+from ml.pupil import Contour, Ellipse, Eye, Point, Prediction, Pupil
 
 # The queries behind every key press are built once: building one costs more than running it.
 FRAME_IDS = bindparam("frames", type_=Integer, expanding=True)
@@ -59,17 +59,6 @@ def latest_revisions(session: Session, frame_ids: Iterable[int]) -> defaultdict[
 
 def standing_labels(revisions: dict[Eye, StoredLabel]) -> dict[Eye, Label]:
     return {eye: stored.label for eye, stored in revisions.items() if not stored.label.pupil.is_empty}
-
-
-def is_labelled(kind: Kind, labels: dict[Eye, Label]) -> bool:
-    return all(eye in labels and not labels[eye].pupil.is_empty for eye in EYES[kind])
-
-
-def renew_standing(session: Session, kind: Kind, frame_ids: Collection[int]) -> None:
-    """Call after adding revisions: brings what the frames' own rows say of their labels up to date."""
-    latest = latest_revisions(session, frame_ids)
-    rows = [{"id": id_, "labelled": is_labelled(kind, standing_labels(latest[id_]))} for id_ in frame_ids]
-    session.execute(update(Frame), rows)
 
 
 def stored_proposals(session: Session, frame_ids: Iterable[int]) -> defaultdict[int, StoredProposal]:

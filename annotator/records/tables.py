@@ -131,6 +131,15 @@ class Frame(Record):
     left_out: Mapped[bool] = mapped_column(default=False, server_default=false())  # of the queue, training and exports
     doubted: Mapped[bool] = mapped_column(default=False)  # marked wrong on a sheet, so never offered on one again
     proposed_by: Mapped[int | None] = mapped_column(ForeignKey("models.id"))  # even if that model found no face
+    # Copies of what its labels say, or else its proposal; see records/standing.py.
+    state: Mapped[State | None]
+    x: Mapped[float | None]
+    y: Mapped[float | None]
+    size: Mapped[float | None]  # the pupil's diameter
+    source: Mapped[Source | None]  # None without a label
+    labeller: Mapped[str | None]
+    reviewed: Mapped[bool] = mapped_column(default=False, server_default=false())
+    confidence: Mapped[float | None]
 
     subject: Mapped[Subject | None] = relationship(lazy="joined", viewonly=True)
 

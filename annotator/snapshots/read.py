@@ -16,12 +16,12 @@ from pydantic import TypeAdapter, ValidationError
 from annotator.datasets import LabelledFrame
 from annotator.errors import UserError, first_fault
 from annotator.formats import table
-from annotator.formats.entry import SIDE, Entry
+from annotator.formats.entry import SIDE, TIME, Entry
 from annotator.frames.images import page_sizes, read_grey
 from annotator.frames.store import digest_of
 from annotator.label import Label
 from annotator.snapshots.layout import FORMAT_VERSION, MANIFEST, FrameKey, FrameRow, Manifest, Notes, RevisionRow
-from ml.pupil import Array, Eye, Kind
+from ml.pupil import Array, Eye, Kind, Prediction
 
 Row = TypeVar("Row")
 _FRAMES, _REVISIONS = TypeAdapter(list[FrameRow]), TypeAdapter(list[RevisionRow])
@@ -68,7 +68,8 @@ class Snapshot:
         return self._labelled
 
     def attribute_names(self) -> list[str]:
-        return sorted({name for frame in self.frames() for name in frame.attributes})
+        names = {name for frame in self.frames() for name in frame.attributes}
+        return sorted(names | {TIME for frame in self.frames() if frame.time is not None})
 
     def count(self) -> int:
         return len(self.frames())
@@ -79,6 +80,9 @@ class Snapshot:
             if digest_of(content := pack.read(member)) != digest:
                 raise ValueError(f"{member} is not what its name says")
         return content
+
+    def proposals(self, frame_ids: list[int]) -> dict[int, dict[Eye, Prediction]]:
+        return {}
 
     def grey(self, frame: LabelledFrame) -> Array:
         return read_grey(self.read(frame.digest), frame.index)
@@ -146,7 +150,7 @@ class Snapshot:
     @cached_property
     def _first_entries(self) -> list[Entry]:
         with self._file(self._folder / table.FILE_NAME) as file:
-            return list(table.read(file))
+            return list(table.entries_in(file))
 
     @cached_property
     def _first_images(self) -> dict[str, zipfile.ZipFile]:

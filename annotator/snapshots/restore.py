@@ -16,7 +16,8 @@ from annotator.labelling.limits import check_pupil
 from annotator.labelling.queue import turn_of
 from annotator.pipeline.dataset_list import list_datasets
 from annotator.progress import Progress
-from annotator.records.pupils import label_columns, latest_revisions, renew_standing
+from annotator.records.pupils import label_columns, latest_revisions
+from annotator.records.standing import renew_standing
 from annotator.records.tables import Dataset, Flag, Frame, Revision, User
 from annotator.snapshots.layout import PLAIN_COLUMNS, FrameKey, FrameRow, Notes, RevisionRow
 from annotator.snapshots.read import Snapshot

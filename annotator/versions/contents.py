@@ -1,6 +1,6 @@
 """A dataset as it is now, or as it was in a version."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,11 +11,12 @@ from sqlalchemy.orm import Session
 
 from annotator.datasets import LabelledFrame, attribute_names, get_dataset, read_frames, tally
 from annotator.errors import NotFoundError, UserError
+from annotator.records.pupils import stored_proposals
 from annotator.records.tables import Dataset
 from annotator.snapshots.layout import snapshot_folder
 from annotator.versions.git import Version, file_in, get_version
 from annotator.workspace import DATASET_LIST, Workspace
-from ml.pupil import Kind
+from ml.pupil import Eye, Kind, Prediction
 
 if TYPE_CHECKING:
     from annotator.snapshots.read import Snapshot
@@ -32,6 +33,8 @@ class Contents(Protocol):
     def attribute_names(self) -> list[str]: ...
 
     def read(self, digest: str) -> bytes: ...
+
+    def proposals(self, frame_ids: list[int]) -> Mapping[int, Mapping[Eye, Prediction]]: ...
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,9 @@ class _Live:
 
     def read(self, digest: str) -> bytes:
         return self.workspace.frames.read(digest)
+
+    def proposals(self, frame_ids: list[int]) -> dict[int, dict[Eye, Prediction]]:
+        return {id_: stored.eyes for id_, stored in stored_proposals(self.session, frame_ids).items()}
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 from sqlalchemy.orm import Session
 
 from annotator.datasets import get_dataset, tally
-from annotator.errors import NotFoundError, UserError
+from annotator.errors import UserError
 from annotator.frames.display import for_browser
 from annotator.jobs.ledger import is_training
 from annotator.labelling.assist import fit_at, snap_to_contour, snap_to_edge
@@ -24,7 +24,6 @@ from annotator.web import current
 from ml.pupil import Point
 
 blueprint = Blueprint("api", __name__, url_prefix="/api")
-_FRAME = "/frames/<int(max=2147483647):frame_id>"
 
 
 class _QueueQuery(BaseModel):
@@ -71,23 +70,21 @@ def queue(name: str) -> ResponseReturnValue:
     return {"frames": fresh_cards(current.workspace(), dataset, find)}
 
 
-@blueprint.get(f"/datasets/<name>{_FRAME}")
+@blueprint.get(f"/datasets/<name>{current.FRAME}")
 def card(name: str, frame_id: int) -> ResponseReturnValue:
-    dataset, frame = current.dataset(name), _frame(frame_id)
-    if frame.dataset_id != dataset.id:
-        raise NotFoundError(f"Frame {frame_id} is not in {name}.")
+    frame = current.frame(frame_id, dataset := current.dataset(name))
     return fresh_cards(current.workspace(), dataset, lambda *_: [frame])[0]
 
 
-@blueprint.post(f"{_FRAME}/fit")
+@blueprint.post(f"{current.FRAME}/fit")
 def fit(frame_id: int) -> ResponseReturnValue:
     point = Point(*_Click.model_validate_json(request.get_data()).point)
-    return {"pupil": pupil_json(fit_at(current.workspace(), _frame(frame_id), point))}
+    return {"pupil": pupil_json(fit_at(current.workspace(), current.frame(frame_id), point))}
 
 
-@blueprint.post(f"{_FRAME}/snap")
+@blueprint.post(f"{current.FRAME}/snap")
 def snap(frame_id: int) -> ResponseReturnValue:
-    shape, frame = PupilMessage.model_validate_json(request.get_data()).pupil(), _frame(frame_id)
+    shape, frame = PupilMessage.model_validate_json(request.get_data()).pupil(), current.frame(frame_id)
     if shape.ellipse:
         return {"pupil": pupil_json(snap_to_edge(current.workspace(), frame, shape.ellipse))}
     if shape.contour:
@@ -95,9 +92,9 @@ def snap(frame_id: int) -> ResponseReturnValue:
     raise UserError("Give an ellipse or a contour to snap.")
 
 
-@blueprint.get(f"{_FRAME}/image")
+@blueprint.get(f"{current.FRAME}/image")
 def image(frame_id: int) -> ResponseReturnValue:
-    frame = _frame(frame_id)
+    frame = current.frame(frame_id)
     display = for_browser(current.workspace().frames.read(frame.digest), frame.index)
     return Response(display.content, mimetype=display.media_type, headers={"X-Bits": "16" if display.deep else "8"})
 
@@ -108,10 +105,3 @@ def save() -> ResponseReturnValue:
     if body.user not in (None, current.user().name):
         abort(401, f"These labels are {body.user}'s, but {current.user().name} is signed in.")
     return {"outcomes": list(map(asdict, record_saves(current.workspace(), current.user(), body.saves)))}
-
-
-def _frame(frame_id: int) -> Frame:
-    with current.workspace().database.reading() as session:
-        if frame := session.get(Frame, frame_id):
-            return frame
-    raise NotFoundError(f"There is no frame {frame_id}.")

@@ -11,7 +11,7 @@ from werkzeug.exceptions import HTTPException, SecurityError
 
 from annotator.assets import ASSETS
 from annotator.errors import NotFoundError, UserError, first_fault
-from annotator.web import api, auth, jobs, pages, sheets, transfer, versions
+from annotator.web import api, auth, jobs, pages, recordings, sheets, transfer, versions
 from annotator.workspace import Workspace
 
 LOOPBACK_NAMES = ("localhost", "127.0.0.1", "[::1]")
@@ -44,7 +44,7 @@ def create_app(workspace: Workspace, hosts: Sequence[str] = ()) -> Flask:
     auth.require_sign_in(app)
     app.before_request(transfer.allow_large_upload)
     CSRFProtect(app)
-    for topic in (auth, pages, api, sheets, jobs, transfer, versions):
+    for topic in (auth, pages, api, sheets, recordings, jobs, transfer, versions):
         app.register_blueprint(topic.blueprint)
     for kind in (HTTPException, UserError, ValidationError):
         app.register_error_handler(kind, _explain)

@@ -8,6 +8,7 @@ from annotator.datasets import all_datasets, frame_at, tally
 from annotator.labelling import guide
 from annotator.labelling.flags import flags_in, resolve_flag
 from annotator.labelling.messages import MAX_COMMENT
+from annotator.labelling.recordings import recordings_in
 from annotator.learning.models import current_model
 from annotator.web import current
 
@@ -25,9 +26,11 @@ def datasets() -> str:
 def dataset(name: str) -> str:
     chosen = current.dataset(name)
     with current.workspace().database.reading() as session:
-        flags = flags_in(session, chosen)
+        flags, videos = flags_in(session, chosen), recordings_in(session, chosen)
     text, limit = guide.guide_of(chosen), guide.MAX_LENGTH
-    return render_template("dataset.html", dataset=chosen, flags=flags, guide=text, limit=limit, is_owner=_is_owner())
+    return render_template(
+        "dataset.html", dataset=chosen, flags=flags, videos=videos, guide=text, limit=limit, is_owner=_is_owner()
+    )
 
 
 @blueprint.post("/datasets/<name>/guide")

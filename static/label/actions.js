@@ -1,5 +1,6 @@
 /** Everything that can be done on the labelling screen, grouped as the panel shows it. */
 import { byId } from "../dom.js";
+import { Recording } from "./recording.js";
 
 /** @typedef {import("../commands.js").Command} Command */
 /** @typedef {{ title: string, columns: number, commands: Command[] }} Group */
@@ -23,7 +24,7 @@ const openDialog = (id) => /** @type {HTMLDialogElement} */ (byId(id)).showModal
 /** @param {import("./stage.js").Stage} stage @returns {{ groups: Group[], unlisted: Command[] }} */
 export function actions(stage) {
   return {
-    groups: [frameGroup(stage), toolGroup(stage), adjustGroup(stage), cursorGroup(stage), viewGroup(stage)],
+    groups: [frameGroup(stage), timeGroup(stage), toolGroup(stage), adjustGroup(stage), cursorGroup(stage), viewGroup(stage)],
     // Variants of listed commands, which the groups' titles mention.
     unlisted: DIRECTIONS.flatMap(([name, arrow, letter, direction]) => [
       { name, keys: [`Shift+${arrow}`], repeats: true, run: (repeat) => stage.editor.nudge(step(direction, 8 * NUDGE), repeat) },
@@ -72,6 +73,20 @@ function frameGroup(stage) {
       { name: "Redo", keys: ["Y", "Shift+Z", "Ctrl+Shift+Z", "Ctrl+Y"], run: afresh(() => sitting.redo()) },
       { name: "Flag", keys: ["F"], run: () => sitting.frame && openDialog("flag") },
       { name: "Guide", keys: ["G", "?"], run: () => openDialog("guide") },
+    ],
+  };
+}
+
+/** @param {import("./stage.js").Stage} stage @returns {Group} */
+function timeGroup({ sitting }) {
+  const recording = new Recording(sitting);
+  return {
+    title: "In time",
+    columns: 3,
+    commands: [
+      { name: "Earlier frame", face: "‹", keys: ["["], repeats: true, run: () => recording.step("previous") },
+      { name: "Later frame", face: "›", keys: ["]"], repeats: true, run: () => recording.step("next") },
+      { name: "Range closed", face: "Blink", keys: [";"], run: () => recording.closeRange(), isOn: () => Boolean(recording.start) },
     ],
   };
 }

@@ -95,10 +95,10 @@ export class Readout {
     const { eye, tool, onFace, draft } = this.editor;
     byId("about").hidden = !frame;
     if (!frame) return;
-    const { path, index, subject, labels, proposal, flags } = frame.card;
+    const { path, index, time, subject, labels, proposal, flags } = frame.card;
     const address = /** @type {HTMLAnchorElement} */ (byId("address"));
     address.href = `?frame=${frame.id}`;
-    say(address, [path, index && `page ${index}`, subject && `subject ${subject}`].filter(Boolean).join(" · "));
+    say(address, [path, time === null ? index && `page ${index}` : `frame ${index}, ${time.toFixed(3)} s`, subject && `subject ${subject}`].filter(Boolean).join(" · "));
 
     const [label, proposed] = [labels[eye], proposal.eyes[eye]];
     let origin = "No proposal";

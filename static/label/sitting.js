@@ -1,14 +1,15 @@
 /** A person's way through the frames: which one is in hand, saving it, going back, undo and redo. */
 import { describe, get, persistently } from "../api.js";
 import { outbox } from "../outbox.js";
-import { objection } from "./drafts.js";
+import { objection, withState } from "./drafts.js";
 import { Frame } from "./frame.js";
 import { distance } from "./geometry.js";
 import { Supply } from "./supply.js";
 
 /** @typedef {import("./frame.js").Drafts} Drafts */
 /** A change of a frame's drafts, or the saving of them, or both at one key.
- * @typedef {{ frame: Frame, before: Drafts, after: Drafts, save?: { id: string, replaced: Drafts | null } }} Step */
+ * @typedef {{ frame: Frame, before: Drafts, after: Drafts, save?: { id: string, replaced: Drafts | null },
+ *   isJoined?: boolean }} Step `isJoined` if it is undone with the one before */
 
 const REMEMBERED = 100; // frames to go back to, and steps to undo
 const AWAY_SECONDS = 120; // Longer on one frame is a break, not work.
@@ -59,6 +60,34 @@ export class Sitting extends EventTarget {
     this.supply.leaveOut(frameId);
     this.returnTo(frame);
     return true;
+  }
+
+  /** Shows a frame out of turn, leaving the one in hand as the next to come. @param {Card} card */
+  visit(card) {
+    const frame = this.#known(card);
+    // A frame that was only passed through does not come again.
+    if (this.frame && !this.frame.queued && !this.frame.edited && this.frame !== frame) this.#trail.splice(this.#place, 1);
+    if (!this.#trail.includes(frame)) this.#trail.splice(this.#place, 0, frame);
+    this.#go(this.#trail.lastIndexOf(frame));
+  }
+
+  /** Saves these frames as closed. Returns whether there was room for them all. @param {Card[]} cards */
+  closeAll(cards) {
+    let count = 0;
+    this.#attempt(() => {
+      for (const frame of cards.map((card) => this.#known(card))) {
+        const after = Object.fromEntries(this.eyes.map((eye) => [eye, withState(frame.drafts[eye], "closed", false)]));
+        this.#remember({ ...this.#save({ frame, before: frame.drafts, after }), isJoined: count++ > 0 });
+        this.supply.leaveOut(frame.id);
+      }
+    });
+    return count === cards.length;
+  }
+
+  /** As this sitting has it, if it does. @param {Card} card */
+  #known(card) {
+    const frames = [...this.#trail, ...this.#past.map((step) => step.frame)];
+    return frames.find((frame) => frame.id === card.id) ?? Object.assign(new Frame(card, this.eyes, outbox.waiting()), { queued: false });
   }
 
   /** Replaces what this sitting remembers of a frame with what the server has. @param {number} frameId */
@@ -159,7 +188,8 @@ export class Sitting extends EventTarget {
       }
       this.#future.push(...this.#past.splice(-1));
       frame.drafts = step.before;
-      this.returnTo(frame);
+      if (step.isJoined) this.undo();
+      else this.returnTo(frame);
     });
   }
 
@@ -170,6 +200,7 @@ export class Sitting extends EventTarget {
       this.#past.push(step.save ? this.#save(step) : step);
       this.#future.pop();
       step.frame.drafts = step.after;
+      if (this.#future.at(-1)?.isJoined) return this.redo();
       this.returnTo(step.frame);
       if (step.save) this.forward();
     });
@@ -182,7 +213,7 @@ export class Sitting extends EventTarget {
     const changed = this.eyes.filter((eye) => after[eye].pupil !== (frame.saved?.[eye] ?? frame.card.labels[eye])?.pupil);
     const eyes = Object.fromEntries(changed.map((eye) => [eye, after[eye].pupil]));
     this.#clock();
-    const id = frame.send(this.dataset, { eyes, proposal: frame.card.proposal, seconds: Number(frame.seconds.toFixed(3)) });
+    const id = frame.send(this.dataset, { eyes, proposal: frame.card.proposal, seconds: Number(frame.seconds.toFixed(3)) || undefined });
     const replaced = frame.saved;
     if (!replaced) this.gained++;
     Object.assign(frame, { drafts: after, saved: after, seconds: 0 });
@@ -191,7 +222,8 @@ export class Sitting extends EventTarget {
 
   /** @param {Step} step */
   #remember(step) {
-    this.#past = [...this.#past.slice(1 - REMEMBERED), step];
+    const oldest = this.#past.findLastIndex((old, place) => !old.isJoined && place <= this.#past.length - REMEMBERED);
+    this.#past = [...this.#past.slice(Math.max(oldest, 0)), step];
     this.#future = [];
   }
 

@@ -243,4 +243,4 @@ def test_an_export_fills_the_current_folder_if_it_is_empty(lab, few, monkeypatch
     (lab.scratch / "here").mkdir()
     monkeypatch.chdir(lab.scratch / "here")
     lab.run("export", ".", "--dataset", "set", "--workspace", lab.root)
-    assert sorted(path.name for path in Path().iterdir()) == ["a.png", "b.png", "c.png", "labels.csv"]
+    assert sorted(path.name for path in Path().iterdir()) == ["README.txt", "a.png", "b.png", "c.png", "labels.csv"]

@@ -1,8 +1,9 @@
+import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
-from sqlalchemy import text
+from sqlalchemy import MetaData, select, text
 
-from annotator.records.tables import Dataset, Record
+from annotator.records.tables import Dataset, Frame, Record
 from tests.services import new_database
 
 
@@ -35,21 +36,26 @@ def test_a_postgresql_workspace_does_not_open_empty_when_the_setting_is_forgotte
     assert "is in PostgreSQL" in lab.add(few, status=1)
 
 
-def test_a_database_of_the_first_release_opens_whole(any_lab, eyes):
+def test_a_database_of_the_first_release_opens_whole(any_lab, eyes, faces):
     any_lab.add(eyes)
-    rows = any_lab.rows()
-    with any_lab.workspace.database.writing() as session:
-        session.execute(text("DROP INDEX ix_frames_dataset_id_labelled_wait_turn"))
-        for column in (
-            "datasets.architecture",
-            "models.passed",
-            "models.verdict",
-            "frames.wait",
-            "frames.time",
-            "frames.left_out",
-        ):
-            session.execute(text("ALTER TABLE {} DROP COLUMN {}".format(*column.split("."))))
-        session.execute(text("UPDATE alembic_version SET version_num = '0001'"))
+    any_lab.add(faces, dataset="faces")
+    database, rows, first = any_lab.workspace.database, any_lab.rows(), MetaData()
+    copied = [(f.state, f.x, f.y, f.size, f.source, f.labelled) for f in any_lab.records(Frame)]
+    with database.engine.begin() as connection:
+        contents = {
+            table.name: connection.execute(select(table)).mappings().all() for table in Record.metadata.sorted_tables
+        }
+        Record.metadata.drop_all(connection)
+        connection.execute(text("DROP TABLE alembic_version"))
+    database.upgrade("0001")
+    with database.engine.begin() as connection:
+        first.reflect(connection)
+        for table in first.sorted_tables:
+            for row in contents.get(table.name, []):
+                connection.execute(table.insert(), {name: row[name] for name in table.columns.keys()})  # noqa: SIM118
     assert any_lab.rows() == rows
-    assert [dataset.architecture for dataset in any_lab.records(Dataset)] == ["fast"]
+    assert [(f.state, f.x, f.y, f.size, f.source, f.labelled) for f in any_lab.records(Frame)] == list(
+        map(pytest.approx, copied)
+    )
+    assert [dataset.architecture for dataset in any_lab.records(Dataset)] == ["fast", "fast"]
     assert any_lab.client().get("/api/datasets/set").json["model"]["title"] == "starter"

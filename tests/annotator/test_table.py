@@ -35,7 +35,7 @@ CLEAN = "image,subject,state,x,y,contour\nin/a.png,007,open,1.5,20.25,1.5 2 3 4 
 
 
 def read(text, encoding="utf-8"):
-    return list(table.read(io.BytesIO(text.encode(encoding))))
+    return list(table.entries_in(io.BytesIO(text.encode(encoding))))
 
 
 @given(st.lists(entries, max_size=4))

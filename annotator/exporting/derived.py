@@ -1,0 +1,49 @@
+"""Pictures that are made from labels: masks, and crops of the eyes."""
+
+import math
+from collections.abc import Iterator, Mapping
+
+import cv2
+import numpy as np
+
+from annotator.formats.shapes import ELLIPSE_POINTS
+from ml.faces import region_side
+from ml.masks import enclosed_pixels
+from ml.pupil import Array, Eye, Pupil, State
+
+_DIAMETERS_IN_CROP = 4
+
+
+def mask_of(pupils: Mapping[Eye, Pupil], width: int, height: int) -> bytes | None:
+    """White where a pixel's centre is in a visible pupil. None if some eye's area is not known."""
+    mask = np.zeros((height, width), np.uint8)
+    for pupil in pupils.values():
+        outline = (
+            pupil.contour.points
+            if pupil.contour
+            else pupil.ellipse.outline(4 * ELLIPSE_POINTS)
+            if pupil.ellipse
+            else None
+        )
+        if outline is None and pupil.state not in (State.CLOSED, State.HIDDEN):
+            return None
+        if outline is not None:
+            # Far enough from zero that no key is negative.
+            y, x = np.array(np.divmod(enclosed_pixels(outline + 2**20), 2**32)) - 2**20
+            inside = (x >= 0) & (x < width) & (y >= 0) & (y < height)
+            mask[y[inside], x[inside]] = 255
+    return cv2.imencode(".png", mask)[1].tobytes() if pupils else None
+
+
+def crops_of(pupils: Mapping[Eye, Pupil], pixels: Array) -> Iterator[tuple[Eye, int, int, Array]]:
+    """Each placed eye, with its crop's left and top. Pixels are not resampled."""
+    places = {eye: place for eye, pupil in pupils.items() if (place := pupil.place())}
+    height, width = pixels.shape[:2]
+    for eye, (x, y) in places.items():
+        extent = pupils[eye].extent()
+        side = _DIAMETERS_IN_CROP * 2 * math.sqrt(extent.rx * extent.ry) if extent else min(width, height) / 2
+        side = max(8, round(region_side(*places.values()) if len(places) == 2 else side))
+        left, top = (
+            min(max(0, round(at - (side - 1) / 2)), max(0, limit - side)) for at, limit in ((x, width), (y, height))
+        )
+        yield eye, left, top, pixels[top : top + side, left : left + side]

@@ -1,0 +1,193 @@
+"""The files of an export, one after another."""
+
+import posixpath
+import textwrap
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from datetime import UTC, datetime
+
+from annotator.chunks import chunks
+from annotator.datasets import LabelledFrame
+from annotator.errors import UserError, at
+from annotator.exporting.selection import SPLITS, Selection
+from annotator.exporting.splits import splitter
+from annotator.formats import writer_of
+from annotator.formats.frame_list import FrameList
+from annotator.formats.spreadsheet import as_text, csv_lines
+from annotator.formats.writing import BaseWriter, Draft, File, Item, class_of
+from annotator.frames.images import PAGED_SUFFIXES, as_png, page_count, read_pixels
+from annotator.frames.paths import CROPS, MASKS, still_name
+from annotator.label import Label, Source
+from annotator.progress import Progress
+from annotator.versions.contents import Contents, open_contents
+from annotator.wording import counted
+from annotator.workspace import Workspace
+from ml.pupil import EYES, Eye, Kind
+
+Confidences = Mapping[Eye, float | None]
+
+
+def export_files(
+    workspace: Workspace, selection: Selection, progress: Progress, counts: Counter[str]
+) -> Iterator[File]:
+    with open_contents(workspace, selection.dataset, selection.version) as contents:
+        total, attributes = contents.count(), contents.attribute_names()
+        if unknown := sorted(selection.attributes.keys() - set(attributes)):
+            raise UserError(f"No frame has the attribute {unknown[0]!r}. They have: {', '.join(attributes) or 'none'}.")
+
+        def admitted() -> Iterator[LabelledFrame]:
+            for done, frame in enumerate(contents.frames(), 1):
+                progress("Exporting", done / total)
+                if selection.admits(frame):
+                    yield frame
+
+        names = [name for name, share in zip(SPLITS, selection.split, strict=False) if share]
+        split_of = splitter(admitted, selection.split, contents.read, progress) if names else lambda _: ""
+        parts = {name: _Part(workspace, contents, selection, attributes, counts) for name in names or [""]}
+        for frame, confidences in _with_predictions(admitted(), contents, selection):
+            with at(frame.path):
+                yield from _under(split := split_of(frame), parts[split].add(frame, confidences))
+        if not counts["frame"] and selection.filters not in ("", "labelled"):
+            raise UserError(f"No frame of {selection.dataset} passes the filters ({selection.filters}).")
+        for name, part in parts.items():
+            yield from _under(name, part.finish())
+        writer = next(iter(parts.values())).writer
+        yield from writer.settings(contents.kind, names)
+        yield "README.txt", [_note(selection, writer, contents.kind, counts).encode()]
+
+
+def _under(folder: str, files: Iterator[File]) -> Iterator[File]:
+    return ((posixpath.join(folder, name), pieces) for name, pieces in files)
+
+
+def _with_predictions(
+    frames: Iterator[LabelledFrame], contents: Contents, selection: Selection
+) -> Iterator[tuple[LabelledFrame, Confidences]]:
+    for some in chunks(frames, 500):
+        wanted = [frame.id for frame in some if selection.predictions and len(frame.labels) < len(EYES[contents.kind])]
+        proposals = contents.proposals(wanted) if wanted else {}
+        for frame in some:
+            guesses = {eye: each for eye, each in proposals.get(frame.id, {}).items() if eye not in frame.labels}
+            labels = {eye: Label(each.pupil, Source.PREDICTED) for eye, each in guesses.items()}
+            yield (
+                replace(frame, labels=frame.labels | labels) if labels else frame,
+                {eye: each.confidence for eye, each in guesses.items()},
+            )
+
+
+class _Part:
+    """One split, which is a whole export by itself."""
+
+    def __init__(
+        self,
+        workspace: Workspace,
+        contents: Contents,
+        selection: Selection,
+        attributes: list[str],
+        counts: Counter[str],
+    ) -> None:
+        self._workspace, self._contents, self._selection, self._counts = workspace, contents, selection, counts
+        self.writer: BaseWriter = writer_of(selection.format)(contents.kind, attributes)
+        self._list = None if self.writer.is_table else FrameList(contents.kind, attributes)
+        self._taken: set[int] = set()  # hashes of the files' names
+        self._videos: defaultdict[str, dict[int, tuple[float, str]]] = defaultdict(dict)
+        self._crops = Draft(b"crop,image,eye,left,top\r\n")
+
+    def add(self, frame: LabelledFrame, confidences: Confidences) -> Iterator[File]:
+        self._counts.update(frame=1, label=len(frame.labels) - len(confidences), prediction=len(confidences))
+        name = still_name(frame.path, frame.index) if self._is_one_of_several(frame) else frame.path
+        file = frame.path if self.writer.is_table else self._free(self.writer.place(frame, name))
+        item = Item(frame, file, confidences)
+        yield from self.writer.add(item)
+        if self._list:
+            self._list.add(item, name)
+        if not self._selection.no_images:
+            yield from self._image(frame, file, is_still=name != frame.path)
+        if self._selection.masks or self._selection.crops:
+            yield from self._derived(frame, name, confidences)
+
+    def finish(self) -> Iterator[File]:
+        for path, frames in self._videos.items():
+            yield path, self._video(path, frames)
+        if self._selection.crops:
+            yield f"{CROPS}/crops.csv", self._crops.pieces()
+        yield from self._list.finish() if self._list else ()
+        yield from self.writer.finish()
+
+    def _is_one_of_several(self, frame: LabelledFrame) -> bool:
+        if frame.index or frame.time is not None:
+            return True
+        is_needed = not self.writer.is_table or self._selection.masks or self._selection.crops
+        return (
+            is_needed
+            and frame.path.lower().endswith(PAGED_SUFFIXES)
+            and page_count(self._contents.read(frame.digest)) > 1
+        )
+
+    def _free(self, file: str) -> str:
+        """Some formats name a label after its image, without the suffix, so a.jpg must not lie beside a.png."""
+        while (key := hash(posixpath.splitext(file)[0].lower())) in self._taken:
+            top, rest = (
+                file.split("/", 1) if file.startswith(("images/", "labeled-data/", "unlabelled/")) else ("", file)
+            )
+            file = posixpath.join(top, "more", rest)
+        self._taken.add(key)
+        return file
+
+    def _image(self, frame: LabelledFrame, file: str, is_still: bool) -> Iterator[File]:
+        if not self.writer.is_table:
+            content = self._contents.read(frame.digest)
+            yield file, [as_png(read_pixels(content, frame.index)) if is_still and frame.time is None else content]
+        elif frame.time is not None:
+            self._videos[file][frame.index] = frame.time, frame.digest
+        elif hash(file) not in self._taken:
+            self._taken.add(hash(file))
+            yield file, [self._contents.read(frame.digest)]
+
+    def _video(self, path: str, frames: dict[int, tuple[float, str]]) -> Iterator[bytes]:
+        from annotator.frames.video import write_video  # FFmpeg is slow to load.
+
+        draft, times = Draft(folder=self._workspace.home), [(index, time) for index, (time, _) in frames.items()]
+        with at(path):
+            write_video(draft.file, path, times, lambda index: read_pixels(self._contents.read(frames[index][1])))
+        return draft.pieces()
+
+    def _derived(self, frame: LabelledFrame, name: str, guessed: Confidences) -> Iterator[File]:
+        from annotator.exporting.derived import crops_of, mask_of  # OpenCV is slow to load.
+
+        inside, pupils = f"{'predicted/' * bool(guessed)}{name.removesuffix('.png')}", frame.pupils
+        is_whole = len(pupils) == len(EYES[self._contents.kind])
+        if self._selection.masks and is_whole and (mask := mask_of(pupils, frame.width, frame.height)):
+            yield f"{MASKS}/{inside}.png", [mask]
+        if self._selection.crops and any(pupil.place() for pupil in pupils.values()):
+            for eye, left, top, pixels in crops_of(pupils, read_pixels(self._contents.read(frame.digest), frame.index)):
+                crop = f"{inside}.{class_of(eye, 'eye')}.png"
+                yield f"{CROPS}/{crop}", [as_png(pixels)]
+                row = as_text(crop), as_text(name), "" if eye == Eye.ONLY else eye, left, top
+                self._crops.add("".join(csv_lines([row])).encode())
+
+
+def _note(selection: Selection, writer: BaseWriter, kind: Kind, counts: Counter[str]) -> str:
+    when = f"version {selection.version}" if selection.version else f"{datetime.now(UTC):%Y-%m-%d}"
+    guesses = f"Predictions that nobody has accepted, marked as such: {counts['prediction']:,}."
+    paragraphs = [
+        f"{selection.dataset}, {when}, in the format {selection.format}: {counted(counts['frame'], 'frame')} and "
+        f"{counted(counts['label'], 'label')}. {guesses if selection.predictions else 'It holds no predictions.'}",
+        selection.filters and f"Only frames with: {selection.filters}.",
+        f"{writer.convention} They refer to the upright image, after any EXIF rotation."
+        + " Left and right are the subject's own." * (kind == Kind.FACE),
+        writer.losses,
+        not writer.is_table
+        and "frames.csv has each frame's subject and attributes, and each eye's state, source and labeller. "
+        "Approvals are "
+        "left out. Images are as they came in, 16 bits included; a video's frame or a page is a PNG with its number.",
+        selection.split
+        and "No subject is in two splits. Frames that name none are kept with their video and their look-alikes.",
+        selection.masks
+        and f"{MASKS}/ has the visible pupils in white. A closed or hidden eye is black; "
+        f"without a known area there is no mask.",
+        selection.crops
+        and f"{CROPS}/ has each placed eye. Take crops.csv's left and top from a coordinate to get it in the crop.",
+    ]
+    return "\n\n".join(textwrap.fill(text, 100) for text in paragraphs if text and isinstance(text, str)) + "\n"

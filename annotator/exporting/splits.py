@@ -1,0 +1,41 @@
+"""Train, validation and test, with no subject in two of them."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+
+from annotator.datasets import LabelledFrame
+from annotator.errors import UserError
+from annotator.exporting.selection import SPLITS
+from annotator.frames.store import digest_of
+from annotator.grouping import groups_of
+from annotator.progress import Progress
+from annotator.wording import counted
+
+
+def splitter(
+    frames: Callable[[], Iterable[LabelledFrame]],
+    shares: tuple[float, ...],
+    read: Callable[[str], bytes],
+    progress: Progress,
+) -> Callable[[LabelledFrame], str]:
+    sizes, groups = Counter(frame.subject or "" for frame in frames()), {}
+    if "" in sizes:
+        bare = [replace(frame, labels={}, attributes={}) for frame in frames()]
+        groups = groups_of(bare, read, progress)
+        sizes = Counter(frame.subject or groups[frame.path] for frame in bare)
+    lacking = {name: sizes.total() * share / sum(shares) for name, share in zip(SPLITS, shares, strict=False) if share}
+    if len(sizes) < len(lacking):
+        raise UserError(
+            f"A split into {len(lacking)} needs as many subjects, "
+            f"and these frames are of {counted(len(sizes), 'subject')}, "
+            "counting each video and each group of look-alikes as one."
+        )
+    chosen: dict[str, str] = {}
+    empty = set(lacking)
+    for subject in sorted(sizes, key=lambda name: (-sizes[name], digest_of(name.encode()))):
+        open_to_it = empty if len(sizes) - len(chosen) == len(empty) else lacking
+        chosen[subject] = split = max(sorted(open_to_it), key=lacking.__getitem__)
+        lacking[split] -= sizes[subject]
+        empty.discard(split)
+    return lambda frame: chosen[frame.subject or groups[frame.path]]

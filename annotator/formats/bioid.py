@@ -1,0 +1,18 @@
+"""BioID: an `.eye` file beside each face, with the subject's left eye and then the right."""
+
+from collections.abc import Iterator
+
+from annotator.errors import UserError
+from annotator.formats import shapes
+from annotator.formats.reading import LabelFile, Note, numbers, text_lines
+
+
+def recognises(name: str, head: bytes) -> bool:
+    return True
+
+
+def read(file: LabelFile) -> Iterator[Note]:
+    values = numbers([word for _, words in text_lines(file) if not words[0].startswith("#") for word in words])
+    if len(values) != 4:
+        raise UserError(f"it has {len(values)} numbers, and needs four: LX LY RX RY")
+    yield Note((f"{file.name.rpartition('.')[0]}.*",), marks=shapes.eye_marks(left=values[:2], right=values[2:]))

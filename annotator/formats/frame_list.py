@@ -1,0 +1,32 @@
+"""`frames.csv`, beside an export in another tool's format: the table without shapes, for what that format lacks."""
+
+from collections.abc import Iterable, Sequence
+
+from annotator.formats import table
+from annotator.formats.entry import Entry, label_entries
+from annotator.formats.writing import File, Item
+from annotator.label import Label
+from ml.pupil import EYES, Kind, Pupil
+
+FILE_NAME = "frames.csv"
+PATH = "imported_as"  # the column of a frame's own path, where `image` is its file in the export
+
+
+def recognises(head: bytes) -> bool:
+    return PATH.encode() in head.partition(b"\n")[0]
+
+
+class FrameList:
+    def __init__(self, kind: Kind, attributes: Sequence[str]) -> None:
+        self._kind, self._table = kind, table.Writer(kind, [PATH, *attributes])
+
+    def add(self, item: Item, name: str) -> None:
+        rows = []
+        for eye, entry in zip(EYES[self._kind], label_entries([item.frame], self._kind), strict=True):
+            label = Label(Pupil(entry.label.pupil.state), entry.label.source, entry.label.labeller)
+            more = {**entry.attributes, PATH: name}
+            rows.append(Entry(item.file, 0, entry.subject, entry.eye, label, item.confidences.get(eye), more))
+        self._table.add_entries(rows)
+
+    def finish(self) -> Iterable[File]:
+        return [(FILE_NAME, pieces) for _, pieces in self._table.finish()]

@@ -1,0 +1,222 @@
+"""YOLO as Ultralytics has it: boxes, polygons or keypoints, in shares of the image counted from its corner."""
+
+import posixpath
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import yaml
+from pydantic import Field
+
+from annotator.errors import UserError, at
+from annotator.formats import shapes
+from annotator.formats.json_items import Loose, checked
+from annotator.formats.reading import LabelFile, Mark, Note, numbers, text_lines
+from annotator.formats.writing import BaseWriter, File, Item, class_of, corner_outline, spaced
+from annotator.label import Source
+from ml.pupil import EYES, Array, Kind, Pupil
+
+if TYPE_CHECKING:
+    from annotator.datasets import LabelledFrame
+
+_SETTINGS = ("data.yaml", "data.yml", "dataset.yaml", "classes.txt", "obj.names")
+_NOT_LABELS = re.compile(r"(?i)(^|/)(classes|train|val|valid|test|readme[^/]*|license|notes)\.txt$")
+_ROW = re.compile(rb"(?:\xef\xbb\xbf)?\s*\d+(\.0)?([ \t]+-?[012](\.\d+)?(e-\d+)?){4,}\s*(\n|$)")
+_FOLDERS = re.compile(r"^(?:.*/)?(?:labels|predictions|obj_\w+_data)/(?:(?:train|val|valid|test)/)?")
+_MAX_SETTINGS_BYTES = 100_000
+_ASIDE = "unlabelled"  # Under images/, a frame without a row would be learned as one without a pupil.
+_DIGITS = 7
+_FACE_BOX = 0.25  # of the distance between the eyes, around them
+_POINT_BOX = 0.05  # of the image's longer side, around a centre of unknown size
+
+
+class _Settings(Loose):
+    names: dict[int, str] | list[str] = Field(default_factory=list)
+    kpt_shape: tuple[int, int] | None = None
+    kpt_names: dict[int, list[str]] = Field(default_factory=dict)
+
+
+def recognises(name: str, head: bytes) -> bool:
+    return bool(_ROW.match(head)) and not _NOT_LABELS.search(name)
+
+
+def read(file: LabelFile) -> Iterator[Note]:
+    if _NOT_LABELS.search(file.name):
+        return
+    settings, marks, stem = _settings(file.nearest(_SETTINGS)), list[Mark](), file.name.rpartition(".")[0]
+    names = settings.names if isinstance(settings.names, dict) else dict(enumerate(settings.names))
+    for place, words in text_lines(file):
+        with at(place):
+            sort, *values = numbers(words)
+            if not sort.is_integer() or sort < 0:
+                raise UserError(f"its class is {words[0][:20]!r}, and should be a whole number")
+            marks += _marks(
+                names.get(int(sort), str(int(sort))), values, settings, settings.kpt_names.get(int(sort)), place
+            )
+    if "/predictions/" in f"/{stem}":
+        marks = [mark._replace(predicted=True) for mark in marks]
+    image = re.sub(r"^(.*/)?(?:labels|predictions)/", r"\1images/", stem)
+    yield Note((f"{image}.*", f"{stem}.*", f"{_FOLDERS.sub('', stem)}.*"), marks=marks, optional=not marks)
+
+
+@lru_cache(64)
+def _settings(found: tuple[str, bytes] | None) -> _Settings:
+    if not found:
+        return _Settings()
+    with at(found[0]):
+        if len(found[1]) > _MAX_SETTINGS_BYTES:
+            raise UserError(f"it has over {_MAX_SETTINGS_BYTES:,} bytes")
+        if not found[0].lower().endswith(("yaml", "yml")):
+            return _Settings(names=found[1].decode("utf-8-sig", "replace").splitlines())
+        try:
+            return checked(_Settings, yaml.safe_load(found[1]) or {})
+        except (yaml.YAMLError, RecursionError, ValueError) as error:
+            raise UserError(f"it is not valid YAML ({error})") from error
+
+
+def _marks(name: str, values: list[float], settings: _Settings, titles: list[str] | None, row: str) -> Iterator[Mark]:
+    """A row that a model wrote may end with its confidence."""
+    if len(values) < 4 or any(abs(value) > 2 for value in values):
+        raise UserError("it needs a class and four numbers or more, each a share of the image from 0 to 1")
+    count, width = settings.kpt_shape or (0, 3)
+    if not count and len(values) >= 7 and len(values) % 3 == 1 and set(values[6::3]) <= {0, 1, 2}:
+        count = (len(values) - 4) // 3
+    used = 4 + count * width if count else len(values) // 2 * 2
+    if len(values) - used not in (0, 1) or width not in (2, 3) or count < 0:
+        raise UserError(f"it has {len(values) + 1} numbers, and kpt_shape calls for {used + 1}")
+    said = None, values[used] if values[used:] else None, len(values) > used
+    if not count and used == 4:
+        yield Mark(name, "box", shapes.share_ellipse, (*values[:2], values[2] / 2, values[3] / 2, 0), *said)
+    elif not count:
+        yield Mark(name, "outline", shapes.share_polygon, values[:used], *said)
+    titles = titles or (["nose", "left_eye", "right_eye", *["body"] * 14] if count == 17 else [])
+    for number in range(count):
+        x, y, *seen = values[4 + number * width : 4 + (number + 1) * width]
+        title = titles[number] if number < len(titles) else f"{name} {number}" if count > 2 else name
+        if (seen[0] > 0 if seen else (x, y) != (0, 0)) and min(x, y) >= 0:
+            yield Mark(title, "point", shapes.share_point, (x, y), *said, row)
+
+
+class _Rows(BaseWriter):
+    convention = "Values are shares of the image's width and height, counted from its top left corner."
+    common = (
+        " A closed or hidden eye has no row: frames.csv has the states. Frames that lack a shape which they should "
+        f"have are under {_ASIDE}/, where a trainer does not look. Predictions are under predictions/, not labels/."
+    )
+
+    def rows(self, pupils: Sequence[Pupil | None], size: Array) -> list[bytes]:
+        """Given a pupil or None for each eye."""
+        raise NotImplementedError
+
+    def can_hold(self, pupil: Pupil) -> bool:
+        return bool(pupil.contour or pupil.ellipse)
+
+    def place(self, frame: "LabelledFrame", name: str) -> str:
+        labels = [frame.labels.get(eye) for eye in EYES[self.kind]]
+        is_whole = all(
+            each
+            and each.source != Source.PREDICTED
+            and (self.can_hold(each.pupil) or each.pupil.state in ("closed", "hidden"))
+            for each in labels
+        )
+        return f"{'' if is_whole else _ASIDE + '/'}images/{name.removeprefix('images/')}"
+
+    def add(self, item: Item) -> Iterable[File]:
+        frame, (above, _, below) = item.frame, f"/{item.file}".rpartition("/images/")
+        for folder, guessed in (("labels", False), ("predictions", True)):
+            eyes = [eye for eye in frame.labels if item.is_predicted(eye) == guessed]
+            pupils = [frame.labels[eye].pupil if eye in eyes else None for eye in EYES[self.kind]]
+            rows = self.rows(
+                [each if each and self.can_hold(each) else None for each in pupils],
+                np.array([frame.width, frame.height]),
+            )
+            if rows or not (guessed or item.file.startswith(f"{_ASIDE}/")):
+                yield f"{above}/{folder}/{posixpath.splitext(below)[0]}.txt"[1:], [row + b"\n" for row in rows]
+
+    @classmethod
+    def settings(cls, kind: Kind, splits: Sequence[str]) -> Iterable[File]:
+        folders = {split: f"{split}/images" for split in splits} or {"train": "images"}
+        settings = {"val": next(iter(folders.values()))} | folders | cls.classes(kind)
+        yield "data.yaml", [yaml.safe_dump(settings, default_flow_style=None).encode()]
+
+    @classmethod
+    def classes(cls, kind: Kind) -> dict[str, Any]:
+        return {"names": {number: class_of(eye) for number, eye in enumerate(EYES[kind])}}
+
+
+class BoxWriter(_Rows):
+    losses = "A row is the box around a pupil, cut to the image. Centres, outlines and angles are lost." + _Rows.common
+
+    def rows(self, pupils: Sequence[Pupil | None], size: Array) -> list[bytes]:
+        outlines = (corner_outline(pupil or Pupil()) for pupil in pupils)
+        return [b"%d %b" % (number, _box(each, size)) for number, each in enumerate(outlines) if each is not None]
+
+
+class PoseWriter(_Rows):
+    losses = (
+        "A row has a keypoint for each centre: on a face the subject's left eye, then the right. Outlines are lost, "
+        "and a centre outside the image is marked as unseen."
+        + _Rows.common.replace("closed or hidden eye", "pupil without a place")
+    )
+
+    def can_hold(self, pupil: Pupil) -> bool:
+        return pupil.place() is not None
+
+    def rows(self, pupils: Sequence[Pupil | None], size: Array) -> list[bytes]:
+        places = [np.add(place, shapes.CORNER) if (place := pupil and pupil.place()) else None for pupil in pupils]
+        if not (found := [place for place in places if place is not None]):
+            return []
+        around = corner_outline(pupils[0]) if len(pupils) == 1 and pupils[0] else None
+        if around is None:
+            margin = _FACE_BOX * np.hypot(*(found[0] - found[-1])) or _POINT_BOX * size.max()
+            around = np.concatenate([np.array(found) - margin, np.array(found) + margin])
+        inside = [place is not None and (place >= 0).all() and (place <= size).all() for place in places]
+        points = (
+            spaced(place / size, _DIGITS) + b" 2" if seen else b"0 0 0"
+            for place, seen in zip(places, inside, strict=True)
+        )
+        return [b" ".join([b"0", _box(around, size), *points])]
+
+    @classmethod
+    def classes(cls, kind: Kind) -> dict[str, Any]:
+        count, titles = len(EYES[kind]), [class_of(eye) for eye in EYES[kind]]
+        pose = {"kpt_shape": [count, 3], "flip_idx": list(range(count))[::-1], "kpt_names": {0: titles}}
+        return {"names": {0: "pupil" if kind == Kind.EYE else "eyes"}} | pose
+
+
+class Writer(_Rows):
+    """Polygons. Faces seldom have any, so they get keypoints."""
+
+    losses = (
+        "A row is the visible outline, or else 64 points on the ellipse, cut to the image. A centre placed by itself "
+        "is lost, and so is an ellipse beside an outline." + _Rows.common
+    )
+
+    def __new__(cls, kind: Kind, attributes: Sequence[str]) -> Any:
+        return PoseWriter(kind, attributes) if kind == Kind.FACE else super().__new__(cls)
+
+    def rows(self, pupils: Sequence[Pupil | None], size: Array) -> list[bytes]:
+        outlines = (
+            _clipped(outline / size) for pupil in pupils if pupil and (outline := corner_outline(pupil)) is not None
+        )
+        return [b"0 " + spaced(outline, _DIGITS) for outline in outlines if len(outline) >= 3]
+
+
+def _box(points: Array, size: Array) -> bytes:
+    low, high = np.clip([points.min(axis=0) / size, points.max(axis=0) / size], 0, 1)
+    return spaced(np.array([(low + high) / 2, high - low]), _DIGITS)
+
+
+def _clipped(ring: Array) -> Array:
+    """To the unit square, by Sutherland and Hodgman's way: one value outside it and a trainer drops the image."""
+    if ring.min() >= 0 and ring.max() <= 1:
+        return ring
+    for axis, limit, sign in ((0, 0, 1), (0, 1, -1), (1, 0, 1), (1, 1, -1)):
+        following = np.roll(ring, -1, axis=0)
+        here, there = sign * (ring[:, axis] - limit), sign * (following[:, axis] - limit)
+        crosses = here * there < 0
+        crossings = ring + (following - ring) * (here / np.where(crosses, here - there, 1))[:, None]
+        ring = np.stack([ring, crossings], axis=1)[np.column_stack([here >= 0, crosses])]
+    return np.clip(ring, 0, 1)
