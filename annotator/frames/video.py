@@ -88,6 +88,7 @@ def write_video(file: IO[bytes], path: str, frames: Sequence[tuple[int, float]],
             container.metadata["comment"] = _HAS_GAPS
         stream: Any = container.add_stream(codec, rate, width=sample.shape[1], height=sample.shape[0])
         stream.pix_fmt, stream.gop_size, stream.thread_count = formats.get(layout, layout), 1, 1
+        stream.options = {"compression_level": "1", "pred": "up"} if codec == "png" else {}
         stream.time_base = stream.codec_context.time_base = tick
 
         def encoded(pixels: Array) -> bytes:

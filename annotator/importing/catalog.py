@@ -32,7 +32,7 @@ class Catalog:
             CREATE INDEX by_key ON media (key); CREATE INDEX by_path ON media (path);
             CREATE INDEX videos ON media (bundle) WHERE is_video;
             CREATE TABLE turns (turn INTEGER PRIMARY KEY, path UNIQUE);
-            CREATE TABLE notes (path, note); CREATE INDEX notes_by_path ON notes (path);
+            CREATE TABLE notes (path, note);
             CREATE TABLE staged (batch);
             BEGIN;
         """)
@@ -95,11 +95,12 @@ class Catalog:
         return {path.rpartition("/")[0] for (path,) in self._db.execute("SELECT path FROM media")}
 
     def note(self, path: str, note: Any) -> None:
-        self._db.execute("INSERT OR IGNORE INTO turns (path) VALUES (?)", (path,))
         self._db.execute("INSERT INTO notes VALUES (?, ?)", (path, pickle.dumps(note)))
 
     def line_up(self) -> int:
         """Those that labels name come first. Returns how many files there are."""
+        self._db.execute("CREATE INDEX notes_by_path ON notes (path)")
+        self._db.execute("INSERT INTO turns (path) SELECT path FROM notes GROUP BY path ORDER BY min(rowid)")
         self._db.execute(
             "INSERT OR IGNORE INTO turns (path) SELECT path FROM media WHERE bundle >= 0 AND is_frame ORDER BY rowid"
         )

@@ -108,8 +108,8 @@ def _known_pictures(workspace: Workspace, dataset: Dataset | None, paths: list[s
     if dataset:
         query = select(Frame.path, Frame.index, Frame.digest, Frame.width, Frame.height, Frame.time)
         with workspace.database.reading() as session:
-            for path, index, *picture in session.execute(
-                query.where(Frame.dataset_id == dataset.id, Frame.path.in_(paths))
+            for path, index, *picture in (
+                session.connection().execute(query.where(Frame.dataset_id == dataset.id, Frame.path.in_(paths))).all()
             ):
                 found[path][index] = Picture._make(picture)
     return found
