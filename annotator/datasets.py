@@ -49,8 +49,12 @@ class Tally:
         return self.frames - self.labelled
 
 
+def is_name(name: str) -> bool:
+    return re.fullmatch(NAME_PATTERN, name) is not None
+
+
 def check_name(name: str) -> None:
-    if not re.fullmatch(NAME_PATTERN, name):
+    if not is_name(name):
         raise UserError(
             f"{name!r} cannot name a dataset. "
             "Use up to 64 letters, digits, '-' and '_', starting with a letter or digit."
@@ -62,9 +66,7 @@ def all_datasets(session: Session) -> list[Dataset]:
 
 
 def find_dataset(session: Session, name: str) -> Dataset | None:
-    if not re.fullmatch(NAME_PATTERN, name):
-        return None
-    return session.scalar(_BY_NAME, {"name": name})
+    return session.scalar(_BY_NAME, {"name": name}) if is_name(name) else None
 
 
 def get_dataset(session: Session, name: str) -> Dataset:
@@ -99,7 +101,11 @@ def subject_ids(session: Session, dataset: Dataset, names: set[str]) -> dict[str
 
 
 def tally(session: Session, dataset: Dataset) -> Tally:
-    query = select(Frame.labelled, func.count()).where(Frame.dataset_id == dataset.id).group_by(Frame.labelled)
+    query = (
+        select(Frame.labelled, func.count())
+        .where(Frame.dataset_id == dataset.id, ~Frame.left_out)
+        .group_by(Frame.labelled)
+    )
     counts = {labelled: count for labelled, count in session.execute(query)}  # noqa: C416
     return Tally(sum(counts.values()), counts.get(True, 0))
 

@@ -14,6 +14,10 @@ class NotFoundError(UserError):
     pass
 
 
+class TooManyError(UserError):
+    """The same request may succeed later."""
+
+
 def first_fault(error: "ValidationError") -> str:
     fault = error.errors()[0]
     return f"{'.'.join(map(str, fault['loc'])) or 'as a whole'}: {fault['msg']}"

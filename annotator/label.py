@@ -23,3 +23,6 @@ class Label:
     source: Source = Source.IMPORTED
     labeller: str | None = None
     reviewed: bool = False
+
+
+WITHDRAWN = Label(Pupil(), Source.DRAWN)

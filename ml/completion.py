@@ -62,4 +62,4 @@ class Completed:
             shape = lent.moved(*np.subtract(own.centre, lent.centre or own.centre).tolist())
         ellipse = shape.ellipse or other.ellipse
         ellipse = ellipse and replace(ellipse, cx=own.centre.x, cy=own.centre.y)
-        return Prediction(Pupil(State.OPEN, own.centre, ellipse, shape.contour), confidence)
+        return Prediction(Pupil(State.OPEN, own.centre, ellipse, shape.contour), confidence, spare.state_chance)

@@ -65,9 +65,8 @@ class Proposer:
         found = self.eyes([region.image for region in regions]) if regions else []
         pupils = self._finished(regions, [prediction.pupil for prediction in found])
         for (proposal, eye, _, origin), pupil, prediction in zip(waiting, pupils, found, strict=True):
-            proposal[eye] = Prediction(
-                pupil.moved(*origin).rounded(), self.habit.calibrated(prediction.confidence or 0)
-            )
+            confidence = self.habit.calibrated(prediction.confidence or 0)
+            proposal[eye] = Prediction(pupil.moved(*origin).rounded(), confidence, prediction.state_chance)
 
     def _finished(self, regions: Sequence[Region], pupils: Sequence[Pupil]) -> list[Pupil]:
         """Leaves out what a person could not check: the shape of an unseen pupil, or of one a few pixels wide."""

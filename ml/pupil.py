@@ -139,6 +139,20 @@ class Pupil:
             contour=contour and Contour.through(contour.points + np.array([dx, dy])),
         )
 
+    def resized(self, across: float, down: float) -> Self:
+        """For the same picture at another size."""
+        scale, centre, contour = np.array([across, down]), self.centre, self.contour
+        return (
+            replace(
+                self,
+                centre=centre and Point(*((np.array(centre) + 0.5) * scale - 0.5).tolist()),
+                ellipse=self.ellipse and Ellipse.through((self.ellipse.outline() + 0.5) * scale - 0.5),
+                contour=contour and Contour.through((contour.points + 0.5) * scale - 0.5),
+            )
+            if (across, down) != (1, 1)
+            else self
+        )
+
     def rounded(self) -> Self:
         """To a thousandth of a pixel, so that a computed shape reads well in a table."""
         centre, e, contour = self.centre, self.ellipse, self.contour
@@ -154,6 +168,7 @@ class Pupil:
 class Prediction:
     pupil: Pupil
     confidence: float | None  # the chance that a person would accept it as it is
+    state_chance: float | None = None  # that its state is right, whatever its shape
 
 
 @dataclass(frozen=True, slots=True)

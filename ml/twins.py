@@ -14,6 +14,10 @@ Pairs = tuple[Array, Array, Array]  # two indices, the lower first, and their li
 ALIKE = 0.92  # Copies of one frame are above it, and frames of two people below.
 SAME_SITTING = 0.89  # For folds, where joining two people does no harm.
 _SIDE = 20
+SIGNATURE_LENGTH = _SIDE**2
+_ALL_BUT_SAME = 0.98
+_AS_ALIKE = 0.004
+_LINKS = 6
 _BLUR = 1.75  # cells; what is broader is lighting, and is taken out
 _CELL = 400  # frames, on average, in a region of look-alikes
 _REGIONS = 3  # that each frame is looked for in
@@ -24,7 +28,7 @@ def signature(frame: Array) -> Array:
     """A unit vector, or nothing but zeros for a blank frame. The product of two is their likeness."""
     small = cv2.resize(frame.astype(np.float32), (_SIDE, _SIDE), interpolation=cv2.INTER_AREA)
     if np.ptp(small) <= 1e-4 * np.abs(small).max():
-        return np.zeros(_SIDE**2, np.float16)
+        return np.zeros(SIGNATURE_LENGTH, np.float16)
     detail = small - cv2.GaussianBlur(small, (0, 0), _BLUR)
     # Evening out the contrast keeps one dark pupil from making all eyes alike.
     detail /= np.sqrt(cv2.GaussianBlur(detail**2, (0, 0), 2 * _BLUR) + 0.3 * np.mean(detail**2))
@@ -42,6 +46,29 @@ def alike_pairs(signatures: Array, least: float = ALIKE) -> Iterator[Pairs]:
             yield members[start + first], members[start + second], likeness[first, second]
 
 
+def nearest(signatures: Array, count: int, least: float) -> tuple[Array, Array]:
+    """For each frame, up to `count` others that are most like it and their likeness; -1 and 0 where there are fewer."""
+    found, likeness = np.full((len(signatures), count), -1), np.zeros((len(signatures), count), np.float32)
+    for members in _regions(signatures):
+        vectors, rows = signatures[members].astype(np.float32), max(1, _BLOCK // len(members))
+        for start in range(0, len(members), rows):
+            own, block = members[start : start + rows], vectors[start : start + rows] @ vectors.T
+            lines = np.arange(len(own))
+            block[lines, start + lines] = 0
+            for _ in range(count):
+                best = block.argmax(axis=1)
+                value, block[lines, best] = block[lines, best], 0
+                weakest = likeness[own].argmin(axis=1)
+                is_new = (value > np.maximum(least, likeness[own, weakest])) & (found[own] != members[best, None]).all(
+                    axis=1
+                )
+                found[own[is_new], weakest[is_new]], likeness[own[is_new], weakest[is_new]] = (
+                    members[best[is_new]],
+                    value[is_new],
+                )
+    return found, likeness
+
+
 def joined(count: int, links: Iterable[tuple[Array, Array]]) -> Array:
     """For each of `count` frames, the lowest index that a chain of links leads to."""
     lowest = np.arange(count)
@@ -53,6 +80,16 @@ def joined(count: int, links: Iterable[tuple[Array, Array]]) -> Array:
         renamed[ends] = ends[leaders[groups]]
         lowest = renamed[lowest]
     return lowest
+
+
+def twin_groups(signatures: Array, same: Array) -> Array:
+    """For each frame, its group's first. `same` gives each a frame that is known to be the same picture.
+
+    A frame joins those most like it, not all that are alike, or a whole recording would chain into one group.
+    """
+    others, likeness = nearest(signatures, _LINKS, ALIKE)
+    is_link = (others >= 0) & (likeness >= np.minimum(likeness.max(axis=1, keepdims=True) - _AS_ALIKE, _ALL_BUT_SAME))
+    return joined(len(same), [(np.arange(len(same)), same), (np.nonzero(is_link)[0], others[is_link])])
 
 
 def most_different(signatures: Array, count: int) -> list[int]:

@@ -14,7 +14,7 @@ export class ApiError extends Error {
 
   /** Whether the same request may succeed later. */
   get passing() {
-    return this.status === 0 || this.status === 401 || this.status >= 500;
+    return this.status === 0 || this.status === 401 || this.status === 429 || this.status >= 500;
   }
 }
 
@@ -25,17 +25,17 @@ export async function request(address, options = {}) {
   });
   if (response.ok) return response;
   const body = await response.json().catch(() => ({}));
-  const advice = response.status === 401 ? " Open a new sign-in link in another tab." : "";
+  const advice = response.status === 401 ? " Sign in again in another tab." : "";
   throw new ApiError(response.status, (body.error ?? `The server answered ${response.status}.`) + advice);
 }
 
 /** @param {string} address */
 export const get = async (address) => (await request(address)).json();
 
-/** @param {string} address @param {unknown} body */
-export async function post(address, body) {
+/** @param {string} address @param {unknown} body @param {RequestInit} [options] */
+export async function post(address, body, options = {}) {
   const headers = { "Content-Type": "application/json", "X-CSRFToken": csrf };
-  return (await request(address, { method: "POST", headers, body: JSON.stringify(body) })).json();
+  return (await request(address, { method: "POST", headers, body: JSON.stringify(body), ...options })).json();
 }
 
 /** Signing in again changes the token that requests must carry. */

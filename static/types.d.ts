@@ -17,8 +17,15 @@ interface Card {
   width: number;
   height: number;
   version: number;
-  labels: ByEye<{ pupil: Pupil; source: string; labeller: string | null }>;
+  labels: ByEye<{ pupil: Pupil; source: string; labeller: string | null; reviewed: boolean }>;
   proposal: Proposal;
+  errand: "again" | "second" | "disputed" | null;
+  /** It has no place in the queue's order. */
+  aside: boolean;
+  blind: boolean;
+  second?: boolean;
+  doubt: string | null;
+  other: { by: string | null; eyes: ByEye<Pupil> } | null;
   flags: { by: string; comment: string }[];
 }
 
@@ -34,6 +41,10 @@ interface Save {
   undoes?: string;
   flag?: string;
   doubted?: boolean;
+  send_back?: boolean;
+  approve?: boolean;
+  checked?: boolean;
+  second?: boolean;
 }
 
 interface Outcome { status: "saved" | "conflict" | "refused"; message: string; version: number }

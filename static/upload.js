@@ -1,5 +1,6 @@
-import { describe, get, renewToken } from "./api.js";
-import { byId, counted, make, pause, say } from "./dom.js";
+import { describe, renewToken } from "./api.js";
+import { byId, counted, make, say } from "./dom.js";
+import { follow } from "./edits.js";
 
 /** @type {HTMLFormElement} */
 const form = byId("upload");
@@ -19,23 +20,11 @@ function send(fields, csrf) {
     call.setRequestHeader("X-CSRFToken", csrf);
     call.responseType = "json";
     call.upload.onprogress = (event) => (progress.value = event.loaded / event.total);
-    call.onerror = () => reject(new Error("The upload was cut off. Nothing was added."));
+    call.onerror = () => reject(new Error("The upload was cut off."));
     call.onload = () =>
       call.status === 202 ? resolve(call.response.job) : reject(new Error(call.response?.error ?? call.statusText));
     call.send(fields);
   });
-}
-
-/** @param {number} id */
-async function follow(id) {
-  for (;;) {
-    const job = await get(`/api/jobs/${id}`);
-    if (job.status === "done") return job.message;
-    if (job.status === "failed" || job.status === "cancelled") throw new Error(`Nothing was added. ${job.message}`);
-    progress.value = job.progress;
-    say(outcome, job.message);
-    await pause(200);
-  }
 }
 
 /** @param {FileSystemEntry} entry @returns {Promise<[File, string][]>} */
@@ -84,10 +73,14 @@ form.addEventListener("submit", async (event) => {
   progress.hidden = false;
   try {
     say(outcome, "Uploading");
-    say(outcome, `${await follow(await send(fields, await renewToken()))} `);
+    const summary = await follow(await send(fields, await renewToken()), (message, done) => {
+      progress.value = done;
+      say(outcome, message);
+    });
+    say(outcome, `${summary} `);
     outcome.append(make("a", { href: `/datasets/${fields.get("dataset")}/label` }, "Start labelling"));
   } catch (error) {
-    say(outcome, describe(error), true);
+    say(outcome, `Nothing was added. ${describe(error)}`, true);
   }
   form.inert = false;
   progress.hidden = true;

@@ -13,7 +13,6 @@ import psutil
 from click.testing import CliRunner
 from sqlalchemy import select
 
-from annotator.accounts import sign_in_link
 from annotator.cli import main
 from annotator.web.app import create_app
 from tests.services import free_port, is_listening, wait_for
@@ -31,9 +30,13 @@ class Lab:
         self.address = f"http://127.0.0.1:{self.port}"
         self._processes = []
 
+    def invoke(self, *arguments):
+        """An exception that would have been a traceback fails the test."""
+        return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+
     def run(self, *arguments, status=0):
-        """Returns what it printed. An exception that would have been a traceback fails the test."""
-        result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+        """Returns what it printed."""
+        result = self.invoke(*arguments)
         assert result.exit_code == status, result.output
         return result.output
 
@@ -52,11 +55,14 @@ class Lab:
         with self.workspace.database.reading() as session:
             return list(session.scalars(select(table).order_by(table.id)))
 
-    def client(self, user="owner"):
+    def link(self, user="owner", role=None):
+        return self.run("link", "--user", user, *(["--role", role] if role else [])).split()[-1]
+
+    def client(self, user="owner", role=None):
         self.workspace.address_file.write_text(self.address)
         client = create_app(self.workspace).test_client()
         if user:
-            client.get(urlsplit(sign_in_link(self.workspace, user)).path)
+            client.get(urlsplit(self.link(user, role)).path)
             client.environ_base["HTTP_X_CSRFTOKEN"] = client.get("/api/session").json["csrf"]
         return client
 

@@ -23,7 +23,7 @@ def test_the_wheel_runs_outside_the_checkout(tmp_path, few):
 import annotator, ml, pathlib
 from annotator.cli import main
 from annotator.assets import ASSETS
-from annotator.accounts import sign_in_link
+from annotator.accounts.links import first_link
 from annotator.web.app import create_app
 from annotator.workspace import Workspace
 assert all("/site/" in str(place) for place in (annotator.__file__, ml.__file__, ASSETS))
@@ -32,7 +32,7 @@ main(["import", {str(few)!r}, "--dataset", "set", "--workspace", "ws"], standalo
 workspace = Workspace(pathlib.Path("ws"))
 workspace.address_file.write_text("http://localhost")
 client = create_app(workspace).test_client()
-client.get(sign_in_link(workspace))
+client.get(first_link(workspace))
 print([client.get(path).status_code for path in ("/datasets/set/label", "/static/label/main.js")])
 print(list(client.get("/api/datasets/set/queue").json["frames"][0]["proposal"]["eyes"]))
 """

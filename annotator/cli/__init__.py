@@ -2,7 +2,7 @@
 
 import click
 
-from annotator.cli import data, learning, serving, stages, versions
+from annotator.cli import accounts, curation, data, learning, serving, stages, versions
 from annotator.cli.context import Group, workspace_option
 
 
@@ -15,8 +15,10 @@ def main() -> None:
 
 for command in (
     *(data.init, data.import_, data.export, data.demo),
-    *(serving.serve, serving.worker, serving.link),
-    *(learning.train, learning.predict, learning.export_model, learning.train_starter),
+    *(serving.serve, serving.worker, serving.backup, serving.restore_backup, serving.move_database, serving.check),
+    *(accounts.link, accounts.users, accounts.role, accounts.password, accounts.remove_user, accounts.token),
+    *(curation.suspects, curation.duplicates, curation.statistics, curation.erase),
+    *(learning.train, learning.predict, learning.export_model, learning.delete_model, learning.train_starter),
     *(versions.version, versions.versions, versions.changes, versions.card, versions.restore, versions.adopt),
     stages.stage,
 ):

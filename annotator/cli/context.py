@@ -39,12 +39,15 @@ version_option = click.option("--version", metavar="NAME", help="As it was in th
 kind_choice = click.Choice(["eye", "face"], case_sensitive=False)
 
 
+def workspace_root() -> Path:
+    return Path(click.get_current_context().meta.get("workspace", "."))
+
+
 def open_workspace(root: Path | None = None) -> "Workspace":
     from annotator.workspace import Workspace
 
-    context = click.get_current_context()
-    workspace = Workspace(root or context.meta.get("workspace", Path()))
-    context.call_on_close(workspace.database.engine.dispose)
+    workspace = Workspace(root or workspace_root())
+    click.get_current_context().call_on_close(workspace.database.close)
     return workspace
 
 

@@ -72,6 +72,7 @@ def import_(paths: tuple[Path, ...], dataset: str, **given: Any) -> None:
 @click.option("--state", "states", multiple=True, type=click.Choice(["open", "closed", "hidden"], case_sensitive=False))
 @click.option("--attribute", "attributes", multiple=True, metavar="NAME=VALUE", help="Only frames that have it.")
 @click.option("--reviewed", is_flag=True, help="Only labels that a reviewer has approved.")
+@click.option("--filter", metavar="QUERY", help="Only these, as in the grid's address: 'source=drawn&size=20..'.")
 @click.option("--split", metavar="70/15/15", help="Into train, val and test, by subject.")
 @click.option("--masks", is_flag=True, help="Add a PNG mask for each frame.")
 @click.option("--crops", is_flag=True, help="Add a crop of each eye.")

@@ -109,6 +109,17 @@ def export_model(directory: Path, dataset: str, model: str | None) -> None:
 
 
 @click.command()
+@click.argument("number", type=int)
+@dataset_option
+@workspace_option
+def delete_model(number: int, dataset: str) -> None:
+    """Delete a trained model's files for good."""
+    from annotator.learning import choice
+
+    click.echo(choice.delete_model(*open_dataset(dataset), number))
+
+
+@click.command()
 @click.argument("directory", type=click.Path(file_okay=False, path_type=Path))
 @click.option("--part", "parts", type=click.Choice(_STARTER_PARTS), multiple=True, help="Default: all.")
 @click.option("--steps", type=click.IntRange(1), help="Default: each part's own.")

@@ -21,7 +21,7 @@ from annotator.errors import UserError
 @workspace_option
 def version(name: str, message: str) -> None:
     """Run the pipeline, then commit and tag the result."""
-    from annotator.accounts import FIRST_USER
+    from annotator.accounts.users import FIRST_USER
     from annotator.versions.git import own_or
     from annotator.versions.naming import name_version
 

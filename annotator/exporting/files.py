@@ -3,12 +3,12 @@
 import posixpath
 import textwrap
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Generator, Iterator, Mapping
 from dataclasses import replace
 from datetime import UTC, datetime
 
 from annotator.chunks import chunks
-from annotator.datasets import LabelledFrame
+from annotator.datasets import LabelledFrame, get_dataset
 from annotator.errors import UserError, at
 from annotator.exporting.selection import SPLITS, Selection
 from annotator.exporting.splits import splitter
@@ -30,16 +30,18 @@ Confidences = Mapping[Eye, float | None]
 
 def export_files(
     workspace: Workspace, selection: Selection, progress: Progress, counts: Counter[str]
-) -> Iterator[File]:
+) -> Generator[File]:
     with open_contents(workspace, selection.dataset, selection.version) as contents:
         total, attributes = contents.count(), contents.attribute_names()
         if unknown := sorted(selection.attributes.keys() - set(attributes)):
             raise UserError(f"No frame has the attribute {unknown[0]!r}. They have: {', '.join(attributes) or 'none'}.")
 
+        picked = _picked(workspace, selection)
+
         def admitted() -> Iterator[LabelledFrame]:
             for done, frame in enumerate(contents.frames(), 1):
                 progress("Exporting", done / total)
-                if selection.admits(frame):
+                if selection.admits(frame) and (picked is None or frame.id in picked):
                     yield frame
 
         names = [name for name, share in zip(SPLITS, selection.split, strict=False) if share]
@@ -55,6 +57,23 @@ def export_files(
         writer = next(iter(parts.values())).writer
         yield from writer.settings(contents.kind, names)
         yield "README.txt", [_note(selection, writer, contents.kind, counts).encode()]
+
+
+def _picked(workspace: Workspace, selection: Selection) -> set[int] | None:
+    if not selection.is_from_grid:
+        return None
+    from annotator.curation.filters import Filter
+
+    if Filter.parse(selection.filter).left_out:
+        raise UserError("Frames that are left out are in no export. Bring them back first.")
+    with workspace.database.reading() as session:
+        passing = set(
+            session.scalars(
+                Filter.parse(selection.filter).ids(session, get_dataset(session, selection.dataset)).order_by(None)
+            )
+        )
+    only, but = ({int(id_) for id_ in ids.split(",") if id_} for ids in (selection.frames, selection.but))
+    return (passing & only if only else passing) - but
 
 
 def _under(folder: str, files: Iterator[File]) -> Iterator[File]:

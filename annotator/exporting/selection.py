@@ -1,7 +1,7 @@
 """What can be asked of an export, from the command line or the browser."""
 
 import re
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
@@ -11,6 +11,7 @@ from annotator.formats import writer_of
 from ml.pupil import State
 
 SPLITS = ("train", "val", "test")
+_Ids = Annotated[str, Field(max_length=400_000, pattern=r"^([0-9]{1,10}(,[0-9]{1,10})*)?$")]
 
 
 class Selection(BaseModel):
@@ -24,6 +25,9 @@ class Selection(BaseModel):
     states: tuple[State, ...] = ()
     attributes: dict[str, tuple[str, ...]] = {}  # the values that each may have
     reviewed: bool = False
+    filter: str = Field(default="", max_length=8000)  # as in the grid's address
+    frames: _Ids = ""  # of those that pass it, only these
+    but: _Ids = ""  # or all but these
     split: tuple[float, ...] = ()
     masks: bool = False
     crops: bool = False
@@ -39,6 +43,8 @@ class Selection(BaseModel):
         writer_of(selection.format)
         if selection.version and selection.predictions:
             raise UserError("A version holds no proposals. Its out-of-fold predictions are in results/ at its tag.")
+        if selection.version and selection.is_from_grid:
+            raise UserError("The grid's filters are for the frames as they are now, and not for a version.")
         return selection
 
     @field_validator("attributes", mode="before")
@@ -65,6 +71,10 @@ class Selection(BaseModel):
             raise UserError(f"{given!r} is no split. Give the shares of train, val and test, as in 70/15/15.")
         return parts
 
+    @property
+    def is_from_grid(self) -> bool:
+        return bool(self.filter or self.frames or self.but)
+
     def admits(self, frame: LabelledFrame) -> bool:
         """Filters look at labels, never at predictions."""
         labels = frame.labels.values()
@@ -80,4 +90,10 @@ class Selection(BaseModel):
     def filters(self) -> str:
         parts = {"subject": self.subjects, "state": self.states} | self.attributes
         said = [f"{name} {' or '.join(values)}" for name, values in parts.items() if values]
-        return "; ".join(said + ["labelled"] * self.labelled_only + ["reviewed"] * self.reviewed)
+        return "; ".join(
+            said
+            + ["labelled"] * self.labelled_only
+            + ["reviewed"] * self.reviewed
+            + [self.filter] * bool(self.filter)
+            + ["picked by hand"] * bool(self.frames or self.but)
+        )

@@ -14,9 +14,9 @@ from annotator.importing.loading import REPLACEMENT, IncomingFrame
 from annotator.importing.merging import merged
 from annotator.importing.summary import Summary
 from annotator.label import Source
-from annotator.labelling.queue import turn_of
 from annotator.learning.models import current_model
 from annotator.learning.proposals import replace_predictions
+from annotator.records.frames import add_frames
 from annotator.records.pupils import label_columns, revision_history, stored_proposals
 from annotator.records.standing import standing_columns, update_frames
 from annotator.records.tables import Dataset, Frame, Revision
@@ -67,14 +67,14 @@ def _write_frames(session: Session, dataset: Dataset, frames: Sequence[IncomingF
             if (subject_id, attributes) != (known.subject_id, known.attributes):
                 changed.append({"frame": known.id, "subject_id": subject_id, "attributes": attributes})
         else:
-            place = {"path": frame.path, "index": frame.index, "turn": turn_of(frame.path, frame.index)}
+            place = {"path": frame.path, "index": frame.index}
             new.append(
                 place
                 | frame.picture._asdict()
                 | {"dataset_id": dataset.id, "subject_id": subject_id, "attributes": attributes}
             )
     if new:
-        session.connection().execute(insert(Frame), new)
+        add_frames(session, new)
         existing = {
             (row[0], row[1]): row
             for row in session.connection().execute(query.with_only_columns(Frame.path, Frame.index, Frame.id))

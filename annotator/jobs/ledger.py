@@ -2,6 +2,7 @@
 
 import shutil
 import time
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
@@ -16,13 +17,14 @@ from annotator.workspace import Workspace
 HEARTBEAT_SECONDS = 0.5
 _SILENCE = timedelta(seconds=10)  # after which a running job counts as dead, and a wake-up as lost
 _MOST_DEATHS = 5
-_WORKER_SIGN = "worker-seen"
 IS_ACTIVE = Job.status.in_([JobStatus.QUEUED, JobStatus.RUNNING])
 
 
-def enqueue(workspace: Workspace, kind: JobKind, dataset: Dataset | None, arguments: dict[str, Any]) -> Job | None:
+def enqueue(
+    workspace: Workspace, kind: JobKind, dataset: Dataset | None, arguments: dict[str, Any], part: int = 0
+) -> Job | None:
     """None if the dataset has such a job under way already."""
-    job = Job(kind=kind, dataset_id=dataset.id if dataset else None, arguments=arguments)
+    job = Job(kind=kind, dataset_id=dataset.id if dataset else None, arguments=arguments, part=part)
     try:
         with workspace.database.writing() as session:
             session.add(job)
@@ -31,12 +33,20 @@ def enqueue(workspace: Workspace, kind: JobKind, dataset: Dataset | None, argume
     return job
 
 
+def request(workspace: Workspace, kind: JobKind, arguments: dict[str, Any]) -> Job:
+    """A job that no other can be in the way of."""
+    job = Job(kind=kind, arguments=arguments)
+    with workspace.database.writing() as session:
+        session.add(job)
+    return job
+
+
 def cancel(workspace: Workspace, job_id: int) -> None:
     """A running job stops at its next heartbeat."""
     _end(workspace, (Job.id == job_id) & IS_ACTIVE, status=JobStatus.CANCELLED, message="")
 
 
-def recent_jobs(session: Session, count: int = 30) -> list[Job]:
+def recent_jobs(session: Session, count: int = 200) -> list[Job]:
     return list(session.scalars(select(Job).order_by(IS_ACTIVE.desc(), Job.id.desc()).limit(count)))
 
 
@@ -51,17 +61,14 @@ def is_training(session: Session, dataset: Dataset) -> bool:
     )
 
 
-def note_worker(workspace: Workspace) -> None:
-    (workspace.home / _WORKER_SIGN).touch()
+def wake_again(workspace: Workspace, job_id: int) -> None:
+    """For a worker that has no room for it."""
+    with workspace.database.writing(durable=False) as session:
+        session.execute(update(Job).where(Job.id == job_id, Job.status == JobStatus.QUEUED).values(heartbeat_at=None))
 
 
-def has_worker(workspace: Workspace) -> bool:
-    sign = workspace.home / _WORKER_SIGN
-    return sign.exists() and time.time() - sign.stat().st_mtime < _SILENCE.total_seconds()
-
-
-def due_jobs(workspace: Workspace) -> list[int]:
-    """The queued jobs that a worker should be woken for, after taking back those of dead workers."""
+def due_jobs(workspace: Workspace, kinds: Collection[JobKind] = tuple(JobKind)) -> list[tuple[int, JobKind]]:
+    """The queued jobs of these kinds that a worker should be woken for, after taking back those of dead workers."""
     silent = IS_ACTIVE & or_(Job.heartbeat_at.is_(None), Job.heartbeat_at < now() - _SILENCE)
     with workspace.database.reading() as session:
         jobs = session.scalars(select(Job).where(silent).order_by(Job.id)).all()
@@ -72,11 +79,13 @@ def due_jobs(workspace: Workspace) -> list[int]:
         time.sleep(3 * HEARTBEAT_SECONDS)
         for job in suspects:
             Attempt(workspace, job.id, job.attempt).died(only_if=silent)
-    if not jobs:
+    if not any(job.kind in kinds for job in jobs):
         return []
     with workspace.database.writing() as session:
-        waking = update(Job).where(silent, Job.status == JobStatus.QUEUED).values(heartbeat_at=now())
-        return sorted(session.scalars(waking.returning(Job.id)))
+        waking = (
+            update(Job).where(silent, Job.status == JobStatus.QUEUED, Job.kind.in_(kinds)).values(heartbeat_at=now())
+        )
+        return sorted(session.execute(waking.returning(Job.id, Job.kind)))
 
 
 @dataclass(frozen=True)
@@ -122,13 +131,16 @@ class Attempt:
         return (Job.id == self.job_id) & (Job.attempt == self.number) & (Job.status == JobStatus.RUNNING)
 
     def _update(self, which: ColumnElement[bool], **values: Any) -> bool:
-        with self.workspace.database.writing() as session:
+        with self.workspace.database.writing(durable=False) as session:
             return session.scalar(update(Job).where(which).values(values).returning(Job.id)) is not None
 
 
 def _end(workspace: Workspace, which: ColumnElement[bool], **values: Any) -> None:
     with workspace.database.writing() as session:
         query = update(Job).where(which).values(values | {"finished_at": now()})
-        arguments = session.scalar(query.returning(Job.arguments))
+        ended, arguments = session.execute(query.returning(Job.id, Job.arguments)).first() or (None, None)
+        if arguments and "subject" in arguments:  # An erased subject's name is not kept.
+            forgotten = {name: value for name, value in arguments.items() if name != "subject"}
+            session.execute(update(Job).where(Job.id == ended).values(arguments=forgotten))
     if arguments and "upload" in arguments:
         shutil.rmtree(workspace.uploads / arguments["upload"], ignore_errors=True)

@@ -14,7 +14,7 @@ def output_folder(workspace: Workspace, job_id: int) -> Path:
 
 
 def output_of(workspace: Workspace, job_id: int) -> Path | None:
-    return next(output_folder(workspace, job_id).glob("[!.]*"), None)
+    return next(filter(Path.is_file, output_folder(workspace, job_id).glob("[!.]*")), None)
 
 
 def clear_old_outputs(workspace: Workspace) -> None:

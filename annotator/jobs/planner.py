@@ -1,55 +1,100 @@
-"""Decides, with nobody asking, when to propose and when to retrain."""
+"""Decides, with nobody asking, when to propose, to retrain and to survey."""
+
+import shutil
+import time
+from datetime import timedelta
 
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from annotator.datasets import all_datasets
+from annotator.jobs.crew import count_workers
 from annotator.jobs.ledger import IS_ACTIVE, enqueue, last_job
 from annotator.jobs.outputs import clear_old_outputs
 from annotator.jobs.retraining import next_training, request_training
+from annotator.labelling.leases import forget_lapsed
 from annotator.learning.models import current_model
-from annotator.learning.proposals import needs_proposals
+from annotator.learning.proposals import count_waiting
 from annotator.learning.train import last_revision_id
-from annotator.records.tables import Dataset, Frame, Job, JobKind, Model
+from annotator.records.tables import Dataset, Edit, Frame, Job, JobKind, JobStatus, Model, now
 from annotator.workspace import Workspace
 
-_MOST_TRAININGS = 2  # at once, which leaves a worker's other slots to imports and proposals
+_MOST_TRAININGS = 2  # at once, for each worker that trains
+_WORTH_A_WORKER = 1000  # frames to propose for
+_AFTER_FAILURE = timedelta(minutes=2)  # The disk may have been full.
+_TIDYING_SECONDS = 60
+_ORPHAN_SECONDS = 7 * 24 * 3600  # longer than any training, which has no row until it ends
+
+Cause = dict[
+    str, int | None
+]  # what calls for a job. It is kept in its arguments, so a cancelled one is not asked again.
 
 
 class Planner:
     def __init__(self, workspace: Workspace) -> None:
-        self._workspace = workspace
-        self._proposed: dict[int, dict[str, int | None]] = {}
+        self._workspace, self._tidied = workspace, 0.0
+        self._proposed: dict[int, Cause] = {}
 
     def plan(self) -> None:
-        clear_old_outputs(self._workspace)
         with self._workspace.database.reading() as session:
-            proposals, trainings = [], []
+            jobs: list[tuple[JobKind, Dataset, Cause, int]] = []
+            trainings = []
+            active = set(session.execute(select(Job.dataset_id, Job.kind).where(IS_ACTIVE)))
             for dataset in all_datasets(session):
-                model = current_model(session, dataset)
-                if arguments := self._proposals_due(session, dataset, model):
-                    proposals.append((dataset, arguments))
+                if (dataset.id, JobKind.PROPOSE) not in active:
+                    jobs += self._looking_due(session, dataset)
                 name, frames_to_go = next_training(session, dataset)
-                if not frames_to_go:
+                if not frames_to_go and (dataset.id, JobKind.TRAIN) not in active:
                     trainings.append((last_revision_id(session, dataset), dataset, name))
-            busy = set(session.scalars(select(Job.dataset_id).where(IS_ACTIVE, Job.kind == JobKind.TRAIN)))
-        for dataset, arguments in proposals:
-            enqueue(self._workspace, JobKind.PROPOSE, dataset, arguments)
+        for kind, dataset, cause, parts in jobs:
+            for part in range(parts):
+                enqueue(self._workspace, kind, dataset, cause | {"parts": parts}, part)
+        room = _MOST_TRAININGS * max(1, count_workers(self._workspace, "train")) - sum(
+            kind == JobKind.TRAIN for _, kind in active
+        )
         # The set that was labelled last is the one that somebody is waiting on.
-        waiting = [
-            (dataset, name) for _, dataset, name in sorted(trainings, key=lambda t: -t[0]) if dataset.id not in busy
-        ]
-        for dataset, name in waiting[: max(0, _MOST_TRAININGS - len(busy))]:
+        for _, dataset, name in sorted(trainings, key=lambda each: -each[0])[: max(0, room)]:
             request_training(self._workspace, dataset, name)
+        if time.monotonic() > self._tidied + _TIDYING_SECONDS:
+            self._tidied = time.monotonic()
+            self._tidy()
 
-    def _proposals_due(self, session: Session, dataset: Dataset, model: Model) -> dict[str, int | None] | None:
-        """A job's arguments record what called for it, so one that was cancelled or failed is not asked again."""
-        newest_frame = session.scalar(select(func.max(Frame.id)).where(Frame.dataset_id == dataset.id))
-        arguments = {"model": model.id, "frame": newest_frame}
-        last = last_job(session, dataset, JobKind.PROPOSE)
-        if self._proposed.get(dataset.id) == arguments or (last and (last.is_active or last.arguments == arguments)):
-            return None
-        if needs_proposals(session, model):
-            return arguments
-        self._proposed[dataset.id] = arguments
-        return None
+    def _looking_due(self, session: Session, dataset: Dataset) -> list[tuple[JobKind, Dataset, Cause, int]]:
+        """Proposals first, and a survey when they are done."""
+        model, newest = (
+            current_model(session, dataset),
+            session.scalar(select(func.max(Frame.id)).where(Frame.dataset_id == dataset.id)),
+        )
+        edit = session.scalar(select(func.max(Edit.id)).where(Edit.dataset_id == dataset.id))  # Frames may be back.
+        cause = {"model": model.id, "frame": newest, "edit": edit}
+        if self._proposed.get(dataset.id) != cause and _is_new(last_job(session, dataset, JobKind.PROPOSE), cause):
+            workers = max(1, count_workers(self._workspace, "predict"))
+            if waiting := count_waiting(session, model, workers * _WORTH_A_WORKER):
+                return [(JobKind.PROPOSE, dataset, cause, max(1, waiting // _WORTH_A_WORKER))]
+            self._proposed[dataset.id] = cause
+        is_due = newest and _is_new(last_job(session, dataset, JobKind.SURVEY), {"frame": newest})
+        return [(JobKind.SURVEY, dataset, {"frame": newest}, 1)] if is_due else []
+
+    def _tidy(self) -> None:
+        clear_old_outputs(self._workspace)
+        with self._workspace.database.writing(durable=False) as session:
+            forget_lapsed(session)
+            known = set(session.scalars(select(Model.folder)))
+        for folder in self._workspace.models.glob("*"):  # What a killed training left has no finished model in it.
+            if (
+                folder.name not in known
+                and not (folder / "habit.json").exists()
+                and time.time() - folder.stat().st_mtime > _ORPHAN_SECONDS
+            ):
+                shutil.rmtree(folder, ignore_errors=True)
+
+
+def _is_new(last: Job | None, cause: Cause) -> bool:
+    if not last or last.is_active:
+        return not last
+    has_failed = last.status == JobStatus.FAILED and last.finished_at and now() - last.finished_at > _AFTER_FAILURE
+    return (
+        bool(has_failed)
+        or any(last.arguments.get(name, value) != value for name, value in cause.items())
+        or not last.arguments
+    )

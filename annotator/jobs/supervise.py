@@ -8,8 +8,8 @@ import os
 import subprocess
 import sys
 import threading
-from contextlib import suppress
 
+from annotator.jobs.keeper import stop
 from annotator.jobs.ledger import HEARTBEAT_SECONDS, Attempt
 
 _GRACE_SECONDS = 5
@@ -44,11 +44,3 @@ def supervise(attempt: Attempt, stopping: threading.Event) -> None:
         attempt.hand_back()
     else:
         attempt.died()
-
-
-def stop(process: subprocess.Popen[bytes], grace: float) -> None:
-    process.terminate()
-    with suppress(subprocess.TimeoutExpired):
-        process.wait(grace)
-    process.kill()
-    process.wait()

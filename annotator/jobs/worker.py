@@ -2,38 +2,47 @@
 
 import logging
 import os
+import secrets
 import signal
 import threading
 import warnings
+from collections import Counter
+from collections.abc import Sequence
 from typing import Any
 
 from celery import Celery, signals
 from celery.exceptions import SecurityWarning
 from kombu.exceptions import OperationalError
+from sqlalchemy.exc import DBAPIError
 
+from annotator.cores import core_count
 from annotator.errors import UserError
 from annotator.jobs.broker import broker_settings
-from annotator.jobs.ledger import Attempt, due_jobs, note_worker
+from annotator.jobs.crew import QUEUES, queue_of, sign_of
+from annotator.jobs.ledger import Attempt, due_jobs, wake_again
 from annotator.jobs.planner import Planner
 from annotator.jobs.supervise import supervise
+from annotator.records.tables import JobKind
 from annotator.workspace import Workspace
 
 _PLANNING_SECONDS = 0.5
-_SLOTS = 4
 _log = logging.getLogger(__name__)
 
 
 class Worker:
-    def __init__(self, workspace: Workspace, parent: int | None = None) -> None:
+    def __init__(self, workspace: Workspace, queues: Sequence[str] = QUEUES, parent: int | None = None) -> None:
         """Given a parent's process id, the worker does not outlive it."""
-        self._workspace, self._parent = workspace, parent
-        self._stopping = threading.Event()
+        self._workspace, self._queues, self._parent = workspace, queues, parent
+        self._stopping, self._turn, self._running = threading.Event(), threading.Lock(), Counter[JobKind]()
+        # What uses every core is left to other workers while this one is at it.
+        self._most = dict.fromkeys(JobKind, 2) | {JobKind.PROPOSE: 1, JobKind.SURVEY: 1, JobKind.FOLD: core_count()}
+        self._signs = [sign_of(workspace, secrets.token_hex(6), queue) for queue in queues]
         self._celery = Celery("annotator", set_as_current=False)
         self._celery.conf.update(
             broker_settings(workspace),
-            # Workspaces that share a Redis server must not take each other's wake-ups.
-            task_default_queue=f"annotator-{workspace.identity}",
+            task_default_queue=self._queue(queues[0]),
             task_ignore_result=True,
+            task_publish_retry=False,  # A lost wake-up is sent again anyway.
             worker_enable_remote_control=False,
             worker_prefetch_multiplier=1,
             worker_hijack_root_logger=False,
@@ -41,9 +50,8 @@ class Worker:
             broker_connection_max_retries=None,
         )
 
-        def run_job(job_id: int) -> None:
-            if not self._stopping.is_set() and (attempt := Attempt.claim(workspace, job_id)):
-                supervise(attempt, self._stopping)
+        def run_job(job_id: int, kind: str = JobKind.IMPORT) -> None:
+            self._run_job(job_id, JobKind(kind))
 
         self._task = self._celery.task(run_job, name="annotator.run_job", shared=False, lazy=False)
 
@@ -53,8 +61,32 @@ class Worker:
         warnings.filterwarnings("ignore", category=SecurityWarning)
         signals.worker_shutting_down.connect(self._stop)
         threading.Thread(target=self._keep_planning, daemon=True).start()
-        options = {"without_gossip": True, "without_mingle": True, "without_heartbeat": True}
-        self._celery.Worker(pool="threads", concurrency=_SLOTS, loglevel="WARNING", quiet=True, **options).start()
+        options = {"without_gossip": True, "without_mingle": True, "without_heartbeat": True, "quiet": True}
+        queues, slots = list(map(self._queue, self._queues)), sum(self._most.values()) + 1
+        self._celery.Worker(pool="threads", concurrency=slots, queues=queues, loglevel="WARNING", **options).start()
+
+    def _queue(self, name: str) -> str:
+        """Workspaces that share a Redis server must not take each other's wake-ups."""
+        return f"annotator-{self._workspace.identity}-{name}"
+
+    def _has_room(self, kind: JobKind) -> bool:
+        return queue_of(kind) in self._queues and self._running[kind] < self._most[kind]
+
+    def _run_job(self, job_id: int, kind: JobKind) -> None:
+        with self._turn:
+            is_taken = self._has_room(kind) and not self._stopping.is_set()
+            self._running[kind] += is_taken
+        try:
+            if not is_taken:
+                wake_again(self._workspace, job_id)
+            elif attempt := Attempt.claim(self._workspace, job_id):
+                _log.info("Job %d (%s) begins", job_id, kind)
+                supervise(attempt, self._stopping)
+        except DBAPIError as error:
+            _log.error("Job %d will start again, since the database cannot be used: %s", job_id, error.orig)
+        finally:
+            with self._turn:
+                self._running[kind] -= is_taken
 
     def _check_broker(self) -> None:
         with self._celery.connection() as connection:
@@ -69,14 +101,20 @@ class Worker:
             if self._parent and os.getppid() != self._parent:
                 os.kill(os.getpid(), signal.SIGTERM)
             try:
-                note_worker(self._workspace)
+                for sign in self._signs:
+                    sign.touch()
                 planner.plan()
-                for job_id in due_jobs(self._workspace):
-                    self._task.delay(job_id)
-            except Exception:  # The database or the broker may be back for the next round.
+                for job_id, kind in due_jobs(self._workspace, list(filter(self._has_room, JobKind))):
+                    self._task.apply_async((job_id, kind.value), queue=self._queue(queue_of(kind)))
+            except (DBAPIError, OperationalError, OSError) as error:  # It may be back for the next round.
+                _log.error("Could not plan jobs: %s", getattr(error, "orig", error))
+                self._stopping.wait(2)
+            except Exception:
                 _log.exception("Could not plan jobs")
                 self._stopping.wait(5)
             self._stopping.wait(_PLANNING_SECONDS)
 
     def _stop(self, **_: Any) -> None:
         self._stopping.set()
+        for sign in self._signs:
+            sign.unlink(missing_ok=True)

@@ -1,9 +1,10 @@
 """Shapes that the server works out while a person corrects a frame. None of them is stored."""
 
 from annotator.errors import UserError
+from annotator.labelling.checks import is_blind
 from annotator.labelling.limits import check_pupil
 from annotator.learning.models import current_model, load_model
-from annotator.records.tables import Dataset, Frame
+from annotator.records.tables import Dataset, Errand, Frame
 from annotator.workspace import Workspace
 from ml.centres import arc_ellipse
 from ml.edges import snap
@@ -15,6 +16,10 @@ def fit_at(workspace: Workspace, frame: Frame, point: Point) -> Pupil:
         raise UserError("That point is outside the frame.")
     with workspace.database.reading() as session:
         dataset = session.get_one(Dataset, frame.dataset_id)
+        if is_blind(dataset, frame.turn) and (not frame.labelled or frame.errand == Errand.SECOND):
+            raise UserError(
+                "This frame is drawn without the model's help. Drag across the pupil, or use the edge points (R)."
+            )
         model = load_model(workspace, current_model(session, dataset), dataset.kind)
     return model.fit_at(workspace.frames.grey(frame.digest, frame.index), point)
 

@@ -4,15 +4,17 @@ import logging
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from annotator.errors import UserError
+from annotator.labelling.checks import is_blind
 from annotator.labelling.flags import flags_on
 from annotator.labelling.messages import pupil_json
 from annotator.learning.models import current_model
 from annotator.learning.proposals import is_due, propose_now
-from annotator.records.pupils import latest_revisions, standing_labels, stored_proposals
-from annotator.records.tables import Dataset, Frame
+from annotator.records.pupils import latest_revisions, pupil_in, standing_labels, stored_proposals
+from annotator.records.tables import LEAST_SUSPICION, Dataset, Errand, Frame, Revision
 from annotator.workspace import Workspace
 from ml.pupil import Kind
 
@@ -20,50 +22,88 @@ Card = dict[str, Any]
 _WORTH_A_BATCH = 8
 
 
-def fresh_cards(workspace: Workspace, dataset: Dataset, find: Callable[[Session, int], Sequence[Frame]]) -> list[Card]:
+def fresh_cards(
+    workspace: Workspace,
+    dataset: Dataset,
+    frames: Sequence[Frame],
+    coming: Callable[[Session, int], Sequence[Frame]] | None = None,
+) -> list[Card]:
     """Proposes first if the newest model has not seen these frames, which cannot wait for the worker.
 
-    `find` gives the frames, followed by as many more of those to come as it is asked for.
+    `coming` gives so many of the queue's frames, these first, so that one batch serves the next requests too.
     """
     with workspace.database.reading() as session:
-        frames, model = find(session, 0), current_model(session, dataset)
+        model = current_model(session, dataset)
         if not any(is_due(frame, model) for frame in frames):
-            return frame_cards(session, frames)
-        coming = find(session, max(0, _WORTH_A_BATCH - len(frames)) if dataset.kind == Kind.EYE else 0)
+            return frame_cards(session, dataset, frames)
+        more = (
+            coming(session, _WORTH_A_BATCH)
+            if coming and dataset.kind == Kind.EYE and len(frames) < _WORTH_A_BATCH
+            else []
+        )
     try:
-        propose_now(workspace, dataset, model, [frame for frame in coming if is_due(frame, model)])
+        due = {frame.id: frame for frame in (*frames, *more) if is_due(frame, model)}
+        propose_now(workspace, dataset, model, list(due.values()))
     except UserError as error:  # Labelling by hand goes on without a model.
         logging.warning("No proposals: %s", error)
     with workspace.database.reading() as session:
-        return frame_cards(session, frames)
+        return frame_cards(session, dataset, frames)
 
 
-def frame_cards(session: Session, frames: Sequence[Frame]) -> list[Card]:
+def frame_cards(session: Session, dataset: Dataset, frames: Sequence[Frame]) -> list[Card]:
     ids = [frame.id for frame in frames]
     revisions, proposals = latest_revisions(session, ids), stored_proposals(session, ids)
     flags = flags_on(session, ids)
-    return [
-        {
-            "id": frame.id,
-            "path": frame.path,
-            "index": frame.index,
-            "time": frame.time,
-            "subject": frame.subject and frame.subject.name,
-            "width": frame.width,
-            "height": frame.height,
-            "version": max((stored.revision_id for stored in revisions[frame.id].values()), default=0),
-            "labels": {
-                eye: {"pupil": pupil_json(label.pupil), "source": label.source, "labeller": label.labeller}
-                for eye, label in standing_labels(revisions[frame.id]).items()
-            },
-            "flags": [{"by": flag.user.name, "comment": flag.comment} for flag in flags if flag.frame_id == frame.id],
-            "proposal": {
-                "model": proposals[frame.id].model_id,
-                "eyes": {
-                    eye: {"pupil": pupil_json(prediction.pupil), "confidence": prediction.confidence}
-                    for eye, prediction in proposals[frame.id].eyes.items()
+    cards = []
+    for frame in frames:
+        blind = (
+            is_blind(dataset, frame.turn)
+            and frame.errand != Errand.DISPUTED
+            and (not frame.labelled or frame.errand == Errand.SECOND)
+        )
+        proposed = {} if blind else proposals[frame.id].eyes
+        cards.append(
+            {name: getattr(frame, name) for name in ("id", "path", "index", "time", "width", "height", "errand")}
+            | {
+                "subject": frame.subject and frame.subject.name,
+                "version": max((stored.revision_id for stored in revisions[frame.id].values()), default=0),
+                "labels": {
+                    eye: {
+                        "pupil": pupil_json(label.pupil),
+                        "source": label.source,
+                        "labeller": label.labeller,
+                        "reviewed": label.reviewed,
+                    }
+                    for eye, label in standing_labels(revisions[frame.id]).items()
                 },
-            },
-        }
-        for frame in frames
-    ]
+                "flags": [
+                    {"by": flag.user.name, "comment": flag.comment} for flag in flags if flag.frame_id == frame.id
+                ],
+                "proposal": {
+                    "model": proposals[frame.id].model_id,
+                    "eyes": {
+                        eye: {"pupil": pupil_json(each.pupil), "confidence": each.confidence}
+                        for eye, each in proposed.items()
+                    },
+                },
+                "blind": blind,
+                "aside": bool(frame.errand or frame.assignee_id),  # It has no place in the queue's order.
+                "doubt": frame.reason if (frame.suspicion or 0) >= LEAST_SUSPICION else None,
+                "other": _other_opinion(session, frame) if frame.errand == Errand.DISPUTED else None,
+            }
+        )
+    return cards
+
+
+def for_second_opinion(card: Card) -> Card:
+    """As if nobody had labelled it."""
+    return (
+        card | {"labels": {}, "flags": [], "doubt": None, "second": True} if card["errand"] == Errand.SECOND else card
+    )
+
+
+def _other_opinion(session: Session, frame: Frame) -> dict[str, Any]:
+    rows = session.scalars(
+        select(Revision).where(Revision.frame_id == frame.id, Revision.in_conflict).order_by(Revision.id)
+    ).all()
+    return {"by": rows[-1].labeller if rows else None, "eyes": {row.eye: pupil_json(pupil_in(row)) for row in rows}}

@@ -21,5 +21,8 @@ def flags_in(session: Session, dataset: Dataset) -> list[Flag]:
     return list(session.scalars(query))
 
 
-def resolve_flag(session: Session, flag_id: int) -> None:
-    session.execute(update(Flag).where(Flag.id == flag_id, Flag.resolved_at.is_(None)).values(resolved_at=now()))
+def resolve_flag(session: Session, dataset: Dataset, flag_id: int) -> None:
+    is_here = exists().where(Frame.id == Flag.frame_id, Frame.dataset_id == dataset.id)
+    session.execute(
+        update(Flag).where(Flag.id == flag_id, is_here, Flag.resolved_at.is_(None)).values(resolved_at=now())
+    )

@@ -58,6 +58,10 @@ class Save(Message):
     bulk: bool = False  # accepted on a sheet
     undoes: SaveId | None = None  # in place of `eyes`: puts back what that save replaced
     flag: Annotated[str, Field(max_length=MAX_COMMENT, pattern=r"^[^\x00]*$")] | None = None
+    send_back: bool = False  # with `flag`: to whoever labelled it
+    approve: bool = False  # as a reviewer: the `eyes` given, and the labels that the others have
+    checked: bool = False  # It came round again, and needs no change.
+    second: bool = False  # an opinion beside the label that stands
     doubted: bool | None = None  # marked wrong on a sheet
 
 

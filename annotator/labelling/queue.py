@@ -1,72 +1,92 @@
-"""The frames that still need a label, in the order that a person gets them."""
+"""The frames that a person gets next: errands, then what is assigned to them, then the rest in the order they chose."""
 
-import hashlib
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
 
-from sqlalchemy import bindparam, func, select, tuple_
+from sqlalchemy import bindparam, or_, select, tuple_
 from sqlalchemy.orm import Session
 
+from annotator.labelling import leases
 from annotator.labelling.flags import IS_FLAGGED
-from annotator.records.tables import TURNS, Dataset, Flag, Frame, User
+from annotator.labelling.leases import IS_FREE, Asker
+from annotator.records.tables import TURNS, Dataset, Errand, Flag, Frame
+from annotator.workspace import Workspace
 
+Order = Literal["shuffled", "imported", "teaching"]
 _GOLDEN = 0.6180339887
+_TRIES = 4
 
-_WAITING = select(Frame).where(Frame.dataset_id == bindparam("dataset"), Frame.labelled.is_(False))
-_IN_ORDER = (
+_OPEN = (
     select(Frame)
-    .where(Frame.dataset_id == bindparam("dataset"), Frame.id > bindparam("id"), ~Frame.labelled)
-    .order_by(Frame.id)
+    .where(Frame.dataset_id == bindparam("dataset"), ~Frame.left_out, IS_FREE)
+    .where(Frame.id.not_in(bindparam("skip", expanding=True)))
     .limit(bindparam("count"))
 )
+_IS_MINE = Frame.assignee_id == bindparam("user")
+_IS_SECOND = (Frame.errand == Errand.SECOND) & Frame.labelled & (Frame.labeller != bindparam("name"))
+_IS_AGAIN = (Frame.errand == Errand.AGAIN) & or_(Frame.assignee_id.is_(None), _IS_MINE)
+_ERRANDS = _OPEN.where(Frame.errand.is_not(None), _IS_AGAIN | _IS_SECOND).order_by(Frame.errand, Frame.id)
+_UNLABELLED = _OPEN.where(Frame.labelled.is_(False), Frame.errand.is_distinct_from(Errand.AGAIN))
+_ASSIGNED = {
+    "shuffled": _UNLABELLED.where(_IS_MINE).order_by(Frame.turn),
+    "imported": _UNLABELLED.where(_IS_MINE).order_by(Frame.id),
+    "teaching": _UNLABELLED.where(_IS_MINE).order_by(Frame.wait, Frame.turn),
+}
+_WAITING = _UNLABELLED.where(Frame.assignee_id.is_(None))
+_IN_ORDER = _WAITING.where(Frame.id > bindparam("id")).order_by(Frame.id)
 _ARC = (
     _WAITING.where(Frame.turn.between(bindparam("turn"), bindparam("last")))
     .where(tuple_(Frame.turn, Frame.id) > tuple_(bindparam("turn"), bindparam("id")))
     .order_by(Frame.turn, Frame.id)
-    .limit(bindparam("count"))
 )
-_IS_OWN = Frame.turn % bindparam("users") == bindparam("share")
-_OWN, _OTHERS, _FLAGGED = (
-    _WAITING.where(Frame.id.not_in(bindparam("skip", expanding=True)), *which)
-    .order_by(Frame.wait, Frame.turn)
-    .limit(bindparam("count"))
-    for which in ((_IS_OWN, ~IS_FLAGGED), (~_IS_OWN, ~IS_FLAGGED), (Frame.id.in_(select(Flag.frame_id)), IS_FLAGGED))
-)
-_USERS = select(func.count(User.id))
-_COURTESY = 8  # times as long, a frame of somebody else's share waits
+_TEACHING = _WAITING.where(~IS_FLAGGED).order_by(Frame.wait, Frame.turn)
+_FLAGGED = _WAITING.where(Frame.id.in_(select(Flag.frame_id)), IS_FLAGGED).order_by(Frame.id)
 
 
-def turn_of(path: str, index: int) -> int:
-    """A frame's place in the fixed shuffle, below `TURNS`."""
-    return int.from_bytes(hashlib.sha256(f"{path}#{index}".encode()).digest()[:4]) >> 1
+@dataclass(frozen=True)
+class Wish:
+    """The teaching order changes with each model, so it has no place to go on from: the asker says what to `skip`.
 
-
-def next_teaching(session: Session, dataset: Dataset, user: User, skip: Collection[int], count: int) -> list[Frame]:
-    """This order changes with each model, so it has no place to go on from: the asker says what to `skip`.
-
-    Each user has a share of the frames, and takes another's only when it has been left waiting. Flagged ones come last.
+    So it is with errands and assigned frames, in any order.
     """
-    users = session.scalars(_USERS).one()
-    values = {"dataset": dataset.id, "skip": list(skip), "users": users, "share": user.id % users, "count": count}
-    waits = {frame: frame.wait for frame in session.scalars(_OWN, values)}
-    if users > 1:
-        waits |= {frame: _COURTESY * frame.wait for frame in session.scalars(_OTHERS, values)}
-    frames = sorted(waits, key=waits.__getitem__)[:count]
-    return frames if len(frames) == count else [*frames, *session.scalars(_FLAGGED, values)][:count]
+
+    order: Order
+    after: int | None = None
+    skip: Collection[int] = ()
 
 
-def next_in_order(session: Session, dataset: Dataset, after: Frame | None, count: int) -> list[Frame]:
-    return list(session.scalars(_IN_ORDER, {"dataset": dataset.id, "id": after.id if after else 0, "count": count}))
+def next_frames(session: Session, dataset: Dataset, asker: Asker, wish: Wish, count: int) -> list[Frame]:
+    steps: list[tuple[Any, dict[str, Any]]] = [(_ERRANDS, {"name": asker.user.name}), (_ASSIGNED[wish.order], {})]
+    if wish.order == "teaching":
+        steps += [(_TEACHING, {}), (_FLAGGED, {})]
+    elif wish.order == "imported":
+        steps.append((_IN_ORDER, {"id": wish.after or 0}))
+    else:
+        steps += [(_ARC, arc) for arc in _arcs(asker, session.get(Frame, wish.after) if wish.after else None)]
+    frames, values = list[Frame](), asker.values | {"dataset": dataset.id, "skip": list(wish.skip)}
+    for query, own in steps:
+        if len(frames) < count:
+            frames += session.scalars(query, values | own | {"count": count - len(frames)})
+    return frames
 
 
-def next_shuffled(session: Session, dataset: Dataset, user: User, after: Frame | None, count: int) -> list[Frame]:
+def hand_out(workspace: Workspace, asker: Asker, find: Callable[[Session], Sequence[Frame]]) -> Sequence[Frame]:
+    """Leases what `find` gives, and looks again if another asker was quicker."""
+    for tries_left in range(_TRIES)[::-1]:
+        with workspace.database.writing(durable=False) as session:
+            frames = find(session)
+            held = leases.take(session, asker, [frame.id for frame in frames])
+        if len(held) == len(frames) or not tries_left:
+            break
+    return [frame for frame in frames if frame.id in held]
+
+
+def _arcs(asker: Asker, after: Frame | None) -> list[dict[str, int]]:
     """The shuffle is a ring, and each user enters it at a place of their own, so that two seldom meet."""
-    start = int((user.id - 1) * _GOLDEN % 1 * TURNS)
+    start = int((asker.user.id - 1) * _GOLDEN % 1 * TURNS)
     arcs = [{"turn": start, "id": 0, "last": TURNS - 1}, {"turn": 0, "id": 0, "last": start - 1}]
     if after:
         arcs = arcs[after.turn < start :]
         arcs[0] |= {"turn": after.turn, "id": after.id}
-    frames: list[Frame] = []
-    for arc in arcs:
-        if len(frames) < count:
-            frames += session.scalars(_ARC, arc | {"dataset": dataset.id, "count": count - len(frames)})
-    return frames
+    return arcs

@@ -1,33 +1,32 @@
-"""The one way by which a person's work reaches the database. A save that arrives twice counts once."""
+"""The one way by which a person's work at the screen reaches the database. A save that arrives twice counts once."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, replace
+from typing import Any, Literal
 
 from pydantic import ValidationError
-from sqlalchemy import bindparam, insert, select
+from sqlalchemy import bindparam, insert, select, update
 from sqlalchemy.orm import Session
 
+from annotator.accounts.users import allows
 from annotator.errors import UserError, first_fault
-from annotator.label import Label, Source
+from annotator.label import WITHDRAWN, Label, Source
+from annotator.labelling.checks import is_blind, wants_two
 from annotator.labelling.limits import check_pupil
-from annotator.labelling.messages import Save
-from annotator.records.pupils import (
-    FRAME_IDS,
-    label_columns,
-    latest_revisions,
-    revision_history,
-    standing_labels,
-)
+from annotator.labelling.messages import Save, pupil_json
+from annotator.records.pupils import FRAME_IDS, StoredLabel, label_columns, revision_history, stored_proposals
 from annotator.records.standing import renew_standing, standing_columns, update_frames
-from annotator.records.tables import Dataset, Flag, Frame, Revision, User
+from annotator.records.tables import Dataset, Errand, Flag, Frame, Member, Revision, Role, User, now
 from annotator.workspace import Workspace
-from ml.pupil import EYES, Eye, Kind, Pupil
+from ml.gate import are_right
+from ml.pupil import EYES, Eye
 
-_WITHDRAWN = Label(Pupil(), Source.DRAWN)
+History = dict[Eye, list[StoredLabel]]
+
 _LOCK_FRAMES = (
-    select(Frame, Dataset.kind)
-    .join(Dataset)
+    select(Frame.id, Frame.path, Frame.width, Frame.height, Frame.turn, Frame.errand, Dataset, Member.role)
+    .join_from(Frame, Dataset)
+    .outerjoin(Member, (Member.dataset_id == Dataset.id) & (Member.user_id == bindparam("user")))
     .where(Frame.id.in_(FRAME_IDS))
     .order_by(Frame.id)
     .with_for_update(of=Frame)
@@ -52,17 +51,23 @@ def record_saves(workspace: Workspace, user: User, messages: Sequence[object]) -
     parsed, outcomes = list(map(_parse, messages)), []
     saves = [save for save in parsed if isinstance(save, Save)]
     with workspace.database.writing() as session:
-        locked = session.execute(_LOCK_FRAMES, {"frames": [save.frame for save in saves]})
-        frames = {frame.id: (frame, kind) for frame, kind in locked}
+        frames = {
+            row.id: row
+            for row in session.execute(_LOCK_FRAMES, {"frames": [save.frame for save in saves], "user": user.id})
+        }
+        errands = {id_: row.errand for id_, row in frames.items()}
         for save in parsed:
             try:
                 if isinstance(save, UserError):
                     raise save
-                if save.frame not in frames:
+                role = save.frame in frames and (Role.OWNER if user.is_admin else frames[save.frame].role)
+                if not role:
                     raise UserError(f"there is no frame {save.frame}")
-                frame, kind = frames[save.frame]
-                outcomes.append(_record_labels(session, user, frame, kind, save))
-                _record_remarks(session, user, frame, save)
+                if (save.approve or save.send_back) and not allows(role, Role.REVIEWER):
+                    raise UserError("only a reviewer can approve a label or send it back")
+                saving = _Saving(session, user, frames[save.frame], save, errands[save.frame])
+                outcomes.append(saving.record())
+                errands[save.frame] = saving.columns.get("errand", saving.errand)
             except UserError as error:
                 outcomes.append(Outcome("refused", str(error)))
     return outcomes
@@ -75,64 +80,122 @@ def _parse(message: object) -> Save | UserError:
         return UserError(first_fault(error))
 
 
-def _record_labels(session: Session, user: User, frame: Frame, kind: Kind, save: Save) -> Outcome:
-    labels = _restored(session, user, frame, save.undoes) if save.undoes else _given(user, frame, kind, save)
-    if not labels:
-        return Outcome("saved")
-    latest = latest_revisions(session, [frame.id])[frame.id]
-    # By save, not by user: the same person's other tab is as much a stranger to this one.
-    known = {save.id, save.follows or save.undoes or save.id}
-    seen = max([save.base, *(stored.revision_id for stored in latest.values() if stored.save_id in known)])
-    unseen = [stored for stored in latest.values() if stored.revision_id > seen]
-    rivals = {stored.label.labeller or "an import" for stored in unseen if not stored.label.pupil.is_empty}
-    rivals = {f"{name}, in another tab," if name == user.name else name for name in rivals}
-    if (in_conflict := session.connection().scalar(_SENT_BEFORE, {"frame": frame.id, "save": save.id})) is None:
-        in_conflict = bool(rivals)
-        shared = {"dataset_id": frame.dataset_id, "frame_id": frame.id, "user_id": user.id, "save_id": save.id}
-        shared |= {"seconds": save.seconds, "in_conflict": in_conflict}
-        rows = [shared | {"eye": eye, "proposal": _shown(save, eye)} | label_columns(labels[eye]) for eye in labels]
-        session.connection().execute(_ADD_REVISIONS, rows)
-        if not in_conflict and (standing := standing_columns(kind, standing_labels(latest) | labels))["source"]:
-            update_frames(session, [{"frame": frame.id} | standing])
-        elif not in_conflict:
-            renew_standing(session, kind, [frame.id])
-    if not in_conflict:
-        return Outcome("saved")
-    message = f"{' and '.join(sorted(rivals)) or 'someone else'} has labelled {frame.path} meanwhile"
-    return Outcome("conflict", message, max(stored.revision_id for stored in latest.values()))
+class _Saving:
+    def __init__(self, session: Session, user: User, frame: Any, save: Save, errand: Errand | None) -> None:
+        self.session, self.user, self.frame, self.save, self.errand = session, user, frame, save, errand
+        self.dataset: Dataset = frame.Dataset
+        self.history: History = revision_history(session, [frame.id])[frame.id]
+        self.standing = {eye: each[-1].label for eye, each in self.history.items() if not each[-1].label.pupil.is_empty}
+        self.columns: dict[str, Any] = {}  # of the frame, to be changed
 
+    def record(self) -> Outcome:
+        labels = self._restored() if self.save.undoes else self._given()
+        outcome = self._record_labels(labels) if labels else Outcome("saved")
+        self._record_remarks()
+        if (
+            outcome.status == "saved"
+            and self.errand == Errand.AGAIN
+            and (self.save.eyes or self.save.checked or self.save.approve)
+        ):
+            self.columns["errand"] = None
+            self.session.execute(
+                update(Flag).where(Flag.frame_id == self.frame.id, Flag.resolved_at.is_(None)).values(resolved_at=now())
+            )
+        update_frames(self.session, [{"frame": self.frame.id} | self.columns] if self.columns else [])
+        if self.columns.get("source", True) is None:  # Its last label is withdrawn, so it shows its proposal again.
+            renew_standing(self.session, self.dataset.kind, [self.frame.id])
+        return outcome
 
-def _given(user: User, frame: Frame, kind: Kind, save: Save) -> dict[Eye, Label]:
-    if not save.eyes.keys() <= set(EYES[kind]):
-        raise UserError(f"the eyes of this frame are named {' and '.join(EYES[kind])}")
-    labels = {}
-    for eye, message in save.eyes.items():
-        pupil, proposed = message.pupil(), save.proposal.eyes.get(eye)
-        check_pupil(pupil, frame.width, frame.height)
-        as_proposed = Source.BULK if save.bulk else Source.ACCEPTED
-        labels[eye] = Label(
-            pupil, as_proposed if proposed and proposed.pupil.pupil() == pupil else Source.DRAWN, user.name
-        )
-    return labels
+    def _record_labels(self, labels: dict[Eye, Label]) -> Outcome:
+        save, latest = self.save, [each[-1] for each in self.history.values()]
+        # By save, not by user: the same person's other tab is as much a stranger to this one.
+        known = {save.id, save.follows or save.undoes or save.id}
+        seen = max([save.base, *(stored.revision_id for stored in latest if stored.save_id in known)])
+        unseen = [stored for stored in latest if stored.revision_id > seen and not stored.label.pupil.is_empty]
+        rivals = {stored.user or stored.label.labeller or "an import" for stored in unseen}
+        rivals = {f"{name}, in another tab," if name == self.user.name else name for name in rivals}
+        is_aside = self.session.connection().scalar(_SENT_BEFORE, {"frame": self.frame.id, "save": save.id})
+        if is_aside is None:
+            self._add(labels, is_aside := bool(rivals) or save.second)
+        if not is_aside or save.second:
+            return Outcome("saved")
+        message = f"{' and '.join(sorted(rivals)) or 'someone else'} has labelled {self.frame.path} meanwhile"
+        return Outcome("conflict", message, max(stored.revision_id for stored in latest))
 
+    def _add(self, labels: dict[Eye, Label], is_aside: bool) -> None:
+        save, shown = self.save, self._proposals()
+        shared = {"dataset_id": self.dataset.id, "frame_id": self.frame.id, "user_id": self.user.id, "save_id": save.id}
+        shared |= {"seconds": save.seconds, "in_conflict": is_aside}
+        rows = [shared | {"eye": eye, "proposal": shown.get(eye)} | label_columns(labels[eye]) for eye in labels]
+        self.session.connection().execute(_ADD_REVISIONS, rows)
+        if not is_aside:
+            self.columns |= standing_columns(self.dataset.kind, self.standing | labels)
+            is_first = self.columns["labelled"] and len(self.standing) < len(EYES[self.dataset.kind])
+            if is_first and not self.errand and wants_two(self.dataset, self.frame.turn):
+                self.columns["errand"] = Errand.SECOND
+            elif (save.approve and self.errand == Errand.DISPUTED) or (
+                self.errand == Errand.SECOND and not self.columns["labelled"]
+            ):
+                self.columns["errand"] = None
+        elif save.second and self.errand != Errand.AGAIN:
+            first, second = ({eye: label.pupil for eye, label in each.items()} for each in (self.standing, labels))
+            self.columns["errand"] = None if all(are_right(first, second).values()) else Errand.DISPUTED
 
-def _restored(session: Session, user: User, frame: Frame, undone: str) -> dict[Eye, Label]:
-    """The labels that stood before one of the user's saves, still under their makers' names."""
-    restored = {}
-    for eye, history in revision_history(session, [frame.id])[frame.id].items():
-        for place, stored in enumerate(history):
-            if stored.save_id == undone and stored.label.labeller == user.name:
-                restored[eye] = history[place - 1].label if place else _WITHDRAWN
-    return restored
+    def _proposals(self) -> dict[Eye, dict[str, Any]]:
+        """What was on screen, or what was kept from it."""
+        sent = self.save.proposal
+        if sent.eyes or not is_blind(self.dataset, self.frame.turn) or (self.standing and not self.save.second):
+            return {eye: {"model": sent.model, **each.model_dump(mode="json")} for eye, each in sent.eyes.items()}
+        kept = stored_proposals(self.session, [self.frame.id])[self.frame.id]
+        return {
+            eye: {
+                "model": kept.model_id,
+                "pupil": pupil_json(each.pupil),
+                "confidence": each.confidence,
+                "hidden": True,
+            }
+            for eye, each in kept.eyes.items()
+        }
 
+    def _given(self) -> dict[Eye, Label]:
+        save, eyes = self.save, EYES[self.dataset.kind]
+        if not save.eyes.keys() <= set(eyes):
+            raise UserError(f"the eyes of this frame are named {' and '.join(eyes)}")
+        labels = {
+            eye: replace(each, reviewed=True)
+            for eye, each in self.standing.items()
+            if save.approve and (not each.reviewed or self.errand)
+        }
+        for eye, message in save.eyes.items():
+            pupil, proposed = message.pupil(), save.proposal.eyes.get(eye)
+            check_pupil(pupil, self.frame.width, self.frame.height)
+            source = (
+                (Source.BULK if save.bulk else Source.ACCEPTED)
+                if proposed and proposed.pupil.pupil() == pupil
+                else Source.DRAWN
+            )
+            labels[eye] = Label(pupil, source, self.user.name, save.approve)
+        return labels
 
-def _record_remarks(session: Session, user: User, frame: Frame, save: Save) -> None:
-    if save.doubted is not None:
-        frame.doubted = save.doubted
-    if save.flag is not None and not session.scalar(select(Flag.id).where(Flag.save_id == save.id)):
-        session.add(Flag(frame_id=frame.id, user_id=user.id, save_id=save.id, comment=save.flag))
+    def _restored(self) -> dict[Eye, Label]:
+        """The labels that stood before one of the user's saves, still under their makers' names."""
+        return {
+            eye: history[place - 1].label if place else WITHDRAWN
+            for eye, history in self.history.items()
+            for place, stored in enumerate(history)
+            if stored.save_id == self.save.undoes and stored.user == self.user.name
+        }
 
-
-def _shown(save: Save, eye: Eye) -> dict[str, object] | None:
-    proposed = save.proposal.eyes.get(eye)
-    return {"model": save.proposal.model, **proposed.model_dump(mode="json")} if proposed else None
+    def _record_remarks(self) -> None:
+        save = self.save
+        if save.doubted is not None:
+            self.columns["doubted"] = save.doubted
+        if save.flag is not None and not self.session.scalar(select(Flag.id).where(Flag.save_id == save.id)):
+            self.session.add(Flag(frame_id=self.frame.id, user_id=self.user.id, save_id=save.id, comment=save.flag))
+            if save.send_back:
+                names = [label.labeller for label in self.standing.values()]
+                members = select(Member.user_id).where(Member.dataset_id == self.dataset.id)
+                maker = self.session.scalar(
+                    select(User.id).where(User.name.in_(names), User.is_admin | User.id.in_(members))
+                )
+                self.columns |= {"errand": Errand.AGAIN, "assignee_id": maker}

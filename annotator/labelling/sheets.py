@@ -3,7 +3,9 @@
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
+from annotator.labelling.checks import is_blind
 from annotator.labelling.flags import IS_FLAGGED
+from annotator.labelling.leases import IS_FREE, Asker
 from annotator.records.tables import Dataset, Frame, StoredPrediction
 from ml.pupil import EYES, State
 
@@ -11,7 +13,7 @@ from ml.pupil import EYES, State
 LEAST_CONFIDENCE = {State.OPEN: 0.9, State.CLOSED: 0.0}
 
 
-def sheet_frames(session: Session, dataset: Dataset, state: State, after: int, count: int) -> list[Frame]:
+def sheet_frames(session: Session, dataset: Dataset, asker: Asker, state: State, after: int, count: int) -> list[Frame]:
     """In the order of import, which puts like frames side by side and makes the odd one stand out."""
     fitting = select(func.count()).where(
         StoredPrediction.frame_id == Frame.id,
@@ -25,5 +27,10 @@ def sheet_frames(session: Session, dataset: Dataset, state: State, after: int, c
         ~Frame.doubted,
         fitting.scalar_subquery() == len(EYES[dataset.kind]),
         ~IS_FLAGGED,
+        ~Frame.left_out,
+        ~is_blind(dataset, Frame.turn),
+        Frame.errand.is_(None),
+        func.coalesce(Frame.assignee_id, asker.user.id) == asker.user.id,
+        IS_FREE,
     )
-    return list(session.scalars(query.order_by(Frame.id).limit(count)))
+    return list(session.scalars(query.order_by(Frame.id).limit(count), asker.values))

@@ -1,12 +1,15 @@
 """The model that a dataset's owner has chosen, and the one that proposes until that is trained."""
 
+import shutil
+
 from sqlalchemy import func, or_, select
 from sqlalchemy.orm import Session
 
 from annotator.errors import NotFoundError
 from annotator.learning.architectures import get_architecture
-from annotator.learning.models import current_model, newest_model
+from annotator.learning.models import DELETED, current_model, model_history, newest_model
 from annotator.records.tables import Dataset, Model, Revision, now
+from annotator.workspace import Workspace
 from ml.registry import DEFAULT_MODEL
 
 LABELS_FROM_SCRATCH = 100  # A model without a starter is not trained unasked on fewer placed pupils.
@@ -26,11 +29,27 @@ def put_to_work(session: Session, dataset: Dataset) -> None:
 
 def go_back_to(session: Session, dataset: Dataset, model_id: int) -> None:
     """Any of the dataset's models, also one that the gate has refused."""
-    if not (model := session.get(Model, model_id)) or model.dataset_id != dataset.id:
+    if not (model := session.get(Model, model_id)) or model.dataset_id != dataset.id or model.verdict == DELETED:
         raise NotFoundError(f"{dataset.name} has no model {model_id}.")
     choose_architecture(session, dataset, model.architecture)
     if model.id != current_model(session, dataset).id:
         _bring_back(session, model, "chosen by hand")
+
+
+def delete_model(workspace: Workspace, dataset: Dataset, model_id: int) -> str:
+    """Its files go for good. If it was at work, the newest model that is left takes over."""
+    with workspace.database.writing() as session:
+        history = model_history(session, dataset)
+        if not (folder := next((model.folder for model in history if model.id == model_id), None)):
+            raise NotFoundError(f"{dataset.name} has no trained model {model_id}.")
+        was_at_work = current_model(session, dataset).folder == folder
+        for model in history:
+            if model.folder == folder:
+                model.passed, model.verdict = False, DELETED
+        if was_at_work:
+            _bring_back(session, current_model(session, dataset), "put back to work")
+    shutil.rmtree(workspace.models / folder, ignore_errors=True)
+    return f"Model {model_id} of {dataset.name} is deleted."
 
 
 def _bring_back(session: Session, model: Model, why: str) -> None:

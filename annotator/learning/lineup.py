@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from sqlalchemy import func, select
 
-from annotator.records.tables import TURNS, Dataset, Frame
+from annotator.records.tables import TURNS, TWIN_DELAY, Dataset, Frame
 from annotator.workspace import Workspace
 from ml.prediction import Proposal
 from ml.pupil import Array
@@ -33,4 +33,5 @@ class Lineup:
 
     def wait(self, frame: Any, proposal: Proposal, look: Array) -> float:
         counts = max(1, self._frames[frame.subject_id]), self._labels[frame.subject_id]
-        return wait(worth(proposal, look, self._looks, *counts), (frame.turn + 0.5) / TURNS)
+        delay = 1 if frame.twin in (None, frame.id) else TWIN_DELAY
+        return delay * wait(worth(proposal, look, self._looks, *counts), (frame.turn + 0.5) / TURNS)

@@ -19,6 +19,7 @@ from ml.registry import STARTERS, Architecture
 if TYPE_CHECKING:
     from ml.prediction import Proposer
 
+DELETED = "Deleted."  # as a verdict: its row stays, since frames name the model that proposed for them
 _HISTORY = select(Model).where(Model.dataset_id == bindparam("dataset")).order_by(Model.id.desc())
 _CURRENT = _HISTORY.where(Model.passed).limit(1)
 
@@ -33,7 +34,7 @@ def current_model(session: Session, dataset: Dataset) -> Model:
 
 
 def newest_model(session: Session, dataset: Dataset, name: str, refused_too: bool = False) -> Model | None:
-    query = _HISTORY.limit(1) if refused_too else _CURRENT
+    query = _HISTORY.where(Model.verdict != DELETED).limit(1) if refused_too else _CURRENT
     return session.scalar(query.where(Model.architecture == name), {"dataset": dataset.id})
 
 

@@ -10,7 +10,7 @@ from annotator.learning.lineup import Lineup
 from annotator.learning.models import current_model, load_model
 from annotator.progress import Progress
 from annotator.records.pupils import pupil_columns
-from annotator.records.standing import show_proposals
+from annotator.records.standing import show_proposals, update_frames
 from annotator.records.tables import UNPLACED, Dataset, Frame, Model, StoredPrediction
 from annotator.workspace import Workspace
 from ml.prediction import Proposal
@@ -21,11 +21,18 @@ from ml.teaching import glance
 _CHUNK = 384  # frames a transaction, so that a labeller's save never waits long
 
 
-def propose_all(workspace: Workspace, dataset: Dataset, threads: int, progress: Progress) -> int:
-    """Works in the teaching order, which it renews, until a newer model takes over. Returns the frames done."""
+def propose_all(
+    workspace: Workspace, dataset: Dataset, threads: int, progress: Progress, part: int = 0, parts: int = 1
+) -> int:
+    """Works on one part of the frames, in the teaching order, which it renews, until a newer model takes over.
+
+    Returns the frames done.
+    """
     with workspace.database.reading() as session:
         model, lineup = current_model(session, dataset), Lineup(workspace, dataset)
-        ids = session.scalars(select(Frame.id).where(_waiting(model)).order_by(Frame.wait, Frame.turn)).all()
+        ids = session.scalars(
+            select(Frame.id).where(_waiting(model), Frame.id % parts == part).order_by(Frame.wait, Frame.turn)
+        ).all()
     network, looks, done = load_model(workspace, model, dataset.kind, gpu=True), {}, 0
 
     def read(frame: Any) -> Array:
@@ -34,19 +41,19 @@ def propose_all(workspace: Workspace, dataset: Dataset, threads: int, progress: 
         return image
 
     for start in range(0, len(ids), _CHUNK):
-        query = select(Frame.id, Frame.turn, Frame.subject_id, Frame.digest, Frame.index)
+        query = select(Frame.id, Frame.turn, Frame.subject_id, Frame.twin, Frame.digest, Frame.index)
         with workspace.database.reading() as session:
             frames = session.execute(query.where(Frame.id.in_(ids[start : start + _CHUNK]), ~Frame.labelled)).all()
         # Predicting pauses for the write: with its threads running, the lock would be held many times as long.
         found = list(predict_stream(network, frames, read, threads))
         waits = [
-            {"id": frame.id, "wait": lineup.wait(frame, proposal, looks.pop(frame.id))} for frame, proposal in found
+            {"frame": frame.id, "wait": lineup.wait(frame, proposal, looks.pop(frame.id))} for frame, proposal in found
         ]
-        with workspace.database.writing() as session:
+        with workspace.database.writing(durable=False) as session:
             if current_model(session, dataset).id != model.id:
                 break
             _store(session, {frame.id: proposal for frame, proposal in found}, model)
-            session.execute(update(Frame), waits)
+            update_frames(session, waits)
         done += len(found)
         progress("Proposing", min(1, (start + _CHUNK) / len(ids)))
     return done
@@ -55,7 +62,7 @@ def propose_all(workspace: Workspace, dataset: Dataset, threads: int, progress: 
 def propose_now(workspace: Workspace, dataset: Dataset, model: Model, frames: Sequence[Frame]) -> None:
     images = (workspace.frames.grey(frame.digest, frame.index) for frame in frames)
     proposals = load_model(workspace, model, dataset.kind)(images)
-    with workspace.database.writing() as session:
+    with workspace.database.writing(durable=False) as session:
         _store(session, {frame.id: proposal for frame, proposal in zip(frames, proposals, strict=True)}, model)
 
 
@@ -63,19 +70,31 @@ def is_due(frame: Frame, model: Model) -> bool:
     return not frame.labelled and (frame.proposed_by or 0) < model.id
 
 
-def needs_proposals(session: Session, model: Model) -> bool:
-    return session.scalar(select(Frame.id).where(_waiting(model)).limit(1)) is not None
+def count_waiting(session: Session, model: Model, most: int) -> int:
+    return len(session.scalars(select(Frame.id).where(_waiting(model)).limit(most)).all())
 
 
 def replace_predictions(
     session: Session, proposals: Mapping[int, Proposal], model: Model, imported: bool = False
 ) -> None:
     """Imported predictions stand in for `model`'s own until a newer model takes over."""
-    connection, model_id = session.connection(), None if imported else model.id
-    connection.execute(update(Frame).where(Frame.id.in_(proposals)).values(proposed_by=model.id))
+    session.connection().execute(
+        update(Frame).where(Frame.id.in_(proposals)).values(proposed_by=model.id, judged_by=None)
+    )
+    store_predictions(session, proposals, None if imported else model.id)
+
+
+def store_predictions(session: Session, proposals: Mapping[int, Proposal], model_id: int | None) -> None:
+    connection = session.connection()
     connection.execute(delete(StoredPrediction).where(StoredPrediction.frame_id.in_(proposals)))
     rows = [
-        {"frame_id": frame_id, "eye": eye, "model_id": model_id, "confidence": prediction.confidence}
+        {
+            "frame_id": frame_id,
+            "eye": eye,
+            "model_id": model_id,
+            "confidence": prediction.confidence,
+            "state_chance": prediction.state_chance,
+        }
         | pupil_columns(prediction.pupil)
         for frame_id, proposal in proposals.items()
         for eye, prediction in proposal.items()
@@ -99,5 +118,6 @@ def _waiting(model: Model) -> ColumnElement[bool]:
     return (
         (Frame.dataset_id == model.dataset_id)
         & Frame.labelled.is_(False)
+        & ~Frame.left_out
         & (_outdated(model) | (Frame.wait >= UNPLACED))
     )

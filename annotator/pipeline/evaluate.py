@@ -24,7 +24,7 @@ from ml.streaming import predict_stream
 
 def evaluate(root: Path, name: str, model: str, progress: Progress) -> str:
     folds, folder = read_folds(root, name), results_folder(root, name) / model
-    if (untrained := folder / "weights" / NO_SCORES).exists():
+    if untrained := min(folder.glob(f"weights/fold-*/{NO_SCORES}"), default=None):
         folds = Folds(no_scores=untrained.read_text())
     outcomes: list[Outcome] = []
 

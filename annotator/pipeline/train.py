@@ -2,7 +2,7 @@
 
 import multiprocessing
 import signal
-from collections.abc import MutableSequence
+from collections.abc import Callable, MutableSequence
 from concurrent.futures import FIRST_EXCEPTION, ProcessPoolExecutor, wait
 from functools import partial
 from pathlib import Path
@@ -13,6 +13,7 @@ from annotator.learning.architectures import get_architecture
 from annotator.learning.lessons import lesson_of
 from annotator.pipeline.folds import read_folds, results_folder
 from annotator.pipeline.params import read_params
+from annotator.pipeline.sharing import shared_workspace, train_on_workers
 from annotator.progress import Progress
 from annotator.snapshots.layout import snapshot_folder
 from annotator.snapshots.read import Snapshot
@@ -43,10 +44,15 @@ def train_folds(root: Path, name: str, model: str, progress: Progress) -> None:
         draft.write_text(f"{len(folds.numbers)}\n")  # DVC warns about an empty folder, again and again.
     if not wanted:
         return
+    if workspace := shared_workspace(root):
+        train_on_workers(
+            workspace, name, model, {fold: weights_folder(root, name, model, fold) for fold in wanted}, progress
+        )
+        return
     context = multiprocessing.get_context("spawn")
     shares = context.RawArray("d", len(wanted))
     with ProcessPoolExecutor(_processes(len(wanted)), context, _start_process, (shares,)) as pool:
-        runs = [pool.submit(_train_one, root, name, model, fold, place) for place, fold in enumerate(wanted)]
+        runs = [pool.submit(_train_in_process, root, name, model, fold, place) for place, fold in enumerate(wanted)]
         try:
             while True:
                 done, pending = wait(runs, 0.5, FIRST_EXCEPTION)
@@ -75,9 +81,15 @@ def _start_process(shares: MutableSequence[float]) -> None:
     use_threads(1)
 
 
-def _train_one(root: Path, name: str, model: str, fold: int | None, place: int) -> None:
-    folds, params, folder = read_folds(root, name), read_params(root).train, weights_folder(root, name, model, fold)
-    report = partial(_shares.__setitem__, place)
+def _train_in_process(root: Path, name: str, model: str, fold: int | None, place: int) -> None:
+    train_one(root, name, model, fold, weights_folder(root, name, model, fold), partial(_shares.__setitem__, place))
+    _shares[place] = 1
+
+
+def train_one(
+    root: Path, name: str, model: str, fold: int | None, folder: Path, report: Callable[[float], None]
+) -> None:
+    folds, params = read_folds(root, name), read_params(root).train
     with Snapshot(snapshot_folder(root, name)) as snapshot:
         lessons = [
             lesson_of(partial(snapshot.grey, frame), frame.labels, folds.group_of(frame), frame.id)
@@ -86,11 +98,14 @@ def _train_one(root: Path, name: str, model: str, fold: int | None, place: int) 
         ]
         snapshot.open_images()
         try:
-            course = Course(snapshot.kind, params.steps, params.seed, progress=report)
-            school(get_architecture(model), lessons, folder, course)
+            school(
+                get_architecture(model),
+                lessons,
+                folder,
+                Course(snapshot.kind, params.steps, params.seed, progress=report),
+            )
             forget_trial(folder)
             write_card(folder, model, snapshot.kind)
         except NothingToLearnError as error:  # One such dataset must not stop the others.
-            with replacing(folder.with_name(NO_SCORES)) as draft:
+            with replacing(folder / NO_SCORES) as draft:
                 draft.write_text(f"{model} cannot be trained on it: {error}")
-    report(1)

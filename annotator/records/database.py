@@ -1,5 +1,7 @@
 """Connections, transactions and migrations."""
 
+import fcntl
+import os
 import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -20,27 +22,55 @@ _SQLITE_WAIT_SECONDS = 120
 class Database:
     def __init__(self, location: Path | str) -> None:
         self._turn: AbstractContextManager[Any]
+        self.is_sqlite = isinstance(location, Path)
         if isinstance(location, Path):
             url = URL.create("sqlite", database=str(location))
-            self.engine = create_engine(url, connect_args={"timeout": _SQLITE_WAIT_SECONDS}, max_overflow=-1)
+            self.engine = create_engine(
+                url, connect_args={"timeout": _SQLITE_WAIT_SECONDS}, pool_size=16, max_overflow=-1
+            )
             event.listen(self.engine, "connect", _prepare_sqlite)
             event.listen(self.engine, "begin", _begin_sqlite)
             self._reader = self.engine.execution_options(reading=True)
-            self._turn = threading.RLock()  # SQLite's own waiting is by sleeping, and not in turn.
+            self._turn = _Turn(location.parent)
         else:
-            self.engine = create_engine(_postgresql_url(location), pool_pre_ping=True)
+            self.engine = create_engine(
+                _postgresql_url(location),
+                pool_pre_ping=True,
+                pool_size=8,
+                max_overflow=16,
+                connect_args={"connect_timeout": 10},
+            )
+            event.listen(self.engine, "begin", _begin_postgresql)
             self._reader = self.engine.execution_options(isolation_level="REPEATABLE READ")
             self._turn = nullcontext()
+        self._hasty = self.engine.execution_options(hasty=True)
 
     def reading(self) -> Session:
         """Sees one moment's data throughout, and blocks no writer."""
         return Session(self._reader)
 
     @contextmanager
-    def writing(self) -> Iterator[Session]:
-        """Commits, durably, at the end of the block. Keep it short: on SQLite writers take turns."""
-        with self._turn, Session(self.engine, expire_on_commit=False) as session, session.begin():
+    def writing(self, durable: bool = True) -> Iterator[Session]:
+        """Commits at the end of the block. Keep it short: on SQLite writers take turns.
+
+        What can be worked out again need not be `durable`, and then does not wait for the disk.
+        """
+        with (
+            self._turn,
+            Session(self.engine if durable else self._hasty, expire_on_commit=False) as session,
+            session.begin(),
+        ):
             yield session
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+    def scrub(self) -> None:
+        """Rewrites the database's files, so that nothing deleted can be read from them."""
+        with self._turn, self.engine.execution_options(isolation_level="AUTOCOMMIT", bare=True).connect() as connection:
+            for command in ("VACUUM", "PRAGMA wal_checkpoint(TRUNCATE)") if self.is_sqlite else ("VACUUM FULL",):
+                connection.exec_driver_sql(command)
+            connection.invalidate()
 
     def migrate(self, lock: AbstractContextManager[Any]) -> None:
         # Migrations are named NNNN_topic.py, so the usual case is settled without importing Alembic.
@@ -65,6 +95,28 @@ class Database:
             upgrade(config, revision)
 
 
+class _Turn:
+    """Lets writers in one by one, of any process. SQLite's own waiting is by sleeping, and not in turn."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder, self._threads, self._descriptor = str(folder), threading.Lock(), -1
+
+    def __enter__(self) -> None:
+        self._threads.acquire()
+        try:
+            self._descriptor = os.open(self._folder, os.O_RDONLY)
+            fcntl.flock(self._descriptor, fcntl.LOCK_EX)
+        except BaseException:
+            self.__exit__()
+            raise
+
+    def __exit__(self, *_: object) -> None:
+        descriptor, self._descriptor = self._descriptor, -1
+        if descriptor >= 0:
+            os.close(descriptor)
+        self._threads.release()
+
+
 def _postgresql_url(setting: str) -> URL:
     try:
         url = make_url(setting)
@@ -82,5 +134,16 @@ def _prepare_sqlite(connection: Any, _: object) -> None:
 
 
 def _begin_sqlite(connection: Connection) -> None:
-    # A transaction that reads first and writes later fails at once if another wrote between; this one waits.
-    connection.exec_driver_sql("BEGIN" if connection.get_execution_options().get("reading") else "BEGIN IMMEDIATE")
+    options, driver = connection.get_execution_options(), connection.connection.driver_connection
+    assert driver
+    if options.get("reading"):
+        driver.execute("BEGIN")
+    elif not options.get("bare"):
+        driver.execute(f"PRAGMA synchronous={'NORMAL' if options.get('hasty') else 'FULL'}")
+        # A transaction that reads first and writes later fails at once if another wrote between; this one waits.
+        connection.exec_driver_sql("BEGIN IMMEDIATE")
+
+
+def _begin_postgresql(connection: Connection) -> None:
+    if connection.get_execution_options().get("hasty"):
+        connection.exec_driver_sql("SET LOCAL synchronous_commit = off")

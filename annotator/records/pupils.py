@@ -3,19 +3,23 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any
 
 from sqlalchemy import Integer, bindparam, select
 from sqlalchemy.orm import Session
 
 from annotator.label import Label
-from annotator.records.tables import Revision, StoredPrediction
+from annotator.records.tables import Revision, StoredPrediction, User
 from ml.pupil import Contour, Ellipse, Eye, Point, Prediction, Pupil
 
 # The queries behind every key press are built once: building one costs more than running it.
 FRAME_IDS = bindparam("frames", type_=Integer, expanding=True)
 _HISTORY = (
-    select(Revision.__table__).where(Revision.frame_id.in_(FRAME_IDS), ~Revision.in_conflict).order_by(Revision.id)
+    select(*(column for column in Revision.__table__.columns if column.key != "proposal"), User.name)
+    .outerjoin(User)
+    .where(Revision.frame_id.in_(FRAME_IDS), ~Revision.in_conflict)
+    .order_by(Revision.id)
 )
 _PREDICTIONS = select(StoredPrediction.__table__).where(StoredPrediction.frame_id.in_(FRAME_IDS))
 
@@ -25,6 +29,8 @@ class StoredLabel:
     label: Label
     revision_id: int
     save_id: str | None
+    user: str | None  # who caused it; the label names who made it
+    created_at: datetime
 
 
 @dataclass(slots=True)
@@ -48,7 +54,9 @@ def revision_history(session: Session, frame_ids: Iterable[int]) -> defaultdict[
     history: defaultdict[int, dict[Eye, list[StoredLabel]]] = defaultdict(dict)
     for row in session.connection().execute(_HISTORY, {"frames": list(frame_ids)}):
         label = Label(pupil_in(row), row.source, row.labeller, row.reviewed)
-        history[row.frame_id].setdefault(row.eye, []).append(StoredLabel(label, row.id, row.save_id))
+        history[row.frame_id].setdefault(row.eye, []).append(
+            StoredLabel(label, row.id, row.save_id, row.name, row.created_at)
+        )
     return history
 
 
@@ -64,7 +72,7 @@ def standing_labels(revisions: dict[Eye, StoredLabel]) -> dict[Eye, Label]:
 def stored_proposals(session: Session, frame_ids: Iterable[int]) -> defaultdict[int, StoredProposal]:
     found: defaultdict[int, StoredProposal] = defaultdict(StoredProposal)
     for row in session.connection().execute(_PREDICTIONS, {"frames": list(frame_ids)}):
-        found[row.frame_id].eyes[row.eye] = Prediction(pupil_in(row), row.confidence)
+        found[row.frame_id].eyes[row.eye] = Prediction(pupil_in(row), row.confidence, row.state_chance)
         found[row.frame_id].model_id = row.model_id
     return found
 

@@ -26,6 +26,8 @@ def standing_columns(kind: Kind, labels: Mapping[Eye, Label]) -> dict[str, Any]:
         "source": first and first.source,
         "labeller": first and first.labeller,
         "reviewed": bool(said) and all(label.reviewed for label in said),
+        "suspicion": None,  # until the next check
+        "disagreement": None,
     }
 
 

@@ -14,6 +14,8 @@ from ml.registry import DEFAULT_MODEL
 
 TURNS = 2**31
 UNPLACED = 1e29  # A frame that waits longer has no place in the teaching order yet.
+TWIN_DELAY = 1e4  # times as long, a frame waits there if it is not the first of its twins
+LEAST_SUSPICION = 0.05  # odds, from which a label is called suspect
 
 
 def now() -> datetime:
@@ -28,6 +30,10 @@ class JobKind(StrEnum):
     VERSION = "version"
     CHANGES = "changes"
     EXPORT = "export"
+    FOLD = "fold"
+    SURVEY = "survey"
+    EDIT = "edit"
+    ERASE = "erase"
 
 
 class JobStatus(StrEnum):
@@ -36,6 +42,22 @@ class JobStatus(StrEnum):
     DONE = "done"
     FAILED = "failed"
     CANCELLED = "cancelled"
+
+
+class Errand(StrEnum):
+    """What is wanted of a frame, besides a first label."""
+
+    AGAIN = "again"  # It was sent to the queue, or back to its labeller.
+    SECOND = "second"  # another person's opinion
+    DISPUTED = "disputed"  # a reviewer's word, since the two differ
+
+
+class Role(StrEnum):
+    """Each may do all that the ones before it may."""
+
+    LABELLER = "labeller"
+    REVIEWER = "reviewer"
+    OWNER = "owner"
 
 
 class Record(DeclarativeBase):
@@ -53,15 +75,49 @@ class Record(DeclarativeBase):
         dict[str, Any]: JSON(none_as_null=True),
         **{
             choice: Enum(choice, native_enum=False, length=16, values_callable=lambda members: list(map(str, members)))
-            for choice in list[Any]((Eye, JobKind, JobStatus, Kind, Source, State))
+            for choice in list[Any]((Errand, Eye, JobKind, JobStatus, Kind, Role, Source, State))
         },
     }
     id: Mapped[int] = mapped_column(primary_key=True, sort_order=-1)
 
 
+def _partial_index(name: str, condition: str, *columns: str, unique: bool = False) -> Index:
+    return Index(name, *columns, unique=unique, sqlite_where=text(condition), postgresql_where=text(condition))
+
+
 class User(Record):
     __tablename__ = "users"
     name: Mapped[str] = mapped_column(unique=True)
+    created_at: Mapped[datetime] = mapped_column(default=now)
+    is_admin: Mapped[bool] = mapped_column(default=False, server_default=false())  # owns every dataset
+    password_hash: Mapped[str | None]
+    epoch: Mapped[int] = mapped_column(default=0, server_default="0")  # Raising it ends the user's sessions.
+    removed_at: Mapped[datetime | None]  # The row stays, for the labels' sake.
+
+
+class Member(Record):
+    __tablename__ = "members"
+    __table_args__ = (UniqueConstraint("user_id", "dataset_id"),)
+    user_id: Mapped[int] = mapped_column(ForeignKey("users.id"))
+    dataset_id: Mapped[int] = mapped_column(ForeignKey("datasets.id"))
+    role: Mapped[Role]
+
+
+class Token(Record):
+    """For a program, which then acts as its user."""
+
+    __tablename__ = "tokens"
+    user_id: Mapped[int] = mapped_column(ForeignKey("users.id"))
+    name: Mapped[str]
+    token_hash: Mapped[str] = mapped_column(unique=True)
+    created_at: Mapped[datetime] = mapped_column(default=now)
+
+
+class Guess(Record):
+    """A recent try at a password."""
+
+    __tablename__ = "guesses"
+    key: Mapped[str] = mapped_column(index=True)  # a hash of the name, or of the address
     created_at: Mapped[datetime] = mapped_column(default=now)
 
 
@@ -78,6 +134,8 @@ class Dataset(Record):
     kind: Mapped[Kind]
     guide: Mapped[str | None]  # None for the standard one
     architecture: Mapped[str] = mapped_column(default=DEFAULT_MODEL, server_default=DEFAULT_MODEL)  # the chosen model
+    overlap: Mapped[float] = mapped_column(default=0, server_default="0")  # the share of frames that go to two people
+    blind: Mapped[float] = mapped_column(default=0, server_default="0")  # the share shown without a proposal
     created_at: Mapped[datetime] = mapped_column(default=now)
 
 
@@ -115,6 +173,11 @@ class Frame(Record):
         Index(None, "dataset_id", "labelled", "turn", "id"),
         Index(None, "dataset_id", "labelled", "wait", "turn"),
         Index(None, "dataset_id", "id"),
+        Index(None, "subject_id"),
+        _partial_index("ix_frames_errands", "errand IS NOT NULL", "dataset_id", "errand", "id"),
+        _partial_index(
+            "ix_frames_assigned", "assignee_id IS NOT NULL", "dataset_id", "assignee_id", "labelled", "wait", "turn"
+        ),
     )
     dataset_id: Mapped[int] = mapped_column(ForeignKey("datasets.id"))
     path: Mapped[str]
@@ -140,8 +203,53 @@ class Frame(Record):
     labeller: Mapped[str | None]
     reviewed: Mapped[bool] = mapped_column(default=False, server_default=false())
     confidence: Mapped[float | None]
+    errand: Mapped[Errand | None]
+    assignee_id: Mapped[int | None]  # a user's
+    # What curation has found; None until it has looked.
+    brightness: Mapped[float | None]
+    blur: Mapped[float | None]
+    twin: Mapped[int | None]  # the id of the first frame of its group
+    disagreement: Mapped[float | None]
+    suspicion: Mapped[float | None]  # the odds that its label is wrong
+    reason: Mapped[str | None]
+    judged_by: Mapped[str | None]  # a hash of the model whose answer its label was compared with
 
     subject: Mapped[Subject | None] = relationship(lazy="joined", viewonly=True)
+
+
+class Look(Record):
+    __tablename__ = "looks"
+    frame_id: Mapped[int] = mapped_column(ForeignKey("frames.id"), unique=True)
+    signature: Mapped[bytes]
+
+
+class Lease(Record):
+    __tablename__ = "leases"
+    frame_id: Mapped[int] = mapped_column(ForeignKey("frames.id"), unique=True)
+    holder: Mapped[str]
+    until: Mapped[float]  # seconds since 1970
+
+
+class Edit(Record):
+    """A change to many frames, with what undoing it takes."""
+
+    __tablename__ = "edits"
+    dataset_id: Mapped[int] = mapped_column(ForeignKey("datasets.id"))
+    user_id: Mapped[int] = mapped_column(ForeignKey("users.id"))
+    summary: Mapped[str]
+    created_at: Mapped[datetime] = mapped_column(default=now)
+    undone_at: Mapped[datetime | None]
+    changes: Mapped[dict[str, Any]]
+
+
+class Erasure(Record):
+    """Keeps a restore from bringing erased frames back."""
+
+    __tablename__ = "erasures"
+    dataset_id: Mapped[int] = mapped_column(ForeignKey("datasets.id"))
+    last_frame_id: Mapped[int]
+    created_at: Mapped[datetime] = mapped_column(default=now)
+    frames: Mapped[dict[str, Any]]
 
 
 class PupilColumns:
@@ -165,6 +273,7 @@ class Revision(PupilColumns, Record):
     __table_args__ = (
         UniqueConstraint("frame_id", "eye", "save_id"),
         Index(None, "dataset_id", "user_id", "id"),
+        _partial_index("ix_revisions_aside", "in_conflict = true", "dataset_id", "id"),
         Index(None, "dataset_id", "id"),
     )
     dataset_id: Mapped[int] = mapped_column(ForeignKey("datasets.id"))
@@ -198,11 +307,9 @@ class Flag(Record):
 class StoredPrediction(PupilColumns, Record):
     __tablename__ = "predictions"
     __table_args__ = (UniqueConstraint("frame_id", "eye"),)
-    model_id: Mapped[int | None] = mapped_column(ForeignKey("models.id"))  # None if imported
+    model_id: Mapped[int | None] = mapped_column(ForeignKey("models.id"))  # None if imported, or beside a label
     confidence: Mapped[float | None]
-
-
-_ACTIVE = text("status IN ('queued', 'running')")
+    state_chance: Mapped[float | None]
 
 
 class Job(Record):
@@ -210,11 +317,14 @@ class Job(Record):
 
     __tablename__ = "jobs"
     __table_args__ = (
-        Index("ix_jobs_one_active", "dataset_id", "kind", unique=True, sqlite_where=_ACTIVE, postgresql_where=_ACTIVE),
+        _partial_index(
+            "ix_jobs_one_active", "status IN ('queued', 'running')", "dataset_id", "kind", "part", unique=True
+        ),
         Index(None, "dataset_id", "kind", "id"),
     )
     kind: Mapped[JobKind]
     dataset_id: Mapped[int | None] = mapped_column(ForeignKey("datasets.id"))  # None for an import, which may make one
+    part: Mapped[int] = mapped_column(default=0, server_default="0")  # of work that is shared among workers
     arguments: Mapped[dict[str, Any]]
     status: Mapped[JobStatus] = mapped_column(default=JobStatus.QUEUED, index=True)
     progress: Mapped[float] = mapped_column(default=0)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from annotator.formats.writing import spaced
 from ml.pupil import Array, Pupil
 from ml.window import Window
 
@@ -29,19 +30,29 @@ class Drawing:
     shapes: list[Shape]
 
 
-def draw(frame: Array, pupils: Sequence[Pupil], others: Sequence[Pupil] = ()) -> Drawing:
-    window = view_of(frame, [*pupils, *others])
+def draw(frame: Array, pupils: Sequence[Pupil], others: Sequence[Pupil] = (), view: Window | None = None) -> Drawing:
+    view = view or view_of(frame.shape[1], frame.shape[0], [*pupils, *others])
+    return Drawing(
+        f"data:image/jpeg;base64,{base64.b64encode(picture(frame, view)).decode()}", shapes_in(view, pupils, others)
+    )
+
+
+def shapes_in(view: Window, pupils: Sequence[Pupil], others: Sequence[Pupil]) -> list[Shape]:
     shapes = []
     for is_second, pupil in (*((True, pupil) for pupil in others), *((False, pupil) for pupil in pupils)):
-        rings = [pupil.contour.points if pupil.contour else None, pupil.ellipse.outline(40) if pupil.ellipse else None]
-        outlines = [" ".join(map(str, _percent(window, ring))) for ring in rings if ring is not None]
-        shapes.append(Shape(is_second, outlines, pupil.centre and _percent(window, np.array(pupil.centre))))
-    return Drawing(f"data:image/jpeg;base64,{base64.b64encode(picture(frame, window)).decode()}", shapes)
+        rings = [pupil.contour.points if pupil.contour else None, pupil.ellipse.outline(32) if pupil.ellipse else None]
+        outlines = [spaced(_percent(view, ring), 1).decode() for ring in rings if ring is not None]
+        shapes.append(
+            Shape(
+                is_second, outlines, _percent(view, np.array(pupil.centre)).round(1).tolist() if pupil.centre else None
+            )
+        )
+    return shapes
 
 
-def view_of(frame: Array, pupils: Sequence[Pupil]) -> Window:
+def view_of(width: int, height: int, pupils: Sequence[Pupil]) -> Window:
     """Near enough to see a pixel's difference, and wide enough for all of them."""
-    whole = Window.around(frame)
+    whole = Window((width - 1) / 2, (height - 1) / 2, max(width, height))
     if not (places := [place for pupil in pupils if (place := pupil.place())]):
         return whole
     radii = [max(extent.rx, extent.ry) for pupil in pupils if (extent := pupil.extent())]
@@ -59,5 +70,5 @@ def picture(frame: Array, window: Window) -> bytes:
     return cv2.imencode(".jpg", (255 * stretched).astype(np.uint8), [cv2.IMWRITE_JPEG_QUALITY, 85])[1].tobytes()
 
 
-def _percent(window: Window, points: Array) -> list[float]:
-    return list((100 * (window.from_frame(points) + 0.5)).round(2).ravel().tolist())
+def _percent(view: Window, points: Array) -> Array:
+    return np.asarray((points - (view.x, view.y)) * (100 / view.side) + 50)

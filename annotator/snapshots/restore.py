@@ -1,7 +1,7 @@
 """Adds to the database what a snapshot has and it lacks. Nothing is removed, and no label made here is displaced."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict
 from typing import Any
 
@@ -13,9 +13,9 @@ from annotator.datasets import add_dataset, all_datasets, check_name, find_datas
 from annotator.errors import UserError, at
 from annotator.frames.paths import clean_path
 from annotator.labelling.limits import check_pupil
-from annotator.labelling.queue import turn_of
 from annotator.pipeline.dataset_list import list_datasets
 from annotator.progress import Progress
+from annotator.records.frames import add_frames, erased_marks, frame_mark
 from annotator.records.pupils import label_columns, latest_revisions
 from annotator.records.standing import renew_standing
 from annotator.records.tables import Dataset, Flag, Frame, Revision, User
@@ -29,6 +29,10 @@ def restore_dataset(workspace: Workspace, snapshot: Snapshot, progress: Progress
     check_name(snapshot.name)
     frames, notes = list(snapshot.frame_rows()), snapshot.notes()
     with workspace.lock("import"), workspace.frames.intake() as intake:
+        with workspace.database.reading() as session:
+            marks = erased_marks(session, found) if (found := find_dataset(session, snapshot.name)) else set()
+        erased = {row.key for row in frames if frame_mark(*row.key) in marks} if marks else set()
+        frames = [row for row in frames if row.key not in erased]
         for done, row in enumerate(frames):
             progress(f"Restoring {snapshot.name}", done / len(frames))
             intake.hold(row.digest, snapshot.read(row.digest))
@@ -39,7 +43,9 @@ def restore_dataset(workspace: Workspace, snapshot: Snapshot, progress: Progress
                 raise UserError(f"{dataset.name} is of kind {dataset.kind} here, and {snapshot.kind} in the snapshot.")
             new_frames = _add_frames(session, dataset, frames)
             restorer = _Restorer(session, dataset, {row.key: row for row in frames})
-            counts = restorer.add_revisions(snapshot)
+            counts = restorer.add_revisions(
+                lambda: (row for row in snapshot.revision_rows() if (row.path, row.index) not in erased)
+            )
             restorer.add_notes(notes)
             names = [dataset.name for dataset in all_datasets(session)]
     list_datasets(workspace.root, names)
@@ -60,10 +66,10 @@ def _add_frames(session: Session, dataset: Dataset, frames: Sequence[FrameRow]) 
         fields = ("path", "index", "digest", "width", "height", "time", "attributes", "left_out")
         rows = [
             {name: getattr(row, name) for name in fields}
-            | {"dataset_id": dataset.id, "subject_id": subjects.get(row.subject or ""), "turn": turn_of(*row.key)}
+            | {"dataset_id": dataset.id, "subject_id": subjects.get(row.subject or "")}
             for row in some
         ]
-        session.connection().execute(insert(Frame), rows)
+        add_frames(session, rows)
     return len(new)
 
 
@@ -75,15 +81,15 @@ class _Restorer:
         self._ids = {(path, index): id_ for path, index, id_ in session.execute(query.with_for_update())}
         self._users = {user.name: user.id for user in session.scalars(select(User))}
 
-    def add_revisions(self, snapshot: Snapshot) -> Counter[str]:
+    def add_revisions(self, incoming: Callable[[], Iterator[RevisionRow]]) -> Counter[str]:
         """Where an eye was labelled here since, the snapshot's newer revisions are kept in its history as conflicts."""
         query = select(Revision.frame_id, Revision.eye, Revision.created_at, Revision.in_conflict)
         here = {row[:3]: row[3] for row in self._session.execute(query.where(Revision.dataset_id == self._dataset.id))}
         only_here = {key for key, in_conflict in here.items() if not in_conflict}
         if only_here:
-            only_here -= {self._key(row) for row in snapshot.revision_rows()}
+            only_here -= {self._key(row) for row in incoming()}
         ours, disputed, counts = {key[:2] for key in only_here}, {}, Counter[str]()
-        for some in chunks(row for row in snapshot.revision_rows() if self._key(row) not in here):
+        for some in chunks(row for row in incoming() if self._key(row) not in here):
             rows = [self._columns(row) for row in some]
             for row, columns in zip(some, rows, strict=True):
                 if (key := (columns["frame_id"], row.eye)) in ours and not row.in_conflict:

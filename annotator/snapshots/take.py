@@ -17,6 +17,7 @@ from annotator.chunks import chunks
 from annotator.durable import replacing
 from annotator.errors import UserError
 from annotator.frames.store import FrameStore, digest_of
+from annotator.records.frames import erased_marks, frame_mark
 from annotator.records.pupils import pupil_in
 from annotator.records.tables import Dataset, Flag, Frame, Revision, Subject, User
 from annotator.snapshots import layout
@@ -169,6 +170,11 @@ def _check_nothing_is_lost(
         revisions = {row.key for row in old.revision_rows(without=staying)} if old.manifest.format > 1 else set()
     for stamps in _stamps(session, dataset) if revisions else ():
         revisions -= {(*keys[frame], eye, made) for _, frame, eye, made, _ in stamps}
+    erased = erased_marks(session, dataset)
+    frames, revisions = (
+        {key for key in frames if frame_mark(*key) not in erased},
+        {key for key in revisions if frame_mark(*key[:2]) not in erased},
+    )
     if frames or revisions:
         raise UserError(
             f"snapshots/{dataset.name} has {counted(len(frames), 'frame')} and {counted(len(revisions), 'revision')} "

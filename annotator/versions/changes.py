@@ -92,8 +92,8 @@ def _page(
         of_sort, drawn = [change for change in changes if change.sort == sort], []
         for change in of_sort[:_MOST_DRAWN]:
             pixels = read_grey((later if change.after else earlier).read(change.frame.digest), change.frame.index)
-            pupils = [[pupil] if pupil else [] for pupil in (change.after, change.before)]
-            drawn.append((change, draw(pixels, *pupils)))
+            after, before = ([pupil] if pupil else [] for pupil in (change.after, change.before))
+            drawn.append((change, draw(pixels, after, before)))
         if of_sort:
             sections.append((sort, len(of_sort), drawn))
     return render(workspace.root, "changes.html", name=name, summary=summary, sections=sections)

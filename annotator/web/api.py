@@ -1,53 +1,90 @@
 """What the labelling screen calls."""
 
+from collections.abc import Sequence
 from dataclasses import asdict
-from typing import Annotated, Literal
+from typing import Annotated, Any
 
 from flask import Blueprint, Response, abort, request
 from flask.typing import ResponseReturnValue
 from pydantic import BaseModel, Field
 from sqlalchemy.orm import Session
 
-from annotator.datasets import get_dataset, tally
+from annotator.curation.browse import frames_by_id
+from annotator.curation.filters import Filter
+from annotator.datasets import tally
 from annotator.errors import UserError
 from annotator.frames.display import for_browser
 from annotator.jobs.ledger import is_training
 from annotator.labelling.assist import fit_at, snap_to_contour, snap_to_edge
-from annotator.labelling.cards import fresh_cards
+from annotator.labelling.cards import for_second_opinion, frame_cards, fresh_cards
+from annotator.labelling.leases import IS_FREE, Asker, hold_only
 from annotator.labelling.messages import Id, Message, PupilMessage, pupil_json
 from annotator.labelling.pace import recent_pace
-from annotator.labelling.queue import next_in_order, next_shuffled, next_teaching
+from annotator.labelling.queue import Order, Wish, hand_out, next_frames
 from annotator.labelling.saves import record_saves
 from annotator.learning.models import current_model
-from annotator.records.tables import Frame
+from annotator.records.tables import Errand, Frame, Role
 from annotator.web import current
+from annotator.web.access import needs
+from annotator.web.recent import recently
 from ml.pupil import Point
 
 blueprint = Blueprint("api", __name__, url_prefix="/api")
 
+Tab = Annotated[str, Field(pattern=r"^[\w-]{0,40}$", description="Names the asker among the user's tabs and programs")]
+Ids = Annotated[list[Id], Field(max_length=1000)]
 
-class _QueueQuery(BaseModel):
-    after: Id | None = None
+
+class Asking(BaseModel):
     count: Annotated[int, Field(ge=1, le=100)] = 1
-    order: Literal["shuffled", "imported", "teaching"] = "shuffled"
-    skip: Annotated[list[Id], Field(max_length=1000)]
+    skip: Ids = []
+    tab: Tab = ""
+
+    @classmethod
+    def fields(cls) -> dict[str, Any]:
+        return request.args.to_dict() | {
+            "skip": [id_ for ids in request.args.getlist("skip") for id_ in ids.split(",") if id_]
+        }
 
 
-class _Click(Message):
+class QueueQuery(Asking):
+    after: Id | None = None
+    order: Order = "shuffled"
+
+
+class ReviewQuery(Asking):
+    filter: str = ""
+
+
+class Holding(Message):
+    tab: Tab = ""
+    frames: Ids
+
+
+class Click(Message):
     point: tuple[float, float]
 
 
-class _Saves(Message):
+class Saves(Message):
     user: str | None = None  # who made them, if the sender knows
     saves: Annotated[list[object], Field(max_length=200)]
 
 
+@blueprint.get("/datasets")
+@needs("user")
+def datasets() -> ResponseReturnValue:
+    return {
+        "datasets": [{"name": each.name, "kind": each.kind, "role": role} for each, role in current.datasets().items()]
+    }
+
+
 @blueprint.get("/datasets/<name>")
+@needs(Role.LABELLER)
 def status(name: str) -> ResponseReturnValue:
+    dataset = current.dataset(name)
     with current.workspace().database.reading() as session:
-        dataset = get_dataset(session, name)
         model, pace = current_model(session, dataset), recent_pace(session, dataset, current.user())
-        return asdict(tally(session, dataset)) | {
+        return asdict(recently(tally, dataset)) | {
             "model": {"id": model.id, "title": model.title},
             "training": is_training(session, dataset),
             "pace": pace and asdict(pace),
@@ -55,36 +92,66 @@ def status(name: str) -> ResponseReturnValue:
 
 
 @blueprint.get("/datasets/<name>/queue")
+@needs(Role.LABELLER)
 def queue(name: str) -> ResponseReturnValue:
-    query = _QueueQuery.model_validate(request.args.to_dict() | {"skip": request.args.getlist("skip")})
-    dataset = current.dataset(name)
+    query, dataset = QueueQuery.model_validate(Asking.fields()), current.dataset(name)
+    asker, wish = Asker(current.user(), query.tab), Wish(query.order, query.after, query.skip)
 
-    def find(session: Session, more: int) -> list[Frame]:
-        if query.order == "teaching":
-            return next_teaching(session, dataset, current.user(), query.skip, query.count + more)
-        after = session.get(Frame, query.after) if query.after else None
-        if query.order == "imported":
-            return next_in_order(session, dataset, after, query.count + more)
-        return next_shuffled(session, dataset, current.user(), after, query.count + more)
+    def find(session: Session, count: int = query.count) -> list[Frame]:
+        return next_frames(session, dataset, asker, wish, count)
 
-    return {"frames": fresh_cards(current.workspace(), dataset, find)}
+    cards = fresh_cards(current.workspace(), dataset, hand_out(current.workspace(), asker, find), find)
+    return {"frames": list(map(for_second_opinion, cards))}
+
+
+@blueprint.get("/datasets/<name>/review")
+@needs(Role.REVIEWER)
+def review(name: str) -> ResponseReturnValue:
+    query, dataset = ReviewQuery.model_validate(Asking.fields()), current.dataset(name)
+    asker, database = Asker(current.user(), query.tab), current.workspace().database
+    is_due = (
+        Frame.labelled
+        & (~Frame.reviewed | (Frame.errand == Errand.DISPUTED))
+        & Frame.errand.is_distinct_from(Errand.AGAIN)
+    )
+    with database.reading() as session:  # A filter may take long, so it is not run while writers wait.
+        due = Filter.parse(query.filter).ids(session, dataset).where(is_due, IS_FREE, Frame.id.not_in(query.skip))
+        found: Sequence[Frame] = frames_by_id(session, list(session.scalars(due.limit(query.count), asker.values)))
+    found = hand_out(current.workspace(), asker, lambda _: found)
+    with database.reading() as session:
+        return {"frames": frame_cards(session, dataset, found)}
+
+
+@blueprint.post("/datasets/<name>/leases")
+@needs(Role.LABELLER)
+def hold(name: str) -> ResponseReturnValue:
+    body = Holding.model_validate_json(request.get_data())
+    with current.workspace().database.writing(durable=False) as session:
+        return {"lost": hold_only(session, Asker(current.user(), body.tab), current.dataset(name).id, body.frames)}
 
 
 @blueprint.get(f"/datasets/<name>{current.FRAME}")
+@needs(Role.LABELLER)
 def card(name: str, frame_id: int) -> ResponseReturnValue:
     frame = current.frame(frame_id, dataset := current.dataset(name))
-    return fresh_cards(current.workspace(), dataset, lambda *_: [frame])[0]
+    return fresh_cards(current.workspace(), dataset, [frame])[0]
 
 
 @blueprint.post(f"{current.FRAME}/fit")
+@needs(Role.LABELLER)
 def fit(frame_id: int) -> ResponseReturnValue:
-    point = Point(*_Click.model_validate_json(request.get_data()).point)
-    return {"pupil": pupil_json(fit_at(current.workspace(), current.frame(frame_id), point))}
+    frame = current.frame(frame_id)
+    return {
+        "pupil": pupil_json(
+            fit_at(current.workspace(), frame, Point(*Click.model_validate_json(request.get_data()).point))
+        )
+    }
 
 
 @blueprint.post(f"{current.FRAME}/snap")
+@needs(Role.LABELLER)
 def snap(frame_id: int) -> ResponseReturnValue:
-    shape, frame = PupilMessage.model_validate_json(request.get_data()).pupil(), current.frame(frame_id)
+    frame, shape = current.frame(frame_id), PupilMessage.model_validate_json(request.get_data()).pupil()
     if shape.ellipse:
         return {"pupil": pupil_json(snap_to_edge(current.workspace(), frame, shape.ellipse))}
     if shape.contour:
@@ -93,6 +160,7 @@ def snap(frame_id: int) -> ResponseReturnValue:
 
 
 @blueprint.get(f"{current.FRAME}/image")
+@needs(Role.LABELLER)
 def image(frame_id: int) -> ResponseReturnValue:
     frame = current.frame(frame_id)
     display = for_browser(current.workspace().frames.read(frame.digest), frame.index)
@@ -100,8 +168,9 @@ def image(frame_id: int) -> ResponseReturnValue:
 
 
 @blueprint.post("/saves")
+@needs("user")
 def save() -> ResponseReturnValue:
-    body = _Saves.model_validate_json(request.get_data())
-    if body.user not in (None, current.user().name):
-        abort(401, f"These labels are {body.user}'s, but {current.user().name} is signed in.")
-    return {"outcomes": list(map(asdict, record_saves(current.workspace(), current.user(), body.saves)))}
+    body, user = Saves.model_validate_json(request.get_data()), current.user()
+    if body.user not in (None, user.name):
+        abort(401, f"These labels are {body.user}'s, but {user.name} is signed in.")
+    return {"outcomes": [vars(each) for each in record_saves(current.workspace(), user, body.saves)]}

@@ -1,54 +1,99 @@
 """The app factory."""
 
+import logging
 from collections.abc import Sequence
 from datetime import timedelta
 
-from flask import Flask, Response, jsonify, render_template, request
+from flask import Flask, Response, g, jsonify, render_template, request
 from flask.typing import ResponseReturnValue
 from flask_wtf import CSRFProtect
 from pydantic import ValidationError
+from sqlalchemy.exc import InterfaceError, OperationalError
+from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 from werkzeug.exceptions import HTTPException, SecurityError
+from werkzeug.middleware.proxy_fix import ProxyFix
 
 from annotator.assets import ASSETS
-from annotator.errors import NotFoundError, UserError, first_fault
-from annotator.web import api, auth, jobs, pages, recordings, sheets, transfer, versions
+from annotator.errors import NotFoundError, TooManyError, UserError, first_fault
+from annotator.web import (
+    access,
+    api,
+    auth,
+    curation,
+    current,
+    grid,
+    jobs,
+    openapi,
+    pages,
+    recordings,
+    sheets,
+    team,
+    transfer,
+    versions,
+)
+from annotator.web.throttle import Throttle
 from annotator.workspace import Workspace
 
 LOOPBACK_NAMES = ("localhost", "127.0.0.1", "[::1]")
 MAX_REQUEST_BYTES = 16_000_000  # An upload has a limit of its own.
+_STRANGERS_BYTES = 4000
+_TOPICS = (api, auth, curation, grid, jobs, openapi, pages, recordings, sheets, team, transfer, versions)
 _HEADERS = {
     "Content-Security-Policy": (
-        "default-src 'self'; img-src 'self' data:; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
+        "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src 'self' data:; "
+        "base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
     ),
     "Cross-Origin-Resource-Policy": "same-origin",
     "Referrer-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
 }
+_log = logging.getLogger(__name__)
 
 
-def create_app(workspace: Workspace, hosts: Sequence[str] = ()) -> Flask:
+def create_app(workspace: Workspace, hosts: Sequence[str] = (), behind_proxy: bool = False) -> Flask:
+    """`behind_proxy` is for one proxy that ends TLS, whose word on the client's address is then believed."""
     app = Flask(__name__, template_folder=ASSETS / "templates", static_folder=ASSETS / "static")
-    app.extensions["workspace"] = workspace
+    app.extensions |= {"workspace": workspace, "throttle": Throttle()}
     app.config.update(
         SECRET_KEY=workspace.secret,
         TRUSTED_HOSTS=[*LOOPBACK_NAMES, *hosts],
         # Cookies ignore ports, and two workspaces on one machine must not sign each other out.
         SESSION_COOKIE_NAME=f"annotator-{workspace.identity}",
         SESSION_COOKIE_SAMESITE="Lax",
+        SESSION_COOKIE_SECURE=behind_proxy,
         SESSION_REFRESH_EACH_REQUEST=False,
         PERMANENT_SESSION_LIFETIME=timedelta(days=30),
         MAX_CONTENT_LENGTH=MAX_REQUEST_BYTES,
         WTF_CSRF_TIME_LIMIT=None,
+        WTF_CSRF_CHECK_DEFAULT=False,
     )
-    # In this order: nobody's upload is read before they are known, nor its token before its limit is raised.
-    auth.require_sign_in(app)
-    app.before_request(transfer.allow_large_upload)
-    CSRFProtect(app)
-    for topic in (auth, pages, api, sheets, recordings, jobs, transfer, versions):
+    app.json.sort_keys = False  # type: ignore[attr-defined]
+    app.jinja_env.globals |= {
+        "workspace_identity": workspace.identity,
+        "may": current.may,
+        "owns_any": current.owns_any,
+    }
+    csrf = CSRFProtect(app)
+
+    @app.before_request
+    def guard() -> None:
+        """In this order: nobody's upload is read before they are known, nor its token before its limit is raised."""
+        access.admit()
+        if not g.user:
+            request.max_content_length = _STRANGERS_BYTES
+        transfer.allow_large_upload()
+        if not g.by_token:  # A browser never sends a token by itself.
+            csrf.protect()
+
+    for topic in _TOPICS:
         app.register_blueprint(topic.blueprint)
     for kind in (HTTPException, UserError, ValidationError):
         app.register_error_handler(kind, _explain)
+    for trouble in (OperationalError, InterfaceError, PoolTimeoutError, OSError):
+        app.register_error_handler(trouble, _ask_to_wait)
     app.after_request(_add_headers)
+    if behind_proxy:
+        app.wsgi_app = ProxyFix(app.wsgi_app)  # type: ignore[method-assign]
     return app
 
 
@@ -57,19 +102,31 @@ def _explain(error: Exception) -> ResponseReturnValue:
         advice = "This server does not go by that name. Start it with `annotator serve --allow-host NAME`.\n"
         return Response(advice, 400, mimetype="text/plain")
     if isinstance(error, HTTPException):
-        status, message = error.code or 500, error.description
-    elif isinstance(error, ValidationError):
-        status, message = 400, first_fault(error)
-    else:
-        status, message = 404 if isinstance(error, NotFoundError) else 400, str(error)
-    if request.path.startswith("/api/"):
+        return _refusal(error.code or 500, error.description or "")
+    if isinstance(error, ValidationError):
+        return _refusal(400, first_fault(error))
+    return _refusal(
+        404 if isinstance(error, NotFoundError) else 429 if isinstance(error, TooManyError) else 400, str(error)
+    )
+
+
+def _ask_to_wait(error: Exception) -> ResponseReturnValue:
+    _log.error("%s %s: %s", request.method, request.url_rule, getattr(error, "orig", error))
+    return _refusal(503, "The server's database or disk cannot be used just now. Its log says why.")
+
+
+def _refusal(status: int, message: str) -> ResponseReturnValue:
+    if request.path.startswith("/api/") or g.get("by_token"):
         return jsonify(error=message), status
-    return render_template("signed_out.html" if status == 401 else "error.html", message=message), status
+    return render_template(
+        "error.html" if g.get("user") and status != 401 else "signed_out.html", message=message
+    ), status
 
 
 def _add_headers(response: Response) -> Response:
-    for name, value in _HEADERS.items():
-        response.headers.setdefault(name, value)
+    response.headers.extend({name: value for name, value in _HEADERS.items() if name not in response.headers})
+    if request.is_secure:
+        response.headers["Strict-Transport-Security"] = "max-age=31536000"
     # Frames and labels are biometric data, and stay out of the browser's disk cache.
     response.headers["Cache-Control"] = "private, no-cache" if request.endpoint == "static" else "no-store"
     return response

@@ -1,64 +1,95 @@
-"""Signing in and out. Every route needs a user, except the one that takes a link."""
+"""Signing in and out, and a user's own account."""
 
-from functools import lru_cache
+import logging
 
-from flask import Blueprint, Flask, abort, redirect, request, session, url_for
+from flask import Blueprint, abort, g, redirect, render_template, request, session, url_for
 from flask.typing import ResponseReturnValue
-from flask_login import LoginManager, UserMixin, current_user, login_user
 from flask_wtf.csrf import generate_csrf
-from werkzeug.exceptions import SecurityError
 
-from annotator.accounts import redeem_token
+from annotator.accounts import passwords, tokens
+from annotator.accounts.links import redeem_link
+from annotator.errors import UserError
 from annotator.records.tables import User
 from annotator.web import current
+from annotator.web.access import needs, start_session
 
 blueprint = Blueprint("auth", __name__)
-
-
-class _SignedIn(UserMixin):  # type: ignore[misc]
-    def __init__(self, record: User) -> None:
-        self.id, self.record = record.id, record
-
-
-def require_sign_in(app: Flask) -> None:
-    manager = LoginManager(app)
-    manager.session_protection = None
-    manager.user_loader(lru_cache(256)(_load_user))  # Users are neither renamed nor removed.
-    app.before_request(_refuse_strangers)
-    app.jinja_env.globals["workspace_identity"] = app.extensions["workspace"].identity
+_log = logging.getLogger(__name__)
 
 
 @blueprint.get("/sign-in/<token>")
-def sign_in(token: str) -> ResponseReturnValue:
-    if request.method == "GET" and (user := redeem_token(current.workspace(), token)):
-        session.clear()
-        session.permanent = True
-        login_user(_SignedIn(user))
-        generate_csrf()  # Now, since tabs that each made their own would undo one another's.
-    elif not current_user.is_authenticated:
+@needs("nothing")
+def by_link(token: str) -> ResponseReturnValue:
+    if request.method == "GET" and (user := redeem_link(current.workspace(), token)):
+        return _signed_in(user, by_link=True)
+    if not g.user:
         abort(401, "That link has been used, or has expired.")
     return redirect(url_for("pages.datasets"))
 
 
+@blueprint.post("/sign-in")
+@needs("nothing")
+def by_password() -> ResponseReturnValue:
+    if not (user := _check(request.form["name"].strip(), request.form["password"])):
+        abort(401, "That name and password do not go together.")
+    return _signed_in(user)
+
+
 @blueprint.post("/sign-out")
+@needs("user")
 def sign_out() -> ResponseReturnValue:
     session.clear()
     return redirect(url_for("pages.datasets"))
 
 
 @blueprint.get("/api/session")
+@needs("user")
 def describe_session() -> ResponseReturnValue:
-    return {"user": current.user().name, "csrf": generate_csrf()}
+    return {"user": current.user().name, "csrf": "" if g.by_token else generate_csrf()}
 
 
-def _load_user(user_id: str) -> _SignedIn | None:
+@blueprint.get("/account")
+@needs("user")
+def account(secret: str | None = None) -> str:
     with current.workspace().database.reading() as records:
-        user = records.get(User, int(user_id))
-    return _SignedIn(user) if user else None
+        own = tokens.tokens_of(records, current.user())
+    return render_template("account.html", tokens=own, secret=secret, asks_old=_asks_old(), shortest=passwords.SHORTEST)
 
 
-def _refuse_strangers() -> None:
-    if isinstance(request.routing_exception, SecurityError):
-        raise request.routing_exception
-    if request.endpoint != "auth.sign_in" and not current_user.is_authenticated:
-        abort(401, "You are not signed in.")
+@blueprint.post("/account/password")
+@needs("user")
+def change_password() -> ResponseReturnValue:
+    if _asks_old() and not _check(current.user().name, request.form["old"]):
+        raise UserError("That is not your present password. If you have forgotten it, ask for a sign-in link.")
+    if request.form["new"] != request.form["again"]:
+        raise UserError("The two new passwords differ.")
+    start_session(passwords.set_password(current.workspace(), current.user(), request.form["new"]))
+    return redirect(url_for(".account", saved=1), 303)
+
+
+@blueprint.post("/account/tokens")
+@needs("user")
+def change_tokens() -> ResponseReturnValue:
+    with current.workspace().database.writing() as records:
+        if "revoke" in request.args:
+            tokens.revoke_token(records, current.user(), request.args["revoke"])
+            return redirect(url_for(".account"), 303)
+        secret = tokens.add_token(records, current.user(), request.form["name"].strip())
+    return account(secret)
+
+
+def _asks_old() -> bool:
+    """A link is how a forgotten password is reset."""
+    return bool(current.user().password_hash) and not session.get("by_link")
+
+
+def _check(name: str, password: str) -> User | None:
+    return passwords.check_password(current.workspace(), name, password, request.remote_addr or "")
+
+
+def _signed_in(user: User, by_link: bool = False) -> ResponseReturnValue:
+    start_session(user, by_link)
+    g.pop("csrf_token", None)
+    generate_csrf()  # Now, since tabs that each made their own would undo one another's.
+    _log.info("%r signed in from %s", user.name, request.remote_addr)
+    return redirect(url_for("pages.datasets"))

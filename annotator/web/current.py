@@ -1,14 +1,24 @@
-"""The workspace and the user of the request in hand."""
+"""The workspace, the user and the datasets of the request in hand. A dataset is given only to one who has the role."""
 
-from flask import current_app
-from flask_login import current_user
+from typing import Any
 
-from annotator.datasets import get_dataset
+from flask import abort, current_app, g
+from sqlalchemy import bindparam, select
+
+from annotator.accounts.users import allows, roles_of
+from annotator.datasets import all_datasets, is_name
 from annotator.errors import NotFoundError
-from annotator.records.tables import Dataset, Frame, User
+from annotator.records.tables import Dataset, Frame, Member, Role, User
 from annotator.workspace import Workspace
 
 FRAME = "/frames/<int(max=2147483647):frame_id>"
+_WITH_ROLE = select(Dataset, Member.role).outerjoin(
+    Member, (Member.dataset_id == Dataset.id) & (Member.user_id == bindparam("user"))
+)
+_BY_NAME = _WITH_ROLE.where(Dataset.name == bindparam("name"))
+_BY_FRAME = (
+    _WITH_ROLE.add_columns(Frame).join(Frame, Frame.dataset_id == Dataset.id).where(Frame.id == bindparam("frame"))
+)
 
 
 def workspace() -> Workspace:
@@ -17,18 +27,53 @@ def workspace() -> Workspace:
 
 
 def user() -> User:
-    found: User = current_user.record
+    found: User = g.user
     return found
 
 
 def dataset(name: str) -> Dataset:
-    with workspace().database.reading() as session:
-        return get_dataset(session, name)
+    """One that is not the user's is not there, for all that they can tell."""
+    if "dataset" not in g or g.dataset.name != name:
+        with workspace().database.reading() as session:
+            row = session.execute(_BY_NAME, {"name": name, "user": user().id}).first() if is_name(name) else None
+        _admit(row, f"There is no dataset named {name!r} among yours.")
+    found: Dataset = g.dataset
+    return found
 
 
 def frame(frame_id: int, within: Dataset | None = None) -> Frame:
     with workspace().database.reading() as session:
-        found = session.get(Frame, frame_id)
-    if not found or (within and found.dataset_id != within.id):
-        raise NotFoundError(f"There is no frame {frame_id}{f' in {within.name}' if within else ''}.")
+        row = session.execute(_BY_FRAME, {"frame": frame_id, "user": user().id}).first()
+    _admit(None if within and row and row.Dataset.id != within.id else row, f"There is no frame {frame_id}.")
+    assert row
+    found: Frame = row.Frame
     return found
+
+
+def datasets(needed: Role = Role.LABELLER) -> dict[Dataset, Role]:
+    with workspace().database.reading() as session:
+        roles = roles_of(session, user())
+        return {each: roles[each.id] for each in all_datasets(session) if allows(roles.get(each.id), needed)}
+
+
+def owns_any() -> bool:
+    if "owns_any" not in g:
+        g.owns_any = user().is_admin or bool(datasets(Role.OWNER))
+    return bool(g.owns_any)
+
+
+def may(needed: str) -> bool:
+    """In the dataset that the request is about."""
+    return allows(g.get("role"), Role(needed))
+
+
+def require(needed: Role) -> None:
+    if not may(needed):
+        abort(403, f"That takes the role {needed} in {g.dataset.name}, and yours is {g.role}.")
+
+
+def _admit(row: Any, missing: str) -> None:
+    if not row or not (role := Role.OWNER if user().is_admin else row.role):
+        raise NotFoundError(missing)
+    g.dataset, g.role = row.Dataset, role
+    require(g.need if isinstance(g.need, Role) else Role.OWNER)

@@ -1,52 +1,64 @@
 """The page of models and jobs."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from flask import Blueprint, Response, redirect, render_template, request, send_file, url_for
 from flask.typing import ResponseReturnValue
 
-from annotator.datasets import all_datasets, tally
+from annotator.datasets import tally
 from annotator.errors import NotFoundError
 from annotator.jobs import ledger
+from annotator.jobs.crew import count_workers, queue_of, unserved_queues
 from annotator.jobs.outputs import output_of
 from annotator.jobs.retraining import next_training, request_training, switch_model
-from annotator.learning.choice import LABELS_FROM_SCRATCH, go_back_to
-from annotator.learning.models import current_model, model_history
-from annotator.records.tables import Job, JobKind, JobStatus
+from annotator.learning.choice import LABELS_FROM_SCRATCH, delete_model, go_back_to
+from annotator.learning.models import DELETED, current_model, model_history
+from annotator.records.tables import Job, JobKind, JobStatus, Role
 from annotator.reports.pages import POLICY, as_served
 from annotator.web import current
+from annotator.web.access import needs
+from annotator.web.recent import recently
 from ml.registry import ARCHITECTURES
 
 blueprint = Blueprint("jobs", __name__)
+_MOST_LISTED = 30
 _JOB = "/jobs/<int(max=2147483647):job_id>"
 
 
 @blueprint.get("/jobs")
+@needs("user")
 def overview() -> str:
+    owned = current.datasets(Role.OWNER)
     with current.workspace().database.reading() as session:
         rows = [
             (
                 each,
-                tally(session, each),
+                recently(tally, each),
                 model_history(session, each),
                 current_model(session, each),
                 *next_training(session, each),
             )
-            for each in all_datasets(session)
+            for each in owned
         ]
-        jobs = ledger.recent_jobs(session)
+        names = {each.name for each in owned}
+        jobs = [job for job in ledger.recent_jobs(session) if current.user().is_admin or _dataset_of(job) in names][
+            :_MOST_LISTED
+        ]
     return render_template(
         "jobs.html",
         rows=rows,
         jobs=jobs,
-        has_worker=ledger.has_worker(current.workspace()),
+        unserved=unserved_queues(current.workspace()),
+        deleted=DELETED,
         architectures=ARCHITECTURES,
         labels_from_scratch=LABELS_FROM_SCRATCH,
     )
 
 
 @blueprint.post("/datasets/<name>/train")
+@needs(Role.OWNER)
 def train(name: str) -> ResponseReturnValue:
     dataset = current.dataset(name)
     request_training(current.workspace(), dataset, dataset.architecture)
@@ -54,12 +66,14 @@ def train(name: str) -> ResponseReturnValue:
 
 
 @blueprint.post("/datasets/<name>/model")
+@needs(Role.OWNER)
 def choose(name: str) -> ResponseReturnValue:
     switch_model(current.workspace(), current.dataset(name), request.form.get("model", ""))
     return redirect(url_for(".overview"), 303)
 
 
 @blueprint.post("/datasets/<name>/models/<int(max=2147483647):model_id>")
+@needs(Role.OWNER)
 def use(name: str, model_id: int) -> ResponseReturnValue:
     dataset = current.dataset(name)
     with current.workspace().database.writing() as session:
@@ -67,13 +81,22 @@ def use(name: str, model_id: int) -> ResponseReturnValue:
     return redirect(url_for(".overview"), 303)
 
 
+@blueprint.post("/datasets/<name>/models/<int(max=2147483647):model_id>/delete")
+@needs(Role.OWNER)
+def delete(name: str, model_id: int) -> ResponseReturnValue:
+    delete_model(current.workspace(), current.dataset(name), model_id)
+    return redirect(url_for(".overview"), 303)
+
+
 @blueprint.post(f"{_JOB}/cancel")
+@needs(Role.REVIEWER)
 def cancel(job_id: int) -> ResponseReturnValue:
-    ledger.cancel(current.workspace(), job_id)
+    ledger.cancel(current.workspace(), _job(job_id).id)
     return redirect(url_for(".overview"), 303)
 
 
 @blueprint.get(_JOB)
+@needs(Role.REVIEWER)
 def page(job_id: int) -> str:
     job = _job(job_id)
     file = output_of(current.workspace(), job_id) if job.status == JobStatus.DONE else None
@@ -82,12 +105,14 @@ def page(job_id: int) -> str:
 
 
 @blueprint.get(f"/api{_JOB}")
+@needs(Role.REVIEWER)
 def status(job_id: int) -> ResponseReturnValue:
     job = _job(job_id)
     return {"status": job.status, "progress": job.progress, "message": _message(job)}
 
 
 @blueprint.get(f"{_JOB}/result")
+@needs(Role.OWNER)
 def result(job_id: int) -> ResponseReturnValue:
     if not (file := output_of(current.workspace(), _job(job_id).id)):
         raise NotFoundError("That job has no result. One is kept for a day.")
@@ -96,8 +121,7 @@ def result(job_id: int) -> ResponseReturnValue:
 
 def start_job(kind: JobKind, arguments: dict[str, Any], back: str = "/versions") -> ResponseReturnValue:
     """And goes to the page that follows it."""
-    job = ledger.enqueue(current.workspace(), kind, None, arguments | {"user": current.user().name, "back": back})
-    assert job  # Only a job that belongs to a dataset can find another in its way.
+    job = ledger.request(current.workspace(), kind, arguments | {"user": current.user().name, "back": back})
     return redirect(url_for("jobs.page", job_id=job.id), 303)
 
 
@@ -108,12 +132,25 @@ def standalone(path: Path) -> Response:
 
 
 def _job(job_id: int) -> Job:
+    """An administrator's, the owner's of its dataset, or the own of one who has the view's role there."""
     with current.workspace().database.reading() as session:
-        if job := session.get(Job, job_id):
+        job = session.get(Job, job_id)
+    if job and not current.user().is_admin:
+        with suppress(NotFoundError):
+            current.dataset(_dataset_of(job))
+            if job.arguments.get("user") != current.user().name:
+                current.require(Role.OWNER)
             return job
-    raise NotFoundError(f"There is no job {job_id}.")
+    if not (job and current.user().is_admin):
+        raise NotFoundError(f"There is no job {job_id}.")
+    return job
+
+
+def _dataset_of(job: Job) -> str:
+    return job.dataset.name if job.dataset else str(job.arguments.get("dataset", ""))
 
 
 def _message(job: Job) -> str:
-    waiting = "Waiting for its turn" if ledger.has_worker(current.workspace()) else "Waiting for `annotator worker`"
+    has_worker = count_workers(current.workspace(), queue_of(job.kind))
+    waiting = "Waiting for its turn" if has_worker else "Waiting for `annotator worker`"
     return job.message or (waiting if job.is_active else "It was cancelled.")

@@ -1,42 +1,52 @@
 """The list of datasets, a dataset's guide and flags, and the labelling screen."""
 
-from flask import Blueprint, abort, redirect, render_template, request, url_for
-from flask.typing import ResponseReturnValue
+import shutil
 
-from annotator.accounts import FIRST_USER
-from annotator.datasets import all_datasets, frame_at, tally
+from flask import Blueprint, redirect, render_template, request, url_for
+from flask.typing import ResponseReturnValue
+from sqlalchemy import select
+from sqlalchemy.exc import DBAPIError
+
+from annotator.datasets import frame_at, tally
+from annotator.jobs.crew import unserved_queues
 from annotator.labelling import guide
 from annotator.labelling.flags import flags_in, resolve_flag
 from annotator.labelling.messages import MAX_COMMENT
 from annotator.labelling.recordings import recordings_in
 from annotator.learning.models import current_model
+from annotator.records.tables import Role
 from annotator.web import current
+from annotator.web.access import needs
+from annotator.web.recent import recently
 
 blueprint = Blueprint("pages", __name__)
+_LEAST_FREE_BYTES = 200_000_000
 
 
 @blueprint.get("/")
+@needs("user")
 def datasets() -> str:
     with current.workspace().database.reading() as session:
-        rows = [(each, tally(session, each), current_model(session, each)) for each in all_datasets(session)]
+        rows = [
+            (each, role, recently(tally, each), current_model(session, each))
+            for each, role in current.datasets().items()
+        ]
     return render_template("datasets.html", rows=rows)
 
 
 @blueprint.get("/datasets/<name>")
+@needs(Role.LABELLER)
 def dataset(name: str) -> str:
     chosen = current.dataset(name)
     with current.workspace().database.reading() as session:
-        flags, videos = flags_in(session, chosen), recordings_in(session, chosen)
+        flags, videos = flags_in(session, chosen), recently(recordings_in, chosen)
     text, limit = guide.guide_of(chosen), guide.MAX_LENGTH
-    return render_template(
-        "dataset.html", dataset=chosen, flags=flags, videos=videos, guide=text, limit=limit, is_owner=_is_owner()
-    )
+    return render_template("dataset.html", dataset=chosen, flags=flags, videos=videos, guide=text, limit=limit)
 
 
 @blueprint.post("/datasets/<name>/guide")
+@needs(Role.OWNER)
 def edit_guide(name: str) -> ResponseReturnValue:
-    if not _is_owner():
-        abort(403, "Only the owner can change the guide.")
     chosen = current.dataset(name)
     with current.workspace().database.writing() as session:
         guide.set_guide(session, chosen, request.form["guide"])
@@ -44,21 +54,35 @@ def edit_guide(name: str) -> ResponseReturnValue:
 
 
 @blueprint.post("/datasets/<name>/flags/<int(max=2147483647):flag_id>/resolve")
+@needs(Role.REVIEWER)
 def resolve(name: str, flag_id: int) -> ResponseReturnValue:
     with current.workspace().database.writing() as session:
-        resolve_flag(session, flag_id)
+        resolve_flag(session, current.dataset(name), flag_id)
     return redirect(url_for(".dataset", name=name), 303)
 
 
 @blueprint.get("/datasets/<name>/label")
+@needs(Role.LABELLER)
 def label(name: str) -> ResponseReturnValue:
     chosen = current.dataset(name)
     if path := request.args.get("path"):  # as a report names a frame: ids differ between copies of a dataset
         with current.workspace().database.reading() as session:
             frame = frame_at(session, chosen, path, request.args.get("index", 0, int))
         return redirect(url_for(".label", name=name, frame=frame.id))
+    if "review" in request.args:
+        current.require(Role.REVIEWER)
     return render_template("label.html", dataset=chosen, guide=guide.guide_of(chosen), max_comment=MAX_COMMENT)
 
 
-def _is_owner() -> bool:
-    return current.user().name == FIRST_USER
+@blueprint.get("/health")
+@needs("nothing")
+def health() -> ResponseReturnValue:
+    """For a monitor. It tells a stranger nothing of the data."""
+    workspace = current.workspace()
+    try:
+        with workspace.database.reading() as session:
+            has_database = session.scalar(select(1)) == 1
+    except DBAPIError:
+        has_database = False
+    parts = {"database": has_database, "disk": shutil.disk_usage(workspace.home).free > _LEAST_FREE_BYTES}
+    return parts | {"workers": not unserved_queues(workspace)}, 200 if all(parts.values()) else 503

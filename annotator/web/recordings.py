@@ -9,45 +9,55 @@ from pydantic import BaseModel
 from annotator.labelling.cards import frame_cards, fresh_cards
 from annotator.labelling.messages import Id
 from annotator.labelling.recordings import neighbour, stretch, trace_of
+from annotator.records.tables import Role
 from annotator.web import current
+from annotator.web.access import needs
 
 blueprint = Blueprint("recordings", __name__)
 _FRAME = f"/api/datasets/<name>{current.FRAME}"
 
 
-class _Step(BaseModel):
+class Video(BaseModel):
+    path: str
+
+
+class Step(BaseModel):
     way: Literal["next", "previous"]
 
 
-class _Range(BaseModel):
+class Range(BaseModel):
     to: Id
 
 
 @blueprint.get("/datasets/<name>/video")
+@needs(Role.LABELLER)
 def page(name: str) -> str:
     return render_template("video.html", dataset=current.dataset(name), path=request.args["path"])
 
 
 @blueprint.get("/api/datasets/<name>/trace")
+@needs(Role.LABELLER)
 def trace(name: str) -> ResponseReturnValue:
     with current.workspace().database.reading() as session:
-        return trace_of(session, current.dataset(name), request.args["path"])
+        return trace_of(session, current.dataset(name), Video.model_validate(request.args.to_dict()).path)
 
 
 @blueprint.get(f"{_FRAME}/neighbour")
+@needs(Role.LABELLER)
 def step(name: str, frame_id: int) -> ResponseReturnValue:
-    way, dataset = _Step.model_validate(request.args.to_dict()).way, current.dataset(name)
+    way, dataset = Step.model_validate(request.args.to_dict()).way, current.dataset(name)
     with current.workspace().database.reading() as session:
         found = neighbour(session, current.frame(frame_id, dataset), way == "next")
-    return fresh_cards(current.workspace(), dataset, lambda *_: [found])[0]
+    return fresh_cards(current.workspace(), dataset, [found])[0]
 
 
 @blueprint.get(f"{_FRAME}/range")
+@needs(Role.LABELLER)
 def between(name: str, frame_id: int) -> ResponseReturnValue:
-    last, dataset = _Range.model_validate(request.args.to_dict()).to, current.dataset(name)
+    last, dataset = Range.model_validate(request.args.to_dict()).to, current.dataset(name)
     with current.workspace().database.reading() as session:
         return {
             "frames": frame_cards(
-                session, stretch(session, current.frame(frame_id, dataset), current.frame(last, dataset))
+                session, dataset, stretch(session, current.frame(frame_id, dataset), current.frame(last, dataset))
             )
         }

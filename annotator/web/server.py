@@ -1,56 +1,84 @@
-"""`annotator serve`: the app on Waitress, with a worker beside it."""
+"""`annotator serve`: the app on Gunicorn, with a worker beside it."""
 
 import errno
-import logging
 import os
 import socket
 import subprocess
 import sys
-import threading
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
 from urllib.parse import urlsplit
 
-from waitress import create_server
+from flask import Flask
+from gunicorn.app.base import BaseApplication
 
-from annotator.accounts import sign_in_link
+from annotator.accounts.links import first_link
 from annotator.errors import UserError
 from annotator.jobs.broker import broker_settings
-from annotator.jobs.supervise import stop
+from annotator.jobs.keeper import stop
 from annotator.web.app import create_app
-from annotator.web.transfer import MAX_UPLOAD_BYTES
 from annotator.workspace import DEFAULT_PORT, Workspace
 
 _EVERY_ADDRESS = ("0.0.0.0", "::")
-_STOP_SECONDS = 10
+_STOP_SECONDS = 12
+_SETTINGS = {
+    "worker_class": "gthread",
+    "threads": 8,
+    "keepalive": 75,
+    "timeout": 120,
+    "graceful_timeout": 2,
+    "limit_request_line": 8190,
+    "loglevel": "warning",
+    "forwarded_allow_ips": "",
+    "control_socket_disable": True,
+}
 
 
-def serve(
-    workspace: Workspace,
-    host: str,
-    port: int | None,
-    names: Sequence[str],
-    with_worker: bool,
-    say: Callable[[str], None],
-) -> None:
+@dataclass(frozen=True)
+class Listening:
+    host: str
+    port: int | None
+    names: Sequence[str]
+    public_url: str | None
+    processes: int
+
+
+class _Gunicorn(BaseApplication):  # type: ignore[misc]
+    def __init__(self, app: Flask, settings: dict[str, Any]) -> None:
+        self._app, self._settings = app, settings
+        super().__init__()
+
+    def load_config(self) -> None:
+        for name, value in self._settings.items():
+            self.cfg.set(name, value)
+
+    def load(self) -> Flask:
+        return self._app
+
+
+def serve(workspace: Workspace, wanted: Listening, with_worker: bool, say: Callable[[str], None]) -> None:
     broker_settings(workspace)  # A wrong setting is reported here, not by a worker that dies over and over.
-    listener = _listen(workspace, host, port)
+    host, public = wanted.host, urlsplit(wanted.public_url or "")
+    if wanted.public_url and (public.scheme != "https" or not public.hostname or public.path.strip("/")):
+        raise UserError("--public-url is the proxy's address, such as https://labels.example.org, with no path.")
+    listener = _listen(workspace, host, wanted.port)
     own_name = socket.gethostname() if host in _EVERY_ADDRESS else f"[{host}]" if ":" in host else host
-    names = [*names, own_name]
-    workspace.address_file.write_text(f"http://{names[0]}:{listener.getsockname()[1]}")
-    logging.getLogger("waitress.queue").setLevel(logging.ERROR)
-    server = create_server(
-        create_app(workspace, names),
-        sockets=[listener],
-        threads=8,
-        max_request_body_size=MAX_UPLOAD_BYTES,
-        asyncore_use_poll=True,
-        ident="annotator",
-    )
-    say(f"Sign in with this link, which works once:\n\n    {sign_in_link(workspace)}\n")
-    say("For another, run `annotator link`. Stop with Ctrl-C.")
-    with _worker_beside(workspace) if with_worker else nullcontext():
-        server.run()
+    names = [*wanted.names, own_name, *filter(None, [public.hostname])]
+    address = f"https://{public.netloc}" if public.hostname else f"http://{names[0]}:{listener.getsockname()[1]}"
+    workspace.address_file.write_text(address)
+    app, link = create_app(workspace, names, behind_proxy=bool(public.hostname)), first_link(workspace)
+    say(f"Sign in with this link, which works once:\n\n    {link}\n" if link else f"Sign in at {address}")
+    say("For another link, run `annotator link`. Stop with Ctrl-C.")
+    workspace.database.engine.dispose()  # Each process makes connections of its own.
+
+    command = [sys.executable, "-P", "-m", "annotator.jobs.keeper", str(workspace.root)]
+    keeper, own = subprocess.Popen(command, stdin=subprocess.DEVNULL) if with_worker else None, os.getpid()
+    try:
+        _Gunicorn(app, _SETTINGS | {"bind": f"fd://{listener.detach()}", "workers": wanted.processes}).run()
+    finally:
+        if keeper and os.getpid() == own:  # A web process leaves by this way too.
+            stop(keeper, _STOP_SECONDS)
 
 
 def _listen(workspace: Workspace, host: str, port: int | None) -> socket.socket:
@@ -66,26 +94,3 @@ def _listen(workspace: Workspace, host: str, port: int | None) -> socket.socket:
             return socket.create_server((host, 0), family=family)
     except OSError as error:
         raise UserError(f"Cannot listen on {host}: {error.strerror}. Choose another --port or --host.") from error
-
-
-@contextmanager
-def _worker_beside(workspace: Workspace) -> Iterator[None]:
-    """Starts a worker, and another whenever that one dies."""
-    command = [sys.executable, "-P", "-m", "annotator", "worker", "--workspace", str(workspace.root)]
-    stopping = threading.Event()
-
-    def keep_running() -> None:
-        while not stopping.is_set():
-            worker = subprocess.Popen([*command, "--parent", str(os.getpid())], stdin=subprocess.DEVNULL)
-            while worker.poll() is None and not stopping.wait(0.2):
-                pass
-            stop(worker, _STOP_SECONDS)
-            stopping.wait(2)
-
-    keeper = threading.Thread(target=keep_running)
-    keeper.start()
-    try:
-        yield
-    finally:
-        stopping.set()
-        keeper.join()

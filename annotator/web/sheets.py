@@ -7,29 +7,40 @@ from flask.typing import ResponseReturnValue
 from pydantic import BaseModel, Field
 
 from annotator.labelling.cards import frame_cards
+from annotator.labelling.leases import Asker
 from annotator.labelling.messages import Id
+from annotator.labelling.queue import hand_out
 from annotator.labelling.sheets import sheet_frames
+from annotator.records.tables import Role
 from annotator.web import current
+from annotator.web.access import needs
+from annotator.web.api import Tab
 from ml.pupil import State
 
 blueprint = Blueprint("sheets", __name__)
 
 
-class _Query(BaseModel):
+class Query(BaseModel):
     state: Literal["open", "closed"] = "open"
     after: Id = 0
     count: Annotated[int, Field(ge=1, le=100)] = 50
+    tab: Tab = ""
 
 
 @blueprint.get("/datasets/<name>/sheet")
+@needs(Role.LABELLER)
 def page(name: str) -> str:
-    query = _Query.model_validate(request.args.to_dict())
+    query = Query.model_validate(request.args.to_dict())
     return render_template("sheet.html", dataset=current.dataset(name), state=query.state)
 
 
 @blueprint.get("/api/datasets/<name>/sheet")
+@needs(Role.LABELLER)
 def frames(name: str) -> ResponseReturnValue:
-    query, dataset = _Query.model_validate(request.args.to_dict()), current.dataset(name)
-    with current.workspace().database.reading() as session:
-        found = sheet_frames(session, dataset, State(query.state), query.after, query.count)
-        return {"frames": frame_cards(session, found)}
+    query, dataset = Query.model_validate(request.args.to_dict()), current.dataset(name)
+    asker, workspace = Asker(current.user(), query.tab), current.workspace()
+    with workspace.database.reading() as session:  # The search may take long, so it is not made while writers wait.
+        found = sheet_frames(session, dataset, asker, State(query.state), query.after, query.count)
+    held = hand_out(workspace, asker, lambda _: found)
+    with workspace.database.reading() as session:
+        return {"frames": frame_cards(session, dataset, held)}

@@ -2,30 +2,36 @@
 
 import secrets
 import shutil
+from collections import Counter
+from contextlib import closing
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from flask import Blueprint, Response, render_template, request
+from flask import Blueprint, Response, abort, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 from werkzeug.datastructures import FileStorage, MultiDict
 
-from annotator.datasets import NAME_PATTERN, all_datasets, check_name
+from annotator.datasets import NAME_PATTERN, check_name
 from annotator.errors import UserError
 from annotator.exporting.destinations import export_zip
+from annotator.exporting.files import export_files
 from annotator.exporting.selection import Selection
 from annotator.formats import FORMATS, WRITABLE
 from annotator.frames.paths import clean_path
 from annotator.importing.options import Options
-from annotator.jobs.ledger import enqueue
-from annotator.records.tables import JobKind
+from annotator.jobs import ledger
+from annotator.progress import silent
+from annotator.records.tables import JobKind, Role
 from annotator.versions.git import get_version
 from annotator.web import current
+from annotator.web.access import needs
 from annotator.web.jobs import start_job
 from ml.pupil import State
 
 MAX_UPLOAD_BYTES = 20_000_000_000
 MAX_UPLOAD_FILES = 50_000
+_EXPORT_LISTS = ("subjects", "states", "attributes")
 _LOOSE = "upload"  # the folder in which files that are not zips are imported together
 
 blueprint = Blueprint("transfer", __name__)
@@ -33,41 +39,61 @@ blueprint = Blueprint("transfer", __name__)
 
 def allow_large_upload() -> None:
     if request.endpoint == "transfer.upload":
+        if not current.owns_any():
+            abort(403, "Only a dataset's owner can upload.")
         request.max_content_length, request.max_form_parts = MAX_UPLOAD_BYTES, MAX_UPLOAD_FILES + 10
 
 
 @blueprint.get("/upload")
+@needs("user")
 def upload_page() -> str:
-    with current.workspace().database.reading() as session:
-        return render_template(
-            "upload.html", datasets=all_datasets(session), name_pattern=NAME_PATTERN, formats=FORMATS
-        )
+    return render_template(
+        "upload.html", datasets=current.datasets(Role.OWNER), name_pattern=NAME_PATTERN, formats=FORMATS
+    )
 
 
 @blueprint.post("/api/uploads")
+@needs(Role.OWNER)
 def upload() -> ResponseReturnValue:
     options, dataset = Options.checked(**_with_lists(request.form, "regions")), request.form.get("dataset", "")
     check_name(dataset)
+    if not current.user().is_admin:  # who alone makes new ones
+        current.dataset(dataset)
     workspace, name = current.workspace(), secrets.token_hex(8)
     try:
         paths = _receive(request.files.getlist("files"), workspace.uploads / name)
-        arguments = options.model_dump(mode="json") | {"dataset": dataset, "upload": name, "paths": paths}
-        job = enqueue(workspace, JobKind.IMPORT, None, arguments)
+        arguments = options.model_dump(mode="json") | {
+            "dataset": dataset,
+            "upload": name,
+            "paths": paths,
+            "user": current.user().name,
+        }
+        job = ledger.request(workspace, JobKind.IMPORT, arguments)
     except BaseException:
         shutil.rmtree(workspace.uploads / name, ignore_errors=True)
         raise
-    assert job  # An import belongs to no dataset yet, so no other job is in its way.
     return {"job": job.id}, 202
 
 
 @blueprint.get("/export")
+@needs("user")
 def export_page() -> str:
-    with current.workspace().database.reading() as session:
-        datasets = all_datasets(session)
-    return render_template("export.html", datasets=datasets, formats=WRITABLE, states=list(State))
+    datasets = current.datasets(Role.OWNER)
+    fixed = {name: request.values[name] for name in ("version", "filter", "frames", "but") if request.values.get(name)}
+    return render_template(
+        "export.html", datasets=datasets, formats=WRITABLE, states=list(State), fixed=fixed, given=request.values
+    )
+
+
+@blueprint.post("/export/picked")
+@needs("user")
+def export_picked() -> str:
+    """The same page, for frames that are too many to name in an address."""
+    return export_page()
 
 
 @blueprint.get("/export.zip")
+@needs(Role.OWNER)
 def export() -> ResponseReturnValue:
     selection = _selection(request.args)
     if selection.version:
@@ -80,15 +106,38 @@ def export() -> ResponseReturnValue:
 
 
 @blueprint.post("/export")
-def export_version() -> ResponseReturnValue:
+@needs(Role.OWNER)
+def export_later() -> ResponseReturnValue:
+    """For a version, or for frames that were picked one by one."""
     selection = _selection(request.form)
-    get_version(current.workspace().root, selection.version or "")
-    return start_job(JobKind.EXPORT, {"dataset": selection.dataset, "selection": selection.model_dump(mode="json")})
+    if selection.version:
+        get_version(current.workspace().root, selection.version)
+    arguments = {"dataset": selection.dataset, "selection": selection.model_dump(mode="json")}
+    return start_job(JobKind.EXPORT, arguments, url_for("pages.dataset", name=selection.dataset))
+
+
+@blueprint.get("/api/datasets/<name>/labels.csv")
+@needs(Role.OWNER)
+def labels(name: str) -> ResponseReturnValue:
+    bare = {
+        "dataset": name,
+        "format": "table",
+        "no_images": True,
+        "masks": False,
+        "crops": False,
+        "split": None,
+        "version": None,
+    }
+    files = export_files(
+        current.workspace(), Selection.checked(**_with_lists(request.args, *_EXPORT_LISTS) | bare), silent, Counter()
+    )
+    with closing(files):
+        return Response(next(files)[1], mimetype="text/csv")
 
 
 def _selection(fields: MultiDict[str, str]) -> Selection:
     current.dataset(fields.get("dataset", ""))
-    return Selection.checked(**_with_lists(fields, "subjects", "states", "attributes"))
+    return Selection.checked(**_with_lists(fields, *_EXPORT_LISTS))
 
 
 def _with_lists(fields: MultiDict[str, str], *names: str) -> dict[str, Any]:

@@ -3,15 +3,15 @@
 from flask import Blueprint, Response, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
-from annotator.datasets import all_datasets
 from annotator.errors import NotFoundError
 from annotator.pipeline.adopt import adopt_final, final_models
-from annotator.records.tables import JobKind
+from annotator.records.tables import JobKind, Role
 from annotator.reports.summary import card_of, summary_in
 from annotator.versions.contents import datasets_in
 from annotator.versions.git import all_versions, get_version
 from annotator.versions.naming import MAX_MESSAGE, NAME_PATTERN, check_new_version
 from annotator.web import current
+from annotator.web.access import needs
 from annotator.web.jobs import standalone, start_job
 
 blueprint = Blueprint("versions", __name__)
@@ -19,10 +19,10 @@ _MOST_LISTED = 50
 
 
 @blueprint.get("/versions")
+@needs("user")
 def overview() -> str:
     root = current.workspace().root
-    with current.workspace().database.reading() as session:
-        names = [dataset.name for dataset in all_datasets(session)]
+    names = [dataset.name for dataset in current.datasets(Role.OWNER)]
     versions = all_versions(root)
     holdings = {version: datasets_in(root, version) for version in versions[:_MOST_LISTED]}
     datasets = [
@@ -37,6 +37,7 @@ def overview() -> str:
 
 
 @blueprint.post("/versions")
+@needs("admin")
 def create() -> ResponseReturnValue:
     name, message = request.form["name"].strip(), request.form.get("message", "").strip()
     check_new_version(current.workspace().root, name, message)
@@ -44,6 +45,7 @@ def create() -> ResponseReturnValue:
 
 
 @blueprint.get("/datasets/<name>/report")
+@needs(Role.REVIEWER)
 def report(name: str) -> ResponseReturnValue:
     if not (path := current.workspace().root / f"results/{current.dataset(name).name}.html").exists():
         raise NotFoundError(f"{name} has no report yet. Make a version, or run `dvc repro`.")
@@ -51,6 +53,7 @@ def report(name: str) -> ResponseReturnValue:
 
 
 @blueprint.get("/datasets/<name>/card")
+@needs(Role.OWNER)
 def card(name: str) -> ResponseReturnValue:
     root = current.workspace().root
     text = card_of(root, current.dataset(name).name, get_version(root, request.args["version"]))
@@ -58,6 +61,7 @@ def card(name: str) -> ResponseReturnValue:
 
 
 @blueprint.post("/datasets/<name>/changes")
+@needs(Role.OWNER)
 def changes(name: str) -> ResponseReturnValue:
     old, new = request.form["old"], request.form.get("new") or None
     for version in filter(None, (old or "?", new)):
@@ -66,6 +70,7 @@ def changes(name: str) -> ResponseReturnValue:
 
 
 @blueprint.post("/datasets/<name>/adopt")
+@needs(Role.OWNER)
 def adopt(name: str) -> ResponseReturnValue:
     adopt_final(current.workspace(), current.dataset(name), request.args.get("model"))
     return redirect(url_for("jobs.overview"), 303)

@@ -15,12 +15,13 @@ from annotator.records.database import Database
 
 DATASET_LIST = "datasets.yaml"
 ADDRESS_FILE = ".annotator/address"  # where `serve` last listened
+IN_POSTGRESQL = ".annotator/uses-postgresql"  # It keeps a forgotten setting from opening an empty database.
 DEFAULT_PORT = 8642
 
 
 class Workspace:
-    def __init__(self, root: Path) -> None:
-        """Opens the workspace, and migrates its database."""
+    def __init__(self, root: Path, sqlite: bool = False) -> None:
+        """Opens the workspace, and migrates its database: with `sqlite` its own, whatever the setting names."""
         self.root = root.resolve()
         if not (self.root / DATASET_LIST).is_file():
             raise UserError(
@@ -36,15 +37,18 @@ class Workspace:
         self.uploads = self.home / "uploads"
         self.outputs = self.home / "outputs"  # files that jobs have made, in a folder for each
         self.address_file = self.root / ADDRESS_FILE
-        url = os.environ.get("ANNOTATOR_DATABASE_URL")
-        elsewhere = self.home / "uses-postgresql"
+        url = None if sqlite else os.environ.get("ANNOTATOR_DATABASE_URL")
+        elsewhere, own = self.root / IN_POSTGRESQL, self.home / "annotator.db"
         if not url and elsewhere.exists():
+            raise UserError("This workspace's data is in PostgreSQL: set ANNOTATOR_DATABASE_URL.")
+        self.database = Database(url or own)
+        if url and not elsewhere.exists() and own.exists() and any(self.frames.root.glob("??/*")):
             raise UserError(
-                f"This workspace's data is in PostgreSQL: set ANNOTATOR_DATABASE_URL. (For SQLite, delete {elsewhere}.)"
+                "This workspace's data is in SQLite. Move it with `annotator move-database`, "
+                "or unset ANNOTATOR_DATABASE_URL."
             )
-        self.database = Database(url or self.home / "annotator.db")
         self.database.migrate(self.lock("migrate"))
-        if url:
+        if url and not elsewhere.exists():
             elsewhere.touch()
 
     def lock(self, name: str) -> FileLock:

@@ -28,7 +28,9 @@ class FacePredictor:
             apart = math.dist(first.centre, second.centre) / (_APART * first.crop.side)
             centre = second.centre if apart > 1 else Point(*np.mean([first.centre, second.centre], axis=0).tolist())
             confidence = float(chances.max()) * second.sureness / (1 + apart**4)
-            predictions.append(Prediction(Pupil(layout.STATES[chances.argmax()], centre), confidence))
+            predictions.append(
+                Prediction(Pupil(layout.STATES[chances.argmax()], centre), confidence, float(chances.max()))
+            )
         return predictions
 
     def fit_at(self, image: Array, point: Point) -> Pupil:

@@ -59,7 +59,11 @@ class FastPredictor:
         for i, look in zip(opened, self._recentre([looks[i] for i in opened]), strict=True):
             looks[i] = look
         return [
-            Prediction(look.pupil(state), float(chance.max() * (look.sureness if state == State.OPEN else 1)))
+            Prediction(
+                look.pupil(state),
+                float(chance.max() * (look.sureness if state == State.OPEN else 1)),
+                float(chance.max()),
+            )
             for look, state, chance in zip(looks, states, chances, strict=True)
         ]
 

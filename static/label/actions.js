@@ -1,6 +1,7 @@
 /** Everything that can be done on the labelling screen, grouped as the panel shows it. */
 import { byId } from "../dom.js";
 import { Recording } from "./recording.js";
+import { REVIEW } from "./supply.js";
 
 /** @typedef {import("../commands.js").Command} Command */
 /** @typedef {{ title: string, columns: number, commands: Command[] }} Group */
@@ -62,7 +63,7 @@ function frameGroup(stage) {
     title: "Frame",
     columns: 2,
     commands: [
-      { name: "Accept", keys: ["Enter"], run: accept, primary: true, movesOn: true },
+      { name: REVIEW === null ? "Accept" : "Approve", keys: ["Enter"], run: accept, primary: true, movesOn: true },
       state("Open", "O", "open"),
       state("Closed", "C", "closed"),
       state("Hidden", "H", "hidden"),
@@ -71,8 +72,10 @@ function frameGroup(stage) {
       { name: "Skip", keys: ["S"], run: () => sitting.forward() },
       { name: "Undo", keys: ["Z", "Ctrl+Z"], run: afresh(() => sitting.undo()) },
       { name: "Redo", keys: ["Y", "Shift+Z", "Ctrl+Shift+Z", "Ctrl+Y"], run: afresh(() => sitting.redo()) },
-      { name: "Flag", keys: ["F"], run: () => sitting.frame && openDialog("flag") },
-      { name: "Guide", keys: ["G", "?"], run: () => openDialog("guide") },
+      { name: REVIEW === null ? "Flag" : "Send back", keys: ["F"], run: () => sitting.frame && openDialog("flag") },
+      REVIEW === null
+        ? { name: "Guide", keys: ["G", "?"], run: () => openDialog("guide") }
+        : { name: "Take other", keys: ["/"], run: () => sitting.takeAlternative(), movesOn: true },
     ],
   };
 }
@@ -82,11 +85,12 @@ function timeGroup({ sitting }) {
   const recording = new Recording(sitting);
   return {
     title: "In time",
-    columns: 3,
+    columns: 4,
     commands: [
       { name: "Earlier frame", face: "‹", keys: ["["], repeats: true, run: () => recording.step("previous") },
       { name: "Later frame", face: "›", keys: ["]"], repeats: true, run: () => recording.step("next") },
       { name: "Range closed", face: "Blink", keys: [";"], run: () => recording.closeRange(), isOn: () => Boolean(recording.start) },
+      { name: "Drop the range", face: "", keys: ["Escape"], run: () => (recording.start = null) },
     ],
   };
 }

@@ -1,6 +1,7 @@
 /** A frame in a labeller's hands: what is stored for it, and what is on screen. */
 import { newSaveId, outbox } from "../outbox.js";
 import { NO_PUPIL, proposed, stored } from "./drafts.js";
+import { REVIEW } from "./supply.js";
 
 /** @typedef {Record<string, Draft>} Drafts by eye */
 
@@ -29,6 +30,8 @@ export class Frame {
       this.drafts[eye] = untouched ? proposed(pupil ?? card.proposal.eyes[eye]?.pupil ?? NO_PUPIL) : stored(pupil);
     }
     this.opened = this.drafts;
+    /** Whether it needs a save even if nothing is changed: an approval, or word that it has been looked at again. */
+    this.awaitsWord = REVIEW !== null || card.errand === "again";
     /** The drafts that its label was made from, if it has one. @type {Drafts | null} */
     this.saved = labelled ? this.drafts : null;
   }
@@ -40,6 +43,14 @@ export class Frame {
     outbox.add(dataset, [{ id, frame: this.id, base: this.card.version, follows: this.#lastSave, ...content }]);
     if (content.eyes || content.undoes) this.#lastSave = id;
     return id;
+  }
+
+  /** What a reviewer can take in place of the label: a second opinion, or else the model's. @returns {ByEye<Pupil> | null} */
+  get alternative() {
+    const { other, proposal, labels } = this.card;
+    const proposals = Object.entries(proposal.eyes).map(([eye, { pupil }]) => [eye, pupil]);
+    if (REVIEW === null || !Object.keys(labels).length) return null;
+    return other?.eyes ?? (proposals.length ? Object.fromEntries(proposals) : null);
   }
 
   get edited() {

@@ -1,6 +1,7 @@
 /** The labelling screen. */
 import { bindKeys } from "../commands.js";
 import { byId } from "../dom.js";
+import { keepHolding } from "../leases.js";
 import { notify, showReturnedSaves } from "../notices.js";
 import { outbox } from "../outbox.js";
 import { actions } from "./actions.js";
@@ -71,5 +72,6 @@ bindKeys([...groups.flatMap((group) => group.commands), ...unlisted], redraw);
 showReturnedSaves(dataset, (frameId) => sitting.open(frameId), (frameId) => sitting.reload(frameId));
 // A reload goes on with the queue if the frame in the address has been labelled since; a link shows it regardless.
 sitting.start(Number(new URLSearchParams(location.search).get("frame")), Boolean(history.state?.queued));
+keepHolding(dataset, () => [...(sitting.frame?.queued ? [sitting.frame.id] : []), ...sitting.supply.held], (lost) => sitting.giveUp(lost));
 readout.keepCounting();
 redraw();

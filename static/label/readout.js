@@ -3,6 +3,7 @@ import { get } from "../api.js";
 import { byId, counted, make, pause, say } from "../dom.js";
 import { notify } from "../notices.js";
 import { outbox } from "../outbox.js";
+import { REVIEW } from "./supply.js";
 
 const POLL_MS = 2000;
 const HINTS = {
@@ -95,19 +96,23 @@ export class Readout {
     const { eye, tool, onFace, draft } = this.editor;
     byId("about").hidden = !frame;
     if (!frame) return;
-    const { path, index, time, subject, labels, proposal, flags } = frame.card;
+    const { path, index, time, subject, labels, proposal, flags, blind, doubt, other } = frame.card;
     const address = /** @type {HTMLAnchorElement} */ (byId("address"));
     address.href = `?frame=${frame.id}`;
     say(address, [path, time === null ? index && `page ${index}` : `frame ${index}, ${time.toFixed(3)} s`, subject && `subject ${subject}`].filter(Boolean).join(" · "));
 
     const [label, proposed] = [labels[eye], proposal.eyes[eye]];
-    let origin = "No proposal";
+    let origin = blind ? "Without a proposal, on purpose" : "No proposal";
     if (frame.edited) origin = "Your change";
-    else if (label && draft.pupil === label.pupil) origin = `Labelled: ${label.source}${label.labeller ? ` by ${label.labeller}` : ""}`;
+    else if (label && draft.pupil === label.pupil) origin = `${label.reviewed ? "Approved" : "Labelled"}: ${label.source}${label.labeller ? ` by ${label.labeller}` : ""}`;
     else if (frame.saved) origin = "Your label";
     else if (proposed) origin = `Proposal${proposed.confidence === null ? "" : `, ${Math.round(100 * proposed.confidence)}% sure`}`;
     say(byId("origin"), origin);
     say(byId("flags"), flags.map(({ by, comment }) => `⚑ ${by}${comment && `: ${comment}`}`).join("  "), true);
+    byId("history")?.setAttribute("href", `/datasets/${this.sitting.dataset}/frames/${frame.id}/history`);
+    const rival = frame.alternative?.[eye];
+    const beside = rival ? `The dots are ${other ? `${other.by}'s label` : "the model's answer"}: ${rival.state ?? "no state"}. / takes that.` : "";
+    if (beside || doubt) return say(byId("hint"), `${doubt ? `Suspect: ${doubt}. ` : ""}${beside}`, Boolean(doubt));
     say(byId("hint"), onFace && Object.values(frame.pupils).some((pupil) => !pupil.centre) ? "Click each missing eye on the whole face." : HINTS[tool]);
   }
 
@@ -124,8 +129,10 @@ export class Readout {
       working: [],
       loading: [trouble ? `${trouble} Trying again; nothing is lost.` : "Loading…"],
       failed: [`This frame cannot be shown. ${trouble} Skip it (S) to go on.`],
-      finished: left && left > 0
-        ? [`That was the last frame. ${counted(left, "frame")} still without a label: Accept (Enter) goes round again.`]
+      finished: REVIEW !== null
+        ? ["That was the last label to review. ", link(`/datasets/${this.sitting.dataset}/quality`, "Back to the page Quality"), "."]
+        : left && left > 0
+        ? [`That was the last frame for you. ${counted(left, "frame")} still without a label, skipped or with others: Accept (Enter) looks again.`]
         : ["Every frame has a label. ", exportLink, ", or ", link("/upload", "upload more frames"), "."],
     };
     message.replaceChildren(make("p", {}, ...words[phase]));

@@ -22,7 +22,7 @@ export class Recording {
   closeRange() {
     const { start } = this;
     this.start = start ? null : (this.sitting.frame?.id ?? null);
-    if (!start) return notify("Step to the last closed frame with [ and ], then press ; again.");
+    if (!start) return notify("Step to the last closed frame with [ and ], then press ; again. Esc drops it.");
     return this.#ask(`range?to=${start}`, ({ frames }) => {
       if (this.sitting.closeAll(frames)) notify(`${counted(frames.length, "frame")} saved as closed. Undo takes them all back.`);
     });

@@ -1,10 +1,10 @@
 /** A person's way through the frames: which one is in hand, saving it, going back, undo and redo. */
 import { describe, get, persistently } from "../api.js";
 import { outbox } from "../outbox.js";
-import { objection, withState } from "./drafts.js";
+import { objection, proposed, withState } from "./drafts.js";
 import { Frame } from "./frame.js";
 import { distance } from "./geometry.js";
-import { Supply } from "./supply.js";
+import { REVIEW, Supply } from "./supply.js";
 
 /** @typedef {import("./frame.js").Drafts} Drafts */
 /** A change of a frame's drafts, or the saving of them, or both at one key.
@@ -133,7 +133,7 @@ export class Sitting extends EventTarget {
     const { frame } = this;
     if (!frame) return;
     const step = { frame, before: frame.drafts, after: drafts ?? frame.drafts };
-    if (step.after === frame.saved) return this.forward();
+    if (step.after === frame.saved && !frame.awaitsWord) return this.forward();
     const [first, second] = this.eyes.map((eye) => step.after[eye].pupil.centre);
     if (first && second && distance(first, second) < 4) return this.#notify("Both eyes are in the same place.");
     for (const eye of this.eyes) {
@@ -146,12 +146,25 @@ export class Sitting extends EventTarget {
     });
   }
 
+  takeAlternative() {
+    const { frame } = this;
+    const pupils = frame?.alternative;
+    if (!pupils) return this.#notify("There is no other answer for this frame.");
+    this.accept(Object.fromEntries(this.eyes.map((eye) => [eye, pupils[eye] ? proposed(pupils[eye]) : frame.drafts[eye]])));
+  }
+
+  /** @param {number[]} lost frames that have gone to somebody else while this tab was away */
+  giveUp(lost) {
+    for (const id of lost) this.supply.leaveOut(id);
+    if (this.frame?.queued && !this.frame.saved && lost.includes(this.frame.id)) this.#notify("Somebody else has this frame now. Skip it with S.");
+  }
+
   /** @param {string} comment */
   flag(comment) {
     const { frame } = this;
     if (!frame) return;
     this.#attempt(() => {
-      frame.send(this.dataset, { flag: comment });
+      frame.send(this.dataset, { flag: comment, ...(REVIEW === null ? {} : { send_back: true }) });
       frame.card.flags.push({ by: document.body.dataset.user ?? "", comment });
       this.forward();
     });
@@ -184,7 +197,8 @@ export class Sitting extends EventTarget {
       if (save) {
         frame.send(this.dataset, { undoes: save.id });
         frame.saved = save.replaced;
-        if (!save.replaced) this.gained--;
+        if (!save.replaced && !frame.card.second) this.gained--;
+        frame.awaitsWord = REVIEW !== null;
       }
       this.#future.push(...this.#past.splice(-1));
       frame.drafts = step.before;
@@ -212,11 +226,12 @@ export class Sitting extends EventTarget {
     // A face's other eye keeps the label that it has, under its maker's name.
     const changed = this.eyes.filter((eye) => after[eye].pupil !== (frame.saved?.[eye] ?? frame.card.labels[eye])?.pupil);
     const eyes = Object.fromEntries(changed.map((eye) => [eye, after[eye].pupil]));
+    const word = REVIEW !== null ? { approve: true } : frame.card.second ? { second: true } : frame.awaitsWord ? { checked: true } : {};
     this.#clock();
-    const id = frame.send(this.dataset, { eyes, proposal: frame.card.proposal, seconds: Number(frame.seconds.toFixed(3)) || undefined });
+    const id = frame.send(this.dataset, { eyes, ...word, proposal: frame.card.proposal, seconds: Number(frame.seconds.toFixed(3)) || undefined });
     const replaced = frame.saved;
-    if (!replaced) this.gained++;
-    Object.assign(frame, { drafts: after, saved: after, seconds: 0 });
+    if (!replaced && !frame.card.second) this.gained++;
+    Object.assign(frame, { drafts: after, saved: after, seconds: 0, awaitsWord: false });
     return { ...step, save: { id, replaced } };
   }
 

@@ -79,7 +79,7 @@ export class Stage {
 
   draw() {
     const { frame, picture } = this.sitting;
-    const disputed = outbox.returned().find(({ save }) => save.frame === frame?.id)?.save.eyes;
+    const disputed = outbox.returned().find(({ save }) => save.frame === frame?.id)?.save.eyes ?? frame?.alternative;
     for (const pane of this.panes) {
       const active = pane === this.activePane;
       const shown = frame && pane.eye ? frame.drafts[pane.eye].pupil : null;

@@ -1,14 +1,20 @@
 /** Keeps the next frames of the queue, and their pictures, loaded. */
 import { RETRY_MS, describe, get } from "../api.js";
 import { pause } from "../dom.js";
+import { TAB } from "../leases.js";
 import { DRAW_FIRST_MS, outbox } from "../outbox.js";
 
-const ORDER = ["imported", "shuffled"].find((order) => order === new URLSearchParams(location.search).get("order")) ?? "teaching";
-// The teaching order has no place to go on from, so the server is told what to skip.
+const ASKED = new URLSearchParams(location.search);
+/** The grid's filter for the labels to review, if that is the work. */
+export const REVIEW = ASKED.get("review");
+const ORDER = (REVIEW === null && ["imported", "shuffled"].find((order) => order === ASKED.get("order"))) || "teaching";
+// The teaching order and a review have no place to go on from, so the server is told what to skip.
 const RECENT = 20; // frames whose saves may be on their way
 const MOST_PASSED = 500; // after which the pass goes on in the shuffled order
 const AHEAD = 12;
 const AHEAD_PIXELS = 30_000_000;
+
+const isSkipped = (/** @type {Card} */ card) => ORDER === "teaching" || card.aside;
 
 export class Supply {
   /** @type {Card[]} */
@@ -42,7 +48,7 @@ export class Supply {
   /** From the top of the queue: skipped frames come round again. */
   restart() {
     [this.#taken, this.#order, this.#recent, this.#passed] = [0, ORDER, [], []];
-    this.#had = new Set(outbox.waiting().flatMap((save) => (save.eyes ? [save.frame] : [])));
+    this.#had = new Set(outbox.waiting().flatMap((save) => (save.eyes || save.send_back ? [save.frame] : [])));
     this.refresh();
   }
 
@@ -59,10 +65,14 @@ export class Supply {
     this.#ahead = this.#ahead.filter((card) => card.id !== frameId);
   }
 
+  get held() {
+    return this.#ahead.map((card) => card.id);
+  }
+
   take() {
     const card = this.#ahead.shift();
-    if (card) this.#taken = card.id;
-    if (card && ORDER === "teaching") {
+    if (card && !card.aside) this.#taken = card.id;
+    if (card && isSkipped(card)) {
       this.#had.add(card.id);
       this.#recent = [...this.#recent.slice(-RECENT), card.id];
     }
@@ -78,17 +88,18 @@ export class Supply {
       const [pass, count] = [this.#pass, this.#taken ? AHEAD - this.#ahead.length : 4];
       try {
         /** @type {{ frames: Card[] }} */
-        const { frames } = await get(`/api/datasets/${this.dataset}/queue?count=${count}&order=${this.#order}${this.#place()}`);
+        const { frames } = await get(this.#address(count));
         this.trouble = "";
         if (pass !== this.#pass) continue;
         this.#ended = frames.length < count;
-        this.#fetched = frames.at(-1)?.id ?? this.#fetched;
+        this.#fetched = frames.findLast((card) => !card.aside)?.id ?? this.#fetched;
         for (const card of frames) {
-          if (this.#had.has(card.id)) this.#passed.push(card.id);
-          else this.#ahead.push(card);
+          if (!this.#had.has(card.id)) this.#ahead.push(card);
+          else if (this.#order === "teaching" || card.aside) this.#passed.push(card.id);
         }
-        if (this.#order === "teaching" && this.#passed.length > MOST_PASSED) {
-          this.#order = "shuffled";
+        if (this.#passed.length > MOST_PASSED + AHEAD) this.#ended = true;
+        else if (REVIEW === null && this.#order === "teaching" && this.#passed.length > MOST_PASSED) {
+          [this.#order, this.#passed] = ["shuffled", []];
           this.refresh();
         }
       } catch (error) {
@@ -101,9 +112,11 @@ export class Supply {
     this.#filling = false;
   }
 
-  #place() {
-    if (this.#order !== "teaching") return `&after=${this.#fetched}`;
-    return [...this.#recent, ...this.#passed, ...this.#ahead.map((card) => card.id)].map((id) => `&skip=${id}`).join("");
+  /** @param {number} count */
+  #address(count) {
+    const skip = [...this.#recent, ...this.#passed.slice(-MOST_PASSED - AHEAD), ...this.#ahead.filter(isSkipped).map((card) => card.id)];
+    const which = REVIEW === null ? `queue?order=${this.#order}&after=${this.#fetched}` : `review?filter=${encodeURIComponent(REVIEW)}`;
+    return `/api/datasets/${this.dataset}/${which}&count=${count}&tab=${TAB}&skip=${skip}`;
   }
 
   #loadPictures() {

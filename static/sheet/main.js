@@ -2,6 +2,7 @@
 import { describe } from "../api.js";
 import { bindKeys, commandButton } from "../commands.js";
 import { byId, counted, say } from "../dom.js";
+import { keepHolding } from "../leases.js";
 import { notify, showReturnedSaves } from "../notices.js";
 import { outbox } from "../outbox.js";
 import { Sheets } from "./sheets.js";
@@ -95,3 +96,4 @@ new ResizeObserver(drawTiles).observe(grid);
 outbox.addEventListener("change", showMarks);
 showReturnedSaves(dataset, (frameId) => location.assign(`label?frame=${frameId}`));
 sheets.restart();
+keepHolding(dataset, () => sheets.held, () => notify("Some of these frames have gone to somebody else meanwhile."));

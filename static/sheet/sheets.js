@@ -1,5 +1,6 @@
 /** The run of sheets: the one in view, the next one loaded behind it, accepting and taking back. */
 import { describe, get, persistently } from "../api.js";
+import { TAB } from "../leases.js";
 import { notify } from "../notices.js";
 import { newSaveId, outbox } from "../outbox.js";
 import { Tile } from "./tile.js";
@@ -29,6 +30,9 @@ export class Sheets {
     this.size = size;
     this.onChange = onChange;
   }
+
+  /** The frames of the last sheets loaded: the one in view, and the next. @type {number[]} */
+  held = [];
 
   restart() {
     this.#coming = [this.#load(0)];
@@ -100,12 +104,13 @@ export class Sheets {
     };
     const unsent = new Set(outbox.waiting().map((save) => save.frame));
     const untouched = (/** @type {Card} */ card) => !unsent.has(card.id) && !Object.keys(card.labels).length;
-    const address = `/api/datasets/${this.dataset}/sheet?state=${this.state}&count=${this.size}&after=${after}`;
+    const address = `/api/datasets/${this.dataset}/sheet?state=${this.state}&count=${this.size}&after=${after}&tab=${TAB}`;
     /** @type {{ frames: Card[] }} */
     const { frames } = await persistently(() => get(address), report).catch((error) => {
       notify(describe(error));
       return { frames: [] };
     });
+    this.held = [...this.held, ...frames.map((card) => card.id)].slice(-2 * this.size);
     // A frame that cannot be shown must not be accepted unseen. It stays in the queue.
     const loads = frames.filter(untouched).map((card) => persistently(() => Tile.load(card), report));
     const tiles = (await Promise.allSettled(loads)).flatMap((load) => (load.status === "fulfilled" ? [load.value] : []));

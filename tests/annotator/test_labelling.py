@@ -34,6 +34,7 @@ def test_each_user_gets_every_frame_once_from_a_start_of_their_own(any_lab, eyes
         while cards := queue(client, 7, after=ids[-1] if ids else 0):
             ids += [card["id"] for card in cards]
         orders.append(ids)
+        client.post("/api/datasets/set/leases", json={"frames": []})
     assert sorted(orders[0]) == sorted(orders[1]) == list(range(1, 61))
     assert not set(orders[0][:10]) & set(orders[1][:10])
 

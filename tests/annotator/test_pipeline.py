@@ -158,9 +158,8 @@ def test_a_fold_trains_on_no_frame_of_its_own_subjects_and_the_final_model_on_al
     monkeypatch.setattr(
         ml.fast.train, "fit", lambda _, examples, *__: taught.append([e.pupil.centre for e in examples]) or 1
     )
-    monkeypatch.setattr(train, "_shares", [0.0])
     for fold in (0, None):
-        train._train_one(lab.root, "set", "fast", fold, 0)
+        train.train_one(lab.root, "set", "fast", fold, lab.scratch / str(fold), lambda _: None)
     trial, seen, _, final = taught
     assert set(trial) < set(seen)
     others = [row for row in lab.rows() if folds.subjects[row["subject"]] != 0]

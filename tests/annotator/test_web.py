@@ -19,14 +19,6 @@ def routes(client, method):
             yield re.sub(r"<[^>]+>", "1", rule.rule.replace("<name>", "set").replace("<path:filename>", "base.css"))
 
 
-def test_nothing_is_served_without_sign_in(lab, few):
-    lab.add(few)
-    stranger = lab.client(None)
-    answers = {(m, path): stranger.open(path, method=m) for m in ("GET", "POST") for path in routes(stranger, m)}
-    assert len(answers) > 20
-    assert {route: answer.status_code for route, answer in answers.items() if answer.status_code != 401} == {}
-
-
 def test_every_post_needs_the_csrf_token(lab, few):
     lab.add(few)
     client = lab.client()

@@ -37,7 +37,7 @@ class Screen:
 
     def sign_in(self, user="owner"):
         with self.context.new_page() as page:
-            page.goto(self.lab.run("link", "--user", user).strip())
+            page.goto(self.lab.link(user))
 
     def open(self, path):
         self.page.goto(self.lab.address + path)

@@ -1,0 +1,124 @@
+"""Commands that look after a dataset's quality."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from annotator.cli.context import dataset_option, open_dataset, progress_bar, workspace_option
+from annotator.cores import core_count
+from annotator.errors import UserError
+
+if TYPE_CHECKING:
+    from annotator.curation.tables import Rows
+
+_output = click.option(
+    "--output", type=click.Path(dir_okay=False, path_type=Path), metavar="FILE.csv", help="Default: print it."
+)
+_HEADERS = ("image,reason,", "image,group,", "plot,value,", "labeller,shared,", "user,role,")
+
+
+@click.command()
+@dataset_option
+@_output
+@workspace_option
+def suspects(dataset: str, output: Path | None) -> None:
+    """List the labels that look wrong, the most suspect first."""
+    from annotator.curation.survey import look_at_frames
+    from annotator.curation.suspects import rank_suspects
+    from annotator.curation.tables import suspect_rows
+
+    _check(output)
+    workspace, chosen = open_dataset(dataset)
+    with progress_bar() as progress:
+        look_at_frames(workspace, chosen, core_count(), progress)
+        judges = rank_suspects(workspace, chosen, core_count(), progress)
+    with workspace.database.reading() as session:
+        click.echo(f"Listed {_write(suspect_rows(session, chosen), output):,}. {judges}", err=not output)
+
+
+@click.command()
+@dataset_option
+@_output
+@workspace_option
+def duplicates(dataset: str, output: Path | None) -> None:
+    """List the frames that are the same or nearly so, in groups."""
+    from annotator.curation.browse import findings_in
+    from annotator.curation.survey import group_twins, look_at_frames
+    from annotator.curation.tables import duplicate_rows
+
+    _check(output)
+    workspace, chosen = open_dataset(dataset)
+    with progress_bar() as progress:
+        look_at_frames(workspace, chosen, core_count(), progress)
+        groups = group_twins(workspace, chosen, progress)
+    with workspace.database.reading() as session:
+        frames, across = _write(duplicate_rows(session, chosen), output), findings_in(session, chosen).mixed_groups
+    click.echo(
+        f"Frames: {frames:,}. Groups: {groups:,}. Groups under several subjects, which leak across folds: {across:,}.",
+        err=not output,
+    )
+
+
+@click.command()
+@click.argument("table", type=click.Choice(["coverage", "agreement", "progress"]), default="coverage")
+@dataset_option
+@_output
+@workspace_option
+def statistics(table: str, dataset: str, output: Path | None) -> None:
+    """Write a table of coverage, of agreement, or of each person's progress."""
+    from annotator.accounts.progress import progress_rows
+    from annotator.curation.agreement import agreement_rows
+    from annotator.curation.coverage import coverage_rows
+    from annotator.curation.survey import look_at_frames
+
+    _check(output)
+    workspace, chosen = open_dataset(dataset)
+    if table == "coverage":
+        with progress_bar() as progress:
+            look_at_frames(workspace, chosen, core_count(), progress)
+    with workspace.database.reading() as session:
+        _write(
+            {"coverage": coverage_rows, "agreement": agreement_rows, "progress": progress_rows}[table](session, chosen),
+            output,
+        )
+
+
+@click.command()
+@click.argument("subject")
+@dataset_option
+@click.option("--yes", is_flag=True, help="Do not ask.")
+@workspace_option
+def erase(subject: str, dataset: str, yes: bool) -> None:
+    """Erase a subject's frames and labels for good."""
+    from annotator.curation.erasure import erase_subject, frames_of
+    from annotator.wording import counted
+
+    workspace, chosen = open_dataset(dataset)
+    with workspace.database.reading() as session:
+        frames = counted(len(frames_of(session, chosen, subject)), "frame")
+    if not yes and click.prompt(f"This erases {frames} for good. To go on, type the subject's name").strip() != subject:
+        raise UserError("That is not the subject's name, so nothing is erased.")
+    with progress_bar() as progress:
+        said = erase_subject(workspace, chosen, subject, progress)
+    click.echo(said)
+
+
+def _check(output: Path | None) -> None:
+    if output and output.is_file():
+        with output.open(errors="replace") as file:
+            if (first := file.readline(1000)) and not first.startswith(_HEADERS):
+                raise UserError(f"{output} exists, and is no table of this sort. Choose another name.")
+
+
+def _write(rows: "Rows", output: Path | None) -> int:
+    from annotator.curation.tables import as_csv
+    from annotator.durable import replacing
+
+    lines = list(as_csv(rows))
+    if output:
+        with replacing(output) as draft:
+            draft.write_text("".join(lines), encoding="utf-8", newline="")
+    else:
+        click.echo("".join(lines), nl=False)
+    return len(lines) - 1

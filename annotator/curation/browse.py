@@ -1,0 +1,104 @@
+"""A page of the grid, what its filters can be set to, and how many frames wait for somebody."""
+
+import json
+from collections import Counter
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from sqlalchemy import String, cast, func, select
+from sqlalchemy.orm import Session
+
+from annotator.curation.filters import IN_REVIEW, Filter
+from annotator.records.pupils import latest_revisions, standing_labels, stored_proposals
+from annotator.records.tables import LEAST_SUSPICION, Dataset, Frame, Subject
+from annotator.reports.drawing import shapes_in, view_of
+
+_MOST_VALUES = 30  # of an attribute whose values are offered
+
+
+@dataclass(frozen=True)
+class Choices:
+    subjects: list[str]
+    labellers: list[str]
+    attributes: list[str]  # their names
+    values: list[str]  # NAME=VALUE
+
+
+@dataclass(frozen=True)
+class Findings:
+    suspects: int
+    waiting: int  # for review
+    approved: int
+    disputed: int
+    sent_back: int
+    twins: int
+    groups: int
+    mixed_groups: int  # of several subjects
+
+
+def choices_in(session: Session, dataset: Dataset) -> Choices:
+    subjects = select(Subject.name).where(Subject.dataset_id == dataset.id).order_by(Subject.name).limit(2000)
+    query = select(Frame.labeller, cast(Frame.attributes, String)).where(Frame.dataset_id == dataset.id)
+    rows = session.execute(query.distinct().limit(5000)).all()
+    pairs = sorted({pair for _, text in rows for pair in json.loads(text).items()})
+    counts = Counter(name for name, _ in pairs)
+    values = [f"{name}={value}" for name, value in pairs if counts[name] <= _MOST_VALUES]
+    return Choices(list(session.scalars(subjects)), sorted({name for name, _ in rows if name}), list(counts), values)
+
+
+def findings_in(session: Session, dataset: Dataset) -> Findings:
+    here = Filter().conditions(session, dataset)
+    sorts = (
+        Frame.suspicion >= LEAST_SUSPICION,
+        *(IN_REVIEW[each] for each in ("waiting", "approved", "disputed", "sent back")),
+    )
+    counts = session.execute(
+        select(*(func.count().filter(each) for each in sorts), func.count(Frame.twin)).where(*here)
+    ).one()
+    mixed = select(func.min(Frame.subject_id) < func.max(Frame.subject_id)).where(*here, Frame.twin.is_not(None))
+    groups = session.scalars(mixed.group_by(Frame.twin)).all()
+    return Findings(*[*counts, len(groups), sum(map(bool, groups))])
+
+
+def count_frames(session: Session, dataset: Dataset, chosen: Filter) -> int:
+    return session.scalar(select(func.count()).select_from(Frame).where(*chosen.conditions(session, dataset))) or 0
+
+
+def frames_by_id(session: Session, ids: list[int]) -> list[Frame]:
+    """In that order."""
+    found = {frame.id: frame for frame in session.scalars(select(Frame).where(Frame.id.in_(ids)))}
+    return [found[id_] for id_ in ids]
+
+
+def tiles(session: Session, dataset: Dataset, chosen: Filter, start: int, count: int) -> list[dict[str, Any]]:
+    ids = list(session.scalars(chosen.ids(session, dataset).offset(start).limit(count)))
+    revisions, proposals, found = latest_revisions(session, ids), stored_proposals(session, ids), []
+    for frame in frames_by_id(session, ids):
+        labels = [label.pupil for label in standing_labels(revisions[frame.id]).values()]
+        # Beside a label, the model's answer is shown only where it says something else.
+        is_shown = not labels or (frame.suspicion or 0) >= LEAST_SUSPICION or (frame.disagreement or 0) > 0.1
+        guesses = [each.pupil for each in proposals[frame.id].eyes.values()] * is_shown
+        view = view_of(frame.width, frame.height, [*labels, *guesses])
+        same = (
+            "id",
+            "path",
+            "index",
+            "state",
+            "source",
+            "labeller",
+            "reviewed",
+            "errand",
+            "confidence",
+            "disagreement",
+            "twin",
+        )
+        found.append(
+            {name: getattr(frame, name) for name in same}
+            | {
+                "subject": frame.subject and frame.subject.name,
+                "view": [round(each, 2) for each in (view.x, view.y, view.side)],
+            }
+            | {"reason": frame.reason if (frame.suspicion or 0) >= LEAST_SUSPICION else None}
+            | {"shapes": list(map(asdict, shapes_in(view, labels, guesses)))}
+        )
+    return found

@@ -1,0 +1,119 @@
+"""Erases a subject who has withdrawn their consent: the one thing that takes labels away for good."""
+
+import shutil
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from sqlalchemy import delete, func, select
+from sqlalchemy.orm import Session
+
+from annotator.chunks import chunks
+from annotator.errors import NotFoundError, UserError
+from annotator.learning.models import model_history
+from annotator.progress import Progress
+from annotator.records.frames import frame_mark
+from annotator.records.tables import (
+    Dataset,
+    Edit,
+    Erasure,
+    Flag,
+    Frame,
+    Lease,
+    Look,
+    Revision,
+    StoredPrediction,
+    Subject,
+)
+from annotator.snapshots.layout import snapshot_folder, stored_format
+from annotator.snapshots.take import take_snapshot
+from annotator.versions.contents import datasets_in, open_version
+from annotator.versions.git import all_versions
+from annotator.wording import counted
+from annotator.workspace import Workspace
+
+
+def frames_of(session: Session, dataset: Dataset, name: str) -> Sequence[Any]:
+    query = (
+        select(Frame.id, Frame.path, Frame.index, Frame.digest)
+        .join(Subject)
+        .where(Subject.name == name.replace("\0", ""))
+    )
+    if not (frames := session.execute(query.where(Frame.dataset_id == dataset.id)).all()):
+        raise NotFoundError(f"{dataset.name} has no frames of a subject named {name!r}.")
+    return frames
+
+
+def erase_subject(workspace: Workspace, dataset: Dataset, name: str, progress: Progress) -> str:
+    """Returns what was done, and what is left to do."""
+    with workspace.lock("import"):
+        with workspace.database.writing() as session:
+            frames = frames_of(session, dataset, name)
+            own = select(Frame.id).join(Subject).where(Frame.dataset_id == dataset.id, Subject.name == name)
+            first = session.scalar(select(func.min(Revision.id)).where(Revision.frame_id.in_(own)))
+            models = [
+                each
+                for each in model_history(session, dataset)
+                if each.folder and first and each.last_revision_id >= first
+            ]
+            marks, digests = [frame_mark(each.path, each.index) for each in frames], {each.digest for each in frames}
+            session.add(
+                Erasure(dataset_id=dataset.id, frames={"marks": marks}, last_frame_id=max(each.id for each in frames))
+            )
+            for table in (Revision, StoredPrediction, Flag, Look, Lease):
+                session.execute(delete(table).where(table.frame_id.in_(own)))
+            session.execute(delete(Frame).where(Frame.id.in_(own.correlate(None))))
+            session.execute(delete(Subject).where(Subject.dataset_id == dataset.id, Subject.name == name))
+            session.execute(delete(Edit).where(Edit.dataset_id == dataset.id))  # They may name the subject.
+            others = select(Frame.digest, Dataset.name).join(Dataset)
+            shared = [
+                row for some in chunks(digests, 20_000) for row in session.execute(others.where(Frame.digest.in_(some)))
+            ]
+            # Before the commit: after a crash the rows are still there, and erasing again finishes the work.
+            for digest in digests - {row.digest for row in shared}:
+                workspace.frames.path(digest).unlink(missing_ok=True)
+        progress("Clearing the database's free space", 0.3)
+        workspace.database.scrub()
+    shutil.rmtree(workspace.outputs, ignore_errors=True)
+    notes = [f"Erased {counted(len(frames), 'frame')} from {dataset.name}, with every revision of their labels."]
+    if shared:
+        where = ", ".join(sorted({row.name for row in shared}))
+        notes.append(
+            f"The same images are also filed otherwise, in {where}, and stay for {counted(len(shared), 'frame')} there."
+        )
+    if kept := [str(each.id) for each in models if (workspace.models / (each.folder or "")).exists()]:
+        notes.append(
+            f"Models that learned from them: {', '.join(kept)}. "
+            f"Purge each with `annotator delete-model NUMBER --dataset {dataset.name}`."
+        )
+    return "\n".join([*notes, *_in_pipeline(workspace, dataset, digests, progress)])
+
+
+def _in_pipeline(workspace: Workspace, dataset: Dataset, digests: set[str], progress: Progress) -> Iterator[str]:
+    root, holding = workspace.root, []
+    if has_snapshot := stored_format(snapshot_folder(root, dataset.name)):
+        (root / f"results/{dataset.name}.html").unlink(missing_ok=True)
+        try:
+            take_snapshot(workspace, dataset)
+        except UserError as error:
+            yield f"The snapshot still holds them: {error}"
+    for done, version in enumerate(versions := all_versions(root)):
+        progress("Looking through the versions", done / len(versions))
+        try:
+            if dataset.name in datasets_in(root, version):
+                with open_version(root, version, dataset.name) as snapshot:
+                    holding += [version.name] * any(row.digest in digests for row in snapshot.frame_rows())
+        except UserError:  # Its files are not here to look into.
+            holding.append(version.name)
+    if holding:
+        names = " ".join(holding)
+        yield (
+            f"Versions that hold them, or may, with their folds' models: {names}. "
+            f"Drop them with `git tag -d {names}` and `git push --delete origin {names}`."
+        )
+    if has_snapshot or holding:
+        yield (
+            f"DVC's cache, its remotes and results/{dataset.name} hold them too. "
+            f"Delete results/{dataset.name}/dealt.json, make a "
+            "new version, and then run `dvc gc --workspace --all-tags --cloud` (without a remote, leave out --cloud)."
+        )
+    yield "Exports, backups and other clones are beyond this workspace: erase the subject there too."

@@ -1,0 +1,56 @@
+"""Offers a label to its frame's unlabelled twins, as their proposal."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+from sqlalchemy import select
+
+from annotator.chunks import chunks
+from annotator.curation.survey import signatures_of
+from annotator.learning.models import current_model
+from annotator.learning.proposals import replace_predictions
+from annotator.records.pupils import latest_revisions, standing_labels
+from annotator.records.tables import Dataset, Frame
+from annotator.wording import counted
+from annotator.workspace import Workspace
+from ml.pupil import Prediction
+from ml.twins import ALIKE
+
+
+def offer_to_twins(workspace: Workspace, dataset: Dataset, ids: Sequence[int]) -> str:
+    """In the groups of these frames, each unlabelled frame gets the label of the labelled one that is most like it."""
+    query = select(Frame.id, Frame.twin, Frame.labelled, Frame.width, Frame.height)
+    with workspace.database.reading() as session:
+        frames = session.execute(
+            query.where(Frame.dataset_id == dataset.id, Frame.twin.is_not(None), ~Frame.left_out)
+        ).all()
+        chosen = set(ids)
+        wanted = {frame.twin for frame in frames if frame.id in chosen}
+        frames = [frame for frame in frames if frame.twin in wanted]
+        signatures = signatures_of(session, dataset, [frame.id for frame in frames]).astype(np.float32)
+    givers: defaultdict[int | None, list[int]] = defaultdict(list)
+    for place, frame in enumerate(frames):
+        givers[frame.twin] += [place] * frame.labelled
+    pairs = []
+    for place, frame in enumerate(frames):
+        if (
+            not frame.labelled
+            and (places := givers[frame.twin])
+            and (likeness := signatures[places] @ signatures[place]).max() >= ALIKE
+        ):
+            pairs.append((frame, frames[places[int(likeness.argmax())]]))
+    for some in chunks(pairs, 500):
+        with workspace.database.writing() as session:
+            latest = latest_revisions(session, [giver.id for _, giver in some])
+            proposals = {
+                frame.id: {
+                    eye: Prediction(
+                        label.pupil.resized(frame.width / giver.width, frame.height / giver.height).rounded(), None
+                    )
+                    for eye, label in standing_labels(latest[giver.id]).items()
+                }
+                for frame, giver in some
+            }
+            replace_predictions(session, proposals, current_model(session, dataset), imported=True)
+    return f"Offered a twin's label to {counted(len(pairs), 'unlabelled frame')}."

@@ -1,0 +1,77 @@
+"""The page on which a dataset's quality is looked after, and its plots of coverage."""
+
+from typing import Annotated
+
+from flask import Blueprint, redirect, render_template, request, url_for
+from flask.typing import ResponseReturnValue
+from pydantic import BaseModel, Field
+from sqlalchemy import update
+
+from annotator.curation.agreement import agreement_in
+from annotator.curation.browse import choices_in, findings_in
+from annotator.curation.coverage import coverage_of
+from annotator.curation.edits import recent_edits
+from annotator.curation.erasure import frames_of
+from annotator.errors import UserError
+from annotator.jobs import ledger
+from annotator.records.tables import Dataset, JobKind, Role, now
+from annotator.web import current
+from annotator.web.access import needs
+from annotator.web.jobs import start_job
+from annotator.web.recent import recently
+
+blueprint = Blueprint("curation", __name__, url_prefix="/datasets/<name>")
+_Percent = Annotated[float, Field(ge=0, le=100)]
+
+
+class _Shares(BaseModel):
+    overlap: _Percent
+    blind: _Percent
+
+
+@blueprint.get("/quality")
+@needs(Role.REVIEWER)
+def quality(name: str) -> str:
+    dataset = current.dataset(name)
+    with current.workspace().database.reading() as session:
+        survey, edits = ledger.last_job(session, dataset, JobKind.SURVEY), recent_edits(session, dataset)
+    found = {"findings": findings_in, "agreement": agreement_in, "choices": choices_in}
+    counts = {key: recently(count, dataset) for key, count in found.items()}
+    return render_template("quality.html", dataset=dataset, survey=survey, edits=edits, now=now(), **counts)
+
+
+@blueprint.get("/coverage")
+@needs(Role.REVIEWER)
+def coverage(name: str) -> str:
+    return render_template(
+        "coverage.html", dataset=current.dataset(name), coverage=recently(coverage_of, current.dataset(name))
+    )
+
+
+@blueprint.post("/survey")
+@needs(Role.REVIEWER)
+def survey(name: str) -> ResponseReturnValue:
+    ledger.enqueue(current.workspace(), JobKind.SURVEY, current.dataset(name), {"user": current.user().name})
+    return redirect(url_for(".quality", name=name), 303)
+
+
+@blueprint.post("/shares")
+@needs(Role.OWNER)
+def set_shares(name: str) -> ResponseReturnValue:
+    shares = {key: percent / 100 for key, percent in _Shares.model_validate(request.form.to_dict())}
+    with current.workspace().database.writing() as session:
+        session.execute(update(Dataset).where(Dataset.id == current.dataset(name).id).values(shares))
+    return redirect(url_for(".quality", name=name), 303)
+
+
+@blueprint.post("/erase")
+@needs(Role.OWNER)
+def erase(name: str) -> ResponseReturnValue:
+    subject, dataset = request.form["subject"], current.dataset(name)
+    with current.workspace().database.reading() as session:
+        count = len(frames_of(session, dataset, subject))
+    if "confirmation" not in request.form:
+        return render_template("erase.html", dataset=dataset, subject=subject, count=count)
+    if request.form["confirmation"].strip() != subject:
+        raise UserError("That is not the subject's name, so nothing is erased.")
+    return start_job(JobKind.ERASE, {"dataset": name, "subject": subject}, url_for(".quality", name=name))

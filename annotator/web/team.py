@@ -1,0 +1,55 @@
+"""A dataset's members: who they are, how far each has got, and inviting more."""
+
+from flask import Blueprint, redirect, render_template, request, url_for
+from flask.typing import ResponseReturnValue
+from pydantic import BaseModel
+
+from annotator.accounts import users
+from annotator.accounts.links import sign_in_link
+from annotator.accounts.progress import progress_in
+from annotator.errors import UserError
+from annotator.records.tables import Role
+from annotator.web import current
+from annotator.web.access import needs
+from annotator.web.recent import recently
+
+blueprint = Blueprint("team", __name__)
+
+
+class _Membership(BaseModel):
+    user: str
+    role: Role | None = None
+
+
+@blueprint.get("/datasets/<name>/team")
+@needs(Role.REVIEWER)
+def page(name: str, invitation: tuple[str, str] | None = None) -> str:
+    dataset = current.dataset(name)
+    return render_template(
+        "team.html", dataset=dataset, members=recently(progress_in, dataset), roles=list(Role), invitation=invitation
+    )
+
+
+@blueprint.post("/datasets/<name>/team")
+@needs(Role.OWNER)
+def change(name: str) -> ResponseReturnValue:
+    """Only a new user gets a link: with one for somebody else, an owner could reach that person's other datasets."""
+    wanted, workspace, link = (
+        _Membership.model_validate({key: text.strip() for key, text in request.form.items() if text}),
+        current.workspace(),
+        None,
+    )
+    with workspace.database.writing() as session:
+        user = users.find_user(session, wanted.user)
+        if user and (user.is_admin or user.id == current.user().id):
+            raise UserError("Nobody can change their own role, or an administrator's.")
+        if user and user.removed_at:
+            raise UserError(
+                f"{user.name} was removed from this server. An administrator can bring them back with `annotator link`."
+            )
+        if not user or (current.user().is_admin and users.is_unused(session, user)):
+            user = users.add_user(session, wanted.user)
+            link = sign_in_link(workspace, session, user) if wanted.role else None
+        users.set_role(session, user, current.dataset(name), wanted.role)
+    recently(progress_in, current.dataset(name), afresh=True)
+    return page(name, (user.name, link)) if link else redirect(url_for(".page", name=name), 303)

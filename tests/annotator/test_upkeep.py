@@ -1,0 +1,125 @@
+import http.client
+import pickle
+import shutil
+import threading
+from pathlib import Path
+
+import pytest
+
+from annotator.records.tables import Frame, Job, Revision
+from annotator.workspace import Workspace
+from ml.registry import STARTERS
+from tests.lab import Lab, queue, read_rows, relabel, run, save_of, shorten
+from tests.services import new_database, wait_for
+
+
+def test_a_backup_made_while_people_label_comes_back_whole(any_lab, few, monkeypatch):
+    lab, done = any_lab, threading.Event()
+    lab.add(few)
+    client, token = lab.client(), lab.run("token", "rig").strip()
+    run("git", "tag", "kept")
+
+    def label():
+        while not done.is_set():
+            relabel(client, 1, {"centre": [len(lab.records(Revision)) % 100, 5]})
+
+    (labeller := threading.Thread(target=label)).start()
+    lab.run("backup", lab.scratch / "backup")
+    done.set()
+    labeller.join()
+    lab.add(few, "--prefix", "later")
+    lab.run("backup", lab.scratch / "backup")
+    assert "neither empty nor a backup" in lab.run("backup", few, status=1)
+    rows, revisions = lab.rows(), len(lab.records(Revision))
+
+    monkeypatch.delenv("ANNOTATOR_DATABASE_URL", raising=False)
+    lab.run("restore-backup", lab.scratch / "backup", lab.scratch / "again")
+    monkeypatch.chdir(lab.scratch / "again")
+    again = Lab(Workspace(Path()), lab.scratch)
+    assert (again.rows(), len(again.records(Revision)), run("git", "tag")) == (rows, revisions, "kept\n")
+    assert "Nothing is wrong" in again.run("check")
+    assert again.client(None).get("/api/datasets", headers={"Authorization": f"Bearer {token}"}).status_code == 200
+    again.close()
+
+
+def test_a_workspace_moves_to_postgresql_and_a_server_left_behind_accepts_nothing(
+    lab, eyes, few, postgresql, monkeypatch
+):
+    lab.add(eyes)
+    old, rows = lab.client(), lab.rows()
+    monkeypatch.setenv("ANNOTATOR_DATABASE_URL", new_database(postgresql))
+    assert "move-database" in lab.add(few, status=1)
+    lab.run("move-database")
+    card = old.get("/api/datasets/set/frames/1").json
+    assert old.post("/api/saves", json={"saves": [save_of(card, {"only": {"state": "closed"}})]}).status_code >= 500
+    assert lab.rows() == rows
+    assert "Added 3 frames" in lab.add(few)
+    assert "already" in lab.run("move-database", status=1)
+
+
+def test_check_names_what_is_wrong(any_lab, few):
+    any_lab.add(few)
+    first, second, _ = (any_lab.workspace.frames.path(frame.digest) for frame in any_lab.records(Frame))
+    first.rename(first.with_name("stray"))
+    second.write_bytes(b"rot")
+    lines = any_lab.run("check", status=1).splitlines()
+    assert [
+        ("a.png" in a and "missing" in a, "b.png" in b and "damaged" in b, "stray" in c) for a, b, c in [lines[:3]]
+    ] == [(True,) * 3]
+    any_lab.add(few)
+    first.with_name("stray").unlink()
+    assert "Nothing is wrong" in any_lab.run("check")
+
+
+class Trap:
+    def __reduce__(self):
+        return Path.touch, (Path("sprung"),)
+
+
+def test_a_model_from_elsewhere_cannot_run_code(lab, eyes):
+    lab.add(eyes)
+    lab.run("stage", "snapshot", "set")
+    shutil.copytree(STARTERS / "eye", final := lab.root / "results/set/fast/weights/final")
+    (final / "model.json").write_text("{}")
+    for name in ("weights.safetensors", "outliner.onnx"):
+        (final / name).write_bytes(pickle.dumps(Trap()))
+    assert "cannot be opened" in lab.run("adopt", "--dataset", "set", status=1)
+    from ml.fast.train import load
+
+    with pytest.raises(Exception, match="header"):
+        load(final, "eye")
+    assert not Path("sprung").exists()
+
+
+def test_behind_a_proxy_cookies_are_secure_and_health_needs_no_sign_in(lab):
+    lab.serve("--no-worker", "--public-url", "https://labels.example.org")
+    link = lab.link().replace("https://labels.example.org", "")
+    connection = http.client.HTTPConnection("127.0.0.1", lab.port)
+    connection.request("GET", link, headers={"Host": "labels.example.org", "X-Forwarded-Proto": "https"})
+    with connection.getresponse() as answer:
+        assert ("Secure" in answer.headers["Set-Cookie"], "Strict-Transport-Security" in answer.headers) == (True, True)
+    connection.close()
+    assert lab.client(None).get("/health").json == {"database": True, "disk": True, "workers": False}
+
+
+def test_workers_take_their_own_queues_and_share_the_folds(lab, eyes, few, redis_url, monkeypatch):
+    monkeypatch.setenv("ANNOTATOR_REDIS_URL", redis_url)
+    lab.add(few, dataset="bare")
+    lab.start("worker", "--queue", "train")
+    wait_for(lambda: any(job.kind == "propose" for job in lab.records(Job)))
+    lab.add(eyes)
+    shorten(lab.root, 2)
+    for job in wait_for(lambda: [job for job in lab.records(Job) if job.kind == "train"]):
+        lab.client().post(f"/jobs/{job.id}/cancel")
+    for stage in (["snapshot"], ["folds"], ["train", "fast"], ["evaluate", "fast"]):
+        lab.run("stage", stage[0], "set", *stage[1:])
+    assert len(read_rows(lab.root / "results/set/fast/predictions.csv")) == 60
+    assert [job.status for job in lab.records(Job) if job.kind in ("fold", "propose")] == [
+        "queued",
+        "done",
+        "done",
+        "done",
+    ]
+    lab.start("worker", "--queue", "predict")
+    wait_for(lambda: lab.records(Job)[0].status == "done")
+    assert queue(lab.client(), dataset="bare")
