@@ -44,7 +44,7 @@ def page(name: str) -> str:
     with current.workspace().database.reading() as session:
         chosen.ids(session, dataset)  # A wrong order is refused here, and not by an empty grid.
         members = [user.name for user in members_of(session, dataset)]
-    fixed = {"none": NONE, "reviews": IN_REVIEW, "sorts": SORTS, "quantities": QUANTITIES}
+    fixed = {"nothing": NONE, "reviews": IN_REVIEW, "sorts": SORTS, "quantities": QUANTITIES}
     return render_template(
         "grid.html", dataset=dataset, members=members, choices=recently(choices_in, dataset), **fixed
     )

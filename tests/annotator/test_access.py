@@ -18,8 +18,8 @@ RANKS = ["nobody", "outsider", "labeller", "reviewer", "owner", "admin"]
 LEAST = {
     "nobody": "auth.by_link auth.by_password pages.health",
     "outsider": """static auth.sign_out auth.describe_session auth.account auth.change_password auth.change_tokens
-        api.datasets api.save jobs.overview openapi.description pages.datasets transfer.upload_page transfer.export_page
-        transfer.export_picked versions.overview""",
+        api.datasets api.save jobs.overview openapi.description pages.datasets transfer.upload_page
+        transfer.export_page transfer.export_picked versions.overview""",
     "labeller": """api.status api.queue api.hold api.card api.fit api.snap api.image pages.dataset pages.label sheets.page
         sheets.frames recordings.page recordings.trace recordings.step recordings.between""",
     "reviewer": """api.review grid.page grid.frames grid.count grid.thumbnail grid.edit grid.undo grid.revisions

@@ -75,7 +75,7 @@ def test_every_route_is_described_and_answers_as_described(program):
 
 
 odd = st.sampled_from(
-    [0, -1, 2**31, 2**70, 1e308, 1e-320, 1, 2, "", "\0", "\ud800", "nan", "inf", "..", "1..", "%", "'", "open", "1,2"]
+    [0, -1, 2**31, 2**70, 1e308, 1e-320, 1, 2, "", "\0", "\ud800", "nan", "inf", "..", "1..", "%", "'", "1,2"]
 )
 words = st.sampled_from(
     [

@@ -109,8 +109,8 @@ def test_workers_take_their_own_queues_and_share_the_folds(lab, eyes, few, redis
     wait_for(lambda: any(job.kind == "propose" for job in lab.records(Job)))
     lab.add(eyes)
     shorten(lab.root, 2)
-    for job in wait_for(lambda: [job for job in lab.records(Job) if job.kind == "train"]):
-        lab.client().post(f"/jobs/{job.id}/cancel")
+    for training in wait_for(lambda: [job for job in lab.records(Job) if job.kind == "train"]):
+        lab.client().post(f"/jobs/{training.id}/cancel")
     for stage in (["snapshot"], ["folds"], ["train", "fast"], ["evaluate", "fast"]):
         lab.run("stage", stage[0], "set", *stage[1:])
     assert len(read_rows(lab.root / "results/set/fast/predictions.csv")) == 60
