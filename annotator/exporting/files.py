@@ -108,7 +108,7 @@ class _Part:
     ) -> None:
         self._workspace, self._contents, self._selection, self._counts = workspace, contents, selection, counts
         self.writer: BaseWriter = writer_of(selection.format)(contents.kind, attributes)
-        self._list = None if self.writer.is_table else FrameList(contents.kind, attributes)
+        self._list = None if self.writer.is_table else FrameList(self.writer)
         self._taken: set[int] = set()  # hashes of the files' names
         self._videos: defaultdict[str, dict[int, tuple[float, str]]] = defaultdict(dict)
         self._crops = Draft(b"crop,image,eye,left,top\r\n")
@@ -147,10 +147,7 @@ class _Part:
     def _free(self, file: str) -> str:
         """Some formats name a label after its image, without the suffix, so a.jpg must not lie beside a.png."""
         while (key := hash(posixpath.splitext(file)[0].lower())) in self._taken:
-            top, rest = (
-                file.split("/", 1) if file.startswith(("images/", "labeled-data/", "unlabelled/")) else ("", file)
-            )
-            file = posixpath.join(top, "more", rest)
+            file = self.writer.another_place(file)
         self._taken.add(key)
         return file
 
@@ -198,9 +195,9 @@ def _note(selection: Selection, writer: BaseWriter, kind: Kind, counts: Counter[
         + " Left and right are the subject's own." * (kind == Kind.FACE),
         writer.losses,
         not writer.is_table
-        and "frames.csv has each frame's subject and attributes, and each eye's state, source and labeller. "
-        "Approvals are "
-        "left out. Images are as they came in, 16 bits included; a video's frame or a page is a PNG with its number.",
+        and "frames.csv has each frame's subject and attributes, and each eye's state, source and labeller, "
+        "with a shape_check by which an import tells edited shapes. Approvals are left out. "
+        "Images are as they came in, 16 bits included; a video's frame or a page is a PNG with its number.",
         selection.split
         and "No subject is in two splits. Frames that name none are kept with their video and their look-alikes.",
         selection.masks

@@ -7,6 +7,7 @@ from dataclasses import replace
 from annotator.datasets import LabelledFrame
 from annotator.errors import UserError
 from annotator.exporting.selection import SPLITS
+from annotator.frames.paths import uncut
 from annotator.frames.store import digest_of
 from annotator.grouping import groups_of
 from annotator.progress import Progress
@@ -21,7 +22,7 @@ def splitter(
 ) -> Callable[[LabelledFrame], str]:
     sizes, groups = Counter(frame.subject or "" for frame in frames()), {}
     if "" in sizes:
-        bare = [replace(frame, labels={}, attributes={}) for frame in frames()]
+        bare = [replace(frame, path=uncut(frame.path), labels={}, attributes={}) for frame in frames()]
         groups = groups_of(bare, read, progress)
         sizes = Counter(frame.subject or groups[frame.path] for frame in bare)
     lacking = {name: sizes.total() * share / sum(shares) for name, share in zip(SPLITS, shares, strict=False) if share}
@@ -38,4 +39,4 @@ def splitter(
         chosen[subject] = split = max(sorted(open_to_it), key=lacking.__getitem__)
         lacking[split] -= sizes[subject]
         empty.discard(split)
-    return lambda frame: chosen[frame.subject or groups[frame.path]]
+    return lambda frame: chosen[frame.subject or groups[uncut(frame.path)]]

@@ -1,6 +1,7 @@
 """Label files. A format is one module and one line here; other tools' origins are converted in these modules alone.
 
 Such a module has `recognises(name, head)`, `read(file)`, and to be written the `Writer` that its line names.
+If its tool leaves files that are neither frames nor labels, `by_products(labels, media)` names them.
 """
 
 from dataclasses import dataclass

@@ -96,7 +96,11 @@ def _extent(shape: Any) -> Ellipse | None:
 def _joined(pieces: Sequence[_Piece]) -> Assembled:
     shapes: dict[str, Any] = {}
     for piece in pieces:
-        if piece.shape and piece.part != "rim" and shapes.setdefault(piece.part, piece.shape) != piece.shape:
+        if (
+            piece.shape
+            and piece.part not in ("rim", "end")
+            and shapes.setdefault(piece.part, piece.shape) != piece.shape
+        ):
             count = sum(other.part == piece.part for other in pieces)
             raise UserError(f"it has {count} shapes named {piece.mark.name!r}, and a frame has one pupil or two")
     rim = [piece.shape for piece in pieces if piece.part == "rim"]
@@ -104,7 +108,9 @@ def _joined(pieces: Sequence[_Piece]) -> Assembled:
     ellipse = ellipse or (None if "outline" in shapes else shapes.get("box"))
     if len(states := {piece.state for piece in pieces if piece.state}) > 1:
         raise UserError(f"an eye is called both {' and '.join(sorted(states))}")
-    centre = shapes.get("centre") or (ellipse.centre if ellipse else None)
+    ends = [piece.shape for piece in pieces if piece.part == "end"]
+    middle = Point(*np.mean(ends, axis=0).tolist()) if len(ends) == 2 else None
+    centre = shapes.get("centre") or (ellipse.centre if ellipse else middle)
     sure = [piece.mark.confidence for piece in pieces if piece.mark.confidence is not None]
     confidence = round(min(max(sum(sure) / len(sure), 0), 1), 4) if sure and math.isfinite(sum(sure)) else None
     pupil = Pupil(next(iter(states), None), centre, ellipse, shapes.get("outline")).rounded()

@@ -78,8 +78,13 @@ def read(file: LabelFile) -> Iterator[Note]:
     for number, item in enumerate(items(file, "annotations.item"), 1):
         with file.guard(place := f"annotation {number}"):
             annotation = checked(_Annotation, item)
-            if annotation.image_id not in names or annotation.category_id not in categories:
-                raise UserError("its image_id or its category_id is not in the file")
+            if annotation.image_id not in names:
+                raise UserError(f'its image_id is {annotation.image_id}, and "images" has no such id')
+            if annotation.category_id not in categories:
+                raise UserError(
+                    f'its category_id is {annotation.category_id}, and the ids in "categories" are: '
+                    f"{', '.join(list(categories)[:20]) or 'none'}"
+                )
             yield Note(
                 (names[annotation.image_id],),
                 place,

@@ -1,8 +1,10 @@
 """CVAT's XML 1.1, for images and for video. All counts from the pixel's corner."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise, zip_longest
+from typing import NamedTuple
 from xml.etree.ElementTree import Element, ParseError
 from xml.sax.saxutils import quoteattr
 
@@ -36,35 +38,77 @@ _FIELDS = {
 }
 
 
+class _Task(NamedTuple):
+    video: str = ANY_VIDEO
+    step: int = 1
+    size: tuple[int, int] | None = None
+    offset: int = 0  # of its frames' numbers
+
+
 def recognises(name: str, head: bytes) -> bool:
     return b"<annotations" in head or b"<!DOCTYPE annotations" in head
 
 
 def read(file: LabelFile) -> Iterator[Note]:
-    video, step, size, budget = ANY_VIDEO, 1, None, MAX_INTERPOLATED
+    tasks, budget = {"": _Task()}, MAX_INTERPOLATED
     for element in _sections(file):
         if element.tag == "meta":
-            video = element.findtext(".//source") or ANY_VIDEO
-            step = (
-                int(found[1])
-                if (found := re.search(r"step=([1-9]\d{0,8})", element.findtext(".//frame_filter") or ""))
-                else 1
-            )
-            size = _size(*(element.findtext(f".//original_size/{side}") for side in ("width", "height")))
+            tasks = _tasks(element)
         elif element.tag == "image":
             with file.guard(place := f"image {element.get('id')}"):
                 marks = [mark for shape in element for mark in _marks(shape, shape.get("label", ""))]
-                yield Note(
-                    (element.get("name", ""),), place, marks, size=_size(element.get("width"), element.get("height"))
-                )
+                name, size = element.get("name", ""), _size(element.get("width"), element.get("height"))
+                in_video = None
+                if numbered := re.fullmatch(r"frame_(\d{6,9})(\.\w+)?", name):
+                    task = _task_of(element, tasks)
+                    in_video = task.video, _own_index(int(numbered[1]), task)
+                yield Note((name,), place, marks, size=size, otherwise=in_video)
         elif element.tag == "track":
             for track in element.iter("track"):
                 with file.guard(place := f"track {track.get('id')}"):
                     label = " ".join(dict.fromkeys((element.get("label", ""), track.get("label", ""))))
-                    for index, marks in _tracked(track, label, step):
+                    task = _task_of(element, tasks)
+                    for number, marks in _tracked(track, label, task.step):
                         if (budget := budget - 1) < 0:
                             raise UserError(f"the tracks cover more than {MAX_INTERPOLATED:,} frames")
-                        yield Note((video, ANY_VIDEO), f"{place}, frame {index}", marks, index, size)
+                        index, still = _own_index(number, task), (f"frame_{number:06}.*", None)
+                        yield Note((task.video,), f"{place}, frame {number}", marks, index, task.size, otherwise=still)
+
+
+def _tasks(meta: Element) -> dict[str, _Task]:
+    """By id. A project numbers the frames of a subset's tasks straight through."""
+    tasks, counted = {}, Counter[str]()
+    for each in meta.findall("project/tasks/task") or [meta]:
+        found = re.search(r"step=([1-9]\d{0,8})", each.findtext(".//frame_filter") or "")
+        step, subset = int(found[1]) if found else 1, each.findtext("subset") or ""
+        size = _size(*(each.findtext(f".//original_size/{side}") for side in ("width", "height")))
+        tasks[each.findtext("id") or ""] = _Task(each.findtext(".//source") or ANY_VIDEO, step, size, counted[subset])
+        start, count = (
+            int(each.findtext(name) or 0) if _is_count(each, name) else 0 for name in ("start_frame", "size")
+        )
+        counted[subset] += start + step * count
+    return tasks
+
+
+def _is_count(task: Element, name: str) -> bool:
+    return bool(re.fullmatch(r"\d{1,9}", task.findtext(name) or ""))
+
+
+def _task_of(element: Element, tasks: dict[str, _Task]) -> _Task:
+    if len(tasks) == 1:
+        return next(iter(tasks.values()))
+    if not (task := tasks.get(element.get("task_id", ""))):
+        raise UserError("its task_id names none of the project's tasks. Export each task by itself")
+    return task
+
+
+def _own_index(number: int, task: _Task) -> int:
+    if number < task.offset:
+        raise UserError(
+            f"it has frame {number}, and the project numbers {task.video} from {task.offset}. "
+            f"Export each task by itself"
+        )
+    return number - task.offset
 
 
 def _sections(file: LabelFile) -> Iterator[Element]:

@@ -3,7 +3,11 @@
 import math
 import posixpath
 import re
+import sqlite3
+import weakref
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
+from itertools import chain
 
 import numpy as np
 
@@ -11,18 +15,33 @@ from annotator.errors import UserError
 from annotator.formats import shapes
 from annotator.formats.reading import LabelFile, Mark, Note
 from annotator.formats.spreadsheet import Sheet, csv_lines
-from annotator.formats.writing import CENTRE_ORIGIN, BaseWriter, Draft, File, Item, class_of
-from annotator.frames.paths import ANY_VIDEO
-from ml.pupil import EYES, Ellipse, Kind, Pupil
+from annotator.formats.writing import CENTRE_ORIGIN, BaseWriter, File, Item, class_of
+from annotator.frames.paths import ANY_VIDEO, still_of
+from ml.pupil import EYES, Contour, Ellipse, Kind, Pupil
 
 _FOLDER = "labeled-data/"
 _SCORER = "annotator"
+_SLASH = "__"  # DeepLabCut has one level of folders, so a deeper path is folded into one name.
+_MORE = "_more"
+_ANALYSED = re.compile(r"(.+?)(?:DLC|DeepCut)(?:_|\.csv)")  # a video's name, then the network's
+_PLOTS = re.compile(
+    r"(^|/)(plot-poses|evaluation-results[^/]*|[^/]*_labeled)/|(DLC|DeepCut)_[^/]*_(labeled|full)\.\w+$"
+)
 _RIM = -1j * np.exp(2j * np.pi * np.arange(8) / 8)  # clockwise from the top
 _LIKELY = 0.6  # DeepLabCut's own default for leaving a point out
 
 
 def recognises(name: str, head: bytes) -> bool:
-    return bool(re.search(rb"(?im)^\W{0,5}scorer\b", head) and re.search(rb"(?im)^\W{0,5}bodyparts\b", head))
+    return all(re.search(rb"(?im)(^|\r)\W{0,5}%b\b" % row, head) for row in (b"scorer", b"bodyparts"))
+
+
+def by_products(labels: Sequence[str], media: Sequence[str]) -> set[str]:
+    """What a project makes from its own files: plots, pictures with points drawn on, and pooled copies of labels."""
+    own = {name for name in labels if re.search(rf"(^|/){_FOLDER}[^/]+/CollectedData[^/]*$", name)}
+    projects = {name.rpartition(_FOLDER)[0] for name in own}
+    pooled = {name for name in labels if re.sub(r"(training-datasets/.*)?CollectedData[^/]*$", "", name) in projects}
+    smoothed = {name.replace("_filtered.csv", ".csv") for name in labels if name.endswith("_filtered.csv")}
+    return pooled | smoothed | set(filter(_PLOTS.search, media))
 
 
 def read(file: LabelFile) -> Iterator[Note]:
@@ -51,17 +70,25 @@ def read(file: LabelFile) -> Iterator[Note]:
                 cells += [""] * (len(sheet.header) - len(cells))
                 marks = [mark for key, columns in points.items() if (mark := _mark(sheet, cells, *key, columns))]
                 if re.fullmatch(r"\d{1,9}", path := "/".join(filter(None, cells[:first]))):
-                    video = posixpath.basename(file.name).partition("DLC")[0]
-                    yield Note((f"{video}.*", ANY_VIDEO), place, marks, int(path), optional=True)
+                    yield Note(_videos(posixpath.basename(file.name)), place, marks, int(path), optional=True)
                 else:
-                    yield Note(
-                        (path, posixpath.basename(path.replace("\\", "/")))[: 1 + _is_beside(file, path)], place, marks
-                    )
+                    yield Note(_images(path.replace("\\", "/")), place, marks)
 
 
-def _is_beside(file: LabelFile, path: str) -> bool:
-    """A project keeps each video's file in the folder of its images."""
-    return "/" not in file.name or path.replace("\\", "/").split("/")[-2:-1] == file.name.split("/")[-2:-1]
+def _videos(name: str) -> tuple[str, ...]:
+    """Only a file that was renamed does not say which video it is of."""
+    found = _ANALYSED.match(name)
+    return (f"{found[1]}.*",) if found else (f"{posixpath.splitext(name)[0]}.*", ANY_VIDEO)
+
+
+def _images(path: str) -> tuple[str, ...]:
+    """Every video's folder has the same names, so a name alone says nothing."""
+    folder, name = posixpath.basename(posixpath.dirname(path)), posixpath.basename(path)
+    references = path, posixpath.join(folder, name)
+    if _SLASH not in folder:
+        return references
+    unfolded = folder.removesuffix(_MORE).replace(_SLASH, "/")
+    return posixpath.join(posixpath.dirname(unfolded) if still_of(name) else unfolded, name), *references
 
 
 def _mark(sheet: Sheet, cells: list[str], who: str, part: str, columns: dict[str, int]) -> Mark | None:
@@ -78,16 +105,27 @@ class Writer(BaseWriter):
         "Each pupil is its centre and eight points on its ellipse, clockwise from the top. An outline is lost; without "
         "an ellipse, the one that fits it best gives the points. A closed eye has empty cells: frames.csv has the "
         "states. Frames without a label have no row. Predictions are in machinelabels.csv, "
-        "whose likelihood is always 1."
+        "whose likelihood is always 1. Each folder in labeled-data/ has its own file, which DeepLabCut's "
+        "convertcsv2h5 makes ready for a project. The file at the top pools them, and an import passes over it."
     )
 
     def __init__(self, kind: Kind, attributes: Sequence[str]) -> None:
         super().__init__(kind, attributes)
-        self._drafts: dict[bool, Draft] = {}
-        self._draft(guessed=False)
+        # A scratch database sorts the rows by folder, however many there are of either.
+        self._rows = sqlite3.connect("", check_same_thread=False)
+        self._rows.execute("CREATE TABLE rows (folder, guessed, line)")
+        weakref.finalize(self, self._rows.close)
 
     def place(self, frame: object, name: str) -> str:
-        return _FOLDER + name.removeprefix(_FOLDER)
+        inside = name.removeprefix(_FOLDER)
+        folder = posixpath.splitext(still[0])[0] if (still := still_of(inside)) else posixpath.dirname(inside)
+        return f"{_FOLDER}{folder.replace('/', _SLASH) or 'images'}/{posixpath.basename(name)}"
+
+    def another_place(self, file: str) -> str:
+        return f"{posixpath.dirname(file)}{_MORE}/{posixpath.basename(file)}"
+
+    def kept(self, pupil: Pupil, width: int, height: int) -> Pupil:
+        return Pupil(None, pupil.place(), _ellipse(pupil))
 
     def add(self, item: Item) -> Iterable[File]:
         for guessed in {item.is_predicted(eye) for eye in item.frame.labels}:
@@ -95,30 +133,37 @@ class Writer(BaseWriter):
             points = [point for eye in EYES[self.kind] for point in _points(pupils.get(eye, Pupil()))]
             if guessed or any(points) or all(pupil.state != "open" for pupil in pupils.values()):
                 cells = [cell for point in points for cell in (*(point or ("", "")), *[1] * guessed)]
-                self._draft(guessed).add("".join(csv_lines([[item.file, *cells]])).encode())
+                line = "".join(csv_lines([[item.file, *cells]])).encode()
+                self._rows.execute("INSERT INTO rows VALUES (?, ?, ?)", (posixpath.dirname(item.file), guessed, line))
         return ()
 
     def finish(self) -> Iterable[File]:
-        for guessed, draft in self._drafts.items():
-            yield "machinelabels.csv" if guessed else f"CollectedData_{_SCORER}.csv", draft.pieces()
+        names = f"CollectedData_{_SCORER}.csv", "machinelabels.csv"
+        self._rows.execute("CREATE INDEX by_file ON rows (folder, guessed)")
+        for folder, guessed in self._rows.execute("SELECT DISTINCT folder, guessed FROM rows").fetchall():
+            yield f"{folder}/{names[guessed]}", self._file(guessed, "folder = ? AND guessed = ?", folder, guessed)
+        yield names[False], self._file(False, "NOT guessed")
 
-    def _draft(self, guessed: bool) -> Draft:
-        if guessed not in self._drafts:
-            parts = [
-                f"{class_of(eye)}_{part}" for eye in EYES[self.kind] for part in ("centre", *range(1, len(_RIM) + 1))
-            ]
-            columns = [(_SCORER, part, name) for part in parts for name in ("x", "y", "likelihood")[: 2 + guessed]]
-            self._drafts[guessed] = Draft(
-                "".join(csv_lines(zip(("scorer", "bodyparts", "coords"), *columns, strict=True))).encode()
-            )
-        return self._drafts[guessed]
+    def _file(self, guessed: bool, condition: str, *values: object) -> Iterator[bytes]:
+        parts = [f"{class_of(eye)}_{part}" for eye in EYES[self.kind] for part in ("centre", *range(1, len(_RIM) + 1))]
+        columns = [(_SCORER, part, name) for part in parts for name in ("x", "y", "likelihood")[: 2 + guessed]]
+        yield "".join(csv_lines(zip(("scorer", "bodyparts", "coords"), *columns, strict=True))).encode()
+        rows = self._rows.execute(f"SELECT line FROM rows WHERE {condition} ORDER BY rowid", values)
+        while some := rows.fetchmany(1000):
+            yield b"".join(chain.from_iterable(some))
+
+
+def _ellipse(pupil: Pupil) -> Ellipse | None:
+    return pupil.ellipse or (_fitted(pupil.contour) if pupil.contour else None)
+
+
+@lru_cache(2)  # A frame's eyes are asked for twice: for their row, and for the list of frames.
+def _fitted(contour: Contour) -> Ellipse | None:
+    return (len(contour.points) >= 5 and Ellipse.through(contour.points)) or contour.circle()
 
 
 def _points(pupil: Pupil) -> list[list[float] | None]:
-    ellipse = pupil.ellipse
-    if not ellipse and pupil.contour:
-        ellipse = (len(pupil.contour.points) >= 5 and Ellipse.through(pupil.contour.points)) or pupil.contour.circle()
-    rim = [None] * len(_RIM) if not ellipse else _rim(ellipse)
+    rim = _rim(ellipse) if (ellipse := _ellipse(pupil)) else [None] * len(_RIM)
     return [[round(value, 4) for value in place] if (place := pupil.place()) else None, *rim]
 
 

@@ -28,6 +28,7 @@ class Entry:
     mask: str | None = None
     row: int = field(default=0, compare=False)
     has_index: bool = field(default=False, compare=False)  # It is said even if it is 0, as for a video's first frame.
+    copy_of: str | None = field(default=None, compare=False)  # the exported pupil that it is, by `shape_check.name_of`
 
     def __reduce__(self) -> tuple[Any, ...]:
         """An import pickles each entry twice, which for frozen dataclasses is otherwise five times as slow."""
@@ -38,7 +39,7 @@ class Entry:
             pupil.contour and pupil.contour.packed,
         )
         said = pupil.state and pupil.state.value, *shapes, label.source.value, label.labeller, label.reviewed
-        rest = self.confidence, self.attributes, self.mask, self.row, self.has_index
+        rest = self.confidence, self.attributes, self.mask, self.row, self.has_index, self.copy_of
         return _unpickled, (self.image, self.index, self.subject, self.eye.value, said, rest)
 
 

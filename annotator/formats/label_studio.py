@@ -20,6 +20,10 @@ from annotator.frames.images import SUFFIXES
 from ml.pupil import EYES, Contour, Ellipse, Eye, Kind, State
 
 _UPLOADED = re.compile(r"^.*/upload/\d+/(?:[0-9a-f]{8}-)?")
+_SHAPE_KEYS = re.compile(
+    rb'"(from_name|(ellipse|polygon|keypoint|rectangle|brush)labels)"'
+)  # JSON-MIN has only the latter
+_RENAMED = "Label Studio renames an upload: spaces become _, and brackets and other signs go. Give the image that name"
 _ADDRESS = re.compile(r"^\w+://[^/]*/")
 
 
@@ -60,7 +64,9 @@ class _Task(Loose):
 
 def recognises(name: str, head: bytes) -> bool:
     has_task = re.search(rb'"data"\s*:\s*\{', head) and re.search(rb'"(annotations|predictions|image)"\s*:', head)
-    return b'"from_name"' in head or (bool(has_task) and b'"image_id"' not in head and b'"imagePath"' not in head)
+    return bool(_SHAPE_KEYS.search(head)) or (
+        bool(has_task) and b'"image_id"' not in head and b'"imagePath"' not in head
+    )
 
 
 def read(file: LabelFile) -> Iterator[Note]:
@@ -68,6 +74,8 @@ def read(file: LabelFile) -> Iterator[Note]:
         is_list = stream.read(HEAD_BYTES).lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"[")
     for number, item in enumerate(items(file, "item" if is_list else ""), 1):
         with file.guard(place := f"task {number}"):
+            if isinstance(item, dict) and "data" not in item:
+                raise UserError('it has no "data". Export from Label Studio as JSON, not JSON-MIN')
             task = checked(_Task, item)
             made = [answer for answer in task.annotations or () if not answer.was_cancelled][-1:]
             guessed = [answer for answer in task.predictions or () if isinstance(answer, _Answer)][-1:]
@@ -79,7 +87,9 @@ def read(file: LabelFile) -> Iterator[Note]:
             subject, labeller = (
                 str(each) if isinstance(each, str | int) else None for each in (task.data.get("subject"), who)
             )
-            yield Note(_references(task.data), place, marks, None, size, subject, labeller)
+            references = _references(task.data)
+            advice = _RENAMED if references[0] != references[1] else ""
+            yield Note(references, place, marks, None, size, subject, labeller, advice=advice)
 
 
 def _references(data: dict[str, Any]) -> tuple[str, ...]:

@@ -66,7 +66,9 @@ def read(file: LabelFile) -> Iterator[Note]:
     named = posixpath.normpath(posixpath.join(posixpath.dirname(file.name), document.path.replace("\\", "/")))
     size = (document.width, document.height) if document.width and document.height else None
     # A file and its image are often renamed together, and the path inside is then out of date.
-    references = named, f"{file.name.rpartition('.')[0]}.*"
+    stem = file.name.rpartition(".")[0]
+    is_renamed = posixpath.basename(posixpath.splitext(named)[0]) != posixpath.basename(stem)
+    references = (f"{stem}.*", named) if is_renamed else (named, f"{stem}.*")
     yield Note(references, marks=marks, size=size, embedded=_decoded(document.image) if document.image else None)
 
 

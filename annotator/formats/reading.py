@@ -20,6 +20,9 @@ class LabelFile(Protocol):
     def nearest(self, names: tuple[str, ...]) -> tuple[str, bytes] | None:
         """The name and bytes of such a file in its folder, or in the first one above that has one."""
 
+    def above(self, suffixes: tuple[str, ...]) -> tuple[tuple[str, bytes], ...]:
+        """The names and bytes of all such files in its folder and those above it, the nearest first."""
+
     def guard(self, place: str) -> AbstractContextManager[None]:
         """Names the place in any error inside. If bad input is to be skipped, the reading then goes on."""
 
@@ -50,6 +53,8 @@ class Note(NamedTuple):
     entry: Entry | None = None  # in place of marks, from the table
     optional: bool = False  # It is no fault if the image is missing.
     embedded: bytes | None = None  # the image, for when no file has it
+    otherwise: tuple[str, int | None] | None = None  # a reference and index: the video of a still, or the reverse
+    advice: str = ""  # for when the image is missing
 
 
 def text_lines(file: LabelFile) -> Iterator[tuple[str, list[str]]]:

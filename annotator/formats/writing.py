@@ -1,5 +1,6 @@
 """What a format's writer is given, and what it gives back."""
 
+import posixpath
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -45,6 +46,15 @@ class BaseWriter:
     def place(self, frame: "LabelledFrame", name: str) -> str:
         """Where an image goes."""
         return name
+
+    def another_place(self, file: str) -> str:
+        """Where it goes if that is taken."""
+        top, rest = file.split("/", 1) if file.startswith(("images/", "unlabelled/")) else ("", file)
+        return posixpath.join(top, "more", rest)
+
+    def kept(self, pupil: Pupil, width: int, height: int) -> Pupil:
+        """The shapes that an import will find for it."""
+        return pupil
 
     def add(self, item: Item) -> Iterable[File]:
         raise NotImplementedError

@@ -16,15 +16,16 @@ from annotator.formats.json_items import Loose, checked
 from annotator.formats.reading import LabelFile, Mark, Note, numbers, text_lines
 from annotator.formats.writing import BaseWriter, File, Item, class_of, corner_outline, spaced
 from annotator.label import Source
-from ml.pupil import EYES, Array, Kind, Pupil
+from ml.pupil import EYES, Array, Contour, Kind, Pupil
 
 if TYPE_CHECKING:
     from annotator.datasets import LabelledFrame
 
 _SETTINGS = ("data.yaml", "data.yml", "dataset.yaml", "classes.txt", "obj.names")
 _NOT_LABELS = re.compile(r"(?i)(^|/)(classes|train|val|valid|test|readme[^/]*|license|notes)\.txt$")
-_ROW = re.compile(rb"(?:\xef\xbb\xbf)?\s*\d+(\.0)?([ \t]+-?[012](\.\d+)?(e-\d+)?){4,}\s*(\n|$)")
+_ROW = re.compile(rb"(?:\xef\xbb\xbf)?\s*\d+(\.0)?([ \t]+-?([012](\.\d+)?|\.\d+)(e-\d+)?){4,}\s*(\n|$)")
 _FOLDERS = re.compile(r"^(?:.*/)?(?:labels|predictions|obj_\w+_data)/(?:(?:train|val|valid|test)/)?")
+_HAS_NAMES = re.compile(rb"(?m)^\W*(names|kpt_shape)\W?\s*:")
 _MAX_SETTINGS_BYTES = 100_000
 _ASIDE = "unlabelled"  # Under images/, a frame without a row would be learned as one without a pupil.
 _DIGITS = 7
@@ -45,7 +46,8 @@ def recognises(name: str, head: bytes) -> bool:
 def read(file: LabelFile) -> Iterator[Note]:
     if _NOT_LABELS.search(file.name):
         return
-    settings, marks, stem = _settings(file.nearest(_SETTINGS)), list[Mark](), file.name.rpartition(".")[0]
+    usual, marks, stem = file.nearest(_SETTINGS), list[Mark](), file.name.rpartition(".")[0]
+    settings = _settings(usual) if usual else _agreed(file.above((".yaml", ".yml")))
     names = settings.names if isinstance(settings.names, dict) else dict(enumerate(settings.names))
     for place, words in text_lines(file):
         with at(place):
@@ -62,9 +64,17 @@ def read(file: LabelFile) -> Iterator[Note]:
 
 
 @lru_cache(64)
-def _settings(found: tuple[str, bytes] | None) -> _Settings:
-    if not found:
-        return _Settings()
+def _agreed(files: tuple[tuple[str, bytes], ...]) -> _Settings:
+    """A dataset's YAML file may have any name."""
+    found = {file[0]: _settings(file) for file in files if _HAS_NAMES.search(file[1])}
+    first = next(iter(found.values()), _Settings())
+    if any(each != first for each in found.values()):
+        raise UserError(f"{' and '.join(found)} name different classes or keypoints. Rename the right one to data.yaml")
+    return first
+
+
+@lru_cache(64)
+def _settings(found: tuple[str, bytes]) -> _Settings:
     with at(found[0]):
         if len(found[1]) > _MAX_SETTINGS_BYTES:
             raise UserError(f"it has over {_MAX_SETTINGS_BYTES:,} bytes")
@@ -90,6 +100,8 @@ def _marks(name: str, values: list[float], settings: _Settings, titles: list[str
     if not count and used == 4:
         yield Mark(name, "box", shapes.share_ellipse, (*values[:2], values[2] / 2, values[3] / 2, 0), *said)
     elif not count:
+        if _is_flat(np.reshape(values[:used], (-1, 2))):
+            raise UserError("as a polygon it has no area. If it is a box and keypoints, give kpt_shape in data.yaml")
         yield Mark(name, "outline", shapes.share_polygon, values[:used], *said)
     titles = titles or (["nose", "left_eye", "right_eye", *["body"] * 14] if count == 17 else [])
     for number in range(count):
@@ -111,7 +123,7 @@ class _Rows(BaseWriter):
         raise NotImplementedError
 
     def can_hold(self, pupil: Pupil) -> bool:
-        return bool(pupil.contour or pupil.ellipse)
+        return not _is_flat(pupil.contour.points) if pupil.contour else bool(pupil.ellipse)
 
     def place(self, frame: "LabelledFrame", name: str) -> str:
         labels = [frame.labels.get(eye) for eye in EYES[self.kind]]
@@ -153,6 +165,12 @@ class BoxWriter(_Rows):
         outlines = (corner_outline(pupil or Pupil()) for pupil in pupils)
         return [b"%d %b" % (number, _box(each, size)) for number, each in enumerate(outlines) if each is not None]
 
+    def kept(self, pupil: Pupil, width: int, height: int) -> Pupil:
+        if not self.can_hold(pupil) or (outline := corner_outline(pupil)) is None:
+            return Pupil()
+        corners = np.clip([outline.min(axis=0), outline.max(axis=0)], 0, (width, height))
+        return Pupil(ellipse=shapes.corner_ellipse(shapes.inscribed(*corners.ravel().tolist())))
+
 
 class PoseWriter(_Rows):
     losses = (
@@ -163,6 +181,11 @@ class PoseWriter(_Rows):
 
     def can_hold(self, pupil: Pupil) -> bool:
         return pupil.place() is not None
+
+    def kept(self, pupil: Pupil, width: int, height: int) -> Pupil:
+        place = pupil.place()
+        is_inside = place and 0 <= place.x + shapes.CORNER <= width and 0 <= place.y + shapes.CORNER <= height
+        return Pupil(centre=place if is_inside else None)
 
     def rows(self, pupils: Sequence[Pupil | None], size: Array) -> list[bytes]:
         places = [np.add(place, shapes.CORNER) if (place := pupil and pupil.place()) else None for pupil in pupils]
@@ -201,7 +224,22 @@ class Writer(_Rows):
         outlines = (
             _clipped(outline / size) for pupil in pupils if pupil and (outline := corner_outline(pupil)) is not None
         )
-        return [b"0 " + spaced(outline, _DIGITS) for outline in outlines if len(outline) >= 3]
+        return [b"0 " + spaced(outline, _DIGITS) for outline in outlines if not _is_flat(outline.round(_DIGITS))]
+
+    def kept(self, pupil: Pupil, width: int, height: int) -> Pupil:
+        if not self.can_hold(pupil) or (outline := corner_outline(pupil)) is None:
+            return Pupil()
+        if (ring := _clipped(shares := outline / (width, height))) is shares:
+            return Pupil(contour=pupil.contour) if pupil.contour else Pupil(ellipse=pupil.ellipse)
+        return Pupil(contour=None if _is_flat(ring) else Contour.through(ring * (width, height) - shapes.CORNER))
+
+
+def _is_flat(ring: Array) -> bool:
+    """Whether all its points lie on one line."""
+    if len(ring) < 3:
+        return True
+    x, y = (ring - ring[0]).T
+    return bool(np.abs(x[:-1] * y[1:] - x[1:] * y[:-1]).max() < 1e-12)
 
 
 def _box(points: Array, size: Array) -> bytes:

@@ -1,6 +1,7 @@
 """Decodes image files: upright, and at their full depth."""
 
 import io
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -16,6 +17,7 @@ PAGED_SUFFIXES = (".tif", ".tiff", ".webp")
 MAX_PAGES = 100_000
 _FORMATS = ("PNG", "JPEG", "BMP", "PPM", "WEBP", "TIFF")
 _DEEP_MODES = ("I", "F", "I;16", "I;16B", "I;16L", "I;16N")
+_DEEP_COLOUR = re.compile(r"(RGB[AaX]?|LA);16[BLN]")
 
 Image.MAX_IMAGE_PIXELS = None  # MAX_PIXELS is checked below, for every page.
 
@@ -40,7 +42,7 @@ def read_grey(content: bytes, index: int = 0) -> Array:
 
 
 def read_pixels(content: bytes, index: int = 0) -> Array:
-    """Grey at any depth, or 8-bit RGB."""
+    """Grey at any depth, or 8-bit RGB. Deeper colour comes as 16-bit grey."""
     return _read(content, index, colour=True)
 
 
@@ -63,6 +65,8 @@ def in_16_bits(pixels: Array) -> Array:
 def browser_type(content: bytes) -> str | None:
     """The file's media type, if a browser would decode it to the very pixels that `read_pixels` gives."""
     with _opened(content) as image:
+        if _is_deep_colour(image):
+            return None
         plain = image.format in ("PNG", "JPEG") and image.mode in ("L", "RGB") and _page_count(image) == 1
         upright = image.getexif().get(ExifTags.Base.Orientation, 1) == 1
         return image.get_format_mimetype() if plain and upright and "transparency" not in image.info else None
@@ -70,13 +74,36 @@ def browser_type(content: bytes) -> str | None:
 
 def _read(content: bytes, index: int, colour: bool) -> Array:
     with _opened(content) as image:
-        page = _upright(image, index)
+        image.seek(index := index if index and _page_count(image) > 1 else 0)
+        is_deep, page = _is_deep_colour(image), _upright(image, index)
+        if is_deep:
+            return _deep_grey(content, index, page.size)
         if page.mode in _DEEP_MODES:  # Converting these would clip them to white.
             pixels: Array = np.asarray(page)
             return np.asarray(np.nan_to_num(pixels.astype(pixels.dtype.newbyteorder("=")), posinf=0, neginf=0))
         page.info.pop("transparency", None)
         mode = "RGB" if colour and page.mode not in ("1", "L", "LA") else "L"
         return np.asarray(page if page.mode == mode else page.convert(mode))
+
+
+def _is_deep_colour(image: ImageFile.ImageFile) -> bool:
+    """Pillow keeps only the high byte of these. Ask before it has decoded the page."""
+    if image.mode not in ("RGB", "RGBA") or not image.tile:
+        return False
+    layout = image.tile[0].args
+    if image.format == "PPM":
+        return isinstance(layout, tuple) and layout[-1] > 255
+    return bool(_DEEP_COLOUR.search(str(layout)))
+
+
+def _deep_grey(content: bytes, index: int, size: tuple[int, int]) -> Array:
+    import cv2
+
+    # OpenCV turns the page upright too.
+    _, pages = cv2.imdecodemulti(np.frombuffer(content, np.uint8), cv2.IMREAD_ANYDEPTH, range=(index, index + 1))
+    if not pages or pages[0].shape[::-1] != size:
+        raise UserError("its 16-bit colour cannot be decoded. Save it as 16-bit grey")
+    return pages[0]
 
 
 def _page_count(image: Image.Image) -> int:

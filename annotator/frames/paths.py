@@ -1,5 +1,6 @@
 """A frame's path: relative, with forward slashes, and spelled one way whichever system wrote it."""
 
+import posixpath
 import re
 import unicodedata
 
@@ -10,6 +11,7 @@ VIDEO_SUFFIXES = (".mp4", ".m4v", ".mov", ".avi", ".mkv")
 ANY_VIDEO = "<video>"  # how a label file names a video whose name it does not know
 MASKS, CROPS = "pupil-masks", "eye-crops"  # an export's folders, whose pictures are no frames
 _STILL = re.compile(r"(.+\.\w{3,4})\.(\d{6,9})\.(?:png|\*)")
+REGION = re.compile(r"\d+_\d+_\d+x\d+")  # the folder of a video that was cut to one
 _ABSOLUTE = re.compile(r"/|[A-Za-z]:/")
 _UNWRITABLE = re.compile("[\0-\x1f\udc80-\udcff]")
 
@@ -28,6 +30,16 @@ def clean_path(path: str) -> str:
 
 def is_video(path: str) -> bool:
     return path.lower().endswith(VIDEO_SUFFIXES)
+
+
+def region_of(path: str) -> str | None:
+    folder = posixpath.basename(posixpath.dirname(path))
+    return folder if is_video(path) and REGION.fullmatch(folder) else None
+
+
+def uncut(path: str) -> str:
+    """The path of the video that a region was cut from. Any other path is its own."""
+    return "/".join([*path.split("/")[:-2], posixpath.basename(path)]) if region_of(path) else path
 
 
 def still_name(path: str, index: int) -> str:

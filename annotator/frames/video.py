@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 import av
 import numpy as np
@@ -20,6 +20,14 @@ _HAS_GAPS = "Black frames stand for those that are not in the dataset."
 _USUAL_RATE = 30
 
 
+class _Turn(NamedTuple):
+    """How a player shows the frames: rows and columns swapped or not, and then each in its direction."""
+
+    swaps: bool = False
+    down: int = 1
+    across: int = 1
+
+
 @dataclass(frozen=True)
 class VideoFrame:
     index: int
@@ -27,6 +35,7 @@ class VideoFrame:
     done: float  # the share of the video, roughly
     _decoded: Any
     _may_be_gap: bool
+    _turn: _Turn
 
     def pixels(self, colour: bool = True) -> Array:
         """Upright. Grey of 8 or 16 bits, or RGB if it has any colour."""
@@ -35,7 +44,8 @@ class VideoFrame:
         pixels: Array = frame.to_ndarray(format="gray16le" if is_deep else "rgb24" if colour else "gray")
         if pixels.ndim == 3 and np.array_equal(pixels[..., 1:], pixels[..., :2]):
             pixels = pixels[..., 0]
-        return np.ascontiguousarray(np.rot90(pixels, round(frame.rotation / 90)))
+        swaps, down, across = self._turn
+        return np.ascontiguousarray((pixels.swapaxes(0, 1) if swaps else pixels)[::down, ::across])
 
     @property
     def is_gap(self) -> bool:
@@ -44,7 +54,7 @@ class VideoFrame:
 
 
 def video_frames(file: IO[bytes]) -> Iterator[VideoFrame]:
-    index, time, start = 0, -1.0, None
+    index, time, start, turn = 0, -1.0, None, _Turn()
     slots = deque[float]()  # AVI has no time for a frame, only for each place in the file.
     try:
         with av.open(file, "r", options=_CAUTION, metadata_errors="replace") as container:
@@ -63,13 +73,23 @@ def video_frames(file: IO[bytes]) -> Iterator[VideoFrame]:
                     told = -1 if stamp is None else stamp - start
                     time = told if told > time else time + interval if index else 0
                     done = min(time * av.time_base / (container.duration or 1e18), 1)
-                    yield VideoFrame(index, round(time, 6), done, frame, has_gaps)
+                    turn = turn if index else _turn_of(frame)
+                    yield VideoFrame(index, round(time, 6), done, frame, has_gaps, turn)
                     index += 1
     except av.FFmpegError as error:
         where = f" after frame {index}" if index else ", or no MP4, MOV, AVI or MKV video"
         raise UserError(f"it is corrupt or truncated{where} ({error.strerror})") from error
     if not index:
         raise UserError("it has no frames")
+
+
+def _turn_of(frame: Any) -> _Turn:
+    """From the display matrix, whose angle alone would take a mirror for half a turn."""
+    if (matrix := frame.side_data.get("DISPLAYMATRIX")) is None:
+        return _Turn()
+    a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist()
+    down, across = (b, c) if (swaps := abs(b) > abs(a)) else (d, a)
+    return _Turn(swaps, -1 if down < 0 else 1, -1 if across < 0 else 1)
 
 
 def write_video(file: IO[bytes], path: str, frames: Sequence[tuple[int, float]], read: Callable[[int], Array]) -> None:

@@ -91,6 +91,9 @@ class Catalog:
     def offers_video(self) -> bool:
         return bool(self._media("is_video AND bundle >= 0"))
 
+    def offers_tiff(self) -> bool:
+        return bool(self._media("bundle >= 0 AND (name LIKE '%.tif' OR name LIKE '%.tiff')"))
+
     def folders(self) -> set[str]:
         return {path.rpartition("/")[0] for (path,) in self._db.execute("SELECT path FROM media")}
 

@@ -9,6 +9,7 @@ from sqlalchemy.orm import Session
 from annotator.chunks import chunks
 from annotator.datasets import subject_ids
 from annotator.errors import UserError
+from annotator.formats import shape_check
 from annotator.formats.entry import SIDE, TIME, TRACE_COLUMNS, Entry
 from annotator.importing.loading import REPLACEMENT, IncomingFrame
 from annotator.importing.merging import merged
@@ -116,11 +117,14 @@ def _write_labels(session: Session, dataset: Dataset, frames: Entries, added: Su
         for eye, entry in entries.items():
             if entry.label.source == Source.PREDICTED:
                 continue
-            if label := merged(entry.label, history.get(eye, [])):
+            # What a lossy format made of a label is no news to the dataset that has the label itself.
+            own = (old for old in history.get(eye, []) if shape_check.name_of(old.pupil) == entry.copy_of)
+            offered = next(own, entry.label) if entry.copy_of else entry.label
+            if label := merged(offered, history.get(eye, [])):
                 revisions.append({"dataset_id": dataset.id, "frame_id": frame_id, "eye": eye} | label_columns(label))
                 added.changed_labels += eye in labels and not labels[eye].pupil.is_empty
                 labels[eye] = label
-            elif len(history.get(eye, [])) > 1 and merged(entry.label, [labels[eye]]):
+            elif len(history.get(eye, [])) > 1 and merged(offered, [labels[eye]]):
                 added.outdated_labels += 1
         if len(revisions) > before:
             standing.append({"frame": frame_id} | standing_columns(dataset.kind, labels))

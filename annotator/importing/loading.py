@@ -10,13 +10,13 @@ from typing import NamedTuple
 import numpy as np
 
 from annotator.errors import UserError, at
-from annotator.formats import frame_list
+from annotator.formats import frame_list, shape_check
 from annotator.formats.assembly import assemble
 from annotator.formats.classes import Roles
 from annotator.formats.entry import TIME, Entry
 from annotator.formats.reading import Note
 from annotator.formats.shapes import traced
-from annotator.frames.images import page_sizes, read_grey
+from annotator.frames.images import PAGED_SUFFIXES, page_count, page_sizes, read_grey
 from annotator.frames.paths import is_video
 from annotator.frames.store import Intake, digest_of
 from annotator.importing.bundles import Bundle
@@ -25,7 +25,7 @@ from annotator.importing.options import Options
 from annotator.label import Label, Source
 from annotator.labelling.limits import check_pupil
 from annotator.progress import Progress
-from ml.pupil import Array, Eye, Kind
+from ml.pupil import Array, Eye, Kind, Pupil, State
 
 _MOST_CLASSES = 8
 REPLACEMENT = (
@@ -76,6 +76,7 @@ class Loaded:
 
     frames: bytes = b""  # pickled, as they are staged
     skipped: list[str] = field(default_factory=list)
+    without_frame: int = 0  # predictions for frames of a video that are not taken
     misfits: dict[Kind, list[str]] = field(default_factory=lambda: {kind: [] for kind in Kind})
 
 
@@ -85,6 +86,12 @@ class _Said(NamedTuple):
     file: str
     is_list: bool
     note: Note
+
+    @property
+    def is_guess(self) -> bool:
+        """A model answers for every frame of a video, which is no reason to take them all."""
+        entry = self.note.entry
+        return self.note.optional or bool(entry and entry.label.source == Source.PREDICTED)
 
 
 @dataclass(frozen=True)
@@ -119,17 +126,23 @@ class Loader:
                 _Said(where, self.bundles[number], name, is_list, note)
             )
         general, described = said.pop(None, []), dict[str, str]()
+        needed = {
+            index for index, notes in said.items() if not (is_video(parcel.path) and all(n.is_guess for n in notes))
+        }
         files = {parcel.path: {} if parcel.offered or said else parcel.known}
         for media in parcel.offered:
             bundle = self.bundles[media.bundle]
             with at(bundle.place(media.name)):
                 described = self.options.describe(f"{bundle.outer_folders}/{media.name}")
-                files = self._read(bundle, media, parcel.known | files.get(parcel.path, {}), set(said))
+                files = self._read(bundle, media, parcel.known | files.get(parcel.path, {}), needed)
         for each in (each for notes in said.values() for each in notes if each.note.embedded and not parcel.offered):
             with at(f"{each.where}: imageData"):
                 files = {parcel.path: self._image(each.note.embedded or b"", parcel.path, parcel.known)}
 
         for index in said.keys() - files.get(parcel.path, {}).keys() - parcel.known.keys():
+            if index not in needed and parcel.path in files:
+                loaded.without_frame += 1
+                continue
             with at(said[index][0].where, faults):
                 count = len(files.get(parcel.path) or parcel.known)
                 has = "lacks that frame" if is_video(parcel.path) else f"has only frames 0 to {count - 1}"
@@ -151,7 +164,11 @@ class Loader:
 
     def _read(self, bundle: Bundle, media: Media, known: Pictures, named: set[int | None]) -> dict[str, Pictures]:
         if not is_video(media.name):
-            return {media.path: self._image(bundle.read(media.name), media.path, known)}
+            pages = self._image(bundle.read(media.name), media.path, known)
+            taken = {n: page for n, page in pages.items() if len(pages) == 1 or n in named or self.options.takes(n)}
+            if not taken:
+                raise UserError("none of its pages is in the range")
+            return {media.path: taken}
         from annotator.importing.videos import read_video  # FFmpeg is slow to load.
 
         return read_video(bundle, media, known, named, self.options, self.intake, self.progress)
@@ -161,7 +178,8 @@ class Loader:
         if any(picture.digest != digest for picture in known.values()):
             page_sizes(content)  # Damage is the likelier cause, and the better message.
             raise UserError(REPLACEMENT.format(path))
-        pictures = known or {index: Picture(digest, *size) for index, size in enumerate(page_sizes(content))}
+        is_whole = known and (not path.lower().endswith(PAGED_SUFFIXES) or page_count(content) == len(known))
+        pictures = known if is_whole else {n: Picture(digest, *size) for n, size in enumerate(page_sizes(content))}
         self.intake.hold(digest, content)
         return pictures
 
@@ -206,6 +224,7 @@ class Loader:
                 raise UserError(
                     f"its labels were drawn on {size[0]} x {size[1]} pixels, and it has {width} x {height}.{turned}"
                 )
+            _check_one_image(notes)
             found = assemble(marks, self.roles, width, height)
             if len(rows) == len(found) == 1:  # A close-up's side is in the list alone.
                 found = {next(iter(rows)): next(iter(found.values()))}
@@ -215,6 +234,9 @@ class Loader:
                 label, confidence = row.label, row.confidence
                 if made and made.predicted and label.source != Source.PREDICTED and not label.pupil.is_empty:
                     made = None
+                copy_of = None
+                if (check := row.attributes.get(shape_check.COLUMN)) and label.source != Source.PREDICTED:
+                    label, copy_of = _as_far_as_true(label, check, made.pupil if made else Pupil())
                 if made:
                     is_guess = label.source == Source.PREDICTED
                     source = Source.PREDICTED if made.predicted else Source.IMPORTED if is_guess else label.source
@@ -225,9 +247,10 @@ class Loader:
                     )
                     label = Label(pupil, source, labeller or label.labeller)
                     confidence = made.confidence if confidence is None else confidence
-                attributes = {name: value for name, value in row.attributes.items() if name != frame_list.PATH}
+                ours = frame_list.PATH, shape_check.COLUMN
+                attributes = {name: value for name, value in row.attributes.items() if name not in ours}
                 entries[eye] = self._checked(
-                    Entry(frame.path, 0, None, eye, label, confidence, attributes), frame.picture
+                    Entry(frame.path, 0, None, eye, label, confidence, attributes, copy_of=copy_of), frame.picture
                 )
         return entries
 
@@ -236,6 +259,28 @@ class Loader:
         return (
             replace(entry, label=Label(entry.label.pupil, Source.PREDICTED)) if self.options.as_predictions else entry
         )
+
+
+def _check_one_image(notes: Sequence[_Said]) -> None:
+    """Paths need only end alike, so the labels of two images can find the same frame."""
+    firsts: dict[Bundle, str] = {}
+    for each in notes:
+        if any(not mark.predicted for mark in each.note.marks):
+            reference = each.note.references[0].replace("\\", "/")
+            shorter, longer = sorted((firsts.setdefault(each.bundle, reference), reference), key=len)
+            if not f"/{longer}".endswith(f"/{shorter}"):
+                raise UserError(
+                    f"the labels of both {shorter!r} and {longer!r} fit this frame. "
+                    f"Import the images with their folders, so that their paths tell them apart"
+                )
+
+
+def _as_far_as_true(listed: Label, check: str, found: Pupil) -> tuple[Label, str | None]:
+    """What the list of frames says of a label still holds only if nobody has edited it. Also names the original."""
+    if found.state in (None, listed.pupil.state) and (original := shape_check.original_of(check, found)):
+        return listed, original
+    is_open = listed.pupil.state == State.OPEN and found.place() is not None
+    return Label(Pupil(State.OPEN if is_open else None)), None
 
 
 def _timed(picture: Picture, entries: Mapping[Eye, Entry]) -> Picture:

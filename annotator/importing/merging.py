@@ -25,7 +25,8 @@ def merged(label: Label, history: Sequence[Label]) -> Label | None:
         return label
     new, old = label.pupil, history[-1].pupil
     unsaid = {part: getattr(old, part) for part in _PARTS if getattr(new, part) is None}
-    if not all(_agrees(getattr(old, part), getattr(new, part)) for part in _PARTS if part not in unsaid):
+    shows_pupil = old.state in (State.CLOSED, State.HIDDEN) and (new.ellipse or new.contour) and not new.state
+    if shows_pupil or not all(_agrees(getattr(old, part), getattr(new, part)) for part in _PARTS if part not in unsaid):
         # It contradicts the old label, whose shapes then cannot be trusted.
         unsaid = {"state": State.OPEN} if old.state == State.OPEN and not new.state else {}
     return replace(label, pupil=replace(new, **unsaid))

@@ -84,6 +84,15 @@ class Options(BaseModel):
     def is_for_video(self) -> bool:
         return bool(self.every > 1 or self.range or self.most_different or self.regions)
 
+    @property
+    def last_frame(self) -> int:
+        return self.range[1] if self.range and self.range[1] is not None else 2**31
+
+    def takes(self, index: int) -> bool:
+        """Whether a frame or a page is in the range, and an Nth."""
+        first = self.range[0] if self.range else 0
+        return first <= index <= self.last_frame and (index - first) % self.every == 0
+
     def describe(self, path: str) -> dict[str, str]:
         """The subject and the attributes that a file's path gives."""
         said = {"subject": self.subject} if self.subject else {}

@@ -45,9 +45,11 @@ def import_paths(
         known = partial(_known_pictures, workspace, dataset)
         survey = Survey(catalog, options, lambda path: next(iter(known([path])[path].values())).digest, progress)
         survey.take(bundles)
-        if options.is_for_video and not catalog.offers_video():
+        is_for_pages = not (options.regions or options.most_different)
+        if options.is_for_video and not (catalog.offers_video() or (is_for_pages and catalog.offers_tiff())):
             raise UserError(
-                "A range, a region, every Nth and the most different frames are for videos, and none is given."
+                "A range, a region, every Nth and the most different frames are for videos, and none is given. "
+                "Of a TIFF's pages, a range or every Nth can be taken."
             )
         roles, chosen_class = choose(survey.classes, options.class_name if survey.classes else None)
 
@@ -61,6 +63,7 @@ def import_paths(
             progress("Reading images", (done := done + len(parcels)) / total)
             catalog.stage(loaded.frames)
             survey.skipped += loaded.skipped
+            survey.without_image += loaded.without_frame
             for kind, faults in loaded.misfits.items():
                 # Most never matter, and are only counted.
                 misfits[kind] += faults if options.skip_bad or not misfits[kind] else misfits[kind][:1] * len(faults)

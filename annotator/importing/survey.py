@@ -16,7 +16,7 @@ from annotator.formats import FORMATS, frame_list, table
 from annotator.formats.classes import MAX_CLASSES
 from annotator.formats.reading import Note, Sort
 from annotator.frames.images import SUFFIXES
-from annotator.frames.paths import ANY_VIDEO, clean_path, still_of
+from annotator.frames.paths import ANY_VIDEO, REGION, clean_path, is_video, region_of, still_of
 from annotator.frames.store import digest_of
 from annotator.importing.bundles import Bundle, is_derived
 from annotator.importing.catalog import KNOWN, Catalog, Media
@@ -25,7 +25,8 @@ from annotator.importing.recognition import frame_lists, label_files
 from annotator.progress import Progress
 
 _NUMBERED_FRAME = re.compile(r"(?:.*/)?frame_(\d{6,9})(?:\.\w+|\.\*)?")  # as CVAT calls a video's frames
-_COMPANIONS = re.compile(r"(^|/)(README\.txt|data\.yaml|classes\.txt|config\.xml)$")
+_COMPANIONS = re.compile(r"(^|/)(README\.txt|[^/]*\.ya?ml|classes\.txt|obj\.names|config\.xml)$")
+_SPLIT = re.compile(r"(?<![^/])(train|val|test)(?:id|idation|\d{4})?/")
 
 
 KnownDigest = Callable[[str], str | None]  # of the dataset's image at a path
@@ -52,6 +53,9 @@ class _File:
     def nearest(self, names: tuple[str, ...]) -> tuple[str, bytes] | None:
         return _nearest(self.bundle, posixpath.dirname(self.name), names)
 
+    def above(self, suffixes: tuple[str, ...]) -> tuple[tuple[str, bytes], ...]:
+        return _above(self.bundle, posixpath.dirname(self.name), suffixes)
+
     def guard(self, place: str) -> AbstractContextManager[None]:
         return at(place) if self.skipped is None else at(f"{self.bundle.place(self.name)}: {place}", self.skipped)
 
@@ -62,6 +66,17 @@ def _nearest(bundle: Bundle, folder: str, names: tuple[str, ...]) -> tuple[str, 
         if bundle.size(name) is not None:
             return name, bundle.read(name)
     return _nearest(bundle, posixpath.dirname(folder), names) if folder else None
+
+
+@lru_cache(256)
+def _above(bundle: Bundle, folder: str, suffixes: tuple[str, ...]) -> tuple[tuple[str, bytes], ...]:
+    own = tuple((name, bundle.read(name)) for name in _ending(bundle, suffixes) if posixpath.dirname(name) == folder)
+    return own + (_above(bundle, posixpath.dirname(folder), suffixes) if folder else ())
+
+
+@lru_cache(8)
+def _ending(bundle: Bundle, suffixes: tuple[str, ...]) -> list[str]:
+    return [name for name in bundle.names if name.lower().endswith(suffixes)]
 
 
 class Survey:
@@ -89,15 +104,20 @@ class Survey:
                 self._find_known(number, bundle)
         for number, (bundle, (format_name, files)) in enumerate(zip(bundles, labels, strict=True)):
             lists = frame_lists(bundle) if format_name != "table" else []
+            find = getattr(FORMATS[format_name].module, "by_products", None) if format_name else None
+            by_products = find(files, bundle.media) if find else set()
+            self._catalog.set_aside(number, by_products)
+            labelled = [name for name in files if name not in by_products]
             for name in lists:
                 self._read(Source(number, name, is_list=True), bundle, "table")
-            for done, name in enumerate(files):
-                self._progress("Reading labels", done / len(files))
+            for done, name in enumerate(labelled):
+                self._progress("Reading labels", done / len(labelled))
                 self._read(Source(number, name), bundle, format_name or "")
             self.formats |= {format_name} if format_name else set()
-            used = {*files, *lists, *bundle.media}
+            used = {*labelled, *lists, *bundle.media} - by_products
             self.unused_files += [name for name in bundle.names if name not in used and not _COMPANIONS.search(name)]
-        _nearest.cache_clear()
+        for cached in (_nearest, _above, _ending):
+            cached.cache_clear()
         self._check_exportable()
 
     def _read(self, source: Source, bundle: Bundle, format_name: str) -> None:
@@ -114,13 +134,14 @@ class Survey:
                         masks.add(posixpath.dirname(mask))
                     media, note = self._find(source, bundle, note._replace(marks=()) if frames_only else note)
                     if media:
+                        _check_region(media.path, note, f"{bundle.outer_folders}/{source.name}")
                         images.add(posixpath.dirname(media.name))
                         self._catalog.note(media.path, (source.bundle, source.name, source.is_list, note))
                         self.classes.update((mark.name, mark.sort) for mark in note.marks)
-                    elif note.optional or source.is_list:
+                    elif (note.optional and not (bundle.is_label_file and note.index is not None)) or source.is_list:
                         self.without_image += bool(note.marks)
                     else:
-                        raise UserError(f"{note.references[0].replace(ANY_VIDEO, 'its video')}: the image is missing")
+                        raise UserError(_missing(note))
                 if len(self.classes) > MAX_CLASSES:
                     raise UserError(f"it has over {MAX_CLASSES:,} classes")
         if only_masks := masks - images:
@@ -153,33 +174,54 @@ class Survey:
                 return media, note._replace(index=(still_of(reference) or ("", 0))[1], embedded=None)
         if media := self._image(references, source, bundle):
             return media, note._replace(embedded=None) if note.embedded else note
-        if note.index is not None and not note.entry and (media := catalog.like(f"frame_{note.index:06}.*", number)):
-            return media, note._replace(index=None)
-        if (numbered := _NUMBERED_FRAME.fullmatch(note.references[0])) and (media := catalog.only_video(number)):
+        if note.otherwise:
+            if media := self._image([each for each in [_cleaned(note.otherwise[0])] if each], source, bundle):
+                return media, note._replace(index=note.otherwise[1])
+        elif (numbered := _NUMBERED_FRAME.fullmatch(note.references[0])) and (media := catalog.only_video(number)):
             return media, note._replace(index=int(numbered[1]))
-        if note.embedded and references:
-            name = posixpath.join(folder, posixpath.basename(references[0]))
+        if note.embedded and (named := [each for each in references if not each.endswith(".*")]):
+            name = posixpath.join(folder, posixpath.basename(named[0]))
             return Media(number, name, self._prefixes[number] + name), note
         return None, note
 
     def _image(self, references: list[str], source: Source, bundle: Bundle) -> Media | None:
-        folder, catalog, number = posixpath.dirname(source.name), self._catalog, source.bundle
+        folder, number = posixpath.dirname(source.name), source.bundle
         beside = [posixpath.join(folder, inner, each) for each in references for inner in ("", "images")]
-        for name in beside if bundle.media else ():
-            if media := catalog.exactly(number, name):
+        # A path that leads to a folder named like the label file's own means the image in it.
+        home = f"/{posixpath.basename(folder) or bundle.folder_name}"
+        split = (f"/{each}".rpartition("/") for each in references)
+        beside += [posixpath.join(folder, name) for above, _, name in split if above.endswith(home)]
+        for name in beside if bundle.media and references and not references[0].endswith(".*") else ():
+            if media := self._catalog.exactly(number, name):
                 return media
-        for reference in references:
-            if reference == ANY_VIDEO:
-                return catalog.only_video(number)
-            media = catalog.exactly(KNOWN, self._prefixes[number] + reference) if not bundle.media else None
-            if media := media or catalog.like(reference, number, source.name):
-                return media
+        media = self._alike(references, source, bundle)
+        is_sure = media and (
+            media.bundle != KNOWN or is_video(media.path) or media.path == self._prefixes[number] + references[0]
+        )
+        if is_sure or not bundle.is_label_file:
+            return media
         suffixed = (
             name.removesuffix(".*") + suffix
             for name in beside
             for suffix in (SUFFIXES if name.endswith(".*") else [""])
         )
-        return self._on_disk(number, bundle, list(suffixed)) if bundle.is_label_file else None
+        # The image that lies with the label file outweighs a frame that only has a similar path.
+        own = next((name for name in suffixed if bundle.size(name) is not None), None)
+        if not own or (media and self._is_known(bundle, own, media.path)):
+            return media
+        return self._on_disk(number, bundle, [own])
+
+    def _alike(self, references: list[str], source: Source, bundle: Bundle) -> Media | None:
+        catalog, number = self._catalog, source.bundle
+        hint = f"{bundle.folder_name}/{source.name}" if REGION.fullmatch(bundle.folder_name) else source.name
+        for place, reference in enumerate(references):
+            if reference == ANY_VIDEO:
+                return catalog.only_video(number)
+            media = catalog.exactly(KNOWN, self._prefixes[number] + reference) if not bundle.media else None
+            media = media or catalog.like(reference, number, hint)
+            if media and not (place and _are_apart(references[0], media.name, media.bundle == number)):
+                return media
+        return None
 
     def _video_of(self, reference: str, number: int) -> Media | None:
         still = still_of(reference)
@@ -225,6 +267,40 @@ class Survey:
                     raise UserError(
                         f"{name!r} would be both a file and a folder in an export. Rename it, or change the prefix."
                     )
+
+
+def _missing(note: Note) -> str:
+    reference = note.otherwise[0] if note.otherwise and note.otherwise[1] is not None else note.references[0]
+    if reference == ANY_VIDEO:
+        return "its video is missing: it names none, and there are none or several. Import it with its video"
+    if not note.entry and (note.index is not None or note.otherwise):
+        return f"{reference}: the video is missing. Import it too; if it was renamed, give it this name again"
+    return ". ".join(filter(None, (f"{reference}: the image is missing", note.advice)))
+
+
+def _are_apart(wanted: str, found: str, in_one_bundle: bool) -> bool:
+    """Whether two paths that end alike are of different splits, or of different sets that each have their images/."""
+    splits = [set(_SPLIT.findall(path)) for path in (wanted, found)]
+    tops = {f"/{path}".rpartition("/images/")[0] for path in (wanted, found)}
+    return (all(splits) and splits[0].isdisjoint(splits[1])) or (in_one_bundle and len(tops - {""}) == 2)
+
+
+def _check_region(path: str, note: Note, label_file: str) -> None:
+    """The whole video and its region have one name, and only what was drawn on the region fits its frames."""
+    if not (region := region_of(path)):
+        return
+    pupil = note.entry and note.entry.label.pupil
+    has_shapes = any(mark.sort != "state" for mark in note.marks) or (
+        pupil and (pupil.centre or pupil.contour or (note.entry and note.entry.mask))
+    )
+    is_of_region = any(region in each or still_of(each) for each in (*note.references, label_file)) or (
+        note.size and region.endswith("_{}x{}".format(*note.size))
+    )
+    if has_shapes and not is_of_region:
+        raise UserError(
+            f"it names the whole video, and the dataset has only the region {path}. Import the video without "
+            f"--region for these labels; or, if they were made on the region, put their file in a folder named {region}"
+        )
 
 
 def _cleaned(reference: str) -> str | None:

@@ -39,11 +39,7 @@ def read_video(
     regions: tuple[Region | None, ...] = options.regions or (None,)
     chosen = _most_different(bundle, media, options, progress) if options.most_different else None
     witness = min(known) if known and not options.regions else -1  # It tells another video of the same name.
-    last = (
-        max([witness, *filter(None, named), options.range[1]])
-        if options.range and options.range[1] is not None
-        else 2**31
-    )
+    last = max([witness, *filter(None, named), options.last_frame])
 
     def is_wanted(frame: VideoFrame) -> bool:
         return frame.index in named or (_is_offered(frame, options) if chosen is None else frame.index in chosen)
@@ -84,9 +80,7 @@ def _up_to(last: int, frames: Iterator[VideoFrame], task: str, progress: Progres
 
 
 def _is_offered(frame: VideoFrame, options: Options) -> bool:
-    first, last = options.range or (0, None)
-    in_range = first <= frame.index <= (frame.index if last is None else last)
-    return in_range and (frame.index - first) % options.every == 0 and not frame.is_gap
+    return options.takes(frame.index) and not frame.is_gap
 
 
 def _most_different(bundle: Bundle, media: Media, options: Options, progress: Progress) -> set[int]:
@@ -94,10 +88,8 @@ def _most_different(bundle: Bundle, media: Media, options: Options, progress: Pr
 
     signatures, stride, count = list[tuple[int, Array]](), 1, 0
     with bundle.open(media.name) as file:
-        last = options.range[1] if options.range and options.range[1] is not None else 2**31
-        for frame in _up_to(
-            last, video_frames(file), f"Comparing the frames of {posixpath.basename(media.name)}", progress
-        ):
+        task = f"Comparing the frames of {posixpath.basename(media.name)}"
+        for frame in _up_to(options.last_frame, video_frames(file), task, progress):
             if _is_offered(frame, options) and (count := count + 1) % stride == 1 % stride:
                 pixels = frame.pixels(colour=False)
                 signatures.append(

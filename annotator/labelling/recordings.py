@@ -1,9 +1,10 @@
 """Frames in their order in time: a video's trace, and a frame's neighbours."""
 
 import posixpath
+import re
 from typing import Any
 
-from sqlalchemy import Select, func, select
+from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from annotator.errors import NotFoundError, UserError
@@ -12,6 +13,7 @@ from ml.blinks import in_blinks
 
 MAX_RANGE = 1000  # frames that are marked at once
 _MOST_LISTED = 500
+_NUMBER = re.compile(r"\d+")
 
 
 def recordings_in(session: Session, dataset: Dataset) -> list[Any]:
@@ -36,32 +38,63 @@ def trace_of(session: Session, dataset: Dataset, path: str) -> dict[str, list[An
 
 
 def neighbour(session: Session, frame: Frame, forward: bool) -> Frame:
-    query, place = _alongside(session, frame)
-    own = getattr(frame, place.key)
-    found = session.scalar(
-        query.where(place > own if forward else place < own).order_by(place if forward else place.desc()).limit(1)
-    )
-    if not found or posixpath.dirname(found.path) != posixpath.dirname(frame.path):
+    if _is_one_of_several(session, frame):
+        beyond = Frame.index > frame.index if forward else Frame.index < frame.index
+        query = select(Frame.id).where(*_of_file(frame), beyond)
+        found = session.scalar(query.order_by(Frame.index if forward else Frame.index.desc()).limit(1))
+    else:
+        ids = _stills_beside(session, frame)
+        place = ids.index(frame.id) + (1 if forward else -1)
+        found = ids[place] if 0 <= place < len(ids) else None
+    if found is None:
         raise NotFoundError(f"This is the {'last' if forward else 'first'} frame of its recording.")
-    return found
+    return session.get_one(Frame, found)
 
 
 def stretch(session: Session, first: Frame, last: Frame) -> list[Frame]:
     """From one frame to another, both included, in either direction."""
-    query, place = _alongside(session, first)
-    ends = sorted(getattr(each, place.key) for each in (first, last))
-    found = list(session.scalars(query.where(place.between(*ends)).order_by(place).limit(MAX_RANGE + 1)))
-    if len(found) > MAX_RANGE:
+    if _is_one_of_several(session, first):
+        low, high = sorted((first.index, last.index))
+        query = select(Frame.id).where(*_of_file(first), Frame.index.between(low, high))
+        ids = list(session.scalars(query.order_by(Frame.index).limit(MAX_RANGE + 1))) if last.path == first.path else []
+    else:
+        ids = _stills_beside(session, first)
+        ends = [place for place, id_ in enumerate(ids) if id_ in (first.id, last.id)]
+        ids = ids[ends[0] : ends[-1] + 1]
+    if len(ids) > MAX_RANGE:
         raise UserError(f"A range has {MAX_RANGE:,} frames at most.")
-    if last.id not in (each.id for each in found) or len({posixpath.dirname(each.path) for each in found}) > 1:
+    if last.id not in ids:
         raise UserError("A range must begin and end in one recording.")
-    return found
+    frames = {each.id: each for each in session.scalars(select(Frame).where(Frame.id.in_(ids), ~Frame.left_out))}
+    return [frames[id_] for id_ in ids if id_ in frames]
 
 
-def _alongside(session: Session, frame: Frame) -> tuple[Select[Frame], Any]:
-    """The frames of its file, by index; or if it is the only one there, all images in the order of import."""
-    query = select(Frame).where(Frame.dataset_id == frame.dataset_id, ~Frame.left_out)
-    of_file = query.where(Frame.path == frame.path)
-    if frame.time is not None or session.scalar(of_file.where(Frame.id != frame.id).limit(1)):
-        return of_file, Frame.index
-    return query, Frame.id
+def _of_file(frame: Frame) -> tuple[Any, ...]:
+    return Frame.dataset_id == frame.dataset_id, Frame.path == frame.path, ~Frame.left_out
+
+
+def _is_one_of_several(session: Session, frame: Frame) -> bool:
+    """Whether it is a video's frame, or a page."""
+    pages = select(Frame.id).where(Frame.dataset_id == frame.dataset_id, Frame.path == frame.path, Frame.index > 0)
+    return frame.time is not None or session.scalar(pages.limit(1)) is not None
+
+
+def _stills_beside(session: Session, frame: Frame) -> list[int]:
+    """The single images of its folder, itself among them, by name, with frame2 before frame10."""
+    folder = posixpath.join(posixpath.dirname(frame.path), "")
+    query = select(Frame.path, Frame.index, Frame.id).where(
+        Frame.dataset_id == frame.dataset_id,
+        Frame.time.is_(None),
+        ~Frame.left_out | (Frame.id == frame.id),
+        # LIKE would ignore the letters' case on SQLite.
+        func.substr(Frame.path, 1, len(folder)) == folder,
+        ~func.substr(Frame.path, len(folder) + 1).contains("/"),
+    )
+    rows = session.connection().execute(query).all()
+    paged = {path for path, index, _ in rows if index}
+    keys = ((_natural(path[len(folder) :]), path, id_) for path, _, id_ in rows if path not in paged)
+    return [id_ for _, _, id_ in sorted(keys)]
+
+
+def _natural(name: str) -> str:
+    return _NUMBER.sub(lambda digits: digits[0].zfill(24), name.casefold())

@@ -80,7 +80,9 @@ def test_out_and_in_again_moves_nothing_that_the_format_can_hold(lab, name, pair
                 assert are_near(before.centre, after.centre)
             if before.ellipse and not is_pose and not (name == "yolo" and before.contour):
                 assert are_near(before.ellipse, after.ellipse)
-            if not is_pose and name != "deeplabcut":
+            if name == "yolo" and before.contour and not after.contour:  # It has no polygons without an area.
+                assert is_pose or np.linalg.matrix_rank(before.contour.points - before.contour.points[0], 0.01) < 2
+            elif not is_pose and name != "deeplabcut":
                 assert are_near(before.contour, after.contour)
 
 
