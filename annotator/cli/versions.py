@@ -12,7 +12,6 @@ from annotator.cli.context import (
     version_option,
     workspace_option,
 )
-from annotator.errors import UserError
 
 
 @click.command()
@@ -84,33 +83,15 @@ def card(dataset: str, version: str | None) -> None:
 @workspace_option
 def restore(dataset: str | None, version: str | None) -> None:
     """Add what the snapshots hold to the database, so that labelling can go on."""
-    from annotator.datasets import check_name, find_dataset
-    from annotator.pipeline.adopt import adopt_final, final_models
-    from annotator.pipeline.dataset_list import read_dataset_list
-    from annotator.snapshots.layout import snapshot_folder
-    from annotator.snapshots.read import Snapshot
-    from annotator.snapshots.restore import restore_dataset
-    from annotator.versions.contents import datasets_in, open_version
-    from annotator.versions.git import get_version
+    from annotator.versions.restoring import restore as run
 
-    workspace = open_workspace()
-    root, chosen = workspace.root, get_version(workspace.root, version) if version else None
-    if not (
-        names := [dataset] if dataset else datasets_in(root, chosen) if chosen else sorted(read_dataset_list(root))
-    ):
-        raise UserError("There is no snapshot to restore from.")
-    for name in names:
-        check_name(name)
-        with workspace.database.reading() as session:
-            is_new = find_dataset(session, name) is None
-        if not (chosen or dataset or is_new or snapshot_folder(root, name).exists()):
-            continue  # It was imported here, and has had no snapshot yet.
-        source = open_version(root, chosen, name) if chosen else Snapshot(snapshot_folder(root, name))
-        with source as snapshot, progress_bar() as progress:
-            restored, said = restore_dataset(workspace, snapshot, progress)
-        if is_new and not chosen and final_models(root, name):
-            said += f" It proposes with {adopt_final(workspace, restored).title}."
-        click.echo(said)
+    said: list[str] = []
+    try:
+        with progress_bar() as progress:
+            said.extend(run(open_workspace(), dataset, version, progress))
+    finally:  # Also what was done before a fault.
+        for line in said:
+            click.echo(line)
 
 
 @click.command()

@@ -9,7 +9,8 @@ from annotator.errors import UserError
 from annotator.learning.architectures import get_architecture
 from annotator.learning.choice import choose_architecture
 from annotator.learning.models import load_model, new_model, sync_model
-from annotator.pipeline.train import weights_folder
+from annotator.pipeline.params import read_params
+from annotator.pipeline.train import FEWEST_FOR_FINAL, weights_folder
 from annotator.records.tables import Dataset, Model, Revision
 from annotator.snapshots.layout import snapshot_folder
 from annotator.snapshots.read import Snapshot
@@ -27,9 +28,7 @@ def adopt_final(workspace: Workspace, dataset: Dataset, name: str | None = None)
     name = name or next((each for each in (dataset.architecture, *finals) if each in finals), dataset.architecture)
     get_architecture(name)
     if name not in finals:
-        raise UserError(
-            f"{dataset.name} has no final {name} model. Run `dvc repro` with it in params.yaml, or `dvc pull`."
-        )
+        raise UserError(f"{dataset.name} has no final {name} model. {_why_none(workspace.root, dataset.name, name)}")
     with Snapshot(snapshot_folder(workspace.root, dataset.name)) as snapshot:
         labels = sum(len(frame.labels) for frame in snapshot.frames())
         newest = max(row.created_at for row in snapshot.revision_rows())
@@ -47,3 +46,12 @@ def adopt_final(workspace: Workspace, dataset: Dataset, name: str | None = None)
         session.add(model)
         choose_architecture(session, dataset, name)
     return model
+
+
+def _why_none(root: Path, name: str, model: str) -> str:
+    params = read_params(root)
+    if params.only and name not in params.only:
+        return "`only` in params.yaml leaves it out, which takes its models away. Add it there, and run `dvc repro`."
+    if model not in params.models:
+        return f"Add {model} to `models` in params.yaml, and run `dvc repro`."
+    return f"Run `dvc pull`, or `dvc repro` once it has {FEWEST_FOR_FINAL} labelled frames."

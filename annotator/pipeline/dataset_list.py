@@ -8,6 +8,8 @@ import yaml
 
 from annotator.durable import replacing
 from annotator.errors import UserError
+from annotator.snapshots.layout import snapshot_folder
+from annotator.snapshots.locked import committed_snapshot
 from annotator.workspace import DATASET_LIST
 
 PLACEHOLDER = "demo"  # A checkout lists it until something is imported.
@@ -28,5 +30,9 @@ def read_dataset_list(root: Path) -> set[str]:
 
 def list_datasets(root: Path, names: Iterable[str]) -> None:
     """Names that are listed already stay: in a clone, they are datasets that exist only as snapshots."""
-    unused = set() if (root / "snapshots" / PLACEHOLDER).exists() else {PLACEHOLDER}
-    write_dataset_list(root, (read_dataset_list(root) - unused) | set(names))
+    listed = read_dataset_list(root)
+    if PLACEHOLDER in listed and not (
+        snapshot_folder(root, PLACEHOLDER).exists() or committed_snapshot(root, PLACEHOLDER)
+    ):
+        listed.remove(PLACEHOLDER)
+    write_dataset_list(root, listed | set(names))

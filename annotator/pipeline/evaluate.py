@@ -11,7 +11,8 @@ from annotator.formats import table
 from annotator.formats.entry import Entry, label_entries, predicted
 from annotator.formats.spreadsheet import csv_lines
 from annotator.learning.architectures import get_architecture
-from annotator.pipeline.folds import Folds, read_folds, results_folder
+from annotator.pipeline.folds import Folds, read_folds
+from annotator.pipeline.layout import results_folder
 from annotator.pipeline.train import NO_SCORES, weights_folder
 from annotator.progress import Progress
 from annotator.snapshots.layout import snapshot_folder

@@ -12,6 +12,7 @@ from annotator.datasets import LabelledFrame
 from annotator.durable import replacing
 from annotator.frames.store import digest_of
 from annotator.grouping import groups_of
+from annotator.pipeline.layout import results_folder
 from annotator.pipeline.params import read_params
 from annotator.progress import Progress
 from annotator.snapshots.layout import snapshot_folder
@@ -49,10 +50,6 @@ class Folds(BaseModel):
         return self.subjects.get(self.group_of(frame))
 
 
-def results_folder(root: Path, name: str) -> Path:
-    return root / "results" / name
-
-
 def read_folds(root: Path, name: str) -> Folds:
     return Folds.model_validate_json((results_folder(root, name) / "folds.json").read_bytes())
 
@@ -62,9 +59,10 @@ def make_folds(root: Path, name: str, progress: Progress) -> str:
     # The report depends on the whole folder, which must then be the same in a clone. DVC's cache keeps these.
     for model in ARCHITECTURES.keys() - params.models:
         shutil.rmtree(folder / model, ignore_errors=True)
-    # Every deal so far, by its count of folds. A subject that has been dealt is never moved.
+    # Every deal so far, by its count of folds. A subject that has been dealt is moved only to fill an empty fold.
     dealt = json.loads((folder / "dealt.json").read_bytes()) if (folder / "dealt.json").exists() else {}
     count, folds = params.folds.count, Folds(no_scores="`only` in params.yaml leaves it out.", included=False)
+    moved = 0
     if name in params.only or not params.only:
         with Snapshot(snapshot_folder(root, name)) as snapshot:
             is_named = all(frame.subject for frame in snapshot.frames() if frame.labels)
@@ -79,14 +77,27 @@ def make_folds(root: Path, name: str, progress: Progress) -> str:
             folds.random = count
         else:
             folds.subjects = dict(sorted(assign_folds(strata, count, dealt.get(str(count))).items()))
+            moved = _fill_empty(folds.subjects, strata, count)
             dealt[str(count)] = dealt.get(str(count), {}) | folds.subjects
     contents = {"dealt.json": json.dumps(dealt, indent=1, sort_keys=True)}
     for file, text in (contents | {"folds.json": folds.model_dump_json(indent=1, exclude_defaults=True)}).items():
         with replacing(folder / file) as draft:
             draft.write_text(text + "\n", encoding="utf-8")
     if folds.no_scores:
-        return f"{name} is versioned, but gets no scores: {folds.no_scores}"
-    return f"{name}: {has}, in {count} folds {folds.title}."
+        lacks = "gets no scores" if folds.included else "keeps no scores or models"
+        return f"{name} is versioned, but {lacks}: {folds.no_scores}"
+    filled = f" Folds had lost all their subjects, so {counted(moved, 'subject')} changed fold." if moved else ""
+    return f"{name}: {has}, in {count} folds {folds.title}.{filled}"
+
+
+def _fill_empty(subjects: dict[str, int], strata: dict[str, Counter[str]], count: int) -> int:
+    """Merging or erasing subjects can empty a fold. Each gets one from the fullest that can spare it."""
+    empty = sorted(set(range(count)) - set(subjects.values()))
+    for fold in empty:
+        members = ([subject for subject in subjects if subjects[subject] == each] for each in range(count))
+        fullest = max((own for own in members if len(own) > 1), key=lambda own: sum(strata[s].total() for s in own))
+        subjects[sorted(fullest, key=lambda subject: strata[subject].total())[-2]] = fold
+    return len(empty)
 
 
 def _strata(frames: Sequence[LabelledFrame], folds: Folds) -> dict[str, Counter[str]]:

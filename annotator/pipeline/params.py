@@ -15,7 +15,7 @@ class _Section(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
 
-class Folds(_Section):
+class Dealing(_Section):
     count: int = Field(ge=2, le=100)
     by: Literal["subject", "random"] = "subject"
 
@@ -30,7 +30,7 @@ class Params(BaseModel):
 
     models: list[str] = Field(min_length=1)
     only: list[str] = []
-    folds: Folds
+    folds: Dealing
     train: Training
 
 

@@ -11,7 +11,8 @@ from annotator.cores import core_count, use_threads
 from annotator.durable import replacing
 from annotator.learning.architectures import get_architecture
 from annotator.learning.lessons import lesson_of
-from annotator.pipeline.folds import read_folds, results_folder
+from annotator.pipeline.folds import read_folds
+from annotator.pipeline.layout import results_folder
 from annotator.pipeline.params import read_params
 from annotator.pipeline.sharing import shared_workspace, train_on_workers
 from annotator.progress import Progress
@@ -23,7 +24,7 @@ from ml.processes import end_with_parent
 from ml.schooling import forget_trial, school
 
 NO_SCORES = "no-scores.txt"
-_FEWEST_FOR_FINAL = 20  # labelled frames
+FEWEST_FOR_FINAL = 20  # labelled frames
 _shares: MutableSequence[float] = []  # In a training process: each one's progress, shared with the parent.
 
 
@@ -38,7 +39,7 @@ def train_folds(root: Path, name: str, model: str, progress: Progress) -> None:
     folds = read_folds(root, name)
     wanted: list[int | None] = [*folds.numbers]
     with Snapshot(snapshot_folder(root, name)) as snapshot:
-        if folds.included and (wanted or sum(bool(frame.labels) for frame in snapshot.frames()) >= _FEWEST_FOR_FINAL):
+        if folds.included and (wanted or sum(bool(frame.labels) for frame in snapshot.frames()) >= FEWEST_FOR_FINAL):
             wanted.append(None)
     with replacing(weights_folder(root, name, model, None).with_name("folds.txt")) as draft:
         draft.write_text(f"{len(folds.numbers)}\n")  # DVC warns about an empty folder, again and again.

@@ -4,6 +4,7 @@ import json
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -12,16 +13,17 @@ import numpy as np
 from annotator.datasets import LabelledFrame
 from annotator.durable import replacing
 from annotator.label import UNTOUCHED
-from annotator.pipeline.folds import Folds, read_folds, results_folder
+from annotator.pipeline.folds import Folds, read_folds
+from annotator.pipeline.layout import report_file, results_folder
 from annotator.pipeline.params import read_params
 from annotator.reports.drawing import draw
 from annotator.reports.pages import render
-from annotator.reports.scoring import Scored, read_scored, run_of, scores_of, split
+from annotator.reports.scoring import Scored, read_scored, run_of, scores_of, split, states_in
 from annotator.reports.summary import Run, Summary, summary_in
 from annotator.snapshots.layout import snapshot_folder
 from annotator.snapshots.read import Snapshot
 from annotator.versions.git import all_versions
-from ml.bootstrap import Interval, differences
+from ml.bootstrap import Interval, differences, median_difference
 from ml.metrics import METRICS, error_curve
 from ml.pupil import State
 
@@ -46,26 +48,28 @@ def write_report(root: Path, name: str) -> str:
     folds, params = read_folds(root, name), read_params(root)
     with Snapshot(snapshot_folder(root, name)) as snapshot:
         summary, sections = _counted(snapshot, folds), {}
+        firsts = {folds.group_of(frame): frame for frame in reversed(snapshot.frames())}
         for model in params.models:
             folder = results_folder(root, name) / model
             if why := json.loads((folder / "metrics.json").read_bytes()).get("no_scores"):
                 summary.no_scores[model] = why
                 continue
             scored = read_scored(folder / "predictions.csv", snapshot.frames(), snapshot.kind, folds)
-            summary.runs[model] = run_of([each for each, _ in scored])
+            summary.runs[model] = run_of([each for each, _ in scored], firsts)
             sections[model] = _section(snapshot, folds, scored)
     metrics = [metric for metric in METRICS[1:] if any(metric in run.overall.values for run in summary.runs.values())]
     values = {"name": name, "summary": summary, "metrics": metrics, "params": params}
     rivals = list(_rivals(root, name, summary))
+    page = render(root, "report.html", sections=sections, rivals=rivals, states=list(State), **values)
     texts = {
-        "html": render(root, "report.html", sections=sections, rivals=rivals, states=list(State), **values),
-        "md": render(root, "card.md", **values),
-        "json": summary.model_dump_json(),
+        report_file(root, name, "html"): page,
+        report_file(root, name, "md"): render(root, "card.md", **values),
+        report_file(root, name, "json"): summary.model_dump_json(),
     }
-    for suffix, text in texts.items():
-        with replacing(root / f"results/{name}.{suffix}") as draft:
+    for path, text in texts.items():
+        with replacing(path) as draft:
             draft.write_text(text + "\n", encoding="utf-8")
-    return f"The report is results/{name}.html, and the data card results/{name}.md."
+    return f"The report is {report_file(Path(), name, 'html')}, and the data card {report_file(Path(), name, 'md')}."
 
 
 def _counted(snapshot: Snapshot, folds: Folds) -> Summary:
@@ -86,12 +90,13 @@ def _counted(snapshot: Snapshot, folds: Folds) -> Summary:
         accepted=sum(label.source in UNTOUCHED for label in labels),
         counts={title: dict(count.most_common()) for title, count in counts.items()},
         folds="" if folds.no_scores else f"{len(folds.numbers)} folds {folds.title}",
+        random_folds=bool(folds.random),
     )
 
 
 def _section(snapshot: Snapshot, folds: Folds, scored: Sequence[tuple[Scored, float]]) -> dict[str, Any]:
     frames = [each for each, _ in scored]
-    subjects = split(frames, lambda each: each.subject)
+    subjects, occurring = split(frames, lambda each: each.subject), states_in(frames)
     largest = set(sorted(subjects, key=lambda subject: -len(subjects[subject]))[:_MOST_SUBJECTS])
     splits = {"Fold": split(frames, lambda each: f"{folds.fold_of(each.frame):2}")}
     for attribute in _few_valued(snapshot.frames()):
@@ -106,7 +111,9 @@ def _section(snapshot: Snapshot, folds: Folds, scored: Sequence[tuple[Scored, fl
         return draw(snapshot.grey(each.frame), list(each.frame.pupils.values()), list(each.guesses.values()))
 
     return {
-        "splits": {title: {part: scores_of(own) for part, own in parts.items()} for title, parts in splits.items()},
+        "splits": {
+            title: {part: scores_of(own, occurring) for part, own in parts.items()} for title, parts in splits.items()
+        },
         "curve": error_curve([each.outcome for each in frames]),
         "confusion": Counter(pair for each in frames for pair in each.outcome.states),
         "centres": [(each, error if np.isfinite(error) else None, drawn(each)) for error, each in centres if error],
@@ -123,10 +130,15 @@ def _rivals(root: Path, name: str, now: Summary) -> Iterator[Rival]:
     if not now.runs:
         return
     first = next(iter(now.runs.values()))
-    earlier = ((version.name, summary_in(root, version, name)) for version in all_versions(root)[:_MOST_VERSIONS])
-    for title, summary in (("now", now), *earlier):
-        for model, run in summary.runs.items() if summary else ():
-            own, other = ({subject: np.array(sums) for subject, sums in each.sums.items()} for each in (first, run))
-            assert summary
-            gaps = {} if run is first else differences(own, other)
+    ancestors = ((version.name, summary_in(root, version, name)) for version in all_versions(root, "--merged=HEAD"))
+    # A version with these very results is the report's own, which running it again must not add.
+    earlier = ((title, summary) for title, summary in ancestors if summary and summary.runs and summary != now)
+    for title, summary in (("now", now), *islice(earlier, _MOST_VERSIONS)):
+        for model, run in summary.runs.items():
+            gaps = {} if run is first else _gaps(first, run)
             yield Rival(f"{model}, {title}", summary.labels, summary.folds, run, gaps)
+
+
+def _gaps(first: Run, second: Run) -> dict[str, Interval]:
+    own, other = ({key: np.array(sums) for key, sums in run.sums.items()} for run in (first, second))
+    return differences(own, other) | median_difference((own, first.errors), (other, second.errors))

@@ -1,8 +1,8 @@
 """A model's out-of-fold table, scored against the snapshot: as a whole, and split in several ways."""
 
 import math
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,9 +12,9 @@ from annotator.frames.store import digest_of
 from annotator.label import UNTOUCHED
 from annotator.pipeline.folds import Folds
 from annotator.reports.summary import Run, Scores
-from ml.bootstrap import intervals
+from ml.bootstrap import intervals, sketch
 from ml.metrics import Eyes, Outcome, relative_errors, summarise, sums
-from ml.pupil import Eye, Kind
+from ml.pupil import Eye, Kind, State
 
 _HASH_DIGITS = 3
 
@@ -49,25 +49,42 @@ def read_scored(path: Path, frames: Sequence[LabelledFrame], kind: Kind, folds: 
     return found
 
 
-def scores_of(frames: Sequence[Scored]) -> Scores:
+def states_in(frames: Iterable[Scored]) -> Counter[State]:
+    return Counter(labelled for each in frames for labelled, _ in each.outcome.states)
+
+
+def scores_of(frames: Sequence[Scored], states: Collection[State] = ()) -> Scores:
+    """`states` are those of the whole that this is a part of. A mean over fewer of them would not compare."""
     subjects = [[each.outcome for each in own] for own in split(frames, lambda each: each.subject).values()]
     bounds = intervals(subjects) if len(subjects) > 1 else {}
     rounded = {metric: (round(low, 3), round(high, 3)) for metric, (low, high) in bounds.items() if math.isfinite(low)}
-    return Scores(values=summarise([each.outcome for each in frames]), intervals=rounded)
+    scores = Scores(values=summarise([each.outcome for each in frames]), intervals=rounded)
+    if (own := states_in(frames)) and own.keys() < set(states):
+        hits = Counter(labelled for each in frames for labelled, guess in each.outcome.states if labelled == guess)
+        scores.recalls = {state.value: round(100 * hits[state] / own[state], 3) for state in State if state in own}
+        del scores.values["state"]
+        scores.intervals.pop("state", None)
+    return scores
 
 
-def run_of(frames: Sequence[Scored]) -> Run:
+def run_of(frames: Sequence[Scored], firsts: Mapping[str, LabelledFrame]) -> Run:
+    """`firsts` has each subject's first frame, labelled or not, which stays the same from version to version."""
     corrected = []
     for each in frames:
         if kept := {eye: label.pupil for eye, label in each.frame.labels.items() if label.source not in UNTOUCHED}:
             outcome = each.outcome if len(kept) == len(each.frame.labels) else Outcome.of(kept, each.guesses)
             corrected.append(Scored(each.frame, each.subject, each.guesses, outcome))
     has_accepted = any(label.source in UNTOUCHED for each in frames for label in each.frame.labels.values())
-    buckets = split(frames, lambda each: digest_of(each.subject.encode())[:_HASH_DIGITS])
+    # Keys go into git, where a name's hash would give way to guessing. An image cannot be guessed.
+    keys = {name: digest_of(f"{frame.digest} {frame.index}".encode())[:_HASH_DIGITS] for name, frame in firsts.items()}
+    buckets = {
+        key: [each.outcome for each in own] for key, own in split(frames, lambda each: keys[each.subject]).items()
+    }
     return Run(
         overall=scores_of(frames),
-        corrected=scores_of(corrected) if has_accepted else None,
-        sums={name: sums([each.outcome for each in own]).round(4).tolist() for name, own in buckets.items()},
+        corrected=scores_of(corrected, states_in(frames)) if has_accepted else None,
+        sums={key: sums(own).round(4).tolist() for key, own in buckets.items()},
+        errors={key: errors.round(5).tolist() for key, own in buckets.items() if len(errors := sketch(own))},
     )
 
 

@@ -6,6 +6,7 @@ from pydantic import BaseModel, ValidationError
 
 from annotator.datasets import check_name
 from annotator.errors import NotFoundError
+from annotator.pipeline.layout import report_file
 from annotator.versions.git import Version, file_in
 
 _HEADLINE = ("good", "iou", "state", "e<=0.05")
@@ -14,12 +15,15 @@ _HEADLINE = ("good", "iou", "state", "e<=0.05")
 class Scores(BaseModel):
     values: dict[str, float]
     intervals: dict[str, tuple[float, float]] = {}
+    recalls: dict[str, float] = {}  # by state, in place of `state` for a part that lacks one of the whole's
 
 
 class Run(BaseModel):
     overall: Scores
     corrected: Scores | None = None  # without the labels that were accepted as proposed, if there are any
-    sums: dict[str, list[float]]  # by a few digits of the subject's hash, for a paired comparison with another run
+    # For a paired comparison with another run, by a key that stands for a subject:
+    sums: dict[str, list[float]]
+    errors: dict[str, list[float]] = {}  # a few that stand for all, for the median
 
 
 class Summary(BaseModel):
@@ -30,12 +34,13 @@ class Summary(BaseModel):
     accepted: int
     counts: dict[str, dict[str, int]]  # of labels: by state, by source, and so on
     folds: str
+    random_folds: bool = False
     no_scores: dict[str, str] = {}  # by model
     runs: dict[str, Run] = {}  # by model
 
     @property
     def headlines(self) -> list[str]:
-        marked = " (random folds)" if "random" in self.folds else ""
+        marked = " (random folds)" if self.random_folds else ""
         return [
             f"{model}{marked}: "
             + ", ".join(f"{name} {run.overall.values[name]:.4g}" for name in _HEADLINE if name in run.overall.values)
@@ -46,7 +51,7 @@ class Summary(BaseModel):
 def card_of(root: Path, name: str, version: Version | None) -> str:
     """Without a version, that of the pipeline's last run."""
     check_name(name)
-    path = f"results/{name}.md"
+    path = report_file(Path(), name, "md").as_posix()
     text = file_in(root, version, path) if version else (root / path).exists() and (root / path).read_text("utf-8")
     if not text:
         raise NotFoundError(f"{name} has no data card{f' in {version.name}' if version else '. Run `dvc repro`'}.")
@@ -55,6 +60,6 @@ def card_of(root: Path, name: str, version: Version | None) -> str:
 
 def summary_in(root: Path, version: Version, name: str) -> Summary | None:
     try:
-        return Summary.model_validate_json(file_in(root, version, f"results/{name}.json"))
+        return Summary.model_validate_json(file_in(root, version, report_file(Path(), name, "json").as_posix()))
     except ValidationError:  # The tag is from before there were summaries, or has no such dataset.
         return None

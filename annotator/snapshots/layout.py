@@ -24,6 +24,7 @@ PLAIN_COLUMNS = (
 
 FrameKey = tuple[str, int]
 RevisionKey = tuple[str, int, Eye, datetime]  # Unlike an id, it is the same in every copy of the dataset.
+Trails = dict[str, dict[str, list[str]]]  # by a frame's mark, then by what describes it; see trails.py
 
 
 def snapshot_folder(root: Path, name: str) -> Path:
@@ -56,6 +57,7 @@ class Manifest:
     frames: list[str] = field(default_factory=list)
     history: list[str] = field(default_factory=list)
     images: list[Pack] = field(default_factory=list)
+    trails: list[str] = field(default_factory=list)  # none until a frame's subject or the like has changed
 
 
 @dataclass(frozen=True, slots=True)

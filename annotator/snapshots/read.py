@@ -20,12 +20,25 @@ from annotator.formats.entry import SIDE, TIME, Entry
 from annotator.frames.images import page_sizes, read_grey
 from annotator.frames.store import digest_of
 from annotator.label import Label
-from annotator.snapshots.layout import FORMAT_VERSION, MANIFEST, FrameKey, FrameRow, Manifest, Notes, RevisionRow
+from annotator.snapshots.layout import (
+    FORMAT_VERSION,
+    MANIFEST,
+    FrameKey,
+    FrameRow,
+    Manifest,
+    Notes,
+    RevisionRow,
+    Trails,
+)
 from ml.pupil import Array, Eye, Kind, Prediction
 
 Row = TypeVar("Row")
 _FRAMES, _REVISIONS = TypeAdapter(list[FrameRow]), TypeAdapter(list[RevisionRow])
 _UNDATED = datetime(1970, 1, 1)
+
+
+class NotFetchedError(Exception):
+    """A version's file is in neither DVC's cache nor a remote. Whoever opened the version can say which it is."""
 
 
 class Snapshot:
@@ -46,16 +59,20 @@ class Snapshot:
     def __exit__(self, *_: object) -> None:
         self._opened.close()
 
-    def frame_rows(self, without: Collection[str] = ()) -> Iterator[FrameRow]:
+    def frame_rows(self) -> Iterator[FrameRow]:
         if self.manifest.format == 1:
             return self._first_frames()
-        return self._rows(_FRAMES.validate_json, self.manifest.frames, without)
+        return self._rows(_FRAMES.validate_json, self.manifest.frames, ())
 
     def revision_rows(self, without: Collection[str] = ()) -> Iterator[RevisionRow]:
         """From old to new."""
         if self.manifest.format == 1:
             return self._first_revisions()
         return self._rows(_REVISIONS.validate_json, self.manifest.history, without)
+
+    def trails(self) -> Trails:
+        parts = self._rows(lambda content: [TypeAdapter(Trails).validate_json(content)], self.manifest.trails, ())
+        return {mark: own for part in parts for mark, own in part.items()}
 
     def notes(self) -> Notes:
         if self.manifest.format == 1:
@@ -140,6 +157,8 @@ class Snapshot:
         try:
             yield
         except FileNotFoundError as error:
+            if self._files:
+                raise NotFetchedError from error
             raise UserError(f"{path} is missing. Fetch it with {mend}.") from error
         except (ValueError, KeyError, EOFError, gzip.BadGzipFile, zipfile.BadZipFile, zlib.error) as error:
             cause = first_fault(error) if isinstance(error, ValidationError) else error

@@ -1,4 +1,4 @@
-"""Adds to the database what a snapshot has and it lacks. Nothing is removed, and no label made here is displaced."""
+"""Adds to the database what a snapshot has and it lacks. Nothing is removed, and no work done here is displaced."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -17,10 +17,13 @@ from annotator.pipeline.dataset_list import list_datasets
 from annotator.progress import Progress
 from annotator.records.frames import add_frames, erased_marks, frame_mark
 from annotator.records.pupils import label_columns, latest_revisions
-from annotator.records.standing import renew_standing
+from annotator.records.standing import renew_standing, update_frames
 from annotator.records.tables import Dataset, Flag, Frame, Revision, User
-from annotator.snapshots.layout import PLAIN_COLUMNS, FrameKey, FrameRow, Notes, RevisionRow
+from annotator.snapshots.layout import PLAIN_COLUMNS, FrameKey, FrameRow, Notes, RevisionRow, Trails
+from annotator.snapshots.memory import Memory
 from annotator.snapshots.read import Snapshot
+from annotator.snapshots.take import frame_rows
+from annotator.snapshots.trails import Merge, merge
 from annotator.wording import counted
 from annotator.workspace import Workspace
 
@@ -28,7 +31,7 @@ from annotator.workspace import Workspace
 def restore_dataset(workspace: Workspace, snapshot: Snapshot, progress: Progress) -> tuple[Dataset, str]:
     check_name(snapshot.name)
     frames, notes = list(snapshot.frame_rows()), snapshot.notes()
-    with workspace.lock("import"), workspace.frames.intake() as intake:
+    with workspace.lock("import"), workspace.lock(f"snapshot-{snapshot.name}"), workspace.frames.intake() as intake:
         with workspace.database.reading() as session:
             marks = erased_marks(session, found) if (found := find_dataset(session, snapshot.name)) else set()
         erased = {row.key for row in frames if frame_mark(*row.key) in marks} if marks else set()
@@ -47,11 +50,18 @@ def restore_dataset(workspace: Workspace, snapshot: Snapshot, progress: Progress
                 lambda: (row for row in snapshot.revision_rows() if (row.path, row.index) not in erased)
             )
             restorer.add_notes(notes)
+            memory = Memory(workspace, dataset)
+            merged = restorer.describe(memory.trails(), snapshot.trails())
             names = [dataset.name for dataset in all_datasets(session)]
+        memory.keep_trails(merged.trails)
     list_datasets(workspace.root, names)
     added = f"{dataset.name}: added {counted(new_frames, 'frame')} and {counted(counts['added'], 'revision')}."
-    both = f" Labelled both here and there, so flagged with the label from here: {counted(counts['both'], 'frame')}."
-    return dataset, added + (both if counts["both"] else "")
+    more = {
+        "Labelled both here and there, so flagged with the label from here": counts["both"],
+        "Given the snapshot's later subject, attributes or leaving out": len(merged.changed),
+        "Given a subject or attribute both here and there, and left as here": merged.disputed,
+    }
+    return dataset, added + "".join(f" {what}: {counted(count, 'frame')}." for what, count in more.items() if count)
 
 
 def _add_frames(session: Session, dataset: Dataset, frames: Sequence[FrameRow]) -> int:
@@ -110,6 +120,19 @@ class _Restorer:
                 self._session.add(Flag(frame_id=frame_id, user_id=user, save_id=save_id, comment=comment))
         counts["both"] = len(flagged)
         return counts
+
+    def describe(self, trails: Trails, trails_there: Trails) -> Merge:
+        """Takes over the subjects, attributes and leaving out that are later in the snapshot."""
+        here = [FrameRow(*row[1:]) for row in frame_rows(self._session, self._dataset)]
+        merged = merge(here, trails, list(self._frames.values()), trails_there)
+        subjects = subject_ids(self._session, self._dataset, {row.subject for row in merged.changed if row.subject})
+        rows = [
+            {"frame": self._ids[row.key], "subject_id": subjects.get(row.subject or "")}
+            | {"attributes": row.attributes, "left_out": row.left_out}
+            for row in merged.changed
+        ]
+        update_frames(self._session, rows)
+        return merged
 
     def add_notes(self, notes: Notes) -> None:
         self._dataset.guide = self._dataset.guide or notes.guide

@@ -15,13 +15,14 @@ from sqlalchemy.orm import Session
 
 from annotator.chunks import chunks
 from annotator.durable import replacing
-from annotator.errors import UserError
 from annotator.frames.store import FrameStore, digest_of
-from annotator.records.frames import erased_marks, frame_mark
 from annotator.records.pupils import pupil_in
 from annotator.records.tables import Dataset, Flag, Frame, Revision, Subject, User
 from annotator.snapshots import layout
 from annotator.snapshots.layout import FlagRow, FrameKey, FrameRow, Manifest, Notes, Pack, RevisionRow
+from annotator.snapshots.locked import committed_snapshot, is_on_disk
+from annotator.snapshots.memory import Memory
+from annotator.snapshots.trails import advanced, changed_only
 from annotator.wording import counted
 from annotator.workspace import Workspace
 
@@ -31,9 +32,9 @@ _PACK_IMAGES, _PACK_BYTES = 2000, 256_000_000
 
 def take_snapshot(workspace: Workspace, dataset: Dataset) -> str:
     folder = layout.snapshot_folder(workspace.root, dataset.name)
-    before = json.loads((folder / layout.MANIFEST).read_bytes()) if layout.stored_format(folder) else {}
     with workspace.lock(f"snapshot-{dataset.name}"), workspace.database.reading() as session:
-        frames = _frame_rows(session, dataset)
+        before = json.loads((folder / layout.MANIFEST).read_bytes()) if layout.stored_format(folder) else {}
+        frames = frame_rows(session, dataset)
         keys = {row[0]: (row[1], row[2]) for row in frames}
         parts: dict[str, Callable[[], Sequence[object]]] = {}
         for number, some in enumerate(chunks(frames, _ROWS_PER_FILE)):
@@ -45,8 +46,8 @@ def take_snapshot(workspace: Workspace, dataset: Dataset) -> str:
             identity = "".join(f"{keys[frame]}{eye}{made}{aside}" for _, frame, eye, made, aside in stamps)
             parts[_name("history", number, identity)] = partial(_revisions, session, dataset, keys, stamps)
             revisions += len(stamps)
-        if before and (before["format"] != layout.FORMAT_VERSION or {*before["frames"], *before["history"]} - {*parts}):
-            _check_nothing_is_lost(session, dataset, folder, keys, set(parts))
+        history = list(parts)[len(frame_files) :]
+        trail_files = _follow_on(workspace, session, dataset, before, frames, frame_files, history)
 
         with ThreadPoolExecutor(1) as writer:  # Compressing and waiting for the disk need no interpreter.
             written = [
@@ -58,8 +59,7 @@ def take_snapshot(workspace: Workspace, dataset: Dataset) -> str:
             packs = list(_packs(workspace.frames, folder, digests, [Pack(**pack) for pack in before.get("images", [])]))
         for each in written:
             each.result()
-        history = list(parts)[len(frame_files) :]
-        manifest = Manifest(layout.FORMAT_VERSION, dataset.name, dataset.kind, frame_files, history, packs)
+        manifest = Manifest(layout.FORMAT_VERSION, dataset.name, dataset.kind, frame_files, history, packs, trail_files)
         notes = Notes(dataset.guide, _flags(session, dataset))
         for path, content in (
             (layout.notes_file(workspace.root, dataset.name), notes),
@@ -67,11 +67,49 @@ def take_snapshot(workspace: Workspace, dataset: Dataset) -> str:
         ):
             with replacing(path) as draft:
                 draft.write_bytes(to_json(content, indent=1))
-        wanted = {folder / name for name in (layout.MANIFEST, *parts, *(pack.file for pack in packs))}
+        wanted = {folder / name for name in (layout.MANIFEST, *parts, *trail_files, *(pack.file for pack in packs))}
         for path in folder.rglob("*"):
             if path not in wanted and path.is_file():
                 path.unlink()
     return f"{dataset.name}: {counted(len(frames), 'frame')}, and {counted(revisions, 'revision')} of their labels."
+
+
+def _follow_on(
+    workspace: Workspace,
+    session: Session,
+    dataset: Dataset,
+    before: dict[str, Any],
+    rows: Sequence[Any],
+    frame_files: list[str],
+    history: list[str],
+) -> list[str]:
+    """Checks that the new snapshot loses nothing of those it follows, and writes its trails. Returns their files."""
+    root, memory, trail_files = workspace.root, Memory(workspace, dataset), list(before.get("trails", []))
+    folder, committed = layout.snapshot_folder(root, dataset.name), committed_snapshot(root, dataset.name)
+    unchecked = committed if committed and not memory.includes(committed.folder) else None
+    is_elsewhere = unchecked and not is_on_disk(root, dataset.name, unchecked)
+    same_frames = (
+        not is_elsewhere
+        and before.get("frames") == frame_files
+        and memory.trails_are_in(frame_files + trail_files)
+        and all((folder / name).exists() for name in trail_files)
+    )
+    frames, trails = (None, {}) if same_frames else (_as_frames([row[1:] for row in rows]), memory.trails())
+    if is_elsewhere or (before and not (same_frames and {*before["history"]} <= {*history})):
+        from annotator.snapshots.guard import Guard  # Slow to import, and not needed when nothing has changed.
+
+        guard = Guard(root, session, dataset, set(history))
+        trails = guard.check_commit(frames or [], trails) if is_elsewhere else trails
+        trails = guard.check_folder(frames, trails) if before else trails
+    if frames is not None:
+        trails, trail_files = advanced(trails, frames), []
+        if changed := changed_only(trails):
+            trail_files = [_name("trails", 0, content := json.dumps(changed, sort_keys=True))]
+            _write_part(folder / trail_files[0], content.encode())
+        memory.keep_trails(trails, frame_files + trail_files)
+    if unchecked:
+        memory.include(unchecked.folder)
+    return trail_files
 
 
 def _write_part(path: Path, content: bytes) -> None:
@@ -79,7 +117,7 @@ def _write_part(path: Path, content: bytes) -> None:
         draft.write_bytes(gzip.compress(content, 4, mtime=0))
 
 
-def _frame_rows(session: Session, dataset: Dataset) -> Sequence[Any]:
+def frame_rows(session: Session, dataset: Dataset) -> Sequence[Any]:
     """Each frame's id, and then the fields of a `FrameRow`."""
     columns = Frame.path, Frame.index, Frame.digest, Frame.width, Frame.height, Frame.time
     query = select(Frame.id, *columns, Subject.name, Frame.attributes, Frame.left_out).outerjoin(Subject)
@@ -156,28 +194,3 @@ def _pack_name(digests: list[str]) -> str:
 
 def _name(table: str, number: int, identity: str) -> str:
     return f"{table}/{number:04}-{digest_of(identity.encode())[:16]}.json.gz"
-
-
-def _check_nothing_is_lost(
-    session: Session, dataset: Dataset, folder: Path, keys: dict[int, FrameKey], staying: set[str]
-) -> None:
-    """The snapshot may have been pulled, and hold somebody else's work."""
-    from annotator.snapshots.read import Snapshot  # Seldom needed, and slow to import.
-
-    with Snapshot(folder) as old:
-        frames = {row.key for row in old.frame_rows(without=staying)} - set(keys.values())
-        # The first format has no history: its labels are new rows at each reading.
-        revisions = {row.key for row in old.revision_rows(without=staying)} if old.manifest.format > 1 else set()
-    for stamps in _stamps(session, dataset) if revisions else ():
-        revisions -= {(*keys[frame], eye, made) for _, frame, eye, made, _ in stamps}
-    erased = erased_marks(session, dataset)
-    frames, revisions = (
-        {key for key in frames if frame_mark(*key) not in erased},
-        {key for key in revisions if frame_mark(*key[:2]) not in erased},
-    )
-    if frames or revisions:
-        raise UserError(
-            f"snapshots/{dataset.name} has {counted(len(frames), 'frame')} and {counted(len(revisions), 'revision')} "
-            "that the database lacks, so it is not replaced. Run `annotator restore` to add them to the database, "
-            "or delete that folder to do without them."
-        )

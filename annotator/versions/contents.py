@@ -81,22 +81,33 @@ def datasets_in(root: Path, version: Version) -> list[str]:
 
 @contextmanager
 def open_version(root: Path, version: Version, name: str) -> Iterator["Snapshot"]:
+    if name not in (names := datasets_in(root, version)):
+        raise NotFoundError(
+            f"Version {version.name} has no dataset named {name!r}. It has: {', '.join(names) or 'none'}."
+        )
+    with open_commit(root, version.ref, name) as snapshot:
+        yield snapshot
+
+
+@contextmanager
+def open_commit(root: Path, ref: str, name: str) -> Iterator["Snapshot"]:
     """From DVC's cache, or failing that from its remote. The working folder is not touched."""
     from dvc.api import DVCFileSystem
     from dvc.exceptions import DvcException
     from dvc_data.index import DataIndexDirError
 
-    from annotator.snapshots.read import Snapshot
+    from annotator.snapshots.read import NotFetchedError, Snapshot
 
-    if name not in (names := datasets_in(root, version)):
-        raise NotFoundError(
-            f"Version {version.name} has no dataset named {name!r}. It has: {', '.join(names) or 'none'}."
-        )
+    missing = (
+        f"The files of {name} in {ref.removeprefix('refs/tags/')} are not in DVC's cache, and no remote gave them. "
+        "Run `dvc pull --all-tags`, after `dvc push --all-tags` where that version was made. "
+        "`dvc gc` without --all-tags deletes them."
+    )
     try:
-        files = DVCFileSystem(str(root), rev=version.ref, skip_instance_cache=True)
+        files = DVCFileSystem(str(root), rev=ref, skip_instance_cache=True)
         with files.repo, Snapshot(snapshot_folder(Path("/"), name), files) as snapshot:
             yield snapshot
     except (DvcException, DataIndexDirError) as error:
-        raise UserError(
-            f"Version {version.name} cannot be read: {error}. Fetch it with `dvc pull --all-tags`."
-        ) from error
+        raise UserError(f"{missing} DVC says: {error}") from error
+    except NotFetchedError as error:
+        raise UserError(missing) from error

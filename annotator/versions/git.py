@@ -22,12 +22,12 @@ class Version:
         return f"refs/tags/{self.name}"
 
 
-def git(root: Path, *arguments: str, author: str | None = None) -> str:
+def git(root: Path, *arguments: str, author: str | None = None, given: str = "") -> str:
     """`author` signs in place of git's own user, who need not be set."""
     environment = dict(os.environ)
     for role in ("AUTHOR", "COMMITTER") if author else ():
         environment |= {f"GIT_{role}_NAME": author or "", f"GIT_{role}_EMAIL": ""}
-    done = subprocess.run(["git", *arguments], cwd=root, env=environment, capture_output=True, stdin=subprocess.DEVNULL)
+    done = subprocess.run(["git", *arguments], cwd=root, env=environment, capture_output=True, input=given.encode())
     if done.returncode:
         raise UserError(f"git {arguments[0]} failed: {(done.stderr or done.stdout).decode(errors='replace').strip()}")
     return done.stdout.decode(errors="replace")
@@ -52,14 +52,22 @@ def own_or(root: Path, name: str) -> str | None:
     return None if ask(root, "config", "user.name") and ask(root, "config", "user.email") else name
 
 
-def all_versions(root: Path) -> list[Version]:
-    """The newest first."""
+def all_tags(root: Path) -> list[str]:
+    return ask(root, "for-each-ref", "--format=%(refname:strip=2)", "refs/tags").split()
+
+
+def all_versions(root: Path, *filters: str) -> list[Version]:
+    """The tags whose commits hold a run of the pipeline, the newest first. `filters` are git's, like --merged=HEAD."""
     fields = "%(refname:strip=2)%00%(creatordate:unix)%00%(taggername)%(authorname)%00%(contents:subject)"
-    lines = ask(root, "for-each-ref", "--sort=-creatordate", f"--format={fields}", "refs/tags").split("\n")
-    return [
+    lines = ask(root, "for-each-ref", "--sort=-creatordate", f"--format={fields}", *filters, "refs/tags").split("\n")
+    tags = [
         Version(name, datetime.fromtimestamp(int(time or 0), UTC), author, message)
         for name, time, author, message in (line.split("\0") for line in lines if line)
     ]
+    if not tags:
+        return []
+    locks = git(root, "cat-file", "--batch-check", given="".join(f"{tag.ref}:./dvc.lock\n" for tag in tags))
+    return [tag for tag, lock in zip(tags, locks.splitlines(), strict=True) if not lock.endswith(" missing")]
 
 
 def get_version(root: Path, name: str) -> Version:
@@ -68,7 +76,10 @@ def get_version(root: Path, name: str) -> Version:
         return found
     names = ", ".join(version.name for version in versions[:20])
     advice = f"The workspace has: {names}." if names else "Make one with `annotator version NAME`."
-    raise NotFoundError(f"There is no version named {name!r}. {advice}")
+    if name in all_tags(root):
+        raise NotFoundError(f"The git tag {name!r} is no version: its commit has no dvc.lock. {advice}")
+    elsewhere = " One that was made elsewhere comes with `git fetch --tags`." if ask(root, "remote") else ""
+    raise NotFoundError(f"There is no version named {name!r}. {advice}{elsewhere}")
 
 
 def file_in(root: Path, version: Version, path: str) -> str:
@@ -76,8 +87,20 @@ def file_in(root: Path, version: Version, path: str) -> str:
     return ask(root, "show", f"{version.ref}:./{path}")
 
 
-def checked_out_version(root: Path) -> str:
-    """The version that `git checkout` has gone back to. An experiment is on no branch either, but is not meant."""
-    if "DVC_EXP_BASELINE_REV" in os.environ or ask(root, "symbolic-ref", "--quiet", "HEAD"):
+def branches(root: Path, *filters: str) -> list[str]:
+    """The one with the latest commit first."""
+    order = "--sort=-committerdate"
+    return ask(root, "for-each-ref", order, "--format=%(refname:strip=2)", *filters, "refs/heads").split()
+
+
+def gone_back_to(root: Path) -> str:
+    """The version, or else the commit, that `git checkout` has left the branches for. Empty on a branch."""
+    if ask(root, "symbolic-ref", "--quiet", "HEAD") or not (commit := ask(root, "rev-parse", "--short", "HEAD")):
         return ""
-    return ask(root, "describe", "--tags", "--exact-match")
+    if "DVC_EXP_BASELINE_REV" in os.environ and (tips := branches(root, "--points-at=HEAD")):
+        # An experiment leaves its branch for the bare commit. Only git's log of moves tells that from a checkout.
+        move, bare = ask(root, "reflog", "-1", "--format=%gs"), ask(root, "rev-parse", "HEAD")
+        if not move or move in (f"checkout: moving from {tip} to {bare}" for tip in tips):
+            return ""
+    versions = all_versions(root, "--points-at=HEAD")
+    return f"Version {versions[0].name}" if versions else f"Commit {commit}"

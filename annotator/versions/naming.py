@@ -15,18 +15,16 @@ from annotator.datasets import all_datasets
 from annotator.errors import UserError
 from annotator.pipeline.dataset_list import list_datasets, read_dataset_list
 from annotator.progress import Progress
-from annotator.versions.git import all_versions, ask, commit, git
+from annotator.versions.git import all_tags, ask, branches, commit, git
+from annotator.versions.secrets import secret_setting
 from annotator.workspace import Workspace
 from annotator.workspace.create import TRACKED_FILES, update_pipeline
 
 NAME_PATTERN = r"[A-Za-z0-9][A-Za-z0-9_.\-]{0,63}"
 MAX_MESSAGE = 500
-_SECRET = re.compile(
-    r"^\s*(\w*password|\w*secret\w*|\w*token|passphrase|account_key|connection_string)\s*=\s*(?!true|false)\S"
-    r"|^\s*(url)\s*=\s*\S+://[^/\s]*:[^/\s]*@",
-    re.MULTILINE | re.IGNORECASE,
-)
 _SHARE = re.compile(r"(.+): (\d+)%")
+_LOCKED = re.compile("is busy, it is being blocked|Unable to acquire lock")  # in DVC's words
+_BUSY = "Another DVC command is running in this workspace, so no version is made. Try again when it has ended."
 
 
 def check_new_version(root: Path, name: str, message: str) -> None:
@@ -36,15 +34,16 @@ def check_new_version(root: Path, name: str, message: str) -> None:
         or not ask(root, "check-ref-format", "--normalize", f"refs/tags/{name}")
     ):
         raise UserError(f"{name!r} cannot name a version. Use up to 64 letters, digits, '.', '-' and '_', as in v1.2.")
-    if name.lower() in (version.name.lower() for version in all_versions(root)):
-        raise UserError(f"There is a version named {name!r} already, and a version never changes. Choose another name.")
+    if name.lower() in map(str.lower, all_tags(root)):
+        raise UserError(f"A version or git tag is named {name!r} already, and never changes. Choose another name.")
     if len(message) > MAX_MESSAGE or not message.isprintable():
         raise UserError(f"A version's message is one line of up to {MAX_MESSAGE} characters.")
     if not ask(root, "symbolic-ref", "--quiet", "HEAD"):
-        raise UserError("git is on no branch. Go back to yours with `git switch -`, then run `dvc checkout`.")
-    if secret := _SECRET.search((root / ".dvc/config").read_text()):
+        names = branches(root, "--contains=HEAD") or branches(root) or ["--create main"]
+        raise UserError(f"git is on no branch. Go to one, as with `git switch {names[0]}`, then run `dvc checkout`.")
+    if secret := secret_setting((root / ".dvc/config").read_text()):
         raise UserError(
-            f".dvc/config holds a secret in `{secret[1] or secret[2]}`, and that file goes into git. "
+            f".dvc/config holds a secret in `{secret}`, and that file goes into git. "
             "Take it out, and set it with `dvc remote modify --local`."
         )
 
@@ -73,10 +72,12 @@ def _reproduce(root: Path, progress: Progress) -> None:
     environment["SHELL"] = "/bin/sh"  # A login shell's start-up files could put another `annotator` first.
     said, command = deque[str](maxlen=6), [sys.executable, "-P", "-m", "dvc", "repro"]
     pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    is_busy = False
     with subprocess.Popen(command, cwd=root, env=environment, text=True, process_group=0, **pipes) as dvc:  # type: ignore[call-overload]
         try:
             for line in filter(None, map(str.strip, dvc.stdout)):
                 said.append(line)
+                is_busy |= bool(_LOCKED.search(line))
                 if share := _SHARE.fullmatch(line):
                     progress(share[1], int(share[2]) / 100)
                 elif line.startswith("Running stage"):
@@ -85,6 +86,8 @@ def _reproduce(root: Path, progress: Progress) -> None:
             with suppress(ProcessLookupError):
                 os.killpg(dvc.pid, signal.SIGINT)
             raise
+    if dvc.returncode and is_busy:
+        raise UserError(_BUSY)
     if dvc.returncode:
         causes = [line for line in said if line.lower().startswith("error")] or said
         raise UserError(f"`dvc repro` failed, so no version is made. {' '.join(causes)}")
@@ -92,6 +95,7 @@ def _reproduce(root: Path, progress: Progress) -> None:
 
 def _commit_and_tag(root: Path, name: str, message: str, author: str | None) -> None:
     from dvc.exceptions import DvcException
+    from dvc.lock import LockError
     from dvc.repo import Repo, lock_repo
 
     try:
@@ -109,5 +113,7 @@ def _commit_and_tag(root: Path, name: str, message: str, author: str | None) -> 
             text = message or f"Version {name}"
             commit(root, [*TRACKED_FILES, "dvc.lock", *small, *filter(None, gone)], text, author)
             git(root, "tag", "--annotate", "--cleanup=verbatim", "--message", f"{text}\n", name, author=author)
+    except LockError as error:
+        raise UserError(_BUSY) from error
     except DvcException as error:
         raise UserError(f"DVC cannot be used, so no version is made: {error}") from error

@@ -5,6 +5,7 @@ from flask.typing import ResponseReturnValue
 
 from annotator.errors import NotFoundError
 from annotator.pipeline.adopt import adopt_final, final_models
+from annotator.pipeline.layout import report_file
 from annotator.records.tables import JobKind, Role
 from annotator.reports.summary import card_of, summary_in
 from annotator.versions.contents import datasets_in
@@ -27,7 +28,7 @@ def overview() -> str:
     holdings = {version: datasets_in(root, version) for version in versions[:_MOST_LISTED]}
     datasets = [
         (
-            *(name, (root / f"results/{name}.html").exists(), final_models(root, name)),
+            *(name, report_file(root, name, "html").exists(), final_models(root, name)),
             [(version, summary_in(root, version, name)) for version, held in holdings.items() if name in held],
         )
         for name in names
@@ -47,7 +48,7 @@ def create() -> ResponseReturnValue:
 @blueprint.get("/datasets/<name>/report")
 @needs(Role.REVIEWER)
 def report(name: str) -> ResponseReturnValue:
-    if not (path := current.workspace().root / f"results/{current.dataset(name).name}.html").exists():
+    if not (path := report_file(current.workspace().root, current.dataset(name).name, "html")).exists():
         raise NotFoundError(f"{name} has no report yet. Make a version, or run `dvc repro`.")
     return standalone(path)
 

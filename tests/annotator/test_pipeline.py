@@ -1,5 +1,6 @@
 """Real git and DVC."""
 
+import hashlib
 import json
 import re
 import shutil
@@ -7,11 +8,16 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 from PIL import Image
 
 import ml.fast.train
+from annotator.cli import main
 from annotator.pipeline import train
 from annotator.pipeline.folds import read_folds
+from ml.bootstrap import differences, intervals, median_difference, sketch
+from ml.metrics import Outcome, sums
+from ml.pupil import State
 from tests.lab import read_rows, relabel, run, shorten
 from tests.services import wait_for
 
@@ -45,10 +51,13 @@ def test_repro_scores_what_can_be_scored_and_gives_the_same_again(lab, eyes, few
     scores = json.loads((lab.root / "results/set.json").read_text())["runs"]["fast"]
     assert (scores["overall"]["values"], scores["corrected"]["values"]["rows"]) == (metrics, 59)
     assert scores["overall"]["intervals"]["iou"][0] < metrics["iou"] < scores["overall"]["intervals"]["iou"][1]
+    assert len(scores["sums"]) == 6
+    assert not scores["sums"].keys() & {hashlib.sha256(row["subject"].encode()).hexdigest()[:3] for row in rows}
     assert "results/set/fast/errors.csv" in json.loads(run("dvc", "plots", "show", "--json"))["data"]
 
     report = client.get("/datasets/set/report")
     assert "Accepted untouched from a model: 1." in report.text
+    assert "<small>open " in report.text  # in place of `state`, for a subject who never blinks
     assert "default-src 'none'" in report.headers["Content-Security-Policy"]
     link = re.search(r'href="([^"]+)">\s*<svg(?:(?!</a>).)*closed, called open', report.text, re.DOTALL)[1]
     assert client.get(link.replace("&amp;", "&")).location.endswith("frame=2")
@@ -64,8 +73,22 @@ def test_repro_scores_what_can_be_scored_and_gives_the_same_again(lab, eyes, few
     assert "rendered-1" not in run("git", "diff", "--cached")
     assert run("dvc", "config", "core.analytics").strip() == "false"
 
+    summary = lab.root / "results/set.json"
+    for tag, frames in (("v1", 59), ("v2", 60), ("v3", 61)):
+        summary.write_text(json.dumps(json.loads(summary.read_text()) | {"frames": frames}))
+        run("git", "commit", "--all", "-m", tag)
+        run("git", "tag", tag)
+    run("git", "checkout", "v2")
+    lab.run("stage", "report", "set")
+    page = (lab.root / "results/set.html").read_text()
+    assert re.findall(r'"row">fast, (v\d)', page) == ["v1"]
+    assert page.count("within noise") >= 4
+
     assert "trained on 60 labels" in lab.run("adopt", "--dataset", "set")
     assert "has no final fast model" in lab.run("adopt", "--dataset", "007", status=1)
+    with (lab.root / "params.yaml").open("a") as file:
+        file.write("only: [set]")
+    assert "`only` in params.yaml leaves it out" in lab.run("adopt", "--dataset", "007", status=1)
     shutil.rmtree(lab.root / "results")
     assert client.post("/api/frames/1/fit", json={"point": [100, 100]}).status_code == 200
 
@@ -77,7 +100,7 @@ def test_a_killed_run_and_two_at_once_leave_nothing_that_the_next_cannot_mend(la
     first = subprocess.Popen(["dvc", "repro"], **quiet)
     wait_for((lab.root / "results/set/fast/weights/folds.txt").exists)
     relabel(lab.client(), 1, {"state": "hidden"})
-    assert subprocess.run(["dvc", "repro"], **quiet).returncode
+    assert "Another DVC command is running" in lab.run("version", "v1", status=1)
     first.kill()
     first.wait()
     run("dvc", "repro")
@@ -114,6 +137,36 @@ def test_a_subject_keeps_its_fold_as_labels_and_subjects_come(lab, eyes, tmp_pat
     shorten(lab.root, 3)
     _, after = deal(lab)
     assert after.subjects == before.subjects | {"large": after.subjects["large"]}
+
+
+def test_merging_subjects_leaves_no_fold_empty(lab, eyes, tmp_path):
+    lab.add(eyes)
+    shorten(lab.root, 3)
+    _, before = deal(lab)
+    gone, stays = ([subject for subject, fold in before.subjects.items() if fold == each] for each in (0, 1))
+    shutil.copytree(eyes, merged := tmp_path / "merged")
+    (merged / "labels.csv").write_text(
+        re.sub(f",({'|'.join(gone)}),", f",{stays[0]},", (eyes / "labels.csv").read_text())
+    )
+    lab.add(merged)
+    said, after = deal(lab)
+    assert (after.numbers, "1 subject changed fold" in said) == ([0, 1, 2], True)
+    assert deal(lab)[1] == after
+
+
+def test_an_interval_of_state_is_over_every_state_and_the_median_gets_a_verdict():
+    awake, missed = (Outcome(1, [], [(state, State.OPEN)], None) for state in (State.OPEN, State.CLOSED))
+    assert intervals([[awake, missed]] * 3 + [[awake]] * 30)["state"] == (50, 50)
+    assert "state" not in intervals([[awake, missed]] + [[awake]] * 5)
+    assert not differences(*({name: sums(own) for name in "abc"} for own in ([awake], [awake, missed])))
+
+    def run_with(shift):
+        subjects = {
+            str(n): [Outcome(1, [(shift + n / 50 + e / 999, 1)], [], None) for e in range(99)] for n in range(6)
+        }
+        return {n: sums(own) for n, own in subjects.items()}, {n: sketch(own) for n, own in subjects.items()}
+
+    assert median_difference(run_with(0.01), run_with(0))["rpe_median"] == pytest.approx((1, 1), abs=0.2)
 
 
 def test_frames_without_a_subject_go_with_their_twins_and_their_file(lab, eyes, tmp_path):
@@ -167,7 +220,7 @@ def test_a_fold_trains_on_no_frame_of_its_own_subjects_and_the_final_model_on_al
     assert {centre for centre in seen if centre} == {(float(r["x"]), float(r["y"])) for r in others if "x" in r}
 
 
-def test_an_experiment_at_the_checkouts_root_runs_on_the_demo(tmp_path):
+def test_an_experiment_at_the_checkouts_root_runs_on_the_demo(tmp_path, monkeypatch):
     run("git", "init", cwd=tmp_path)
     (tmp_path / ".dvc").mkdir()
     for name in (".dvc/config", ".dvc/.gitignore", ".dvcignore", ".gitignore", "dvc.yaml", "params.yaml"):
@@ -178,6 +231,12 @@ def test_an_experiment_at_the_checkouts_root_runs_on_the_demo(tmp_path):
     said = run("dvc", "exp", "run", "-S", "folds.count=2", "-S", "train.steps=2", cwd=tmp_path)
     assert "demo, fast, by subject: rows 60" in said
     assert json.loads(run("dvc", "params", "diff", "--json", cwd=tmp_path))["params.yaml"]["folds.count"]["new"] == 2
+
+    run("git", "add", "dvc.lock", cwd=tmp_path)
+    run("git", "commit", "-m", "Run", cwd=tmp_path)
+    run("git", "clone", tmp_path, clone := tmp_path / "clone")
+    monkeypatch.chdir(clone)
+    assert "Run `dvc pull`" in CliRunner().invoke(main, ["stage", "snapshot", "demo"]).output
 
 
 def test_the_list_loses_no_dataset(lab, eyes):

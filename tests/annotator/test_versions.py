@@ -9,8 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from annotator.records.tables import Flag, Revision
+from annotator.records.tables import Flag, Frame, Revision
 from annotator.snapshots.read import Snapshot
+from annotator.versions.secrets import secret_setting
 from annotator.workspace import Workspace
 from tests.lab import Lab, finished_job, read_rows, relabel, run, send, shorten
 
@@ -28,6 +29,16 @@ def small(lab, few):
 def history(lab):
     kept = [column.key for column in Revision.__table__.columns if column.key not in ("id", "user_id")]
     return [[getattr(revision, name) for name in kept] for revision in lab.records(Revision)]
+
+
+def edit(client, frame, action, value=""):
+    wanted = {"action": action, "value": value, "frames": [frame], "filter": "left_out=1" * (action == "bring back")}
+    answer = client.post("/api/datasets/set/edits", json=wanted)
+    assert answer.status_code == 200, answer.text
+
+
+def descriptions(lab):
+    return [(frame.subject.name, frame.attributes, frame.left_out) for frame in lab.records(Frame)]
 
 
 def test_a_version_is_shared_restored_and_labelled_on(lab, eyes, tmp_path, monkeypatch):
@@ -61,9 +72,25 @@ def test_a_version_is_shared_restored_and_labelled_on(lab, eyes, tmp_path, monke
     there = (clone.export() / "labels.csv").read_bytes()
     relabel(clone.client(), 3, MOVED)
     assert "1 moved" in clone.run("changes", "v1", "--dataset", "set")
+    run("dvc", "repro", "snapshot")
+    run("git", "commit", "--all", "-m", "One label more")
     clone.close()
     monkeypatch.chdir(lab.root)
     assert (lab.export() / "labels.csv").read_bytes() == there
+
+    run("git", "pull", tmp_path / "clone")
+    assert "is not here, and may hold others' labels. Run `dvc pull`" in lab.run("stage", "snapshot", "set", status=1)
+    assert "dvc.lock names another snapshot" in lab.run("restore")
+    run("dvc", "push", cwd=tmp_path / "clone")
+    assert "0 frames and 1 revision that the database lacks" in lab.run("stage", "snapshot", "set", status=1)
+    run("dvc", "pull")
+    assert "1 revision" in lab.run("restore")
+    assert "62 revisions" in lab.run("stage", "snapshot", "set")
+
+    shutil.rmtree(tmp_path / "clone/.annotator")
+    run("git", "checkout", "v1", "--", "dvc.lock", cwd=tmp_path / "clone")
+    monkeypatch.chdir(tmp_path / "clone")
+    assert "is not the one that dvc.lock names" in lab.run("stage", "snapshot", "set", status=1)
 
 
 def test_going_back_loses_no_label_and_any_version_can_be_exported_and_compared(small, faces):
@@ -85,10 +112,20 @@ def test_going_back_loses_no_label_and_any_version_can_be_exported_and_compared(
     assert "3 frames of single eyes" in lab.run("card", "--dataset", "set", "--version", "v1")
     assert "has: v2, v1" in lab.run("card", "--dataset", "set", "--version", "v9", status=1)
 
+    run("git", "tag", "start", "v1^")
+    assert "is no version" in lab.run("card", "--dataset", "set", "--version", "start", status=1)
+    assert "already" in lab.run("version", "start", status=1)
+
+    branch = run("git", "branch", "--show-current").strip()
+    assert "set: 4 frames" in run("dvc", "exp", "run", "snapshot")
+    run("git", "checkout", "--force", "v2")
+    run("dvc", "checkout")
+    assert "Version v2 is checked out" in run("dvc", "exp", "run", "snapshot")
     run("git", "checkout", "v1")
+    assert "its snapshots/set is not" in lab.run("stage", "snapshot", "set", status=1)
     run("dvc", "checkout")
     assert "Version v1 is checked out" in lab.run("stage", "snapshot", "set")
-    assert "on no branch" in lab.run("version", "v3", status=1)
+    assert f"`git switch {branch}`" in lab.run("version", "v3", status=1)
     lab.run("restore")
     run("dvc", "gc", "--workspace", "--force")
     run("git", "clean", "-dxf")
@@ -96,15 +133,19 @@ def test_going_back_loses_no_label_and_any_version_can_be_exported_and_compared(
     assert "dvc pull" in lab.run("export", "out", "--dataset", "set", "--version", "v2", status=1)
 
 
-def test_a_pulled_snapshot_is_never_replaced_by_less_and_a_restore_displaces_no_label(small, few, tmp_path):
+def test_a_pulled_snapshot_is_never_replaced_by_less_and_a_restore_displaces_no_label(
+    small, few, tmp_path, monkeypatch
+):
     lab, client = small, small.client()
     shutil.copytree(lab.root, colleague := tmp_path / "colleague")
     other = Lab(Workspace(colleague), tmp_path)
     relabel(client, 1, MOVED)
+    monkeypatch.chdir(colleague)
     for frame in (1, 3):
-        relabel(other.client("ann"), frame, {"state": "hidden"})
+        relabel(other.client("ann", "labeller"), frame, {"state": "hidden"})
+    other.run("stage", "snapshot", "set")
+    monkeypatch.chdir(lab.root)
     other.close()
-    run("annotator", "stage", "snapshot", "set", cwd=colleague)
     shutil.copytree(colleague / "snapshots", lab.root / "snapshots")
 
     assert "0 frames and 2 revisions that the database lacks" in lab.run("stage", "snapshot", "set", status=1)
@@ -121,6 +162,39 @@ def test_a_pulled_snapshot_is_never_replaced_by_less_and_a_restore_displaces_no_
     assert "stays as it is" in lab.run("stage", "snapshot", "set")
     lab.add(few / "a.png")
     assert "2 frames and 5 revisions that the database lacks" in lab.run("stage", "snapshot", "set", status=1)
+
+
+def test_subjects_attributes_and_leaving_out_travel_both_ways_and_none_is_reverted(small, tmp_path, monkeypatch):
+    def hand_over(giver, taker):
+        monkeypatch.chdir(giver.root)
+        giver.run("stage", "snapshot", "set")
+        shutil.copytree(giver.root / "snapshots", taker.root / "snapshots", dirs_exist_ok=True)
+        monkeypatch.chdir(taker.root)
+        assert "leaving out of" in taker.run("stage", "snapshot", "set", status=1)
+        return taker.run("restore")
+
+    lab, ours = small, small.client()
+    lab.run("stage", "snapshot", "set")
+    shutil.copytree(lab.root / "snapshots", tmp_path / "first")
+    shutil.copytree(lab.root, tmp_path / "colleague")
+    other = Lab(Workspace(tmp_path / "colleague"), tmp_path)
+    monkeypatch.chdir(other.root)
+    theirs = other.client()
+    monkeypatch.chdir(lab.root)
+    edit(ours, 1, "subject", "ours")
+    edit(ours, 3, "subject", "here")
+    lab.run("stage", "snapshot", "set")
+    edit(theirs, 1, "attribute", "gaze=")
+    edit(theirs, 2, "leave out")
+    edit(theirs, 3, "subject", "there")
+    assert re.search("leaving out: 2 frames.* left as here: 1 frame", hand_over(other, lab))
+    assert descriptions(lab) == [("ours", {}, False), ("s", {}, True), ("here", {}, False)]
+    edit(ours, 2, "bring back")
+    hand_over(lab, other)
+    shutil.copytree(tmp_path / "first", other.root / "snapshots", dirs_exist_ok=True)
+    other.run("restore")
+    assert descriptions(other) == descriptions(lab) == [("ours", {}, False), ("s", {}, False), ("here", {}, False)]
+    other.close()
 
 
 def test_a_snapshot_taken_while_people_label_is_of_one_moment(any_lab, faces):
@@ -169,6 +243,9 @@ def test_the_buttons_run_as_jobs(small):
 def test_a_remotes_password_is_kept_out_of_git(small):
     run("dvc", "remote", "add", "store", "https://lab:hunter2@example.invalid/store")
     assert "holds a secret in `url`" in small.run("version", "v1", status=1)
+    for line in ("url = https://TOKEN@host/x", "url = azure://box/x?sv=1&sig=abc", "password = trueblue7"):
+        assert secret_setting(f"[remote]\n    {line}\n") == line.split()[0]
+    assert not secret_setting("url = ssh://lab@host:22/store\nask_password = true\npassword =\nuser = lab")
 
 
 def test_a_damaged_snapshot_is_named_and_restores_nothing(small):
