@@ -7,6 +7,7 @@ import numpy as np
 
 from annotator.datasets import LabelledFrame
 from annotator.frames.images import read_grey
+from annotator.frames.paths import uncut
 from annotator.progress import Progress
 
 
@@ -18,8 +19,8 @@ def groups_of(frames: Sequence[LabelledFrame], read: Callable[[str], bytes], pro
     for place, frame in enumerate(frames):
         progress("Grouping frames without a subject", place / len(frames))
         signatures.append(signature(read_grey(read(frame.digest), frame.index)))
-        firsts.setdefault(frame.path, place)
-    by_file = np.arange(len(frames)), np.array([firsts[frame.path] for frame in frames])
+        firsts.setdefault(uncut(frame.path), place)
+    by_file = np.arange(len(frames)), np.array([firsts[uncut(frame.path)] for frame in frames])
     alike = (pairs[:2] for pairs in alike_pairs(np.array(signatures), SAME_SITTING))
     leaders = joined(len(frames), chain([by_file], alike)).tolist()
     subjects = {leader: frame.subject for leader, frame in zip(leaders, frames, strict=True) if frame.subject}

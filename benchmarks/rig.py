@@ -10,17 +10,20 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
 from playwright.sync_api import Page
 
+from annotator.accounts.tokens import add_token
+from annotator.accounts.users import add_user, grant
 from annotator.labelling.messages import PupilMessage
+from annotator.workspace import Workspace
 from ml.pupil import Pupil
 
-ENVIRONMENT = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
 BROWSER_FLAGS = [
     "--disable-background-networking",
     "--disable-component-update",
@@ -52,8 +55,9 @@ def proposed(card: Json) -> Pupil:
 def timed(*command: object, cwd: Path | None = None) -> Json:
     """Wall time, and the peak memory of the largest process."""
     start = time.perf_counter()
-    process = subprocess.Popen(list(map(str, command)), cwd=cwd, env=ENVIRONMENT, stdout=sys.stderr)
+    process = subprocess.Popen(list(map(str, command)), cwd=cwd, stdout=sys.stderr)
     _, status, usage = os.wait4(process.pid, 0)
+    process.returncode = status
     if status:
         sys.exit(f"{command} failed")
     return {"seconds": round(time.perf_counter() - start, 2), "peak_mb": usage.ru_maxrss // 1024}
@@ -77,7 +81,7 @@ def _kind(source: Path) -> list[str]:
 @contextmanager
 def served(root: Path, *options: str) -> Iterator["Client"]:
     command = ["annotator", "serve", "--port", "0", *options]
-    with subprocess.Popen(command, cwd=root, env=ENVIRONMENT, stdout=subprocess.PIPE, text=True) as server:
+    with subprocess.Popen(command, cwd=root, stdout=subprocess.PIPE, text=True) as server:
         try:
             assert server.stdout
             yield Client(next(line for line in server.stdout if "/sign-in/" in line).strip())
@@ -86,12 +90,28 @@ def served(root: Path, *options: str) -> Iterator["Client"]:
             server.communicate()
 
 
-class Client:
-    """Signed in, over one connection."""
+def tokens(root: Path, count: int) -> list[str]:
+    """Of as many new labellers."""
+    with closing(Workspace(root).database) as database, database.writing() as session:
+        users = [add_user(session, f"labeller-{secrets.token_hex(3)}") for _ in range(count)]
+        for user in users:
+            grant(session, user, ["set"], "labeller")
+        return [add_token(session, user, "benchmark") for user in users]
 
-    def __init__(self, link: str) -> None:
+
+class RefusedError(Exception):
+    pass
+
+
+class Client:
+    """Signed in by a link, or given a token, over one connection."""
+
+    def __init__(self, link: str, token: str | None = None) -> None:
         parts = urlsplit(link)
         self.address, self._connection = f"http://{parts.netloc}", http.client.HTTPConnection(parts.netloc)
+        if token:
+            self._headers = {"Authorization": f"Bearer {token}"}
+            return
         self._connection.request("GET", parts.path)
         with self._connection.getresponse() as answer:
             answer.read()
@@ -106,7 +126,7 @@ class Client:
         with self._connection.getresponse() as answer:
             content = answer.read()
         if answer.status != 200:
-            sys.exit(f"{path}: {answer.status} {content!r}")
+            raise RefusedError(f"{path}: {answer.status} {content!r}")
         return content
 
     def call(self, path: str, body: Json | None = None) -> Any:
@@ -127,15 +147,18 @@ class Client:
             cards += more
         return cards
 
+    def hang_up(self) -> None:
+        self._connection.close()
+
     def status(self) -> Json:
-        self._connection.close()  # It is asked after long pauses, in which the server hangs up.
+        self.hang_up()  # It is asked after long pauses, in which the server does.
         return dict(self.call("/api/datasets/set"))
 
-    def save(self, card: Json, pupil: Json | None = None) -> None:
+    def save(self, card: Json, pupil: Json | None = None, id_: str | None = None) -> None:
         """Accepts the proposal, unless given a pupil."""
         eyes = {"only": pupil} if pupil else {eye: each["pupil"] for eye, each in card["proposal"]["eyes"].items()}
         save = {
-            "id": secrets.token_hex(8),
+            "id": id_ or secrets.token_hex(8),
             "frame": card["id"],
             "base": card["version"],
             "eyes": eyes,
@@ -143,4 +166,4 @@ class Client:
         }
         (outcome,) = self.call("/api/saves", {"saves": [save]})["outcomes"]
         if outcome["status"] != "saved":
-            sys.exit(outcome["message"])
+            raise RefusedError(outcome["message"])

@@ -13,11 +13,11 @@ import numpy as np
 
 from ml.metrics import GOOD_ERROR, Eyes, relative_errors
 from ml.pupil import Array, Eye, Point, Prediction, Pupil, State
+from ml.twins import SAME_PICTURE
 
 _PRIOR = 0.01  # odds of each sort of fault, before any evidence
 _PLAIN = 30.0  # odds, for a label that contradicts itself
 _COPIED = 30  # times likelier to be wrong, if it is exactly its neighbour's and the model sees a change
-_SAME_PICTURE = 0.985  # likeness
 _NEAR_IN_TIME = 3  # frames
 _FEW = 30  # labels, at which a subject's own habit counts as much as the dataset's
 
@@ -204,7 +204,7 @@ def _jumps(cases: Sequence[Case]) -> Iterator[tuple[int, Doubt]]:
 
 def _twins(cases: Sequence[Case]) -> Iterator[tuple[int, Doubt]]:
     for place, case in enumerate(cases):
-        for other in (cases[each] for each, likeness in case.alike if likeness >= _SAME_PICTURE):
+        for other in (cases[each] for each, likeness in case.alike if likeness >= SAME_PICTURE):
             scale = case.width / other.width
             theirs = {eye: Pupil(each.state, each.place()).resized(scale, scale) for eye, each in other.labels.items()}
             states = any(

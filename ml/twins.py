@@ -13,6 +13,8 @@ Pairs = tuple[Array, Array, Array]  # two indices, the lower first, and their li
 
 ALIKE = 0.92  # Copies of one frame are above it, and frames of two people below.
 SAME_SITTING = 0.89  # For folds, where joining two people does no harm.
+SAME_PICTURE = 0.985  # Above it, the pupil has seldom moved.
+_MOVED = 0.15  # diameters
 _SIDE = 20
 SIGNATURE_LENGTH = _SIDE**2
 _ALL_BUT_SAME = 0.98
@@ -82,13 +84,17 @@ def joined(count: int, links: Iterable[tuple[Array, Array]]) -> Array:
     return lowest
 
 
-def twin_groups(signatures: Array, same: Array) -> Array:
+def twin_groups(signatures: Array, same: Array, pupils: Array) -> Array:
     """For each frame, its group's first. `same` gives each a frame that is known to be the same picture.
 
     A frame joins those most like it, not all that are alike, or a whole recording would chain into one group.
+    From a camera that stands still all frames are alike, so `pupils` parts them: x, y and the diameter, in widths of
+    the frame, or NaN.
     """
     others, likeness = nearest(signatures, _LINKS, ALIKE)
     is_link = (others >= 0) & (likeness >= np.minimum(likeness.max(axis=1, keepdims=True) - _AS_ALIKE, _ALL_BUT_SAME))
+    gaps = np.linalg.norm(pupils[others, :2] - pupils[:, None, :2], axis=2)
+    is_link &= (likeness >= SAME_PICTURE) | ~(gaps > _MOVED * np.fmax(pupils[others, 2], pupils[:, None, 2]))
     return joined(len(same), [(np.arange(len(same)), same), (np.nonzero(is_link)[0], others[is_link])])
 
 
@@ -115,11 +121,11 @@ def _regions(signatures: Array) -> list[Array]:
     for _ in range(6):
         np.add.at(centres, (sample @ centres.T).argmax(axis=1), sample)
         centres /= np.linalg.norm(centres, axis=1, keepdims=True)
-    nearest = np.concatenate(
+    homes = np.concatenate(
         [
             np.argpartition(signatures[some].astype(np.float32) @ centres.T, -_REGIONS)[:, -_REGIONS:].copy()
             for some in np.array_split(usable, count)
         ]
     ).ravel()
-    order = np.argsort(nearest, kind="stable")
-    return [region for region in np.split(usable[order // _REGIONS], np.bincount(nearest).cumsum()) if len(region)]
+    order = np.argsort(homes, kind="stable")
+    return [region for region in np.split(usable[order // _REGIONS], np.bincount(homes).cumsum()) if len(region)]

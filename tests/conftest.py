@@ -9,8 +9,8 @@ from hypothesis import settings
 from annotator.demo import write_rendered
 from annotator.workspace import Workspace
 from annotator.workspace.create import create_workspace
+from benchmarks import services
 from ml.pupil import Kind
-from tests import services
 from tests.lab import Lab
 
 settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
@@ -60,14 +60,18 @@ def _lab(tmp_path, monkeypatch):
 
 @pytest.fixture(scope="session")
 def postgresql():
-    with services.postgresql() as url:
-        yield url
+    if not services.INITDB:
+        pytest.skip("PostgreSQL is not installed")
+    with services.postgresql("-F") as server:
+        yield server.url
 
 
 @pytest.fixture
 def redis_url():
-    with services.redis() as url:
-        yield url
+    if not shutil.which("redis-server"):
+        pytest.skip("Redis is not installed")
+    with services.redis() as server:
+        yield server.url
 
 
 @pytest.fixture(scope="session")

@@ -14,8 +14,9 @@ from click.testing import CliRunner
 from sqlalchemy import select
 
 from annotator.cli import main
+from annotator.records.tables import Dataset, User
 from annotator.web.app import create_app
-from tests.services import free_port, is_listening, wait_for
+from benchmarks.services import free_port, is_listening, wait_for
 
 
 def read_rows(path):
@@ -56,7 +57,10 @@ class Lab:
             return list(session.scalars(select(table).order_by(table.id)))
 
     def link(self, user="owner", role=None):
-        return self.run("link", "--user", user, *(["--role", role] if role else [])).split()[-1]
+        """A new user gets their role in every dataset."""
+        is_new = user not in ("owner", *(each.name for each in self.records(User)))
+        datasets = [f"--dataset={each.name}" for each in self.records(Dataset)] if is_new or role else []
+        return self.run("link", "--user", user, *datasets, *(["--role", role] if role else [])).split()[-1]
 
     def client(self, user="owner", role=None):
         self.workspace.address_file.write_text(self.address)

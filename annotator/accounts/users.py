@@ -79,6 +79,8 @@ def grant(session: Session, user: User, names: Sequence[str], role: str) -> str:
     """Without `names`, in every dataset that there is. `role` may also be admin, or none."""
     if names and (role == "admin" or user.is_admin):
         raise UserError("An administrator owns every dataset. Leave out --dataset.")
+    if role != "admin":
+        _keep_an_admin(session, user)
     user.is_admin, datasets = role == "admin", [get_dataset(session, name) for name in names] or all_datasets(session)
     if user.is_admin:
         return f"{user.name} is an administrator."
@@ -88,8 +90,25 @@ def grant(session: Session, user: User, names: Sequence[str], role: str) -> str:
     return f"{user.name} has {'no role' if role == 'none' else f'the role {role}'} in {where}."
 
 
+def invite(session: Session, user: User, names: Sequence[str], role: str | None) -> str:
+    """Without a `role` it lowers none, and it opens no dataset that was not meant."""
+    datasets = [get_dataset(session, name) for name in names] or all_datasets(session)
+    if not names and len(datasets) > 1:
+        raise UserError(
+            f"Say with --dataset which to open to {user.name}: {', '.join(each.name for each in datasets)}."
+        )
+    new = [each.name for each in datasets if role or each.id not in roles_of(session, user)]
+    return grant(session, user, new, role or "labeller") if new or not datasets else f"{user.name} keeps their role."
+
+
+def _keep_an_admin(session: Session, user: User) -> None:
+    if user.is_admin and not session.scalar(select(User.id).where(User.is_admin, User.id != user.id).limit(1)):
+        raise UserError(f"{user.name} is the only administrator. Make another first, with `annotator role NAME admin`.")
+
+
 def remove_user(session: Session, user: User) -> None:
     """Their sessions, tokens and links end at once. Their labels stay, under their name."""
+    _keep_an_admin(session, user)
     for table in (Member, Token, SignInLink):
         session.execute(delete(table).where(table.user_id == user.id))
     session.execute(delete(Lease).where(Lease.holder.startswith(f"{user.id}/")))

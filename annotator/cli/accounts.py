@@ -13,7 +13,9 @@ _datasets = click.option(
 
 @click.command()
 @click.option("--user", metavar="NAME", help="A new name makes a new user. Default: the first administrator.")
-@_datasets
+@click.option(
+    "--dataset", "datasets", multiple=True, metavar="NAME", help="Needed for a new user, if there are several."
+)
 @click.option("--role", type=click.Choice(_ROLES), help="Default for a new user: labeller.")
 @workspace_option
 def link(user: str | None, datasets: tuple[str, ...], role: str | None) -> None:
@@ -27,7 +29,7 @@ def link(user: str | None, datasets: tuple[str, ...], role: str | None) -> None:
         if person.name == users.FIRST_USER:
             users.first_admin(session)
         if role or datasets or users.is_unused(session, person):
-            click.echo(users.grant(session, person, datasets, role or "labeller"), err=True)
+            click.echo(users.invite(session, person, datasets, role), err=True)
         address = sign_in_link(workspace, session, person)
     click.echo(address)
 

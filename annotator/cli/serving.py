@@ -79,8 +79,10 @@ def restore_backup(backup: Path, directory: Path) -> None:
     from annotator.upkeep import backups
 
     with progress_bar() as progress:
-        backups.restore_backup(backup, directory, progress)
+        lost = backups.restore_backup(backup, directory, progress)
     click.echo(f"The workspace is back in {directory.resolve()}. If it has versions, run `dvc checkout` there.")
+    if lost:
+        raise UserError(f"Images that the backup had damaged or not at all: {lost:,}. `annotator check` names them.")
 
 
 @click.command()

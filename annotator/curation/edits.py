@@ -75,8 +75,10 @@ def apply(
     with workspace.database.writing() as session:
         edit.summary, values = _plan(session, dataset, request, counted(len(ids), "frame"))
     with workspace.database.reading() as session:
+        changed = _settled_by_approval(session, ids) if request.action == "approve" else set(ids)
         columns = [
-            {"name": name, "value": value, "before": _values(session, name, ids)} for name, value in values.items()
+            {"name": name, "value": value, "before": _values(session, name, sorted(changed))}
+            for name, value in values.items()
         ]
     rewrite: history.Rewrite | None = history.approved if request.action == "approve" else None
     rewrite = history.without_work_of(request.value, *_span(request)) if request.action == "take back" else rewrite
@@ -92,7 +94,7 @@ def apply(
         progress(edit.summary, done * _CHUNK / len(ids))
         with workspace.database.writing() as session:
             for name, value in values.items():
-                _set(session, name, value, some)
+                _set(session, name, value, [id_ for id_ in some if id_ in changed])
             if rewrite:
                 history.rewrite(session, dataset, user, some, edit.changes["save"], rewrite)
     return edit
@@ -102,27 +104,41 @@ def undo(workspace: Workspace, dataset: Dataset, user: User, edit_id: int, progr
     """What has been changed again since is left as it is."""
     with workspace.database.reading() as session:
         edit = get_edit(session, dataset, edit_id)
+    left = 0
     for column in edit.changes["columns"]:
         for old, ids in column["before"].items():
             for some in chunks(ids, _CHUNK):
                 with workspace.database.writing() as session:
                     untouched = _values(session, column["name"], some).get(json.dumps(column["value"]), [])
                     _set(session, column["name"], json.loads(old), untouched)
+                    left += len(some) - len(untouched)
     for done, some in enumerate(chunks(edit.changes["frames"], _CHUNK)):
         progress("Undoing", done * _CHUNK / len(edit.changes["frames"]))
         with workspace.database.writing() as session:
-            history.rewrite(
-                session, dataset, user, some, f"un{edit.changes['save']}", history.before(edit.changes["save"])
-            )
+            save = edit.changes["save"]
+            made = select(Revision.frame_id).where(Revision.frame_id.in_(some), Revision.save_id == save)
+            left += len(set(session.scalars(made)))
+            left -= history.rewrite(session, dataset, user, some, f"un{save}", history.before(save))
     with workspace.database.writing() as session:
         session.execute(update(Edit).where(Edit.id == edit.id).values(undone_at=now()))
-    return f"Undone: {edit.summary}"
+    return f"Undone, but for what has been changed again since: {edit.summary}" if left else f"Undone: {edit.summary}"
 
 
 def get_edit(session: Session, dataset: Dataset, edit_id: int) -> Edit:
     if not (edit := session.get(Edit, edit_id)) or edit.dataset_id != dataset.id or edit.undone_at:
         raise NotFoundError("There is no such change to undo.")
     return edit
+
+
+def forget_edits(session: Session, dataset: Dataset, frame_ids: set[int], subject: str) -> None:
+    """Those that touched these frames or name their subject. The rows stay, so that no other edit gets their number."""
+    for edit in session.scalars(select(Edit).where(Edit.dataset_id == dataset.id)):
+        columns = edit.changes.get("columns", [])
+        touched = (edit.changes.get("frames", []), *(ids for column in columns for ids in column["before"].values()))
+        # Undoing a change of subject might give the erased one back.
+        is_of_subjects = any(column["name"] == "subject_id" for column in columns)
+        if is_of_subjects or subject in edit.summary or not all(map(frame_ids.isdisjoint, touched)):
+            edit.summary, edit.changes, edit.undone_at = "A change from before an erasure.", {}, now()
 
 
 def recent_edits(session: Session, dataset: Dataset, count: int = 20) -> list[Any]:
@@ -155,9 +171,14 @@ def _plan(session: Session, dataset: Dataset, request: Request, frames: str) -> 
                 )
             return f"Gave {frames} {f'{name}={text}' if text else f'no {name}'}.", {_ATTRIBUTE + name: text or None}
         case "approve":
-            return f"Approved the labels among {frames}.", {}
+            return f"Approved the labels among {frames}.", {"errand": None}
     start, end = _span(request)
     return f"Took back {value}'s work on {frames}, from {start:%Y-%m-%d %H:%M} to {end:%Y-%m-%d %H:%M} UTC.", {}
+
+
+def _settled_by_approval(session: Session, ids: Sequence[int]) -> set[int]:
+    query = select(Frame.id).where(Frame.errand.is_not(None), Frame.errand != Errand.SECOND, Frame.labelled)
+    return set(session.scalars(query)) & set(ids)
 
 
 def _span(request: Request) -> tuple[datetime, datetime]:

@@ -4,22 +4,26 @@ import shutil
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from sqlalchemy import delete, func, select
+from sqlalchemy import delete, func, select, update
 from sqlalchemy.orm import Session
 
 from annotator.chunks import chunks
+from annotator.curation.edits import forget_edits
 from annotator.errors import NotFoundError, UserError
+from annotator.jobs.outputs import output_folder
 from annotator.learning.models import model_history
 from annotator.progress import Progress
 from annotator.records.frames import frame_mark
 from annotator.records.tables import (
     Dataset,
-    Edit,
     Erasure,
     Flag,
     Frame,
+    Job,
+    JobKind,
     Lease,
     Look,
+    Model,
     Revision,
     StoredPrediction,
     Subject,
@@ -63,7 +67,11 @@ def erase_subject(workspace: Workspace, dataset: Dataset, name: str, progress: P
                 session.execute(delete(table).where(table.frame_id.in_(own)))
             session.execute(delete(Frame).where(Frame.id.in_(own.correlate(None))))
             session.execute(delete(Subject).where(Subject.dataset_id == dataset.id, Subject.name == name))
-            session.execute(delete(Edit).where(Edit.dataset_id == dataset.id))  # They may name the subject.
+            forget_edits(session, dataset, {each.id for each in frames}, name)
+            jobs = _forget_jobs(session, dataset, name)
+            # SQLite gives the newest numbers out again, and a new label must not pass for one that a model has seen.
+            newest = session.scalar(select(func.max(Revision.id))) or 0
+            session.execute(update(Model).where(Model.last_revision_id > newest).values(last_revision_id=newest))
             others = select(Frame.digest, Dataset.name).join(Dataset)
             shared = [
                 row for some in chunks(digests, 20_000) for row in session.execute(others.where(Frame.digest.in_(some)))
@@ -73,7 +81,10 @@ def erase_subject(workspace: Workspace, dataset: Dataset, name: str, progress: P
                 workspace.frames.path(digest).unlink(missing_ok=True)
         progress("Clearing the database's free space", 0.3)
         workspace.database.scrub()
-    shutil.rmtree(workspace.outputs, ignore_errors=True)
+        for left_behind in () if workspace.database.is_sqlite else workspace.home.glob("annotator.db*"):
+            left_behind.unlink()  # by a move to PostgreSQL
+    for job in jobs:
+        shutil.rmtree(output_folder(workspace, job), ignore_errors=True)
     notes = [f"Erased {counted(len(frames), 'frame')} from {dataset.name}, with every revision of their labels."]
     if shared:
         where = ", ".join(sorted({row.name for row in shared}))
@@ -86,6 +97,20 @@ def erase_subject(workspace: Workspace, dataset: Dataset, name: str, progress: P
             f"Purge each with `annotator delete-model NUMBER --dataset {dataset.name}`."
         )
     return "\n".join([*notes, *_in_pipeline(workspace, dataset, digests, progress)])
+
+
+def _forget_jobs(session: Session, dataset: Dataset, subject: str) -> list[int]:
+    """Blanks the dataset's past jobs that name the subject. Returns those whose files may show them."""
+    kinds = (JobKind.EXPORT, JobKind.CHANGES, JobKind.EDIT, JobKind.IMPORT)
+    jobs = [
+        job
+        for job in session.scalars(select(Job).where(Job.kind.in_(kinds)))
+        if repr(dataset.name) in str(job.arguments)
+    ]
+    for job in jobs:
+        if not job.is_active and subject in f"{job.arguments} {job.message}":
+            job.arguments, job.message = {"dataset": dataset.name}, "From before an erasure."
+    return [job.id for job in jobs]
 
 
 def _in_pipeline(workspace: Workspace, dataset: Dataset, digests: set[str], progress: Progress) -> Iterator[str]:

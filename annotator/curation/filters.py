@@ -58,7 +58,7 @@ Text = Annotated[str, Field(max_length=2000, pattern=r"^[^\x00]*$")]
 
 
 class Filter(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="ignore")
+    model_config = ConfigDict(frozen=True, extra="forbid")
 
     subject: list[Text] = []
     attribute: list[Text] = []  # NAME=VALUE
@@ -88,7 +88,12 @@ class Filter(BaseModel):
             fields = parse_qs(query.removeprefix("?"), max_num_fields=2000)
         except ValueError as error:
             raise UserError("A filter has 2,000 parts at most.") from error
-        return cls.model_validate({name: values if name in _LISTS else values[-1] for name, values in fields.items()})
+        if unknown := sorted(fields.keys() - {*cls.model_fields, "start", "count"}):  # Else it would select everything.
+            raise UserError(f"There is no filter named {unknown[0]!r}. Choose from: {', '.join(cls.model_fields)}.")
+        if any("=" not in text for text in fields.get("attribute", [])):
+            raise UserError("Write a filter on an attribute like attribute=glasses=yes.")
+        own = {name: values for name, values in fields.items() if name in cls.model_fields}
+        return cls.model_validate({name: values if name in _LISTS else values[-1] for name, values in own.items()})
 
     def ids(self, session: Session, dataset: Dataset) -> Select[int]:
         """In order. Frames that lack what is sorted by come last."""
@@ -122,7 +127,7 @@ class Filter(BaseModel):
         return [
             None if self.labelled is None else Frame.labelled == self.labelled,
             IN_REVIEW[self.review] if self.review else None,
-            Frame.assignee_id == assignee if self.assignee else None,
+            Frame.assignee_id == (None if self.assignee == NONE else assignee) if self.assignee else None,
             _place_of(session, self.path, Frame.path) > 0 if self.path else None,
             Frame.suspicion >= LEAST_SUSPICION if self.suspect else None,
             Frame.twin == self.twins if isinstance(self.twins, int) else twins[self.twins],

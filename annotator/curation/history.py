@@ -10,8 +10,8 @@ from sqlalchemy.orm import Session
 from annotator.errors import NotFoundError
 from annotator.label import WITHDRAWN, Label
 from annotator.records.pupils import StoredLabel, label_columns, pupil_in, revision_history
-from annotator.records.standing import renew_standing
-from annotator.records.tables import Dataset, Frame, Revision, User
+from annotator.records.standing import end_errands, renew_standing
+from annotator.records.tables import Dataset, Errand, Frame, Revision, User
 from ml.pupil import Eye
 
 Rewrite = Callable[
@@ -46,6 +46,7 @@ def go_back(session: Session, dataset: Dataset, user: User, frame: Frame, revisi
     if not (old := session.get(Revision, revision_id)) or old.frame_id != frame.id:
         raise NotFoundError(f"This frame has no revision {revision_id}.")
     _add(session, dataset, user, {(frame.id, old.eye): _label(old)}, None)
+    end_errands(session, [frame.id], Errand.DISPUTED)
 
 
 def approved(history: Sequence[StoredLabel]) -> Label | None:
@@ -54,10 +55,15 @@ def approved(history: Sequence[StoredLabel]) -> Label | None:
 
 
 def before(save_id: str) -> Rewrite:
-    """Undoes that save, unless the eye has been labelled again since."""
-    return lambda history: (
-        (history[-2].label if len(history) > 1 else WITHDRAWN) if history[-1].save_id == save_id else None
-    )
+    """Undoes that save, unless the eye has another label by now."""
+
+    def next_label(history: Sequence[StoredLabel]) -> Label | None:
+        for place, each in enumerate(history):
+            if each.save_id == save_id and each.label == history[-1].label:
+                return history[place - 1].label if place else WITHDRAWN
+        return None
+
+    return next_label
 
 
 def without_work_of(name: str, start: datetime, end: datetime) -> Rewrite:
@@ -71,13 +77,24 @@ def without_work_of(name: str, start: datetime, end: datetime) -> Rewrite:
         own = {each.label.pupil for each in made if each.label.labeller == name} - earlier
         kept = [
             each
-            for each in history
+            for each in _not_gone_back_on(history, made)
             if each not in made and not (each.label.labeller == name and each.label.pupil in own)
         ]
         label = kept[-1].label if kept else WITHDRAWN
         return None if label == history[-1].label else label
 
     return next_label
+
+
+def _not_gone_back_on(history: Sequence[StoredLabel], ignored: Sequence[StoredLabel]) -> list[StoredLabel]:
+    """A return to an earlier label, or to none, ends what came between, unless that return is `ignored`."""
+    line: list[StoredLabel] = []
+    for each in history:
+        places = [place for place, earlier in enumerate(line) if earlier.label == each.label]
+        if each not in ignored and (places or each.label.pupil.is_empty):
+            del line[places[-1] if places else 0 :]
+        line.append(each)
+    return line
 
 
 def _add(

@@ -15,11 +15,11 @@ from annotator.records.tables import Dataset, Frame
 from annotator.wording import counted
 from annotator.workspace import Workspace
 from ml.pupil import Prediction
-from ml.twins import ALIKE
+from ml.twins import SAME_PICTURE
 
 
 def offer_to_twins(workspace: Workspace, dataset: Dataset, ids: Sequence[int]) -> str:
-    """In the groups of these frames, each unlabelled frame gets the label of the labelled one that is most like it."""
+    """In the groups of these frames, an unlabelled frame gets the label of one that is all but the same picture."""
     query = select(Frame.id, Frame.twin, Frame.labelled, Frame.width, Frame.height)
     with workspace.database.reading() as session:
         frames = session.execute(
@@ -37,7 +37,7 @@ def offer_to_twins(workspace: Workspace, dataset: Dataset, ids: Sequence[int]) -
         if (
             not frame.labelled
             and (places := givers[frame.twin])
-            and (likeness := signatures[places] @ signatures[place]).max() >= ALIKE
+            and (likeness := signatures[places] @ signatures[place]).max() >= SAME_PICTURE
         ):
             pairs.append((frame, frames[places[int(likeness.argmax())]]))
     for some in chunks(pairs, 500):

@@ -67,6 +67,7 @@ def group_twins(workspace: Workspace, dataset: Dataset, progress: Progress) -> i
     """A group is named after its first frame. Returns how many there are."""
     progress("Finding duplicates", 0)
     query = select(Frame.id, Frame.digest, Frame.index.label("page"), Frame.time, Frame.twin, Frame.wait)
+    query = query.add_columns(*(each / Frame.width for each in (Frame.x + 0.5, Frame.y + 0.5, Frame.size)))
     with workspace.database.reading() as session:
         frames = session.execute(query.where(Frame.dataset_id == dataset.id, ~Frame.left_out).order_by(Frame.id)).all()
         signatures = signatures_of(session, dataset, [frame.id for frame in frames])
@@ -74,7 +75,9 @@ def group_twins(workspace: Workspace, dataset: Dataset, progress: Progress) -> i
     same = [
         firsts.setdefault((each.digest, each.page * (each.time is None)), place) for place, each in enumerate(frames)
     ]
-    leaders = twin_groups(signatures, np.array(same, int))
+    leaders = twin_groups(
+        signatures, np.array(same, int), np.array([each[-3:] for each in frames], float).reshape(-1, 3)
+    )
     sizes, changed = np.bincount(leaders), []
     for frame, leader in zip(frames, leaders.tolist(), strict=True):
         if (twin := frames[leader].id if sizes[leader] > 1 else None) != frame.twin:

@@ -90,7 +90,10 @@ def _erase(workspace: Workspace, job: Job, progress: Progress) -> str:
 
     with workspace.database.reading() as session:
         dataset = get_dataset(session, job.arguments["dataset"])
-    return erase_subject(workspace, dataset, job.arguments["subject"], progress)
+    said = erase_subject(workspace, dataset, job.arguments["subject"], progress)
+    with workspace.database.writing() as session:
+        session.get_one(Job, job.id).arguments = job.arguments | {"subject": ""}
+    return said
 
 
 def _version(workspace: Workspace, job: Job, progress: Progress) -> str:

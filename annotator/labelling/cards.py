@@ -4,17 +4,16 @@ import logging
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from annotator.errors import UserError
-from annotator.labelling.checks import is_blind
+from annotator.labelling.checks import is_blind, other_opinion
 from annotator.labelling.flags import flags_on
 from annotator.labelling.messages import pupil_json
 from annotator.learning.models import current_model
 from annotator.learning.proposals import is_due, propose_now
-from annotator.records.pupils import latest_revisions, pupil_in, standing_labels, stored_proposals
-from annotator.records.tables import LEAST_SUSPICION, Dataset, Errand, Frame, Revision
+from annotator.records.pupils import latest_revisions, standing_labels, stored_proposals
+from annotator.records.tables import LEAST_SUSPICION, Dataset, Errand, Frame
 from annotator.workspace import Workspace
 from ml.pupil import Kind
 
@@ -45,7 +44,7 @@ def fresh_cards(
         due = {frame.id: frame for frame in (*frames, *more) if is_due(frame, model)}
         propose_now(workspace, dataset, model, list(due.values()))
     except UserError as error:  # Labelling by hand goes on without a model.
-        logging.warning("No proposals: %s", error)
+        logging.getLogger(__name__).warning("No proposals: %s", error)
     with workspace.database.reading() as session:
         return frame_cards(session, dataset, frames)
 
@@ -103,7 +102,5 @@ def for_second_opinion(card: Card) -> Card:
 
 
 def _other_opinion(session: Session, frame: Frame) -> dict[str, Any]:
-    rows = session.scalars(
-        select(Revision).where(Revision.frame_id == frame.id, Revision.in_conflict).order_by(Revision.id)
-    ).all()
-    return {"by": rows[-1].labeller if rows else None, "eyes": {row.eye: pupil_json(pupil_in(row)) for row in rows}}
+    by, eyes = other_opinion(session, frame.id)
+    return {"by": by, "eyes": {eye: pupil_json(pupil) for eye, pupil in eyes.items()}}

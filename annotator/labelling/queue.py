@@ -15,7 +15,7 @@ from annotator.workspace import Workspace
 
 Order = Literal["shuffled", "imported", "teaching"]
 _GOLDEN = 0.6180339887
-_TRIES = 4
+_TRIES = 10
 
 _OPEN = (
     select(Frame)
@@ -71,11 +71,16 @@ def next_frames(session: Session, dataset: Dataset, asker: Asker, wish: Wish, co
     return frames
 
 
-def hand_out(workspace: Workspace, asker: Asker, find: Callable[[Session], Sequence[Frame]]) -> Sequence[Frame]:
-    """Leases what `find` gives, and looks again if another asker was quicker."""
+def hand_out(
+    workspace: Workspace, asker: Asker, find: Callable[[Session], Sequence[Frame]], is_slow: bool = False
+) -> Sequence[Frame]:
+    """Leases what `find` gives, and looks again if another asker was quicker. No writer waits for a slow search."""
     for tries_left in range(_TRIES)[::-1]:
+        if is_slow:
+            with workspace.database.reading() as session:
+                frames = find(session)
         with workspace.database.writing(durable=False) as session:
-            frames = find(session)
+            frames = frames if is_slow else find(session)
             held = leases.take(session, asker, [frame.id for frame in frames])
         if len(held) == len(frames) or not tries_left:
             break

@@ -11,7 +11,7 @@ from sqlalchemy.orm import Session
 from annotator.accounts.users import allows
 from annotator.errors import UserError, first_fault
 from annotator.label import WITHDRAWN, Label, Source
-from annotator.labelling.checks import is_blind, wants_two
+from annotator.labelling.checks import is_blind, other_opinion, wants_two
 from annotator.labelling.limits import check_pupil
 from annotator.labelling.messages import Save, pupil_json
 from annotator.records.pupils import FRAME_IDS, StoredLabel, label_columns, revision_history, stored_proposals
@@ -32,7 +32,7 @@ _LOCK_FRAMES = (
     .with_for_update(of=Frame)
 )
 _SENT_BEFORE = (
-    select(Revision.in_conflict)
+    select(Revision.in_conflict, Revision.user_id)
     .where(Revision.frame_id == bindparam("frame"), Revision.save_id == bindparam("save"))
     .limit(1)
 )
@@ -91,6 +91,8 @@ class _Saving:
     def record(self) -> Outcome:
         labels = self._restored() if self.save.undoes else self._given()
         outcome = self._record_labels(labels) if labels else Outcome("saved")
+        if self.save.undoes and not labels:
+            self._withdraw_second_opinion()
         self._record_remarks()
         if (
             outcome.status == "saved"
@@ -114,9 +116,12 @@ class _Saving:
         unseen = [stored for stored in latest if stored.revision_id > seen and not stored.label.pupil.is_empty]
         rivals = {stored.user or stored.label.labeller or "an import" for stored in unseen}
         rivals = {f"{name}, in another tab," if name == self.user.name else name for name in rivals}
-        is_aside = self.session.connection().scalar(_SENT_BEFORE, {"frame": self.frame.id, "save": save.id})
-        if is_aside is None:
-            self._add(labels, is_aside := bool(rivals) or save.second)
+        sent = self.session.connection().execute(_SENT_BEFORE, {"frame": self.frame.id, "save": save.id}).first()
+        if sent and sent.user_id != self.user.id:
+            raise UserError("somebody else's save has that id")
+        is_aside = sent.in_conflict if sent else bool(rivals) or (save.second and self._is_labelled())
+        if not sent:
+            self._add(labels, is_aside)
         if not is_aside or save.second:
             return Outcome("saved")
         message = f"{' and '.join(sorted(rivals)) or 'someone else'} has labelled {self.frame.path} meanwhile"
@@ -130,16 +135,42 @@ class _Saving:
         self.session.connection().execute(_ADD_REVISIONS, rows)
         if not is_aside:
             self.columns |= standing_columns(self.dataset.kind, self.standing | labels)
-            is_first = self.columns["labelled"] and len(self.standing) < len(EYES[self.dataset.kind])
+            is_first = self.columns["labelled"] and not self._is_labelled()
             if is_first and not self.errand and wants_two(self.dataset, self.frame.turn):
                 self.columns["errand"] = Errand.SECOND
             elif (save.approve and self.errand == Errand.DISPUTED) or (
-                self.errand == Errand.SECOND and not self.columns["labelled"]
+                self.errand in (Errand.SECOND, Errand.DISPUTED) and not self.columns["labelled"]
             ):
                 self.columns["errand"] = None
+            elif save.undoes and not self.errand and self._is_dispute_back(labels):
+                self.columns["errand"] = Errand.DISPUTED
         elif save.second and self.errand != Errand.AGAIN:
             first, second = ({eye: label.pupil for eye, label in each.items()} for each in (self.standing, labels))
             self.columns["errand"] = None if all(are_right(first, second).values()) else Errand.DISPUTED
+
+    def _is_labelled(self) -> bool:
+        return len(self.standing) == len(EYES[self.dataset.kind])
+
+    def _is_dispute_back(self, labels: dict[Eye, Label]) -> bool:
+        """Whether the approval that settled one is undone."""
+        if self.columns["reviewed"] or not (
+            self.columns["labelled"] and any(each.reviewed for each in self.standing.values())
+        ):
+            return False
+        first = {eye: label.pupil for eye, label in (self.standing | labels).items()}
+        second = other_opinion(self.session, self.frame.id)[1]
+        return bool(second) and wants_two(self.dataset, self.frame.turn) and not all(are_right(first, second).values())
+
+    def _withdraw_second_opinion(self) -> None:
+        own = select(Revision.eye, Revision.save_id).where(
+            Revision.frame_id == self.frame.id, Revision.user_id == self.user.id
+        )
+        rows = self.session.execute(own.where(Revision.in_conflict)).all()
+        eyes = [eye for eye, save_id in rows if save_id == self.save.undoes]
+        if eyes and all(save_id != self.save.id for _, save_id in rows) and wants_two(self.dataset, self.frame.turn):
+            self._add(dict.fromkeys(eyes, WITHDRAWN), is_aside=True)
+            if self._is_labelled() and self.errand != Errand.AGAIN:
+                self.columns["errand"] = Errand.SECOND
 
     def _proposals(self) -> dict[Eye, dict[str, Any]]:
         """What was on screen, or what was kept from it."""
@@ -162,9 +193,9 @@ class _Saving:
         if not save.eyes.keys() <= set(eyes):
             raise UserError(f"the eyes of this frame are named {' and '.join(eyes)}")
         labels = {
-            eye: replace(each, reviewed=True)
+            eye: replace(each, reviewed=save.approve)
             for eye, each in self.standing.items()
-            if save.approve and (not each.reviewed or self.errand)
+            if (save.approve and (not each.reviewed or self.errand)) or (save.send_back and each.reviewed)
         }
         for eye, message in save.eyes.items():
             pupil, proposed = message.pupil(), save.proposal.eyes.get(eye)

@@ -26,7 +26,7 @@ class Database:
         if isinstance(location, Path):
             url = URL.create("sqlite", database=str(location))
             self.engine = create_engine(
-                url, connect_args={"timeout": _SQLITE_WAIT_SECONDS}, pool_size=16, max_overflow=-1
+                url, connect_args={"timeout": _SQLITE_WAIT_SECONDS}, pool_size=16, max_overflow=-1, hide_parameters=True
             )
             event.listen(self.engine, "connect", _prepare_sqlite)
             event.listen(self.engine, "begin", _begin_sqlite)
@@ -35,6 +35,7 @@ class Database:
         else:
             self.engine = create_engine(
                 _postgresql_url(location),
+                hide_parameters=True,
                 pool_pre_ping=True,
                 pool_size=8,
                 max_overflow=16,

@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session
 
 from annotator.label import UNTOUCHED, Label
 from annotator.records.pupils import latest_revisions, standing_labels, stored_proposals
-from annotator.records.tables import Frame
+from annotator.records.tables import Errand, Frame
 from ml.pupil import EYES, Eye, Kind, Prediction, Pupil, State
 
 _UPDATE = update(Frame).where(Frame.id == bindparam("frame"))
@@ -36,8 +36,16 @@ def renew_standing(session: Session, kind: Kind, frame_ids: Collection[int]) -> 
     latest = latest_revisions(session, frame_ids)
     rows = [{"frame": id_} | standing_columns(kind, standing_labels(latest[id_])) for id_ in frame_ids]
     update_frames(session, rows)
+    if unfinished := [row["frame"] for row in rows if not row["labelled"]]:
+        end_errands(session, unfinished, Errand.SECOND, Errand.DISPUTED)  # Both are about a label that is gone.
     if bare := [row["frame"] for row in rows if not row["source"]]:
         show_proposals(session, {id_: stored.eyes for id_, stored in stored_proposals(session, bare).items()})
+
+
+def end_errands(session: Session, frame_ids: Collection[int], *errands: Errand) -> None:
+    session.connection().execute(
+        update(Frame).where(Frame.id.in_(frame_ids), Frame.errand.in_(errands)).values(errand=None)
+    )
 
 
 def show_proposals(session: Session, proposals: Mapping[int, Mapping[Eye, Prediction]]) -> None:

@@ -3,23 +3,25 @@
 import os
 import shutil
 from collections.abc import Callable, Iterable
+from contextlib import closing
 from pathlib import Path
 
-from sqlalchemy import select
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
 
 from annotator.durable import replacing, sync
 from annotator.errors import UserError
 from annotator.progress import Progress
 from annotator.records.database import Database
-from annotator.records.tables import Frame, Model
+from annotator.records.tables import Dataset, Erasure, Frame, Model, Revision
 from annotator.upkeep.copying import copy_rows
 from annotator.versions.git import git
 from annotator.wording import counted
-from annotator.workspace import Workspace
+from annotator.workspace import ADDRESS_FILE, Workspace
 from annotator.workspace.create import TRACKED_FILES
 
 _DATABASE, _OWNER = "database.db", "backup-of"
-_SETTINGS = (*TRACKED_FILES, "dvc.lock", ".dvc/config.local")
+_SETTINGS = (*TRACKED_FILES, "dvc.lock", ".dvc/config.local", ADDRESS_FILE)
 
 
 def back_up(workspace: Workspace, folder: Path, progress: Progress) -> str:
@@ -36,6 +38,17 @@ def back_up(workspace: Workspace, folder: Path, progress: Progress) -> str:
     folder.mkdir(0o700, parents=True, exist_ok=True)
     (folder / _OWNER).write_text(workspace.identity)
     with workspace.lock("backup"), replacing(folder / _DATABASE) as draft:
+        if (folder / _DATABASE).exists():
+            with (
+                closing(Database(folder / _DATABASE)) as last,
+                last.reading() as old,
+                workspace.database.reading() as new,
+            ):
+                if _has_more(old, new):
+                    raise UserError(
+                        f"{folder} holds frames or labels that this workspace lacks, so it is left as it is. "
+                        "If the workspace has lost them, run `annotator restore-backup`; else back up to a new folder."
+                    )
         copy = Database(draft)
         try:
             copy.upgrade()
@@ -89,8 +102,29 @@ def back_up(workspace: Workspace, folder: Path, progress: Progress) -> str:
     )
 
 
-def restore_backup(folder: Path, root: Path, progress: Progress) -> None:
-    """Into a new workspace, and into PostgreSQL if ANNOTATOR_DATABASE_URL names an empty database."""
+def _has_more(old: Session, new: Session) -> bool:
+    """Only an erasure takes rows away. Else the database was lost, or is an older copy."""
+
+    def lacks_newest(table: type[Dataset | Revision | Erasure]) -> bool:
+        newest = old.execute(select(table.id, table.created_at).order_by(table.id.desc()).limit(1)).first()
+        return bool(newest and newest.created_at != new.scalar(select(table.created_at).where(table.id == newest.id)))
+
+    def growth(table: type[Frame | Erasure]) -> int:
+        before, after = (each.scalar(select(func.count()).select_from(table)) or 0 for each in (old, new))
+        return after - before
+
+    return (
+        lacks_newest(Dataset)
+        or lacks_newest(Erasure)
+        or (not growth(Erasure) and (lacks_newest(Revision) or growth(Frame) < 0))
+    )
+
+
+def restore_backup(folder: Path, root: Path, progress: Progress) -> int:
+    """Into a new workspace, and into PostgreSQL if ANNOTATOR_DATABASE_URL names an empty database.
+
+    Returns how many images are missing or damaged.
+    """
     if not (folder / _DATABASE).exists():
         raise UserError(f"{folder} is no backup, or its first one was cut short.")
     if root.exists() and any(root.iterdir()):
@@ -112,6 +146,7 @@ def restore_backup(folder: Path, root: Path, progress: Progress) -> None:
             source.migrate(workspace.lock("migrate"))
             with source.reading() as session:
                 copy_rows(session, workspace.database, progress)
+                digests = set(session.scalars(select(Frame.digest)))
         finally:
             source.close()
             workspace.database.close()
@@ -121,6 +156,7 @@ def restore_backup(folder: Path, root: Path, progress: Progress) -> None:
         for made in root.iterdir():
             shutil.rmtree(made) if made.is_dir() else made.unlink()
         raise
+    return sum(workspace.frames.intact(digest) is None for digest in digests)
 
 
 def _files(folder: Path) -> set[str]:
@@ -130,8 +166,10 @@ def _files(folder: Path) -> set[str]:
 def _copy_new(
     source: Path, target: Path, names: Iterable[str], progress: Progress, is_sound: Callable[[str], bool] | None = None
 ) -> int:
-    """These files never change, so one that is there need not be copied. Returns how many could not be."""
-    wanted, lost = sorted(set(names) - _files(target)), 0
+    """These files never change, so one that is there in full need not be copied. Returns how many could not be."""
+    here, there = _files(source), _files(target)
+    cut = {name for name in here & there if (source / name).stat().st_size != (target / name).stat().st_size}
+    wanted, lost = sorted(set(names) - (there - cut)), 0
     for done, name in enumerate(wanted):
         progress(f"Copying the {target.name}", done / len(wanted))
         if (is_sound and not is_sound(name)) or not (source / name).exists():

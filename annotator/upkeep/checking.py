@@ -33,8 +33,11 @@ def faults_in(workspace: Workspace, progress: Progress) -> Iterator[str]:
         for dataset in all_datasets(session):
             yield from _in_frames(workspace, session, dataset, progress)
             yield from _in_models(workspace, session, dataset)
-        stored -= set(session.scalars(select(Frame.digest)))
-    for digest in sorted(stored):
+        known = set(session.scalars(select(Frame.digest)))
+    if stored and not known:
+        yield "There are stored images, but the database has no frames. It is lost, or the wrong one: restore a backup."
+        return
+    for digest in sorted(stored - known):
         yield (
             f"{workspace.frames.path(digest)} belongs to no frame. An import that was killed may have left it, "
             f"and it can be deleted."

@@ -1,5 +1,6 @@
 """Who is asking, and whether they may. Every view says what it `needs`; one that does not is served to nobody."""
 
+import time
 from collections.abc import Callable
 from typing import Any, Literal, TypeVar
 
@@ -53,7 +54,8 @@ def start_session(user: User, by_link: bool = False) -> None:
     session.clear()
     session.permanent = True
     session.update(
-        {"_user_id": str(user.id), "epoch": user.epoch, "by_link": by_link} | ({"csrf_token": token} if token else {})
+        {"_user_id": str(user.id), "epoch": user.epoch, "by_link": time.time() if by_link else 0}
+        | ({"csrf_token": token} if token else {})
     )
 
 

@@ -1,6 +1,5 @@
 """What the labelling screen calls."""
 
-from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Annotated, Any
 
@@ -114,10 +113,12 @@ def review(name: str) -> ResponseReturnValue:
         & (~Frame.reviewed | (Frame.errand == Errand.DISPUTED))
         & Frame.errand.is_distinct_from(Errand.AGAIN)
     )
-    with database.reading() as session:  # A filter may take long, so it is not run while writers wait.
+
+    def find(session: Session) -> list[Frame]:
         due = Filter.parse(query.filter).ids(session, dataset).where(is_due, IS_FREE, Frame.id.not_in(query.skip))
-        found: Sequence[Frame] = frames_by_id(session, list(session.scalars(due.limit(query.count), asker.values)))
-    found = hand_out(current.workspace(), asker, lambda _: found)
+        return frames_by_id(session, list(session.scalars(due.limit(query.count), asker.values)))
+
+    found = hand_out(current.workspace(), asker, find, is_slow=True)
     with database.reading() as session:
         return {"frames": frame_cards(session, dataset, found)}
 

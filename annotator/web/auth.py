@@ -1,6 +1,7 @@
 """Signing in and out, and a user's own account."""
 
 import logging
+import time
 
 from flask import Blueprint, abort, g, redirect, render_template, request, session, url_for
 from flask.typing import ResponseReturnValue
@@ -79,8 +80,8 @@ def change_tokens() -> ResponseReturnValue:
 
 
 def _asks_old() -> bool:
-    """A link is how a forgotten password is reset."""
-    return bool(current.user().password_hash) and not session.get("by_link")
+    """A link is how a forgotten password is reset, for an hour after it was followed."""
+    return bool(current.user().password_hash) and time.time() - session.get("by_link", 0) > 3600
 
 
 def _check(name: str, password: str) -> User | None:

@@ -46,7 +46,7 @@ def page(name: str) -> str:
         members = [user.name for user in members_of(session, dataset)]
     fixed = {"nothing": NONE, "reviews": IN_REVIEW, "sorts": SORTS, "quantities": QUANTITIES}
     return render_template(
-        "grid.html", dataset=dataset, members=members, choices=recently(choices_in, dataset), **fixed
+        "grid.html", dataset=dataset, chosen=chosen, members=members, choices=recently(choices_in, dataset), **fixed
     )
 
 

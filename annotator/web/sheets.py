@@ -39,8 +39,7 @@ def page(name: str) -> str:
 def frames(name: str) -> ResponseReturnValue:
     query, dataset = Query.model_validate(request.args.to_dict()), current.dataset(name)
     asker, workspace = Asker(current.user(), query.tab), current.workspace()
-    with workspace.database.reading() as session:  # The search may take long, so it is not made while writers wait.
-        found = sheet_frames(session, dataset, asker, State(query.state), query.after, query.count)
-    held = hand_out(workspace, asker, lambda _: found)
+    wanted = dataset, asker, State(query.state), query.after, query.count
+    held = hand_out(workspace, asker, lambda session: sheet_frames(session, *wanted), is_slow=True)
     with workspace.database.reading() as session:
         return {"frames": frame_cards(session, dataset, held)}

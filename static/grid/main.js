@@ -51,7 +51,7 @@ for (const type of ["change", "submit"]) {
     event.preventDefault();
     const fields = new URLSearchParams([...new FormData(filters)].map(([name, text]) => [name, String(text)]).filter(([, text]) => text));
     // The actions on offer differ for the frames that are left out.
-    if (fields.has("left_out") !== new URLSearchParams(query()).has("left_out")) return location.assign(`?${fields}`);
+    if (fields.has("left_out") !== Boolean(filters.querySelector("[name=left_out][checked]"))) return location.assign(`?${fields}`);
     if (String(fields) !== query()) history.pushState(null, "", `?${fields}`);
     say(byId("outcome"), "");
     load();

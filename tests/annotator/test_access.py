@@ -20,8 +20,8 @@ LEAST = {
     "outsider": """static auth.sign_out auth.describe_session auth.account auth.change_password auth.change_tokens
         api.datasets api.save jobs.overview openapi.description pages.datasets transfer.upload_page
         transfer.export_page transfer.export_picked versions.overview""",
-    "labeller": """api.status api.queue api.hold api.card api.fit api.snap api.image pages.dataset pages.label sheets.page
-        sheets.frames recordings.page recordings.trace recordings.step recordings.between""",
+    "labeller": """api.status api.queue api.hold api.card api.fit api.snap api.image pages.dataset pages.label
+        sheets.page sheets.frames recordings.page recordings.trace recordings.step recordings.between""",
     "reviewer": """api.review grid.page grid.frames grid.count grid.thumbnail grid.edit grid.undo grid.revisions
         grid.go_back curation.quality curation.coverage curation.survey pages.resolve team.page versions.report""",
     "owner": """curation.set_shares curation.erase jobs.train jobs.choose jobs.use jobs.delete jobs.cancel jobs.page
@@ -163,3 +163,14 @@ def test_assigned_frames_come_first_and_go_to_nobody_else(lab, eyes):
 def test_a_stranger_can_send_neither_much_nor_often(lab, size, count, status):
     stranger = lab.client(None)
     assert [stranger.post("/sign-in", data={"name": "x" * size}).status_code for _ in range(count)].count(status)
+
+
+def test_a_link_opens_no_dataset_by_default_and_lowers_no_role(lab, few):
+    lab.add(few)
+    lab.add(few, dataset="other")
+    lab.client()
+    assert "Say with --dataset" in lab.run("link", "--user", "ann", status=1)
+    lab.run("link", "--user", "ann", "--dataset", "set", "--role", "owner")
+    lab.run("link", "--user", "ann", "--dataset", "set")
+    assert "ann: owner in set\n" in lab.run("users")
+    assert "only administrator" in lab.run("remove-user", "owner", status=1)

@@ -9,8 +9,8 @@ from PIL import Image
 
 from annotator.formats import table
 from annotator.records.tables import Frame, Revision
+from benchmarks.services import wait_for
 from tests.lab import queue, read_rows, relabel, run, save_of, send
-from tests.services import wait_for
 
 API = "/api/datasets/set"
 SPOT = {"state": "open", "centre": [50, 60]}
@@ -62,9 +62,8 @@ def test_the_grid_filters_and_sorts(mixed):
         "sort=attribute:gaze": [2, 1, 3],
     }
     assert {query: ids(client, query) for query in expected} == expected
-    assert [client.get(f"{API}/frames?{query}").status_code for query in ("size=big", "sort=x;drop", "state=ajar")] == [
-        400
-    ] * 3
+    for query in ("size=big", "sort=x;drop", "state=ajar", "subjects=ann", "attribute=gaze"):
+        assert client.get(f"{API}/frames?{query}").status_code == 400
     (tile,) = client.get(f"{API}/frames?subject=ann").json["frames"]
     assert (tile["view"], tile["shapes"][0]["centre"]) == ([50, 60, 50], [50, 50])
 
@@ -112,14 +111,47 @@ def test_one_persons_work_is_taken_back_with_its_approvals_and_any_revision_can_
     assert mixed.rows()[0] == before[0]
 
 
+def test_work_that_was_taken_back_stays_so_and_changes_are_undone_one_after_the_other(mixed):
+    owner, before, ever = mixed.client(), mixed.rows(), ["2000-01-01T00:00", "2100-01-01T00:00"]
+    for x, name in enumerate(("ann", "bob")):
+        relabel(mixed.client(name), 1, SPOT | {"centre": [x, 9]})
+    labelled = mixed.rows()
+    numbers = [edit(owner, "approve"), *(edit(owner, "take back", name, span=ever) for name in ("bob", "ann"))]
+    assert mixed.rows()[0] == before[0]
+    for number in reversed(numbers):
+        undo(owner, number)
+    assert mixed.rows() == labelled
+
+
+def test_a_second_opinion_can_be_withdrawn_and_becomes_the_label_if_the_first_is_gone(mixed):
+    owner, ann, bob = mixed.client(), mixed.client("ann"), mixed.client("bob")
+    owner.post("/datasets/set/shares", data={"overlap": 100, "blind": 0})
+    relabel(ann, 3, SPOT)
+    (card,) = queue(bob)
+    send(bob, second := save_of(card, {"only": {"state": "closed"}}, second=True))
+    disputed = owner.get(f"{API}/frames/3").json
+    send(owner, settling := save_of(disputed, {}, approve=True))
+    assert ids(owner, "review=disputed") == []
+    send(owner, save_of(disputed, {}, undoes=settling["id"]))
+    assert ids(owner, "review=disputed") == [3]
+    undo(owner, edit(owner, "approve", frames=[3]))
+    assert ids(owner, "review=disputed") == [3]
+    send(bob, save_of(card, {}, undoes=second["id"]))
+    assert (ids(owner, "review=disputed"), queue(bob)[0]["second"]) == ([], True)
+    edit(owner, "take back", "ann", span=["2000-01-01T00:00", "2100-01-01T00:00"])
+    send(bob, save_of(card, {"only": {"state": "closed"}}, second=True))
+    assert mixed.rows()[2]["labeller"] == "bob"
+
+
 def test_a_reviewer_approves_corrects_and_sends_back(mixed):
     ann, bob, rev = mixed.client("ann"), mixed.client("bob"), mixed.client("rev", "reviewer")
     for frame in (1, 2, 3):
         relabel(ann, frame, SPOT)
-    first, second, third = rev.get(f"{API}/review?count=9&filter=labeller%3Dann").json["frames"]
+    first, second, _ = rev.get(f"{API}/review?count=9&filter=labeller%3Dann").json["frames"]
     assert send(ann, save_of(first, {}, approve=True))[0]["status"] == "refused"
     send(rev, save_of(first, {}, approve=True), save_of(second, {"only": {"state": "closed"}}, approve=True))
-    send(rev, save_of(third, {}, flag="too far left", send_back=True))
+    edit(rev, "approve", frames=[3])
+    send(rev, save_of(rev.get(f"{API}/frames/3").json, {}, flag="too far left", send_back=True))
     assert [(row["labeller"], row.get("reviewed")) for row in mixed.rows()] == [
         ("ann", "true"),
         ("rev", "true"),
@@ -246,8 +278,11 @@ def test_an_erased_subject_is_gone_for_good_and_no_restore_brings_them_back(any_
         "image,subject,state\na.png,stays,open\nb.png,stays\nsecret-name.png,secret-person,open"
     )
     lab.add(few)
+    # States alone cannot teach this model, so nothing is trained.
+    (lab.root / "params.yaml").write_text("models: [deeppupil]\nfolds: {count: 2}\ntrain: {steps: 2, seed: 0}\n")
     lab.run("version", "v1")
-    digest = lab.records(Frame)[2].digest
+    digest, unrelated = lab.records(Frame)[2].digest, edit(lab.client(), "leave out", frames=[2])
+    edit(lab.client(), "attribute", "note=secret-note", frames=[3])
     assert (
         "nothing is erased"
         in lab.client().post("/datasets/set/erase", data={"subject": "secret-person", "confirmation": "y"}).text
@@ -255,6 +290,7 @@ def test_an_erased_subject_is_gone_for_good_and_no_restore_brings_them_back(any_
     said = lab.run("erase", "secret-person", "--dataset", "set", "--yes")
     assert "Erased 1 frame" in said
     assert "git tag -d v1" in said
+    undo(lab.client(), unrelated)
     lab.run("restore", "--version", "v1")
     assert ([row["image"] for row in lab.rows()], len(lab.records(Revision))) == (["a.png", "b.png"], 1)
     run("git", "tag", "-d", "v1")

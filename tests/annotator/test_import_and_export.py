@@ -10,9 +10,9 @@ from PIL import Image
 
 from annotator.frames.images import read_grey
 from annotator.records.tables import Dataset, Frame, Revision, StoredPrediction
+from benchmarks.services import wait_for
 from ml.masks import enclosed_pixels
 from tests.lab import queue, read_rows, save_of, send
-from tests.services import wait_for
 
 
 def zipped(folder, path, top=""):

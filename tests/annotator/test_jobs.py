@@ -8,8 +8,8 @@ import pytest
 from annotator.jobs.ledger import Attempt, cancel, due_jobs
 from annotator.jobs.planner import Planner
 from annotator.records.tables import Job, Model, StoredPrediction
+from benchmarks.services import is_listening, wait_for
 from tests.lab import queue, save_of, send
-from tests.services import is_listening, wait_for
 
 
 def trainings(lab):
@@ -41,7 +41,7 @@ def test_the_same_tasks_run_on_redis(any_lab, few, redis_url, monkeypatch):
     with (few / "a.png").open("rb") as image:
         any_lab.client().post("/api/uploads", data={"dataset": "set", "files": (image, "a.png")})
     wait_for(
-        lambda: [(job.kind, job.status) for job in any_lab.records(Job)] == [("import", "done"), ("propose", "done")]
+        lambda: [job.kind for job in any_lab.records(Job) if job.status == "done"] == ["import", "propose", "survey"]
     )
     assert len(any_lab.records(StoredPrediction)) == 1
     assert list(any_lab.workspace.uploads.iterdir()) == []

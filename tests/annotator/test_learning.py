@@ -97,9 +97,9 @@ def test_the_teaching_order_begins_with_unsure_frames_and_parts_two_users(any_la
     send(client, save_of(everything[1], {}, flag="odd"))
     assert cards(client, 100)[-1]["id"] == everything[1]["id"]
     other = lab.client("second")
-    skip = everything[:10]  # The very hardest are offered to both.
-    assert not {card["id"] for card in cards(client, 4, *skip)} & {card["id"] for card in cards(other, 4, *skip)}
-    assert len(cards(other, 100)) == 59
+    client.post("/api/datasets/set/leases", json={"frames": []})
+    assert not {card["id"] for card in cards(client, 4)} & {card["id"] for card in cards(other, 4)}
+    assert len(cards(other, 100)) == 55
 
 
 def test_an_exported_model_answers_in_three_lines_and_without_torch(lab, eyes):

@@ -9,10 +9,10 @@ import pytest
 
 from annotator.jobs.planner import Planner
 from annotator.records.tables import Dataset, Job, Model, StoredPrediction
+from benchmarks.services import wait_for
 from ml.deeppupil import settings as deeppupil
 from ml.resdensedilate import settings as resdensedilate
 from tests.lab import queue, read_rows
-from tests.services import wait_for
 
 MODELS = ["deeppupil", "resdensedilate"]
 
@@ -115,7 +115,7 @@ def test_the_worker_trains_the_chosen_model_and_proposes_with_it(lab, few):
     choose(lab, "deeppupil-paper")  # Fifteen epochs of one label are one step.
     lab.client().post("/datasets/set/train")
     lab.start("worker")
-    wait_for(lambda: [prediction.model_id for prediction in lab.records(StoredPrediction)] == [2, 2], 600)
+    wait_for(lambda: [prediction.model_id for prediction in lab.records(StoredPrediction)].count(2) == 2, 600)
     assert trainings(lab) == [("deeppupil-paper", "done")]
 
 

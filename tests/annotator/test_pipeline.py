@@ -15,11 +15,11 @@ import ml.fast.train
 from annotator.cli import main
 from annotator.pipeline import train
 from annotator.pipeline.folds import read_folds
+from benchmarks.services import wait_for
 from ml.bootstrap import differences, intervals, median_difference, sketch
 from ml.metrics import Outcome, sums
 from ml.pupil import State
 from tests.lab import read_rows, relabel, run, shorten
-from tests.services import wait_for
 
 CHECKOUT = Path(__file__).parents[2]
 

@@ -4,7 +4,7 @@ from alembic.migration import MigrationContext
 from sqlalchemy import MetaData, select, text
 
 from annotator.records.tables import Dataset, Frame, Record
-from tests.services import new_database
+from benchmarks.services import new_database
 
 
 def test_the_migrations_make_the_tables_that_the_models_describe(any_lab):

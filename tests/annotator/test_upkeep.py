@@ -6,11 +6,14 @@ from pathlib import Path
 
 import pytest
 
+from annotator.errors import UserError
+from annotator.progress import silent
 from annotator.records.tables import Frame, Job, Revision
+from annotator.upkeep.backups import back_up
 from annotator.workspace import Workspace
+from benchmarks.services import new_database, wait_for
 from ml.registry import STARTERS
 from tests.lab import Lab, queue, read_rows, relabel, run, save_of, shorten
-from tests.services import new_database, wait_for
 
 
 def test_a_backup_made_while_people_label_comes_back_whole(any_lab, few, monkeypatch):
@@ -38,8 +41,28 @@ def test_a_backup_made_while_people_label_comes_back_whole(any_lab, few, monkeyp
     again = Lab(Workspace(Path()), lab.scratch)
     assert (again.rows(), len(again.records(Revision)), run("git", "tag")) == (rows, revisions, "kept\n")
     assert "Nothing is wrong" in again.run("check")
+    assert again.workspace.address_file.read_text() == lab.address
     assert again.client(None).get("/api/datasets", headers={"Authorization": f"Bearer {token}"}).status_code == 200
+
+    relabel(client, 2, {"state": "closed"})
+    monkeypatch.chdir(lab.root)
+    back_up(lab.workspace, lab.scratch / "backup", silent)
+    with pytest.raises(UserError, match="that this workspace lacks"):
+        back_up(again.workspace, lab.scratch / "backup", silent)
     again.close()
+
+
+def test_a_lost_database_does_not_empty_the_backup_and_a_damaged_backup_is_named(lab, few):
+    lab.add(few)
+    lab.run("backup", backup := lab.scratch / "backup")
+    lab.close()
+    for path in lab.workspace.home.glob("annotator.db*"):
+        path.unlink()
+    assert "that this workspace lacks" in lab.run("backup", backup, status=1)
+    assert "restore a backup" in lab.run("check", status=1)
+    first, _, _ = backup.glob("frames/*/*")
+    first.write_bytes(b"rot")
+    assert "damaged or not at all: 1." in lab.run("restore-backup", backup, lab.scratch / "again", status=1)
 
 
 def test_a_workspace_moves_to_postgresql_and_a_server_left_behind_accepts_nothing(

@@ -11,7 +11,7 @@ def test_the_grid_scrolls_filters_changes_and_undoes(lab, eyes, visit):
     expect(page.get_by_role("link", name="0059.png")).to_have_count(0)
     page.locator("#window").evaluate("element => element.scrollTop = 1e6")
     expect(page.get_by_role("link", name="0059.png")).to_be_visible()
-    page.get_by_label("Subject").select_option("rendered-2")
+    page.locator("[name=subject]").select_option("rendered-2")
     screen.says("#count", "10 frames")
     assert page.url.endswith("?subject=rendered-2")
     page.locator(".drawn").nth(1).click()

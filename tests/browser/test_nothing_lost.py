@@ -4,8 +4,8 @@ import pytest
 from playwright.sync_api import expect
 
 from annotator.records.tables import Model, Revision
+from benchmarks.services import wait_for
 from tests.browser.screen import marked_frames
-from tests.services import wait_for
 
 
 def label(screen, count):
@@ -172,7 +172,7 @@ def test_a_frame_that_comes_round_again_keeps_its_change_and_can_be_saved_twice(
     screen.press("ArrowRight", "s")
     assert screen.frame == 2
     screen.press("s")
-    screen.says("#phase", "round again")
+    screen.says("#phase", "looks again")
     screen.press("Enter")
     assert screen.accept().x == 100.25
     screen.press("b", "ArrowRight")
@@ -182,5 +182,5 @@ def test_a_frame_that_comes_round_again_keeps_its_change_and_can_be_saved_twice(
 def test_a_double_click_on_a_button_saves_one_frame(lab, visit):
     lab.add(marked_frames(lab.scratch / "marked", 6))
     screen = visit()
-    screen.page.get_by_role("button", name="Closed").dblclick()
+    screen.page.get_by_title("Closed", exact=True).dblclick()
     assert len(screen.revisions()) == 1

@@ -1,0 +1,117 @@
+"""Real servers on loopback, which can be killed and started again."""
+
+import os
+import secrets
+import shutil
+import socket
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+import psutil
+import psycopg
+
+T = TypeVar("T")
+INITDB = max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None) or shutil.which("initdb")
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return int(probe.getsockname()[1])
+
+
+def wait_for(condition: Callable[[], T], seconds: float = 300) -> T:  # Training runs only on a core that is idle.
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        if time.monotonic() > deadline:
+            raise TimeoutError("waited in vain")
+        time.sleep(0.05)
+    return result
+
+
+def is_listening(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+class Service:
+    def __init__(
+        self, command: list[object], url: str = "", is_ready: Callable[[], bool] = lambda: True, **options: Any
+    ) -> None:
+        self.url, self._command, self._is_ready, self._options = url, list(map(str, command)), is_ready, options
+
+    def __enter__(self) -> Self:
+        self._process = subprocess.Popen(self._command, stdout=subprocess.DEVNULL, **self._options)
+        wait_for(self._is_ready, 60)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        """With everything that it started, and no chance to clean up."""
+        with suppress(psutil.NoSuchProcess):
+            psutil.Process(self._process.pid).suspend()  # Else it may start another meanwhile.
+        for process in (family := self.processes()):
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
+        self._process.wait()
+        wait_for(lambda: all(map(_is_dead, family)))
+
+    def kill_and_start(self) -> None:
+        self.__exit__()
+        self.__enter__()
+
+    def processes(self) -> list[Any]:
+        first = psutil.Process(self._process.pid)
+        return [first, *first.children(recursive=True)]
+
+
+def _is_dead(process: Any) -> bool:
+    try:
+        return bool(process.status() == psutil.STATUS_ZOMBIE)
+    except psutil.NoSuchProcess:
+        return True
+
+
+@contextmanager
+def postgresql(*options: str) -> Iterator[Service]:
+    user, port = "nobody" if os.geteuid() == 0 else None, free_port()  # It refuses to run as root.
+    url, programs = f"postgresql://lab@127.0.0.1:{port}", Path(INITDB or "initdb").resolve().parent
+
+    def answers() -> bool:
+        with suppress(psycopg.OperationalError), psycopg.connect(f"{url}/postgres"):
+            return True
+        return False
+
+    with tempfile.TemporaryDirectory() as folder:
+        if user:
+            shutil.chown(folder, user)
+        making = [
+            f"{programs}/initdb",
+            "data",
+            "--username=lab",
+            "--auth=trust",
+            "-E",
+            "UTF8",
+            "--no-locale",
+            "--no-sync",
+        ]
+        subprocess.run(making, user=user, cwd=folder, check=True, stdout=subprocess.DEVNULL)
+        command = [programs / "postgres", "-D", "data", "-p", port, "-h", "127.0.0.1", "-k", folder, *options]
+        with Service(command, url, answers, user=user, cwd=folder, stderr=subprocess.DEVNULL) as server:
+            yield server
+
+
+def new_database(server: str) -> str:
+    name = f"lab_{secrets.token_hex(4)}"
+    with psycopg.connect(f"{server}/postgres", autocommit=True) as connection:
+        connection.execute(f"CREATE DATABASE {name}")
+    return f"{server}/{name}"
+
+
+def redis() -> Service:
+    port = free_port()
+    command = ["redis-server", "--bind", "127.0.0.1", "--port", port, "--save", ""]
+    return Service(command, f"redis://127.0.0.1:{port}/0", lambda: is_listening(port))
