@@ -101,7 +101,8 @@ def main() -> None:
         plant_faults(reported, frames, wanted.cleanlab)
     with workspace() as root:
         timed("annotator", "import", wanted.data / "bioid.zip", "--dataset", "set", "--kind", "face", cwd=root)
-        show({"bioid_in_groups": len(listed(root, "duplicates"))})
+        rows = listed(root, "duplicates")
+        show({"bioid_in_groups": len(rows), "same": [(row["image"], row["same_as"]) for row in rows if row["same_as"]]})
 
 
 if __name__ == "__main__":

@@ -50,14 +50,14 @@ def multiply(root: Path, times: int) -> None:
                 copy(revisions, last_revision, frame_id=revisions.c.frame_id + number * last_frame)
 
 
-def milliseconds(client: Client, path: str) -> float:
-    """The median of five."""
+def milliseconds(client: Client, path: str) -> tuple[float, float]:
+    """The first of five, and their median. On a large set, counts are remembered for some seconds."""
     times = []
     for _ in range(5):
         start = time.perf_counter()
         client.fetch(path)
         times.append(time.perf_counter() - start)
-    return round(1000 * statistics.median(times), 1)
+    return round(1000 * times[0], 1), round(1000 * statistics.median(times), 1)
 
 
 def measure(root: Path) -> Json:

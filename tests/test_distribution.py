@@ -8,6 +8,8 @@ import sys
 import zipfile
 from pathlib import Path
 
+import pytest
+
 from annotator.cli import main
 
 CHECKOUT = Path(__file__).parents[1]
@@ -42,14 +44,21 @@ print(list(client.get("/api/datasets/set/queue").json["frames"][0]["proposal"]["
     assert (tmp_path / "ws/dvc.yaml").read_text() == (CHECKOUT / "dvc.yaml").read_text()
 
 
-def test_ml_imports_nothing_of_the_application():
+@pytest.mark.parametrize(
+    ("package", "forbidden"),
+    [
+        ("ml", {"annotator", "celery", "flask", "sqlalchemy", "benchmarks", "tests"}),
+        ("annotator", {"benchmarks", "tests"}),
+    ],
+)
+def test_imports_go_one_way(package, forbidden):
     imported = set()
-    for path in CHECKOUT.glob("ml/**/*.py"):
+    for path in CHECKOUT.glob(f"{package}/**/*.py"):
         for node in ast.walk(ast.parse(path.read_text())):
             if isinstance(node, ast.Import | ast.ImportFrom):
                 imported |= {(getattr(node, "module", None) or name.name).split(".")[0] for name in node.names}
     assert "numpy" in imported
-    assert not imported & {"annotator", "celery", "flask", "sqlalchemy"}
+    assert not imported & forbidden
 
 
 def test_the_server_and_the_worker_load_no_torch_and_no_telemetry():
@@ -68,3 +77,9 @@ def test_the_manual_names_every_command_option_setting_and_api_route(lab):
         if rule.rule.startswith("/api/"):
             words.append(re.sub(r"<int.*?>", "ID", rule.rule).replace("<name>", "NAME"))
     assert [word for word in words if word not in MANUAL] == []
+
+
+def test_pages_load_nothing_from_elsewhere():
+    files = [path for folder in ("templates", "static") for path in (CHECKOUT / folder).rglob("*.*")]
+    assert len(files) > 30
+    assert [path.name for path in files if re.search(r"https?://(?!www\.w3\.org/)", path.read_text())] == []

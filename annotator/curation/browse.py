@@ -38,7 +38,7 @@ class Findings:
 
 def choices_in(session: Session, dataset: Dataset) -> Choices:
     subjects = select(Subject.name).where(Subject.dataset_id == dataset.id).order_by(Subject.name).limit(2000)
-    query = select(Frame.labeller, cast(Frame.attributes, String)).where(Frame.dataset_id == dataset.id)
+    query = select(Frame.labeller, cast(Frame.attributes, String)).where(Frame.dataset_id == dataset.id, Frame.id > 0)
     rows = session.execute(query.distinct().limit(5000)).all()
     pairs = sorted({pair for _, text in rows for pair in json.loads(text).items()})
     counts = Counter(name for name, _ in pairs)

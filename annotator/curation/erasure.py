@@ -12,6 +12,7 @@ from annotator.curation.edits import forget_edits
 from annotator.errors import NotFoundError, UserError
 from annotator.jobs.outputs import output_folder
 from annotator.learning.models import model_history
+from annotator.pipeline.layout import report_file
 from annotator.progress import Progress
 from annotator.records.frames import frame_mark
 from annotator.records.tables import (
@@ -116,7 +117,7 @@ def _forget_jobs(session: Session, dataset: Dataset, subject: str) -> list[int]:
 def _in_pipeline(workspace: Workspace, dataset: Dataset, digests: set[str], progress: Progress) -> Iterator[str]:
     root, holding = workspace.root, []
     if has_snapshot := stored_format(snapshot_folder(root, dataset.name)):
-        (root / f"results/{dataset.name}.html").unlink(missing_ok=True)
+        report_file(root, dataset.name, "html").unlink(missing_ok=True)
         try:
             take_snapshot(workspace, dataset)
         except UserError as error:

@@ -13,6 +13,7 @@ from annotator.frames.store import digest_of
 from annotator.learning.architectures import get_architecture
 from annotator.learning.proposals import store_predictions
 from annotator.pipeline.folds import read_folds
+from annotator.pipeline.layout import results_folder
 from annotator.pipeline.train import weights_folder
 from annotator.progress import Progress
 from annotator.records.pupils import stored_proposals
@@ -84,9 +85,9 @@ def _judges(
     root: Path, dataset: Dataset, frames: Sequence[LabelledFrame]
 ) -> Iterator[tuple[str, Path, list[LabelledFrame]]]:
     """The model of a frame's fold if there is one, and never the live model, which has learned the labels' faults."""
-    names = (dataset.architecture, *ARCHITECTURES)
+    names, results = (dataset.architecture, *ARCHITECTURES), results_folder(root, dataset.name)
     # Its predictions are there only while folds and weights belong together.
-    name = next((each for each in names if (root / f"results/{dataset.name}/{each}/predictions.csv").exists()), None)
+    name = next((each for each in names if (results / each / "predictions.csv").exists()), None)
     folds, shares = read_folds(root, dataset.name) if name else None, defaultdict(list)
     for frame in frames:
         shares[folds.fold_of(frame) if folds else None].append(frame)

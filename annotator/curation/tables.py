@@ -22,14 +22,17 @@ def suspect_rows(session: Session, dataset: Dataset) -> Rows:
 
 
 def duplicate_rows(session: Session, dataset: Dataset) -> Rows:
-    yield "image", "group", "frame", "subject", "across_subjects"
+    yield "image", "group", "frame", "subject", "across_subjects", "same_as"
     across = set(
         session.scalars(select(Frame.twin).where(*Filter(twins="across").conditions(session, dataset)).distinct())
     )
-    query = select(Frame.path, Frame.twin, Frame.index, Frame.time, Subject.name).outerjoin(Subject)
+    query = select(Frame.path, Frame.twin, Frame.index, Frame.time, Subject.name, Frame.digest).outerjoin(Subject)
     query = query.where(*Filter(twins="any").conditions(session, dataset)).order_by(Frame.twin, Frame.id)
-    for path, twin, index, time, subject in session.execute(query):
-        yield path, twin, _frame(index, time), subject, "true" if twin in across else None
+    firsts: dict[tuple[str, int], str] = {}
+    for path, twin, index, time, subject, digest in session.execute(query):
+        picture = digest, index * (time is None)
+        yield path, twin, _frame(index, time), subject, "true" if twin in across else None, firsts.get(picture)
+        firsts.setdefault(picture, path)
 
 
 def as_csv(rows: Rows) -> Iterator[str]:

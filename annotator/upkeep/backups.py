@@ -37,6 +37,8 @@ def back_up(workspace: Workspace, folder: Path, progress: Progress) -> str:
         raise UserError(f"{folder} is neither empty nor a backup of this workspace.")
     folder.mkdir(0o700, parents=True, exist_ok=True)
     (folder / _OWNER).write_text(workspace.identity)
+    # Read before the database and written after it, so that it claims nothing that the copy lacks.
+    memory = {path.relative_to(root): path.read_bytes() for path in workspace.home.glob("snapshots/*/*.json")}
     with workspace.lock("backup"), replacing(folder / _DATABASE) as draft:
         if (folder / _DATABASE).exists():
             with (
@@ -89,6 +91,9 @@ def back_up(workspace: Workspace, folder: Path, progress: Progress) -> str:
             _copy_new(root / ".dvc/cache", folder / "cache", cached := _files(root / ".dvc/cache"), progress)
         os.sync()
     sync(folder)
+    for path, content in memory.items():
+        with replacing(folder / "settings" / path) as own:
+            own.write_bytes(content)
     for part, kept in (("frames", stored), ("models", trained), ("cache", cached)):  # What was erased goes here too.
         for name in _files(folder / part) - kept:
             (folder / part / name).unlink()

@@ -63,6 +63,8 @@ def serve(workspace: Workspace, wanted: Listening, with_worker: bool, say: Calla
     if wanted.public_url and (public.scheme != "https" or not public.hostname or public.path.strip("/")):
         raise UserError("--public-url is the proxy's address, such as https://labels.example.org, with no path.")
     listener = _listen(workspace, host, wanted.port)
+    # Gunicorn sets it too late for a browser that connects at once, whose every answer would then wait 40 ms.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     own_name = socket.gethostname() if host in _EVERY_ADDRESS else f"[{host}]" if ":" in host else host
     names = [*wanted.names, own_name, *filter(None, [public.hostname])]
     address = f"https://{public.netloc}" if public.hostname else f"http://{names[0]}:{listener.getsockname()[1]}"

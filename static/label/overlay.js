@@ -45,12 +45,12 @@ export class Overlay {
     if (centre) this.cross(centre, 0, 6, ELLIPSE);
   }
 
-  /** A label of the viewer's that met a conflict, beside the one that stands. @param {Pupil} pupil */
-  rival({ state, centre, ellipse, contour }) {
+  /** Another answer, beside the label that stands. @param {Pupil} pupil @param {string} whose */
+  rival({ state, centre, ellipse, contour }, whose) {
     this.points(ellipse ? outline(ellipse, 24) : (contour ?? []));
     if (centre) this.cross(centre, 3, 9, CONTOUR);
     Object.assign(this.context, { fillStyle: CONTOUR, font: "14px system-ui" });
-    this.context.fillText(`Yours${centre || contour ? ", in rings" : ""}: ${state ?? "no state"}`, 12, this.view.height - 56);
+    this.context.fillText(`${whose}${centre || contour ? ", in rings" : ""}: ${state ?? "no state"}`, 12, this.view.height - 56);
   }
 
   /** @param {Ellipse} ellipse */

@@ -111,7 +111,7 @@ export class Readout {
     say(byId("flags"), flags.map(({ by, comment }) => `⚑ ${by}${comment && `: ${comment}`}`).join("  "), true);
     byId("history")?.setAttribute("href", `/datasets/${this.sitting.dataset}/frames/${frame.id}/history`);
     const rival = frame.alternative?.[eye];
-    const beside = rival ? `The dots are ${other ? `${other.by}'s label` : "the model's answer"}: ${rival.state ?? "no state"}. / takes that.` : "";
+    const beside = rival ? `The rings are ${other ? `${other.by}'s label` : "the model's answer"}: ${rival.state ?? "no state"}. / takes that.` : "";
     if (beside || doubt) return say(byId("hint"), `${doubt ? `Suspect: ${doubt}. ` : ""}${beside}`, Boolean(doubt));
     say(byId("hint"), onFace && Object.values(frame.pupils).some((pupil) => !pupil.centre) ? "Click each missing eye on the whole face." : HINTS[tool]);
   }

@@ -79,7 +79,8 @@ export class Stage {
 
   draw() {
     const { frame, picture } = this.sitting;
-    const disputed = outbox.returned().find(({ save }) => save.frame === frame?.id)?.save.eyes ?? frame?.alternative;
+    const own = outbox.returned().find(({ save }) => save.frame === frame?.id)?.save.eyes;
+    const disputed = own ?? frame?.alternative;
     for (const pane of this.panes) {
       const active = pane === this.activePane;
       const shown = frame && pane.eye ? frame.drafts[pane.eye].pupil : null;
@@ -91,7 +92,7 @@ export class Stage {
         const overlay = new Overlay(context, view);
         if (!this.overlayHidden) {
           for (const pupil of shown ? [shown] : Object.values(frame.pupils)) overlay.pupil(pupil);
-          if (pane.eye && disputed?.[pane.eye]) overlay.rival(/** @type {Pupil} */ (disputed[pane.eye]));
+          if (pane.eye && disputed?.[pane.eye]) overlay.rival(/** @type {Pupil} */ (disputed[pane.eye]), own ? "Yours" : "The other answer");
           if (active) this.#drawTool(overlay);
         }
         if (active && (inLoupe || this.cursor?.byKeys)) overlay.cross(this.aim, 4, 12);

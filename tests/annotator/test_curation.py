@@ -252,6 +252,7 @@ def test_twins_are_grouped_reported_across_subjects_queued_last_and_offered_a_la
     assert "leak across folds: 1" in any_lab.run("duplicates", "--dataset", "set", "--output", "twins.csv")
     groups = [(row["image"], row["group"], row.get("across_subjects")) for row in read_rows(Path("twins.csv"))]
     assert groups == [("a.png", "1", None), ("small.jpg", "1", None), ("b.png", "2", "true"), ("same.png", "2", "true")]
+    assert [row.get("same_as") for row in read_rows(Path("twins.csv"))] == [None, None, None, "b.png"]
     client = any_lab.client()
     edit(client, "offer", frames=[1])
     assert client.get(f"{API}/frames/5").json["proposal"]["eyes"]["only"]["pupil"]["centre"] == [49.5, 29.5]
