@@ -57,7 +57,7 @@ class Service:
             with suppress(psutil.NoSuchProcess):
                 process.kill()
         self._process.wait()
-        wait_for(lambda: all(map(_is_dead, family)))
+        wait_for(lambda: all(map(is_dead, family)))
 
     def kill_and_start(self) -> None:
         self.__exit__()
@@ -68,7 +68,7 @@ class Service:
         return [first, *first.children(recursive=True)]
 
 
-def _is_dead(process: Any) -> bool:
+def is_dead(process: Any) -> bool:
     try:
         return bool(process.status() == psutil.STATUS_ZOMBIE)
     except psutil.NoSuchProcess:

@@ -90,10 +90,7 @@ def _erase(workspace: Workspace, job: Job, progress: Progress) -> str:
 
     with workspace.database.reading() as session:
         dataset = get_dataset(session, job.arguments["dataset"])
-    said = erase_subject(workspace, dataset, job.arguments["subject"], progress)
-    with workspace.database.writing() as session:
-        session.get_one(Job, job.id).arguments = job.arguments | {"subject": ""}
-    return said
+    return erase_subject(workspace, dataset, job.arguments["subject"], progress)
 
 
 def _version(workspace: Workspace, job: Job, progress: Progress) -> str:

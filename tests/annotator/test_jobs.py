@@ -8,7 +8,7 @@ import pytest
 from annotator.jobs.ledger import Attempt, cancel, due_jobs
 from annotator.jobs.planner import Planner
 from annotator.records.tables import Job, Model, StoredPrediction
-from benchmarks.services import is_listening, wait_for
+from benchmarks.services import is_dead, is_listening, wait_for
 from tests.lab import queue, save_of, send
 
 
@@ -73,12 +73,12 @@ def test_a_job_goes_on_after_a_kill_or_a_stop_and_can_be_cancelled(lab, eyes):
 def test_serve_listens_on_loopback_replaces_a_dead_worker_and_leaves_none_behind(lab, few):
     server = psutil.Process(lab.serve().pid)
     assert {connection.laddr.ip for connection in server.net_connections()} == {"127.0.0.1"}
-    wait_for(server.children)[0].kill()
+    wait_for(lambda: [each for each in server.children(recursive=True) if "worker" in each.cmdline()])[0].kill()
     lab.add(few)
     wait_for(lambda: len(lab.records(StoredPrediction)) == 3)
-    (worker,) = server.children()
+    family = server.children(recursive=True)
     server.kill()
-    wait_for(lambda: not worker.is_running() or worker.status() == psutil.STATUS_ZOMBIE)
+    wait_for(lambda: all(map(is_dead, family)), 60)
     assert not is_listening(lab.port)
 
 
@@ -86,7 +86,7 @@ def test_a_job_is_run_by_one_attempt_at_a_time_and_given_up_if_it_keeps_killing_
     any_lab.add(few)
     for _ in range(2):
         Planner(any_lab.workspace).plan()
-    (job_id,) = due_jobs(any_lab.workspace)
+    ((job_id, _),) = due_jobs(any_lab.workspace)
     first = Attempt.claim(any_lab.workspace, job_id)
     assert Attempt.claim(any_lab.workspace, job_id) is None
     first.died()
