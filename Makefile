@@ -10,7 +10,7 @@ run: .venv/installed
 	$(BIN)/annotator serve --workspace demo-workspace
 
 test: .venv/installed .venv-consumers/installed
-	$(BIN)/pytest --numprocesses 2 $(PYTEST_FLAGS)
+	$(BIN)/pytest --numprocesses 2 --dist worksteal $(PYTEST_FLAGS)
 
 lint: .venv/installed node_modules/.package-lock.json
 	$(BIN)/ruff check .

@@ -28,6 +28,7 @@ _ORPHAN_SECONDS = 7 * 24 * 3600  # longer than any training, which has no row un
 Cause = dict[
     str, int | None
 ]  # what calls for a job. It is kept in its arguments, so a cancelled one is not asked again.
+_Due = tuple[JobKind, Dataset, Cause, range]  # the last is which parts
 
 
 class Planner:
@@ -37,18 +38,20 @@ class Planner:
 
     def plan(self) -> None:
         with self._workspace.database.reading() as session:
-            jobs: list[tuple[JobKind, Dataset, Cause, int]] = []
+            jobs: list[_Due] = []
             trainings = []
             active = set(session.execute(select(Job.dataset_id, Job.kind).where(IS_ACTIVE)))
             for dataset in all_datasets(session):
                 if (dataset.id, JobKind.PROPOSE) not in active:
                     jobs += self._looking_due(session, dataset)
+                else:
+                    jobs += self._for_new_workers(session, dataset)
                 name, frames_to_go = next_training(session, dataset)
                 if not frames_to_go and (dataset.id, JobKind.TRAIN) not in active:
                     trainings.append((last_revision_id(session, dataset), dataset, name))
         for kind, dataset, cause, parts in jobs:
-            for part in range(parts):
-                enqueue(self._workspace, kind, dataset, cause | {"parts": parts}, part)
+            for part in parts:
+                enqueue(self._workspace, kind, dataset, cause | {"parts": parts.stop}, part)
         room = _MOST_TRAININGS * max(1, count_workers(self._workspace, "train")) - sum(
             kind == JobKind.TRAIN for _, kind in active
         )
@@ -59,7 +62,7 @@ class Planner:
             self._tidied = time.monotonic()
             self._tidy()
 
-    def _looking_due(self, session: Session, dataset: Dataset) -> list[tuple[JobKind, Dataset, Cause, int]]:
+    def _looking_due(self, session: Session, dataset: Dataset) -> list[_Due]:
         """Proposals first, and a survey when they are done."""
         model, newest = (
             current_model(session, dataset),
@@ -70,10 +73,18 @@ class Planner:
         if self._proposed.get(dataset.id) != cause and _is_new(last_job(session, dataset, JobKind.PROPOSE), cause):
             workers = max(1, count_workers(self._workspace, "predict"))
             if waiting := count_waiting(session, model, workers * _WORTH_A_WORKER):
-                return [(JobKind.PROPOSE, dataset, cause, max(1, waiting // _WORTH_A_WORKER))]
+                return [(JobKind.PROPOSE, dataset, cause, range(max(1, waiting // _WORTH_A_WORKER)))]
             self._proposed[dataset.id] = cause
         is_due = newest and _is_new(last_job(session, dataset, JobKind.SURVEY), {"frame": newest})
-        return [(JobKind.SURVEY, dataset, {"frame": newest}, 1)] if is_due else []
+        return [(JobKind.SURVEY, dataset, {"frame": newest}, range(1))] if is_due else []
+
+    def _for_new_workers(self, session: Session, dataset: Dataset) -> list[_Due]:
+        """Parts of the proposing that is under way. The parts that run already pass over what these have done."""
+        last, workers = last_job(session, dataset, JobKind.PROPOSE), count_workers(self._workspace, "predict")
+        if not last or workers <= (parts := last.arguments.get("parts", 1)):
+            return []
+        wanted = count_waiting(session, current_model(session, dataset), workers * _WORTH_A_WORKER) // _WORTH_A_WORKER
+        return [(JobKind.PROPOSE, dataset, last.arguments, range(parts, wanted))]
 
     def _tidy(self) -> None:
         clear_old_outputs(self._workspace)

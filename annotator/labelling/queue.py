@@ -28,9 +28,10 @@ _IS_SECOND = (Frame.errand == Errand.SECOND) & Frame.labelled & (Frame.labeller 
 _IS_AGAIN = (Frame.errand == Errand.AGAIN) & or_(Frame.assignee_id.is_(None), _IS_MINE)
 _ERRANDS = _OPEN.where(Frame.errand.is_not(None), _IS_AGAIN | _IS_SECOND).order_by(Frame.errand, Frame.id)
 _UNLABELLED = _OPEN.where(Frame.labelled.is_(False), Frame.errand.is_distinct_from(Errand.AGAIN))
+# With + 0, or SQLite would take the index of that order, and read every frame to find none that is assigned.
 _ASSIGNED = {
-    "shuffled": _UNLABELLED.where(_IS_MINE).order_by(Frame.turn),
-    "imported": _UNLABELLED.where(_IS_MINE).order_by(Frame.id),
+    "shuffled": _UNLABELLED.where(_IS_MINE).order_by(Frame.turn + 0),
+    "imported": _UNLABELLED.where(_IS_MINE).order_by(Frame.id + 0),
     "teaching": _UNLABELLED.where(_IS_MINE).order_by(Frame.wait, Frame.turn),
 }
 _WAITING = _UNLABELLED.where(Frame.assignee_id.is_(None))

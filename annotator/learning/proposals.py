@@ -42,8 +42,9 @@ def propose_all(
 
     for start in range(0, len(ids), _CHUNK):
         query = select(Frame.id, Frame.turn, Frame.subject_id, Frame.twin, Frame.digest, Frame.index)
-        with workspace.database.reading() as session:
-            frames = session.execute(query.where(Frame.id.in_(ids[start : start + _CHUNK]), ~Frame.labelled)).all()
+        with workspace.database.reading() as session:  # Some have a label by now, or another worker's proposal.
+            some = Frame.id.in_(ids[start : start + _CHUNK])
+            frames = session.execute(query.where(some, ~Frame.labelled, _is_unfinished(model))).all()
         # Predicting pauses for the write: with its threads running, the lock would be held many times as long.
         found = list(predict_stream(network, frames, read, threads))
         waits = [
@@ -115,9 +116,8 @@ def _outdated(model: Model) -> ColumnElement[bool]:
 
 
 def _waiting(model: Model) -> ColumnElement[bool]:
-    return (
-        (Frame.dataset_id == model.dataset_id)
-        & Frame.labelled.is_(False)
-        & ~Frame.left_out
-        & (_outdated(model) | (Frame.wait >= UNPLACED))
-    )
+    return (Frame.dataset_id == model.dataset_id) & Frame.labelled.is_(False) & ~Frame.left_out & _is_unfinished(model)
+
+
+def _is_unfinished(model: Model) -> ColumnElement[bool]:
+    return _outdated(model) | (Frame.wait >= UNPLACED)

@@ -272,17 +272,30 @@ def test_each_bar_of_the_coverage_leads_to_its_frames(lab, eyes):
     assert [client.get(f"{API}/count?{query}").json["count"] for query, _ in bars] == [int(count) for _, count in bars]
 
 
-def test_an_erased_subject_is_gone_for_good_and_no_restore_brings_them_back(any_lab, few):
-    lab = any_lab
+def add_secret_person(lab, few):
     (few / "c.png").rename(few / "secret-name.png")
     (few / "labels.csv").write_text(
         "image,subject,state\na.png,stays,open\nb.png,stays\nsecret-name.png,secret-person,open"
     )
     lab.add(few)
+
+
+def test_an_erasure_takes_one_subject_and_leaves_other_changes_to_be_undone(any_lab, few):
+    add_secret_person(lab := any_lab, few)
+    client = lab.client()
+    unrelated, related = edit(client, "leave out", frames=[2]), edit(client, "attribute", "age=7", frames=[3])
+    assert "Erased 1 frame" in lab.run("erase", "secret-person", "--dataset", "set", "--yes")
+    undo(client, unrelated)
+    assert client.post(f"{API}/edits/{related}/undo").status_code == 404
+    assert ([row["image"] for row in lab.rows()], len(lab.records(Revision))) == (["a.png", "b.png"], 1)
+
+
+def test_an_erased_subject_is_gone_for_good_and_no_restore_brings_them_back(lab, few):
+    add_secret_person(lab, few)
     # States alone cannot teach this model, so nothing is trained.
     (lab.root / "params.yaml").write_text("models: [deeppupil]\nfolds: {count: 2}\ntrain: {steps: 2, seed: 0}\n")
     lab.run("version", "v1")
-    digest, unrelated = lab.records(Frame)[2].digest, edit(lab.client(), "leave out", frames=[2])
+    digest = lab.records(Frame)[2].digest
     edit(lab.client(), "attribute", "note=secret-note", frames=[3])
     assert (
         "nothing is erased"
@@ -291,7 +304,6 @@ def test_an_erased_subject_is_gone_for_good_and_no_restore_brings_them_back(any_
     said = lab.run("erase", "secret-person", "--dataset", "set", "--yes")
     assert "Erased 1 frame" in said
     assert "git tag -d v1" in said
-    undo(lab.client(), unrelated)
     lab.run("restore", "--version", "v1")
     assert ([row["image"] for row in lab.rows()], len(lab.records(Revision))) == (["a.png", "b.png"], 1)
     run("git", "tag", "-d", "v1")

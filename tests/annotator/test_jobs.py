@@ -5,6 +5,7 @@ import signal
 import psutil
 import pytest
 
+from annotator.jobs.crew import sign_of
 from annotator.jobs.ledger import Attempt, cancel, due_jobs
 from annotator.jobs.planner import Planner
 from annotator.records.tables import Job, Model, StoredPrediction
@@ -80,6 +81,15 @@ def test_serve_listens_on_loopback_replaces_a_dead_worker_and_leaves_none_behind
     server.kill()
     wait_for(lambda: all(map(is_dead, family)), 60)
     assert not is_listening(lab.port)
+
+
+def test_a_worker_that_comes_late_gets_a_part_of_the_proposing(lab, few, monkeypatch):
+    monkeypatch.setattr("annotator.jobs.planner._WORTH_A_WORKER", 1)
+    lab.add(few)
+    for worker in ("first", "second", "second"):
+        sign_of(lab.workspace, worker, "predict").touch()
+        Planner(lab.workspace).plan()
+    assert [(job.part, job.arguments["parts"]) for job in lab.records(Job)] == [(0, 1), (1, 2)]
 
 
 def test_a_job_is_run_by_one_attempt_at_a_time_and_given_up_if_it_keeps_killing_them(any_lab, few):
