@@ -68,10 +68,17 @@ def survive(root: Path, frames: int, kills: int, others: list[Service], awaits_t
     options: Json = {"cwd": root, "stderr": subprocess.DEVNULL}
     serving = ["annotator", "serve", "--no-worker", "--port", port]
     clients = [Client(f"http://127.0.0.1:{port}", token) for token in tokens(root, _CLIENTS)]
+    signs: set[Path] = set()
 
     def await_labels() -> None:
         enough = len(acknowledged) + rng.randrange(10, 60)
         wait_for(lambda: len(acknowledged) > enough, 60)
+
+    def has_new_worker() -> bool:
+        """One that finds no database or Redis as it starts says so and ends, for its supervisor to start again."""
+        known = len(signs)
+        signs.update(root.glob(".annotator/workers/train.*"))
+        return len(signs) > known
 
     def jobs() -> list[Job]:
         with database.reading() as session:
@@ -80,7 +87,7 @@ def survive(root: Path, frames: int, kills: int, others: list[Service], awaits_t
     with (
         closing(Workspace(root).database) as database,
         Service(serving, is_ready=lambda: services.is_listening(port), **options) as web,
-        Service(["annotator", "worker"], **options) as worker,
+        Service(["annotator", "worker"], is_ready=has_new_worker, **options) as worker,
     ):
         with ThreadPoolExecutor(_CLIENTS) as pool, ExitStack() as leaving:
             leaving.callback(stopping.set)
