@@ -9,7 +9,9 @@ run: .venv/installed
 	$(BIN)/annotator demo --workspace demo-workspace
 	$(BIN)/annotator serve --workspace demo-workspace
 
+# The tests start hundreds of processes, and where Python writes no bytecode, each would compile the source anew.
 test: .venv/installed .venv-consumers/installed
+	$(BIN)/python -m compileall -q annotator ml
 	$(BIN)/pytest --numprocesses 2 --dist worksteal $(PYTEST_FLAGS)
 
 lint: .venv/installed node_modules/.package-lock.json

@@ -70,7 +70,7 @@ def test_the_gradient_is_that_of_moving_and_growing_the_blob():
 
 def test_training_the_networks_weights_on_this_loss_alone_moves_the_centre_to_the_truth():
     torch.manual_seed(0)
-    network, pixels = ResDenseDilateNet(), torch.sigmoid(-disc(32, 32, 11)).expand(2, 1, 64, 64)
+    network, pixels = ResDenseDilateNet(), torch.sigmoid(-disc(32, 32, 11)).expand(1, 1, 64, 64)
     optimiser = torch.optim.Adam(network.parameters(), 1e-3, fused=True)
 
     def descend(loss):
@@ -80,12 +80,12 @@ def test_training_the_networks_weights_on_this_loss_alone_moves_the_centre_to_th
 
     for _ in range(25):  # The loss needs a contour to begin with.
         descend(mask_loss(network(pixels), 1 - pixels[:, 0]))
-    truth, misses = torch.tensor([[34.5, 30.0]] * 2), []
+    truth, misses = torch.tensor([[34.5, 30.0]]), []
     optimiser = torch.optim.Adam(network.parameters(), 2e-5, fused=True)
     for _ in range(25):
         logits = network(pixels)
         misses.append(abs(predicted_centres(logits)[1][0].item() - complex(*truth[0].tolist())))
-        descend(contour_centring_loss(logits, truth, torch.full((2,), 22.0)))
+        descend(contour_centring_loss(logits, truth, torch.full((1,), 22.0)))
     assert misses[0] > 2.5
     assert misses[-1] < 0.4 * misses[0]
     assert all(weight.grad.abs().sum() > 0 for weight in network.parameters())
