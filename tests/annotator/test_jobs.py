@@ -106,7 +106,7 @@ def test_a_job_is_run_by_one_attempt_at_a_time_and_given_up_if_it_keeps_killing_
         attempt.died()
     cancel(any_lab.workspace, job_id)
     Planner(any_lab.workspace).plan()
-    assert [(job.status, job.attempt) for job in any_lab.records(Job)] == [("failed", 5)]
+    assert [(job.status, job.attempt) for job in any_lab.records(Job) if job.kind == "propose"] == [("failed", 5)]
 
 
 @pytest.mark.parametrize(
