@@ -7,6 +7,7 @@ import random
 import resource
 import secrets
 import subprocess
+import tempfile
 import threading
 import time
 from collections import Counter
@@ -28,6 +29,7 @@ from benchmarks.services import Service, wait_for
 from ml.pupil import Kind
 
 _CLIENTS = 4
+_FULL_SECONDS = 60  # enough for a training to end in
 
 
 def label(client: Client, frames: range, acknowledged: list[str], stopping: threading.Event) -> None:
@@ -62,10 +64,23 @@ def without_room(*victims: Service) -> Iterator[None]:
     limit(resource.RLIM_INFINITY)
 
 
-def survive(root: Path, frames: int, kills: int, others: list[Service], awaits_training: bool) -> Json:
-    """In a workspace whose dataset `set` has that many frames. Ends with a second in which nothing can be written."""
+@contextmanager
+def filled(disk: Path, others: list[Service]) -> Iterator[None]:
+    with (disk / "filler").open("wb", buffering=0) as filler, suppress(OSError):
+        while True:
+            filler.write(bytes(2**16))
+    yield
+    (disk / "filler").unlink()
+    for server in filter(Service.has_ended, others):  # PostgreSQL stops if it cannot write its log.
+        server.kill_and_start()
+
+
+def survive(
+    root: Path, frames: int, kills: int, others: list[Service], awaits_training: bool, disk: Path | None = None
+) -> Json:
+    """In a workspace whose dataset `set` has that many frames. Ends with a while in which nothing can be written."""
     rng, acknowledged, stopping, port = random.Random(0), list[str](), threading.Event(), services.free_port()
-    options: Json = {"cwd": root, "stderr": subprocess.DEVNULL}
+    options: Json = {"cwd": root, "stderr": None if disk else subprocess.DEVNULL}  # A limited process has no log.
     serving = ["annotator", "serve", "--no-worker", "--port", port]
     clients = [Client(f"http://127.0.0.1:{port}", token) for token in tokens(root, _CLIENTS)]
     signs: set[Path] = set()
@@ -75,7 +90,6 @@ def survive(root: Path, frames: int, kills: int, others: list[Service], awaits_t
         wait_for(lambda: len(acknowledged) > enough, 60)
 
     def has_new_worker() -> bool:
-        """One that finds no database or Redis as it starts says so and ends, for its supervisor to start again."""
         known = len(signs)
         signs.update(root.glob(".annotator/workers/train.*"))
         return len(signs) > known
@@ -97,8 +111,8 @@ def survive(root: Path, frames: int, kills: int, others: list[Service], awaits_t
                 await_labels()
                 victim.kill_and_start()
             await_labels()
-            with without_room(web):
-                time.sleep(1)
+            with filled(disk, others) if disk else without_room(web):
+                time.sleep(_FULL_SECONDS if disk else 1)
             await_labels()
         for each in work:
             each.result()
@@ -115,7 +129,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--kills", type=int, default=100)
     parser.add_argument("--sqlite", action="store_true", help="without PostgreSQL and Redis")
+    parser.add_argument("--disk", type=Path, help="a small file system of its own, which is then really filled")
     wanted, others = parser.parse_args(), []
+    tempfile.tempdir = wanted.disk and str(wanted.disk)
     with ExitStack() as stack:
         if not wanted.sqlite:
             others = [stack.enter_context(services.redis()), stack.enter_context(services.postgresql())]
@@ -125,7 +141,7 @@ def main() -> None:
         (rendered := root / "rendered").mkdir()
         write_rendered(rendered, Kind.EYE, 200, 0)
         import_frames(root, rendered)
-        show(survive(root, 200, wanted.kills, others, awaits_training=True))
+        show(survive(root, 200, wanted.kills, others, awaits_training=True, disk=wanted.disk))
 
 
 if __name__ == "__main__":

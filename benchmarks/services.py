@@ -20,8 +20,10 @@ INITDB = max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None) or 
 
 
 def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return int(probe.getsockname()[1])
+    """Below those that outgoing connections are given, one of which might take it before its server has started."""
+    while True:
+        with suppress(OSError), socket.create_server(("127.0.0.1", port := 10_000 + secrets.randbelow(20_000))):
+            return port
 
 
 def wait_for(condition: Callable[[], T], seconds: float = 300) -> T:  # Training runs only on a core that is idle.
@@ -46,8 +48,13 @@ class Service:
 
     def __enter__(self) -> Self:
         self._process = subprocess.Popen(self._command, stdout=subprocess.DEVNULL, **self._options)
-        wait_for(self._is_ready, 60)
+        wait_for(lambda: self._is_ready() or self.has_ended(), 60)
+        if self.has_ended():
+            raise ChildProcessError(f"{self._command} ended as it started")
         return self
+
+    def has_ended(self) -> bool:
+        return is_dead(psutil.Process(self._process.pid))
 
     def __exit__(self, *_: object) -> None:
         """With everything that it started, and no chance to clean up."""
@@ -88,16 +95,7 @@ def postgresql(*options: str) -> Iterator[Service]:
     with tempfile.TemporaryDirectory() as folder:
         if user:
             shutil.chown(folder, user)
-        making = [
-            f"{programs}/initdb",
-            "data",
-            "--username=lab",
-            "--auth=trust",
-            "-E",
-            "UTF8",
-            "--no-locale",
-            "--no-sync",
-        ]
+        making = [f"{programs}/initdb", "data", "-U", "lab", "--auth=trust", "-E", "UTF8", "--no-locale", "--no-sync"]
         subprocess.run(making, user=user, cwd=folder, check=True, stdout=subprocess.DEVNULL)
         command = [programs / "postgres", "-D", "data", "-p", port, "-h", "127.0.0.1", "-k", folder, *options]
         with Service(command, url, answers, user=user, cwd=folder, stderr=subprocess.DEVNULL) as server:

@@ -9,6 +9,7 @@ from sqlalchemy import delete, func, select, update
 from sqlalchemy.orm import Session
 from werkzeug.security import check_password_hash, generate_password_hash
 
+from annotator.accounts.tokens import end_sessions
 from annotator.accounts.users import find_user
 from annotator.errors import TooManyError, UserError
 from annotator.frames.store import digest_of
@@ -28,7 +29,8 @@ def set_password(workspace: Workspace, user: User, password: str) -> User:
         raise UserError(f"A password has {SHORTEST} to {LONGEST} characters.")
     hashed = generate_password_hash(password)
     with workspace.database.writing() as session:
-        session.execute(update(User).where(User.id == user.id).values(password_hash=hashed, epoch=User.epoch + 1))
+        session.execute(update(User).where(User.id == user.id).values(password_hash=hashed))
+        end_sessions(session, user)
         session.execute(delete(SignInLink).where(SignInLink.user_id == user.id))
         session.execute(delete(Guess).where(Guess.key == _key("name", user.name)))
         return session.get_one(User, user.id)
@@ -45,10 +47,9 @@ def check_password(workspace: Workspace, name: str, password: str, address: str)
             )
         guesses, user = [Guess(key=key) for key in keys.values()], find_user(session, name)
         session.add_all(guesses)
+    hashed = user.password_hash if user else None
     # An unknown name takes as long as a known one.
-    if not check_password_hash((user and user.password_hash) or _decoy(), password[: LONGEST + 1]) or not (
-        user and user.password_hash
-    ):
+    if not check_password_hash(hashed or _decoy(), password[: LONGEST + 1]) or not hashed:
         _log.warning("A wrong password from %s", address)
         return None
     with workspace.database.writing(durable=False) as session:

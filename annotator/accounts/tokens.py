@@ -1,29 +1,43 @@
-"""Tokens, with which a program acts as a user. Only a hash of each is stored."""
+"""Tokens, with which a program or a signed-in browser acts as a user. Only a hash of each is stored."""
 
 import secrets
+from datetime import timedelta
 
 from sqlalchemy import bindparam, delete, select
 from sqlalchemy.orm import Session
 
 from annotator.errors import NotFoundError, UserError
 from annotator.frames.store import digest_of
-from annotator.records.tables import Token, User
+from annotator.records.tables import Token, User, now
 
+SESSION_LIFETIME = timedelta(days=30)
 _MOST = 50  # a user
-_OWNER = select(User).join(Token).where(Token.token_hash == bindparam("hash"))
+_IS_SESSION = Token.name.is_(None)
+_OWNER = select(User).join(Token).where(Token.token_hash == bindparam("hash"), bindparam("of_browser") == _IS_SESSION)
 
 
 def add_token(session: Session, user: User, name: str) -> str:
     names = [token.name for token in tokens_of(session, user)]
     if not (0 < len(name) <= 64 and name.isprintable()) or name in names or len(names) >= _MOST:
         raise UserError(f"A token needs a name of its own, of up to 64 characters, and a user has {_MOST} at most.")
-    secret = f"pat_{secrets.token_urlsafe(30)}"
-    session.add(Token(user_id=user.id, name=name, token_hash=digest_of(secret.encode())))
-    return secret
+    return _issue(session, user, name)
+
+
+def add_session(session: Session, user: User) -> str:
+    session.execute(delete(Token).where(_IS_SESSION, Token.created_at < now() - SESSION_LIFETIME))
+    return _issue(session, user, None)
+
+
+def end_session(session: Session, secret: str) -> None:
+    session.execute(delete(Token).where(Token.token_hash == _hash(secret)))
+
+
+def end_sessions(session: Session, user: User) -> None:
+    session.execute(delete(Token).where(_IS_SESSION, Token.user_id == user.id))
 
 
 def tokens_of(session: Session, user: User) -> list[Token]:
-    return list(session.scalars(select(Token).where(Token.user_id == user.id).order_by(Token.id)))
+    return list(session.scalars(select(Token).where(Token.user_id == user.id, ~_IS_SESSION).order_by(Token.id)))
 
 
 def revoke_token(session: Session, user: User, name: str) -> None:
@@ -32,5 +46,15 @@ def revoke_token(session: Session, user: User, name: str) -> None:
         raise NotFoundError(f"{user.name} has no token named {name!r}.")
 
 
-def token_owner(session: Session, secret: str) -> User | None:
-    return session.scalar(_OWNER, {"hash": digest_of(secret.encode(errors="replace"))})
+def token_owner(session: Session, secret: str, of_browser: bool) -> User | None:
+    return session.scalar(_OWNER, {"hash": _hash(secret), "of_browser": of_browser})
+
+
+def _issue(session: Session, user: User, name: str | None) -> str:
+    secret = f"pat_{secrets.token_urlsafe(30)}"
+    session.add(Token(user_id=user.id, name=name, token_hash=_hash(secret)))
+    return secret
+
+
+def _hash(secret: str) -> str:
+    return digest_of(secret.encode(errors="replace"))

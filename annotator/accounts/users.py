@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from sqlalchemy import delete, select, update
+from sqlalchemy import bindparam, delete, select, update
 from sqlalchemy.orm import Session
 
 from annotator.datasets import all_datasets, get_dataset
@@ -10,6 +10,7 @@ from annotator.errors import NotFoundError, UserError
 from annotator.records.tables import Dataset, Frame, Lease, Member, Role, SignInLink, Token, User, now
 
 FIRST_USER = "owner"
+IS_MEMBERSHIP = (Member.dataset_id == Dataset.id) & (Member.user_id == bindparam("user"))
 _RANKS = list(Role)
 
 
@@ -49,9 +50,12 @@ def is_unused(session: Session, user: User) -> bool:
 
 def roles_of(session: Session, user: User) -> dict[int, Role]:
     """By dataset."""
-    if user.is_admin:
-        return dict.fromkeys(session.scalars(select(Dataset.id)), Role.OWNER)
-    return dict(session.execute(select(Member.dataset_id, Member.role).where(Member.user_id == user.id)).all())
+    rows = session.execute(select(Dataset.id, Member.role).outerjoin(Member, IS_MEMBERSHIP), {"user": user.id})
+    return {id_: role for id_, own in rows if (role := role_held(user, own))}
+
+
+def role_held(user: User, as_member: Role | None) -> Role | None:
+    return Role.OWNER if user.is_admin else as_member
 
 
 def allows(role: Role | None, needed: Role) -> bool:
@@ -61,7 +65,7 @@ def allows(role: Role | None, needed: Role) -> bool:
 def members_of(session: Session, dataset: Dataset) -> dict[User, Role]:
     roles = dict(session.execute(select(Member.user_id, Member.role).where(Member.dataset_id == dataset.id)).all())
     users = session.scalars(select(User).where(User.is_admin | User.id.in_(roles)).order_by(User.name))
-    return {user: Role.OWNER if user.is_admin else roles[user.id] for user in users}
+    return {user: role for user in users if (role := role_held(user, roles.get(user.id)))}
 
 
 def set_role(session: Session, user: User, dataset: Dataset, role: Role | None) -> None:
@@ -113,4 +117,4 @@ def remove_user(session: Session, user: User) -> None:
         session.execute(delete(table).where(table.user_id == user.id))
     session.execute(delete(Lease).where(Lease.holder.startswith(f"{user.id}/")))
     session.execute(update(Frame).where(Frame.assignee_id == user.id).values(assignee_id=None))
-    user.removed_at, user.password_hash, user.is_admin, user.epoch = now(), None, False, user.epoch + 1
+    user.removed_at, user.password_hash, user.is_admin = now(), None, False

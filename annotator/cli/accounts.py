@@ -79,13 +79,17 @@ def role(name: str, role: str, datasets: tuple[str, ...]) -> None:
 def password(name: str) -> None:
     """Set a user's password, which ends their sessions."""
     from annotator.accounts.passwords import set_password
+    from annotator.accounts.tokens import tokens_of
     from annotator.accounts.users import get_user
 
     workspace = open_workspace()
     with workspace.database.reading() as session:
         user = get_user(session, name)
+        tokens = ", ".join(str(each.name) for each in tokens_of(session, user))
     set_password(workspace, user, click.prompt("New password", hide_input=True, confirmation_prompt=True))
     click.echo(f"{name} has the new password, and is signed out everywhere.")
+    if tokens:
+        click.echo(f"Their tokens still work: {tokens}. Revoke one with `annotator token NAME --user USER --revoke`.")
 
 
 @click.command()

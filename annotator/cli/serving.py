@@ -1,7 +1,9 @@
 """Commands that keep running, and those that look after a server."""
 
 import os
+import time
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
@@ -9,8 +11,23 @@ from annotator.cli.context import open_workspace, progress_bar, workspace_option
 from annotator.cores import core_count
 from annotator.errors import UserError
 
+if TYPE_CHECKING:
+    from annotator.workspace import Workspace
+
 _MOST_PROCESSES = 4  # by default
 _folder = click.Path(file_okay=False, path_type=Path)
+
+
+def _await_workspace() -> "Workspace":
+    """After a power cut, machines come back in any order."""
+    from sqlalchemy.exc import OperationalError
+
+    while True:
+        try:
+            return open_workspace()
+        except OperationalError as error:
+            click.echo(f"Waiting for the database, which cannot be used: {error.orig}", err=True)
+            time.sleep(2)
 
 
 @click.command()
@@ -37,7 +54,7 @@ def serve(
 
     start_log()
     wanted = server.Listening(host, port, allow_host, public_url, processes or min(core_count(), _MOST_PROCESSES))
-    server.serve(open_workspace(), wanted, not no_worker, click.echo)
+    server.serve(_await_workspace(), wanted, not no_worker, click.echo)
 
 
 @click.command()
@@ -53,7 +70,7 @@ def worker(queues: tuple[str, ...], parent: int | None) -> None:
     from annotator.logs import start_log
 
     start_log()
-    workspace = open_workspace()
+    workspace = _await_workspace()
     if not parent:
         click.echo(f"Working for {workspace.root}. Stop with Ctrl-C.")
     Worker(workspace, queues or QUEUES, parent).run()

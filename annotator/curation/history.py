@@ -14,9 +14,8 @@ from annotator.records.standing import end_errands, renew_standing
 from annotator.records.tables import Dataset, Errand, Frame, Revision, User
 from ml.pupil import Eye
 
-Rewrite = Callable[
-    [Sequence[StoredLabel]], Label | None
-]  # from an eye's history to its next label, if it is to have one
+# From an eye's history to its next label, if it is to have one.
+Rewrite = Callable[[Sequence[StoredLabel]], Label | None]
 
 
 def all_revisions(session: Session, frame: Frame) -> list[tuple[Revision, Label, str | None]]:

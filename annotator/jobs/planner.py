@@ -1,6 +1,5 @@
 """Decides, with nobody asking, when to propose, to retrain and to survey."""
 
-import shutil
 import time
 from datetime import timedelta
 
@@ -10,24 +9,21 @@ from sqlalchemy.orm import Session
 from annotator.datasets import all_datasets
 from annotator.jobs.crew import count_workers
 from annotator.jobs.ledger import IS_ACTIVE, enqueue, last_job
-from annotator.jobs.outputs import clear_old_outputs
 from annotator.jobs.retraining import next_training, request_training
-from annotator.labelling.leases import forget_lapsed
+from annotator.jobs.tidying import tidy
 from annotator.learning.models import current_model
 from annotator.learning.proposals import count_waiting
 from annotator.learning.train import last_revision_id
-from annotator.records.tables import Dataset, Edit, Frame, Job, JobKind, JobStatus, Model, now
+from annotator.records.tables import Dataset, Edit, Frame, Job, JobKind, JobStatus, now
 from annotator.workspace import Workspace
 
 _MOST_TRAININGS = 2  # at once, for each worker that trains
 _WORTH_A_WORKER = 1000  # frames to propose for
 _AFTER_FAILURE = timedelta(minutes=2)  # The disk may have been full.
 _TIDYING_SECONDS = 60
-_ORPHAN_SECONDS = 7 * 24 * 3600  # longer than any training, which has no row until it ends
 
-Cause = dict[
-    str, int | None
-]  # what calls for a job. It is kept in its arguments, so a cancelled one is not asked again.
+# What calls for a job. It is kept in its arguments, so a cancelled one is not asked again.
+Cause = dict[str, int | None]
 _Due = tuple[JobKind, Dataset, Cause, range]  # the last is which parts
 
 
@@ -52,22 +48,19 @@ class Planner:
         for kind, dataset, cause, parts in jobs:
             for part in parts:
                 enqueue(self._workspace, kind, dataset, cause | {"parts": parts.stop}, part)
-        room = _MOST_TRAININGS * max(1, count_workers(self._workspace, "train")) - sum(
-            kind == JobKind.TRAIN for _, kind in active
-        )
+        under_way = sum(kind == JobKind.TRAIN for _, kind in active)
+        room = _MOST_TRAININGS * max(1, count_workers(self._workspace, "train")) - under_way
         # The set that was labelled last is the one that somebody is waiting on.
         for _, dataset, name in sorted(trainings, key=lambda each: -each[0])[: max(0, room)]:
             request_training(self._workspace, dataset, name)
         if time.monotonic() > self._tidied + _TIDYING_SECONDS:
             self._tidied = time.monotonic()
-            self._tidy()
+            tidy(self._workspace)
 
     def _looking_due(self, session: Session, dataset: Dataset) -> list[_Due]:
         """Proposals first, and a survey when they are done."""
-        model, newest = (
-            current_model(session, dataset),
-            session.scalar(select(func.max(Frame.id)).where(Frame.dataset_id == dataset.id)),
-        )
+        model = current_model(session, dataset)
+        newest = session.scalar(select(func.max(Frame.id)).where(Frame.dataset_id == dataset.id))
         edit = session.scalar(select(func.max(Edit.id)).where(Edit.dataset_id == dataset.id))  # Frames may be back.
         cause = {"model": model.id, "frame": newest, "edit": edit}
         if self._proposed.get(dataset.id) != cause and _is_new(last_job(session, dataset, JobKind.PROPOSE), cause):
@@ -79,25 +72,12 @@ class Planner:
         return [(JobKind.SURVEY, dataset, {"frame": newest}, range(1))] if is_due else []
 
     def _for_new_workers(self, session: Session, dataset: Dataset) -> list[_Due]:
-        """Parts of the proposing that is under way. The parts that run already pass over what these have done."""
+        """More hands for the proposing that is under way."""
         last, workers = last_job(session, dataset, JobKind.PROPOSE), count_workers(self._workspace, "predict")
         if not last or workers <= (parts := last.arguments.get("parts", 1)):
             return []
         wanted = count_waiting(session, current_model(session, dataset), workers * _WORTH_A_WORKER) // _WORTH_A_WORKER
         return [(JobKind.PROPOSE, dataset, last.arguments, range(parts, wanted))]
-
-    def _tidy(self) -> None:
-        clear_old_outputs(self._workspace)
-        with self._workspace.database.writing(durable=False) as session:
-            forget_lapsed(session)
-            known = set(session.scalars(select(Model.folder)))
-        for folder in self._workspace.models.glob("*"):  # What a killed training left has no finished model in it.
-            if (
-                folder.name not in known
-                and not (folder / "habit.json").exists()
-                and time.time() - folder.stat().st_mtime > _ORPHAN_SECONDS
-            ):
-                shutil.rmtree(folder, ignore_errors=True)
 
 
 def _is_new(last: Job | None, cause: Cause) -> bool:

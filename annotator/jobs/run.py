@@ -32,7 +32,11 @@ def run(attempt: Attempt, outlet: int) -> None:
     with attempt.workspace.database.reading() as session:
         job = session.get_one(Job, attempt.job_id)
     try:
-        attempt.finish(WORK[job.kind](attempt.workspace, job, throttled(write, _REPORT_SECONDS)))
+        try:
+            message = WORK[job.kind](attempt.workspace, job, throttled(write, _REPORT_SECONDS))
+        finally:  # Its worker stops it as soon as the row says that it has ended, which is before it has cleaned up.
+            signal.signal(signal.SIGTERM, signal.SIG_IGN)
+        attempt.finish(message)
         _log.info("Job %d (%s) is done", job.id, job.kind)
     except BrokenPipeError:  # The worker was killed.
         attempt.died()
@@ -54,4 +58,3 @@ if __name__ == "__main__":
         run(Attempt(Workspace(Path(sys.argv[1])), int(sys.argv[2]), int(sys.argv[3])), int(sys.argv[4]))
     except (OperationalError, InterfaceError) as trouble:  # Its worker queues it again.
         _log.error("Job %s stops, since the database cannot be used: %s", sys.argv[2], trouble.orig)
-    signal.signal(signal.SIGTERM, signal.SIG_DFL)

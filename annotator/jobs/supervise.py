@@ -9,7 +9,6 @@ import subprocess
 import sys
 import threading
 
-from annotator.jobs.keeper import stop
 from annotator.jobs.ledger import HEARTBEAT_SECONDS, Attempt
 
 _GRACE_SECONDS = 5
@@ -44,3 +43,12 @@ def supervise(attempt: Attempt, stopping: threading.Event) -> None:
         attempt.hand_back()
     else:
         attempt.died()
+
+
+def stop(process: subprocess.Popen[bytes], grace: float) -> None:
+    process.terminate()
+    try:
+        process.wait(grace)
+    except subprocess.TimeoutExpired:
+        process.kill()
+        process.wait()

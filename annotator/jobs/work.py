@@ -33,7 +33,7 @@ def _propose(workspace: Workspace, job: Job, progress: Progress) -> str:
     from annotator.learning.proposals import propose_all
 
     assert job.dataset
-    done = propose_all(workspace, job.dataset, core_count(), progress, job.part, job.arguments.get("parts", 1))
+    done = propose_all(workspace, job.dataset, core_count(), progress, leads=not job.part)
     return f"Proposals for {counted(done, 'frame')}."
 
 

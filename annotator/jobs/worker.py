@@ -16,7 +16,6 @@ from kombu.exceptions import OperationalError
 from sqlalchemy.exc import DBAPIError
 
 from annotator.cores import core_count
-from annotator.errors import UserError
 from annotator.jobs.broker import broker_settings
 from annotator.jobs.crew import QUEUES, queue_of, sign_of
 from annotator.jobs.ledger import Attempt, due_jobs, wake_again
@@ -48,6 +47,7 @@ class Worker:
             worker_hijack_root_logger=False,
             worker_redirect_stdouts=False,
             broker_connection_max_retries=None,
+            worker_cancel_long_running_tasks_on_connection_loss=True,  # None is acknowledged late; unset, it warns.
         )
 
         def run_job(job_id: int, kind: str = JobKind.IMPORT) -> None:
@@ -56,7 +56,7 @@ class Worker:
         self._task = self._celery.task(run_job, name="annotator.run_job", shared=False, lazy=False)
 
     def run(self) -> None:
-        self._check_broker()
+        self._await_broker()
         # Celery warns root about pickled messages, and these are JSON.
         warnings.filterwarnings("ignore", category=SecurityWarning)
         signals.worker_shutting_down.connect(self._stop)
@@ -88,12 +88,12 @@ class Worker:
             with self._turn:
                 self._running[kind] -= is_taken
 
-    def _check_broker(self) -> None:
+    def _await_broker(self) -> None:
+        def complain(error: Exception, _: float) -> None:
+            _log.error("Waiting for Redis, named by ANNOTATOR_REDIS_URL, which does not answer: %s", error)
+
         with self._celery.connection() as connection:
-            try:
-                connection.ensure_connection(max_retries=1, interval_start=0.5)
-            except OperationalError as error:
-                raise UserError(f"Redis, named by ANNOTATOR_REDIS_URL, does not answer: {error}") from error
+            connection.ensure_connection(complain, interval_start=1, interval_max=2)
 
     def _keep_planning(self) -> None:
         planner = Planner(self._workspace)

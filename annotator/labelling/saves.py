@@ -8,7 +8,7 @@ from pydantic import ValidationError
 from sqlalchemy import bindparam, insert, select, update
 from sqlalchemy.orm import Session
 
-from annotator.accounts.users import allows
+from annotator.accounts.users import IS_MEMBERSHIP, allows, role_held
 from annotator.errors import UserError, first_fault
 from annotator.label import WITHDRAWN, Label, Source
 from annotator.labelling.checks import is_blind, other_opinion, wants_two
@@ -26,7 +26,7 @@ History = dict[Eye, list[StoredLabel]]
 _LOCK_FRAMES = (
     select(Frame.id, Frame.path, Frame.width, Frame.height, Frame.turn, Frame.errand, Dataset, Member.role)
     .join_from(Frame, Dataset)
-    .outerjoin(Member, (Member.dataset_id == Dataset.id) & (Member.user_id == bindparam("user")))
+    .outerjoin(Member, IS_MEMBERSHIP)
     .where(Frame.id.in_(FRAME_IDS))
     .order_by(Frame.id)
     .with_for_update(of=Frame)
@@ -60,7 +60,7 @@ def record_saves(workspace: Workspace, user: User, messages: Sequence[object]) -
             try:
                 if isinstance(save, UserError):
                     raise save
-                role = save.frame in frames and (Role.OWNER if user.is_admin else frames[save.frame].role)
+                role = save.frame in frames and role_held(user, frames[save.frame].role)
                 if not role:
                     raise UserError(f"there is no frame {save.frame}")
                 if (save.approve or save.send_back) and not allows(role, Role.REVIEWER):

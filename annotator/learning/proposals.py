@@ -1,11 +1,14 @@
 """Predictions for the frames that still need a label."""
 
 from collections.abc import Mapping, Sequence
+from itertools import chain
 from typing import Any
 
 from sqlalchemy import ColumnElement, delete, insert, or_, select, update
 from sqlalchemy.orm import Session
 
+from annotator.chunks import chunks
+from annotator.claims import claimed
 from annotator.learning.lineup import Lineup
 from annotator.learning.models import current_model, load_model
 from annotator.progress import Progress
@@ -21,18 +24,20 @@ from ml.teaching import glance
 _CHUNK = 384  # frames a transaction, so that a labeller's save never waits long
 
 
-def propose_all(
-    workspace: Workspace, dataset: Dataset, threads: int, progress: Progress, part: int = 0, parts: int = 1
-) -> int:
-    """Works on one part of the frames, in the teaching order, which it renews, until a newer model takes over.
+def propose_all(workspace: Workspace, dataset: Dataset, threads: int, progress: Progress, leads: bool = True) -> int:
+    """Renews the teaching order too, and ends early if a newer model takes over. Returns the frames done.
 
-    Returns the frames done.
+    Any number may work at once, each taking the next stretch of the shuffle that no other has. The one that `leads`
+    begins with the head of the queue.
     """
     with workspace.database.reading() as session:
         model, lineup = current_model(session, dataset), Lineup(workspace, dataset)
-        ids = session.scalars(
-            select(Frame.id).where(_waiting(model), Frame.id % parts == part).order_by(Frame.wait, Frame.turn)
-        ).all()
+        waiting = select(Frame.id, Frame.turn).where(_waiting(model))
+        head = session.execute(waiting.order_by(Frame.wait, Frame.turn).limit(_CHUNK * leads)).all()
+        stretches = {
+            (some[0].turn, some[-1].turn): some
+            for some in chunks(session.execute(waiting.order_by(Frame.turn)), _CHUNK)
+        }
     network, looks, done = load_model(workspace, model, dataset.kind, gpu=True), {}, 0
 
     def read(frame: Any) -> Array:
@@ -40,11 +45,15 @@ def propose_all(
         looks[frame.id] = glance(image)
         return image
 
-    for start in range(0, len(ids), _CHUNK):
-        query = select(Frame.id, Frame.turn, Frame.subject_id, Frame.twin, Frame.digest, Frame.index)
+    own = map(stretches.__getitem__, claimed(workspace.home / f"proposing-{dataset.id}.lock", stretches))
+    query = select(Frame.id, Frame.turn, Frame.subject_id, Frame.twin, Frame.digest, Frame.index)
+    for count, some in enumerate(chain([head], own)):
+        progress("Proposing", count / (len(stretches) + 1))
         with workspace.database.reading() as session:  # Some have a label by now, or another worker's proposal.
-            some = Frame.id.in_(ids[start : start + _CHUNK])
-            frames = session.execute(query.where(some, ~Frame.labelled, _is_unfinished(model))).all()
+            is_left = Frame.id.in_([frame.id for frame in some]), ~Frame.labelled, _is_unfinished(model)
+            frames = session.execute(query.where(*is_left)).all()
+        if not frames:
+            continue
         # Predicting pauses for the write: with its threads running, the lock would be held many times as long.
         found = list(predict_stream(network, frames, read, threads))
         waits = [
@@ -56,7 +65,6 @@ def propose_all(
             _store(session, {frame.id: proposal for frame, proposal in found}, model)
             update_frames(session, waits)
         done += len(found)
-        progress("Proposing", min(1, (start + _CHUNK) / len(ids)))
     return done
 
 

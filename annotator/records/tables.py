@@ -91,7 +91,6 @@ class User(Record):
     created_at: Mapped[datetime] = mapped_column(default=now)
     is_admin: Mapped[bool] = mapped_column(default=False, server_default=false())  # owns every dataset
     password_hash: Mapped[str | None]
-    epoch: Mapped[int] = mapped_column(default=0, server_default="0")  # Raising it ends the user's sessions.
     removed_at: Mapped[datetime | None]  # The row stays, for the labels' sake.
 
 
@@ -104,11 +103,11 @@ class Member(Record):
 
 
 class Token(Record):
-    """For a program, which then acts as its user."""
+    """For a program or a signed-in browser, which then acts as its user."""
 
     __tablename__ = "tokens"
     user_id: Mapped[int] = mapped_column(ForeignKey("users.id"))
-    name: Mapped[str]
+    name: Mapped[str | None]  # None for a browser's
     token_hash: Mapped[str] = mapped_column(unique=True)
     created_at: Mapped[datetime] = mapped_column(default=now)
 

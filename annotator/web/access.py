@@ -5,17 +5,14 @@ from collections.abc import Callable
 from typing import Any, Literal, TypeVar
 
 from flask import abort, current_app, g, request, session
-from sqlalchemy import bindparam, select
 from werkzeug.exceptions import SecurityError
 
-from annotator.accounts.tokens import token_owner
+from annotator.accounts import tokens
 from annotator.records.tables import Role, User
 from annotator.web import current
 
 Need = Role | Literal["nothing", "user", "admin"]  # A role is one in the dataset that the request is about.
 View = TypeVar("View", bound=Callable[..., Any])
-
-_USER = select(User).where(User.id == bindparam("id"), User.epoch == bindparam("epoch"), User.removed_at.is_(None))
 
 
 def needs(need: Need) -> Callable[[View], View]:
@@ -32,12 +29,9 @@ def admit() -> None:
         raise request.routing_exception
     view = current_app.view_functions.get(request.endpoint or "")
     g.need = "user" if view is None or request.endpoint == "static" else view.need  # type: ignore[union-attr]
-    g.by_token = (
-        "Authorization" in request.headers
-        and request.authorization is not None
-        and request.authorization.type == "bearer"
-    )
-    g.user = None if request.endpoint == "pages.health" else _asker()
+    bearer = request.authorization if request.authorization and request.authorization.type == "bearer" else None
+    g.by_token = bearer is not None
+    g.user = _asker(bearer.token if bearer else session.get("secret"))
     current_app.extensions["throttle"].spend(g.user.id if g.user else request.remote_addr)
     if g.need != "nothing" and not g.user:
         abort(401, "That token is not valid." if g.by_token else "You are not signed in.")
@@ -50,19 +44,25 @@ def admit() -> None:
 
 
 def start_session(user: User, by_link: bool = False) -> None:
-    token = session.get("csrf_token") if session.get("_user_id") == str(user.id) else None
+    """The same user's other tabs keep their CSRF token."""
+    kept = {"csrf_token": session["csrf_token"]} if session.get("user") == user.id and "csrf_token" in session else {}
+    with current.workspace().database.writing() as records:
+        tokens.end_session(records, session.get("secret", ""))
+        secret = tokens.add_session(records, user)
     session.clear()
     session.permanent = True
-    session.update(
-        {"_user_id": str(user.id), "epoch": user.epoch, "by_link": time.time() if by_link else 0}
-        | ({"csrf_token": token} if token else {})
-    )
+    session.update(kept, user=user.id, secret=secret, by_link=time.time() if by_link else 0)
 
 
-def _asker() -> User | None:
-    if not g.by_token and "_user_id" not in session:
+def end_session() -> None:
+    """On the server too, since a cookie may have been copied."""
+    with current.workspace().database.writing() as records:
+        tokens.end_session(records, session["secret"])
+    session.clear()
+
+
+def _asker(secret: str | None) -> User | None:
+    if not secret or request.endpoint == "pages.health":  # which must answer without a database too
         return None
     with current.workspace().database.reading() as records:
-        if g.by_token:
-            return token_owner(records, (request.authorization and request.authorization.token) or "")
-        return records.scalar(_USER, {"id": int(session["_user_id"]), "epoch": session.get("epoch", 0)})
+        return tokens.token_owner(records, secret, of_browser=not g.by_token)

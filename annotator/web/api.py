@@ -15,14 +15,14 @@ from annotator.errors import UserError
 from annotator.frames.display import for_browser
 from annotator.jobs.ledger import is_training
 from annotator.labelling.assist import fit_at, snap_to_contour, snap_to_edge
-from annotator.labelling.cards import for_second_opinion, frame_cards, fresh_cards
+from annotator.labelling.cards import Card, for_second_opinion, frame_cards, fresh_cards
 from annotator.labelling.leases import IS_FREE, Asker, hold_only
 from annotator.labelling.messages import Id, Message, PupilMessage, pupil_json
 from annotator.labelling.pace import recent_pace
 from annotator.labelling.queue import Order, Wish, hand_out, next_frames
 from annotator.labelling.saves import record_saves
 from annotator.learning.models import current_model
-from annotator.records.tables import Errand, Frame, Role
+from annotator.records.tables import Dataset, Errand, Frame, Role
 from annotator.web import current
 from annotator.web.access import needs
 from annotator.web.recent import recently
@@ -134,19 +134,20 @@ def hold(name: str) -> ResponseReturnValue:
 @blueprint.get(f"/datasets/<name>{current.FRAME}")
 @needs(Role.LABELLER)
 def card(name: str, frame_id: int) -> ResponseReturnValue:
-    frame = current.frame(frame_id, dataset := current.dataset(name))
-    return fresh_cards(current.workspace(), dataset, [frame])[0]
+    return card_of(current.frame(frame_id, dataset := current.dataset(name)), dataset)
+
+
+def card_of(frame: Frame, dataset: Dataset) -> Card:
+    """A labeller who may yet give a frame's second opinion is not shown the first, however they come to it."""
+    (found,) = fresh_cards(current.workspace(), dataset, [frame])
+    return found if current.may(Role.REVIEWER) or frame.labeller == current.user().name else for_second_opinion(found)
 
 
 @blueprint.post(f"{current.FRAME}/fit")
 @needs(Role.LABELLER)
 def fit(frame_id: int) -> ResponseReturnValue:
-    frame = current.frame(frame_id)
-    return {
-        "pupil": pupil_json(
-            fit_at(current.workspace(), frame, Point(*Click.model_validate_json(request.get_data()).point))
-        )
-    }
+    frame, click = current.frame(frame_id), Click.model_validate_json(request.get_data())
+    return {"pupil": pupil_json(fit_at(current.workspace(), frame, Point(*click.point)))}
 
 
 @blueprint.post(f"{current.FRAME}/snap")

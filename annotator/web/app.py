@@ -2,17 +2,17 @@
 
 import logging
 from collections.abc import Sequence
-from datetime import timedelta
 
 from flask import Flask, Response, g, jsonify, render_template, request
 from flask.typing import ResponseReturnValue
 from flask_wtf import CSRFProtect
 from pydantic import ValidationError
-from sqlalchemy.exc import InterfaceError, OperationalError
+from sqlalchemy.exc import IntegrityError, InterfaceError, OperationalError
 from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 from werkzeug.exceptions import HTTPException, SecurityError
 from werkzeug.middleware.proxy_fix import ProxyFix
 
+from annotator.accounts.tokens import SESSION_LIFETIME
 from annotator.assets import ASSETS
 from annotator.errors import NotFoundError, TooManyError, UserError, first_fault
 from annotator.web import (
@@ -62,7 +62,7 @@ def create_app(workspace: Workspace, hosts: Sequence[str] = (), behind_proxy: bo
         SESSION_COOKIE_SAMESITE="Lax",
         SESSION_COOKIE_SECURE=behind_proxy,
         SESSION_REFRESH_EACH_REQUEST=False,
-        PERMANENT_SESSION_LIFETIME=timedelta(days=30),
+        PERMANENT_SESSION_LIFETIME=SESSION_LIFETIME,
         MAX_CONTENT_LENGTH=MAX_REQUEST_BYTES,
         WTF_CSRF_TIME_LIMIT=None,
         WTF_CSRF_CHECK_DEFAULT=False,
@@ -89,7 +89,7 @@ def create_app(workspace: Workspace, hosts: Sequence[str] = (), behind_proxy: bo
         app.register_blueprint(topic.blueprint)
     for kind in (HTTPException, UserError, ValidationError):
         app.register_error_handler(kind, _explain)
-    for trouble in (OperationalError, InterfaceError, PoolTimeoutError, OSError):
+    for trouble in (OperationalError, InterfaceError, IntegrityError, PoolTimeoutError, OSError):
         app.register_error_handler(trouble, _ask_to_wait)
     app.after_request(_add_headers)
     if behind_proxy:

@@ -12,7 +12,7 @@ from annotator.accounts.links import redeem_link
 from annotator.errors import UserError
 from annotator.records.tables import User
 from annotator.web import current
-from annotator.web.access import needs, start_session
+from annotator.web.access import end_session, needs, start_session
 
 blueprint = Blueprint("auth", __name__)
 _log = logging.getLogger(__name__)
@@ -39,7 +39,7 @@ def by_password() -> ResponseReturnValue:
 @blueprint.post("/sign-out")
 @needs("user")
 def sign_out() -> ResponseReturnValue:
-    session.clear()
+    end_session()
     return redirect(url_for("pages.datasets"))
 
 

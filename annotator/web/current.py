@@ -5,16 +5,14 @@ from typing import Any
 from flask import abort, current_app, g
 from sqlalchemy import bindparam, select
 
-from annotator.accounts.users import allows, roles_of
+from annotator.accounts.users import IS_MEMBERSHIP, allows, role_held, roles_of
 from annotator.datasets import all_datasets, is_name
 from annotator.errors import NotFoundError
 from annotator.records.tables import Dataset, Frame, Member, Role, User
 from annotator.workspace import Workspace
 
 FRAME = "/frames/<int(max=2147483647):frame_id>"
-_WITH_ROLE = select(Dataset, Member.role).outerjoin(
-    Member, (Member.dataset_id == Dataset.id) & (Member.user_id == bindparam("user"))
-)
+_WITH_ROLE = select(Dataset, Member.role).outerjoin(Member, IS_MEMBERSHIP)
 _BY_NAME = _WITH_ROLE.where(Dataset.name == bindparam("name"))
 _BY_FRAME = (
     _WITH_ROLE.add_columns(Frame).join(Frame, Frame.dataset_id == Dataset.id).where(Frame.id == bindparam("frame"))
@@ -73,7 +71,7 @@ def require(needed: Role) -> None:
 
 
 def _admit(row: Any, missing: str) -> None:
-    if not row or not (role := Role.OWNER if user().is_admin else row.role):
+    if not row or not (role := role_held(user(), row.role)):
         raise NotFoundError(missing)
     g.dataset, g.role = row.Dataset, role
     require(g.need if isinstance(g.need, Role) else Role.OWNER)

@@ -81,7 +81,7 @@ def health() -> ResponseReturnValue:
     workspace = current.workspace()
     try:
         with workspace.database.reading() as session:
-            has_database = session.scalar(select(1)) == 1
+            has_database = session.scalar(select(1)) == 1 and not workspace.is_left_behind
     except DBAPIError:
         has_database = False
     parts = {"database": has_database, "disk": shutil.disk_usage(workspace.home).free > _LEAST_FREE_BYTES}

@@ -5,6 +5,7 @@ import os
 import socket
 import subprocess
 import sys
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -12,16 +13,18 @@ from urllib.parse import urlsplit
 
 from flask import Flask
 from gunicorn.app.base import BaseApplication
+from gunicorn.arbiter import Arbiter
 
 from annotator.accounts.links import first_link
 from annotator.errors import UserError
 from annotator.jobs.broker import broker_settings
-from annotator.jobs.keeper import stop
+from annotator.jobs.supervise import stop
 from annotator.web.app import create_app
 from annotator.workspace import DEFAULT_PORT, Workspace
 
 _EVERY_ADDRESS = ("0.0.0.0", "::")
-_STOP_SECONDS = 12
+_STOP_SECONDS = 10
+_RESTART_SECONDS = 3
 _SETTINGS = {
     "worker_class": "gthread",
     "threads": 8,
@@ -57,6 +60,28 @@ class _Gunicorn(BaseApplication):  # type: ignore[misc]
         return self._app
 
 
+class _ArbiterWithWorker(Arbiter):  # type: ignore[misc]
+    """Gunicorn's main process, which replaces a Celery worker that has died as it does a web process."""
+
+    def __init__(self, gunicorn: _Gunicorn, workspace: Workspace) -> None:
+        super().__init__(gunicorn)
+        self._command = [sys.executable, "-P", "-m", "annotator", "worker", "--workspace", str(workspace.root)]
+        self._start_worker()
+
+    def manage_workers(self) -> None:
+        super().manage_workers()
+        if self._worker.poll() is not None and time.monotonic() > self._started + _RESTART_SECONDS:
+            self._start_worker()
+
+    def stop(self, graceful: bool = True) -> None:
+        super().stop(graceful)
+        stop(self._worker, _STOP_SECONDS)
+
+    def _start_worker(self) -> None:
+        command = [*self._command, "--parent", str(os.getpid())]
+        self._worker, self._started = subprocess.Popen(command, stdin=subprocess.DEVNULL), time.monotonic()
+
+
 def serve(workspace: Workspace, wanted: Listening, with_worker: bool, say: Callable[[str], None]) -> None:
     broker_settings(workspace)  # A wrong setting is reported here, not by a worker that dies over and over.
     host, public = wanted.host, urlsplit(wanted.public_url or "")
@@ -74,13 +99,8 @@ def serve(workspace: Workspace, wanted: Listening, with_worker: bool, say: Calla
     say("For another link, run `annotator link`. Stop with Ctrl-C.")
     workspace.database.engine.dispose()  # Each process makes connections of its own.
 
-    command = [sys.executable, "-P", "-m", "annotator.jobs.keeper", str(workspace.root)]
-    keeper, own = subprocess.Popen(command, stdin=subprocess.DEVNULL) if with_worker else None, os.getpid()
-    try:
-        _Gunicorn(app, _SETTINGS | {"bind": f"fd://{listener.detach()}", "workers": wanted.processes}).run()
-    finally:
-        if keeper and os.getpid() == own:  # A web process leaves by this way too.
-            stop(keeper, _STOP_SECONDS)
+    gunicorn = _Gunicorn(app, _SETTINGS | {"bind": f"fd://{listener.detach()}", "workers": wanted.processes})
+    (_ArbiterWithWorker(gunicorn, workspace) if with_worker else Arbiter(gunicorn)).run()
 
 
 def _listen(workspace: Workspace, host: str, port: int | None) -> socket.socket:

@@ -55,6 +55,11 @@ class Workspace:
         """A lock between processes, which the system frees when its holder dies."""
         return FileLock(self.home / f"{name}.lock")
 
+    @property
+    def is_left_behind(self) -> bool:
+        """By a move to PostgreSQL since it was opened."""
+        return self.database.is_sqlite and (self.root / IN_POSTGRESQL).exists()
+
     @cached_property
     def secret(self) -> str:
         path = self.home / "secret"

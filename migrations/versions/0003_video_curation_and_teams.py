@@ -57,7 +57,7 @@ def _new_columns() -> dict[str, list[sa.Column[Any]]]:
         "datasets": [filled("overlap", sa.Double()), filled("blind", sa.Double())],
         "jobs": [filled("part", sa.Integer())],
         "users": [
-            *(filled("is_admin", sa.Boolean(), sa.false()), filled("epoch", sa.Integer())),
+            filled("is_admin", sa.Boolean(), sa.false()),
             *(sa.Column("password_hash", sa.String()), sa.Column("removed_at", sa.DateTime())),
         ],
     }
@@ -80,7 +80,7 @@ def _new_tables() -> dict[str, list[Any]]:
             needed("role", sa.String(16)),
             sa.UniqueConstraint("user_id", "dataset_id"),
         ],
-        "tokens": [link("user"), needed("name"), needed("token_hash", unique=True), made()],
+        "tokens": [link("user"), sa.Column("name", sa.String()), needed("token_hash", unique=True), made()],
         "guesses": [needed("key"), made()],
         "looks": [link("frame", unique=True), needed("signature", sa.LargeBinary)],
         "leases": [link("frame", unique=True), needed("holder"), needed("until", sa.Double)],

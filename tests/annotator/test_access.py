@@ -174,3 +174,23 @@ def test_a_link_opens_no_dataset_by_default_and_lowers_no_role(lab, few):
     lab.run("link", "--user", "ann", "--dataset", "set")
     assert "ann: owner in set\n" in lab.run("users")
     assert "only administrator" in lab.run("remove-user", "owner", status=1)
+
+
+def test_a_copied_cookie_ends_with_its_browsers_sign_out_and_no_other_browser_does(any_lab):
+    first, second, copy = any_lab.client("sam"), any_lab.client("sam"), any_lab.client(None)
+    name = first.application.config["SESSION_COOKIE_NAME"]
+    copy.set_cookie(name, first.get_cookie(name).value)
+    assert copy.get("/account").status_code == 200
+    first.post("/sign-out")
+    assert [each.get("/account").status_code for each in (first, copy, second)] == [401, 401, 200]
+    assert "token" not in any_lab.run("users")
+
+
+def test_a_labeller_is_not_shown_the_first_opinion_before_giving_the_second(lab, few):
+    lab.add(few)
+    owner, ann, bob = lab.client(), lab.client("ann"), lab.client("bob")
+    owner.post("/datasets/set/shares", data={"overlap": 100, "blind": 0})
+    relabel(ann, 2, {"state": "closed"})
+    for path in ("2", "1/neighbour?way=next"):
+        shown = [bool(each.get(f"/api/datasets/set/frames/{path}").json["labels"]) for each in (owner, ann, bob)]
+        assert shown == [True, True, False]

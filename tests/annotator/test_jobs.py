@@ -1,14 +1,20 @@
 """Real Celery workers, in processes of their own."""
 
+import os
 import signal
+import subprocess
+import sys
+import time
+from subprocess import PIPE
 
 import psutil
 import pytest
 
+from annotator.jobs import ledger
 from annotator.jobs.crew import sign_of
 from annotator.jobs.ledger import Attempt, cancel, due_jobs
 from annotator.jobs.planner import Planner
-from annotator.records.tables import Job, Model, StoredPrediction
+from annotator.records.tables import Job, JobKind, Model, StoredPrediction
 from benchmarks.services import is_dead, is_listening, wait_for
 from tests.lab import queue, save_of, send
 
@@ -109,9 +115,54 @@ def test_a_job_is_run_by_one_attempt_at_a_time_and_given_up_if_it_keeps_killing_
     assert [(job.status, job.attempt) for job in any_lab.records(Job) if job.kind == "propose"] == [("failed", 5)]
 
 
+def test_two_jobs_share_the_proposing_and_do_no_frame_twice(lab, eyes):
+    lab.add(eyes, "--frames-only")
+    script = """
+import pathlib, sys
+from annotator.datasets import get_dataset
+from annotator.learning import proposals
+from annotator.workspace import Workspace
+proposals._CHUNK, workspace = int(sys.argv[1]), Workspace(pathlib.Path())
+with workspace.database.reading() as session:
+    dataset = get_dataset(session, "set")
+def pause_at_first_stretch(task, done):
+    if done and not sys.stdin.closed:
+        print("holding", flush=True)
+        sys.stdin.read(), sys.stdin.close()
+print(proposals.propose_all(workspace, dataset, 1, pause_at_first_stretch, leads=False))
+"""
+    jobs = []
+    for chunk in ("7", "5"):
+        jobs.append(subprocess.Popen([sys.executable, "-c", script, chunk], stdin=PIPE, stdout=PIPE, text=True))
+        assert jobs[-1].stdout.readline() == "holding\n"
+    jobs[1].stdin.close()
+    wait_for(lambda: len(lab.records(StoredPrediction)) == 50)
+    with jobs[1]:
+        assert int(jobs[0].communicate()[0]) + int(jobs[1].stdout.read()) == len(lab.records(StoredPrediction)) == 60
+
+
+def test_what_killed_processes_left_is_tidied_away_but_not_what_is_in_use(lab):
+    ledger.request(lab.workspace, JobKind.IMPORT, {"upload": "waiting"})
+    for name, hours in {"waiting": 2, "left": 2, "arriving": 0}.items():
+        (lab.workspace.uploads / name).mkdir(parents=True)
+        os.utime(lab.workspace.uploads / name, (time.time() - hours * 3600,) * 2)
+    Planner(lab.workspace).plan()
+    assert sorted(path.name for path in lab.workspace.uploads.iterdir()) == ["arriving", "waiting"]
+
+
+def test_a_wrong_redis_setting_is_explained(lab, monkeypatch):
+    monkeypatch.setenv("ANNOTATOR_REDIS_URL", "amqp://x")
+    assert "must look like" in lab.run("worker", status=1)
+
+
 @pytest.mark.parametrize(
-    ("url", "cause"), [("amqp://x", "must look like"), ("redis://127.0.0.1:{}", "does not answer")]
+    ("name", "url"), [("REDIS", "redis://127.0.0.1:{}"), ("DATABASE", "postgresql://127.0.0.1:{}")]
 )
-def test_a_wrong_redis_setting_is_explained(lab, monkeypatch, url, cause):
-    monkeypatch.setenv("ANNOTATOR_REDIS_URL", url.format(lab.port))
-    assert cause in lab.run("worker", status=1)
+def test_a_worker_waits_for_a_server_that_is_down_and_says_so(lab, monkeypatch, name, url):
+    monkeypatch.setenv(f"ANNOTATOR_{name}_URL", url.format(lab.port))
+    with (worker := lab.start("worker", stderr=PIPE, text=True)).stderr as log:
+        complaints = (line for line in log if "Waiting for" in line)
+        assert name.lower() in next(complaints).lower()
+        assert next(complaints)
+        worker.terminate()
+        worker.wait(60)

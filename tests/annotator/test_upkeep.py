@@ -74,7 +74,8 @@ def test_a_workspace_moves_to_postgresql_and_a_server_left_behind_accepts_nothin
     assert "move-database" in lab.add(few, status=1)
     lab.run("move-database")
     card = old.get("/api/datasets/set/frames/1").json
-    assert old.post("/api/saves", json={"saves": [save_of(card, {"only": {"state": "closed"}})]}).status_code >= 500
+    assert old.post("/api/saves", json={"saves": [save_of(card, {"only": {"state": "closed"}})]}).status_code == 503
+    assert old.get("/health").json["database"] is False
     assert lab.rows() == rows
     assert "Added 3 frames" in lab.add(few)
     assert "already" in lab.run("move-database", status=1)
