@@ -13,7 +13,11 @@ from annotator.records.tables import Token, User, now
 SESSION_LIFETIME = timedelta(days=30)
 _MOST = 50  # a user
 _IS_SESSION = Token.name.is_(None)
-_OWNER = select(User).join(Token).where(Token.token_hash == bindparam("hash"), bindparam("of_browser") == _IS_SESSION)
+_OWNER = (
+    select(User.__table__)
+    .join(Token)
+    .where(Token.token_hash == bindparam("hash"), bindparam("of_browser") == _IS_SESSION)
+)
 
 
 def add_token(session: Session, user: User, name: str) -> str:
@@ -47,7 +51,9 @@ def revoke_token(session: Session, user: User, name: str) -> None:
 
 
 def token_owner(session: Session, secret: str, of_browser: bool) -> User | None:
-    return session.scalar(_OWNER, {"hash": _hash(secret), "of_browser": of_browser})
+    """A copy that belongs to no session, which is quicker to make. Every request asks."""
+    row = session.connection().execute(_OWNER, {"hash": _hash(secret), "of_browser": of_browser}).first()
+    return User(**row._mapping) if row else None
 
 
 def _issue(session: Session, user: User, name: str | None) -> str:

@@ -35,11 +35,8 @@ def fresh_cards(
         model = current_model(session, dataset)
         if not any(is_due(frame, model) for frame in frames):
             return frame_cards(session, dataset, frames)
-        more = (
-            coming(session, _WORTH_A_BATCH)
-            if coming and dataset.kind == Kind.EYE and len(frames) < _WORTH_A_BATCH
-            else []
-        )
+        has_room = dataset.kind == Kind.EYE and len(frames) < _WORTH_A_BATCH
+        more = coming(session, _WORTH_A_BATCH) if coming and has_room else []
     try:
         due = {frame.id: frame for frame in (*frames, *more) if is_due(frame, model)}
         propose_now(workspace, dataset, model, list(due.values()))
@@ -75,9 +72,7 @@ def frame_cards(session: Session, dataset: Dataset, frames: Sequence[Frame]) -> 
                     }
                     for eye, label in standing_labels(revisions[frame.id]).items()
                 },
-                "flags": [
-                    {"by": flag.user.name, "comment": flag.comment} for flag in flags if flag.frame_id == frame.id
-                ],
+                "flags": [{"by": by, "comment": comment} for id_, by, comment in flags if id_ == frame.id],
                 "proposal": {
                     "model": proposals[frame.id].model_id,
                     "eyes": {

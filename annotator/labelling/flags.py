@@ -1,19 +1,23 @@
 """Remarks on frames that wait for somebody's attention."""
 
-from sqlalchemy import exists, select, update
+from collections.abc import Sequence
+
+from sqlalchemy import Row, exists, select, update
 from sqlalchemy.orm import Session, contains_eager
 
 from annotator.records.pupils import FRAME_IDS
-from annotator.records.tables import Dataset, Flag, Frame, now
+from annotator.records.tables import Dataset, Flag, Frame, User, now
 
 IS_FLAGGED = exists().where(Flag.frame_id == Frame.id, Flag.resolved_at.is_(None))
 _MOST_LISTED = 500
 _OPEN = select(Flag).where(Flag.resolved_at.is_(None)).order_by(Flag.id).limit(_MOST_LISTED)
-_ON_FRAMES = _OPEN.where(Flag.frame_id.in_(FRAME_IDS))
+_ON_FRAMES = (
+    _OPEN.with_only_columns(Flag.frame_id, User.name, Flag.comment).join(User).where(Flag.frame_id.in_(FRAME_IDS))
+)
 
 
-def flags_on(session: Session, frame_ids: list[int]) -> list[Flag]:
-    return list(session.scalars(_ON_FRAMES, {"frames": frame_ids}))
+def flags_on(session: Session, frame_ids: list[int]) -> Sequence[Row[int, str, str]]:
+    return session.connection().execute(_ON_FRAMES, {"frames": frame_ids}).all()
 
 
 def flags_in(session: Session, dataset: Dataset) -> list[Flag]:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from sqlalchemy import bindparam, or_, select, tuple_
+from sqlalchemy import bindparam, exists, or_, select, tuple_
 from sqlalchemy.orm import Session
 
 from annotator.labelling import leases
@@ -34,6 +34,8 @@ _ASSIGNED = {
     "imported": _UNLABELLED.where(_IS_MINE).order_by(Frame.id + 0),
     "teaching": _UNLABELLED.where(_IS_MINE).order_by(Frame.wait, Frame.turn),
 }
+_ANY = exists().where(Frame.dataset_id == bindparam("dataset"))
+_MAY_HAVE_ASIDE = select(_ANY.where(Frame.errand.is_not(None)) | _ANY.where(_IS_MINE))  # Mostly not, and quick to ask.
 _WAITING = _UNLABELLED.where(Frame.assignee_id.is_(None))
 _IN_ORDER = _WAITING.where(Frame.id > bindparam("id")).order_by(Frame.id)
 _ARC = (
@@ -58,14 +60,16 @@ class Wish:
 
 
 def next_frames(session: Session, dataset: Dataset, asker: Asker, wish: Wish, count: int) -> list[Frame]:
-    steps: list[tuple[Any, dict[str, Any]]] = [(_ERRANDS, {"name": asker.user.name}), (_ASSIGNED[wish.order], {})]
+    frames, values = list[Frame](), asker.values | {"dataset": dataset.id, "skip": list(wish.skip)}
+    steps: list[tuple[Any, dict[str, Any]]] = []
+    if session.connection().scalar(_MAY_HAVE_ASIDE, values):
+        steps += [(_ERRANDS, {"name": asker.user.name}), (_ASSIGNED[wish.order], {})]
     if wish.order == "teaching":
         steps += [(_TEACHING, {}), (_FLAGGED, {})]
     elif wish.order == "imported":
         steps.append((_IN_ORDER, {"id": wish.after or 0}))
     else:
         steps += [(_ARC, arc) for arc in _arcs(asker, session.get(Frame, wish.after) if wish.after else None)]
-    frames, values = list[Frame](), asker.values | {"dataset": dataset.id, "skip": list(wish.skip)}
     for query, own in steps:
         if len(frames) < count:
             frames += session.scalars(query, values | own | {"count": count - len(frames)})
