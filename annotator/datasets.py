@@ -101,13 +101,9 @@ def subject_ids(session: Session, dataset: Dataset, names: set[str]) -> dict[str
 
 
 def tally(session: Session, dataset: Dataset) -> Tally:
-    query = (
-        select(Frame.labelled, func.count())
-        .where(Frame.dataset_id == dataset.id, ~Frame.left_out)
-        .group_by(Frame.labelled)
-    )
-    counts = {labelled: count for labelled, count in session.execute(query)}  # noqa: C416
-    return Tally(sum(counts.values()), counts.get(True, 0))
+    query = select(func.count()).where(Frame.dataset_id == dataset.id, ~Frame.left_out)
+    done, left = (session.scalar(query.where(each)) or 0 for each in (Frame.labelled, ~Frame.labelled))
+    return Tally(done + left, done)
 
 
 def read_frames(session: Session, dataset: Dataset) -> Iterator[LabelledFrame]:

@@ -5,6 +5,8 @@ import http.client
 import json
 import os
 import secrets
+import shlex
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -38,6 +40,18 @@ def arguments(description: str | None) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--data", type=lambda path: Path(path).resolve(), required=True, help="the data sets' folder")
     return parser
+
+
+def with_label_studio(parser: argparse.ArgumentParser) -> argparse.ArgumentParser:
+    parser.add_argument("--peer", type=shlex.split, help="a command that times Label Studio on a LABELS.csv")
+    return parser
+
+
+def time_label_studio(options: argparse.Namespace) -> None:
+    if options.peer:
+        with tempfile.TemporaryDirectory() as scratch:
+            shutil.unpack_archive(options.data / "nir-22k.zip", scratch)
+            timed(*options.peer, Path(scratch, "nir-22k/labels.csv"))
 
 
 def show(figures: Json) -> None:

@@ -1,16 +1,24 @@
 """The labelling screen on nir-22k, imported without labels, while the worker trains; then the peer, if given."""
 
-import shlex
 import shutil
-import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 
 from playwright.sync_api import Page, sync_playwright
 
-from benchmarks.rig import BROWSER_FLAGS, Client, arguments, import_frames, served, show, spread, timed, workspace
+from benchmarks.rig import (
+    BROWSER_FLAGS,
+    Client,
+    arguments,
+    import_frames,
+    served,
+    show,
+    spread,
+    time_label_studio,
+    with_label_studio,
+    workspace,
+)
 
 # From the key or the click to the first animation frame in which the page has changed, as the peer is timed.
 WATCH = """([type, selector, property]) => {
@@ -79,8 +87,7 @@ def over_http(client: Client, times: int) -> list[float]:
 
 
 def main() -> None:
-    parser = arguments(__doc__)
-    parser.add_argument("--peer", type=shlex.split, help="a command that times the peer on a LABELS.csv")
+    parser = with_label_studio(arguments(__doc__))
     parser.add_argument("--frames", type=int, default=2000, help="labelled in one tab")
     options = parser.parse_args()
     source = options.data / "nir-22k.zip"
@@ -98,10 +105,7 @@ def main() -> None:
                     press_enter(page, more, 20)
                     keep_training(client)
                     show({"after_frames": frames} | spread(press_enter(page, 100, 150)))
-    if options.peer:
-        with tempfile.TemporaryDirectory() as scratch:
-            shutil.unpack_archive(source, scratch)
-            timed(*options.peer, Path(scratch, "nir-22k/labels.csv"))
+    time_label_studio(options)
 
 
 if __name__ == "__main__":

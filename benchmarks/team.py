@@ -22,8 +22,10 @@ from benchmarks.rig import (
     served,
     show,
     spread,
+    time_label_studio,
     timed,
     tokens,
+    with_label_studio,
     workspace,
 )
 from benchmarks.services import Service, wait_for
@@ -47,6 +49,7 @@ def label_together(root: Path, owner: Client, people: int, pause: float, seconds
                 errors.append(str(error))
 
     keys = tokens(root, people)
+    time.sleep(1)  # A connection stays with its web process, so all of those must have started.
     start = time.perf_counter()
     with ThreadPoolExecutor(people) as pool:
         list(pool.map(work, keys))
@@ -73,14 +76,16 @@ def proposing_rate(root: Path, workers: int) -> int:
 
 
 def main() -> None:
-    data = arguments(__doc__).parse_args().data
+    options = with_label_studio(arguments(__doc__)).parse_args()
+    data = options.data
     with workspace() as root:
         import_frames(root, data / "nir-22k.zip")
         with workspace() as other:
             shutil.copytree(root, other, dirs_exist_ok=True, copy_function=shutil.copy)
             show({"proposals_per_s": {"one_worker": proposing_rate(other, 1), "two": proposing_rate(root, 2)}})
         with served(root, "--no-worker") as owner:
-            show({"eight_clients": label_together(root, owner, 8, 0, 15)})
+            show({"eight_clients": label_together(root, owner, 8, 0, 30)})
+        time_label_studio(options)
         with ExitStack() as stack:
             for database in ("sqlite", "postgresql"):
                 if database == "postgresql":

@@ -101,8 +101,11 @@ def invite(session: Session, user: User, names: Sequence[str], role: str | None)
         raise UserError(
             f"Say with --dataset which to open to {user.name}: {', '.join(each.name for each in datasets)}."
         )
-    new = [each.name for each in datasets if role or each.id not in roles_of(session, user)]
-    return grant(session, user, new, role or "labeller") if new or not datasets else f"{user.name} keeps their role."
+    held, names = roles_of(session, user), [each.name for each in datasets]
+    others = ", ".join(each.name for each in all_datasets(session) if each.id in held and each.name not in names)
+    new = [each.name for each in datasets if role or each.id not in held]
+    said = grant(session, user, new, role or "labeller") if new or not datasets else f"{user.name} keeps their role."
+    return f"{said} This is not a new user, but the one in {others}." if others else said
 
 
 def _keep_an_admin(session: Session, user: User) -> None:

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from sqlalchemy import select, text
+from sqlalchemy import exists, select, text
 from sqlalchemy.orm import Session
 
 from annotator.chunks import chunks
@@ -82,12 +82,19 @@ def _pairs(session: Session, dataset: Dataset) -> Iterator[tuple[Opinion, Opinio
 
 
 def _pull(session: Session, dataset: Dataset) -> Pull:
+    """Over each person's newest labels, which are found without reading those that were imported."""
+    here = Revision.dataset_id == dataset.id
+    people = session.scalars(select(User.id).where(exists().where(here, Revision.user_id == User.id))).all()
     query = select(Revision.x, Revision.y, Revision.proposal).where(
-        *(Revision.dataset_id == dataset.id, Revision.proposal.is_not(None), Revision.x.is_not(None)),
-        *(Revision.source != Source.BULK, ~Revision.reviewed),
+        here,
+        Revision.proposal.is_not(None),
+        Revision.x.is_not(None),
+        Revision.source != Source.BULK,
+        ~Revision.reviewed,
     )
+    newest = query.order_by(Revision.id.desc()).limit(_MOST_COMPARED // max(len(people), 1))
     distances: defaultdict[bool, list[float]] = defaultdict(list)
-    for x, y, proposal in session.execute(query.order_by(Revision.id.desc()).limit(_MOST_COMPARED)):
+    for x, y, proposal in (row for id_ in people for row in session.execute(newest.where(Revision.user_id == id_))):
         if proposal and x is not None and y is not None and (centre := proposal["pupil"].get("centre")):
             ellipse = proposal["pupil"].get("ellipse")
             distances[proposal.get("hidden", False)].append(

@@ -8,12 +8,16 @@ from typing import Any
 from sqlalchemy import String, cast, func, select
 from sqlalchemy.orm import Session
 
-from annotator.curation.filters import IN_REVIEW, Filter
+from annotator.curation.filters import IN_REVIEW, IS_SUSPECT, Filter
 from annotator.records.pupils import latest_revisions, standing_labels, stored_proposals
-from annotator.records.tables import LEAST_SUSPICION, Dataset, Frame, Subject
+from annotator.records.tables import Dataset, Frame, Subject
 from annotator.reports.drawing import shapes_in, view_of
 
 _MOST_VALUES = 30  # of an attribute whose values are offered
+_ON_A_TILE = (
+    *("id", "path", "index", "state", "source", "labeller", "reviewed"),
+    *("errand", "confidence", "disagreement", "twin"),
+)
 
 
 @dataclass(frozen=True)
@@ -47,17 +51,17 @@ def choices_in(session: Session, dataset: Dataset) -> Choices:
 
 
 def findings_in(session: Session, dataset: Dataset) -> Findings:
-    here = Filter().conditions(session, dataset)
-    sorts = (
-        Frame.suspicion >= LEAST_SUSPICION,
-        *(IN_REVIEW[each] for each in ("waiting", "approved", "disputed", "sent back")),
-    )
-    counts = session.execute(
-        select(*(func.count().filter(each) for each in sorts), func.count(Frame.twin)).where(*here)
-    ).one()
-    mixed = select(func.min(Frame.subject_id) < func.max(Frame.subject_id)).where(*here, Frame.twin.is_not(None))
-    groups = session.scalars(mixed.group_by(Frame.twin)).all()
-    return Findings(*[*counts, len(groups), sum(map(bool, groups))])
+    here = Frame.dataset_id == dataset.id, ~Frame.left_out
+    sorts = (func.count().filter(IN_REVIEW[each]) for each in ("waiting", "approved", "disputed", "sent back"))
+    counts = [
+        session.scalar(select(func.count()).where(*here, IS_SUSPECT)),
+        *session.execute(select(*sorts).where(*here)).one(),
+    ]
+    is_mixed = func.min(Frame.subject_id) < func.max(Frame.subject_id)
+    groups = select(func.count().label("size"), is_mixed.label("is_mixed")).where(*here, Frame.twin.is_not(None))
+    each = groups.group_by(Frame.twin).subquery().c
+    twins = session.execute(select(func.sum(each.size), func.count(), func.count().filter(each.is_mixed))).one()
+    return Findings(*(int(count or 0) for count in (*counts, *twins)))
 
 
 def count_frames(session: Session, dataset: Dataset, chosen: Filter) -> int:
@@ -76,29 +80,16 @@ def tiles(session: Session, dataset: Dataset, chosen: Filter, start: int, count:
     for frame in frames_by_id(session, ids):
         labels = [label.pupil for label in standing_labels(revisions[frame.id]).values()]
         # Beside a label, the model's answer is shown only where it says something else.
-        is_shown = not labels or (frame.suspicion or 0) >= LEAST_SUSPICION or (frame.disagreement or 0) > 0.1
+        is_shown = not labels or bool(frame.doubt) or (frame.disagreement or 0) > 0.1
         guesses = [each.pupil for each in proposals[frame.id].eyes.values()] * is_shown
         view = view_of(frame.width, frame.height, [*labels, *guesses])
-        same = (
-            "id",
-            "path",
-            "index",
-            "state",
-            "source",
-            "labeller",
-            "reviewed",
-            "errand",
-            "confidence",
-            "disagreement",
-            "twin",
-        )
         found.append(
-            {name: getattr(frame, name) for name in same}
+            {name: getattr(frame, name) for name in _ON_A_TILE}
             | {
                 "subject": frame.subject and frame.subject.name,
                 "view": [round(each, 2) for each in (view.x, view.y, view.side)],
+                "reason": frame.doubt,
+                "shapes": list(map(asdict, shapes_in(view, labels, guesses))),
             }
-            | {"reason": frame.reason if (frame.suspicion or 0) >= LEAST_SUSPICION else None}
-            | {"shapes": list(map(asdict, shapes_in(view, labels, guesses)))}
         )
     return found

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from urllib.parse import parse_qs
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
-from sqlalchemy import ColumnElement, Select, String, cast, false, func, literal, or_, select
+from sqlalchemy import ColumnElement, Double, Select, String, case, cast, false, func, literal, nulls_last, or_, select
 from sqlalchemy.orm import Session
 
 from annotator.errors import UserError
@@ -43,6 +43,7 @@ IN_REVIEW: dict[str, ColumnElement[bool]] = {
     "disputed": Frame.errand == Errand.DISPUTED,
     "flagged": Frame.id.in_(select(Flag.frame_id).where(Flag.resolved_at.is_(None))),
 }
+IS_SUSPECT = Frame.suspicion >= LEAST_SUSPICION
 _LISTS = ("subject", "attribute", "state", "labeller", "source")
 _NUMBER = r"\s*(-?\d{0,9}\.?\d{1,9})?\s*"
 
@@ -100,10 +101,10 @@ class Filter(BaseModel):
         query, name = select(Frame.id).where(*self.conditions(session, dataset)), self.sort.removeprefix("-")
         if name not in SORTS and not name.startswith("attribute:"):
             raise UserError(f"Frames cannot be sorted by {name!r}. Choose from: {', '.join(SORTS)}, attribute:NAME.")
-        key = SORTS[name] if name in SORTS else _from_attribute(session, name.partition(":")[2])
-        ordered = key.desc() if self.sort.startswith("-") else key.asc()
+        keys = [SORTS[name]] if name in SORTS else _from_attribute(session, name.partition(":")[2])
+        ordered = [key.desc() if self.sort.startswith("-") else key.asc() for key in keys]
         query = query.outerjoin(Subject) if name == "subject" else query
-        return query.order_by(ordered) if name == "order" else query.order_by(ordered.nulls_last(), Frame.id)
+        return query.order_by(*(ordered if name == "order" else [*map(nulls_last, ordered), Frame.id]))
 
     def conditions(self, session: Session, dataset: Dataset) -> list[ColumnElement[bool]]:
         # Given a range of ids, SQLite reads the rows in their own order, which is seven times faster than by any other.
@@ -122,7 +123,7 @@ class Filter(BaseModel):
 
     def _others(self, session: Session, dataset: Dataset) -> list[ColumnElement[bool] | None]:
         assignee = select(User.id).where(User.name == self.assignee).scalar_subquery()
-        mixed = select(Frame.twin).where(Frame.dataset_id == dataset.id, Frame.id > 0, Frame.twin > 0, ~Frame.left_out)
+        mixed = select(Frame.twin).where(Frame.dataset_id == dataset.id, ~Frame.left_out, Frame.twin.is_not(None))
         mixed = mixed.group_by(Frame.twin).having(func.min(Frame.subject_id) < func.max(Frame.subject_id))
         twins = {None: None, "any": Frame.twin.is_not(None), "across": Frame.twin.in_(mixed.correlate(None))}
         return [
@@ -130,7 +131,7 @@ class Filter(BaseModel):
             IN_REVIEW[self.review] if self.review else None,
             Frame.assignee_id == (None if self.assignee == NONE else assignee) if self.assignee else None,
             _place_of(session, self.path, Frame.path) > 0 if self.path else None,
-            Frame.suspicion >= LEAST_SUSPICION if self.suspect else None,
+            IS_SUSPECT if self.suspect else None,
             Frame.twin == self.twins if isinstance(self.twins, int) else twins[self.twins],
             Frame.turn <= int(self.sample / 100 * (TURNS - 1)) if self.sample else None,
         ]
@@ -153,6 +154,11 @@ def _has_attribute(session: Session, name: str, value: str) -> ColumnElement[boo
     return place == 0 if value == NONE else place > 0
 
 
-def _from_attribute(session: Session, name: str) -> Any:
-    text = cast(Frame.attributes, String)
-    return func.substr(text, func.nullif(_place_of(session, f"{json.dumps(name)}: ", text), 0))
+def _from_attribute(session: Session, name: str) -> list[Any]:
+    """The number that its value begins with, or else 0, and then the JSON's text from the value on."""
+    text, sought = cast(Frame.attributes, String), f'{json.dumps(name)}: "'
+    rest = func.substr(text, func.nullif(_place_of(session, sought, text), 0) + len(sought))
+    if session.get_bind().dialect.name == "sqlite":  # whose cast reads as far as it can
+        return [cast(rest, Double), rest]
+    number = func.substring(rest, r"^(?:-?\d{1,99}(?:\.\d{1,99})?)?")
+    return [cast(case((number == "", "0"), else_=number), Double), rest]

@@ -13,7 +13,7 @@ from annotator.labelling.messages import pupil_json
 from annotator.learning.models import current_model
 from annotator.learning.proposals import is_due, propose_now
 from annotator.records.pupils import latest_revisions, standing_labels, stored_proposals
-from annotator.records.tables import LEAST_SUSPICION, Dataset, Errand, Frame
+from annotator.records.tables import Dataset, Errand, Frame
 from annotator.workspace import Workspace
 from ml.pupil import Kind
 
@@ -82,7 +82,7 @@ def frame_cards(session: Session, dataset: Dataset, frames: Sequence[Frame]) -> 
                 },
                 "blind": blind,
                 "aside": bool(frame.errand or frame.assignee_id),  # It has no place in the queue's order.
-                "doubt": frame.reason if (frame.suspicion or 0) >= LEAST_SUSPICION else None,
+                "doubt": frame.doubt,
                 "other": _other_opinion(session, frame) if frame.errand == Errand.DISPUTED else None,
             }
         )

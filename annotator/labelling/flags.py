@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from sqlalchemy import Row, exists, select, update
-from sqlalchemy.orm import Session, contains_eager
+from sqlalchemy import Exists, Row, exists, select, update
+from sqlalchemy.orm import Session, selectinload
 
 from annotator.records.pupils import FRAME_IDS
 from annotator.records.tables import Dataset, Flag, Frame, User, now
@@ -21,12 +21,13 @@ def flags_on(session: Session, frame_ids: list[int]) -> Sequence[Row[int, str, s
 
 
 def flags_in(session: Session, dataset: Dataset) -> list[Flag]:
-    query = _OPEN.join(Flag.frame).options(contains_eager(Flag.frame)).where(Frame.dataset_id == dataset.id)
-    return list(session.scalars(query))
+    return list(session.scalars(_OPEN.where(_is_in(dataset)).options(selectinload(Flag.frame))))
 
 
 def resolve_flag(session: Session, dataset: Dataset, flag_id: int) -> None:
-    is_here = exists().where(Frame.id == Flag.frame_id, Frame.dataset_id == dataset.id)
-    session.execute(
-        update(Flag).where(Flag.id == flag_id, is_here, Flag.resolved_at.is_(None)).values(resolved_at=now())
-    )
+    waiting = update(Flag).where(Flag.id == flag_id, _is_in(dataset), Flag.resolved_at.is_(None))
+    session.execute(waiting.values(resolved_at=now()))
+
+
+def _is_in(dataset: Dataset) -> Exists:
+    return exists().where(Frame.id == Flag.frame_id, Frame.dataset_id == dataset.id)

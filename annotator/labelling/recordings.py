@@ -82,12 +82,13 @@ def _is_one_of_several(session: Session, frame: Frame) -> bool:
 def _stills_beside(session: Session, frame: Frame) -> list[int]:
     """The single images of its folder, itself among them, by name, with frame2 before frame10."""
     folder = posixpath.join(posixpath.dirname(frame.path), "")
+    path = Frame.path.collate("BINARY" if session.get_bind().dialect.name == "sqlite" else "C")
     query = select(Frame.path, Frame.index, Frame.id).where(
         Frame.dataset_id == frame.dataset_id,
         Frame.time.is_(None),
         ~Frame.left_out | (Frame.id == frame.id),
-        # LIKE would ignore the letters' case on SQLite.
-        func.substr(Frame.path, 1, len(folder)) == folder,
+        path >= folder,
+        path < (f"{folder[:-1]}0" if folder else "\U0010ffff"),  # After "/" comes "0".
         ~func.substr(Frame.path, len(folder) + 1).contains("/"),
     )
     rows = session.connection().execute(query).all()

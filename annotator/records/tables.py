@@ -173,6 +173,11 @@ class Frame(Record):
         Index(None, "dataset_id", "labelled", "wait", "turn"),
         Index(None, "dataset_id", "id"),
         Index(None, "subject_id"),
+        # Pages count from these, without reading a row.
+        Index("ix_frames_counted", "dataset_id", "left_out", "labelled", "labeller", "reviewed", "errand"),
+        _partial_index("ix_frames_of_videos", "time IS NOT NULL", "dataset_id", "left_out", "path", "labelled", "time"),
+        _partial_index("ix_frames_twins", "twin IS NOT NULL", "dataset_id", "left_out", "twin", "subject_id"),
+        _partial_index("ix_frames_judged", "suspicion IS NOT NULL", "dataset_id", "left_out", "suspicion"),
         _partial_index("ix_frames_errands", "errand IS NOT NULL", "dataset_id", "errand", "id"),
         _partial_index(
             "ix_frames_assigned", "assignee_id IS NOT NULL", "dataset_id", "assignee_id", "labelled", "wait", "turn"
@@ -214,6 +219,11 @@ class Frame(Record):
     judged_by: Mapped[str | None]  # a hash of the model whose answer its label was compared with
 
     subject: Mapped[Subject | None] = relationship(lazy="joined", viewonly=True)
+
+    @property
+    def doubt(self) -> str | None:
+        """Why its label is suspect, if it is."""
+        return self.reason if (self.suspicion or 0) >= LEAST_SUSPICION else None
 
 
 class Look(Record):

@@ -22,8 +22,14 @@ def upgrade() -> None:
         op.create_table(table, sa.Column("id", sa.Integer(), primary_key=True), *parts)
     op.create_index("ix_guesses_key", "guesses", ["key"])
     op.create_index("ix_frames_subject_id", "frames", ["subject_id"])
+    op.create_index(
+        "ix_frames_counted", "frames", ["dataset_id", "left_out", "labelled", "labeller", "reviewed", "errand"]
+    )
     op.drop_index("ix_jobs_one_active", "jobs")
     for name, table, keys, condition in (
+        ("ix_frames_of_videos", "frames", "dataset_id left_out path labelled time", "time IS NOT NULL"),
+        ("ix_frames_twins", "frames", "dataset_id left_out twin subject_id", "twin IS NOT NULL"),
+        ("ix_frames_judged", "frames", "dataset_id left_out suspicion", "suspicion IS NOT NULL"),
         ("ix_frames_errands", "frames", "dataset_id errand id", "errand IS NOT NULL"),
         ("ix_frames_assigned", "frames", "dataset_id assignee_id labelled wait turn", "assignee_id IS NOT NULL"),
         ("ix_revisions_aside", "revisions", "dataset_id id", "in_conflict = true"),

@@ -314,3 +314,13 @@ def test_an_erased_subject_is_gone_for_good_and_no_restore_brings_them_back(lab,
     assert [path for path in files if any(each in path.read_bytes() for each in (b"secret-", digest.encode()))] == []
     lab.add(few / "a.png", "--prefix", "new")
     assert lab.records(Frame)[-1].id > 3
+
+
+def test_an_attribute_sorts_by_its_number_and_then_by_its_text(any_lab, eyes):
+    any_lab.add(eyes)
+    client, values = any_lab.client(), ["10", "low", "-2.5", "9 mm", "high", "9.5"]
+    for frame, value in enumerate(values, 1):
+        client.post("/api/datasets/set/edits", json={"action": "attribute", "value": f"lux={value}", "frames": [frame]})
+    for sort, order in (("attribute:lux", [3, 5, 2, 4, 6, 1, 7]), ("-attribute:lux", [1, 6, 4, 2, 5, 3, 7])):
+        frames = client.get(f"/api/datasets/set/frames?count=7&sort={sort}").json["frames"]
+        assert [frame["id"] for frame in frames] == order
