@@ -19,6 +19,7 @@ settings.load_profile("seeded")
 
 def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="Fail a test that would be skipped.")
+    parser.addoption("--postgresql", action="store_true", help="Run on PostgreSQL what would run on SQLite alone.")
 
 
 @pytest.hookimpl(wrapper=True)
@@ -37,20 +38,21 @@ def own_environment(monkeypatch):
 
 
 @pytest.fixture
-def lab(tmp_path, monkeypatch):
+def lab(request, tmp_path, monkeypatch):
     """An empty workspace, which is also the current folder."""
-    yield from _lab(tmp_path, monkeypatch)
+    on_postgresql = request.config.getoption("--postgresql") and not request.node.get_closest_marker("sqlite")
+    yield from _lab(request, tmp_path, monkeypatch, on_postgresql)
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])
 def any_lab(request, tmp_path, monkeypatch):
     """The same, once on each database."""
-    if request.param == "postgresql":
+    yield from _lab(request, tmp_path, monkeypatch, request.param == "postgresql")
+
+
+def _lab(request, tmp_path, monkeypatch, on_postgresql):
+    if on_postgresql:
         monkeypatch.setenv("ANNOTATOR_DATABASE_URL", services.new_database(request.getfixturevalue("postgresql")))
-    yield from _lab(tmp_path, monkeypatch)
-
-
-def _lab(tmp_path, monkeypatch):
     create_workspace(tmp_path / "workspace")
     lab = Lab(Workspace(tmp_path / "workspace"), tmp_path)
     monkeypatch.chdir(lab.root)

@@ -1,18 +1,15 @@
-"""Which broker wakes the workers: Redis if one is set, otherwise a folder in the workspace."""
+"""Which broker wakes the workers: Redis if one is set, otherwise each worker's own memory."""
 
 import os
 from typing import Any
 
 from annotator.errors import UserError
-from annotator.workspace import Workspace
 
 
-def broker_settings(workspace: Workspace) -> dict[str, Any]:
+def broker_settings() -> dict[str, Any]:
     if url := os.environ.get("ANNOTATOR_REDIS_URL"):
         if not url.startswith(("redis://", "rediss://")):
             raise UserError("ANNOTATOR_REDIS_URL must look like redis://HOST:6379/0, or be unset.")
         return {"broker_url": url}
-    folder = workspace.home / "broker"
-    folder.mkdir(exist_ok=True)
-    folders = dict.fromkeys(("data_folder_in", "data_folder_out", "control_folder"), str(folder))
-    return {"broker_url": "filesystem://localhost", "broker_transport_options": folders | {"polling_interval": 0.1}}
+    # Each worker looks for jobs itself. A broker on the disk would be left with half a message by a full one.
+    return {"broker_url": "memory://localhost", "broker_transport_options": {"polling_interval": 0.1}}

@@ -38,7 +38,7 @@ class Worker:
         self._signs = [sign_of(workspace, secrets.token_hex(6), queue) for queue in queues]
         self._celery = Celery("annotator", set_as_current=False)
         self._celery.conf.update(
-            broker_settings(workspace),
+            broker_settings(),
             task_default_queue=self._queue(queues[0]),
             task_ignore_result=True,
             task_publish_retry=False,  # A lost wake-up is sent again anyway.

@@ -83,7 +83,7 @@ class _ArbiterWithWorker(Arbiter):  # type: ignore[misc]
 
 
 def serve(workspace: Workspace, wanted: Listening, with_worker: bool, say: Callable[[str], None]) -> None:
-    broker_settings(workspace)  # A wrong setting is reported here, not by a worker that dies over and over.
+    broker_settings()  # A wrong setting is reported here, not by a worker that dies over and over.
     host, public = wanted.host, urlsplit(wanted.public_url or "")
     if wanted.public_url and (public.scheme != "https" or not public.hostname or public.path.strip("/")):
         raise UserError("--public-url is the proxy's address, such as https://labels.example.org, with no path.")

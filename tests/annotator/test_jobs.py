@@ -9,6 +9,7 @@ from subprocess import PIPE
 
 import psutil
 import pytest
+import redis
 
 from annotator.jobs import ledger
 from annotator.jobs.crew import sign_of
@@ -52,7 +53,8 @@ def test_the_same_tasks_run_on_redis(any_lab, few, redis_url, monkeypatch):
     )
     assert len(any_lab.records(StoredPrediction)) == 1
     assert list(any_lab.workspace.uploads.iterdir()) == []
-    assert not (any_lab.workspace.home / "broker").exists()
+    with redis.Redis.from_url(redis_url) as server:
+        assert server.info("commandstats")["cmdstat_lpush"]["calls"] >= 3
 
 
 def test_a_job_goes_on_after_a_kill_or_a_stop_and_can_be_cancelled(lab, eyes):
