@@ -39,36 +39,34 @@ def signature(frame: Array) -> Array:
 
 def alike_pairs(signatures: Array, least: float = ALIKE) -> Iterator[Pairs]:
     """Some come more than once. Only frames of one region are compared, so time grows about as their number does."""
-    for members in _regions(signatures):
-        vectors, rows = signatures[members].astype(np.float32), max(1, _BLOCK // len(members))
-        for start in range(0, len(members), rows):
-            likeness = vectors[start : start + rows] @ vectors[start:].T
-            first, second = np.nonzero(likeness >= least)
-            first, second = first[first < second], second[first < second]
-            yield members[start + first], members[start + second], likeness[first, second]
+    for own, members, likeness in _blocks(signatures):
+        first, second = np.nonzero((likeness >= least) & (own[:, None] < members))
+        yield own[first], members[second], likeness[first, second]
 
 
 def nearest(signatures: Array, count: int, least: float) -> tuple[Array, Array]:
     """For each frame, up to `count` others that are most like it and their likeness; -1 and 0 where there are fewer."""
     found, likeness = np.full((len(signatures), count), -1), np.zeros((len(signatures), count), np.float32)
+    for own, members, block in _blocks(signatures):
+        lines = np.arange(len(own))
+        for _ in range(count):
+            best = block.argmax(axis=1)
+            value, block[lines, best] = block[lines, best], 0
+            weakest, is_known = likeness[own].argmin(axis=1), (found[own] == members[best, None]).any(axis=1)
+            is_new = (value > np.maximum(least, likeness[own, weakest])) & ~is_known
+            places = own[is_new], weakest[is_new]
+            found[places], likeness[places] = members[best[is_new]], value[is_new]
+    return found, likeness
+
+
+def _blocks(signatures: Array) -> Iterator[tuple[Array, Array, Array]]:
+    """Some frames of a region, all its frames, and the likeness of each to each; 0 to itself."""
     for members in _regions(signatures):
         vectors, rows = signatures[members].astype(np.float32), max(1, _BLOCK // len(members))
         for start in range(0, len(members), rows):
-            own, block = members[start : start + rows], vectors[start : start + rows] @ vectors.T
-            lines = np.arange(len(own))
-            block[lines, start + lines] = 0
-            for _ in range(count):
-                best = block.argmax(axis=1)
-                value, block[lines, best] = block[lines, best], 0
-                weakest = likeness[own].argmin(axis=1)
-                is_new = (value > np.maximum(least, likeness[own, weakest])) & (found[own] != members[best, None]).all(
-                    axis=1
-                )
-                found[own[is_new], weakest[is_new]], likeness[own[is_new], weakest[is_new]] = (
-                    members[best[is_new]],
-                    value[is_new],
-                )
-    return found, likeness
+            block = vectors[start : start + rows] @ vectors.T
+            np.fill_diagonal(block[:, start:], 0)
+            yield members[start : start + rows], members, block
 
 
 def joined(count: int, links: Iterable[tuple[Array, Array]]) -> Array:

@@ -1,12 +1,14 @@
 import os
 import shutil
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
 from annotator.demo import write_rendered
+from annotator.records.database import Database
 from annotator.workspace import Workspace
 from annotator.workspace.create import create_workspace
 from benchmarks import services
@@ -53,7 +55,7 @@ def any_lab(request, tmp_path, monkeypatch):
 def _lab(request, tmp_path, monkeypatch, on_postgresql):
     if on_postgresql:
         monkeypatch.setenv("ANNOTATOR_DATABASE_URL", services.new_database(request.getfixturevalue("postgresql")))
-    create_workspace(tmp_path / "workspace")
+    shutil.copytree(request.getfixturevalue("blank"), tmp_path / "workspace")
     lab = Lab(Workspace(tmp_path / "workspace"), tmp_path)
     monkeypatch.chdir(lab.root)
     yield lab
@@ -61,10 +63,20 @@ def _lab(request, tmp_path, monkeypatch, on_postgresql):
 
 
 @pytest.fixture(scope="session")
+def blank(tmp_path_factory):
+    """Copying a workspace is quicker than making one."""
+    create_workspace(root := tmp_path_factory.mktemp("blank"))
+    Workspace(root, sqlite=True).database.close()
+    return root
+
+
+@pytest.fixture(scope="session")
 def postgresql():
     if not services.INITDB:
         pytest.skip("PostgreSQL is not installed")
     with services.postgresql("-F") as server:
+        with closing(Database(f"{server.url}/template1")) as template:  # which each new database is a copy of
+            template.upgrade()
         yield server.url
 
 

@@ -1,8 +1,10 @@
 """Users and their roles. An administrator owns every dataset, and alone makes datasets and versions."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 from sqlalchemy import bindparam, delete, select, update
+from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
 from annotator.datasets import all_datasets, get_dataset
@@ -28,10 +30,11 @@ def add_user(session: Session, name: str) -> User:
     """Or brings back one who was removed, without their rights."""
     if not (0 < len(name) <= 64 and name.isprintable() and name == name.strip()):
         raise UserError(f"{name!r} cannot name a user. Use 1 to 64 printable characters.")
-    user = find_user(session, name) or User(name=name)
+    if not find_user(session, name):
+        with suppress(IntegrityError), session.begin_nested():  # On PostgreSQL another process may be quicker.
+            session.add(User(name=name))
+    user = session.scalars(select(User).where(User.name == name)).one()
     user.removed_at = None
-    session.add(user)
-    session.flush()
     return user
 
 

@@ -32,11 +32,8 @@ class Pull:
     @property
     def share(self) -> float | None:
         """Of the way from where a person would have put the label to the proposal."""
-        return (
-            1 - self.shown_distance / self.hidden_distance
-            if self.hidden_distance and self.shown_distance is not None
-            else None
-        )
+        shown, hidden = self.shown_distance, self.hidden_distance
+        return 1 - shown / hidden if hidden and shown is not None else None
 
 
 @dataclass(frozen=True)

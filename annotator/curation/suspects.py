@@ -107,10 +107,8 @@ def _answers(
         return workspace.frames.grey(*frame[1:])
 
     if frames:
-        model, after_fork = (
-            get_architecture(name).load(folder, dataset.kind, gpu=True),
-            None if has_gpu() else lambda: None,
-        )
+        model = get_architecture(name).load(folder, dataset.kind, gpu=True)
+        after_fork = None if has_gpu() else lambda: None
         items = ((frame.id, frame.digest, frame.index) for frame in frames)
         for some in chunks(predict_stream(model, items, read, cores if len(frames) > 200 else 1, after_fork), 500):
             yield {frame[0]: proposal for frame, proposal in some}

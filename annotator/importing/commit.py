@@ -24,6 +24,7 @@ from annotator.records.tables import Dataset, Frame, Revision
 from ml.pupil import Eye, Kind, Prediction
 
 Entries = Mapping[int, Mapping[Eye, Entry]]  # by frame
+_SIDES = {"l": Eye.LEFT, "left": Eye.LEFT, "r": Eye.RIGHT, "right": Eye.RIGHT}
 
 
 def commit(session: Session, dataset: Dataset, incoming: Iterable[IncomingFrame]) -> Summary:
@@ -88,11 +89,7 @@ def _write_frames(session: Session, dataset: Dataset, frames: Sequence[IncomingF
 def _attributes(frame: IncomingFrame, kind: Kind) -> dict[str, str]:
     """A frame has one value per attribute, so where a face's two rows differ each gets a name of its own."""
     found = {name: value for name, value in frame.described.items() if name not in ("subject", SIDE)}
-    if kind == Kind.EYE and (
-        side := {"l": Eye.LEFT, "r": Eye.RIGHT}.get(
-            frame.described.get(SIDE, "").lower().removesuffix("eft").removesuffix("ight")
-        )
-    ):
+    if kind == Kind.EYE and (side := _SIDES.get(frame.described.get(SIDE, "").lower())):
         found[SIDE] = side.value
     for eye, entry in frame.entries.items():
         is_guess = entry.label.source == Source.PREDICTED

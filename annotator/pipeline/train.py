@@ -5,6 +5,7 @@ import signal
 from collections.abc import Callable, MutableSequence
 from concurrent.futures import FIRST_EXCEPTION, ProcessPoolExecutor, wait
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 
 from annotator.cores import core_count, use_threads
@@ -46,11 +47,12 @@ def train_folds(root: Path, name: str, model: str, progress: Progress) -> None:
     if not wanted:
         return
     if workspace := shared_workspace(root):
-        train_on_workers(
-            workspace, name, model, {fold: weights_folder(root, name, model, fold) for fold in wanted}, progress
-        )
+        folders = {fold: weights_folder(root, name, model, fold) for fold in wanted}
+        train_on_workers(workspace, name, model, folders, progress)
         return
-    context = multiprocessing.get_context("spawn")
+    for slow in ("torch", "torch._dynamo"):  # Once, and not in each process. Making an optimiser loads the second.
+        import_module(slow)
+    context = multiprocessing.get_context("fork")
     shares = context.RawArray("d", len(wanted))
     with ProcessPoolExecutor(_processes(len(wanted)), context, _start_process, (shares,)) as pool:
         runs = [pool.submit(_train_in_process, root, name, model, fold, place) for place, fold in enumerate(wanted)]
@@ -78,6 +80,7 @@ def _start_process(shares: MutableSequence[float]) -> None:
     global _shares
     _shares = shares
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent hears Ctrl-C, and ends this process.
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
     end_with_parent()  # Weights written after a kill would mix with the next run's.
     use_threads(1)
 
@@ -99,12 +102,8 @@ def train_one(
         ]
         snapshot.open_images()
         try:
-            school(
-                get_architecture(model),
-                lessons,
-                folder,
-                Course(snapshot.kind, params.steps, params.seed, progress=report),
-            )
+            course = Course(snapshot.kind, params.steps, params.seed, progress=report)
+            school(get_architecture(model), lessons, folder, course)
             forget_trial(folder)
             write_card(folder, model, snapshot.kind)
         except NothingToLearnError as error:  # One such dataset must not stop the others.

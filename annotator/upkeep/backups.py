@@ -57,10 +57,8 @@ def back_up(workspace: Workspace, folder: Path, progress: Progress) -> str:
             with workspace.database.reading() as session:
                 copy_rows(session, copy, progress)
             with copy.reading() as session:
-                digests, models = (
-                    set(session.scalars(select(Frame.digest))),
-                    set(session.scalars(select(Model.folder))) - {None},
-                )
+                digests = set(session.scalars(select(Frame.digest)))
+                models = set(session.scalars(select(Model.folder))) - {None}
         finally:
             copy.close()
         stored = {f"{digest[:2]}/{digest}" for digest in digests}
@@ -143,9 +141,8 @@ def restore_backup(folder: Path, root: Path, progress: Progress) -> int:
         git(root, "reset", "--quiet", "--hard")
         shutil.copytree(folder / "settings", root, dirs_exist_ok=True)
         shutil.copy(folder / "secret", home / "secret")
-        shutil.copy(
-            folder / _DATABASE, own := home / "restored.db"
-        )  # An older release's is migrated, and not in place.
+        own = home / "restored.db"  # An older release's is migrated, and not in place.
+        shutil.copy(folder / _DATABASE, own)
         workspace, source = Workspace(root), Database(own)
         try:
             source.migrate(workspace.lock("migrate"))

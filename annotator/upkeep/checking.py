@@ -67,9 +67,8 @@ def _in_frames(workspace: Workspace, session: Session, dataset: Dataset, progres
 
 
 def _in_models(workspace: Workspace, session: Session, dataset: Dataset) -> Iterator[str]:
-    for model in {
-        model.folder: model for model in model_history(session, dataset) if model.verdict != DELETED
-    }.values():
+    by_folder = {model.folder: model for model in model_history(session, dataset) if model.verdict != DELETED}
+    for model in by_folder.values():
         try:
             load_model(workspace, model, dataset.kind)
         except Exception as error:  # ONNX Runtime's have no common type.

@@ -20,11 +20,8 @@ def copy_rows(source: Session, target: Database, progress: Progress) -> None:
             raise UserError("The database to copy into is in use already. Make a new, empty one.")
         done = 0
         for table in tables:
-            for rows in (
-                source.execute(select(table).order_by(table.c.id).execution_options(yield_per=_CHUNK))
-                .mappings()
-                .partitions()
-            ):
+            query = select(table).order_by(table.c.id).execution_options(yield_per=_CHUNK)
+            for rows in source.execute(query).mappings().partitions():
                 session.connection().execute(table.insert(), list(map(dict, rows)))
                 progress("Copying the database", (done := done + len(rows)) / sum(counts.values()))
             if session.scalar(select(func.count()).select_from(table)) != counts[table]:

@@ -47,6 +47,7 @@ _HEADERS = {
     "Referrer-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
 }
+_STATUSES: dict[type[Exception], int] = {NotFoundError: 404, TooManyError: 429}
 _log = logging.getLogger(__name__)
 
 
@@ -105,9 +106,7 @@ def _explain(error: Exception) -> ResponseReturnValue:
         return _refusal(error.code or 500, error.description or "")
     if isinstance(error, ValidationError):
         return _refusal(400, first_fault(error))
-    return _refusal(
-        404 if isinstance(error, NotFoundError) else 429 if isinstance(error, TooManyError) else 400, str(error)
-    )
+    return _refusal(_STATUSES.get(type(error), 400), str(error))
 
 
 def _ask_to_wait(error: Exception) -> ResponseReturnValue:
@@ -118,9 +117,8 @@ def _ask_to_wait(error: Exception) -> ResponseReturnValue:
 def _refusal(status: int, message: str) -> ResponseReturnValue:
     if request.path.startswith("/api/") or g.get("by_token"):
         return jsonify(error=message), status
-    return render_template(
-        "error.html" if g.get("user") and status != 401 else "signed_out.html", message=message
-    ), status
+    page = "error.html" if g.get("user") and status != 401 else "signed_out.html"
+    return render_template(page, message=message), status
 
 
 def _add_headers(response: Response) -> Response:

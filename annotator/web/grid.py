@@ -76,11 +76,8 @@ def thumbnail(frame_id: int) -> ResponseReturnValue:
 @blueprint.post("/api/datasets/<name>/edits")
 @needs(Role.REVIEWER)
 def edit(name: str) -> ResponseReturnValue:
-    wanted, workspace, dataset = (
-        edits.Request.model_validate_json(request.get_data()),
-        current.workspace(),
-        current.dataset(name),
-    )
+    wanted = edits.Request.model_validate_json(request.get_data())
+    workspace, dataset = current.workspace(), current.dataset(name)
     if wanted.action not in _FOR_REVIEWERS:
         current.require(Role.OWNER)
     with workspace.database.reading() as session:
@@ -138,6 +135,5 @@ def _filter() -> Filter:
 
 
 def _job(name: str, arguments: dict[str, object]) -> int:
-    return ledger.request(
-        current.workspace(), JobKind.EDIT, arguments | {"dataset": name, "user": current.user().name}
-    ).id
+    arguments |= {"dataset": name, "user": current.user().name}
+    return ledger.request(current.workspace(), JobKind.EDIT, arguments).id

@@ -43,13 +43,11 @@ def overview() -> str:
             for each in owned
         ]
         names = {each.name for each in owned}
-        jobs = [job for job in ledger.recent_jobs(session) if current.user().is_admin or _dataset_of(job) in names][
-            :_MOST_LISTED
-        ]
+        jobs = [job for job in ledger.recent_jobs(session) if current.user().is_admin or _dataset_of(job) in names]
     return render_template(
         "jobs.html",
         rows=rows,
-        jobs=jobs,
+        jobs=jobs[:_MOST_LISTED],
         unserved=unserved_queues(current.workspace()),
         deleted=DELETED,
         architectures=ARCHITECTURES,

@@ -76,12 +76,9 @@ def description() -> ResponseReturnValue:
                 for is_int, name in _ARGUMENT.findall(rule.rule)
             ]
             need = current_app.view_functions[rule.endpoint].need  # type: ignore[union-attr]
-            operation = {"operationId": rule.endpoint, "description": f"Needs: {need}."} | _operation(
-                route, named, components
-            )
-            paths.setdefault(_ARGUMENT.sub(r"{\2}", rule.rule), {})[
-                "post" if "POST" in (rule.methods or ()) else "get"
-            ] = operation
+            path, method = _ARGUMENT.sub(r"{\2}", rule.rule), "post" if "POST" in (rule.methods or ()) else "get"
+            about = {"operationId": rule.endpoint, "description": f"Needs: {need}."}
+            paths.setdefault(path, {})[method] = about | _operation(route, named, components)
     return {
         "openapi": "3.1.0",
         "info": {"title": "pupil-annotator", "version": version("pupil-annotator")},

@@ -34,11 +34,8 @@ def page(name: str, invitation: tuple[str, str] | None = None) -> str:
 @needs(Role.OWNER)
 def change(name: str) -> ResponseReturnValue:
     """Only a new user gets a link: with one for somebody else, an owner could reach that person's other datasets."""
-    wanted, workspace, link = (
-        _Membership.model_validate({key: text.strip() for key, text in request.form.items() if text}),
-        current.workspace(),
-        None,
-    )
+    wanted = _Membership.model_validate({key: text.strip() for key, text in request.form.items() if text})
+    workspace, link = current.workspace(), None
     with workspace.database.writing() as session:
         user = users.find_user(session, wanted.user)
         if user and (user.is_admin or user.id == current.user().id):

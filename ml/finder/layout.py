@@ -7,7 +7,7 @@ import numpy as np
 from ml.pupil import Array
 from ml.window import Window, from_cells
 
-FRAME_PIXELS, FACE_PIXELS, CELL = 96, 64, 4
+FRAME_PIXELS, FACE_PIXELS = 96, 64
 TYPICAL_SPAN = 4.0  # cells between the eyes
 _FACE_SPANS = 3.6  # a face's window, in distances between the eyes
 _BELOW_EYES = 0.3

@@ -3,13 +3,15 @@
 import json
 import shutil
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import pytest
 
 from annotator.jobs.planner import Planner
+from annotator.jobs.work import WORK
+from annotator.progress import silent
 from annotator.records.tables import Dataset, Job, Model, StoredPrediction
-from benchmarks.services import wait_for
 from ml.deeppupil import settings as deeppupil
 from ml.resdensedilate import settings as resdensedilate
 from tests.lab import queue, read_rows
@@ -109,14 +111,19 @@ def test_fast_goes_on_learning_until_the_chosen_model_has_labels_enough(any_lab,
     assert [model.title for model in lab.records(Model)] == ["starter"]
 
 
-def test_the_worker_trains_the_chosen_model_and_proposes_with_it(lab, few):
+def test_the_jobs_train_the_chosen_model_and_propose_with_it(lab, few, monkeypatch):
+    monkeypatch.setattr("annotator.jobs.work._LIVE_STEPS", 2)
     (few / "labels.csv").write_text("image,x,y\na.png,160,120")
     lab.add(few)
     choose(lab, "deeppupil-paper")  # Fifteen epochs of one label are one step.
     lab.client().post("/datasets/set/train")
-    lab.start("worker")
-    wait_for(lambda: [prediction.model_id for prediction in lab.records(StoredPrediction)].count(2) == 2, 600)
-    assert trainings(lab) == [("deeppupil-paper", "done")]
+    for kind in ("train", "propose"):
+        job = lab.records(Job)[-1]
+        with ThreadPoolExecutor(1) as pool:  # A training lowers its thread's priority for good.
+            pool.submit(WORK[kind], lab.workspace, job, silent).result()
+        Planner(lab.workspace).plan()
+    assert lab.records(Model)[-1].architecture == "deeppupil-paper"
+    assert [prediction.model_id for prediction in lab.records(StoredPrediction)] == [2, 2]
 
 
 def test_the_pipeline_cross_validates_a_named_model_and_passes_over_a_set_that_cannot_teach_it(lab, eyes):

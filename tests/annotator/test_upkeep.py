@@ -52,6 +52,7 @@ def test_a_backup_made_while_people_label_comes_back_whole(any_lab, few, monkeyp
     again.close()
 
 
+@pytest.mark.sqlite
 def test_a_lost_database_does_not_empty_the_backup_and_a_damaged_backup_is_named(lab, few):
     lab.add(few)
     lab.run("backup", backup := lab.scratch / "backup")
@@ -65,6 +66,7 @@ def test_a_lost_database_does_not_empty_the_backup_and_a_damaged_backup_is_named
     assert "damaged or not at all: 1." in lab.run("restore-backup", backup, lab.scratch / "again", status=1)
 
 
+@pytest.mark.sqlite
 def test_a_workspace_moves_to_postgresql_and_a_server_left_behind_accepts_nothing(
     lab, eyes, few, postgresql, monkeypatch
 ):

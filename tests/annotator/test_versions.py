@@ -41,6 +41,7 @@ def descriptions(lab):
     return [(frame.subject.name, frame.attributes, frame.left_out) for frame in lab.records(Frame)]
 
 
+@pytest.mark.sqlite
 def test_a_version_is_shared_restored_and_labelled_on(lab, eyes, tmp_path, monkeypatch):
     lab.add(eyes)
     client = lab.client()
@@ -133,6 +134,7 @@ def test_going_back_loses_no_label_and_any_version_can_be_exported_and_compared(
     assert "dvc pull" in lab.run("export", "out", "--dataset", "set", "--version", "v2", status=1)
 
 
+@pytest.mark.sqlite
 def test_a_pulled_snapshot_is_never_replaced_by_less_and_a_restore_displaces_no_label(
     small, few, tmp_path, monkeypatch
 ):
@@ -164,6 +166,7 @@ def test_a_pulled_snapshot_is_never_replaced_by_less_and_a_restore_displaces_no_
     assert "2 frames and 5 revisions that the database lacks" in lab.run("stage", "snapshot", "set", status=1)
 
 
+@pytest.mark.sqlite
 def test_subjects_attributes_and_leaving_out_travel_both_ways_and_none_is_reverted(small, tmp_path, monkeypatch):
     def hand_over(giver, taker):
         monkeypatch.chdir(giver.root)
@@ -248,6 +251,7 @@ def test_a_remotes_password_is_kept_out_of_git(small):
     assert not secret_setting("url = ssh://lab@host:22/store\nask_password = true\npassword =\nuser = lab")
 
 
+@pytest.mark.sqlite
 def test_a_damaged_snapshot_is_named_and_restores_nothing(small):
     small.run("stage", "snapshot", "set")
     small.workspace.database.engine.dispose()
