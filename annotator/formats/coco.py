@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import Field
 from pydantic_core import to_json
 
-from annotator.errors import UserError
+from annotator.errors import UserError, at
 from annotator.formats import shapes
 from annotator.formats.json_items import Loose, checked, items
 from annotator.formats.reading import LabelFile, Mark, Note
@@ -56,7 +56,11 @@ def recognises(name: str, head: bytes) -> bool:
 
 
 def read(file: LabelFile) -> Iterator[Note]:
-    categories = {each.id: each for each in (checked(_Category, item) for item in items(file, "categories.item"))}
+    categories = {}
+    for number, item in enumerate(items(file, "categories.item"), 1):
+        with at(f"category {number}"):
+            category = checked(_Category, item)
+        categories[category.id] = category
     names: dict[str, str] = {}
     for number, item in enumerate(items(file, "images.item"), 1):
         with file.guard(place := f"image {number}"):

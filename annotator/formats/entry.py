@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 UNLABELLED = Label(Pupil())
 SIDE = "eye"  # In a set of close-ups, which eye a frame shows is kept as the attribute of this name.
+PATH = "imported_as"  # in an export's list of frames, the column of a frame's own path, where `image` is its file
 TIME = "time"  # the column of a video frame's seconds
 TRACE_COLUMNS = ("diameter", "area", "blink", "x_mm", "y_mm", "diameter_mm", "area_mm2")  # what `predict` adds to it
 

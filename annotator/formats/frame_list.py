@@ -3,17 +3,16 @@
 from collections.abc import Iterable
 
 from annotator.formats import shape_check, table
-from annotator.formats.entry import Entry, label_entries
+from annotator.formats.entry import PATH, Entry, label_entries
 from annotator.formats.writing import BaseWriter, File, Item
 from annotator.label import Label
 from ml.pupil import EYES, Pupil
 
 FILE_NAME = "frames.csv"
-PATH = "imported_as"  # the column of a frame's own path, where `image` is its file in the export
 
 
 def recognises(head: bytes) -> bool:
-    return PATH.encode() in head.partition(b"\n")[0]
+    return PATH.encode() in head.lower()
 
 
 class FrameList:

@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import IO, TypeVar
 
 from annotator.errors import UserError, at
-from annotator.formats.entry import UNLABELLED, Entry, label_entries
+from annotator.formats import shape_check
+from annotator.formats.entry import PATH, UNLABELLED, Entry, label_entries
 from annotator.formats.reading import LabelFile, Note
 from annotator.formats.spreadsheet import Sheet, as_text, csv_lines
 from annotator.formats.writing import CENTRE_ORIGIN, BaseWriter, Draft, File, Item, spaced
@@ -24,6 +25,7 @@ COLUMNS = (
     *("source", "labeller", "reviewed", "confidence"),
 )
 _READ_COLUMNS = {*COLUMNS, "mask"}
+_OUR_COLUMNS = {*_READ_COLUMNS, PATH, shape_check.COLUMN}  # in any letter case
 _EYES = {"left": Eye.LEFT, "right": Eye.RIGHT}
 _STATES = {state.value: state for state in State}
 _SOURCES = {source.value: source for source in Source}
@@ -49,7 +51,7 @@ def entries_in(
     file: IO[bytes], frames_only: bool = False, guard: Callable[[str], AbstractContextManager[None]] = at
 ) -> Iterator[Entry]:
     sheet = Sheet(file, "image")
-    names = [name.lower() if name.lower() in _READ_COLUMNS else name for name in sheet.header]
+    names = [name.lower() if name.lower() in _OUR_COLUMNS else name for name in sheet.header]
     if twice := [name for name, count in Counter(filter(None, names)).items() if count > 1]:
         raise UserError(f"the header has the column {twice[0]!r} twice")
     # pandas writes its index under an empty name.

@@ -21,6 +21,7 @@ from annotator.records.frames import add_frames
 from annotator.records.pupils import label_columns, revision_history, stored_proposals
 from annotator.records.standing import standing_columns, update_frames
 from annotator.records.tables import Dataset, Frame, Revision
+from annotator.wording import composed
 from ml.pupil import Eye, Kind, Prediction
 
 Entries = Mapping[int, Mapping[Eye, Entry]]  # by frame
@@ -47,7 +48,7 @@ def commit(session: Session, dataset: Dataset, incoming: Iterable[IncomingFrame]
 
 
 def _write_frames(session: Session, dataset: Dataset, frames: Sequence[IncomingFrame], added: Summary) -> list[int]:
-    names = [frame.subject or frame.described.get("subject") for frame in frames]
+    names = [frame.subject or composed(frame.described.get("subject", "")) for frame in frames]
     subjects = subject_ids(session, dataset, set(filter(None, names)))
     query = select(Frame.path, Frame.index, Frame.id, Frame.digest, Frame.subject_id, Frame.attributes).where(
         Frame.dataset_id == dataset.id,
@@ -60,7 +61,7 @@ def _write_frames(session: Session, dataset: Dataset, frames: Sequence[IncomingF
     }
     new, changed = [], []
     for frame, name in zip(frames, names, strict=True):
-        subject_id, attributes = subjects.get(name or ""), _attributes(frame, dataset.kind)
+        subject_id, attributes = subjects.get(name), _attributes(frame, dataset.kind)
         added.attributes |= attributes.keys() - {SIDE}
         if known := existing.get((frame.path, frame.index)):
             if known.digest != frame.picture.digest:

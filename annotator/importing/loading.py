@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from annotator.errors import UserError, at
-from annotator.formats import frame_list, shape_check
+from annotator.formats import shape_check
 from annotator.formats.assembly import assemble
 from annotator.formats.classes import Roles
-from annotator.formats.entry import TIME, Entry
+from annotator.formats.entry import PATH, TIME, Entry
 from annotator.formats.reading import Note
 from annotator.formats.shapes import traced
 from annotator.frames.images import PAGED_SUFFIXES, page_count, page_sizes, read_grey
@@ -25,6 +25,7 @@ from annotator.importing.options import Options
 from annotator.label import Label, Source
 from annotator.labelling.limits import check_pupil
 from annotator.progress import Progress
+from annotator.wording import composed
 from ml.pupil import Array, Eye, Kind, Pupil, State
 
 _MOST_CLASSES = 8
@@ -196,7 +197,7 @@ class Loader:
         if foreign := [each for each in notes if not each.note.entry or each.is_list]:
             entries = self._assembled(foreign, frame) | entries
         subjects = [each.note.entry.subject if each.note.entry else each.note.subject for each in (*notes, *general)]
-        if len(named := list(dict.fromkeys(filter(None, subjects)))) > 1:
+        if len(named := list(dict.fromkeys(map(composed, filter(None, subjects))))) > 1:
             raise UserError(
                 f"{notes[-1].where}: the subject is {named[1]!r}, but {named[0]!r} in another row for this frame"
             )
@@ -247,7 +248,7 @@ class Loader:
                     )
                     label = Label(pupil, source, labeller or label.labeller)
                     confidence = made.confidence if confidence is None else confidence
-                ours = frame_list.PATH, shape_check.COLUMN
+                ours = PATH, shape_check.COLUMN
                 attributes = {name: value for name, value in row.attributes.items() if name not in ours}
                 entries[eye] = self._checked(
                     Entry(frame.path, 0, None, eye, label, confidence, attributes, copy_of=copy_of), frame.picture

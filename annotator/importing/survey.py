@@ -12,8 +12,9 @@ from pathlib import Path, PurePosixPath
 from typing import IO
 
 from annotator.errors import UserError, at
-from annotator.formats import FORMATS, frame_list, table
+from annotator.formats import FORMATS, table
 from annotator.formats.classes import MAX_CLASSES
+from annotator.formats.entry import PATH
 from annotator.formats.reading import Note, Sort
 from annotator.frames.images import SUFFIXES
 from annotator.frames.paths import ANY_VIDEO, REGION, clean_path, is_video, region_of, still_of
@@ -157,7 +158,7 @@ class Survey:
             name = posixpath.join(folder, note.entry.image)
             media = catalog.exactly(number, name) or self._on_disk(number, bundle, [name])
             if source.is_list:
-                references = [clean_path(note.entry.attributes.get(frame_list.PATH, note.entry.image))]
+                references = [clean_path(note.entry.attributes.get(PATH, note.entry.image))]
                 if media and not (still_of(references[0]) and self._video_of(references[0], number)):
                     catalog.rename(number, name, path := self._prefixes[number] + references[0])
                     return media._replace(path=path), note

@@ -103,6 +103,17 @@ def test_states_are_in_the_formats_own_file_too(lab, eyes, name):
     assert sorted(row["state"] for row in lab.rows("again")) == sorted(row["state"] for row in lab.rows())
 
 
+def test_a_list_of_frames_still_gives_its_subjects_after_a_spreadsheet_has_had_it(lab, few):
+    (few / "labels.csv").write_text("image,subject,x,y\na.png,Zo\u00eb,5,6\nb.png,Zoe\u0308,7,8")
+    lab.add(few)
+    listing = (out := lab.export("set", "--format", "coco")) / "frames.csv"
+    header, _, rows = listing.read_text().partition("\n")
+    listing.write_text(f"Our frames\n\n{header.upper()}\n{rows}")
+    lab.add(out, dataset="again")
+    assert lab.rows("again") == lab.rows()
+    assert [row.get("subject") for row in lab.rows()] == ["Zo\u00eb", "Zo\u00eb", None]
+
+
 @pytest.mark.parametrize("name", WRITABLE)
 def test_predictions_go_out_only_on_request_and_never_come_back_as_labels(lab, few, name):
     (few / "labels.csv").write_text("image,state,x,y,rx,ry\na.png,open,50,60,7,8")
