@@ -46,9 +46,13 @@ class Database:
             self._turn = nullcontext()
         self._hasty = self.engine.execution_options(hasty=True)
 
-    def reading(self) -> Session:
+    @contextmanager
+    def reading(self) -> Iterator[Session]:
         """Sees one moment's data throughout, and blocks no writer."""
-        return Session(self._reader)
+        with Session(self._reader) as session:
+            yield session
+            if not self.is_sqlite and session.in_transaction():  # At a rollback, psycopg drops its prepared statements.
+                session.connection().commit()
 
     @contextmanager
     def writing(self, durable: bool = True) -> Iterator[Session]:
