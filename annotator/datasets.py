@@ -17,6 +17,7 @@ from ml.pupil import Eye, Kind, Pupil
 from ml.registry import DEFAULT_MODEL
 
 NAME_PATTERN = r"[A-Za-z0-9][A-Za-z0-9_\-]{0,63}"  # A name becomes a folder, a DVC stage and a word in a command.
+GONE = " (deleted, "  # in the name of one that is
 _CHUNK = 1000
 _BY_NAME = select(Dataset).where(Dataset.name == bindparam("name"))
 
@@ -62,7 +63,7 @@ def check_name(name: str) -> None:
 
 
 def all_datasets(session: Session) -> list[Dataset]:
-    return list(session.scalars(select(Dataset).order_by(Dataset.name)))
+    return list(session.scalars(select(Dataset).where(~Dataset.name.contains(GONE)).order_by(Dataset.name)))
 
 
 def find_dataset(session: Session, name: str) -> Dataset | None:
@@ -73,7 +74,11 @@ def get_dataset(session: Session, name: str) -> Dataset:
     if dataset := find_dataset(session, name):
         return dataset
     names = ", ".join(dataset.name for dataset in all_datasets(session))
-    advice = f"The workspace has: {names}." if names else "Make one with `annotator import`."
+    advice = (
+        f"The workspace has: {names}."
+        if names
+        else "Make one with `annotator import`, or in a clone with `annotator restore`."
+    )
     raise NotFoundError(f"There is no dataset named {name!r}. {advice}")
 
 

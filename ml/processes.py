@@ -40,14 +40,14 @@ def in_order(
         yield from ((batch, future.result()) for batch, future in running)
 
 
-def end_with_parent() -> None:
-    """Has this process end at once when the one that started it has died."""
-    parent = os.getppid()
+def end_with_parent(parent: int | None = None, by: signal.Signals = signal.SIGKILL) -> None:
+    """Has this process end when the one that started it has died."""
+    parent = parent or os.getppid()
 
     def watch() -> None:
         while os.getppid() == parent:
             time.sleep(0.1)
-        os._exit(1)
+        os.kill(os.getpid(), by)
 
     threading.Thread(target=watch, daemon=True).start()
 

@@ -41,3 +41,4 @@ function update(old, fresh) {
 outbox.addEventListener("change", showUnsent);
 showUnsent();
 if (byId("live")) keepFresh(byId("live"));
+document.getElementById("back")?.addEventListener("click", () => history.back()); // to a form as it was filled in

@@ -17,7 +17,7 @@ for command in (
     *(data.init, data.import_, data.export, data.demo),
     *(serving.serve, serving.worker, serving.backup, serving.restore_backup, serving.move_database, serving.check),
     *(accounts.link, accounts.users, accounts.role, accounts.password, accounts.remove_user, accounts.token),
-    *(curation.suspects, curation.duplicates, curation.statistics, curation.erase),
+    *(curation.suspects, curation.duplicates, curation.statistics, curation.erase, curation.delete_dataset),
     *(learning.train, learning.predict, learning.export_model, learning.delete_model, learning.train_starter),
     *(versions.version, versions.versions, versions.changes, versions.card, versions.restore, versions.adopt),
     stages.stage,

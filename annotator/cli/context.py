@@ -64,6 +64,8 @@ class Group(click.Group):
         signal.signal(signal.SIGTERM, signal.default_int_handler)  # Clean up as after Ctrl-C.
         try:
             return super().invoke(ctx)
+        except BrokenPipeError:  # as into `head`; Click ends quietly
+            raise
         except (UserError, OSError) as error:
             raise click.ClickException(str(error)) from error
         except Exception as error:

@@ -97,11 +97,35 @@ def erase(subject: str, dataset: str, yes: bool) -> None:
     workspace, chosen = open_dataset(dataset)
     with workspace.database.reading() as session:
         frames = counted(len(frames_of(session, chosen, subject)), "frame")
-    if not yes and click.prompt(f"This erases {frames} for good. To go on, type the subject's name").strip() != subject:
-        raise UserError("That is not the subject's name, so nothing is erased.")
+    if not yes:
+        _confirm(frames, "subject", subject)
     with progress_bar() as progress:
         said = erase_subject(workspace, chosen, subject, progress)
     click.echo(said)
+
+
+@click.command()
+@click.argument("name")
+@click.option("--yes", is_flag=True, help="Do not ask.")
+@workspace_option
+def delete_dataset(name: str, yes: bool) -> None:
+    """Erase a whole dataset for good."""
+    from annotator.curation import erasure
+    from annotator.datasets import tally
+    from annotator.wording import counted
+
+    workspace, chosen = open_dataset(name)
+    with workspace.database.reading() as session:
+        held = tally(session, chosen)
+    if not yes:
+        _confirm(f"{counted(held.frames, 'frame')}, {held.labelled:,} of them labelled,", "dataset", name)
+    erasure.delete_dataset(workspace, chosen)
+    click.echo(f"{name} is deleted. Versions and exports that hold it still do.")
+
+
+def _confirm(what: str, sort: str, name: str) -> None:
+    if click.prompt(f"This erases {what} for good. To go on, type the {sort}'s name").strip() != name:
+        raise UserError(f"That is not the {sort}'s name, so nothing is erased.")
 
 
 def _check(output: Path | None) -> None:

@@ -1,6 +1,7 @@
 """Commands that keep running, and those that look after a server."""
 
 import os
+import signal
 import time
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -68,12 +69,15 @@ def worker(queues: tuple[str, ...], parent: int | None) -> None:
     from annotator.jobs.crew import QUEUES
     from annotator.jobs.worker import Worker
     from annotator.logs import start_log
+    from ml.processes import end_with_parent
 
     start_log()
+    if parent:
+        end_with_parent(parent, signal.SIGTERM)
     workspace = _await_workspace()
     if not parent:
         click.echo(f"Working for {workspace.root}. Stop with Ctrl-C.")
-    Worker(workspace, queues or QUEUES, parent).run()
+    Worker(workspace, queues or QUEUES).run()
 
 
 @click.command()

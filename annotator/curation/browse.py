@@ -15,7 +15,7 @@ from annotator.reports.drawing import shapes_in, view_of
 
 _MOST_VALUES = 30  # of an attribute whose values are offered
 _ON_A_TILE = (
-    *("id", "path", "index", "state", "source", "labeller", "reviewed"),
+    *("id", "path", "index", "time", "state", "source", "labeller", "reviewed"),
     *("errand", "confidence", "disagreement", "twin"),
 )
 
@@ -31,6 +31,7 @@ class Choices:
 @dataclass(frozen=True)
 class Findings:
     suspects: int
+    unchecked: int
     waiting: int  # for review
     approved: int
     disputed: int
@@ -53,10 +54,12 @@ def choices_in(session: Session, dataset: Dataset) -> Choices:
 def findings_in(session: Session, dataset: Dataset) -> Findings:
     here = Frame.dataset_id == dataset.id, ~Frame.left_out
     sorts = (func.count().filter(IN_REVIEW[each]) for each in ("waiting", "approved", "disputed", "sent back"))
-    counts = [
-        session.scalar(select(func.count()).where(*here, IS_SUSPECT)),
-        *session.execute(select(*sorts).where(*here)).one(),
-    ]
+    suspects, checked = session.execute(
+        select(func.count().filter(IS_SUSPECT), func.count()).where(*here, Frame.suspicion.is_not(None))
+    ).one()
+    to_check = func.count().filter(Frame.labelled & ~Frame.reviewed)
+    labels, *reviews = session.execute(select(to_check, *sorts).where(*here)).one()
+    counts = suspects, max(labels - checked, 0), *reviews
     is_mixed = func.min(Frame.subject_id) < func.max(Frame.subject_id)
     groups = select(func.count().label("size"), is_mixed.label("is_mixed")).where(*here, Frame.twin.is_not(None))
     each = groups.group_by(Frame.twin).subquery().c

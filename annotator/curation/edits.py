@@ -104,13 +104,17 @@ def undo(workspace: Workspace, dataset: Dataset, user: User, edit_id: int, progr
     """What has been changed again since is left as it is."""
     with workspace.database.reading() as session:
         edit = get_edit(session, dataset, edit_id)
+        members = {member.id for member in members_of(session, dataset)}
     left = 0
     for column in edit.changes["columns"]:
-        for old, ids in column["before"].items():
+        for text, ids in column["before"].items():
+            old = json.loads(text)
+            if column["name"] == "assignee_id" and old not in members:  # They would be in nobody's queue.
+                old = None
             for some in chunks(ids, _CHUNK):
                 with workspace.database.writing() as session:
                     untouched = _values(session, column["name"], some).get(json.dumps(column["value"]), [])
-                    _set(session, column["name"], json.loads(old), untouched)
+                    _set(session, column["name"], old, untouched)
                     left += len(some) - len(untouched)
     for done, some in enumerate(chunks(edit.changes["frames"], _CHUNK)):
         progress("Undoing", done * _CHUNK / len(edit.changes["frames"]))

@@ -1,22 +1,26 @@
-"""Erases a subject who has withdrawn their consent: the one thing that takes labels away for good."""
+"""The two ways that labels go for good: a subject who has withdrawn their consent, and a dataset that is deleted."""
 
 import shutil
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from sqlalchemy import delete, func, select, update
+from sqlalchemy import Select, delete, func, select, update
 from sqlalchemy.orm import Session
 
 from annotator.chunks import chunks
 from annotator.curation.edits import forget_edits
+from annotator.datasets import GONE
 from annotator.errors import NotFoundError, UserError
+from annotator.jobs.ledger import IS_ACTIVE, cancel
 from annotator.jobs.outputs import output_folder
 from annotator.learning.models import model_history
-from annotator.pipeline.layout import report_file
+from annotator.pipeline.dataset_list import read_dataset_list, write_dataset_list
+from annotator.pipeline.layout import report_file, results_folder
 from annotator.progress import Progress
 from annotator.records.frames import frame_mark
 from annotator.records.tables import (
     Dataset,
+    Edit,
     Erasure,
     Flag,
     Frame,
@@ -24,25 +28,24 @@ from annotator.records.tables import (
     JobKind,
     Lease,
     Look,
+    Member,
     Model,
     Revision,
     StoredPrediction,
     Subject,
 )
-from annotator.snapshots.layout import snapshot_folder, stored_format
+from annotator.snapshots.layout import notes_file, snapshot_folder, stored_format
 from annotator.snapshots.take import take_snapshot
 from annotator.versions.contents import datasets_in, open_version
 from annotator.versions.git import all_versions
 from annotator.wording import counted
 from annotator.workspace import Workspace
 
+_FRAMES = select(Frame.id, Frame.path, Frame.index, Frame.digest)
+
 
 def frames_of(session: Session, dataset: Dataset, name: str) -> Sequence[Any]:
-    query = (
-        select(Frame.id, Frame.path, Frame.index, Frame.digest)
-        .join(Subject)
-        .where(Subject.name == name.replace("\0", ""))
-    )
+    query = _FRAMES.join(Subject).where(Subject.name == name.replace("\0", ""))
     if not (frames := session.execute(query.where(Frame.dataset_id == dataset.id)).all()):
         raise NotFoundError(f"{dataset.name} has no frames of a subject named {name!r}.")
     return frames
@@ -60,26 +63,10 @@ def erase_subject(workspace: Workspace, dataset: Dataset, name: str, progress: P
                 for each in model_history(session, dataset)
                 if each.folder and first and each.last_revision_id >= first
             ]
-            marks, digests = [frame_mark(each.path, each.index) for each in frames], {each.digest for each in frames}
-            session.add(
-                Erasure(dataset_id=dataset.id, frames={"marks": marks}, last_frame_id=max(each.id for each in frames))
-            )
-            for table in (Revision, StoredPrediction, Flag, Look, Lease):
-                session.execute(delete(table).where(table.frame_id.in_(own)))
-            session.execute(delete(Frame).where(Frame.id.in_(own.correlate(None))))
+            shared, digests = _erase_frames(workspace, session, dataset, own), {each.digest for each in frames}
             session.execute(delete(Subject).where(Subject.dataset_id == dataset.id, Subject.name == name))
             forget_edits(session, dataset, {each.id for each in frames}, name)
             jobs = _forget_jobs(session, dataset, name)
-            # SQLite gives the newest numbers out again, and a new label must not pass for one that a model has seen.
-            newest = session.scalar(select(func.max(Revision.id))) or 0
-            session.execute(update(Model).where(Model.last_revision_id > newest).values(last_revision_id=newest))
-            others = select(Frame.digest, Dataset.name).join(Dataset)
-            shared = [
-                row for some in chunks(digests, 20_000) for row in session.execute(others.where(Frame.digest.in_(some)))
-            ]
-            # Before the commit: after a crash the rows are still there, and erasing again finishes the work.
-            for digest in digests - {row.digest for row in shared}:
-                workspace.frames.path(digest).unlink(missing_ok=True)
         progress("Clearing the database's free space", 0.3)
         workspace.database.scrub()
         for left_behind in () if workspace.database.is_sqlite else workspace.home.glob("annotator.db*"):
@@ -98,6 +85,47 @@ def erase_subject(workspace: Workspace, dataset: Dataset, name: str, progress: P
             f"Purge each with `annotator delete-model NUMBER --dataset {dataset.name}`."
         )
     return "\n".join([*notes, *_in_pipeline(workspace, dataset, digests, progress)])
+
+
+def delete_dataset(workspace: Workspace, dataset: Dataset) -> None:
+    """Its row stays, under a name that nobody can ask for, since jobs, models and the erasure refer to it."""
+    root, name = workspace.root, dataset.name
+    with workspace.lock("import"), workspace.lock(f"snapshot-{name}"):
+        listed = read_dataset_list(root)
+        with workspace.database.writing() as session:
+            _erase_frames(workspace, session, dataset, select(Frame.id).where(Frame.dataset_id == dataset.id))
+            for table in (Subject, Member, Edit):
+                session.execute(delete(table).where(table.dataset_id == dataset.id))
+            session.execute(update(Dataset).where(Dataset.id == dataset.id).values(name=f"{name}{GONE}{dataset.id})"))
+            jobs = session.scalars(select(Job.id).where(IS_ACTIVE, Job.dataset_id == dataset.id)).all()
+            models = [workspace.models / each.folder for each in model_history(session, dataset) if each.folder]
+        write_dataset_list(root, listed - {name})
+    for job in jobs:
+        cancel(workspace, job)
+    for folder in (*models, snapshot_folder(root, name), results_folder(root, name)):
+        shutil.rmtree(folder, ignore_errors=True)
+    for file in (notes_file(root, name), *root.glob(f"results/{name}.*")):
+        file.unlink(missing_ok=True)
+
+
+def _erase_frames(workspace: Workspace, session: Session, dataset: Dataset, ids: Select[int]) -> list[Any]:
+    """Returns the other frames that have the same images, which therefore stay."""
+    frames: Sequence[Any] = session.execute(_FRAMES.where(Frame.id.in_(ids.correlate(None)))).all()
+    marks, digests = [frame_mark(each.path, each.index) for each in frames], {each.digest for each in frames}
+    last = max((each.id for each in frames), default=0)
+    session.add(Erasure(dataset_id=dataset.id, frames={"marks": marks}, last_frame_id=last))
+    for table in (Revision, StoredPrediction, Flag, Look, Lease):
+        session.execute(delete(table).where(table.frame_id.in_(ids)))
+    session.execute(delete(Frame).where(Frame.id.in_(ids.correlate(None))))
+    # SQLite gives the newest numbers out again, and a new label must not pass for one that a model has seen.
+    newest = session.scalar(select(func.max(Revision.id))) or 0
+    session.execute(update(Model).where(Model.last_revision_id > newest).values(last_revision_id=newest))
+    others = select(Frame.digest, Dataset.name).join(Dataset)
+    shared = [row for some in chunks(digests, 20_000) for row in session.execute(others.where(Frame.digest.in_(some)))]
+    # Before the commit: after a crash the rows are still there, and erasing again finishes the work.
+    for digest in digests - {row.digest for row in shared}:
+        workspace.frames.path(digest).unlink(missing_ok=True)
+    return shared
 
 
 def _forget_jobs(session: Session, dataset: Dataset, subject: str) -> list[int]:

@@ -160,5 +160,5 @@ def _from_attribute(session: Session, name: str) -> list[Any]:
     rest = func.substr(text, func.nullif(_place_of(session, sought, text), 0) + len(sought))
     if session.get_bind().dialect.name == "sqlite":  # whose cast reads as far as it can
         return [cast(rest, Double), rest]
-    number = func.substring(rest, r"^(?:-?\d{1,99}(?:\.\d{1,99})?)?")
+    number = func.substring(rest, r"^(?:[-+]?(?:\d{1,99}\.?\d{0,99}|\.\d{1,99})(?:[eE][-+]?\d\d?)?)?")
     return [cast(case((number == "", "0"), else_=number), Double), rest]

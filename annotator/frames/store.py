@@ -75,6 +75,9 @@ class Intake:
             except FileExistsError:
                 pass
 
+    def read(self, digest: str) -> bytes:
+        return self.store.intact(digest) or (self._folder / digest).read_bytes()
+
     def keep(self) -> None:
         """Call before committing the rows that name the files."""
         held = os.listdir(self._folder)  # noqa: PTH208

@@ -16,6 +16,7 @@ from annotator.formats.classes import choose
 from annotator.importing.bundles import Bundle, open_bundle
 from annotator.importing.catalog import KNOWN, Catalog, Media
 from annotator.importing.commit import commit
+from annotator.importing.kinds import guess_kind
 from annotator.importing.loading import Loader, Parcel, Picture, Pictures
 from annotator.importing.options import Options
 from annotator.importing.summary import Summary
@@ -27,7 +28,6 @@ from annotator.workspace import Workspace
 from ml.processes import in_order
 from ml.pupil import Kind
 
-_FACE_FORMATS = {"bioid", "gi4e", "muct"}
 _BATCH = 250  # files
 _WORTH_PROCESSES = 1000  # files
 
@@ -67,8 +67,7 @@ def import_paths(
             for kind, faults in loaded.misfits.items():
                 # Most never matter, and are only counted.
                 misfits[kind] += faults if options.skip_bad or not misfits[kind] else misfits[kind][:1] * len(faults)
-        shows_faces = survey.formats & _FACE_FORMATS or len(misfits[Kind.EYE]) > len(misfits[Kind.FACE])
-        kind = dataset.kind if dataset else options.kind or (Kind.FACE if shows_faces else Kind.EYE)
+        kind = dataset.kind if dataset else options.kind or guess_kind(survey.formats, misfits, catalog, intake)
         if misfits[kind] and not options.skip_bad:
             raise UserError(misfits[kind][0])
         if not any(True for _ in catalog.staged()):
@@ -99,7 +98,8 @@ def _find_dataset(workspace: Workspace, name: str, options: Options, catalog: Ca
         if dataset := find_dataset(session, name):
             if options.kind not in (None, dataset.kind):
                 raise UserError(
-                    f"The dataset {name!r} is of kind {dataset.kind}. Import {options.kind}s under a new name."
+                    f"The dataset {name!r} is of kind {dataset.kind}. "
+                    f"Import {options.kind}s under a new name, or first run `annotator delete-dataset {name}`."
                 )
             query = select(Frame.path).where(Frame.dataset_id == dataset.id).execution_options(yield_per=5000)
             catalog.offer(Media(KNOWN, path, path) for path in session.scalars(query))

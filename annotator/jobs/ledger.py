@@ -121,7 +121,7 @@ class Attempt:
     def died(self, only_if: ColumnElement[bool] = IS_ACTIVE) -> None:
         """Queues the job again, unless it looks like the job itself is what kills workers."""
         dead = self._held & only_if
-        message = f"The process running it died {_MOST_DEATHS} times. The machine may be short of memory."
+        message = f"The process running it died {_MOST_DEATHS} times. The worker's log may say why, or memory ran out."
         _end(self.workspace, dead & (Job.deaths + 1 >= _MOST_DEATHS), status=JobStatus.FAILED, message=message)
         again = "Its worker died; it will start again"
         self._update(dead, status=JobStatus.QUEUED, deaths=Job.deaths + 1, heartbeat_at=None, progress=0, message=again)

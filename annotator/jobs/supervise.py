@@ -9,6 +9,8 @@ import subprocess
 import sys
 import threading
 
+from sqlalchemy.exc import DBAPIError
+
 from annotator.jobs.ledger import HEARTBEAT_SECONDS, Attempt
 
 _GRACE_SECONDS = 5
@@ -34,7 +36,7 @@ def supervise(attempt: Attempt, stopping: threading.Event) -> None:
     finally:
         os.close(outlet)
     try:
-        while listener.is_alive() and not stopping.is_set() and attempt.beat(*latest):
+        while listener.is_alive() and not stopping.is_set() and _is_wanted(attempt, *latest):
             listener.join(HEARTBEAT_SECONDS)
     finally:
         stop(child, _GRACE_SECONDS)
@@ -43,6 +45,13 @@ def supervise(attempt: Attempt, stopping: threading.Event) -> None:
         attempt.hand_back()
     else:
         attempt.died()
+
+
+def _is_wanted(attempt: Attempt, task: str, done: float) -> bool:
+    try:
+        return attempt.beat(task, done)
+    except DBAPIError:  # A training need not start over because the database does.
+        return True
 
 
 def stop(process: subprocess.Popen[bytes], grace: float) -> None:

@@ -13,7 +13,7 @@ from annotator.labelling.leases import forget_lapsed
 from annotator.records.tables import Job, Model
 from annotator.workspace import Workspace
 
-_HOUR = 3600
+_DAY = 24 * 3600
 
 
 def tidy(workspace: Workspace) -> None:
@@ -23,9 +23,9 @@ def tidy(workspace: Workspace) -> None:
         uploads = {arguments.get("upload") for arguments in session.scalars(select(Job.arguments).where(IS_ACTIVE))}
     # An upload has no row until it has arrived, nor has a model until it is trained.
     for folder in (
-        *_older(workspace.outputs, 24 * _HOUR),
-        *(each for each in _older(workspace.uploads, _HOUR) if each.name not in uploads),
-        *(each for each in _older(workspace.models, 7 * 24 * _HOUR) if not _is_model(each, models)),
+        *_older(workspace.outputs, _DAY),
+        *(each for each in _older(workspace.uploads, _DAY) if each.name not in uploads),
+        *(each for each in _older(workspace.models, 7 * _DAY) if not _is_model(each, models)),
     ):
         shutil.rmtree(folder, ignore_errors=True)
 

@@ -33,8 +33,9 @@ def _propose(workspace: Workspace, job: Job, progress: Progress) -> str:
     from annotator.learning.proposals import propose_all
 
     assert job.dataset
-    done = propose_all(workspace, job.dataset, core_count(), progress, leads=not job.part)
-    return f"Proposals for {counted(done, 'frame')}."
+    done, lost = propose_all(workspace, job.dataset, core_count(), progress, leads=not job.part)
+    trouble = f" {counted(lost, 'frame')} cannot be read: `annotator check` says why." if lost else ""
+    return f"Proposals for {counted(done, 'frame')}.{trouble}"
 
 
 def _train(workspace: Workspace, job: Job, progress: Progress) -> str:

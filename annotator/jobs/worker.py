@@ -1,9 +1,7 @@
 """The Celery worker: plans jobs, is woken for them through the broker, and runs each in a subprocess."""
 
 import logging
-import os
 import secrets
-import signal
 import threading
 import warnings
 from collections import Counter
@@ -29,9 +27,8 @@ _log = logging.getLogger(__name__)
 
 
 class Worker:
-    def __init__(self, workspace: Workspace, queues: Sequence[str] = QUEUES, parent: int | None = None) -> None:
-        """Given a parent's process id, the worker does not outlive it."""
-        self._workspace, self._queues, self._parent = workspace, queues, parent
+    def __init__(self, workspace: Workspace, queues: Sequence[str] = QUEUES) -> None:
+        self._workspace, self._queues = workspace, queues
         self._stopping, self._turn, self._running = threading.Event(), threading.Lock(), Counter[JobKind]()
         # What uses every core is left to other workers while this one is at it.
         self._most = dict.fromkeys(JobKind, 2) | {JobKind.PROPOSE: 1, JobKind.SURVEY: 1, JobKind.FOLD: core_count()}
@@ -98,8 +95,6 @@ class Worker:
     def _keep_planning(self) -> None:
         planner = Planner(self._workspace)
         while not self._stopping.is_set():
-            if self._parent and os.getppid() != self._parent:
-                os.kill(os.getpid(), signal.SIGTERM)
             try:
                 for sign in self._signs:
                     sign.touch()

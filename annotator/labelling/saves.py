@@ -119,10 +119,10 @@ class _Saving:
         sent = self.session.connection().execute(_SENT_BEFORE, {"frame": self.frame.id, "save": save.id}).first()
         if sent and sent.user_id != self.user.id:
             raise UserError("somebody else's save has that id")
-        is_aside = sent.in_conflict if sent else bool(rivals) or (save.second and self._is_labelled())
+        is_aside = sent.in_conflict if sent else bool(rivals) or self._is_second_opinion()
         if not sent:
             self._add(labels, is_aside)
-        if not is_aside or save.second:
+        if not is_aside or (save.second and not self._is_own()):
             return Outcome("saved")
         message = f"{' and '.join(sorted(rivals)) or 'someone else'} has labelled {self.frame.path} meanwhile"
         return Outcome("conflict", message, max(stored.revision_id for stored in latest))
@@ -132,6 +132,8 @@ class _Saving:
         shared = {"dataset_id": self.dataset.id, "frame_id": self.frame.id, "user_id": self.user.id, "save_id": save.id}
         shared |= {"seconds": save.seconds, "in_conflict": is_aside}
         rows = [shared | {"eye": eye, "proposal": shown.get(eye)} | label_columns(labels[eye]) for eye in labels]
+        # A third person's word is kept, but only a reviewer's ends a dispute.
+        is_third = self.errand == Errand.DISPUTED and other_opinion(self.session, self.frame.id)[0] != self.user.name
         self.session.connection().execute(_ADD_REVISIONS, rows)
         if not is_aside:
             self.columns |= standing_columns(self.dataset.kind, self.standing | labels)
@@ -144,9 +146,15 @@ class _Saving:
                 self.columns["errand"] = None
             elif save.undoes and not self.errand and self._is_dispute_back(labels):
                 self.columns["errand"] = Errand.DISPUTED
-        elif save.second and self.errand != Errand.AGAIN:
+        elif self._is_second_opinion() and self.errand != Errand.AGAIN and not is_third:
             first, second = ({eye: label.pupil for eye, label in each.items()} for each in (self.standing, labels))
             self.columns["errand"] = None if all(are_right(first, second).values()) else Errand.DISPUTED
+
+    def _is_own(self) -> bool:
+        return any(label.labeller == self.user.name for label in self.standing.values())
+
+    def _is_second_opinion(self) -> bool:
+        return self.save.second and self._is_labelled() and not self._is_own()
 
     def _is_labelled(self) -> bool:
         return len(self.standing) == len(EYES[self.dataset.kind])

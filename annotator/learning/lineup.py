@@ -1,11 +1,13 @@
 """Gives unlabelled frames their places in the teaching order."""
 
 from collections import Counter
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 from sqlalchemy import func, select
 
+from annotator.errors import UserError
 from annotator.records.tables import TURNS, TWIN_DELAY, Dataset, Frame
 from annotator.workspace import Workspace
 from ml.prediction import Proposal
@@ -28,7 +30,8 @@ class Lineup:
                 self._labels[subject] += count * labelled
             for frame in session.scalars(some.limit(_MOST_COMPARED)):
                 if (pixels := pixels + frame.width * frame.height) < _COMPARED_PIXELS:
-                    looks.append(glance(workspace.frames.grey(frame.digest, frame.index)))
+                    with suppress(UserError):  # `annotator check` names such a frame.
+                        looks.append(glance(workspace.frames.grey(frame.digest, frame.index)))
         self._looks = np.array(looks)
 
     def wait(self, frame: Any, proposal: Proposal, look: Array) -> float:

@@ -21,9 +21,8 @@ from ml.pupil import Kind
 from ml.registry import DEFAULT_MODEL, STARTERS
 from ml.schooling import answers, pupils_of, trial_of
 
-_READY = (
-    0.1  # in mean cost: the first model of a sort that the owner asked for need only be in sight of the present one
-)
+# In mean cost: the first model of a sort that the owner asked for need only be in sight of the present one.
+_READY = 0.1
 
 
 @dataclass(frozen=True)
@@ -59,9 +58,11 @@ def judge(architecture: str, folder: Path, kind: Kind, rival: Rival, tried: Sequ
         _results(unseen, found, rival_answers) for found in (own_answers, rival_answers)
     )
     passed = is_no_worse(own, other) if architecture == rival.architecture else np.mean(own) <= np.mean(other) + _READY
+    error, rival_error = (round(100 * float(np.mean(each)), 1) for each in (own, other))
+    close = ", which is close enough" if passed and error > rival_error else ""
     return bool(passed), (
-        f"On {counted(len(own), 'unseen label')}: {right} right and an error of {100 * np.mean(own):.1f} in 100, "
-        f"against {rival_right} and {100 * np.mean(other):.1f} for {rival.title}."
+        f"On {counted(len(own), 'unseen label')} it has {right} right, against {rival_right} for {rival.title}. "
+        f"Their errors are {error} and {rival_error} of 100{close}."
     )
 
 

@@ -4,11 +4,13 @@ from collections.abc import Mapping, Sequence
 from itertools import chain
 from typing import Any
 
+import numpy as np
 from sqlalchemy import ColumnElement, delete, insert, or_, select, update
 from sqlalchemy.orm import Session
 
 from annotator.chunks import chunks
 from annotator.claims import claimed
+from annotator.errors import UserError
 from annotator.learning.lineup import Lineup
 from annotator.learning.models import current_model, load_model
 from annotator.progress import Progress
@@ -16,7 +18,7 @@ from annotator.records.pupils import pupil_columns
 from annotator.records.standing import show_proposals, update_frames
 from annotator.records.tables import UNPLACED, Dataset, Frame, Model, StoredPrediction
 from annotator.workspace import Workspace
-from ml.prediction import Proposal
+from ml.prediction import Proposal, Proposer
 from ml.pupil import Array
 from ml.streaming import predict_stream
 from ml.teaching import glance
@@ -24,8 +26,10 @@ from ml.teaching import glance
 _CHUNK = 384  # frames a transaction, so that a labeller's save never waits long
 
 
-def propose_all(workspace: Workspace, dataset: Dataset, threads: int, progress: Progress, leads: bool = True) -> int:
-    """Renews the teaching order too, and ends early if a newer model takes over. Returns the frames done.
+def propose_all(
+    workspace: Workspace, dataset: Dataset, threads: int, progress: Progress, leads: bool = True
+) -> tuple[int, int]:
+    """Renews the teaching order too, and ends early if a newer model takes over. Counts the frames done and lost.
 
     Any number may work at once, each taking the next stretch of the shuffle that no other has. The one that `leads`
     begins with the head of the queue.
@@ -38,14 +42,9 @@ def propose_all(workspace: Workspace, dataset: Dataset, threads: int, progress: 
             (some[0].turn, some[-1].turn): some
             for some in chunks(session.execute(waiting.order_by(Frame.turn)), _CHUNK)
         }
-    network, looks, done = load_model(workspace, model, dataset.kind, gpu=True), {}, 0
-
-    def read(frame: Any) -> Array:
-        image = workspace.frames.grey(frame.digest, frame.index)
-        looks[frame.id] = glance(image)
-        return image
-
-    own = map(stretches.__getitem__, claimed(workspace.home / f"proposing-{dataset.id}.lock", stretches))
+    network, done, lost = load_model(workspace, model, dataset.kind, gpu=True), 0, set()
+    order = stretches if leads else reversed(stretches)  # The head of a new queue is the shuffle's start.
+    own = map(stretches.__getitem__, claimed(workspace.home / f"proposing-{dataset.id}.lock", order))
     query = select(Frame.id, Frame.turn, Frame.subject_id, Frame.twin, Frame.digest, Frame.index)
     for count, some in enumerate(chain([head], own)):
         progress("Proposing", count / (len(stretches) + 1))
@@ -55,24 +54,40 @@ def propose_all(workspace: Workspace, dataset: Dataset, threads: int, progress: 
         if not frames:
             continue
         # Predicting pauses for the write: with its threads running, the lock would be held many times as long.
-        found = list(predict_stream(network, frames, read, threads))
-        waits = [
-            {"frame": frame.id, "wait": lineup.wait(frame, proposal, looks.pop(frame.id))} for frame, proposal in found
-        ]
+        found = _predict(workspace, network, frames, threads)
+        waits = [{"frame": frame.id, "wait": lineup.wait(frame, proposal, look)} for frame, proposal, look in found]
+        lost |= {frame.id for frame in frames} - {frame.id for frame, _, _ in found}
         with workspace.database.writing(durable=False) as session:
             if current_model(session, dataset).id != model.id:
                 break
-            _store(session, {frame.id: proposal for frame, proposal in found}, model)
+            _store(session, {frame.id: proposal for frame, proposal, _ in found}, model)
             update_frames(session, waits)
         done += len(found)
-    return done
+    return done, len(lost)
 
 
 def propose_now(workspace: Workspace, dataset: Dataset, model: Model, frames: Sequence[Frame]) -> None:
-    images = (workspace.frames.grey(frame.digest, frame.index) for frame in frames)
-    proposals = load_model(workspace, model, dataset.kind)(images)
+    found = _predict(workspace, load_model(workspace, model, dataset.kind), frames, 1)
     with workspace.database.writing(durable=False) as session:
-        _store(session, {frame.id: proposal for frame, proposal in zip(frames, proposals, strict=True)}, model)
+        _store(session, {frame.id: proposal for frame, proposal, _ in found}, model)
+
+
+def _predict(
+    workspace: Workspace, network: Proposer, frames: Sequence[Any], threads: int
+) -> list[tuple[Any, Proposal, Array]]:
+    """Each frame with its proposal and a glance at it. One whose file is lost is left out, and holds up no other."""
+    looks = {}
+
+    def read(frame: Any) -> Array:
+        try:
+            image = workspace.frames.grey(frame.digest, frame.index)
+        except UserError:
+            return np.zeros((1, 1), np.uint8)
+        looks[frame.id] = glance(image)
+        return image
+
+    found = predict_stream(network, frames, read, threads)
+    return [(frame, proposal, looks[frame.id]) for frame, proposal in found if frame.id in looks]
 
 
 def is_due(frame: Frame, model: Model) -> bool:

@@ -22,6 +22,7 @@ from ml.folds import assign_folds
 from ml.registry import ARCHITECTURES
 
 _FEWEST_LABELS_PER_FOLD = 5
+_REMEDY = " Name subjects at import or in the grid, or set `folds.by: random` in params.yaml, which flatters."
 
 
 class Folds(BaseModel):
@@ -73,6 +74,7 @@ def make_folds(root: Path, name: str, progress: Progress) -> str:
         if labels < fewest or (len(strata) < count and params.folds.by == "subject"):
             grouped = " Frames without a subject are grouped by video and near-duplicate." if folds.groups else ""
             folds.no_scores = f"it has {has}, and {count} folds need {fewest} labels of {count} subjects.{grouped}"
+            folds.no_scores += _REMEDY * (labels >= fewest)
         elif params.folds.by == "random":
             folds.random = count
         else:

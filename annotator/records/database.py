@@ -85,7 +85,6 @@ class Database:
                 made = inspect(connection).has_table("alembic_version")
                 version = connection.scalar(text("SELECT version_num FROM alembic_version")) if made else None
             if version and version not in known:
-                self.engine.dispose()
                 raise UserError("This workspace was made by a newer pupil-annotator. Upgrade to open it.")
             if version != known[-1]:
                 self.upgrade()

@@ -85,6 +85,13 @@ def _partial_index(name: str, condition: str, *columns: str, unique: bool = Fals
     return Index(name, *columns, unique=unique, sqlite_where=text(condition), postgresql_where=text(condition))
 
 
+class Home(Record):
+    """In PostgreSQL, one row that says whose database it is. Copies go without it."""
+
+    __tablename__ = "homes"
+    identity: Mapped[str]  # a workspace's
+
+
 class User(Record):
     __tablename__ = "users"
     name: Mapped[str] = mapped_column(unique=True)
@@ -221,6 +228,10 @@ class Frame(Record):
     subject: Mapped[Subject | None] = relationship(lazy="joined", viewonly=True)
 
     @property
+    def title(self) -> str:
+        return f"{self.path}, frame {self.index}" if self.index or self.time is not None else self.path
+
+    @property
     def doubt(self) -> str | None:
         """Why its label is suspect, if it is."""
         return self.reason if (self.suspicion or 0) >= LEAST_SUSPICION else None
@@ -345,6 +356,10 @@ class Job(Record):
     finished_at: Mapped[datetime | None]
 
     dataset: Mapped[Dataset | None] = relationship(lazy="selectin", viewonly=True)
+
+    @property
+    def title(self) -> str:
+        return "check" if self.kind == JobKind.SURVEY else self.kind
 
     @property
     def is_active(self) -> bool:

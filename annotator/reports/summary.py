@@ -45,7 +45,7 @@ class Summary(BaseModel):
             f"{model}{marked}: "
             + ", ".join(f"{name} {run.overall.values[name]:.4g}" for name in _HEADLINE if name in run.overall.values)
             for model, run in self.runs.items()
-        ]
+        ] + [f"{model}: no scores, since {why}" for model, why in self.no_scores.items()]
 
 
 def card_of(root: Path, name: str, version: Version | None) -> str:

@@ -6,14 +6,14 @@ from sqlalchemy.orm import Session
 from annotator.errors import UserError
 from annotator.progress import Progress
 from annotator.records.database import Database
-from annotator.records.tables import Dataset, Record, User
+from annotator.records.tables import Dataset, Home, Record, User
 
 _CHUNK = 2000
 
 
 def copy_rows(source: Session, target: Database, progress: Progress) -> None:
     """In one transaction, and only into a database that nobody has used."""
-    tables = Record.metadata.sorted_tables
+    tables = [table for table in Record.metadata.sorted_tables if table is not Home.__table__]
     counts = {table: source.scalar(select(func.count()).select_from(table)) or 0 for table in tables}
     with target.writing() as session:
         if any(session.scalar(select(table.id).limit(1)) for table in (Dataset, User)):

@@ -10,6 +10,7 @@ from annotator.records.database import Database
 from annotator.records.tables import Record
 from annotator.upkeep.copying import copy_rows
 from annotator.workspace import IN_POSTGRESQL, Workspace
+from annotator.workspace.belonging import claim
 
 _MOVED = "this workspace has moved to PostgreSQL: start it again with ANNOTATOR_DATABASE_URL"
 
@@ -21,6 +22,7 @@ def move_database(root: Path, url: str, progress: Progress) -> None:
     workspace, target = Workspace(root, sqlite=True), Database(url)
     try:
         target.migrate(workspace.lock("migrate"))
+        claim(target, workspace.identity)
         with workspace.lock("import"), workspace.database.writing() as session:
             copy_rows(session, target, progress)
             for table in Record.metadata.tables:
@@ -29,5 +31,5 @@ def move_database(root: Path, url: str, progress: Progress) -> None:
                     session.execute(text(f"{trigger} BEGIN SELECT RAISE(ABORT, '{_MOVED}'); END"))
         (root / IN_POSTGRESQL).touch()
     finally:
-        target.engine.dispose()
-        workspace.database.engine.dispose()
+        target.close()
+        workspace.database.close()

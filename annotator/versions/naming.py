@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 from collections import deque
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -15,7 +16,8 @@ from annotator.datasets import all_datasets
 from annotator.errors import UserError
 from annotator.pipeline.dataset_list import list_datasets, read_dataset_list
 from annotator.progress import Progress
-from annotator.versions.git import all_tags, ask, branches, commit, git
+from annotator.reports.summary import summary_in
+from annotator.versions.git import Version, all_tags, ask, branches, commit, get_version, git
 from annotator.versions.secrets import secret_setting
 from annotator.workspace import Workspace
 from annotator.workspace.create import TRACKED_FILES, update_pipeline
@@ -64,7 +66,16 @@ def name_version(workspace: Workspace, name: str, message: str, author: str | No
         _reproduce(root, progress)
         progress("Committing", 1)
         _commit_and_tag(root, name, message, author)
-    return f"Version {name} is made. To share it: git push --follow-tags, and dvc push --all-tags."
+    return "\n".join([f"Version {name} is made.", *_outcomes(root, get_version(root, name))])
+
+
+def _outcomes(root: Path, version: Version) -> Iterator[str]:
+    for dataset in sorted(read_dataset_list(root)):
+        if summary := summary_in(root, version, dataset):
+            yield from (f"{dataset}, {line}" for line in summary.headlines)
+            yield from [f"{dataset}: {summary.folds}."] * bool(summary.runs)
+    if git(root, "remote").strip():
+        yield "To share it: git push --set-upstream --follow-tags origin HEAD, and dvc push --all-tags."
 
 
 def _reproduce(root: Path, progress: Progress) -> None:

@@ -64,12 +64,12 @@ class _Named(Message):
     id: int
     path: str
     index: int
+    time: float | None
     subject: str | None
     errand: tables.Errand | None
 
 
 class Card(_Named):
-    time: float | None
     width: int
     height: int
     version: int

@@ -22,7 +22,7 @@ from annotator.labelling.pace import recent_pace
 from annotator.labelling.queue import Order, Wish, hand_out, next_frames
 from annotator.labelling.saves import record_saves
 from annotator.learning.models import current_model
-from annotator.records.tables import Dataset, Errand, Frame, Role
+from annotator.records.tables import Errand, Frame, Role
 from annotator.web import current
 from annotator.web.access import needs
 from annotator.web.recent import recently
@@ -134,13 +134,14 @@ def hold(name: str) -> ResponseReturnValue:
 @blueprint.get(f"/datasets/<name>{current.FRAME}")
 @needs(Role.LABELLER)
 def card(name: str, frame_id: int) -> ResponseReturnValue:
-    return card_of(current.frame(frame_id, dataset := current.dataset(name)), dataset)
+    frame = current.frame(frame_id, dataset := current.dataset(name))
+    return as_shown(fresh_cards(current.workspace(), dataset, [frame])[0])
 
 
-def card_of(frame: Frame, dataset: Dataset) -> Card:
+def as_shown(card: Card) -> Card:
     """A labeller who may yet give a frame's second opinion is not shown the first, however they come to it."""
-    (found,) = fresh_cards(current.workspace(), dataset, [frame])
-    return found if current.may(Role.REVIEWER) or frame.labeller == current.user().name else for_second_opinion(found)
+    is_own = any(label["labeller"] == current.user().name for label in card["labels"].values())
+    return card if is_own or current.may(Role.REVIEWER) else for_second_opinion(card)
 
 
 @blueprint.post(f"{current.FRAME}/fit")

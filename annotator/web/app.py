@@ -1,6 +1,7 @@
 """The app factory."""
 
 import logging
+import secrets
 from collections.abc import Sequence
 
 from flask import Flask, Response, g, jsonify, render_template, request
@@ -31,6 +32,7 @@ from annotator.web import (
     transfer,
     versions,
 )
+from annotator.web.arrivals import ReceivingRequest
 from annotator.web.throttle import Throttle
 from annotator.workspace import Workspace
 
@@ -38,8 +40,9 @@ LOOPBACK_NAMES = ("localhost", "127.0.0.1", "[::1]")
 MAX_REQUEST_BYTES = 16_000_000  # An upload has a limit of its own.
 _STRANGERS_BYTES = 4000
 _TOPICS = (api, auth, curation, grid, jobs, openapi, pages, recordings, sheets, team, transfer, versions)
+_POLICY = "Content-Security-Policy"
 _HEADERS = {
-    "Content-Security-Policy": (
+    _POLICY: (
         "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src 'self' data:; "
         "base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
     ),
@@ -54,6 +57,7 @@ _log = logging.getLogger(__name__)
 def create_app(workspace: Workspace, hosts: Sequence[str] = (), behind_proxy: bool = False) -> Flask:
     """`behind_proxy` is for one proxy that ends TLS, whose word on the client's address is then believed."""
     app = Flask(__name__, template_folder=ASSETS / "templates", static_folder=ASSETS / "static")
+    app.request_class = ReceivingRequest
     app.extensions |= {"workspace": workspace, "throttle": Throttle()}
     app.config.update(
         SECRET_KEY=workspace.secret,
@@ -117,8 +121,12 @@ def _ask_to_wait(error: Exception) -> ResponseReturnValue:
 def _refusal(status: int, message: str) -> ResponseReturnValue:
     if request.path.startswith("/api/") or g.get("by_token"):
         return jsonify(error=message), status
-    page = "error.html" if g.get("user") and status != 401 else "signed_out.html"
-    return render_template(page, message=message), status
+    if g.get("user") and status != 401:
+        return render_template("error.html", message=message, status=status), status
+    # A stranger is served no file, so the page brings its style along.
+    nonce, style = secrets.token_hex(16), (ASSETS / "static/base.css").read_text("utf-8")
+    policy = _HEADERS[_POLICY].replace("style-src 'self'", f"style-src 'nonce-{nonce}'")
+    return render_template("signed_out.html", message=message, nonce=nonce, style=style), status, {_POLICY: policy}
 
 
 def _add_headers(response: Response) -> Response:

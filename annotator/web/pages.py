@@ -40,8 +40,8 @@ def dataset(name: str) -> str:
     chosen = current.dataset(name)
     with current.workspace().database.reading() as session:
         flags, videos = flags_in(session, chosen), recently(recordings_in, chosen)
-    text, limit = guide.guide_of(chosen), guide.MAX_LENGTH
-    return render_template("dataset.html", dataset=chosen, flags=flags, videos=videos, guide=text, limit=limit)
+    shown = {"tally": recently(tally, chosen), "guide": guide.guide_of(chosen), "limit": guide.MAX_LENGTH}
+    return render_template("dataset.html", dataset=chosen, flags=flags, videos=videos, **shown)
 
 
 @blueprint.post("/datasets/<name>/guide")

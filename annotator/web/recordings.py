@@ -6,13 +6,13 @@ from flask import Blueprint, render_template, request
 from flask.typing import ResponseReturnValue
 from pydantic import BaseModel
 
-from annotator.labelling.cards import frame_cards
+from annotator.labelling.cards import frame_cards, fresh_cards
 from annotator.labelling.messages import Id
 from annotator.labelling.recordings import neighbour, stretch, trace_of
 from annotator.records.tables import Role
 from annotator.web import current
 from annotator.web.access import needs
-from annotator.web.api import card_of
+from annotator.web.api import as_shown
 
 blueprint = Blueprint("recordings", __name__)
 _FRAME = f"/api/datasets/<name>{current.FRAME}"
@@ -49,7 +49,7 @@ def step(name: str, frame_id: int) -> ResponseReturnValue:
     way, dataset = Step.model_validate(request.args.to_dict()).way, current.dataset(name)
     with current.workspace().database.reading() as session:
         found = neighbour(session, current.frame(frame_id, dataset), way == "next")
-    return card_of(found, dataset)
+    return as_shown(fresh_cards(current.workspace(), dataset, [found])[0])
 
 
 @blueprint.get(f"{_FRAME}/range")
@@ -58,4 +58,4 @@ def between(name: str, frame_id: int) -> ResponseReturnValue:
     last, dataset = Range.model_validate(request.args.to_dict()).to, current.dataset(name)
     ends = current.frame(frame_id, dataset), current.frame(last, dataset)
     with current.workspace().database.reading() as session:
-        return {"frames": frame_cards(session, dataset, stretch(session, *ends))}
+        return {"frames": list(map(as_shown, frame_cards(session, dataset, stretch(session, *ends))))}

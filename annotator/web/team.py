@@ -7,7 +7,7 @@ from pydantic import BaseModel
 from annotator.accounts import users
 from annotator.accounts.links import sign_in_link
 from annotator.accounts.progress import progress_in
-from annotator.errors import UserError
+from annotator.errors import NotFoundError, UserError
 from annotator.records.tables import Role
 from annotator.web import current
 from annotator.web.access import needs
@@ -44,6 +44,8 @@ def change(name: str) -> ResponseReturnValue:
             raise UserError(
                 f"{user.name} was removed from this server. An administrator can bring them back with `annotator link`."
             )
+        if not user and not wanted.role:
+            raise NotFoundError(f"There is no user named {wanted.user!r}. To invite one, choose a role.")
         if not user or (current.user().is_admin and users.is_unused(session, user)):
             user = users.add_user(session, wanted.user)
             link = sign_in_link(workspace, session, user) if wanted.role else None

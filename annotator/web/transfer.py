@@ -1,5 +1,6 @@
 """Upload and export."""
 
+import errno
 import secrets
 import shutil
 from collections import Counter
@@ -159,9 +160,11 @@ def _receive(files: list[FileStorage], folder: Path) -> list[str]:
         path = folder / (name if is_zip else f"{_LOOSE}/{name}")
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
-            with path.open("xb") as target:
-                file.save(target)
+            path.touch(exist_ok=False)
+            Path(file.stream.name).replace(path)
         except OSError as error:
+            if error.errno == errno.ENOSPC:  # It is worth sending again.
+                raise
             raise UserError(f"{name}: it cannot be stored ({error.strerror})") from error
         (zips if is_zip else loose).append(str(path.relative_to(folder)))
     if not zips and not loose:

@@ -12,6 +12,7 @@ from annotator.durable import replacing
 from annotator.errors import UserError
 from annotator.frames.store import FrameStore
 from annotator.records.database import Database
+from annotator.workspace.belonging import claim
 
 DATASET_LIST = "datasets.yaml"
 ADDRESS_FILE = ".annotator/address"  # where `serve` last listened
@@ -41,15 +42,31 @@ class Workspace:
         elsewhere, own = self.root / IN_POSTGRESQL, self.home / "annotator.db"
         if not url and elsewhere.exists():
             raise UserError("This workspace's data is in PostgreSQL: set ANNOTATOR_DATABASE_URL.")
-        self.database = Database(url or own)
         if url and not elsewhere.exists() and own.exists() and any(self.frames.root.glob("??/*")):
             raise UserError(
                 "This workspace's data is in SQLite. Move it with `annotator move-database`, "
                 "or unset ANNOTATOR_DATABASE_URL."
             )
-        self.database.migrate(self.lock("migrate"))
-        if url and not elsewhere.exists():
-            elsewhere.touch()
+        self.database = Database(url or own)
+        try:
+            self.database.migrate(self.lock("migrate"))
+            if url:
+                self._settle()
+        except BaseException:
+            self.database.close()
+            raise
+
+    def _settle(self) -> None:
+        mark = self.root / IN_POSTGRESQL
+        with self.lock("migrate"):
+            was_settled = mark.exists() and mark.stat().st_size > 0
+            if not claim(self.database, self.identity, may_be_new=not was_settled):
+                raise UserError(
+                    "This workspace's data is in another database than the one that ANNOTATOR_DATABASE_URL names. "
+                    f"If that is lost, restore a backup; or, to start with an empty one, delete {mark}."
+                )
+            if not was_settled:
+                mark.write_text(self.identity)
 
     def lock(self, name: str) -> FileLock:
         """A lock between processes, which the system frees when its holder dies."""

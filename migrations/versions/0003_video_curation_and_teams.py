@@ -87,6 +87,7 @@ def _new_tables() -> dict[str, list[Any]]:
             sa.UniqueConstraint("user_id", "dataset_id"),
         ],
         "tokens": [link("user"), sa.Column("name", sa.String()), needed("token_hash", unique=True), made()],
+        "homes": [needed("identity")],
         "guesses": [needed("key"), made()],
         "looks": [link("frame", unique=True), needed("signature", sa.LargeBinary)],
         "leases": [link("frame", unique=True), needed("holder"), needed("until", sa.Double)],

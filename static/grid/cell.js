@@ -2,7 +2,7 @@
 import { make } from "../dom.js";
 
 /** @typedef {{ is_second: boolean, outlines: string[], centre: Point | null }} Shape
- * @typedef {{ id: number, path: string, index: number, subject: string | null, state: State | null, source: string | null,
+ * @typedef {{ id: number, path: string, index: number, time: number | null, subject: string | null, state: State | null, source: string | null,
  *   labeller: string | null, reviewed: boolean, errand: string | null, confidence: number | null, twin: number | null,
  *   reason: string | null, view: number[], shapes: Shape[] }} GridFrame */
 
@@ -25,9 +25,9 @@ function drawn({ is_second: isSecond, outlines, centre }) {
 
 /** @param {string} dataset @param {GridFrame} frame */
 export function makeCell(dataset, frame) {
-  const { id, path, index, subject, state, source, labeller, reviewed, errand, confidence, twin, reason, view: [x, y, side] } = frame;
+  const { id, path, index, time, subject, state, source, labeller, reviewed, errand, confidence, twin, reason, view: [x, y, side] } = frame;
   const image = svg("image", { width: "100", height: "100" });
-  const name = `${path.split("/").at(-1)}${index ? ` #${index}` : ""}`;
+  const name = `${index || time !== null ? `#${index} ` : ""}${path.split("/").at(-1)}`;
   const sure = confidence === null ? "unlabelled" : `proposed, ${Math.round(100 * confidence)}%`;
   const origin = source ? `${reviewed ? "✓ " : ""}${source}${labeller ? ` by ${labeller}` : ""}` : sure;
   const remark = (errand && ERRANDS[errand]) ?? reason?.replace(/^the /, "");
@@ -43,7 +43,7 @@ export function makeCell(dataset, frame) {
     make("p", { title: origin }, make("span", {}, [state, origin].filter(Boolean).join(" · "))),
     make("p", { className: remark ? "problem" : "quiet", title: remark ?? "" },
       make("span", {}, remark ?? subject ?? ""),
-      twin ? make("a", { href: `?twins=${twin}`, className: "quiet", title: "Its duplicates" }, `≈${twin}`) : ""),
+      twin ? make("a", { href: `?twins=${twin}`, className: "quiet", title: "Its duplicates" }, "twins") : ""),
   );
   const load = () => image.hasAttribute("href") || image.setAttribute("href", `/api/frames/${id}/thumbnail?x=${x}&y=${y}&side=${side}`);
   return { id, element, box, load };

@@ -90,7 +90,7 @@ function timeGroup({ sitting }) {
       { name: "Earlier frame", face: "‹", keys: ["["], repeats: true, run: () => recording.step("previous") },
       { name: "Later frame", face: "›", keys: ["]"], repeats: true, run: () => recording.step("next") },
       { name: "Range closed", face: "Blink", keys: [";"], run: () => recording.closeRange(), isOn: () => Boolean(recording.start) },
-      { name: "Drop the range", face: "Drop", keys: ["Escape"], run: () => (recording.start = null) },
+      { name: "Drop the range", face: "✕", keys: ["Escape"], run: () => (recording.start = null) },
     ],
   };
 }

@@ -77,7 +77,7 @@ export class Sitting extends EventTarget {
     this.#attempt(() => {
       for (const frame of cards.map((card) => this.#known(card))) {
         const after = Object.fromEntries(this.eyes.map((eye) => [eye, withState(frame.drafts[eye], "closed", false)]));
-        this.#remember({ ...this.#save({ frame, before: frame.drafts, after }), isJoined: count++ > 0 });
+        this.#remember({ ...this.#save({ frame, before: frame.drafts, after }, true), isJoined: count++ > 0 });
         this.supply.leaveOut(frame.id);
       }
     });
@@ -220,15 +220,16 @@ export class Sitting extends EventTarget {
     });
   }
 
-  /** @param {Step} step @returns {Step} */
-  #save(step) {
+  /** @param {Step} step @param {boolean} [isOfRange] and so says nothing of the pace @returns {Step} */
+  #save(step, isOfRange) {
     const { frame, after } = step;
     // A face's other eye keeps the label that it has, under its maker's name.
     const changed = this.eyes.filter((eye) => after[eye].pupil !== (frame.saved?.[eye] ?? frame.card.labels[eye])?.pupil);
     const eyes = Object.fromEntries(changed.map((eye) => [eye, after[eye].pupil]));
     const word = REVIEW !== null ? { approve: true } : frame.card.second ? { second: true } : frame.awaitsWord ? { checked: true } : {};
     this.#clock();
-    const id = frame.send(this.dataset, { eyes, ...word, proposal: frame.card.proposal, seconds: Number(frame.seconds.toFixed(3)) || undefined });
+    const seconds = (!isOfRange && Number(frame.seconds.toFixed(3))) || undefined;
+    const id = frame.send(this.dataset, { eyes, ...word, proposal: frame.card.proposal, seconds });
     const replaced = frame.saved;
     if (!replaced && !frame.card.second) this.gained++;
     Object.assign(frame, { drafts: after, saved: after, seconds: 0, awaitsWord: false });

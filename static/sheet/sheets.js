@@ -47,7 +47,7 @@ export class Sheets {
     const sheet = this.current;
     if (!sheet) return;
     if (!sheet.tiles.length) return this.restart();
-    if (performance.now() - this.#shownAt < GLANCE_MS) throw new Error("That was too quick for a look at this sheet.");
+    if (performance.now() - this.#shownAt < GLANCE_MS) throw new Error("That was too quick for a look at this sheet. Look, then press Enter again.");
     this.#settle(sheet, sheet.tiles);
   }
 

@@ -194,3 +194,20 @@ def test_a_labeller_is_not_shown_the_first_opinion_before_giving_the_second(lab,
     for path in ("2", "1/neighbour?way=next"):
         shown = [bool(each.get(f"/api/datasets/set/frames/{path}").json["labels"]) for each in (owner, ann, bob)]
         assert shown == [True, True, False]
+    first, second = bob.get("/api/datasets/set/frames/1/range?to=2").json["frames"]
+    assert (second["labels"], second["second"], "second" in first) == ({}, True, False)
+
+    send(bob, save_of(second, {"only": {"state": "hidden"}}, second=True))
+    for person in (lab.client("cat"), ann):
+        send(person, save_of(second, {"only": {"state": "closed"}}, second=True))
+        assert owner.get("/api/datasets/set/frames/2").json["errand"] == "disputed"
+
+
+def test_undoing_an_assignment_gives_no_frame_to_somebody_who_has_left(lab, few):
+    lab.add(few)
+    owner, _, _ = (lab.client(name) for name in ("owner", "ann", "bob"))
+    for name in ("ann", "bob"):
+        edit = owner.post("/api/datasets/set/edits", json={"action": "assign", "value": name}).json["edit"]
+    lab.run("remove-user", "ann")
+    owner.post(f"/api/datasets/set/edits/{edit}/undo")
+    assert len(queue(owner, 10)) == 3

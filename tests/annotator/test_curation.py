@@ -5,8 +5,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
 from PIL import Image
 
+from annotator.cli import main
 from annotator.formats import table
 from annotator.records.tables import Frame, Revision
 from benchmarks.services import wait_for
@@ -324,3 +326,24 @@ def test_an_attribute_sorts_by_its_number_and_then_by_its_text(any_lab, eyes):
     for sort, order in (("attribute:lux", [3, 5, 2, 4, 6, 1, 7]), ("-attribute:lux", [1, 6, 4, 2, 5, 3, 7])):
         frames = client.get(f"/api/datasets/set/frames?count=7&sort={sort}").json["frames"]
         assert [frame["id"] for frame in frames] == order
+
+
+def test_a_dataset_made_by_mistake_is_deleted_and_takes_nothing_of_another_along(any_lab, few, faces):
+    lab = any_lab
+    lab.add(few / "a.png", dataset="other")
+    lab.add(few)
+    client, backup = lab.client("ann", "owner"), lab.scratch / "backup"
+    relabel(client, 2, {"state": "closed"})
+    lab.run("stage", "snapshot", "set")
+    lab.run("backup", backup)
+    assert "nothing is erased" in CliRunner().invoke(main, ["delete-dataset", "set"], input="other\n").output
+    assert len(lab.rows()) == 3
+    lab.run("delete-dataset", "set", "--yes")
+    assert [each["name"] for each in client.get("/api/datasets").json["datasets"]] == ["other"]
+    assert (lab.root / "datasets.yaml").read_text().endswith('["other"]\n')
+    assert list(lab.root.glob("snapshots/*")) == []
+    assert "Nothing is wrong" in lab.run("check")
+    assert "Backed up 1 image," in lab.run("backup", backup)
+    assert "of kind face" in lab.add(faces, "--frames-only")
+    assert client.get("/api/datasets/set").status_code == 404
+    assert send(lab.client(), {"id": "on-its-way", "frame": 2, "flag": ""})[0]["status"] == "refused"

@@ -1,5 +1,6 @@
 """Real Celery workers, in processes of their own."""
 
+import io
 import os
 import signal
 import subprocess
@@ -15,7 +16,9 @@ from annotator.jobs import ledger
 from annotator.jobs.crew import sign_of
 from annotator.jobs.ledger import Attempt, cancel, due_jobs
 from annotator.jobs.planner import Planner
-from annotator.records.tables import Job, JobKind, Model, StoredPrediction
+from annotator.jobs.work import WORK
+from annotator.progress import silent
+from annotator.records.tables import Frame, Job, JobKind, Model, StoredPrediction
 from benchmarks.services import is_dead, is_listening, wait_for
 from tests.lab import queue, save_of, send
 
@@ -85,6 +88,7 @@ def test_serve_listens_on_loopback_replaces_a_dead_worker_and_leaves_none_behind
     wait_for(lambda: [each for each in server.children(recursive=True) if "worker" in each.cmdline()])[0].kill()
     lab.add(few)
     wait_for(lambda: len(lab.records(StoredPrediction)) == 3)
+    assert f"being served already, at {lab.address}" in lab.run("serve", status=1)
     family = server.children(recursive=True)
     server.kill()
     wait_for(lambda: all(map(is_dead, family)), 60)
@@ -131,21 +135,21 @@ def pause_at_first_stretch(task, done):
     if done and not sys.stdin.closed:
         print("holding", flush=True)
         sys.stdin.read(), sys.stdin.close()
-print(proposals.propose_all(workspace, dataset, 1, pause_at_first_stretch, leads=False))
+print(proposals.propose_all(workspace, dataset, 1, pause_at_first_stretch, leads=False)[0])
 """
     jobs = []
     for chunk in ("7", "5"):
         jobs.append(subprocess.Popen([sys.executable, "-c", script, chunk], stdin=PIPE, stdout=PIPE, text=True))
         assert jobs[-1].stdout.readline() == "holding\n"
     jobs[1].stdin.close()
-    wait_for(lambda: len(lab.records(StoredPrediction)) == 50)
+    wait_for(lambda: len(lab.records(StoredPrediction)) == 55)
     with jobs[1]:
         assert int(jobs[0].communicate()[0]) + int(jobs[1].stdout.read()) == len(lab.records(StoredPrediction)) == 60
 
 
 def test_what_killed_processes_left_is_tidied_away_but_not_what_is_in_use(lab):
     ledger.request(lab.workspace, JobKind.IMPORT, {"upload": "waiting"})
-    for name, hours in {"waiting": 2, "left": 2, "arriving": 0}.items():
+    for name, hours in {"waiting": 30, "left": 30, "arriving": 2}.items():
         (lab.workspace.uploads / name).mkdir(parents=True)
         os.utime(lab.workspace.uploads / name, (time.time() - hours * 3600,) * 2)
     Planner(lab.workspace).plan()
@@ -168,3 +172,27 @@ def test_a_worker_waits_for_a_server_that_is_down_and_says_so(lab, monkeypatch, 
         assert next(complaints)
         worker.terminate()
         worker.wait(60)
+
+
+def test_a_damaged_frame_keeps_no_other_from_its_proposal(lab, few):
+    lab.add(few)
+    lab.workspace.frames.path(lab.records(Frame)[0].digest).write_bytes(b"rot")
+    Planner(lab.workspace).plan()
+    (job,) = lab.records(Job)
+    assert WORK[job.kind](lab.workspace, job, silent).startswith("Proposals for 2 frames. 1 frame cannot be read")
+    assert sorted(len(card["proposal"]["eyes"]) for card in queue(lab.client(), 3)) == [0, 1, 1]
+
+
+def test_an_upload_of_many_files_keeps_one_open_at_a_time_and_a_refused_one_leaves_nothing(lab):
+    client, process = lab.client(), psutil.Process()
+    limits = process.rlimit(psutil.RLIMIT_NOFILE)
+    for dataset, status in (("not a name", 400), ("set", 202)):
+        files = [(io.BytesIO(bytes([number]) * 600_000), f"{number}.png") for number in range(40)]
+        process.rlimit(psutil.RLIMIT_NOFILE, (max(map(int, os.listdir("/proc/self/fd"))) + 20, limits[1]))  # noqa: PTH208
+        try:
+            with client.post("/api/uploads", data={"dataset": dataset, "files": files}) as answer:
+                answer.request.input_stream.close()
+        finally:
+            process.rlimit(psutil.RLIMIT_NOFILE, limits)
+        stored = {path.name: path.read_bytes()[-1] for path in lab.workspace.uploads.rglob("*") if path.is_file()}
+        assert (answer.status_code, stored) == (status, {f"{n}.png": n for n in range(40 * (status == 202))})

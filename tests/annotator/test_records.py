@@ -48,6 +48,8 @@ def test_a_database_of_the_first_release_opens_whole(any_lab, eyes, faces):
         Record.metadata.drop_all(connection)
         connection.execute(text("DROP TABLE alembic_version"))
     database.upgrade("0001")
+    for mark in any_lab.workspace.home.glob("uses-postgresql"):
+        mark.write_text("")
     with database.engine.begin() as connection:
         first.reflect(connection)
         for table in first.sorted_tables:
@@ -59,3 +61,17 @@ def test_a_database_of_the_first_release_opens_whole(any_lab, eyes, faces):
     )
     assert [dataset.architecture for dataset in any_lab.records(Dataset)] == ["fast", "fast"]
     assert any_lab.client().get("/api/datasets/set").json["model"]["title"] == "starter"
+
+
+@pytest.mark.sqlite
+def test_a_postgresql_database_is_one_workspaces_alone(lab, few, postgresql, monkeypatch):
+    monkeypatch.setenv("ANNOTATOR_DATABASE_URL", new_database(postgresql))
+    lab.add(few)
+    lab.invoke("init", other := lab.scratch / "other")
+    assert "another workspace's" in lab.add(few, "--workspace", other, dataset="theirs", status=1)
+    assert "Nothing is wrong" in lab.run("check")
+    monkeypatch.setenv("ANNOTATOR_DATABASE_URL", new_database(postgresql))
+    assert "data is in another database" in lab.run("users", status=1)
+    (lab.workspace.home / "uses-postgresql").unlink()
+    (lab.workspace.home / "annotator.db").unlink()
+    assert "Added 3 frames" in lab.add(few)

@@ -96,7 +96,7 @@ def test_a_version_is_shared_restored_and_labelled_on(lab, eyes, tmp_path, monke
 
 def test_going_back_loses_no_label_and_any_version_can_be_exported_and_compared(small, faces):
     lab, client, first = small, small.client(), small.rows()
-    lab.run("version", "v1")
+    assert "set, fast: no scores, since it has 2 labels of 1 subject" in lab.run("version", "v1")
     relabel(client, 1, MOVED)
     relabel(client, 2, {})
     relabel(client, 3, {"state": "hidden"})

@@ -1,0 +1,28 @@
+"""Whether a new dataset is of close-ups or of faces, where nobody has said."""
+
+from collections.abc import Mapping, Sized
+from itertools import islice
+
+from annotator.frames.images import read_grey
+from annotator.frames.store import Intake
+from annotator.importing.catalog import Catalog
+from ml.pupil import Kind
+from ml.registry import ARCHITECTURES, DEFAULT_MODEL, STARTERS
+
+_FACE_FORMATS = {"bioid", "gi4e", "muct"}
+_LOOKED_AT, _AMONG = 9, 500  # frames
+_SURE = 0.8  # of both eyes: the finder alone sees a face in up to half the close-ups of some subjects
+
+
+def guess_kind(formats: set[str], misfits: Mapping[Kind, Sized], catalog: Catalog, intake: Intake) -> Kind:
+    """By the labels, or without any by what most frames show. `misfits` are those that a kind cannot take."""
+    if formats & _FACE_FORMATS:
+        return Kind.FACE
+    if any(misfits.values()):
+        return min(Kind, key=lambda kind: (len(misfits[kind]), kind == Kind.FACE))
+    frames = list(islice(catalog.staged(), _AMONG))
+    some = frames[:: len(frames) // _LOOKED_AT + 1]
+    images = (read_grey(intake.read(each.picture.digest), each.index * (each.picture.time is None)) for each in some)
+    proposals = ARCHITECTURES[DEFAULT_MODEL].load(STARTERS / Kind.FACE, Kind.FACE)(images)
+    faces = sum(min((eye.confidence or 0 for eye in each.values()), default=0) > _SURE for each in proposals)
+    return Kind.FACE if 2 * faces > len(some) else Kind.EYE
