@@ -1,6 +1,8 @@
-"""Start-up, import, export and proposals: time and memory, on nir-22k or on several copies of it."""
+"""The commands whose work grows with a dataset: time and memory, on nir-22k or on several copies of it."""
 
 import filecmp
+import os
+import shlex
 import statistics
 import tempfile
 import time
@@ -29,14 +31,32 @@ def multiplied(source: Path, times: int, target: Path) -> Path:
     return target
 
 
-def in_and_out(source: Path) -> None:
-    with workspace() as first, workspace() as second:
-        show({"import": timed("annotator", "import", source, "--dataset", "set", cwd=first)})
-        show({"import_again": timed("annotator", "import", source, "--dataset", "set", cwd=first)})
-        show({"export": timed("annotator", "export", "out", "--dataset", "set", cwd=first)})
-        timed("annotator", "import", first / "out", "--dataset", "set", cwd=second)
-        timed("annotator", "export", "out", "--dataset", "set", cwd=second)
-        show({"same_table_again": filecmp.cmp(first / "out/labels.csv", second / "out/labels.csv", shallow=False)})
+def each_command(source: Path, scratch: Path) -> None:
+    lines = {
+        "import": f"import {shlex.quote(str(source))} --dataset set",
+        "import_again": f"import {shlex.quote(str(source))} --dataset set",
+        "export": f"export {scratch}/out --dataset set",
+        "snapshot": "stage snapshot set",
+        "duplicates": "duplicates --dataset set --output twins.csv",
+        "coverage": "statistics coverage --dataset set --output coverage.csv",
+        "progress": "statistics progress --dataset set --output progress.csv",
+        "users": "users",
+        "check": "check",
+        "backup": f"backup {scratch}/backup",
+        "backup_again": f"backup {scratch}/backup",
+        "delete_dataset": "delete-dataset set --yes",
+    }
+    with workspace() as root:
+        for name, line in lines.items():
+            os.sync()  # so that none pays for what the one before it wrote
+            show({name: timed("annotator", *shlex.split(line), cwd=root)})
+
+
+def is_same_again(export: Path) -> bool:
+    with workspace() as root:
+        timed("annotator", "import", export, "--dataset", "set", cwd=root)
+        timed("annotator", "export", "out", "--dataset", "set", cwd=root)
+        return filecmp.cmp(export / "labels.csv", root / "out/labels.csv", shallow=False)
 
 
 def proposals(source: Path) -> Json:
@@ -59,16 +79,17 @@ def proposals(source: Path) -> Json:
 
 def main() -> None:
     parser = arguments(__doc__)
-    parser.add_argument("--times", type=int, default=1, help="copies of the data set, for import and export alone")
+    parser.add_argument("--times", type=int, default=1, help="copies of the data set; without serve and predict")
     options = parser.parse_args()
     show({"help_s": statistics.median(timed("annotator", "--help")["seconds"] for _ in range(5))})
     with tempfile.TemporaryDirectory() as scratch:
         source = options.data / "nir-22k.zip"
         if options.times > 1:
             source = multiplied(source, options.times, Path(scratch, "larger.zip"))
-        in_and_out(source)
+        each_command(source, Path(scratch))
         if options.times > 1:
             return
+        show({"same_table_again": is_same_again(Path(scratch, "out"))})
         show({"serve": proposals(source)})
         show({"predict": timed("annotator", "predict", source, "--output", Path(scratch, "out.csv"))})
 
