@@ -7,6 +7,7 @@ import statistics
 import tempfile
 import time
 import zipfile
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from sqlalchemy import func, select
@@ -85,7 +86,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         source = options.data / "nir-22k.zip"
         if options.times > 1:
-            source = multiplied(source, options.times, Path(scratch, "larger.zip"))
+            with ProcessPoolExecutor(1) as apart:  # A command's peak of memory is never below this process's.
+                source = apart.submit(multiplied, source, options.times, Path(scratch, "larger.zip")).result()
         each_command(source, Path(scratch))
         if options.times > 1:
             return

@@ -26,6 +26,7 @@ def look_at_frames(workspace: Workspace, dataset: Dataset, cores: int, progress:
 
     def look(frames: Sequence[Any]) -> list[tuple[dict[str, Any], dict[str, Any]]]:
         rows = []
+        workspace.frames.expect(digest for _, digest, _ in frames)
         for id_, digest, index in frames:
             try:
                 pixels = workspace.frames.grey(digest, index)

@@ -47,7 +47,8 @@ def export_files(
         names = [name for name, share in zip(SPLITS, selection.split, strict=False) if share]
         split_of = splitter(admitted, selection.split, contents.read, progress) if names else lambda _: ""
         parts = {name: _Part(workspace, contents, selection, attributes, counts) for name in names or [""]}
-        for frame, confidences in _with_predictions(admitted(), contents, selection):
+        frames = admitted() if selection.no_images or selection.version else _expected(workspace, admitted())
+        for frame, confidences in _with_predictions(frames, contents, selection):
             with at(frame.path):
                 yield from _under(split := split_of(frame), parts[split].add(frame, confidences))
         if not counts["frame"] and selection.filters not in ("", "labelled"):
@@ -67,13 +68,16 @@ def _picked(workspace: Workspace, selection: Selection) -> set[int] | None:
     if Filter.parse(selection.filter).left_out:
         raise UserError("Frames that are left out are in no export. Bring them back first.")
     with workspace.database.reading() as session:
-        passing = set(
-            session.scalars(
-                Filter.parse(selection.filter).ids(session, get_dataset(session, selection.dataset)).order_by(None)
-            )
-        )
+        query = Filter.parse(selection.filter).ids(session, get_dataset(session, selection.dataset))
+        passing = set(session.scalars(query.order_by(None)))
     only, but = ({int(id_) for id_ in ids.split(",") if id_} for ids in (selection.frames, selection.but))
     return (passing & only if only else passing) - but
+
+
+def _expected(workspace: Workspace, frames: Iterator[LabelledFrame]) -> Iterator[LabelledFrame]:
+    for some in chunks(frames, 500):
+        workspace.frames.expect(frame.digest for frame in some)
+        yield from some
 
 
 def _under(folder: str, files: Iterator[File]) -> Iterator[File]:

@@ -5,7 +5,7 @@ import os
 import shutil
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from annotator.durable import sync
@@ -13,6 +13,7 @@ from annotator.errors import UserError
 from annotator.frames.images import read_grey
 from ml.pupil import Array
 
+_AHEAD_BYTES = 2**17
 _SYNC_THREADS = 16  # They wait on the disk, which serves them together.
 
 
@@ -37,6 +38,14 @@ class FrameStore:
                 f"its stored file {self.path(digest)} is missing or damaged. Import the image again to restore it"
             )
         return content
+
+    def expect(self, digests: Iterable[str]) -> None:
+        """Has the disk fetch the start of these files together. One by one, small ones take several times as long."""
+        for digest in digests if hasattr(os, "posix_fadvise") else ():
+            with suppress(FileNotFoundError):
+                descriptor = os.open(self.place(digest), os.O_RDONLY)
+                os.posix_fadvise(descriptor, 0, _AHEAD_BYTES, os.POSIX_FADV_WILLNEED)
+                os.close(descriptor)
 
     def grey(self, digest: str, index: int) -> Array:
         return read_grey(self.read(digest), index)

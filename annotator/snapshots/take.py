@@ -10,22 +10,23 @@ from pathlib import Path
 from typing import Any
 
 from pydantic_core import to_json
-from sqlalchemy import select
+from sqlalchemy import Enum, String, select, type_coerce
 from sqlalchemy.orm import Session
 
 from annotator.chunks import chunks
 from annotator.durable import replacing
 from annotator.frames.store import FrameStore, digest_of
-from annotator.records.pupils import pupil_in
 from annotator.records.tables import Dataset, Flag, Frame, Revision, Subject, User
 from annotator.snapshots import layout
-from annotator.snapshots.layout import FlagRow, FrameKey, FrameRow, Manifest, Notes, Pack, RevisionRow
+from annotator.snapshots.layout import PLAIN_COLUMNS, FlagRow, FrameKey, FrameRow, Manifest, Notes, Pack
 from annotator.snapshots.locked import committed_snapshot, is_on_disk
 from annotator.snapshots.memory import Memory
 from annotator.snapshots.trails import advanced, changed_only
 from annotator.wording import counted
 from annotator.workspace import Workspace
+from ml.pupil import Contour
 
+_ELLIPSE = ("cx", "cy", "rx", "ry", "angle")
 _ROWS_PER_FILE = 1000
 _PACK_IMAGES, _PACK_BYTES = 2000, 256_000_000
 
@@ -139,17 +140,24 @@ def _stamps(session: Session, dataset: Dataset) -> Iterator[Sequence[Any]]:
 
 def _revisions(
     session: Session, dataset: Dataset, keys: dict[int, FrameKey], stamps: Sequence[Any]
-) -> list[RevisionRow]:
-    query = select(Revision.__table__, User.name).outerjoin(User).order_by(Revision.id)
-    query = query.where(Revision.dataset_id == dataset.id, Revision.id.between(stamps[0].id, stamps[-1].id))
+) -> list[dict[str, Any]]:
+    """The fields of each `RevisionRow`. Making a million of those, and JSON of them, takes twice as long."""
+    own, some = Revision.__table__.c, Revision.id.between(stamps[0].id, stamps[-1].id)
+    plain = [
+        type_coerce(own[name], String) if isinstance(own[name].type, Enum) else own[name] for name in PLAIN_COLUMNS
+    ]
+    shapes = own["frame_id", "x", "y", *_ELLIPSE, "contour"]
+    query = select(*plain, User.name, *shapes).select_from(Revision).outerjoin(User).order_by(Revision.id)
+    stored: Sequence[Any] = session.connection().execute(query.where(Revision.dataset_id == dataset.id, some)).all()
     rows = []
-    for row in session.connection().execute(query):
-        pupil, (path, index) = pupil_in(row), keys[row.frame_id]
-        contour = pupil.contour.points.ravel().tolist() if pupil.contour else None
-        same = {name: getattr(row, name) for name in layout.PLAIN_COLUMNS}
-        rows.append(
-            RevisionRow(path, index, **same, centre=pupil.centre, ellipse=pupil.ellipse, contour=contour, user=row.name)
-        )
+    for row in stored:
+        fields = dict(zip(PLAIN_COLUMNS, row, strict=False))
+        fields["user"], frame_id, x, y, *ellipse, contour = row[len(PLAIN_COLUMNS) :]
+        fields["path"], fields["index"] = keys[frame_id]
+        fields["centre"] = None if x is None else (x, y)
+        fields["ellipse"] = None if ellipse[0] is None else dict(zip(_ELLIPSE, ellipse, strict=True))
+        fields["contour"] = contour and Contour(contour).points.ravel().tolist()
+        rows.append(fields)
     return rows
 
 
@@ -179,6 +187,7 @@ def _packs(store: FrameStore, folder: Path, digests: list[str], earlier: list[Pa
 def _write_pack(store: FrameStore, folder: Path, digests: list[str]) -> Pack:
     """Of as many of them as fit."""
     count = size = 0
+    store.expect(digests)
     with replacing(folder / "images/next.zip") as draft, zipfile.ZipFile(draft, "w") as archive:
         while count < len(digests) and size < _PACK_BYTES:
             archive.writestr(zipfile.ZipInfo(digests[count]), content := store.read(digests[count]))

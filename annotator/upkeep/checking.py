@@ -51,6 +51,7 @@ def _in_frames(workspace: Workspace, session: Session, dataset: Dataset, progres
     frames, digest, is_intact = session.execute(query.order_by(Frame.id)).all(), "", True
     for done, some in enumerate(chunks(frames, 500)):
         progress(f"Checking {dataset.name}", 500 * done / len(frames))
+        workspace.frames.expect(frame.digest for frame in some)
         revisions = latest_revisions(session, [frame.id for frame in some])
         for frame in some:
             where = f"{dataset.name}: {frame.path}{f', frame {frame.page}' if frame.page else ''}"
