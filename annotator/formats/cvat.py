@@ -83,15 +83,12 @@ def _tasks(meta: Element) -> dict[str, _Task]:
         step, subset = int(found[1]) if found else 1, each.findtext("subset") or ""
         size = _size(*(each.findtext(f".//original_size/{side}") for side in ("width", "height")))
         tasks[each.findtext("id") or ""] = _Task(each.findtext(".//source") or ANY_VIDEO, step, size, counted[subset])
-        start, count = (
-            int(each.findtext(name) or 0) if _is_count(each, name) else 0 for name in ("start_frame", "size")
-        )
-        counted[subset] += start + step * count
+        counted[subset] += _count(each, "start_frame") + step * _count(each, "size")
     return tasks
 
 
-def _is_count(task: Element, name: str) -> bool:
-    return bool(re.fullmatch(r"\d{1,9}", task.findtext(name) or ""))
+def _count(task: Element, name: str) -> int:
+    return int(found[0]) if (found := re.fullmatch(r"\d{1,9}", task.findtext(name) or "")) else 0
 
 
 def _task_of(element: Element, tasks: dict[str, _Task]) -> _Task:

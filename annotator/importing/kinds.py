@@ -19,7 +19,7 @@ def guess_kind(formats: set[str], misfits: Mapping[Kind, Sized], catalog: Catalo
     if formats & _FACE_FORMATS:
         return Kind.FACE
     if any(misfits.values()):
-        return min(Kind, key=lambda kind: (len(misfits[kind]), kind == Kind.FACE))
+        return Kind.FACE if len(misfits[Kind.EYE]) > len(misfits[Kind.FACE]) else Kind.EYE
     frames = list(islice(catalog.staged(), _AMONG))
     some = frames[:: len(frames) // _LOOKED_AT + 1]
     images = (read_grey(intake.read(each.picture.digest), each.index * (each.picture.time is None)) for each in some)

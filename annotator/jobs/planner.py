@@ -14,7 +14,7 @@ from annotator.jobs.tidying import tidy
 from annotator.learning.models import current_model
 from annotator.learning.proposals import count_waiting
 from annotator.learning.train import last_revision_id
-from annotator.records.tables import Dataset, Edit, Frame, Job, JobKind, JobStatus, now
+from annotator.records.tables import Dataset, Edit, Frame, Job, JobKind, JobStatus, Model, now
 from annotator.workspace import Workspace
 
 _MOST_TRAININGS = 2  # at once, for each worker that trains
@@ -65,8 +65,8 @@ class Planner:
         cause = {"model": model.id, "frame": newest, "edit": edit}
         if self._proposed.get(dataset.id) != cause and _is_new(last_job(session, dataset, JobKind.PROPOSE), cause):
             workers = max(1, count_workers(self._workspace, "predict"))
-            if waiting := count_waiting(session, model, workers * _WORTH_A_WORKER):
-                return [(JobKind.PROPOSE, dataset, cause, range(max(1, waiting // _WORTH_A_WORKER)))]
+            if parts := _parts_worth(session, model, workers):
+                return [(JobKind.PROPOSE, dataset, cause, range(parts))]
             self._proposed[dataset.id] = cause
         is_due = newest and _is_new(last_job(session, dataset, JobKind.SURVEY), {"frame": newest})
         return [(JobKind.SURVEY, dataset, {"frame": newest}, range(1))] if is_due else []
@@ -76,8 +76,14 @@ class Planner:
         last, workers = last_job(session, dataset, JobKind.PROPOSE), count_workers(self._workspace, "predict")
         if not last or workers <= (parts := last.arguments.get("parts", 1)):
             return []
-        wanted = count_waiting(session, current_model(session, dataset), workers * _WORTH_A_WORKER) // _WORTH_A_WORKER
+        wanted = _parts_worth(session, current_model(session, dataset), workers)
         return [(JobKind.PROPOSE, dataset, last.arguments, range(parts, wanted))]
+
+
+def _parts_worth(session: Session, model: Model, workers: int) -> int:
+    """How many of them the waiting frames call for."""
+    waiting = count_waiting(session, model, workers * _WORTH_A_WORKER)
+    return max(1, waiting // _WORTH_A_WORKER) if waiting else 0
 
 
 def _is_new(last: Job | None, cause: Cause) -> bool:

@@ -13,6 +13,7 @@ from annotator.label import Label
 from annotator.records.tables import Revision, StoredPrediction, User
 from ml.pupil import Contour, Ellipse, Eye, Point, Prediction, Pupil
 
+ELLIPSE_COLUMNS = ("cx", "cy", "rx", "ry", "angle")
 # The queries behind every key press are built once: building one costs more than running it.
 FRAME_IDS = bindparam("frames", type_=Integer, expanding=True)
 _HISTORY = (
@@ -41,7 +42,7 @@ class StoredProposal:
 
 def pupil_columns(pupil: Pupil) -> dict[str, Any]:
     x, y = pupil.centre or (None, None)
-    ellipse = {name: pupil.ellipse and getattr(pupil.ellipse, name) for name in ("cx", "cy", "rx", "ry", "angle")}
+    ellipse = {name: pupil.ellipse and getattr(pupil.ellipse, name) for name in ELLIPSE_COLUMNS}
     return {"state": pupil.state, "x": x, "y": y, **ellipse, "contour": pupil.contour and pupil.contour.packed}
 
 

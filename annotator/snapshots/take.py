@@ -16,6 +16,7 @@ from sqlalchemy.orm import Session
 from annotator.chunks import chunks
 from annotator.durable import replacing
 from annotator.frames.store import FrameStore, digest_of
+from annotator.records.pupils import ELLIPSE_COLUMNS
 from annotator.records.tables import Dataset, Flag, Frame, Revision, Subject, User
 from annotator.snapshots import layout
 from annotator.snapshots.layout import PLAIN_COLUMNS, FlagRow, FrameKey, FrameRow, Manifest, Notes, Pack
@@ -26,7 +27,6 @@ from annotator.wording import counted
 from annotator.workspace import Workspace
 from ml.pupil import Contour
 
-_ELLIPSE = ("cx", "cy", "rx", "ry", "angle")
 _ROWS_PER_FILE = 1000
 _PACK_IMAGES, _PACK_BYTES = 2000, 256_000_000
 
@@ -146,7 +146,7 @@ def _revisions(
     plain = [
         type_coerce(own[name], String) if isinstance(own[name].type, Enum) else own[name] for name in PLAIN_COLUMNS
     ]
-    shapes = own["frame_id", "x", "y", *_ELLIPSE, "contour"]
+    shapes = own["frame_id", "x", "y", *ELLIPSE_COLUMNS, "contour"]
     query = select(*plain, User.name, *shapes).select_from(Revision).outerjoin(User).order_by(Revision.id)
     stored: Sequence[Any] = session.connection().execute(query.where(Revision.dataset_id == dataset.id, some)).all()
     rows = []
@@ -155,7 +155,7 @@ def _revisions(
         fields["user"], frame_id, x, y, *ellipse, contour = row[len(PLAIN_COLUMNS) :]
         fields["path"], fields["index"] = keys[frame_id]
         fields["centre"] = None if x is None else (x, y)
-        fields["ellipse"] = None if ellipse[0] is None else dict(zip(_ELLIPSE, ellipse, strict=True))
+        fields["ellipse"] = None if ellipse[0] is None else dict(zip(ELLIPSE_COLUMNS, ellipse, strict=True))
         fields["contour"] = contour and Contour(contour).points.ravel().tolist()
         rows.append(fields)
     return rows
