@@ -17,6 +17,7 @@ test: .venv/installed .venv-consumers/installed
 lint: .venv/installed node_modules/.package-lock.json
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports --no-cache
 	$(BIN)/mypy
 	npm run --silent lint
 

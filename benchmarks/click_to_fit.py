@@ -7,10 +7,10 @@ import time
 
 import numpy as np
 
-from annotator.labelling.messages import PupilMessage
+from annotator.labelling.schemas import PupilMessage
 from benchmarks import truth
 from benchmarks.rig import arguments, import_frames, proposed, served, show, spread, workspace
-from ml.metrics import GOOD_ERROR, compare_areas
+from ml.metrics.scores import GOOD_ERROR, compare_areas
 from ml.pupil import Eye, Pupil
 
 CLICKS = 5  # for each wrong proposal

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from sqlalchemy import func, select
 
-from annotator.records.tables import StoredPrediction
+from annotator.db.tables import StoredPrediction
 from annotator.workspace import Workspace
 from benchmarks.rig import Json, arguments, import_frames, served, show, timed, workspace
 

@@ -12,7 +12,7 @@ from pathlib import Path
 import cv2
 from sqlalchemy import select
 
-from annotator.records.tables import Frame, StoredPrediction
+from annotator.db.tables import Frame, StoredPrediction
 from annotator.workspace import Workspace
 from benchmarks.faults import FAULTS, copied, corrupted
 from benchmarks.rig import Json, arguments, show, timed, workspace

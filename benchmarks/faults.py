@@ -9,7 +9,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from ml.metrics import GOOD_ERROR
+from ml.metrics.scores import GOOD_ERROR
 from ml.pupil import Array, Contour, Pupil, State
 
 FAULTS = ("centre", "size", "state", "neighbour")

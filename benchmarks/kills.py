@@ -20,8 +20,8 @@ from pathlib import Path
 import psutil
 from sqlalchemy import select
 
-from annotator.demo import write_rendered
-from annotator.records.tables import Job, JobKind, Revision
+from annotator.db.tables import Job, JobKind, Revision
+from annotator.importing.demo import write_rendered
 from annotator.workspace import Workspace
 from benchmarks import services
 from benchmarks.rig import Client, Json, RefusedError, import_frames, show, timed, tokens, workspace

@@ -12,10 +12,10 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from annotator.labelling.messages import pupil_json
+from annotator.labelling.schemas import pupil_json
 from benchmarks import truth
 from benchmarks.rig import Client, Json, arguments, import_frames, proposed, served, show, timed, workspace
-from ml.gate import are_right
+from ml.metrics.matching import are_right
 from ml.pupil import Eye
 
 _ORDERS = ("teaching", "shuffled")

@@ -21,7 +21,7 @@ from playwright.sync_api import Page
 
 from annotator.accounts.tokens import add_token
 from annotator.accounts.users import add_user, grant
-from annotator.labelling.messages import PupilMessage
+from annotator.labelling.schemas import PupilMessage
 from annotator.workspace import Workspace
 from ml.pupil import Pupil
 

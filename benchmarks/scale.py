@@ -8,7 +8,7 @@ from pathlib import Path
 import psutil
 from sqlalchemy import Table, func, insert, select
 
-from annotator.records.tables import Frame, Record, Revision
+from annotator.db.tables import Frame, Record, Revision
 from annotator.workspace import Workspace
 from benchmarks.rig import Client, Json, arguments, served, show, timed, workspace
 

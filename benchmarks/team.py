@@ -10,7 +10,7 @@ from pathlib import Path
 
 from sqlalchemy import func, select
 
-from annotator.records.tables import Frame
+from annotator.db.tables import Frame
 from annotator.workspace import Workspace
 from benchmarks import services
 from benchmarks.rig import (

@@ -6,12 +6,12 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from annotator.formats import table
-from annotator.formats.entry import Entry
+from annotator.formats.rows import Entry
 from annotator.formats.table import read_table
 from annotator.label import Label
 from benchmarks.rig import Json, timed, workspace
-from ml.gate import are_right
-from ml.metrics import Eyes, score
+from ml.metrics.matching import are_right
+from ml.metrics.scores import Eyes, score
 from ml.pupil import Eye, Pupil
 
 Table = dict[str, tuple[str, Eyes]]  # by image: the subject, and the pupils

@@ -2,7 +2,7 @@
 
 from alembic import context
 
-from annotator.records.tables import Record
+from annotator.db.tables import Record
 
 context.configure(context.config.attributes["connection"], target_metadata=Record.metadata, render_as_batch=True)
 context.run_migrations()

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from ml.prediction import Proposer
+from ml.inference.model_folder import read_settings, write_settings
+from ml.inference.prediction import Proposer
+from ml.models.registry import ARCHITECTURES
 from ml.pupil import Kind
-from ml.registry import ARCHITECTURES
-from ml.saved_settings import read_settings, write_settings
 
 _FILE = "model.json"
 

@@ -6,10 +6,14 @@ Coordinates are pixels of the upright frame: x right, y down, the top left pixel
 import math
 from dataclasses import dataclass, replace
 from enum import StrEnum
-from typing import Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from pydantic_core import to_json
+
+if TYPE_CHECKING:
+    pass
 
 Array = NDArray[Any]
 
@@ -178,3 +182,8 @@ class Example:
     image: Array
     pupil: Pupil
     margin: int = 0  # pixels of face around the eye's region, so that a shifted view meets no telltale border
+
+
+def spaced(values: Array, digits: int | None = None) -> bytes:
+    """Many times faster than formatting each."""
+    return to_json((values if digits is None else values.round(digits)).ravel().tolist())[1:-1].replace(b",", b" ")

@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from annotator.demo import write_rendered
-from annotator.records.database import Database
+from annotator.admin.init import create_workspace
+from annotator.db.database import Database
+from annotator.importing.demo import write_rendered
 from annotator.workspace import Workspace
-from annotator.workspace.create import create_workspace
 from benchmarks import services
 from ml.pupil import Kind
 from tests.lab import Lab

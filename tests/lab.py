@@ -14,9 +14,12 @@ from click.testing import CliRunner
 from sqlalchemy import select
 
 from annotator.cli import main
-from annotator.records.tables import Dataset, User
+from annotator.db.tables import Dataset, User
 from annotator.web.app import create_app
 from benchmarks.services import free_port, is_listening, wait_for
+
+API = "/api/datasets/set"
+SPOT = {"state": "open", "centre": [50, 60]}
 
 
 def read_rows(path):
@@ -141,3 +144,19 @@ def shorten(root, folds):
 
 def numbers_in(contour):
     return np.array(contour.split(), float).reshape(-1, 2)
+
+
+def ids(client, query=""):
+    answer = client.get(f"{API}/frames?{query}").json
+    assert client.get(f"{API}/count?{query}").json["count"] == len(answer["frames"])
+    return [frame["id"] for frame in answer["frames"]]
+
+
+def edit(client, action, value="", **more):
+    answer = client.post(f"{API}/edits", json={"action": action, "value": value} | more)
+    assert answer.status_code == 200, answer.text
+    return answer.json["edit"]
+
+
+def undo(client, number):
+    assert client.post(f"{API}/edits/{number}/undo").status_code == 200

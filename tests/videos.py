@@ -5,7 +5,7 @@ from fractions import Fraction
 import av
 import numpy as np
 
-from ml.render.eyes import clear_eye
+from ml.synthetic.eyes import clear_eye
 
 
 def write_video(path, frames, times=None, codec="libx264", layout="yuv420p"):

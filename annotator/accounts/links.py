@@ -7,9 +7,9 @@ from sqlalchemy import delete
 from sqlalchemy.orm import Session
 
 from annotator.accounts.users import first_admin
+from annotator.db.tables import SignInLink, User, now
 from annotator.errors import UserError
-from annotator.frames.store import digest_of
-from annotator.records.tables import SignInLink, User, now
+from annotator.media.store import digest_of
 from annotator.workspace import Workspace
 
 LINK_LIFETIME = timedelta(hours=24)

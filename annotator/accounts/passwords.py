@@ -11,9 +11,9 @@ from werkzeug.security import check_password_hash, generate_password_hash
 
 from annotator.accounts.tokens import end_sessions
 from annotator.accounts.users import find_user
+from annotator.db.tables import Guess, SignInLink, User, now
 from annotator.errors import TooManyError, UserError
-from annotator.frames.store import digest_of
-from annotator.records.tables import Guess, SignInLink, User, now
+from annotator.media.store import digest_of
 from annotator.workspace import Workspace
 
 SHORTEST, LONGEST = 10, 200

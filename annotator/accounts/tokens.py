@@ -6,9 +6,9 @@ from datetime import timedelta
 from sqlalchemy import bindparam, delete, select
 from sqlalchemy.orm import Session
 
+from annotator.db.tables import Token, User, now
 from annotator.errors import NotFoundError, UserError
-from annotator.frames.store import digest_of
-from annotator.records.tables import Token, User, now
+from annotator.media.store import digest_of
 
 SESSION_LIFETIME = timedelta(days=30)
 _MOST = 50  # a user

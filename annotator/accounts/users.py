@@ -7,9 +7,9 @@ from sqlalchemy import bindparam, delete, select, update
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
-from annotator.datasets import all_datasets, get_dataset
+from annotator.db.datasets import all_datasets, get_dataset
+from annotator.db.tables import Dataset, Frame, Lease, Member, Role, SignInLink, Token, User, now
 from annotator.errors import NotFoundError, UserError
-from annotator.records.tables import Dataset, Frame, Lease, Member, Role, SignInLink, Token, User, now
 
 FIRST_USER = "owner"
 IS_MEMBERSHIP = (Member.dataset_id == Dataset.id) & (Member.user_id == bindparam("user"))

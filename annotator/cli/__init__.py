@@ -2,7 +2,7 @@
 
 import click
 
-from annotator.cli import accounts, curation, data, learning, serving, stages, versions
+from annotator.cli import accounts, admin, curation, data, models, serving, stages, versions
 from annotator.cli.context import Group, workspace_option
 
 
@@ -14,11 +14,11 @@ def main() -> None:
 
 
 for command in (
-    *(data.init, data.import_, data.export, data.demo),
-    *(serving.serve, serving.worker, serving.backup, serving.restore_backup, serving.move_database, serving.check),
+    *(data.import_, data.export, data.demo, serving.serve, serving.worker),
+    *(admin.init, admin.backup, admin.restore_backup, admin.move_database, admin.check),
+    *(admin.erase, admin.delete_dataset, curation.suspects, curation.duplicates, curation.statistics),
     *(accounts.link, accounts.users, accounts.role, accounts.password, accounts.remove_user, accounts.token),
-    *(curation.suspects, curation.duplicates, curation.statistics, curation.erase, curation.delete_dataset),
-    *(learning.train, learning.predict, learning.export_model, learning.delete_model, learning.train_starter),
+    *(models.train, models.predict, models.export_model, models.delete_model, models.train_starter),
     *(versions.version, versions.versions, versions.changes, versions.card, versions.restore, versions.adopt),
     stages.stage,
 ):

@@ -42,8 +42,8 @@ def users() -> None:
 
     from annotator.accounts.tokens import tokens_of
     from annotator.accounts.users import roles_of
-    from annotator.datasets import all_datasets
-    from annotator.records.tables import User
+    from annotator.db.datasets import all_datasets
+    from annotator.db.tables import User
 
     with open_workspace().database.reading() as session:
         names = {dataset.id: dataset.name for dataset in all_datasets(session)}

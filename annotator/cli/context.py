@@ -13,7 +13,7 @@ from annotator.errors import UserError
 from annotator.progress import Progress, throttled
 
 if TYPE_CHECKING:
-    from annotator.records.tables import Dataset
+    from annotator.db.tables import Dataset
     from annotator.workspace import Workspace
 
 _REDRAW_SECONDS = 0.1
@@ -52,7 +52,7 @@ def open_workspace(root: Path | None = None) -> "Workspace":
 
 
 def open_dataset(name: str) -> tuple["Workspace", "Dataset"]:
-    from annotator.datasets import get_dataset
+    from annotator.db.datasets import get_dataset
 
     workspace = open_workspace()
     with workspace.database.reading() as session:

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 import click
 
 from annotator.cli.context import dataset_option, open_dataset, progress_bar, workspace_option
-from annotator.cores import core_count
 from annotator.errors import UserError
+from annotator.runtime import core_count
 
 if TYPE_CHECKING:
     from annotator.curation.tables import Rows
@@ -24,7 +24,7 @@ _HEADERS = ("image,reason,", "image,group,", "plot,value,", "labeller,shared,", 
 @workspace_option
 def suspects(dataset: str, output: Path | None) -> None:
     """List the labels that look wrong, the most suspect first."""
-    from annotator.curation.survey import look_at_frames
+    from annotator.curation.quality_scan import look_at_frames
     from annotator.curation.suspects import rank_suspects
     from annotator.curation.tables import suspect_rows
 
@@ -44,7 +44,7 @@ def suspects(dataset: str, output: Path | None) -> None:
 def duplicates(dataset: str, output: Path | None) -> None:
     """List the frames that are the same or nearly so, in groups."""
     from annotator.curation.browse import findings_in
-    from annotator.curation.survey import group_twins, look_at_frames
+    from annotator.curation.quality_scan import group_twins, look_at_frames
     from annotator.curation.tables import duplicate_rows
 
     _check(output)
@@ -67,10 +67,10 @@ def duplicates(dataset: str, output: Path | None) -> None:
 @workspace_option
 def statistics(table: str, dataset: str, output: Path | None) -> None:
     """Write a table of coverage, of agreement, or of each person's progress."""
-    from annotator.accounts.progress import progress_rows
     from annotator.curation.agreement import agreement_rows
     from annotator.curation.coverage import coverage_rows
-    from annotator.curation.survey import look_at_frames
+    from annotator.curation.progress import progress_rows
+    from annotator.curation.quality_scan import look_at_frames
 
     _check(output)
     workspace, chosen = open_dataset(dataset)
@@ -82,50 +82,6 @@ def statistics(table: str, dataset: str, output: Path | None) -> None:
             {"coverage": coverage_rows, "agreement": agreement_rows, "progress": progress_rows}[table](session, chosen),
             output,
         )
-
-
-@click.command()
-@click.argument("subject")
-@dataset_option
-@click.option("--yes", is_flag=True, help="Do not ask.")
-@workspace_option
-def erase(subject: str, dataset: str, yes: bool) -> None:
-    """Erase a subject's frames and labels for good."""
-    from annotator.curation.erasure import erase_subject, frames_of
-    from annotator.wording import counted
-
-    workspace, chosen = open_dataset(dataset)
-    with workspace.database.reading() as session:
-        frames = counted(len(frames_of(session, chosen, subject)), "frame")
-    if not yes:
-        _confirm(frames, "subject", subject)
-    with progress_bar() as progress:
-        said = erase_subject(workspace, chosen, subject, progress)
-    click.echo(said)
-
-
-@click.command()
-@click.argument("name")
-@click.option("--yes", is_flag=True, help="Do not ask.")
-@workspace_option
-def delete_dataset(name: str, yes: bool) -> None:
-    """Erase a whole dataset for good."""
-    from annotator.curation import erasure
-    from annotator.datasets import tally
-    from annotator.wording import counted
-
-    workspace, chosen = open_dataset(name)
-    with workspace.database.reading() as session:
-        held = tally(session, chosen)
-    if not yes:
-        _confirm(f"{counted(held.frames, 'frame')}, {held.labelled:,} of them labelled,", "dataset", name)
-    erasure.delete_dataset(workspace, chosen)
-    click.echo(f"{name} is deleted. Versions and exports that hold it still do.")
-
-
-def _confirm(what: str, sort: str, name: str) -> None:
-    if click.prompt(f"This erases {what} for good. To go on, type the {sort}'s name").strip() != name:
-        raise UserError(f"That is not the {sort}'s name, so nothing is erased.")
 
 
 def _check(output: Path | None) -> None:

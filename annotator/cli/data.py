@@ -18,17 +18,6 @@ from annotator.formats import FORMATS, WRITABLE
 _READ = ", ".join(name for name, each in FORMATS.items() if each.suffixes)
 
 
-@click.command()
-@click.argument("directory", type=click.Path(file_okay=False, path_type=Path))
-def init(directory: Path) -> None:
-    """Make a workspace."""
-    from annotator.workspace.create import create_workspace
-
-    create_workspace(directory)
-    root = open_workspace(directory).root
-    click.echo(f"The workspace is ready in {root}. Next, in that folder: annotator import PATH --dataset NAME")
-
-
 @click.command("import")
 @click.argument("paths", nargs=-1, required=True, type=click.Path(path_type=Path))
 @dataset_option
@@ -94,8 +83,8 @@ def export(directory: Path, **given: Any) -> None:
 @workspace_option
 def demo() -> None:
     """Add rendered eyes and faces to try things on."""
-    from annotator.datasets import all_datasets
-    from annotator.demo import DATASETS, add_demo
+    from annotator.db.datasets import all_datasets
+    from annotator.importing.demo import DATASETS, add_demo
 
     workspace = open_workspace()
     with workspace.database.reading() as session:

@@ -1,22 +1,18 @@
 """Commands that keep running, and those that look after a server."""
 
-import os
 import signal
 import time
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from annotator.cli.context import open_workspace, progress_bar, workspace_option, workspace_root
-from annotator.cores import core_count
-from annotator.errors import UserError
+from annotator.cli.context import open_workspace, workspace_option
+from annotator.runtime import core_count
 
 if TYPE_CHECKING:
     from annotator.workspace import Workspace
 
 _MOST_PROCESSES = 4  # by default
-_folder = click.Path(file_okay=False, path_type=Path)
 
 
 def _await_workspace() -> "Workspace":
@@ -50,7 +46,7 @@ def serve(
     no_worker: bool,
 ) -> None:
     """Run the web app and a worker, and print a sign-in link."""
-    from annotator.logs import start_log
+    from annotator.runtime import start_log
     from annotator.web import server
 
     start_log()
@@ -66,10 +62,10 @@ def serve(
 @workspace_option
 def worker(queues: tuple[str, ...], parent: int | None) -> None:
     """Run a Celery worker that proposes, trains, imports and curates."""
-    from annotator.jobs.crew import QUEUES
-    from annotator.jobs.worker import Worker
-    from annotator.logs import start_log
-    from ml.processes import end_with_parent
+    from annotator.jobs.workers import QUEUES
+    from annotator.runtime import start_log
+    from annotator.worker.app import Worker
+    from ml.parallel import end_with_parent
 
     start_log()
     if parent:
@@ -78,56 +74,3 @@ def worker(queues: tuple[str, ...], parent: int | None) -> None:
     if not parent:
         click.echo(f"Working for {workspace.root}. Stop with Ctrl-C.")
     Worker(workspace, queues or QUEUES).run()
-
-
-@click.command()
-@click.argument("directory", type=_folder)
-@workspace_option
-def backup(directory: Path) -> None:
-    """Copy the whole workspace to a folder, or bring that copy up to date."""
-    from annotator.upkeep.backups import back_up
-
-    with progress_bar() as progress:
-        said = back_up(open_workspace(), directory, progress)
-    click.echo(said)
-
-
-@click.command()
-@click.argument("backup", type=_folder)
-@click.argument("directory", type=_folder)
-def restore_backup(backup: Path, directory: Path) -> None:
-    """Make a new workspace from a backup."""
-    from annotator.upkeep import backups
-
-    with progress_bar() as progress:
-        lost = backups.restore_backup(backup, directory, progress)
-    click.echo(f"The workspace is back in {directory.resolve()}. If it has versions, run `dvc checkout` there.")
-    if lost:
-        raise UserError(f"Images that the backup had damaged or not at all: {lost:,}. `annotator check` names them.")
-
-
-@click.command()
-@workspace_option
-def move_database() -> None:
-    """Move from SQLite to the empty PostgreSQL database that ANNOTATOR_DATABASE_URL names."""
-    from annotator.upkeep import moving
-
-    if not (url := os.environ.get("ANNOTATOR_DATABASE_URL")):
-        raise UserError("Set ANNOTATOR_DATABASE_URL to the empty PostgreSQL database first.")
-    with progress_bar() as progress:
-        moving.move_database(workspace_root(), url, progress)
-    click.echo("The data is in PostgreSQL. Keep ANNOTATOR_DATABASE_URL set from now on, and start any server again.")
-
-
-@click.command()
-@workspace_option
-def check() -> None:
-    """Check the database against the stored frames and models, and name what is wrong."""
-    from annotator.upkeep.checking import faults_in
-    from annotator.wording import counted
-
-    with progress_bar() as progress:
-        faults = list(faults_in(open_workspace(), progress))
-    click.echo("\n".join(faults) or "Nothing is wrong.")
-    if faults:
-        raise UserError(f"Found {counted(len(faults), 'fault')}.")

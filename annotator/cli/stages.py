@@ -13,7 +13,7 @@ _model = click.argument("model")
 @click.group()
 def stage() -> None:
     """The stages that `dvc repro` runs."""
-    from ml.processes import end_with_parent
+    from ml.parallel import end_with_parent
 
     end_with_parent()  # If DVC is killed, its next run must not find this one still writing.
 
@@ -67,6 +67,6 @@ def evaluate(dataset: str, model: str) -> None:
 @_dataset
 def report(dataset: str) -> None:
     """Write the report and the data card."""
-    from annotator.reports.report import write_report
+    from annotator.pipeline.reports.report import write_report
 
     click.echo(write_report(Path(), dataset))

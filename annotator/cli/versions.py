@@ -21,8 +21,8 @@ from annotator.cli.context import (
 def version(name: str, message: str) -> None:
     """Run the pipeline, then commit and tag the result."""
     from annotator.accounts.users import FIRST_USER
-    from annotator.versions.git import own_or
-    from annotator.versions.naming import name_version
+    from annotator.pipeline.versions import name_version
+    from annotator.versioning.git import own_or
 
     workspace = open_workspace()
     with progress_bar() as progress:
@@ -34,9 +34,9 @@ def version(name: str, message: str) -> None:
 @workspace_option
 def versions() -> None:
     """List the versions, the newest first."""
-    from annotator.reports.summary import summary_in
-    from annotator.versions.contents import datasets_in
-    from annotator.versions.git import all_versions
+    from annotator.pipeline.reports.summary import summary_in
+    from annotator.versioning.contents import datasets_in
+    from annotator.versioning.git import all_versions
 
     root = open_workspace().root
     for each in (found := all_versions(root)):
@@ -59,7 +59,7 @@ def versions() -> None:
 @workspace_option
 def changes(old: str, new: str | None, dataset: str, output: Path | None) -> None:
     """Say what changed between two versions, or since one."""
-    from annotator.versions.changes import compare
+    from annotator.pipeline.changes import compare
 
     click.echo(compare(open_workspace(), dataset, old, new, output))
 
@@ -70,8 +70,8 @@ def changes(old: str, new: str | None, dataset: str, output: Path | None) -> Non
 @workspace_option
 def card(dataset: str, version: str | None) -> None:
     """Print a dataset's data card: counts, sources and scores."""
-    from annotator.reports.summary import card_of
-    from annotator.versions.git import get_version
+    from annotator.pipeline.reports.summary import card_of
+    from annotator.versioning.git import get_version
 
     root = open_workspace().root
     click.echo(card_of(root, dataset, get_version(root, version) if version else None))
@@ -83,7 +83,7 @@ def card(dataset: str, version: str | None) -> None:
 @workspace_option
 def restore(dataset: str | None, version: str | None) -> None:
     """Add what the snapshots hold to the database, so that labelling can go on."""
-    from annotator.versions.restoring import restore as run
+    from annotator.pipeline.restore import restore as run
 
     said: list[str] = []
     try:

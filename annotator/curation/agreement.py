@@ -9,13 +9,13 @@ from dataclasses import dataclass
 from sqlalchemy import exists, select, text
 from sqlalchemy.orm import Session
 
-from annotator.chunks import chunks
 from annotator.curation.tables import Rows
+from annotator.db.labels import pupil_in
+from annotator.db.tables import Dataset, Revision, User
 from annotator.label import Source
-from annotator.labelling.messages import PupilMessage
-from annotator.records.pupils import pupil_in
-from annotator.records.tables import Dataset, Revision, User
-from ml.agreement import Bias, Opinion, biases, kappa
+from annotator.labelling.schemas import PupilMessage
+from ml.parallel import chunks
+from ml.quality.agreement import Bias, Opinion, biases, kappa
 
 _MOST_COMPARED = 5000  # eyes, the newest
 

@@ -8,10 +8,10 @@ from typing import Any
 from sqlalchemy import String, cast, func, select
 from sqlalchemy.orm import Session
 
-from annotator.curation.filters import IN_REVIEW, IS_SUSPECT, Filter
-from annotator.records.pupils import latest_revisions, standing_labels, stored_proposals
-from annotator.records.tables import Dataset, Frame, Subject
-from annotator.reports.drawing import shapes_in, view_of
+from annotator.db.filters import IN_REVIEW, IS_SUSPECT, Filter
+from annotator.db.labels import latest_revisions, standing_labels, stored_proposals
+from annotator.db.tables import Dataset, Frame, Subject
+from annotator.media.drawing import shapes_in, view_of
 
 _MOST_VALUES = 30  # of an attribute whose values are offered
 _ON_A_TILE = (

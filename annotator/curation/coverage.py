@@ -9,10 +9,10 @@ import numpy as np
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from annotator.curation.filters import NONE, QUANTITIES
 from annotator.curation.tables import Rows
-from annotator.datasets import tally
-from annotator.records.tables import TURNS, Dataset, Frame, Subject
+from annotator.db.datasets import tally
+from annotator.db.filters import NONE, QUANTITIES
+from annotator.db.tables import TURNS, Dataset, Frame, Subject
 
 MOST_COUNTED = 25_000  # frames; of more, a sample is
 _MOST_VALUES = 20  # of an attribute that is plotted

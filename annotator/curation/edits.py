@@ -12,19 +12,19 @@ from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
 from annotator.accounts.users import members_of
-from annotator.chunks import chunks
 from annotator.curation import history
-from annotator.curation.filters import Filter
 from annotator.curation.offers import offer_to_twins
-from annotator.datasets import subject_ids
+from annotator.db.datasets import subject_ids
+from annotator.db.filters import Filter
+from annotator.db.frame_summary import update_frames
+from annotator.db.tables import Dataset, Edit, Errand, Frame, Revision, User, now
 from annotator.errors import NotFoundError, UserError
 from annotator.formats.table import COLUMNS, MAX_NAME
-from annotator.labelling.messages import Id, Message
 from annotator.progress import Progress, silent
-from annotator.records.standing import update_frames
-from annotator.records.tables import Dataset, Edit, Errand, Frame, Revision, User, now
+from annotator.schema import Id, Message
 from annotator.wording import counted
 from annotator.workspace import Workspace
+from ml.parallel import chunks
 
 MAX_LISTED = 100_000  # frames that are named one by one
 _CHUNK = 500  # frames a transaction, so that a labeller's save never waits long

@@ -7,11 +7,11 @@ from datetime import datetime
 from sqlalchemy import insert, select
 from sqlalchemy.orm import Session
 
+from annotator.db.frame_summary import end_errands, renew_standing
+from annotator.db.labels import StoredLabel, label_columns, pupil_in, revision_history
+from annotator.db.tables import Dataset, Errand, Frame, Revision, User
 from annotator.errors import NotFoundError
 from annotator.label import WITHDRAWN, Label
-from annotator.records.pupils import StoredLabel, label_columns, pupil_in, revision_history
-from annotator.records.standing import end_errands, renew_standing
-from annotator.records.tables import Dataset, Errand, Frame, Revision, User
 from ml.pupil import Eye
 
 # From an eye's history to its next label, if it is to have one.

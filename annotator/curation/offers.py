@@ -6,16 +6,16 @@ from collections.abc import Sequence
 import numpy as np
 from sqlalchemy import select
 
-from annotator.chunks import chunks
-from annotator.curation.survey import signatures_of
-from annotator.learning.models import current_model
-from annotator.learning.proposals import replace_predictions
-from annotator.records.pupils import latest_revisions, standing_labels
-from annotator.records.tables import Dataset, Frame
+from annotator.curation.quality_scan import signatures_of
+from annotator.db.labels import latest_revisions, standing_labels
+from annotator.db.tables import Dataset, Frame
+from annotator.models.history import current_model
+from annotator.models.proposals import replace_predictions
 from annotator.wording import counted
 from annotator.workspace import Workspace
+from ml.parallel import chunks
 from ml.pupil import Prediction
-from ml.twins import SAME_PICTURE
+from ml.quality.duplicates import SAME_PICTURE
 
 
 def offer_to_twins(workspace: Workspace, dataset: Dataset, ids: Sequence[int]) -> str:

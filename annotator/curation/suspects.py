@@ -6,28 +6,26 @@ from pathlib import Path
 
 from sqlalchemy import bindparam, func, select, update
 
-from annotator.chunks import chunks
-from annotator.curation.survey import signatures_of
-from annotator.datasets import LabelledFrame, read_frames
-from annotator.frames.store import digest_of
-from annotator.learning.architectures import get_architecture
-from annotator.learning.proposals import store_predictions
+from annotator.curation.quality_scan import signatures_of
+from annotator.db.datasets import read_frames
+from annotator.db.frame_summary import update_frames
+from annotator.db.labels import stored_proposals
+from annotator.db.tables import Dataset, Frame, Revision
+from annotator.label import LabelledFrame
+from annotator.media.store import digest_of
+from annotator.models.history import get_architecture
+from annotator.models.proposals import store_predictions
 from annotator.pipeline.folds import read_folds
-from annotator.pipeline.layout import results_folder
-from annotator.pipeline.train import weights_folder
 from annotator.progress import Progress
-from annotator.records.pupils import stored_proposals
-from annotator.records.standing import update_frames
-from annotator.records.tables import Dataset, Frame, Revision
-from annotator.workspace import Workspace
-from ml.prediction import Proposal
+from annotator.workspace import Workspace, results_folder, weights_folder
+from ml.config import STARTERS
+from ml.inference.prediction import Proposal, predict_stream, pupils_of
+from ml.inference.runners import has_gpu
+from ml.models.registry import ARCHITECTURES, DEFAULT_MODEL
+from ml.parallel import chunks
 from ml.pupil import EYES, Array
-from ml.registry import ARCHITECTURES, DEFAULT_MODEL, STARTERS
-from ml.runners import has_gpu
-from ml.schooling import pupils_of
-from ml.streaming import predict_stream
-from ml.suspects import Case, disagreement, rank
-from ml.twins import nearest
+from ml.quality.duplicates import nearest
+from ml.quality.suspects import Case, disagreement, rank
 
 _LOOK_ALIKES, _LEAST_LIKENESS = 6, 0.7
 _CHANGED_SINCE = select(Revision.id).where(Revision.frame_id == Frame.id, Revision.id > bindparam("newest")).exists()

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from annotator.curation.filters import Filter
+from annotator.db.filters import Filter
+from annotator.db.tables import Dataset, Frame, Subject
 from annotator.formats.spreadsheet import as_text, csv_lines
-from annotator.records.tables import Dataset, Frame, Subject
 
 Rows = Iterator[Sequence[object]]
 _LEAST_LISTED = 0.002  # odds; the table goes further down than the grid's suspects

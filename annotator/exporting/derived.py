@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 
 from annotator.formats.shapes import ELLIPSE_POINTS
-from ml.faces import region_side
-from ml.masks import enclosed_pixels
+from ml.geometry.masks import enclosed_pixels
+from ml.inference.faces import region_side
 from ml.pupil import Array, Eye, Pupil, State
 
 _DIAMETERS_IN_CROP = 4

@@ -7,8 +7,7 @@ from collections.abc import Generator, Iterator, Mapping
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from annotator.chunks import chunks
-from annotator.datasets import LabelledFrame, get_dataset
+from annotator.db.datasets import get_dataset
 from annotator.errors import UserError, at
 from annotator.exporting.selection import SPLITS, Selection
 from annotator.exporting.splits import splitter
@@ -16,13 +15,14 @@ from annotator.formats import writer_of
 from annotator.formats.frame_list import FrameList
 from annotator.formats.spreadsheet import as_text, csv_lines
 from annotator.formats.writing import BaseWriter, Draft, File, Item, class_of
-from annotator.frames.images import PAGED_SUFFIXES, as_png, page_count, read_pixels
-from annotator.frames.paths import CROPS, MASKS, still_name
-from annotator.label import Label, Source
+from annotator.label import Label, LabelledFrame, Source
+from annotator.media.images import PAGED_SUFFIXES, as_png, page_count, read_pixels
+from annotator.media.paths import CROPS, MASKS, still_name
 from annotator.progress import Progress
-from annotator.versions.contents import Contents, open_contents
+from annotator.versioning.contents import Contents, open_contents
 from annotator.wording import counted
 from annotator.workspace import Workspace
+from ml.parallel import chunks
 from ml.pupil import EYES, Eye, Kind
 
 Confidences = Mapping[Eye, float | None]
@@ -63,7 +63,7 @@ def export_files(
 def _picked(workspace: Workspace, selection: Selection) -> set[int] | None:
     if not selection.is_from_grid:
         return None
-    from annotator.curation.filters import Filter
+    from annotator.db.filters import Filter
 
     if Filter.parse(selection.filter).left_out:
         raise UserError("Frames that are left out are in no export. Bring them back first.")
@@ -166,7 +166,7 @@ class _Part:
             yield file, [self._contents.read(frame.digest)]
 
     def _video(self, path: str, frames: dict[int, tuple[float, str]]) -> Iterator[bytes]:
-        from annotator.frames.video import write_video  # FFmpeg is slow to load.
+        from annotator.media.video import write_video  # FFmpeg is slow to load.
 
         draft, times = Draft(folder=self._workspace.home), [(index, time) for index, (time, _) in frames.items()]
         with at(path):

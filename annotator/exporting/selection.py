@@ -5,9 +5,9 @@ from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
-from annotator.datasets import LabelledFrame
 from annotator.errors import UserError, first_fault
 from annotator.formats import writer_of
+from annotator.label import LabelledFrame
 from ml.pupil import State
 
 SPLITS = ("train", "val", "test")

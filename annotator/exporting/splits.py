@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
-from annotator.datasets import LabelledFrame
 from annotator.errors import UserError
 from annotator.exporting.selection import SPLITS
-from annotator.frames.paths import uncut
-from annotator.frames.store import digest_of
-from annotator.grouping import groups_of
+from annotator.label import LabelledFrame
+from annotator.media.paths import uncut
+from annotator.media.store import digest_of
+from annotator.pipeline.grouping import groups_of
 from annotator.progress import Progress
 from annotator.wording import counted
 

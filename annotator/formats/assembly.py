@@ -11,7 +11,7 @@ import numpy as np
 from annotator.errors import UserError
 from annotator.formats.classes import Role, Roles, state_named
 from annotator.formats.reading import Mark
-from annotator.formats.shapes import ring_ellipse
+from ml.geometry.ellipses import ring_ellipse
 from ml.pupil import Contour, Ellipse, Eye, Point, Pupil, State
 
 _FAR = 1e9  # pixels; beyond it, arithmetic on a shape may overflow

@@ -16,19 +16,9 @@ from annotator.errors import UserError
 from annotator.formats import shapes
 from annotator.formats.json_items import MAX_DEPTH
 from annotator.formats.reading import LabelFile, Mark, Note, numbers
-from annotator.formats.writing import (
-    CORNER_ORIGIN,
-    BaseWriter,
-    Draft,
-    File,
-    Item,
-    class_of,
-    corner_numbers,
-    own_centre,
-    spaced,
-)
-from annotator.frames.paths import ANY_VIDEO
-from ml.pupil import EYES, Contour, Eye, Kind, State
+from annotator.formats.writing import CORNER_ORIGIN, BaseWriter, Draft, File, Item, class_of, corner_numbers, own_centre
+from annotator.media.paths import ANY_VIDEO
+from ml.pupil import EYES, Contour, Eye, Kind, State, spaced
 
 MAX_INTERPOLATED = 1_000_000  # frames in a file
 _FIELDS = {

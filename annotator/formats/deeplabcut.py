@@ -16,7 +16,7 @@ from annotator.formats import shapes
 from annotator.formats.reading import LabelFile, Mark, Note
 from annotator.formats.spreadsheet import Sheet, csv_lines
 from annotator.formats.writing import CENTRE_ORIGIN, BaseWriter, File, Item, class_of
-from annotator.frames.paths import ANY_VIDEO, still_of
+from annotator.media.paths import ANY_VIDEO, still_of
 from ml.pupil import EYES, Contour, Ellipse, Kind, Pupil
 
 _FOLDER = "labeled-data/"

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from annotator.formats import shape_check, table
-from annotator.formats.entry import PATH, Entry, label_entries
+from annotator.formats.rows import PATH, Entry, label_entries
 from annotator.formats.writing import BaseWriter, File, Item
 from annotator.label import Label
 from ml.pupil import EYES, Pupil

@@ -16,7 +16,7 @@ from annotator.formats.classes import parse
 from annotator.formats.json_items import Loose, checked, items
 from annotator.formats.reading import HEAD_BYTES, LabelFile, Mark, Note
 from annotator.formats.writing import BaseWriter, Draft, File, Item, class_of, corner_numbers, own_centre
-from annotator.frames.images import SUFFIXES
+from annotator.media.images import SUFFIXES
 from ml.pupil import EYES, Contour, Ellipse, Eye, Kind, State
 
 _UPLOADED = re.compile(r"^.*/upload/\d+/(?:[0-9a-f]{8}-)?")

@@ -25,7 +25,7 @@ from annotator.formats.writing import (
     corner_outline,
     own_centre,
 )
-from annotator.frames.images import read_grey
+from annotator.media.images import read_grey
 from ml.pupil import Contour
 
 _PREDICTED = "predicted"

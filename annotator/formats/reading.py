@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager
 from typing import IO, Any, Literal, NamedTuple, Protocol
 
 from annotator.errors import UserError
-from annotator.formats.entry import Entry
+from annotator.formats.rows import Entry
 
 HEAD_BYTES = 1 << 16  # of a file, by which its format is recognised
 Sort = Literal["point", "ellipse", "outline", "box", "state"]

@@ -12,7 +12,7 @@ import numpy as np
 
 from annotator.errors import UserError
 from annotator.formats.reading import Mark
-from annotator.labelling.limits import MAX_CONTOUR_POINTS
+from annotator.label import MAX_CONTOUR_POINTS
 from ml.pupil import Array, Contour, Ellipse, Point
 
 CORNER = 0.5
@@ -70,28 +70,10 @@ def run_lengths(counts: Sequence[int], pixels: int) -> Array:
 
 
 def traced(mask: Array, left: float = 0, top: float = 0) -> Contour | None:
-    from ml.masks import trace  # OpenCV is slow to import, and few files have masks.
+    from ml.geometry.masks import trace  # OpenCV is slow to import, and few files have masks.
 
     contour = trace(mask > 0)
     return contour and Contour.through(contour.points + np.array([left, top]))
-
-
-def ring_ellipse(points: Array) -> Ellipse | None:
-    """Through points on the rim: three give a circle, four an upright ellipse, and more any ellipse."""
-    middle = points.mean(axis=0)
-    x, y = (points - middle).T
-    terms = {3: (x * x + y * y, x, y), 4: (x * x, y * y, x, y)}.get(len(points), (x * x, x * y, y * y, x, y))
-    fitted, _, rank, _ = np.linalg.lstsq(np.column_stack(terms), np.ones(len(points)), rcond=1e-10)
-    *square, d, e = fitted.tolist()
-    a, b, c = square if len(square) == 3 else (square[0], 0, square[-1])
-    if rank == len(terms) and a > 0 and (determinant := 4 * a * c - b * b) > 0:
-        cx, cy = (b * e - 2 * c * d) / determinant, (b * d - 2 * a * e) / determinant
-        level, spread = 1 - (d * cx + e * cy) / 2, math.hypot(a - c, b)
-        rx, ry = (math.sqrt(2 * level / (a + c + sign * spread)) for sign in (-1, 1))
-        if rx < 3 * np.hypot(x, y).max():
-            angle = math.degrees(math.atan2(-b, c - a)) / 2 % 180
-            return Ellipse(cx + float(middle[0]), cy + float(middle[1]), rx, ry, angle)
-    return ring_ellipse(points[:3]) if len(points) == 4 else Ellipse.through(points) if len(points) > 4 else None
 
 
 def _pairs(values: Any) -> Array:

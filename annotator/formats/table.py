@@ -11,13 +11,13 @@ from typing import IO, TypeVar
 
 from annotator.errors import UserError, at
 from annotator.formats import shape_check
-from annotator.formats.entry import PATH, UNLABELLED, Entry, label_entries
 from annotator.formats.reading import LabelFile, Note
+from annotator.formats.rows import PATH, UNLABELLED, Entry, label_entries
 from annotator.formats.spreadsheet import Sheet, as_text, csv_lines
-from annotator.formats.writing import CENTRE_ORIGIN, BaseWriter, Draft, File, Item, spaced
-from annotator.frames.paths import clean_path
+from annotator.formats.writing import CENTRE_ORIGIN, BaseWriter, Draft, File, Item
 from annotator.label import Label, Source
-from ml.pupil import EYES, Contour, Ellipse, Eye, Kind, Point, Pupil, State
+from annotator.media.paths import clean_path
+from ml.pupil import EYES, Contour, Ellipse, Eye, Kind, Point, Pupil, State, spaced
 
 FILE_NAME = "labels.csv"
 COLUMNS = (

@@ -15,7 +15,7 @@ from annotator.label import Source
 from ml.pupil import Array, Eye, Kind, Pupil
 
 if TYPE_CHECKING:
-    from annotator.datasets import LabelledFrame
+    from annotator.label import LabelledFrame
 
 File = tuple[str, Iterable[bytes]]
 CORNER_ORIGIN = "Coordinates count from the top left corner of the top left pixel, whose centre is (0.5, 0.5)."
@@ -114,8 +114,3 @@ def corner_numbers(pupil: Pupil) -> list[float]:
     e = pupil.ellipse
     assert e
     return [round(value, 4) for value in (e.cx + CORNER, e.cy + CORNER, e.rx, e.ry, e.angle % 360)]
-
-
-def spaced(values: Array, digits: int | None = None) -> bytes:
-    """Many times faster than formatting each."""
-    return to_json((values if digits is None else values.round(digits)).ravel().tolist())[1:-1].replace(b",", b" ")

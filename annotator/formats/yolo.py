@@ -14,12 +14,12 @@ from annotator.errors import UserError, at
 from annotator.formats import shapes
 from annotator.formats.json_items import Loose, checked
 from annotator.formats.reading import LabelFile, Mark, Note, numbers, text_lines
-from annotator.formats.writing import BaseWriter, File, Item, class_of, corner_outline, spaced
+from annotator.formats.writing import BaseWriter, File, Item, class_of, corner_outline
 from annotator.label import Source
-from ml.pupil import EYES, Array, Contour, Kind, Pupil
+from ml.pupil import EYES, Array, Contour, Kind, Pupil, spaced
 
 if TYPE_CHECKING:
-    from annotator.datasets import LabelledFrame
+    from annotator.label import LabelledFrame
 
 _SETTINGS = ("data.yaml", "data.yml", "dataset.yaml", "classes.txt", "obj.names")
 _NOT_LABELS = re.compile(r"(?i)(^|/)(classes|train|val|valid|test|readme[^/]*|license|notes)\.txt$")

@@ -11,10 +11,14 @@ from itertools import groupby
 from typing import Any, NamedTuple
 
 from annotator.errors import UserError
-from annotator.frames.paths import is_video
+from annotator.media.paths import is_video
 
 KNOWN = -1  # in place of a bundle's number: the dataset has it
 _MOST_COMPARED = 200
+REPLACEMENT = (
+    "the dataset already has another image at the path {!r}, and never replaces one. To keep both, "
+    "import again with a prefix (--prefix FOLDER)"
+)
 
 
 class Media(NamedTuple):
@@ -141,3 +145,13 @@ def _nearest(found: list[Media], bundle: int) -> list[Media]:
 def _is_hinted(name: str, depth: int, hint: str) -> bool:
     """As `instances_val.json` is about `images/val/`."""
     return any(folder in hint for folder in name.split("/")[:-depth][-1:])
+
+
+class Picture(NamedTuple):
+    digest: str
+    width: int
+    height: int
+    time: float | None = None
+
+
+Pictures = dict[int, Picture]  # by index

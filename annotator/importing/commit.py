@@ -6,22 +6,23 @@ from typing import Any
 from sqlalchemy import func, insert, select
 from sqlalchemy.orm import Session
 
-from annotator.chunks import chunks
-from annotator.datasets import subject_ids
+from annotator.db.datasets import subject_ids
+from annotator.db.frame_summary import standing_columns, update_frames
+from annotator.db.frames import add_frames
+from annotator.db.labels import label_columns, revision_history, stored_proposals
+from annotator.db.tables import Dataset, Frame, Revision
 from annotator.errors import UserError
 from annotator.formats import shape_check
-from annotator.formats.entry import SIDE, TIME, TRACE_COLUMNS, Entry
-from annotator.importing.loading import REPLACEMENT, IncomingFrame
+from annotator.formats.rows import SIDE, TRACE_COLUMNS, Entry
+from annotator.importing.catalog import REPLACEMENT
+from annotator.importing.loading import IncomingFrame
 from annotator.importing.merging import merged
 from annotator.importing.summary import Summary
-from annotator.label import Source
-from annotator.learning.models import current_model
-from annotator.learning.proposals import replace_predictions
-from annotator.records.frames import add_frames
-from annotator.records.pupils import label_columns, revision_history, stored_proposals
-from annotator.records.standing import standing_columns, update_frames
-from annotator.records.tables import Dataset, Frame, Revision
+from annotator.label import TIME, Source
+from annotator.models.history import current_model
+from annotator.models.proposals import replace_predictions
 from annotator.wording import composed
+from ml.parallel import chunks
 from ml.pupil import Eye, Kind, Prediction
 
 Entries = Mapping[int, Mapping[Eye, Entry]]  # by frame

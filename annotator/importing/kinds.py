@@ -3,11 +3,12 @@
 from collections.abc import Mapping, Sized
 from itertools import islice
 
-from annotator.frames.images import read_grey
-from annotator.frames.store import Intake
 from annotator.importing.catalog import Catalog
+from annotator.media.images import read_grey
+from annotator.media.store import Intake
+from ml.config import STARTERS
+from ml.models.registry import ARCHITECTURES, DEFAULT_MODEL
 from ml.pupil import Kind
-from ml.registry import ARCHITECTURES, DEFAULT_MODEL, STARTERS
 
 _FACE_FORMATS = {"bioid", "gi4e", "muct"}
 _LOOKED_AT, _AMONG = 9, 500  # frames

@@ -11,38 +11,23 @@ import numpy as np
 
 from annotator.errors import UserError, at
 from annotator.formats import shape_check
+from annotator.formats.archives import Bundle
 from annotator.formats.assembly import assemble
 from annotator.formats.classes import Roles
-from annotator.formats.entry import PATH, TIME, Entry
 from annotator.formats.reading import Note
+from annotator.formats.rows import PATH, Entry
 from annotator.formats.shapes import traced
-from annotator.frames.images import PAGED_SUFFIXES, page_count, page_sizes, read_grey
-from annotator.frames.paths import is_video
-from annotator.frames.store import Intake, digest_of
-from annotator.importing.bundles import Bundle
-from annotator.importing.catalog import Media
+from annotator.importing.catalog import REPLACEMENT, Media, Picture, Pictures
 from annotator.importing.options import Options
-from annotator.label import Label, Source
-from annotator.labelling.limits import check_pupil
+from annotator.label import TIME, Label, Source, check_pupil
+from annotator.media.images import PAGED_SUFFIXES, page_count, page_sizes, read_grey
+from annotator.media.paths import is_video
+from annotator.media.store import Intake, digest_of
 from annotator.progress import Progress
 from annotator.wording import composed
 from ml.pupil import Array, Eye, Kind, Pupil, State
 
 _MOST_CLASSES = 8
-REPLACEMENT = (
-    "the dataset already has another image at the path {!r}, and never replaces one. To keep both, "
-    "import again with a prefix (--prefix FOLDER)"
-)
-
-
-class Picture(NamedTuple):
-    digest: str
-    width: int
-    height: int
-    time: float | None = None
-
-
-Pictures = dict[int, Picture]  # by index
 
 
 class Parcel(NamedTuple):

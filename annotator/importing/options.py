@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 from annotator.errors import UserError, first_fault
 from annotator.formats import format_to_read
 from annotator.formats.table import COLUMNS, MAX_NAME
-from annotator.frames.paths import clean_path
+from annotator.media.paths import clean_path
 from ml.pupil import Kind
 
 _PART = re.compile(r"\{([^{}/]+)\}|(\*)|([^{}*]+)")

@@ -5,8 +5,8 @@ from itertools import islice
 
 from annotator.errors import UserError, at
 from annotator.formats import FORMATS, frame_list, table
+from annotator.formats.archives import Bundle
 from annotator.formats.reading import HEAD_BYTES
-from annotator.importing.bundles import Bundle
 
 _SAMPLES = 50  # files of a suffix that are looked into, where a format has a file for each image
 

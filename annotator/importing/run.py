@@ -8,24 +8,23 @@ from pathlib import Path
 from filelock import Timeout
 from sqlalchemy import select
 
-from annotator.chunks import chunks
-from annotator.cores import core_count
-from annotator.datasets import add_dataset, all_datasets, check_name, find_dataset
+from annotator.db.datasets import add_dataset, all_datasets, check_name, find_dataset
+from annotator.db.tables import Dataset, Frame
 from annotator.errors import UserError
+from annotator.formats.archives import Bundle, open_bundle
 from annotator.formats.classes import choose
-from annotator.importing.bundles import Bundle, open_bundle
-from annotator.importing.catalog import KNOWN, Catalog, Media
+from annotator.importing.catalog import KNOWN, Catalog, Media, Picture, Pictures
 from annotator.importing.commit import commit
 from annotator.importing.kinds import guess_kind
-from annotator.importing.loading import Loader, Parcel, Picture, Pictures
+from annotator.importing.loading import Loader, Parcel
 from annotator.importing.options import Options
+from annotator.importing.scan import Survey
 from annotator.importing.summary import Summary
-from annotator.importing.survey import Survey
-from annotator.pipeline.dataset_list import list_datasets, read_dataset_list
 from annotator.progress import Progress, silent
-from annotator.records.tables import Dataset, Frame
+from annotator.runtime import core_count
+from annotator.versioning.dataset_list import list_datasets, read_dataset_list
 from annotator.workspace import Workspace
-from ml.processes import in_order
+from ml.parallel import chunks, in_order
 from ml.pupil import Kind
 
 _BATCH = 250  # files

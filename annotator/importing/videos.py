@@ -6,17 +6,16 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from annotator.chunks import chunks
-from annotator.cores import core_count
 from annotator.errors import UserError
-from annotator.frames.images import as_png, read_pixels
-from annotator.frames.store import Intake, digest_of
-from annotator.frames.video import VideoFrame, video_frames
-from annotator.importing.bundles import Bundle
-from annotator.importing.catalog import Media
-from annotator.importing.loading import REPLACEMENT, Picture, Pictures
+from annotator.formats.archives import Bundle
+from annotator.importing.catalog import REPLACEMENT, Media, Picture, Pictures
 from annotator.importing.options import Options, Region
+from annotator.media.images import as_png, read_pixels
+from annotator.media.store import Intake, digest_of
+from annotator.media.video import VideoFrame, video_frames
 from annotator.progress import Progress
+from annotator.runtime import core_count
+from ml.parallel import chunks
 from ml.pupil import Array
 
 _MOST_COMPARED = 20_000  # frames, spread evenly, among which the most different are looked for
@@ -84,7 +83,7 @@ def _is_offered(frame: VideoFrame, options: Options) -> bool:
 
 
 def _most_different(bundle: Bundle, media: Media, options: Options, progress: Progress) -> set[int]:
-    from ml.twins import most_different, signature
+    from ml.quality.duplicates import most_different, signature
 
     signatures, stride, count = list[tuple[int, Array]](), 1, 0
     with bundle.open(media.name) as file:

@@ -1,1 +1,1 @@
-"""Background work: rows in the database, carried out by Celery workers."""
+"""The rows that record background work. `annotator.worker` carries it out."""

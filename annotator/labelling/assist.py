@@ -1,13 +1,13 @@
 """Shapes that the server works out while a person corrects a frame. None of them is stored."""
 
+from annotator.db.tables import Dataset, Errand, Frame
 from annotator.errors import UserError
-from annotator.labelling.checks import is_blind
-from annotator.labelling.limits import check_pupil
-from annotator.learning.models import current_model, load_model
-from annotator.records.tables import Dataset, Errand, Frame
+from annotator.label import check_pupil
+from annotator.labelling.sampling import is_blind
+from annotator.models.history import current_model, load_model
 from annotator.workspace import Workspace
-from ml.centres import arc_ellipse
-from ml.edges import snap
+from ml.geometry.edges import snap
+from ml.geometry.ellipses import arc_ellipse
 from ml.pupil import Contour, Ellipse, Point, Pupil, State
 
 

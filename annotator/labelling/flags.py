@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from sqlalchemy import Exists, Row, exists, select, update
 from sqlalchemy.orm import Session, selectinload
 
-from annotator.records.pupils import FRAME_IDS
-from annotator.records.tables import Dataset, Flag, Frame, User, now
+from annotator.db.labels import FRAME_IDS
+from annotator.db.tables import Dataset, Flag, Frame, User, now
 
 IS_FLAGGED = exists().where(Flag.frame_id == Frame.id, Flag.resolved_at.is_(None))
 _MOST_LISTED = 500

@@ -3,8 +3,8 @@
 from sqlalchemy import update
 from sqlalchemy.orm import Session
 
+from annotator.db.tables import Dataset
 from annotator.errors import UserError
-from annotator.records.tables import Dataset
 
 MAX_LENGTH = 10_000
 STANDARD = """\

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from annotator.db.tables import Dataset, Revision, User
 from annotator.label import Source
-from annotator.records.tables import Dataset, Revision, User
 
 _RECENT = 100  # revisions
 

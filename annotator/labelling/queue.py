@@ -7,10 +7,10 @@ from typing import Any, Literal
 from sqlalchemy import bindparam, exists, or_, select, tuple_
 from sqlalchemy.orm import Session
 
-from annotator.labelling import leases
+from annotator.db import leases
+from annotator.db.leases import IS_FREE, Asker
+from annotator.db.tables import TURNS, Dataset, Errand, Flag, Frame
 from annotator.labelling.flags import IS_FLAGGED
-from annotator.labelling.leases import IS_FREE, Asker
-from annotator.records.tables import TURNS, Dataset, Errand, Flag, Frame
 from annotator.workspace import Workspace
 
 Order = Literal["shuffled", "imported", "teaching"]

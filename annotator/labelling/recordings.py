@@ -7,9 +7,9 @@ from typing import Any
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
+from annotator.db.tables import Dataset, Frame
 from annotator.errors import NotFoundError, UserError
-from annotator.records.tables import Dataset, Frame
-from ml.blinks import in_blinks
+from ml.inference.blinks import in_blinks
 
 MAX_RANGE = 1000  # frames that are marked at once
 _MOST_LISTED = 500

@@ -9,16 +9,15 @@ from sqlalchemy import bindparam, insert, select, update
 from sqlalchemy.orm import Session
 
 from annotator.accounts.users import IS_MEMBERSHIP, allows, role_held
+from annotator.db.frame_summary import renew_standing, standing_columns, update_frames
+from annotator.db.labels import FRAME_IDS, StoredLabel, label_columns, revision_history, stored_proposals
+from annotator.db.tables import Dataset, Errand, Flag, Frame, Member, Revision, Role, User, now
 from annotator.errors import UserError, first_fault
-from annotator.label import WITHDRAWN, Label, Source
-from annotator.labelling.checks import is_blind, other_opinion, wants_two
-from annotator.labelling.limits import check_pupil
-from annotator.labelling.messages import Save, pupil_json
-from annotator.records.pupils import FRAME_IDS, StoredLabel, label_columns, revision_history, stored_proposals
-from annotator.records.standing import renew_standing, standing_columns, update_frames
-from annotator.records.tables import Dataset, Errand, Flag, Frame, Member, Revision, Role, User, now
+from annotator.label import WITHDRAWN, Label, Source, check_pupil
+from annotator.labelling.sampling import is_blind, other_opinion, wants_two
+from annotator.labelling.schemas import Save, pupil_json
 from annotator.workspace import Workspace
-from ml.gate import are_right
+from ml.metrics.matching import are_right
 from ml.pupil import EYES, Eye
 
 History = dict[Eye, list[StoredLabel]]

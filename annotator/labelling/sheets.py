@@ -3,10 +3,10 @@
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from annotator.labelling.checks import is_blind
+from annotator.db.leases import IS_FREE, Asker
+from annotator.db.tables import Dataset, Frame, StoredPrediction
 from annotator.labelling.flags import IS_FLAGGED
-from annotator.labelling.leases import IS_FREE, Asker
-from annotator.records.tables import Dataset, Frame, StoredPrediction
+from annotator.labelling.sampling import is_blind
 from ml.pupil import EYES, State
 
 # An eye that is wrongly called closed is plain at a glance, so any such proposal will do.

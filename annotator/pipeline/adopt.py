@@ -5,17 +5,15 @@ from pathlib import Path
 
 from sqlalchemy import func, select
 
+from annotator.db.tables import Dataset, Model, Revision
 from annotator.errors import UserError
-from annotator.learning.architectures import get_architecture
-from annotator.learning.choice import choose_architecture
-from annotator.learning.models import load_model, new_model, sync_model
+from annotator.models.activation import choose_architecture
+from annotator.models.history import get_architecture, load_model, new_model, sync_model
 from annotator.pipeline.params import read_params
-from annotator.pipeline.train import FEWEST_FOR_FINAL, weights_folder
-from annotator.records.tables import Dataset, Model, Revision
-from annotator.snapshots.layout import snapshot_folder
-from annotator.snapshots.read import Snapshot
-from annotator.workspace import Workspace
-from ml.registry import ARCHITECTURES
+from annotator.pipeline.train import FEWEST_FOR_FINAL
+from annotator.versioning.snapshots.read import Snapshot
+from annotator.workspace import Workspace, snapshot_folder, weights_folder
+from ml.models.registry import ARCHITECTURES
 
 
 def final_models(root: Path, name: str) -> list[str]:

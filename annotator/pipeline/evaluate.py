@@ -5,22 +5,20 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from annotator.cores import core_count
 from annotator.durable import replacing
 from annotator.formats import table
-from annotator.formats.entry import Entry, label_entries, predicted
+from annotator.formats.rows import Entry, label_entries, predicted
 from annotator.formats.spreadsheet import csv_lines
-from annotator.learning.architectures import get_architecture
+from annotator.models.history import get_architecture
 from annotator.pipeline.folds import Folds, read_folds
-from annotator.pipeline.layout import results_folder
-from annotator.pipeline.train import NO_SCORES, weights_folder
+from annotator.pipeline.train import NO_SCORES
 from annotator.progress import Progress
-from annotator.snapshots.layout import snapshot_folder
-from annotator.snapshots.read import Snapshot
-from ml.metrics import Outcome, error_curve, summarise
+from annotator.runtime import core_count
+from annotator.versioning.snapshots.read import Snapshot
+from annotator.workspace import results_folder, snapshot_folder, weights_folder
+from ml.inference.prediction import predict_stream, pupils_of
+from ml.metrics.scores import Outcome, error_curve, summarise
 from ml.pupil import EYES
-from ml.schooling import pupils_of
-from ml.streaming import predict_stream
 
 
 def evaluate(root: Path, name: str, model: str, progress: Progress) -> str:

@@ -8,18 +8,17 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from annotator.datasets import LabelledFrame
 from annotator.durable import replacing
-from annotator.frames.store import digest_of
-from annotator.grouping import groups_of
-from annotator.pipeline.layout import results_folder
+from annotator.label import LabelledFrame
+from annotator.media.store import digest_of
+from annotator.pipeline.grouping import groups_of
 from annotator.pipeline.params import read_params
 from annotator.progress import Progress
-from annotator.snapshots.layout import snapshot_folder
-from annotator.snapshots.read import Snapshot
+from annotator.versioning.snapshots.read import Snapshot
 from annotator.wording import counted
-from ml.folds import assign_folds
-from ml.registry import ARCHITECTURES
+from annotator.workspace import results_folder, snapshot_folder
+from ml.data.splits import assign_folds
+from ml.models.registry import ARCHITECTURES
 
 _FEWEST_LABELS_PER_FOLD = 5
 _REMEDY = " Name subjects at import or in the grid, or set `folds.by: random` in params.yaml, which flatters."

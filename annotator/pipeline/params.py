@@ -7,8 +7,8 @@ import yaml
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from annotator.errors import UserError, at, first_fault
-from annotator.learning.architectures import get_architecture
-from annotator.pipeline.dataset_list import read_dataset_list
+from annotator.models.history import get_architecture
+from annotator.versioning.dataset_list import read_dataset_list
 
 
 class _Section(BaseModel):

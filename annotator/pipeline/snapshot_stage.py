@@ -2,15 +2,15 @@
 
 from pathlib import Path
 
-from annotator.datasets import all_datasets
+from annotator.db.datasets import all_datasets
 from annotator.errors import UserError
-from annotator.pipeline.dataset_list import PLACEHOLDER, list_datasets, read_dataset_list
 from annotator.progress import Progress
-from annotator.snapshots.layout import notes_file, snapshot_folder, stored_format
-from annotator.snapshots.locked import committed_snapshot, how_to_fetch, is_on_disk, locked_snapshot
-from annotator.snapshots.take import take_snapshot
-from annotator.versions.git import gone_back_to
-from annotator.workspace import DATASET_LIST, Workspace
+from annotator.versioning.dataset_list import PLACEHOLDER, list_datasets, read_dataset_list
+from annotator.versioning.dvc_lock import committed_snapshot, how_to_fetch, is_on_disk, locked_snapshot
+from annotator.versioning.git import gone_back_to
+from annotator.versioning.snapshots.layout import stored_format
+from annotator.versioning.snapshots.take import take_snapshot
+from annotator.workspace import DATASET_LIST, Workspace, notes_file, snapshot_folder
 
 
 def snapshot_dataset(workspace: Workspace, name: str, progress: Progress) -> str:
@@ -40,7 +40,7 @@ def snapshot_dataset(workspace: Workspace, name: str, progress: Progress) -> str
             f"{name!r} is in neither the database nor snapshots/. "
             f"Run `dvc pull`, import it, or take it off {DATASET_LIST}."
         )
-    from annotator.demo import add_demo  # The renderer is slow to import, and seldom needed.
+    from annotator.importing.demo import add_demo  # The renderer is slow to import, and seldom needed.
 
     add_demo(workspace, name, progress)
     return snapshot_dataset(workspace, name, progress)

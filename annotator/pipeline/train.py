@@ -8,30 +8,24 @@ from functools import partial
 from importlib import import_module
 from pathlib import Path
 
-from annotator.cores import core_count, use_threads
 from annotator.durable import replacing
-from annotator.learning.architectures import get_architecture
-from annotator.learning.lessons import lesson_of
+from annotator.models.history import get_architecture
+from annotator.models.train import lesson_of
+from annotator.pipeline.distributed import shared_workspace, train_on_workers
 from annotator.pipeline.folds import read_folds
-from annotator.pipeline.layout import results_folder
 from annotator.pipeline.params import read_params
-from annotator.pipeline.sharing import shared_workspace, train_on_workers
 from annotator.progress import Progress
-from annotator.snapshots.layout import snapshot_folder
-from annotator.snapshots.read import Snapshot
-from ml.course import Course, NothingToLearnError
+from annotator.runtime import core_count, use_threads
+from annotator.versioning.snapshots.read import Snapshot
+from annotator.workspace import snapshot_folder, weights_folder
+from ml.config import Course, NothingToLearnError
+from ml.parallel import end_with_parent
 from ml.portable import write_card
-from ml.processes import end_with_parent
-from ml.schooling import forget_trial, school
+from ml.recipes.calibrated import forget_trial, school
 
 NO_SCORES = "no-scores.txt"
 FEWEST_FOR_FINAL = 20  # labelled frames
 _shares: MutableSequence[float] = []  # In a training process: each one's progress, shared with the parent.
-
-
-def weights_folder(root: Path, name: str, model: str, fold: int | None) -> Path:
-    """Without a fold, the final model's."""
-    return results_folder(root, name) / model / "weights" / ("final" if fold is None else f"fold-{fold}")
 
 
 def train_folds(root: Path, name: str, model: str, progress: Progress) -> None:

@@ -8,7 +8,7 @@ from flask import abort, current_app, g, request, session
 from werkzeug.exceptions import SecurityError
 
 from annotator.accounts import tokens
-from annotator.records.tables import Role, User
+from annotator.db.tables import Role, User
 from annotator.web import current
 
 Need = Role | Literal["nothing", "user", "admin"]  # A role is one in the dataset that the request is about.

@@ -9,23 +9,24 @@ from pydantic import BaseModel, Field
 from sqlalchemy.orm import Session
 
 from annotator.curation.browse import frames_by_id
-from annotator.curation.filters import Filter
-from annotator.datasets import tally
+from annotator.db.datasets import tally
+from annotator.db.filters import Filter
+from annotator.db.leases import IS_FREE, Asker, hold_only
+from annotator.db.tables import Errand, Frame, Role
 from annotator.errors import UserError
-from annotator.frames.display import for_browser
-from annotator.jobs.ledger import is_training
+from annotator.jobs.queue import is_training
 from annotator.labelling.assist import fit_at, snap_to_contour, snap_to_edge
-from annotator.labelling.cards import Card, for_second_opinion, frame_cards, fresh_cards
-from annotator.labelling.leases import IS_FREE, Asker, hold_only
-from annotator.labelling.messages import Id, Message, PupilMessage, pupil_json
+from annotator.labelling.frame_details import Card, for_second_opinion, frame_cards, fresh_cards
 from annotator.labelling.pace import recent_pace
 from annotator.labelling.queue import Order, Wish, hand_out, next_frames
 from annotator.labelling.saves import record_saves
-from annotator.learning.models import current_model
-from annotator.records.tables import Errand, Frame, Role
+from annotator.labelling.schemas import PupilMessage, pupil_json
+from annotator.media.display import for_browser
+from annotator.models.history import current_model
+from annotator.schema import Id, Message
 from annotator.web import current
 from annotator.web.access import needs
-from annotator.web.recent import recently
+from annotator.web.cache import recently
 from ml.pupil import Point
 
 blueprint = Blueprint("api", __name__, url_prefix="/api")

@@ -14,8 +14,8 @@ from werkzeug.exceptions import HTTPException, SecurityError
 from werkzeug.middleware.proxy_fix import ProxyFix
 
 from annotator.accounts.tokens import SESSION_LIFETIME
-from annotator.assets import ASSETS
 from annotator.errors import NotFoundError, TooManyError, UserError, first_fault
+from annotator.settings import ASSETS
 from annotator.web import (
     access,
     api,
@@ -32,8 +32,8 @@ from annotator.web import (
     transfer,
     versions,
 )
-from annotator.web.arrivals import ReceivingRequest
 from annotator.web.throttle import Throttle
+from annotator.web.uploads import ReceivingRequest
 from annotator.workspace import Workspace
 
 LOOPBACK_NAMES = ("localhost", "127.0.0.1", "[::1]")

@@ -9,8 +9,8 @@ from flask_wtf.csrf import generate_csrf
 
 from annotator.accounts import passwords, tokens
 from annotator.accounts.links import redeem_link
+from annotator.db.tables import User
 from annotator.errors import UserError
-from annotator.records.tables import User
 from annotator.web import current
 from annotator.web.access import end_session, needs, start_session
 

@@ -7,18 +7,18 @@ from flask.typing import ResponseReturnValue
 from pydantic import BaseModel, Field
 from sqlalchemy import update
 
+from annotator.admin.erasure import frames_of
 from annotator.curation.agreement import agreement_in
 from annotator.curation.browse import choices_in, findings_in
 from annotator.curation.coverage import coverage_of
 from annotator.curation.edits import recent_edits
-from annotator.curation.erasure import frames_of
+from annotator.db.tables import Dataset, JobKind, Role, now
 from annotator.errors import UserError
-from annotator.jobs import ledger
-from annotator.records.tables import Dataset, JobKind, Role, now
+from annotator.jobs import queue
 from annotator.web import current
 from annotator.web.access import needs
+from annotator.web.cache import recently
 from annotator.web.jobs import start_job
-from annotator.web.recent import recently
 
 blueprint = Blueprint("curation", __name__, url_prefix="/datasets/<name>")
 _Percent = Annotated[float, Field(ge=0, le=100)]
@@ -34,7 +34,7 @@ class _Shares(BaseModel):
 def quality(name: str) -> str:
     dataset = current.dataset(name)
     with current.workspace().database.reading() as session:
-        survey, edits = ledger.last_job(session, dataset, JobKind.SURVEY), recent_edits(session, dataset)
+        survey, edits = queue.last_job(session, dataset, JobKind.SURVEY), recent_edits(session, dataset)
     found = {"findings": findings_in, "agreement": agreement_in, "choices": choices_in}
     counts = {key: recently(count, dataset) for key, count in found.items()}
     return render_template("quality.html", dataset=dataset, survey=survey, edits=edits, now=now(), **counts)
@@ -51,7 +51,7 @@ def coverage(name: str) -> str:
 @blueprint.post("/survey")
 @needs(Role.REVIEWER)
 def survey(name: str) -> ResponseReturnValue:
-    ledger.enqueue(current.workspace(), JobKind.SURVEY, current.dataset(name), {"user": current.user().name})
+    queue.enqueue(current.workspace(), JobKind.SURVEY, current.dataset(name), {"user": current.user().name})
     return redirect(url_for(".quality", name=name), 303)
 
 

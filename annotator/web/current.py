@@ -6,9 +6,9 @@ from flask import abort, current_app, g
 from sqlalchemy import bindparam, select
 
 from annotator.accounts.users import IS_MEMBERSHIP, allows, role_held, roles_of
-from annotator.datasets import all_datasets, is_name
+from annotator.db.datasets import all_datasets, is_name
+from annotator.db.tables import Dataset, Frame, Member, Role, User
 from annotator.errors import NotFoundError
-from annotator.records.tables import Dataset, Frame, Member, Role, User
 from annotator.workspace import Workspace
 
 FRAME = "/frames/<int(max=2147483647):frame_id>"

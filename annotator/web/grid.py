@@ -9,15 +9,15 @@ from pydantic import BaseModel, Field
 from annotator.accounts.users import members_of
 from annotator.curation import edits, history
 from annotator.curation.browse import choices_in, count_frames, tiles
-from annotator.curation.filters import IN_REVIEW, NONE, QUANTITIES, SORTS, Filter
-from annotator.jobs import ledger
-from annotator.labelling.messages import Id
-from annotator.records.tables import JobKind, Role
-from annotator.reports.drawing import draw, picture, view_of
+from annotator.db.filters import IN_REVIEW, NONE, QUANTITIES, SORTS, Filter
+from annotator.db.tables import JobKind, Role
+from annotator.jobs import queue
+from annotator.media.drawing import draw, picture, view_of
+from annotator.schema import Id
 from annotator.web import current
 from annotator.web.access import needs
-from annotator.web.recent import recently
-from ml.window import Window
+from annotator.web.cache import recently
+from ml.geometry.window import Window
 
 blueprint = Blueprint("grid", __name__)
 _AT_ONCE = 3000  # frames; a change to more is a job
@@ -136,4 +136,4 @@ def _filter() -> Filter:
 
 def _job(name: str, arguments: dict[str, object]) -> int:
     arguments |= {"dataset": name, "user": current.user().name}
-    return ledger.request(current.workspace(), JobKind.EDIT, arguments).id
+    return queue.request(current.workspace(), JobKind.EDIT, arguments).id

@@ -7,20 +7,20 @@ from typing import Any
 from flask import Blueprint, Response, redirect, render_template, request, send_file, url_for
 from flask.typing import ResponseReturnValue
 
-from annotator.datasets import tally
+from annotator.db.datasets import tally
+from annotator.db.tables import Job, JobKind, JobStatus, Role
 from annotator.errors import NotFoundError
-from annotator.jobs import ledger
-from annotator.jobs.crew import count_workers, queue_of, unserved_queues
-from annotator.jobs.outputs import output_of
-from annotator.jobs.retraining import next_training, request_training, switch_model
-from annotator.learning.choice import LABELS_FROM_SCRATCH, delete_model, go_back_to
-from annotator.learning.models import DELETED, current_model, model_history
-from annotator.records.tables import Job, JobKind, JobStatus, Role
-from annotator.reports.pages import POLICY, as_served
+from annotator.jobs import queue
+from annotator.jobs.workers import count_workers, queue_of, unserved_queues
+from annotator.models.activation import LABELS_FROM_SCRATCH, delete_model, go_back_to
+from annotator.models.history import DELETED, current_model, model_history
+from annotator.models.retraining import next_training, request_training, switch_model
+from annotator.pipeline.reports.pages import POLICY, as_served
 from annotator.web import current
 from annotator.web.access import needs
-from annotator.web.recent import recently
-from ml.registry import ARCHITECTURES
+from annotator.web.cache import recently
+from annotator.workspace import output_of
+from ml.models.registry import ARCHITECTURES
 
 blueprint = Blueprint("jobs", __name__)
 _MOST_LISTED = 30
@@ -43,7 +43,7 @@ def overview() -> str:
             for each in owned
         ]
         names = {each.name for each in owned}
-        jobs = [job for job in ledger.recent_jobs(session) if current.user().is_admin or _dataset_of(job) in names]
+        jobs = [job for job in queue.recent_jobs(session) if current.user().is_admin or _dataset_of(job) in names]
     return render_template(
         "jobs.html",
         rows=rows,
@@ -89,7 +89,7 @@ def delete(name: str, model_id: int) -> ResponseReturnValue:
 @blueprint.post(f"{_JOB}/cancel")
 @needs(Role.REVIEWER)
 def cancel(job_id: int) -> ResponseReturnValue:
-    ledger.cancel(current.workspace(), _job(job_id).id)
+    queue.cancel(current.workspace(), _job(job_id).id)
     return redirect(url_for(".overview"), 303)
 
 
@@ -119,7 +119,7 @@ def result(job_id: int) -> ResponseReturnValue:
 
 def start_job(kind: JobKind, arguments: dict[str, Any], back: str = "/versions") -> ResponseReturnValue:
     """And goes to the page that follows it."""
-    job = ledger.request(current.workspace(), kind, arguments | {"user": current.user().name, "back": back})
+    job = queue.request(current.workspace(), kind, arguments | {"user": current.user().name, "back": back})
     return redirect(url_for("jobs.page", job_id=job.id), 303)
 
 

@@ -10,11 +10,11 @@ from flask.typing import ResponseReturnValue
 from pydantic import BaseModel, TypeAdapter, create_model
 
 from annotator.curation import edits
-from annotator.curation.filters import QUANTITIES, Filter
+from annotator.db.filters import QUANTITIES, Filter
 from annotator.exporting.selection import Selection
 from annotator.importing.options import Options
-from annotator.labelling.messages import PupilMessage, Save
-from annotator.web import answers, api, grid, recordings, sheets
+from annotator.labelling.schemas import PupilMessage, Save
+from annotator.web import api, grid, recordings, schemas, sheets
 from annotator.web.access import needs
 
 blueprint = Blueprint("openapi", __name__)
@@ -34,33 +34,33 @@ class _Route:
 
 _SAVES = create_model("Saves", __base__=api.Saves, saves=(list[Save], ...))
 _ROUTES = {
-    "auth.describe_session": _Route("Who is asking", answers.Session),
+    "auth.describe_session": _Route("Who is asking", schemas.Session),
     "openapi.description": _Route("This description", dict[str, Any]),
-    "api.datasets": _Route("The user's datasets", answers.Datasets),
-    "api.status": _Route("A dataset's counts and model, and the user's pace", answers.Status),
-    "api.queue": _Route("Leases the next frames to label", answers.Cards, (api.QueueQuery,)),
-    "api.review": _Route("Leases the next labels to review", answers.Cards, (api.ReviewQuery,)),
-    "sheets.frames": _Route("Leases frames whose proposals can be checked together", answers.Cards, (sheets.Query,)),
-    "api.hold": _Route("Renews these leases, and ends the asker's others", answers.Lost, body=api.Holding),
-    "api.card": _Route("A frame, with its labels and its proposal", answers.Card),
-    "recordings.step": _Route("The frame beside it in its recording", answers.Card, (recordings.Step,)),
-    "recordings.between": _Route("The frames from it to another", answers.Cards, (recordings.Range,)),
-    "recordings.trace": _Route("A video's pupil over time", answers.Trace, (recordings.Video,)),
+    "api.datasets": _Route("The user's datasets", schemas.Datasets),
+    "api.status": _Route("A dataset's counts and model, and the user's pace", schemas.Status),
+    "api.queue": _Route("Leases the next frames to label", schemas.Cards, (api.QueueQuery,)),
+    "api.review": _Route("Leases the next labels to review", schemas.Cards, (api.ReviewQuery,)),
+    "sheets.frames": _Route("Leases frames whose proposals can be checked together", schemas.Cards, (sheets.Query,)),
+    "api.hold": _Route("Renews these leases, and ends the asker's others", schemas.Lost, body=api.Holding),
+    "api.card": _Route("A frame, with its labels and its proposal", schemas.Card),
+    "recordings.step": _Route("The frame beside it in its recording", schemas.Card, (recordings.Step,)),
+    "recordings.between": _Route("The frames from it to another", schemas.Cards, (recordings.Range,)),
+    "recordings.trace": _Route("A video's pupil over time", schemas.Trace, (recordings.Video,)),
     "api.image": _Route("Upright and lossless. With X-Bits: 16, a value is 256 x red + green", "image/*"),
     "grid.thumbnail": _Route("A square of the frame, small", "image/jpeg", (grid.View,)),
-    "api.fit": _Route("The pupil at a point", answers.Fitted, body=api.Click),
+    "api.fit": _Route("The pupil at a point", schemas.Fitted, body=api.Click),
     "api.snap": _Route(
-        "An ellipse moved onto the edge, or the one behind a contour", answers.Fitted, body=PupilMessage
+        "An ellipse moved onto the edge, or the one behind a contour", schemas.Fitted, body=PupilMessage
     ),
-    "api.save": _Route("Saves labels; one that is sent twice counts once", answers.Outcomes, body=_SAVES),
-    "grid.frames": _Route("A page of the frames that pass a filter", answers.Tiles, (Filter, grid.Page)),
-    "grid.count": _Route("How many frames pass a filter", answers.Count, (Filter,)),
-    "grid.edit": _Route("Changes many frames; for over 3,000 it starts a job", answers.Edited, body=edits.Request),
-    "grid.undo": _Route("Undoes such a change", answers.Edited),
-    "transfer.upload": _Route("Starts the import of images, videos, labels or zips", answers.Started, body=Options),
+    "api.save": _Route("Saves labels; one that is sent twice counts once", schemas.Outcomes, body=_SAVES),
+    "grid.frames": _Route("A page of the frames that pass a filter", schemas.Tiles, (Filter, grid.Page)),
+    "grid.count": _Route("How many frames pass a filter", schemas.Count, (Filter,)),
+    "grid.edit": _Route("Changes many frames; for over 3,000 it starts a job", schemas.Edited, body=edits.Request),
+    "grid.undo": _Route("Undoes such a change", schemas.Edited),
+    "transfer.upload": _Route("Starts the import of images, videos, labels or zips", schemas.Started, body=Options),
     "transfer.labels": _Route("The table, labels.csv", "text/csv", (Selection,)),
     "transfer.export": _Route("An export, as a streamed zip", "application/zip", (Selection,)),
-    "jobs.status": _Route("How a job is going", answers.JobStatus),
+    "jobs.status": _Route("How a job is going", schemas.JobStatus),
 }
 
 
@@ -112,7 +112,7 @@ def _operation(route: _Route, parameters: list[dict[str, Any]], components: dict
     answer = {"content": {route.answer: {}}} if isinstance(route.answer, str) else as_json(route.answer)
     responses = {
         "2XX": {"description": "Done"} | answer,
-        "default": {"description": "Refused"} | as_json(answers.Refusal),
+        "default": {"description": "Refused"} | as_json(schemas.Refusal),
     }
     operation = {"summary": route.summary, "parameters": parameters, "responses": responses}
     if route.body is Options:

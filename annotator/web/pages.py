@@ -7,17 +7,17 @@ from flask.typing import ResponseReturnValue
 from sqlalchemy import select
 from sqlalchemy.exc import DBAPIError
 
-from annotator.datasets import frame_at, tally
-from annotator.jobs.crew import unserved_queues
+from annotator.db.datasets import frame_at, tally
+from annotator.db.tables import Role
+from annotator.jobs.workers import unserved_queues
 from annotator.labelling import guide
 from annotator.labelling.flags import flags_in, resolve_flag
-from annotator.labelling.messages import MAX_COMMENT
 from annotator.labelling.recordings import recordings_in
-from annotator.learning.models import current_model
-from annotator.records.tables import Role
+from annotator.labelling.schemas import MAX_COMMENT
+from annotator.models.history import current_model
 from annotator.web import current
 from annotator.web.access import needs
-from annotator.web.recent import recently
+from annotator.web.cache import recently
 
 blueprint = Blueprint("pages", __name__)
 _LEAST_FREE_BYTES = 200_000_000

@@ -6,10 +6,10 @@ from flask import Blueprint, render_template, request
 from flask.typing import ResponseReturnValue
 from pydantic import BaseModel
 
-from annotator.labelling.cards import frame_cards, fresh_cards
-from annotator.labelling.messages import Id
+from annotator.db.tables import Role
+from annotator.labelling.frame_details import frame_cards, fresh_cards
 from annotator.labelling.recordings import neighbour, stretch, trace_of
-from annotator.records.tables import Role
+from annotator.schema import Id
 from annotator.web import current
 from annotator.web.access import needs
 from annotator.web.api import as_shown

@@ -21,8 +21,8 @@ from gunicorn.arbiter import Arbiter
 from annotator.accounts.links import first_link
 from annotator.errors import UserError
 from annotator.jobs.broker import broker_settings
-from annotator.jobs.supervise import stop
 from annotator.web.app import create_app
+from annotator.worker.supervise import stop
 from annotator.workspace import DEFAULT_PORT, Workspace
 
 _EVERY_ADDRESS = ("0.0.0.0", "::")

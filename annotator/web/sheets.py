@@ -6,12 +6,12 @@ from flask import Blueprint, render_template, request
 from flask.typing import ResponseReturnValue
 from pydantic import BaseModel, Field
 
-from annotator.labelling.cards import frame_cards
-from annotator.labelling.leases import Asker
-from annotator.labelling.messages import Id
+from annotator.db.leases import Asker
+from annotator.db.tables import Role
+from annotator.labelling.frame_details import frame_cards
 from annotator.labelling.queue import hand_out
 from annotator.labelling.sheets import sheet_frames
-from annotator.records.tables import Role
+from annotator.schema import Id
 from annotator.web import current
 from annotator.web.access import needs
 from annotator.web.api import Tab

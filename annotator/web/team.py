@@ -6,12 +6,12 @@ from pydantic import BaseModel
 
 from annotator.accounts import users
 from annotator.accounts.links import sign_in_link
-from annotator.accounts.progress import progress_in
+from annotator.curation.progress import progress_in
+from annotator.db.tables import Role
 from annotator.errors import NotFoundError, UserError
-from annotator.records.tables import Role
 from annotator.web import current
 from annotator.web.access import needs
-from annotator.web.recent import recently
+from annotator.web.cache import recently
 
 blueprint = Blueprint("team", __name__)
 

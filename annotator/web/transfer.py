@@ -13,18 +13,18 @@ from flask import Blueprint, Response, abort, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 from werkzeug.datastructures import FileStorage, MultiDict
 
-from annotator.datasets import NAME_PATTERN, check_name
+from annotator.db.datasets import NAME_PATTERN, check_name
+from annotator.db.tables import JobKind, Role
 from annotator.errors import UserError
 from annotator.exporting.destinations import export_zip
 from annotator.exporting.files import export_files
 from annotator.exporting.selection import Selection
 from annotator.formats import FORMATS, WRITABLE
-from annotator.frames.paths import clean_path
 from annotator.importing.options import Options
-from annotator.jobs import ledger
+from annotator.jobs import queue
+from annotator.media.paths import clean_path
 from annotator.progress import silent
-from annotator.records.tables import JobKind, Role
-from annotator.versions.git import get_version
+from annotator.versioning.git import get_version
 from annotator.web import current
 from annotator.web.access import needs
 from annotator.web.jobs import start_job
@@ -69,7 +69,7 @@ def upload() -> ResponseReturnValue:
             "paths": paths,
             "user": current.user().name,
         }
-        job = ledger.request(workspace, JobKind.IMPORT, arguments)
+        job = queue.request(workspace, JobKind.IMPORT, arguments)
     except BaseException:
         shutil.rmtree(workspace.uploads / name, ignore_errors=True)
         raise

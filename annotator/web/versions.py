@@ -3,17 +3,17 @@
 from flask import Blueprint, Response, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
+from annotator.db.tables import JobKind, Role
 from annotator.errors import NotFoundError
 from annotator.pipeline.adopt import adopt_final, final_models
-from annotator.pipeline.layout import report_file
-from annotator.records.tables import JobKind, Role
-from annotator.reports.summary import card_of, summary_in
-from annotator.versions.contents import datasets_in
-from annotator.versions.git import all_versions, get_version
-from annotator.versions.naming import MAX_MESSAGE, NAME_PATTERN, check_new_version
+from annotator.pipeline.reports.summary import card_of, summary_in
+from annotator.pipeline.versions import MAX_MESSAGE, NAME_PATTERN, check_new_version
+from annotator.versioning.contents import datasets_in
+from annotator.versioning.git import all_versions, get_version
 from annotator.web import current
 from annotator.web.access import needs
 from annotator.web.jobs import standalone, start_job
+from annotator.workspace import report_file
 
 blueprint = Blueprint("versions", __name__)
 _MOST_LISTED = 50

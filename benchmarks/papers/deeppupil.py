@@ -11,14 +11,15 @@ import numpy as np
 from benchmarks.papers import face_sets
 from benchmarks.papers.study import Labelled, frames_of, print_table, run_all, study_arguments, with_interval
 from benchmarks.truth import unseen_subjects
-from ml.course import Course
-from ml.finder.finder import find_eyes
-from ml.folds import assign_folds
-from ml.lessons import Lesson
-from ml.metrics import FACE_THRESHOLDS, worst_eye_error
+from ml.config import Course
+from ml.data.samples import Lesson
+from ml.data.splits import assign_folds
+from ml.inference.prediction import pupils_of
+from ml.metrics.scores import FACE_THRESHOLDS, worst_eye_error
+from ml.models.face_detector.detector import find_eyes
+from ml.models.registry import ARCHITECTURES
 from ml.pupil import Array, Kind
-from ml.registry import ARCHITECTURES
-from ml.schooling import pupils_of, school
+from ml.recipes.calibrated import school
 
 FOLDS = 5
 Errors = list[tuple[str, float]]  # a face's subject, and its worst eye's error

@@ -7,7 +7,7 @@ import numpy as np
 
 from benchmarks.papers.mask_trials import covered_eyes, covered_share
 from benchmarks.papers.study import print_table, with_interval
-from ml.centres import Estimator
+from ml.geometry.centres import Estimator
 from ml.pupil import Example
 
 _LIMITS = (0.05, 0.2, 0.4, 0.6)

@@ -4,7 +4,7 @@ import csv
 import sys
 from pathlib import Path
 
-from annotator.frames.images import read_grey
+from annotator.media.images import read_grey
 from benchmarks.papers.study import Labelled
 from ml.pupil import Eye, Point, Pupil, State
 

@@ -15,8 +15,8 @@ from torch import nn
 from benchmarks.papers.box_losses import BOX_LOSSES
 from benchmarks.papers.mask_trials import MASK_ALONE, READ_OUTS, BoxLearner, Data, Outcome, examine, teach
 from benchmarks.papers.study import print_table, run_all, study_arguments, with_interval
-from ml.resdensedilate.learner import MaskLearner
-from ml.resdensedilate.network import ResDenseDilateNet
+from ml.models.resdensedilate.learner import MaskLearner
+from ml.models.resdensedilate.network import ResDenseDilateNet
 
 _LEARNERS: dict[str, Callable[[], MaskLearner]] = {
     "mask alone": partial(MaskLearner, MASK_ALONE),

@@ -13,19 +13,19 @@ from torch import Tensor, nn
 
 from benchmarks.papers.study import frames_of
 from benchmarks.truth import unseen_subjects
-from ml.centres import Estimator
-from ml.course import Course, Recipe
-from ml.layers import floats
-from ml.masks import enclosed_pixels
+from ml.config import Course, Recipe
+from ml.geometry.centres import Estimator
+from ml.geometry.masks import enclosed_pixels
+from ml.geometry.window import to_cells
+from ml.inference.runners import torch_runner
+from ml.models.resdensedilate.learner import Batch, MaskLearner
+from ml.models.resdensedilate.loss import contours
+from ml.models.resdensedilate.predictor import Mask, MaskPredictor
+from ml.models.resdensedilate.settings import PRESETS
 from ml.pupil import Array, Example, Eye, Kind, Point
-from ml.render.eyes import covered_eye
-from ml.resdensedilate.learner import Batch, MaskLearner
-from ml.resdensedilate.loss import contours
-from ml.resdensedilate.predictor import Mask, MaskPredictor
-from ml.resdensedilate.settings import PRESETS
-from ml.runners import torch_runner
-from ml.training import fit
-from ml.window import to_cells
+from ml.synthetic.eyes import covered_eye
+from ml.training.layers import floats
+from ml.training.loop import fit
 
 MASK_ALONE = replace(PRESETS["default"], centring_from=math.inf)
 GROUPS = 12

@@ -10,8 +10,8 @@ from torch import nn
 from benchmarks.papers.mask_trials import MASK_ALONE, Data, Outcome, examine, teach
 from benchmarks.papers.rivals import RIVALS
 from benchmarks.papers.study import print_table, run_all, study_arguments, with_interval
-from ml.resdensedilate.learner import MaskLearner
-from ml.resdensedilate.network import ResDenseDilateNet
+from ml.models.resdensedilate.learner import MaskLearner
+from ml.models.resdensedilate.network import ResDenseDilateNet
 
 _RECIPE = replace(MASK_ALONE.recipe, learning_rate=1e-3, batch_size=16)
 

@@ -12,13 +12,13 @@ import numpy as np
 
 from benchmarks.papers.study import Labelled, frames_of, print_table, run_all, study_arguments, with_interval
 from benchmarks.truth import unseen_subjects
-from ml.course import Course
-from ml.lessons import Lesson
-from ml.metrics import GOOD_ERROR, compare_areas
+from ml.config import Course
+from ml.data.samples import Lesson
+from ml.inference.prediction import predict_stream
+from ml.metrics.scores import GOOD_ERROR, compare_areas
+from ml.models.registry import ARCHITECTURES
 from ml.pupil import Eye, Kind
-from ml.registry import ARCHITECTURES
-from ml.schooling import school
-from ml.streaming import predict_stream
+from ml.recipes.calibrated import school
 
 _MODEL = "resdensedilate"
 Scores = list[tuple[str, float, float]]  # each frame's subject, error and overlap

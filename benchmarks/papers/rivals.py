@@ -7,8 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ml.layers import INPUT_CHANNELS, convolution, precisely, standardise
-from ml.resdensedilate.network import pupil_logits
+from ml.models.resdensedilate.network import pupil_logits
+from ml.training.layers import INPUT_CHANNELS, convolution, precisely, standardise
 
 
 def _stack(*widths: int) -> nn.Sequential:

@@ -11,13 +11,14 @@ from pathlib import Path
 
 from benchmarks.papers.deeppupil import Errors, at_random, open_eyed, print_errors
 from benchmarks.papers.study import Labelled, frames_of, run_all, study_arguments
-from ml.course import Course
-from ml.deeppupil import predictor
-from ml.deeppupil.settings import PRESETS
-from ml.deeppupil.train import train
-from ml.faces import find_eyes_by_cascade
-from ml.lessons import eye_example
-from ml.metrics import worst_eye_error
+from ml.config import Course
+from ml.data.samples import eye_example
+from ml.inference.faces import find_eyes_by_cascade
+from ml.metrics.scores import worst_eye_error
+from ml.models.deeppupil import predictor
+from ml.models.deeppupil.settings import PRESETS
+from ml.models.deeppupil.train import train
+from ml.models.face_detector.detector import find_eyes
 from ml.pupil import Kind
 
 _STAGES = (2, 3, 4)
@@ -36,7 +37,9 @@ def main() -> None:
 
 
 def _errors(stages: int, taught: Sequence[Labelled], tested: Sequence[Labelled], steps: int) -> Errors:
-    examples = [e for face in taught for eye in face.pupils if (e := eye_example(face.image, face.pupils, eye))]
+    examples = [
+        e for face in taught for eye in face.pupils if (e := eye_example(face.image, face.pupils, eye, find_eyes))
+    ]
     settings = replace(PRESETS["default"], stages=stages, rehearsed=False)
     with tempfile.TemporaryDirectory() as folder:
         train(examples, Path(folder), Course(Kind.FACE, steps), settings)

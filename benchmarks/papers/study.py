@@ -12,9 +12,9 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from annotator.cores import core_count, use_threads
-from annotator.datasets import get_dataset, read_frames
+from annotator.db.datasets import get_dataset, read_frames
 from annotator.durable import replacing
+from annotator.runtime import core_count, use_threads
 from annotator.workspace import Workspace
 from benchmarks.rig import arguments, timed, workspace
 from ml.pupil import Array, Eye, Pupil

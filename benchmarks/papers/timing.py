@@ -13,18 +13,18 @@ import torch
 
 from benchmarks.papers.mask_trials import MASK_ALONE, covered_eyes
 from benchmarks.papers.study import print_table
-from ml.completion import Completed
-from ml.course import Course
-from ml.deeppupil import predictor, train
-from ml.deeppupil.settings import PRESETS
-from ml.lessons import eye_example
-from ml.prediction import Proposer
+from ml.config import STARTERS, Course
+from ml.data.samples import eye_example
+from ml.inference.prediction import Proposer, predict_stream
+from ml.models.completion import Completed
+from ml.models.deeppupil import predictor, train
+from ml.models.deeppupil.settings import PRESETS
+from ml.models.face_detector.detector import find_eyes
+from ml.models.registry import ARCHITECTURES, DEFAULT_MODEL
+from ml.models.resdensedilate.learner import MaskLearner
 from ml.pupil import Array, Kind, Prediction
-from ml.registry import ARCHITECTURES, DEFAULT_MODEL, STARTERS
-from ml.render.faces import random_face
-from ml.resdensedilate.learner import MaskLearner
-from ml.streaming import predict_stream
-from ml.training import fit
+from ml.synthetic.faces import random_face
+from ml.training.loop import fit
 
 
 def main() -> None:
@@ -37,7 +37,9 @@ def main() -> None:
 
 def _eyes(stages: int) -> list[object]:
     faces = [random_face(seed, 384, 286) for seed in range(16)]
-    examples = [example for image, labels in faces for eye in labels if (example := eye_example(image, labels, eye))]
+    examples = [
+        example for image, labels in faces for eye in labels if (example := eye_example(image, labels, eye, find_eyes))
+    ]
     with tempfile.TemporaryDirectory() as folder:
         train.train(examples, Path(folder), Course(Kind.FACE, 20), replace(PRESETS["default"], stages=stages))
         model, weights = predictor.load(Path(folder), Kind.FACE), train.load(Path(folder), Kind.FACE).parameters()

@@ -6,7 +6,7 @@ import numpy as np
 from PIL import Image
 from playwright.sync_api import expect
 
-from annotator.records.tables import Revision
+from annotator.db.tables import Revision
 
 expect.set_options(timeout=30_000)
 

@@ -5,9 +5,9 @@ import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
-from annotator.records.tables import Flag
+from annotator.db.tables import Flag
 from ml.pupil import Contour, Ellipse
-from ml.render.eyes import clear_eye
+from ml.synthetic.eyes import clear_eye
 from tests.browser.screen import marked_frames
 from tests.lab import read_rows
 

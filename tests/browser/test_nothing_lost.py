@@ -3,7 +3,7 @@ from collections import Counter
 import pytest
 from playwright.sync_api import expect
 
-from annotator.records.tables import Model, Revision
+from annotator.db.tables import Model, Revision
 from benchmarks.services import wait_for
 from tests.browser.screen import marked_frames
 

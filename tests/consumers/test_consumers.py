@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from ml.masks import enclosed_pixels
+from ml.geometry.masks import enclosed_pixels
 from tests.lab import numbers_in, run
 
 PYTHON = Path(__file__).parents[2] / ".venv-consumers/bin/python"

@@ -1,0 +1,1 @@
+"""Looking after a workspace: making one, backups, checks, erasure and the move to PostgreSQL."""

@@ -1,0 +1,34 @@
+"""Copies every row of one database into another, of either sort."""
+
+from sqlalchemy import func, select, text
+from sqlalchemy.orm import Session
+
+from annotator.db.database import Database
+from annotator.db.tables import Dataset, Home, Record, User
+from annotator.errors import UserError
+from annotator.progress import Progress
+
+_CHUNK = 2000
+
+
+def copy_rows(source: Session, target: Database, progress: Progress) -> None:
+    """In one transaction, and only into a database that nobody has used."""
+    tables = [table for table in Record.metadata.sorted_tables if table is not Home.__table__]
+    counts = {table: source.scalar(select(func.count()).select_from(table)) or 0 for table in tables}
+    with target.writing() as session:
+        if any(session.scalar(select(table.id).limit(1)) for table in (Dataset, User)):
+            raise UserError("The database to copy into is in use already. Make a new, empty one.")
+        done = 0
+        for table in tables:
+            query = select(table).order_by(table.c.id).execution_options(yield_per=_CHUNK)
+            for rows in source.execute(query).mappings().partitions():
+                session.connection().execute(table.insert(), list(map(dict, rows)))
+                progress("Copying the database", (done := done + len(rows)) / sum(counts.values()))
+            if session.scalar(select(func.count()).select_from(table)) != counts[table]:
+                raise UserError(f"The table {table.name} did not arrive whole, so nothing is copied.")
+        for name in () if target.is_sqlite else (table.name for table in tables):
+            # An erased frame's id is not given out again.
+            erased = "(SELECT max(last_frame_id) FROM erasures)" if name == "frames" else "NULL"
+            session.execute(
+                text(f"SELECT setval(pg_get_serial_sequence('{name}', 'id'), greatest(max(id), {erased})) FROM {name}")
+            )

@@ -1,0 +1,132 @@
+"""Commands that make a workspace, back it up, check it and erase from it."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from annotator.cli.context import (
+    dataset_option,
+    open_dataset,
+    open_workspace,
+    progress_bar,
+    workspace_option,
+    workspace_root,
+)
+from annotator.errors import UserError
+
+if TYPE_CHECKING:
+    pass
+if TYPE_CHECKING:
+    pass
+
+_folder = click.Path(file_okay=False, path_type=Path)
+
+
+@click.command()
+@click.argument("directory", type=_folder)
+@workspace_option
+def backup(directory: Path) -> None:
+    """Copy the whole workspace to a folder, or bring that copy up to date."""
+    from annotator.admin.backups import back_up
+
+    with progress_bar() as progress:
+        said = back_up(open_workspace(), directory, progress)
+    click.echo(said)
+
+
+@click.command()
+@click.argument("backup", type=_folder)
+@click.argument("directory", type=_folder)
+def restore_backup(backup: Path, directory: Path) -> None:
+    """Make a new workspace from a backup."""
+    from annotator.admin import backups
+
+    with progress_bar() as progress:
+        lost = backups.restore_backup(backup, directory, progress)
+    click.echo(f"The workspace is back in {directory.resolve()}. If it has versions, run `dvc checkout` there.")
+    if lost:
+        raise UserError(f"Images that the backup had damaged or not at all: {lost:,}. `annotator check` names them.")
+
+
+@click.command()
+@workspace_option
+def move_database() -> None:
+    """Move from SQLite to the empty PostgreSQL database that ANNOTATOR_DATABASE_URL names."""
+    from annotator.admin import move_database
+
+    if not (url := os.environ.get("ANNOTATOR_DATABASE_URL")):
+        raise UserError("Set ANNOTATOR_DATABASE_URL to the empty PostgreSQL database first.")
+    with progress_bar() as progress:
+        move_database.move_database(workspace_root(), url, progress)
+    click.echo("The data is in PostgreSQL. Keep ANNOTATOR_DATABASE_URL set from now on, and start any server again.")
+
+
+@click.command()
+@workspace_option
+def check() -> None:
+    """Check the database against the stored frames and models, and name what is wrong."""
+    from annotator.admin.check import faults_in
+    from annotator.wording import counted
+
+    with progress_bar() as progress:
+        faults = list(faults_in(open_workspace(), progress))
+    click.echo("\n".join(faults) or "Nothing is wrong.")
+    if faults:
+        raise UserError(f"Found {counted(len(faults), 'fault')}.")
+
+
+@click.command()
+@click.argument("directory", type=click.Path(file_okay=False, path_type=Path))
+def init(directory: Path) -> None:
+    """Make a workspace."""
+    from annotator.admin.init import create_workspace
+
+    create_workspace(directory)
+    root = open_workspace(directory).root
+    click.echo(f"The workspace is ready in {root}. Next, in that folder: annotator import PATH --dataset NAME")
+
+
+@click.command()
+@click.argument("subject")
+@dataset_option
+@click.option("--yes", is_flag=True, help="Do not ask.")
+@workspace_option
+def erase(subject: str, dataset: str, yes: bool) -> None:
+    """Erase a subject's frames and labels for good."""
+    from annotator.admin.erasure import erase_subject, frames_of
+    from annotator.wording import counted
+
+    workspace, chosen = open_dataset(dataset)
+    with workspace.database.reading() as session:
+        frames = counted(len(frames_of(session, chosen, subject)), "frame")
+    if not yes:
+        _confirm(frames, "subject", subject)
+    with progress_bar() as progress:
+        said = erase_subject(workspace, chosen, subject, progress)
+    click.echo(said)
+
+
+@click.command()
+@click.argument("name")
+@click.option("--yes", is_flag=True, help="Do not ask.")
+@workspace_option
+def delete_dataset(name: str, yes: bool) -> None:
+    """Erase a whole dataset for good."""
+    from annotator.admin import erasure
+    from annotator.db.datasets import tally
+    from annotator.wording import counted
+
+    workspace, chosen = open_dataset(name)
+    with workspace.database.reading() as session:
+        held = tally(session, chosen)
+    if not yes:
+        _confirm(f"{counted(held.frames, 'frame')}, {held.labelled:,} of them labelled,", "dataset", name)
+    erasure.delete_dataset(workspace, chosen)
+    click.echo(f"{name} is deleted. Versions and exports that hold it still do.")
+
+
+def _confirm(what: str, sort: str, name: str) -> None:
+    if click.prompt(f"This erases {what} for good. To go on, type the {sort}'s name").strip() != name:
+        raise UserError(f"That is not the {sort}'s name, so nothing is erased.")

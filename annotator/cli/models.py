@@ -1,0 +1,134 @@
+"""Commands that train and predict in the foreground."""
+
+import math
+import time
+from functools import partial
+from pathlib import Path
+
+import click
+
+from annotator.cli.context import (
+    dataset_option,
+    kind_choice,
+    open_dataset,
+    open_workspace,
+    progress_bar,
+    workspace_option,
+)
+from annotator.errors import UserError
+from annotator.runtime import core_count, use_threads
+from ml.models.registry import ARCHITECTURES, DEFAULT_MODEL
+
+_MOST_STEPS = 4000
+_STARTER_PARTS = ("eye", "face", "finder")
+_model_option = click.option(
+    "--model", metavar="NAME", help=f"{', '.join(ARCHITECTURES)}. Default: the dataset's, at first {DEFAULT_MODEL}."
+)
+
+
+@click.command()
+@dataset_option
+@_model_option
+@click.option("--seconds", type=click.FloatRange(0, min_open=True), metavar="N", help="Finish within this time.")
+@workspace_option
+def train(dataset: str, model: str | None, seconds: float | None) -> None:
+    """Train on a dataset's labels, and propose with the result unless it is worse."""
+    deadline = time.monotonic() + (seconds or math.inf)
+    from annotator.models.train import train_dataset
+
+    workspace, chosen = open_dataset(dataset)
+    use_threads(core_count())
+    with progress_bar() as progress:
+        trained = train_dataset(
+            workspace, chosen, model or chosen.architecture, _MOST_STEPS, progress, deadline, choose=bool(model)
+        )
+    made = f"{trained.title} ({trained.steps:,} steps, {trained.seconds:.0f} s)"
+    if trained.passed:
+        click.echo(f"{dataset} now uses {made}. {trained.verdict}")
+    else:
+        click.echo(f"{made} is worse, and is set aside. {trained.verdict} The page Models and jobs can put it to work.")
+
+
+@click.command()
+@click.argument("path", type=click.Path(path_type=Path))
+@click.option("--output", required=True, type=click.Path(dir_okay=False, path_type=Path), metavar="FILE.csv")
+@click.option("--dataset", metavar="NAME", help="Use this dataset's model. Default: the starter.")
+@click.option("--kind", type=kind_choice, help="Without --dataset. Default: eye.")
+@_model_option
+@click.option("--threads", type=click.IntRange(1, 256), metavar="N", help="Default: one per core.")
+@click.option("--mm-per-pixel", type=click.FloatRange(0, 1000, min_open=True), metavar="N", help="A video's scale.")
+@workspace_option
+def predict(
+    path: Path,
+    output: Path,
+    dataset: str | None,
+    kind: str | None,
+    model: str | None,
+    threads: int | None,
+    mm_per_pixel: float | None,
+) -> None:
+    """Write a table of predictions for an image, video, folder or zip."""
+    from annotator.models.history import load_starter
+    from annotator.models.predict import predict_path
+    from ml.pupil import Kind
+
+    if dataset is None:
+        network = load_starter(model or DEFAULT_MODEL, Kind(kind or Kind.EYE))
+    else:
+        from annotator.db.datasets import get_dataset
+        from annotator.models.history import load_model, named_model
+
+        workspace = open_workspace()
+        with workspace.database.reading() as session:
+            chosen = get_dataset(session, dataset)
+            network = load_model(workspace, named_model(session, chosen, model), chosen.kind, gpu=True)
+        if kind not in (None, chosen.kind):
+            raise UserError(f"The dataset {dataset!r} is of kind {chosen.kind}. Leave out --kind.")
+    with progress_bar() as progress:
+        predict_path(network, path, output, threads or core_count(), progress, mm_per_pixel)
+    click.echo(f"Wrote {output}.")
+
+
+@click.command()
+@click.argument("directory", type=click.Path(file_okay=False, path_type=Path))
+@dataset_option
+@_model_option
+@workspace_option
+def export_model(directory: Path, dataset: str, model: str | None) -> None:
+    """Write a dataset's model, as ONNX, to a new folder."""
+    from annotator.db.datasets import get_dataset
+    from annotator.models.export import export_model as write
+    from annotator.models.history import named_model
+
+    workspace = open_workspace()
+    with workspace.database.reading() as session:
+        chosen = get_dataset(session, dataset)
+        wanted = named_model(session, chosen, model)
+    write(workspace, chosen, wanted, directory)
+    click.echo(f"Wrote {wanted.title}, to {directory}.")
+
+
+@click.command()
+@click.argument("number", type=int)
+@dataset_option
+@workspace_option
+def delete_model(number: int, dataset: str) -> None:
+    """Delete a trained model's files for good."""
+    from annotator.models import activation
+
+    click.echo(activation.delete_model(*open_dataset(dataset), number))
+
+
+@click.command()
+@click.argument("directory", type=click.Path(file_okay=False, path_type=Path))
+@click.option("--part", "parts", type=click.Choice(_STARTER_PARTS), multiple=True, help="Default: all.")
+@click.option("--steps", type=click.IntRange(1), help="Default: each part's own.")
+def train_starter(directory: Path, parts: tuple[str, ...], steps: int | None) -> None:
+    """Train the starter, on rendered frames alone."""
+    from ml.recipes.starter import STEPS, train_starter
+
+    use_threads(1)
+    with progress_bar() as progress:
+        for part in parts or _STARTER_PARTS:
+            train_starter(part, directory / part, steps or STEPS[part], partial(progress, f"Training {part}"))
+    click.echo(f"Wrote {directory}.")

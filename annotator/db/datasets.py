@@ -1,0 +1,113 @@
+"""Datasets: finding and making them, their progress, and reading one whole."""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from sqlalchemy import String, bindparam, cast, func, select
+from sqlalchemy.orm import Session
+
+from annotator.db.labels import latest_revisions, standing_labels
+from annotator.db.tables import Dataset, Frame, Model, Subject
+from annotator.errors import NotFoundError, UserError
+from annotator.label import TIME, LabelledFrame
+from ml.models.registry import DEFAULT_MODEL
+from ml.pupil import Kind
+
+NAME_PATTERN = r"[A-Za-z0-9][A-Za-z0-9_\-]{0,63}"  # A name becomes a folder, a DVC stage and a word in a command.
+GONE = " (deleted, "  # in the name of one that is
+_CHUNK = 1000
+_BY_NAME = select(Dataset).where(Dataset.name == bindparam("name"))
+
+
+@dataclass(frozen=True)
+class Tally:
+    frames: int
+    labelled: int
+
+    @property
+    def left(self) -> int:
+        return self.frames - self.labelled
+
+
+def is_name(name: str) -> bool:
+    return re.fullmatch(NAME_PATTERN, name) is not None
+
+
+def check_name(name: str) -> None:
+    if not is_name(name):
+        raise UserError(
+            f"{name!r} cannot name a dataset. "
+            "Use up to 64 letters, digits, '-' and '_', starting with a letter or digit."
+        )
+
+
+def all_datasets(session: Session) -> list[Dataset]:
+    return list(session.scalars(select(Dataset).where(~Dataset.name.contains(GONE)).order_by(Dataset.name)))
+
+
+def find_dataset(session: Session, name: str) -> Dataset | None:
+    return session.scalar(_BY_NAME, {"name": name}) if is_name(name) else None
+
+
+def get_dataset(session: Session, name: str) -> Dataset:
+    if dataset := find_dataset(session, name):
+        return dataset
+    names = ", ".join(dataset.name for dataset in all_datasets(session))
+    advice = (
+        f"The workspace has: {names}."
+        if names
+        else "Make one with `annotator import`, or in a clone with `annotator restore`."
+    )
+    raise NotFoundError(f"There is no dataset named {name!r}. {advice}")
+
+
+def add_dataset(session: Session, name: str, kind: Kind) -> Dataset:
+    dataset = Dataset(name=name, kind=kind)
+    session.add(dataset)
+    session.flush()
+    session.add(Model(dataset_id=dataset.id, architecture=DEFAULT_MODEL))
+    return dataset
+
+
+def frame_at(session: Session, dataset: Dataset, path: str, index: int) -> Frame:
+    query = select(Frame).where(Frame.dataset_id == dataset.id, Frame.path == path, Frame.index == index)
+    if "\0" not in path and 0 <= index < 2**31 and (frame := session.scalar(query)):
+        return frame
+    raise NotFoundError(f"{dataset.name} has no frame {path!r}.")
+
+
+def subject_ids(session: Session, dataset: Dataset, names: set[str]) -> dict[str, int]:
+    """Of all the dataset's subjects, after adding those of `names` that it lacks."""
+    query = select(Subject).where(Subject.dataset_id == dataset.id)
+    missing = names - {subject.name for subject in session.scalars(query)}
+    session.add_all(Subject(dataset_id=dataset.id, name=name) for name in sorted(missing))
+    return {subject.name: subject.id for subject in session.scalars(query)}
+
+
+def tally(session: Session, dataset: Dataset) -> Tally:
+    query = select(func.count()).where(Frame.dataset_id == dataset.id, ~Frame.left_out)
+    done, left = (session.scalar(query.where(each)) or 0 for each in (Frame.labelled, ~Frame.labelled))
+    return Tally(done + left, done)
+
+
+def read_frames(session: Session, dataset: Dataset) -> Iterator[LabelledFrame]:
+    """Every frame with its labels, in the order of import, a chunk in memory at a time."""
+    columns = Frame.id, Frame.path, Frame.index, Frame.digest, Frame.width, Frame.height, Frame.time
+    query = select(*columns, Subject.name, Frame.attributes).outerjoin(Subject)
+    query = query.where(Frame.dataset_id == dataset.id, ~Frame.left_out).order_by(Frame.id).limit(_CHUNK)
+    after = 0
+    while rows := session.execute(query.where(Frame.id > after)).all():
+        revisions = latest_revisions(session, [row.id for row in rows])
+        yield from (LabelledFrame(*row, standing_labels(revisions[row[0]])) for row in rows)
+        after = rows[-1].id
+
+
+def attribute_names(session: Session, dataset: Dataset) -> list[str]:
+    """The columns that its table has besides the standard ones."""
+    query = select(cast(Frame.attributes, String), Frame.time.is_not(None)).where(
+        Frame.dataset_id == dataset.id, ~Frame.left_out
+    )
+    rows = session.execute(query.distinct().execution_options(yield_per=_CHUNK))
+    return sorted({name for text, is_video in rows for name in (*json.loads(text), *[TIME] * is_video)})

@@ -1,0 +1,8 @@
+"""The tables. A change to one needs a migration; a test compares the two."""
+
+from annotator.db.tables.accounts import *  # noqa: F403
+from annotator.db.tables.base import *  # noqa: F403
+from annotator.db.tables.frames import *  # noqa: F403
+from annotator.db.tables.jobs import *  # noqa: F403
+from annotator.db.tables.labels import *  # noqa: F403
+from annotator.db.tables.models import *  # noqa: F403

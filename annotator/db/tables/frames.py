@@ -1,0 +1,144 @@
+"""Datasets and their frames."""
+
+from datetime import datetime
+from enum import StrEnum
+from typing import Any
+
+from sqlalchemy import ForeignKey, Index, UniqueConstraint, false
+from sqlalchemy.orm import Mapped, mapped_column, relationship
+
+from annotator.db.tables.base import Record, now, partial_index
+from annotator.label import Source
+from ml.models.registry import DEFAULT_MODEL
+from ml.pupil import Kind, State
+
+TURNS = 2**31
+UNPLACED = 1e29  # A frame that waits longer has no place in the teaching order yet.
+TWIN_DELAY = 1e4  # times as long, a frame waits there if it is not the first of its twins
+LEAST_SUSPICION = 0.05  # odds, from which a label is called suspect
+
+
+class Errand(StrEnum):
+    """What is wanted of a frame, besides a first label."""
+
+    AGAIN = "again"  # It was sent to the queue, or back to its labeller.
+    SECOND = "second"  # another person's opinion
+    DISPUTED = "disputed"  # a reviewer's word, since the two differ
+
+
+class Dataset(Record):
+    __tablename__ = "datasets"
+    name: Mapped[str] = mapped_column(unique=True)
+    kind: Mapped[Kind]
+    guide: Mapped[str | None]  # None for the standard one
+    architecture: Mapped[str] = mapped_column(default=DEFAULT_MODEL, server_default=DEFAULT_MODEL)  # the chosen model
+    overlap: Mapped[float] = mapped_column(default=0, server_default="0")  # the share of frames that go to two people
+    blind: Mapped[float] = mapped_column(default=0, server_default="0")  # the share shown without a proposal
+    created_at: Mapped[datetime] = mapped_column(default=now)
+
+
+class Subject(Record):
+    __tablename__ = "subjects"
+    __table_args__ = (UniqueConstraint("dataset_id", "name"),)
+    dataset_id: Mapped[int] = mapped_column(ForeignKey("datasets.id"))
+    name: Mapped[str]
+
+
+class Frame(Record):
+    __tablename__ = "frames"
+    __table_args__ = (
+        UniqueConstraint("dataset_id", "path", "index"),
+        Index(None, "dataset_id", "labelled", "turn", "id"),
+        Index(None, "dataset_id", "labelled", "wait", "turn"),
+        Index(None, "dataset_id", "id"),
+        Index(None, "subject_id"),
+        # Pages count from these, without reading a row.
+        Index("ix_frames_counted", "dataset_id", "left_out", "labelled", "labeller", "reviewed", "errand"),
+        partial_index("ix_frames_of_videos", "time IS NOT NULL", "dataset_id", "left_out", "path", "labelled", "time"),
+        partial_index("ix_frames_twins", "twin IS NOT NULL", "dataset_id", "left_out", "twin", "subject_id"),
+        partial_index("ix_frames_judged", "suspicion IS NOT NULL", "dataset_id", "left_out", "suspicion"),
+        partial_index("ix_frames_errands", "errand IS NOT NULL", "dataset_id", "errand", "id"),
+        partial_index(
+            "ix_frames_assigned", "assignee_id IS NOT NULL", "dataset_id", "assignee_id", "labelled", "wait", "turn"
+        ),
+    )
+    dataset_id: Mapped[int] = mapped_column(ForeignKey("datasets.id"))
+    path: Mapped[str]
+    index: Mapped[int]  # the page, in a file that has several, or the frame of a video
+    time: Mapped[float | None]  # seconds into its video. Such a frame is stored by itself, as a PNG.
+    digest: Mapped[str]  # of the file, in the frame store
+    width: Mapped[int]
+    height: Mapped[int]
+    subject_id: Mapped[int | None] = mapped_column(ForeignKey("subjects.id"))
+    attributes: Mapped[dict[str, Any]]
+    turn: Mapped[int]  # its place in the shuffle, below TURNS
+    wait: Mapped[float] = mapped_column(server_default="1e30")  # its place in the teaching order; last until it has one
+    labelled: Mapped[bool] = mapped_column(default=False)  # every eye has a label
+    left_out: Mapped[bool] = mapped_column(default=False, server_default=false())  # of the queue, training and exports
+    doubted: Mapped[bool] = mapped_column(default=False)  # marked wrong on a sheet, so never offered on one again
+    proposed_by: Mapped[int | None] = mapped_column(ForeignKey("models.id"))  # even if that model found no face
+    # Copies of what its labels say, or else its proposal; see records/standing.py.
+    state: Mapped[State | None]
+    x: Mapped[float | None]
+    y: Mapped[float | None]
+    size: Mapped[float | None]  # the pupil's diameter
+    source: Mapped[Source | None]  # None without a label
+    labeller: Mapped[str | None]
+    reviewed: Mapped[bool] = mapped_column(default=False, server_default=false())
+    confidence: Mapped[float | None]
+    errand: Mapped[Errand | None]
+    assignee_id: Mapped[int | None]  # a user's
+    # What curation has found; None until it has looked.
+    brightness: Mapped[float | None]
+    blur: Mapped[float | None]
+    twin: Mapped[int | None]  # the id of the first frame of its group
+    disagreement: Mapped[float | None]
+    suspicion: Mapped[float | None]  # the odds that its label is wrong
+    reason: Mapped[str | None]
+    judged_by: Mapped[str | None]  # a hash of the model whose answer its label was compared with
+
+    subject: Mapped[Subject | None] = relationship(lazy="joined", viewonly=True)
+
+    @property
+    def title(self) -> str:
+        return f"{self.path}, frame {self.index}" if self.index or self.time is not None else self.path
+
+    @property
+    def doubt(self) -> str | None:
+        """Why its label is suspect, if it is."""
+        return self.reason if (self.suspicion or 0) >= LEAST_SUSPICION else None
+
+
+class Look(Record):
+    __tablename__ = "looks"
+    frame_id: Mapped[int] = mapped_column(ForeignKey("frames.id"), unique=True)
+    signature: Mapped[bytes]
+
+
+class Lease(Record):
+    __tablename__ = "leases"
+    frame_id: Mapped[int] = mapped_column(ForeignKey("frames.id"), unique=True)
+    holder: Mapped[str]
+    until: Mapped[float]  # seconds since 1970
+
+
+class Edit(Record):
+    """A change to many frames, with what undoing it takes."""
+
+    __tablename__ = "edits"
+    dataset_id: Mapped[int] = mapped_column(ForeignKey("datasets.id"))
+    user_id: Mapped[int] = mapped_column(ForeignKey("users.id"))
+    summary: Mapped[str]
+    created_at: Mapped[datetime] = mapped_column(default=now)
+    undone_at: Mapped[datetime | None]
+    changes: Mapped[dict[str, Any]]
+
+
+class Erasure(Record):
+    """Keeps a restore from bringing erased frames back."""
+
+    __tablename__ = "erasures"
+    dataset_id: Mapped[int] = mapped_column(ForeignKey("datasets.id"))
+    last_frame_id: Mapped[int]
+    created_at: Mapped[datetime] = mapped_column(default=now)
+    frames: Mapped[dict[str, Any]]

@@ -1,0 +1,54 @@
+"""Rendered datasets, for trying the product without any data."""
+
+import tempfile
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import count, islice
+from pathlib import Path
+
+from PIL import Image
+
+from annotator.formats import table
+from annotator.formats.rows import Entry
+from annotator.importing.options import Options
+from annotator.importing.run import import_paths
+from annotator.importing.summary import Summary
+from annotator.label import Label
+from annotator.progress import Progress, silent
+from annotator.workspace import Workspace
+from ml.pupil import Array, Eye, Kind, Pupil
+from ml.synthetic.eyes import clear_eye
+from ml.synthetic.faces import random_face
+
+DATASETS = {"demo": (Kind.EYE, 300, 60), "demo-faces": (Kind.FACE, 30, 0)}  # kind, frames, of which labelled
+_SUBJECTS = 6
+
+
+def write_rendered(folder: Path, kind: Kind, frames: int, labelled: int, progress: Progress = silent) -> None:
+    """A folder of images with its table. The labels are the renderer's own."""
+    entries = []
+    for number, (pixels, pupils) in enumerate(islice(_rendered(kind), frames)):
+        progress("Rendering", number / frames)
+        subject = f"rendered-{number % _SUBJECTS + 1}"
+        entry = Entry(f"images/{subject}/{number:04}.png", subject=subject)
+        (folder / entry.image).parent.mkdir(parents=True, exist_ok=True)
+        Image.fromarray(pixels).save(folder / entry.image, compress_level=1)
+        for eye, pupil in pupils.items():
+            entries.append(replace(entry, eye=eye, label=Label(pupil.rounded() if number < labelled else Pupil())))
+    table.save(folder / table.FILE_NAME, entries)
+
+
+def add_demo(workspace: Workspace, name: str, progress: Progress) -> Summary:
+    kind, frames, labelled = DATASETS[name]
+    with tempfile.TemporaryDirectory() as folder:
+        write_rendered(Path(folder), kind, frames, labelled, progress)
+        return import_paths(workspace, [Path(folder)], name, Options(kind=kind), progress)
+
+
+def _rendered(kind: Kind) -> Iterator[tuple[Array, dict[Eye, Pupil]]]:
+    for seed in count():
+        if kind == Kind.FACE:
+            yield random_face(seed)
+        else:
+            eye = clear_eye(seed)
+            yield eye.image, {Eye.ONLY: eye.pupil}

@@ -1,0 +1,106 @@
+"""Image files, as they came in, once each, under the SHA-256 of their bytes."""
+
+import hashlib
+import os
+import shutil
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from annotator.durable import sync
+from annotator.errors import UserError
+from annotator.media.images import read_grey
+from ml.pupil import Array
+
+_AHEAD_BYTES = 2**17
+_SYNC_THREADS = 16  # They wait on the disk, which serves them together.
+
+
+def digest_of(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+class FrameStore:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+
+    def path(self, digest: str) -> Path:
+        return Path(self.place(digest))
+
+    def place(self, digest: str) -> str:
+        """Making a `Path` takes as long as reading a small frame."""
+        return f"{self.root}/{digest[:2]}/{digest}"
+
+    def read(self, digest: str) -> bytes:
+        if (content := self.intact(digest)) is None:
+            raise UserError(
+                f"its stored file {self.path(digest)} is missing or damaged. Import the image again to restore it"
+            )
+        return content
+
+    def expect(self, digests: Iterable[str]) -> None:
+        """Has the disk fetch the start of these files together. One by one, small ones take several times as long."""
+        for digest in digests if hasattr(os, "posix_fadvise") else ():
+            with suppress(FileNotFoundError):
+                descriptor = os.open(self.place(digest), os.O_RDONLY)
+                os.posix_fadvise(descriptor, 0, _AHEAD_BYTES, os.POSIX_FADV_WILLNEED)
+                os.close(descriptor)
+
+    def grey(self, digest: str, index: int) -> Array:
+        return read_grey(self.read(digest), index)
+
+    def intact(self, digest: str) -> bytes | None:
+        try:
+            with open(self.place(digest), "rb", buffering=0) as file:  # noqa: PTH123
+                content = file.read()
+        except FileNotFoundError:
+            return None
+        return content if digest_of(content) == digest else None
+
+    @contextmanager
+    def intake(self) -> Iterator["Intake"]:
+        """One at a time. What a killed import left behind goes with the next."""
+        folder = self.root / "incoming"
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir(parents=True)
+        try:
+            yield Intake(self, folder)
+        finally:
+            shutil.rmtree(folder)
+
+
+class Intake:
+    """Holds new files aside, so that a refused import leaves none of them in the store. Processes may share one."""
+
+    def __init__(self, store: FrameStore, folder: Path) -> None:
+        self.store, self._folder = store, folder
+
+    def hold(self, digest: str, content: bytes) -> None:
+        if self.store.intact(digest) is None:
+            try:
+                with open(f"{self._folder}/{digest}", "xb") as file:  # noqa: PTH123
+                    file.write(content)
+            except FileExistsError:
+                pass
+
+    def read(self, digest: str) -> bytes:
+        return self.store.intact(digest) or (self._folder / digest).read_bytes()
+
+    def keep(self) -> None:
+        """Call before committing the rows that name the files."""
+        held = os.listdir(self._folder)  # noqa: PTH208
+        shelves = {self.store.root / prefix for prefix in {digest[:2] for digest in held}}
+        for shelf in shelves:
+            shelf.mkdir(exist_ok=True)
+        _sync_all(f"{self._folder}/{digest}" for digest in held)
+        for digest in held:
+            os.rename(f"{self._folder}/{digest}", self.store.place(digest))  # noqa: PTH104
+        _sync_all([*shelves, self.store.root])
+
+
+def _sync_all(paths: Iterable[Path | str]) -> None:
+    everything = list(paths)
+    with ThreadPoolExecutor(_SYNC_THREADS) as pool:
+        shares = (everything[start::_SYNC_THREADS] for start in range(_SYNC_THREADS))
+        list(pool.map(lambda share: list(map(sync, share)), shares))

@@ -1,0 +1,96 @@
+"""Which model proposes for a dataset, and where its files are."""
+
+import secrets
+from functools import lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from sqlalchemy import bindparam, select
+from sqlalchemy.orm import Session
+
+from annotator.db.tables import Dataset, Model
+from annotator.durable import sync
+from annotator.errors import UserError
+from annotator.workspace import Workspace
+from ml.config import STARTERS
+from ml.models.registry import ARCHITECTURES, DEFAULT_MODEL, Architecture
+from ml.pupil import Kind
+
+if TYPE_CHECKING:
+    from ml.inference.prediction import Proposer
+if TYPE_CHECKING:
+    from ml.inference.prediction import Proposer
+
+DELETED = "Deleted."  # as a verdict: its row stays, since frames name the model that proposed for them
+_HISTORY = select(Model).where(Model.dataset_id == bindparam("dataset")).order_by(Model.id.desc())
+_CURRENT = _HISTORY.where(Model.passed).limit(1)
+
+
+def model_history(session: Session, dataset: Dataset) -> list[Model]:
+    """The newest first, with those that the gate has refused."""
+    return list(session.scalars(_HISTORY, {"dataset": dataset.id}))
+
+
+def current_model(session: Session, dataset: Dataset) -> Model:
+    return session.scalars(_CURRENT, {"dataset": dataset.id}).one()
+
+
+def newest_model(session: Session, dataset: Dataset, name: str, refused_too: bool = False) -> Model | None:
+    query = _HISTORY.where(Model.verdict != DELETED).limit(1) if refused_too else _CURRENT
+    return session.scalar(query.where(Model.architecture == name), {"dataset": dataset.id})
+
+
+def named_model(session: Session, dataset: Dataset, name: str | None) -> Model:
+    """For a command's --model. Asked for by name, a refused model is better than none."""
+    if name is None:
+        return current_model(session, dataset)
+    get_architecture(name)
+    if model := newest_model(session, dataset, name) or newest_model(session, dataset, name, refused_too=True):
+        return model
+    raise UserError(
+        f"{name} has no starter, and is not yet trained on {dataset.name!r}. "
+        f"Run `annotator train --dataset {dataset.name} --model {name}` first."
+    )
+
+
+def new_model(workspace: Workspace, dataset: Dataset, name: str, labels: int) -> tuple[Model, Path]:
+    """A row that is not added yet, and the folder for its files."""
+    folder = f"{dataset.name}-{name}-{secrets.token_hex(4)}"
+    return Model(dataset_id=dataset.id, architecture=name, folder=folder, label_count=labels), workspace.models / folder
+
+
+def sync_model(folder: Path) -> None:
+    """Call before adding the row, so that a half-written model is never used."""
+    for path in (*folder.rglob("*"), folder, folder.parent):
+        sync(path)
+
+
+def folder_of(workspace: Workspace, model: Model, kind: Kind) -> Path:
+    return workspace.models / model.folder if model.folder else STARTERS / kind
+
+
+def load_model(workspace: Workspace, model: Model, kind: Kind, gpu: bool = False) -> "Proposer":
+    return _load(get_architecture(model.architecture), folder_of(workspace, model, kind), kind, gpu)
+
+
+@lru_cache(maxsize=8)
+def _load(architecture: Architecture, folder: Path, kind: Kind, gpu: bool) -> "Proposer":
+    if not folder.is_dir():
+        raise UserError(f"The model's folder {folder} is missing. Train a new one with `annotator train`.")
+    return architecture.load(folder, kind, gpu)
+
+
+def get_architecture(name: str) -> Architecture:
+    if name not in ARCHITECTURES:
+        raise UserError(f"There is no model named {name!r}. Choose from: {', '.join(ARCHITECTURES)}.")
+    return ARCHITECTURES[name]
+
+
+def load_starter(name: str, kind: Kind) -> "Proposer":
+    architecture = get_architecture(name)
+    if name != DEFAULT_MODEL:
+        raise UserError(
+            f"{name} has no starter. Train it with `annotator train --dataset NAME --model {name}`, "
+            "and then predict with the same --dataset."
+        )
+    return architecture.load(STARTERS / kind, kind, gpu=True)

@@ -1,0 +1,84 @@
+"""Trains on a dataset's labels, and keeps the result."""
+
+import math
+import shutil
+import time
+from collections.abc import Callable, Mapping
+from functools import partial
+
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
+
+from annotator.db.datasets import read_frames
+from annotator.db.tables import Dataset, Model, Revision
+from annotator.errors import UserError
+from annotator.label import UNTOUCHED, Label
+from annotator.models.activation import choose_architecture, put_to_work
+from annotator.models.history import get_architecture, new_model, sync_model
+from annotator.models.promotion import Rival, judge
+from annotator.progress import Progress
+from annotator.workspace import Workspace
+from ml.config import Course, NothingToLearnError
+from ml.data.samples import Lesson
+from ml.pupil import Array, Eye
+from ml.recipes.calibrated import school
+
+_CLOSING_SECONDS = 2.5  # kept back from a time limit, to write the model and exit
+_JUDGING_SECONDS = 0.004  # and for each label, up to a thousand, to compare two models on a share of them
+
+
+def last_revision_id(session: Session, dataset: Dataset) -> int:
+    return session.scalar(select(func.max(Revision.id)).where(Revision.dataset_id == dataset.id)) or 0
+
+
+def train_dataset(
+    workspace: Workspace,
+    dataset: Dataset,
+    name: str,
+    most_steps: int,
+    progress: Progress,
+    deadline: float = math.inf,
+    choose: bool = False,
+) -> Model:
+    """The model proposes if it passes the gate and is the dataset's choice by then; `choose` makes it that."""
+    started, architecture = time.monotonic(), get_architecture(name)
+    with workspace.database.reading() as session:
+        newest, rival = last_revision_id(session, dataset), Rival.of(workspace, session, dataset, name)
+        lessons = [
+            lesson_of(partial(workspace.frames.grey, frame.digest, frame.index), frame.labels, frame.subject, frame.id)
+            for frame in read_frames(session, dataset)
+            if frame.labels
+        ]
+    if not lessons:
+        raise UserError(f"The dataset {dataset.name!r} has no labels to train on. Label or import some first.")
+
+    model, folder = new_model(workspace, dataset, name, sum(len(each.pupils) for each in lessons))
+    model.last_revision_id = newest
+    deadline -= _CLOSING_SECONDS + _JUDGING_SECONDS * min(len(lessons), 1000)
+    course = Course(dataset.kind, most_steps, 0, deadline, partial(progress, f"Training {name}"))
+    try:
+        model.steps, tried = school(architecture, lessons, folder, course, rival.seen)
+        if not model.steps:
+            raise UserError(
+                f"The time was up before training began. Allow --seconds {time.monotonic() - started + 10:.0f} or more."
+            )
+        model.passed, model.verdict = judge(name, folder, dataset.kind, rival, tried)
+        sync_model(folder)
+        course.progress(1)
+    except BaseException as error:
+        shutil.rmtree(folder, ignore_errors=True)
+        if isinstance(error, NothingToLearnError):
+            raise UserError(f"{name} cannot be trained on {dataset.name!r}: {error}") from error
+        raise
+    model.seconds = time.monotonic() - started
+    with workspace.database.writing() as session:
+        session.add(model)
+        if choose:
+            choose_architecture(session, dataset, name)
+        put_to_work(session, dataset)
+    return model
+
+
+def lesson_of(read: Callable[[], Array], labels: Mapping[Eye, Label], subject: str | None, time: int) -> Lesson:
+    accepted = frozenset(eye for eye, label in labels.items() if label.source in UNTOUCHED)
+    return Lesson(read, {eye: label.pupil for eye, label in labels.items()}, subject, time, accepted)

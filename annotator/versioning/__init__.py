@@ -1,0 +1,1 @@
+"""Snapshots of datasets, and the git tags that name them."""

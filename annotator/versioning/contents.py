@@ -1,0 +1,91 @@
+"""A dataset as it is now, or as it was in a version."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Protocol
+
+import yaml
+from sqlalchemy.orm import Session
+
+from annotator.db.datasets import attribute_names, get_dataset, read_frames, tally
+from annotator.db.labels import stored_proposals
+from annotator.db.tables import Dataset
+from annotator.errors import NotFoundError
+from annotator.label import LabelledFrame
+from annotator.versioning.git import Version, file_in, get_version
+from annotator.workspace import DATASET_LIST, Workspace
+from ml.pupil import Eye, Kind, Prediction
+
+if TYPE_CHECKING:
+    from annotator.versioning.snapshots.read import Snapshot
+
+
+class Contents(Protocol):
+    @property
+    def kind(self) -> Kind: ...
+
+    def frames(self) -> Iterable[LabelledFrame]: ...
+
+    def count(self) -> int: ...
+
+    def attribute_names(self) -> list[str]: ...
+
+    def read(self, digest: str) -> bytes: ...
+
+    def proposals(self, frame_ids: list[int]) -> Mapping[int, Mapping[Eye, Prediction]]: ...
+
+
+@dataclass(frozen=True)
+class _Live:
+    workspace: Workspace
+    session: Session
+    dataset: Dataset
+
+    @property
+    def kind(self) -> Kind:
+        return self.dataset.kind
+
+    def frames(self) -> Iterator[LabelledFrame]:
+        return read_frames(self.session, self.dataset)
+
+    def count(self) -> int:
+        return tally(self.session, self.dataset).frames
+
+    def attribute_names(self) -> list[str]:
+        return attribute_names(self.session, self.dataset)
+
+    def read(self, digest: str) -> bytes:
+        return self.workspace.frames.read(digest)
+
+    def proposals(self, frame_ids: list[int]) -> dict[int, dict[Eye, Prediction]]:
+        return {id_: stored.eyes for id_, stored in stored_proposals(self.session, frame_ids).items()}
+
+
+@contextmanager
+def open_contents(workspace: Workspace, name: str, version: str | None = None) -> Iterator[Contents]:
+    """With a version this calls DVC, which no request handler may."""
+    if version:
+        with open_version(workspace.root, get_version(workspace.root, version), name) as snapshot:
+            yield snapshot
+    else:
+        with workspace.database.reading() as session:
+            yield _Live(workspace, session, get_dataset(session, name))
+
+
+def datasets_in(root: Path, version: Version) -> list[str]:
+    listed = yaml.safe_load(file_in(root, version, DATASET_LIST))
+    return list(map(str, listed.get("datasets", []))) if isinstance(listed, dict) else []
+
+
+@contextmanager
+def open_version(root: Path, version: Version, name: str) -> Iterator["Snapshot"]:
+    from annotator.versioning.snapshots.read import open_commit  # Its validators are slow to build.
+
+    if name not in (names := datasets_in(root, version)):
+        raise NotFoundError(
+            f"Version {version.name} has no dataset named {name!r}. It has: {', '.join(names) or 'none'}."
+        )
+    with open_commit(root, version.ref, name) as snapshot:
+        yield snapshot

@@ -1,0 +1,44 @@
+"""What a workspace remembers of the snapshots that its database has given and taken. No checkout touches it."""
+
+import json
+from typing import Any
+
+from annotator.db.tables import Dataset
+from annotator.durable import replacing
+from annotator.versioning.snapshots.layout import Trails
+from annotator.workspace import Workspace
+
+
+class Memory:
+    """Write to it only while holding the lock of the dataset's snapshot."""
+
+    def __init__(self, workspace: Workspace, dataset: Dataset) -> None:
+        # With the time, since a new database may have another dataset of that name.
+        self._folder = workspace.home / "snapshots" / f"{dataset.name}-{dataset.created_at:%Y%m%d%H%M%S%f}"
+
+    def trails(self) -> Trails:
+        return dict(self._read("trails"))
+
+    def trails_are_in(self, files: list[str]) -> bool:
+        """Whether these files of a snapshot were written from the trails as they are."""
+        return bool(self._read("files") == files)
+
+    def keep_trails(self, trails: Trails, files: list[str] | None = None) -> None:
+        self._write("files", None)
+        self._write("trails", trails)
+        self._write("files", files)
+
+    def includes(self, md5: str) -> bool:
+        """Whether the database was found to have all of the snapshot that DVC knows by this hash."""
+        return md5 in self._read("included")
+
+    def include(self, md5: str) -> None:
+        self._write("included", [*self._read("included"), md5])
+
+    def _read(self, name: str) -> Any:
+        path = self._folder / f"{name}.json"
+        return json.loads(path.read_bytes()) if path.exists() else []
+
+    def _write(self, name: str, content: object) -> None:
+        with replacing(self._folder / f"{name}.json") as draft:
+            draft.write_text(json.dumps(content))

@@ -1,1 +1,0 @@
-"""Named versions of a workspace: git tags over what DVC has cached."""

@@ -1,0 +1,41 @@
+"""Clears away what has outlived its use, or what a killed process has left. Most of it holds frames."""
+
+import shutil
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from sqlalchemy import select
+
+from annotator.db.leases import forget_lapsed
+from annotator.db.tables import Job, Model
+from annotator.jobs.queue import IS_ACTIVE
+from annotator.workspace import Workspace
+
+_DAY = 24 * 3600
+
+
+def tidy(workspace: Workspace) -> None:
+    with workspace.database.writing(durable=False) as session:
+        forget_lapsed(session)
+        models = set(session.scalars(select(Model.folder)))
+        uploads = {arguments.get("upload") for arguments in session.scalars(select(Job.arguments).where(IS_ACTIVE))}
+    # An upload has no row until it has arrived, nor has a model until it is trained.
+    for folder in (
+        *_older(workspace.outputs, _DAY),
+        *(each for each in _older(workspace.uploads, _DAY) if each.name not in uploads),
+        *(each for each in _older(workspace.models, 7 * _DAY) if not _is_model(each, models)),
+    ):
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def _is_model(folder: Path, known: set[str | None]) -> bool:
+    return folder.name in known or (folder / "habit.json").exists()
+
+
+def _older(parent: Path, seconds: float) -> Iterator[Path]:
+    for folder in parent.glob("*"):
+        with suppress(FileNotFoundError):
+            if time.time() - folder.stat().st_mtime > seconds:
+                yield folder

@@ -1,0 +1,1 @@
+"""Training samples, their augmentation, and splits by subject."""

@@ -1,0 +1,67 @@
+"""Labelled frames, and their eyes as training examples, decoded when first drawn."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from ml.config import NothingToLearnError
+from ml.inference.calibration import Habit
+from ml.inference.faces import Finder, region_around, region_side
+from ml.pupil import Array, Example, Eye, Pupil
+
+_MARGIN = 0.4  # of a region's side
+_CACHE_BYTES = 1_000_000_000  # Past this, frames are decoded each time they are drawn.
+
+
+@dataclass(frozen=True, slots=True)
+class Lesson:
+    read: Callable[[], Array]
+    pupils: Mapping[Eye, Pupil]
+    subject: str | None
+    time: int  # any number that grows along a recording
+    accepted: frozenset[Eye] = frozenset()  # whose label is a proposal that nobody touched
+
+
+class Examples(Sequence[Example]):
+    def __init__(self, lessons: Iterable[Lesson], habit: Habit, find_eyes: Finder) -> None:
+        """Mirrored, the `habit`'s offset would be noise, so it is taken out of the labels."""
+        self._habit, self._find_eyes = habit, find_eyes
+        self._eyes = [(lesson, eye) for lesson in lessons for eye in lesson.pupils]
+        self._cache: dict[int, Example | None] = {}
+        self._cached_bytes = 0
+
+    def __len__(self) -> int:
+        return len(self._eyes)
+
+    def __getitem__(self, index: int) -> Example:  # type: ignore[override]
+        """An eye that cannot be found on its face is passed over for the next."""
+        if index >= len(self):
+            raise IndexError(index)
+        for step in range(len(self)):
+            if example := self._example((index + step) % len(self)):
+                return example
+        raise NothingToLearnError("no face was found in the labelled frames. Place both eyes' centres on some of them.")
+
+    def _example(self, index: int) -> Example | None:
+        if index in self._cache:
+            return self._cache[index]
+        lesson, eye = self._eyes[index]
+        frame, pupils = lesson.read(), lesson.pupils
+        if any(offset := self._habit.offset_on(frame)):
+            pupils = {side: pupil.moved(-offset[0], -offset[1]) for side, pupil in pupils.items()}
+        example = Example(frame, pupils[eye]) if eye == Eye.ONLY else eye_example(frame, pupils, eye, self._find_eyes)
+        if self._cached_bytes < _CACHE_BYTES:
+            self._cache[index] = example
+            self._cached_bytes += example.image.nbytes if example else 0
+        return example
+
+
+def eye_example(frame: Array, labels: Mapping[Eye, Pupil], eye: Eye, find_eyes: Finder) -> Example | None:
+    """One labelled eye, cut as a finder would cut it. None if neither labels nor detector place it."""
+    pupil, centres = labels[eye], [label.centre for label in labels.values() if label.centre]
+    if not (pupil.centre and len(centres) == 2):
+        region = find_eyes(frame).get(eye)
+        return Example(region.image, pupil.moved(-region.left, -region.top)) if region else None
+    side = region_side(*centres)
+    margin = round(_MARGIN * side)
+    wide = region_around(frame, pupil.centre, side + 2 * margin)
+    return Example(wide.image, pupil.moved(-wide.left, -wide.top), margin)

@@ -1,0 +1,1 @@
+"""Windows, masks, edges and ellipse fits."""

@@ -1,0 +1,31 @@
+"""From a pupil's visible outline to its centre. A lid may have cut the outline short."""
+
+from enum import StrEnum
+
+from ml.geometry.ellipses import arc_ellipse
+from ml.geometry.normals import as_pairs, centre_by_normals, resample
+from ml.pupil import Array, Contour, Ellipse, Point
+
+
+class Estimator(StrEnum):
+    """In order of merit on covered pupils."""
+
+    ARC = "arc"
+    NORMALS = "normals"
+    ELLIPSE = "ellipse"
+    CENTROID = "centroid"
+
+    def centre(self, outline: Array) -> Point:
+        """Where the estimator has no answer, the mean of the outline's corners stands in."""
+        if self == Estimator.NORMALS:
+            found = centre_by_normals(outline)
+        else:
+            shape = Contour.through(outline).circle() if self == Estimator.CENTROID else self.ellipse(outline)
+            found = shape.centre if shape else None
+        return found or Point(*outline.mean(axis=0).tolist())
+
+    def ellipse(self, outline: Array) -> Ellipse | None:
+        """The ellipse that goes with the centre: of the whole pupil, or of its visible part."""
+        if self in (Estimator.ARC, Estimator.NORMALS):
+            return arc_ellipse(outline)
+        return Ellipse.through(as_pairs(resample(outline)))

@@ -1,0 +1,55 @@
+"""Ellipse fits."""
+
+import math
+
+import numpy as np
+
+from ml.geometry.normals import as_pairs, curvature, is_curved, resample, smooth
+from ml.pupil import Array, Contour, Ellipse
+
+_ROUNDNESS = 0.05  # pull toward a circle, without which half an outline fits too many ellipses
+_INSIDE = 0.08  # of the squared radius; a point this far inside the fit is likely on the lid
+
+
+def ring_ellipse(points: Array) -> Ellipse | None:
+    """Through points on the rim: three give a circle, four an upright ellipse, and more any ellipse."""
+    middle = points.mean(axis=0)
+    x, y = (points - middle).T
+    terms = {3: (x * x + y * y, x, y), 4: (x * x, y * y, x, y)}.get(len(points), (x * x, x * y, y * y, x, y))
+    fitted, _, rank, _ = np.linalg.lstsq(np.column_stack(terms), np.ones(len(points)), rcond=1e-10)
+    *square, d, e = fitted.tolist()
+    a, b, c = square if len(square) == 3 else (square[0], 0, square[-1])
+    if rank == len(terms) and a > 0 and (determinant := 4 * a * c - b * b) > 0:
+        cx, cy = (b * e - 2 * c * d) / determinant, (b * d - 2 * a * e) / determinant
+        level, spread = 1 - (d * cx + e * cy) / 2, math.hypot(a - c, b)
+        rx, ry = (math.sqrt(2 * level / (a + c + sign * spread)) for sign in (-1, 1))
+        if rx < 3 * np.hypot(x, y).max():
+            angle = math.degrees(math.atan2(-b, c - a)) / 2 % 180
+            return Ellipse(cx + float(middle[0]), cy + float(middle[1]), rx, ry, angle)
+    return ring_ellipse(points[:3]) if len(points) == 4 else Ellipse.through(points) if len(points) > 4 else None
+
+
+def arc_ellipse(outline: Array) -> Ellipse | None:
+    """Fitted to the parts of the outline that are curved, and that do not turn out to lie inside it."""
+    points = resample(outline)
+    middle, curved = points.mean(), is_curved(curvature(smooth(points)))
+    if curved.sum() < 5 or not Contour.through(outline).circle():
+        return None
+    scale = np.abs(points - middle).mean()
+    z = (points - middle) / scale
+    # The conic x² + y² + a (x² - y²) + 2 b x y + c x + d y + e = 0 is a circle where a and b are 0.
+    terms, squares = np.column_stack([as_pairs(z * z), as_pairs(z), np.ones(len(z))]), np.abs(z) ** 2
+    weights = curved.astype(float)
+    for _ in range(4):
+        pull = np.diag([_ROUNDNESS, _ROUNDNESS, 1e-9, 1e-9, 1e-9]) * weights.sum()
+        conic = np.linalg.solve(terms.T * weights @ terms + pull, -terms.T * weights @ squares)
+        weights = curved / (1 + (np.minimum(terms @ conic + squares, 0) / _INSIDE) ** 2) ** 2
+    a, b, c, d, e = conic.tolist()
+    if (flattening := math.hypot(a, b)) > 0.95:
+        return None
+    x, y = np.linalg.solve([[1 + a, b], [b, 1 - a]], [-c / 2, -d / 2]).tolist()
+    if (level := -e - (c * x + d * y) / 2) <= 0:
+        return None
+    centre = complex(middle + scale * complex(x, y))
+    rx, ry = (float(scale) * math.sqrt(level / (1 + sign * flattening)) for sign in (1, -1))
+    return Ellipse(centre.real, centre.imag, rx, ry, math.degrees(math.atan2(b, a)) / 2 % 180)

@@ -1,0 +1,1 @@
+"""Running a saved model on frames, without torch."""

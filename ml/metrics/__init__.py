@@ -1,0 +1,1 @@
+"""How near predictions are to labels, and how sure that figure is."""

@@ -1,0 +1,1 @@
+"""The architectures, a package each, and their registry."""

@@ -1,0 +1,34 @@
+"""What training and prediction must agree on. Lengths are in window units unless they say otherwise."""
+
+import numpy as np
+
+from ml.geometry.window import Window, from_cells
+from ml.pupil import Array, Kind, State
+
+STATES = tuple(State)
+
+FRAME_PIXELS, FRAME_CELLS = 96, 24
+CROP_PIXELS, CROP_CELLS = 64, 32
+_OUTLINER = {"outliner": (CROP_PIXELS, CROP_PIXELS)}
+NETWORKS = {Kind.EYE: {"locator": (FRAME_PIXELS, FRAME_PIXELS)} | _OUTLINER, Kind.FACE: _OUTLINER}
+TYPICAL_RADIUS = 0.06
+_CROP_RADII = 6
+_FACE_CROP = 0.6  # of an eye's region
+_SMALLEST_CROP = 24  # frame pixels: a pupil of two or three is placed by the iris around it
+
+
+def crop_window(x: float, y: float, radius: float) -> Window:
+    return Window(x, y, max(_CROP_RADII * radius, _SMALLEST_CROP))
+
+
+def face_crop(region: Array, margin: int = 0) -> Window:
+    """From one corner of the eye to the other."""
+    whole = Window.around(region)
+    return Window(whole.x, whole.y, _FACE_CROP * (whole.side - 2 * margin))
+
+
+def read_cells(maps: Array, cells: Array) -> tuple[Array, Array]:
+    """The centres and radii that the locator's maps give at one flat cell index each."""
+    _, dx, dy, log_radius = maps.reshape(len(maps), 4, -1)[np.arange(len(maps)), :, cells].T
+    centres = from_cells(np.column_stack([cells % FRAME_CELLS + dx, cells // FRAME_CELLS + dy]), FRAME_CELLS)
+    return centres, TYPICAL_RADIUS * np.exp(np.clip(log_radius, -3, 2))

@@ -1,0 +1,95 @@
+"""From the outliner's maps of coverage to a centre, an ellipse and a contour."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import cv2
+import numpy as np
+
+from ml.geometry.window import Window, cut_all, from_cells, to_cells
+from ml.inference.runners import Runner
+from ml.models.fast.layout import CROP_CELLS, CROP_PIXELS, crop_window
+from ml.pupil import Array, Contour, Ellipse, Point, Pupil, State
+
+_RAYS = 32
+_RAY_STEP = 0.5  # cells
+_DIRECTIONS = np.exp(2j * np.pi * np.arange(_RAYS) / _RAYS)
+_RAY_POINTS = np.outer(_DIRECTIONS, np.arange(0, CROP_CELLS * 0.6, _RAY_STEP)).astype(np.complex64)
+_SAME_CENTRE = 0.04  # of the diameter; nearer than this, the ellipse is moved onto the centre
+
+
+@dataclass(frozen=True)
+class Look:
+    """What the outliner made of one crop. Each part is worked out when first needed, and most never are."""
+
+    image: Array
+    crop: Window
+    log_whole: Array
+    log_visible: Array
+    lean: Array
+    state_logits: Array
+    sureness: float
+
+    @cached_property
+    def centre(self) -> Point:
+        return Point(*self.crop.to_frame(self._middle + self.lean).tolist())
+
+    @cached_property
+    def ellipse(self) -> Ellipse | None:
+        found = Ellipse.through(self.crop.to_frame(_rim(self.log_whole, self._middle)))
+        if not found or max(found.rx, found.ry) > self.crop.side:
+            return None
+        near = math.dist(self.centre, found.centre) < _SAME_CENTRE * 2 * math.sqrt(found.rx * found.ry)
+        return Ellipse(*self.centre, found.rx, found.ry, found.angle) if near else found
+
+    def pupil(self, state: State) -> Pupil:
+        if state != State.OPEN or not self.ellipse:
+            return Pupil(state, self.centre)
+        contour = self.crop.to_frame(_rim(self.log_visible, _centroid(self.log_visible)))
+        return Pupil(state, self.centre, self.ellipse, Contour.through(contour))
+
+    def better_crop(self) -> Window | None:
+        """Where the pupil turned out to fit its crop badly."""
+        if not (found := self.ellipse):
+            return None
+        fitting = crop_window(found.cx, found.cy, math.sqrt(found.rx * found.ry))
+        return fitting if self.crop.differs_from(fitting, zoom=0.25) else None
+
+    @cached_property
+    def _middle(self) -> Array:
+        return _centroid(self.log_whole)
+
+
+def look_at(outliner: Runner, views: Sequence[tuple[Array, Window]]) -> list[Look]:
+    if not views:
+        return []
+    whole, visible, leans, logits, right = outliner(cut_all(views, CROP_PIXELS))
+    sureness = (0.5 + 0.5 * np.tanh(right / 2)).tolist()
+    return [Look(*view, *seen) for view, *seen in zip(views, whole, visible, leans, logits, sureness, strict=True)]
+
+
+def softmax(logits: Array) -> Array:
+    weights = np.exp(logits - logits.max(axis=1, keepdims=True))
+    return np.asarray(weights / weights.sum(axis=1, keepdims=True))
+
+
+def _centroid(log_coverage: Array) -> Array:
+    """In window units, and weighted as in training."""
+    moments = cv2.moments(np.exp(2 * (log_coverage - log_coverage.max())))
+    return from_cells(np.array([moments["m10"], moments["m01"]]) / moments["m00"], CROP_CELLS)
+
+
+def _rim(log_coverage: Array, middle: Array) -> Array:
+    """Where rays from a map's middle fall to half its height there, in window units."""
+    start = complex(*to_cells(middle, CROP_CELLS))
+    places = (_RAY_POINTS + start).view(np.float32).reshape(*_RAY_POINTS.shape, 2)
+    profiles = cv2.remap(np.exp(log_coverage), places, None, cv2.INTER_LINEAR)
+    profiles -= profiles[0, 0] / 2 + 1e-9
+    profiles[:, -1] = -1
+    outside = np.maximum((profiles < 0).argmax(axis=1), 1)
+    rays = np.arange(_RAYS)
+    before, after = np.maximum(profiles[rays, outside - 1], 1e-9), np.minimum(profiles[rays, outside], 0)
+    rim = start + _DIRECTIONS * _RAY_STEP * (outside - 1 + before / (before - after))
+    return from_cells(np.column_stack([rim.real, rim.imag]), CROP_CELLS)

@@ -1,0 +1,1 @@
+"""Duplicates, suspect labels, agreement and active learning."""

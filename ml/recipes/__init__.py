@@ -1,0 +1,1 @@
+"""Whole training runs: train and calibrate, promote, make the starter."""

@@ -1,0 +1,247 @@
+"""Real git and DVC."""
+
+import hashlib
+import json
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+from PIL import Image
+
+import ml.models.fast.train
+from annotator.cli import main
+from annotator.pipeline import train
+from annotator.pipeline.folds import read_folds
+from benchmarks.services import wait_for
+from ml.metrics.bootstrap import differences, intervals, median_difference, sketch
+from ml.metrics.scores import Outcome, sums
+from ml.pupil import State
+from tests.lab import read_rows, relabel, run, shorten
+
+CHECKOUT = Path(__file__).parents[3]
+
+
+def files_in(folder):
+    return {str(path.relative_to(folder)): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def deal(lab, dataset="set"):
+    lab.run("stage", "snapshot", dataset)
+    return lab.run("stage", "folds", dataset), read_folds(lab.root, dataset)
+
+
+def test_repro_scores_what_can_be_scored_and_gives_the_same_again(lab, eyes, few):
+    lab.add(eyes)
+    lab.add(few, dataset="007")
+    client = lab.client()
+    relabel(client, 1, None)
+    relabel(client, 2, {"state": "closed"})
+    shorten(lab.root, 2)
+    assert "007 is versioned, but gets no scores: it has 0 labels of 0 subjects" in run("dvc", "repro")
+
+    rows = read_rows(lab.root / "results/set/fast/predictions.csv")
+    assert sorted(row["image"] for row in rows) == sorted(row["image"] for row in lab.rows())
+    assert {row["fold"] for row in rows} == {"0", "1"}
+    assert len({(row["subject"], row["fold"]) for row in rows}) == 6
+    metrics = json.loads(run("dvc", "metrics", "show", "--json"))[""]["data"]["results/set/fast/metrics.json"]["data"]
+    assert metrics["good"] > 70
+    scores = json.loads((lab.root / "results/set.json").read_text())["runs"]["fast"]
+    assert (scores["overall"]["values"], scores["corrected"]["values"]["rows"]) == (metrics, 59)
+    assert scores["overall"]["intervals"]["iou"][0] < metrics["iou"] < scores["overall"]["intervals"]["iou"][1]
+    assert len(scores["sums"]) == 6
+    assert not scores["sums"].keys() & {hashlib.sha256(row["subject"].encode()).hexdigest()[:3] for row in rows}
+    assert "results/set/fast/errors.csv" in json.loads(run("dvc", "plots", "show", "--json"))["data"]
+
+    report = client.get("/datasets/set/report")
+    assert "Accepted untouched from a model: 1." in report.text
+    assert "<small>open " in report.text  # in place of `state`, for a subject who never blinks
+    assert "default-src 'none'" in report.headers["Content-Security-Policy"]
+    link = re.search(r'href="([^"]+)">\s*<svg(?:(?!</a>).)*closed, called open', report.text, re.DOTALL)[1]
+    assert client.get(link.replace("&amp;", "&")).location.endswith("frame=2")
+
+    before = files_in(lab.root / "results"), files_in(lab.root / "snapshots")
+    assert re.findall(r"Running stage '(\w+)", run("dvc", "repro")) == ["snapshot", "snapshot"]
+    run("dvc", "repro", "--force", "evaluate@set-fast")
+    assert (files_in(lab.root / "results"), files_in(lab.root / "snapshots")) == before
+
+    (lab.root / "face.png").write_bytes(b"biometric")
+    run("git", "add", "--all")
+    assert {Path(name).suffix for name in run("git", "ls-files").split()} == {"", ".yaml", ".lock", ".json", ".md"}
+    assert "rendered-1" not in run("git", "diff", "--cached")
+    assert run("dvc", "config", "core.analytics").strip() == "false"
+
+    summary = lab.root / "results/set.json"
+    for tag, frames in (("v1", 59), ("v2", 60), ("v3", 61)):
+        summary.write_text(json.dumps(json.loads(summary.read_text()) | {"frames": frames}))
+        run("git", "commit", "--all", "-m", tag)
+        run("git", "tag", tag)
+    run("git", "checkout", "v2")
+    lab.run("stage", "report", "set")
+    page = (lab.root / "results/set.html").read_text()
+    assert re.findall(r'"row">fast, (v\d)', page) == ["v1"]
+    assert page.count("within noise") >= 4
+
+    assert "trained on 60 labels" in lab.run("adopt", "--dataset", "set")
+    assert "has no final fast model" in lab.run("adopt", "--dataset", "007", status=1)
+    with (lab.root / "params.yaml").open("a") as file:
+        file.write("only: [set]")
+    assert "`only` in params.yaml leaves it out" in lab.run("adopt", "--dataset", "007", status=1)
+    shutil.rmtree(lab.root / "results")
+    assert client.post("/api/frames/1/fit", json={"point": [100, 100]}).status_code == 200
+
+
+def test_a_killed_run_and_two_at_once_leave_nothing_that_the_next_cannot_mend(lab, eyes):
+    lab.add(eyes)
+    shorten(lab.root, 2)
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    first = subprocess.Popen(["dvc", "repro"], **quiet)
+    wait_for((lab.root / "results/set/fast/weights/folds.txt").exists)
+    relabel(lab.client(), 1, {"state": "hidden"})
+    assert "Another DVC command is running" in lab.run("version", "v1", status=1)
+    first.kill()
+    first.wait()
+    run("dvc", "repro")
+    assert len(read_rows(lab.root / "results/set/fast/predictions.csv")) == 60
+    assert "drawn 1" in lab.run("card", "--dataset", "set")
+
+
+def test_a_snapshot_grows_by_what_is_new_and_rewrites_nothing_large(lab, eyes, few, faces):
+    def taken():
+        lab.run("stage", "snapshot", "set")
+        return files_in(lab.root / "snapshots/set")
+
+    lab.add(eyes)
+    first = taken()
+    relabel(lab.client(), 1, {"state": "hidden"})
+    second = taken()
+    assert [name.split("/")[0] for name in second.keys() ^ first.keys()] == ["history", "history"]
+    lab.add(new := next(faces.rglob("*.png")))
+    third = taken()
+    assert {name for name in second if name.endswith(".zip")} < third.keys()
+    (pack,) = (name for name in third.keys() - second.keys() if name.endswith(".zip"))
+    assert len(third[pack]) < new.stat().st_size + 300
+
+
+def test_a_subject_keeps_its_fold_as_labels_and_subjects_come(lab, eyes, tmp_path):
+    lab.add(eyes)
+    shorten(lab.root, 3)
+    _, before = deal(lab)
+    shutil.copytree(eyes, more := tmp_path / "more")
+    (more / "labels.csv").write_text(re.sub(r",rendered-[12],", ",large,", (eyes / "labels.csv").read_text()))
+    lab.add(more, "--prefix", "more")
+    shorten(lab.root, 2)
+    assert deal(lab)[1].numbers == [0, 1]
+    shorten(lab.root, 3)
+    _, after = deal(lab)
+    assert after.subjects == before.subjects | {"large": after.subjects["large"]}
+
+
+def test_merging_subjects_leaves_no_fold_empty(lab, eyes, tmp_path):
+    lab.add(eyes)
+    shorten(lab.root, 3)
+    _, before = deal(lab)
+    gone, stays = ([subject for subject, fold in before.subjects.items() if fold == each] for each in (0, 1))
+    shutil.copytree(eyes, merged := tmp_path / "merged")
+    (merged / "labels.csv").write_text(
+        re.sub(f",({'|'.join(gone)}),", f",{stays[0]},", (eyes / "labels.csv").read_text())
+    )
+    lab.add(merged)
+    said, after = deal(lab)
+    assert (after.numbers, "1 subject changed fold" in said) == ([0, 1, 2], True)
+    assert deal(lab)[1] == after
+
+
+def test_an_interval_of_state_is_over_every_state_and_the_median_gets_a_verdict():
+    awake, missed = (Outcome(1, [], [(state, State.OPEN)], None) for state in (State.OPEN, State.CLOSED))
+    assert intervals([[awake, missed]] * 3 + [[awake]] * 30)["state"] == (50, 50)
+    assert "state" not in intervals([[awake, missed]] + [[awake]] * 5)
+    assert not differences(*({name: sums(own) for name in "abc"} for own in ([awake], [awake, missed])))
+
+    def run_with(shift):
+        subjects = {
+            str(n): [Outcome(1, [(shift + n / 50 + e / 999, 1)], [], None) for e in range(99)] for n in range(6)
+        }
+        return {n: sums(own) for n, own in subjects.items()}, {n: sketch(own) for n, own in subjects.items()}
+
+    assert median_difference(run_with(0.01), run_with(0))["rpe_median"] == pytest.approx((1, 1), abs=0.2)
+
+
+def test_frames_without_a_subject_go_with_their_twins_and_their_file(lab, eyes, tmp_path):
+    (folder := tmp_path / "nameless").mkdir()
+    images = [Image.open(path).copy() for path in sorted(eyes.rglob("*.png"))[:14]]
+    for number, image in enumerate(images[:12]):
+        image.save(folder / f"{number}.png")
+        image.resize((200, 150)).save(folder / f"{number}.jpg", quality=70)
+    images[12].save(folder / "pages.tif", save_all=True, append_images=images[13:])
+    rows = [f"{path.name},0,open,{'known' * (path.name == '3.png')}" for path in folder.iterdir()]
+    (folder / "labels.csv").write_text("\n".join(["image,frame,state,subject", *rows, "pages.tif,1,open,"]))
+    lab.add(folder)
+    said, folds = deal(lab)
+    assert "26 labels of 13 groups, in 5 folds by subject, and without one by video and near-duplicate" in said
+    assert folds.groups["3.jpg"] == "known"
+    assert folds.groups["7.jpg"] == folds.groups["7.png"]
+
+
+@pytest.mark.parametrize(
+    ("setting", "expected"),
+    [
+        ("only: [other]", "`only` in params.yaml leaves it out"),
+        ("only: [set]", "60 labels of 6 subjects"),
+        ("folds: {count: 3, by: random}", "at random, which flatters"),
+        ("only: [typo]", "no dataset named 'typo'"),
+        ("models: [slow]", "no model named 'slow'"),
+    ],
+)
+def test_parameters_narrow_the_datasets_and_mark_random_folds(lab, eyes, few, setting, expected):
+    lab.add(eyes)
+    lab.add(few, dataset="other")
+    with (lab.root / "params.yaml").open("a") as file:
+        file.write(setting)
+    lab.run("stage", "snapshot", "set")
+    assert expected in lab.run("stage", "folds", "set", status=int("named" in expected))
+
+
+def test_a_fold_trains_on_no_frame_of_its_own_subjects_and_the_final_model_on_all(lab, eyes, monkeypatch):
+    lab.add(eyes)
+    _, folds = deal(lab)
+    taught = []
+    monkeypatch.setattr(
+        ml.models.fast.train, "fit", lambda _, examples, *__: taught.append([e.pupil.centre for e in examples]) or 1
+    )
+    for fold in (0, None):
+        train.train_one(lab.root, "set", "fast", fold, lab.scratch / str(fold), lambda _: None)
+    trial, seen, _, final = taught
+    assert set(trial) < set(seen)
+    others = [row for row in lab.rows() if folds.subjects[row["subject"]] != 0]
+    assert 0 < len(seen) == len(others) < len(final) == 60
+    assert {centre for centre in seen if centre} == {(float(r["x"]), float(r["y"])) for r in others if "x" in r}
+
+
+def test_an_experiment_at_the_checkouts_root_runs_on_the_demo(tmp_path, monkeypatch):
+    run("git", "init", cwd=tmp_path)
+    (tmp_path / ".dvc").mkdir()
+    for name in (".dvc/config", ".dvc/.gitignore", ".dvcignore", ".gitignore", "dvc.yaml", "params.yaml"):
+        shutil.copy(CHECKOUT / name, tmp_path / name)
+    (tmp_path / "datasets.yaml").write_text('datasets: ["demo"]')  # as it is until something is imported there
+    run("git", "add", "--all", cwd=tmp_path)
+    run("git", "commit", "-m", "Start", cwd=tmp_path)
+    said = run("dvc", "exp", "run", "-S", "folds.count=2", "-S", "train.steps=2", cwd=tmp_path)
+    assert "demo, fast, by subject: rows 60" in said
+    assert json.loads(run("dvc", "params", "diff", "--json", cwd=tmp_path))["params.yaml"]["folds.count"]["new"] == 2
+
+    run("git", "add", "dvc.lock", cwd=tmp_path)
+    run("git", "commit", "-m", "Run", cwd=tmp_path)
+    run("git", "clone", tmp_path, clone := tmp_path / "clone")
+    monkeypatch.chdir(clone)
+    assert "Run `dvc pull`" in CliRunner().invoke(main, ["stage", "snapshot", "demo"]).output
+
+
+def test_the_list_loses_no_dataset(lab, eyes):
+    (lab.root / "datasets.yaml").write_text("datasets: [pulled]")
+    lab.add(eyes)
+    assert '["pulled", "set"]' in (lab.root / "datasets.yaml").read_text()
+    (lab.root / "datasets.yaml").write_text("datasets: [pulled]")
+    assert "lacked set" in lab.run("stage", "snapshot", "pulled", status=1)

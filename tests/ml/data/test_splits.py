@@ -1,0 +1,55 @@
+"""Folds, and the labels that are held out."""
+
+from collections import Counter
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ml.data.splits import assign_folds, hold_out
+
+
+@given(
+    st.dictionaries(
+        st.text(max_size=3), st.dictionaries(st.sampled_from("abc"), st.integers(1, 900), min_size=1), min_size=5
+    )
+)
+def test_every_subject_gets_one_fold_and_no_fold_is_empty(strata):
+    folds = assign_folds({subject: Counter(counts) for subject, counts in strata.items()}, 5)
+    assert folds.keys() == strata.keys()
+    assert set(folds.values()) == set(range(5))
+
+
+def test_a_rare_sort_of_label_is_spread_over_the_folds():
+    strata = {f"open-{i}": Counter(open=1000 + i) for i in range(20)} | {
+        f"rare-{i}": Counter(located=9) for i in range(5)
+    }
+    folds = assign_folds(strata, 5)
+    assert {folds[f"rare-{i}"] for i in range(5)} == set(range(5))
+
+
+@given(st.lists(st.integers(4, 40), min_size=6, max_size=20))
+def test_whole_subjects_are_held_out_where_there_are_several(sizes):
+    subjects = [f"s{n}" for n, size in enumerate([*sizes, 20, 20, 20, 20]) for _ in range(size)]
+    held, _ = hold_out(subjects, range(len(subjects)))
+    assert 0.05 < len(held) / len(subjects) <= 0.35
+    assert not {subjects[i] for i in held} & {name for i, name in enumerate(subjects) if i not in held}
+
+
+@pytest.mark.parametrize("subject", [None, "one"])
+def test_otherwise_the_last_frames_are_with_a_gap_before_them(subject):
+    held, too_near = hold_out([subject] * 400, range(399, -1, -1))
+    assert (held, too_near) == (set(range(60)), set(range(60, 85)))
+    assert hold_out([subject] * 4, range(4)) == (set(), set())
+
+
+@pytest.mark.parametrize("subjects", [[None], list("abc"), list("abcdefgh")])
+def test_as_labels_come_in_the_last_model_has_never_seen_those_held_out(subjects):
+    rng = np.random.default_rng(0)
+    times = rng.permutation(3000)[:400].tolist()
+    names, known = [subjects[time * len(subjects) // 3000] for time in times], set()
+    for count in range(20, 400, 20):
+        held, too_near = hold_out(names[:count], times[:count], known)
+        assert held and not {times[i] for i in held} & known
+        known = {times[i] for i in set(range(count)) - held - too_near}
