@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from annotator.formats import table
-from annotator.formats.rows import Entry
+from annotator.formats.rows import Row
 from annotator.formats.table import read_table
 from annotator.label import Label
 from benchmarks.rig import Json, timed, workspace
@@ -89,7 +89,7 @@ def write_part(labels: Table, frames: Path, folder: Path) -> None:
         (folder / image).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(frames / image, folder / image)
     rows = (
-        Entry(image, 0, subject, eye, Label(pupil))
+        Row(image, 0, subject, eye, Label(pupil))
         for image, (subject, eyes) in labels.items()
         for eye, pupil in eyes.items()
     )

@@ -1,4 +1,4 @@
-"""Alembic runs on the connection that annotator.records.database hands it."""
+"""Alembic runs on the connection that annotator.db.database hands it."""
 
 from alembic import context
 

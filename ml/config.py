@@ -17,7 +17,7 @@ class NothingToLearnError(ValueError):
 
 
 @dataclass(frozen=True)
-class Course:
+class TrainConfig:
     kind: Kind
     steps: int
     seed: int = 0
@@ -25,7 +25,7 @@ class Course:
     progress: Callable[[float], None] = lambda _: None
 
     def part(self, start: float, stop: float, reserve: float = 0) -> Self:
-        """A stretch of this course, begun now: its share of the steps, and of the time left less `reserve` seconds."""
+        """A stretch of this config, begun now: its share of the steps, and of the time left less `reserve` seconds."""
         now, share = time.monotonic(), stop - start
         return replace(
             self,
@@ -36,7 +36,7 @@ class Course:
 
 
 @dataclass(frozen=True)
-class Recipe:
+class OptimizerConfig:
     learning_rate: float
     batch_size: int = 32
     optimiser: Literal["adamw", "adam", "sgd"] = "adamw"

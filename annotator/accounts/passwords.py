@@ -11,7 +11,7 @@ from werkzeug.security import check_password_hash, generate_password_hash
 
 from annotator.accounts.tokens import end_sessions
 from annotator.accounts.users import find_user
-from annotator.db.tables import Guess, SignInLink, User, now
+from annotator.db.tables import PasswordAttempt, SignInLink, User, now
 from annotator.errors import TooManyError, UserError
 from annotator.media.store import digest_of
 from annotator.workspace import Workspace
@@ -32,20 +32,20 @@ def set_password(workspace: Workspace, user: User, password: str) -> User:
         session.execute(update(User).where(User.id == user.id).values(password_hash=hashed))
         end_sessions(session, user)
         session.execute(delete(SignInLink).where(SignInLink.user_id == user.id))
-        session.execute(delete(Guess).where(Guess.key == _key("name", user.name)))
+        session.execute(delete(PasswordAttempt).where(PasswordAttempt.key == _key("name", user.name)))
         return session.get_one(User, user.id)
 
 
 def check_password(workspace: Workspace, name: str, password: str, address: str) -> User | None:
     """A guess is written down before it is checked, so many at once gain nothing."""
     with workspace.lock("guesses"), workspace.database.writing(durable=False) as session:
-        session.execute(delete(Guess).where(Guess.created_at < now() - _MEMORY))
+        session.execute(delete(PasswordAttempt).where(PasswordAttempt.created_at < now() - _MEMORY))
         keys = {sort: _key(sort, value) for sort, value in (("name", name), ("address", address))}
         if (wait := max(_wait(session, key, _FREE_GUESSES[sort]) for sort, key in keys.items())) > 0:
             raise TooManyError(
                 f"Too many wrong passwords. Try again in {math.ceil(wait)} s, or ask for a sign-in link."
             )
-        guesses, user = [Guess(key=key) for key in keys.values()], find_user(session, name)
+        guesses, user = [PasswordAttempt(key=key) for key in keys.values()], find_user(session, name)
         session.add_all(guesses)
     hashed = user.password_hash if user else None
     # An unknown name takes as long as a known one.
@@ -53,12 +53,18 @@ def check_password(workspace: Workspace, name: str, password: str, address: str)
         _log.warning("A wrong password from %s", address)
         return None
     with workspace.database.writing(durable=False) as session:
-        session.execute(delete(Guess).where((Guess.key == keys["name"]) | (Guess.id == guesses[-1].id)))
+        session.execute(
+            delete(PasswordAttempt).where(
+                (PasswordAttempt.key == keys["name"]) | (PasswordAttempt.id == guesses[-1].id)
+            )
+        )
     return user
 
 
 def _wait(session: Session, key: str, free: int) -> float:
-    count, last = session.execute(select(func.count(), func.max(Guess.created_at)).where(Guess.key == key)).one()
+    count, last = session.execute(
+        select(func.count(), func.max(PasswordAttempt.created_at)).where(PasswordAttempt.key == key)
+    ).one()
     return min(2.0 ** min(count - free, 20), _LONGEST_WAIT) - (now() - last).total_seconds() if count >= free else 0
 
 

@@ -6,7 +6,7 @@ from sqlalchemy import select, text
 from sqlalchemy.orm import Session
 
 from annotator.db.datasets import all_datasets
-from annotator.db.labels import latest_revisions, standing_labels
+from annotator.db.labels import current_labels, latest_revisions
 from annotator.db.tables import Dataset, Frame
 from annotator.models.history import DELETED, load_model, model_history
 from annotator.progress import Progress
@@ -60,7 +60,7 @@ def _in_frames(workspace: Workspace, session: Session, dataset: Dataset, progres
             if not is_intact:
                 how = "damaged" if (path := workspace.frames.path(digest)).exists() else "missing"
                 yield f"{where}: its file {path} is {how}. Import it again, or run `annotator restore`."
-            if frame.labelled != (len(standing_labels(revisions[frame.id])) == len(EYES[dataset.kind])):
+            if frame.labelled != (len(current_labels(revisions[frame.id])) == len(EYES[dataset.kind])):
                 yield (
                     f"{where}: it counts as {'' if frame.labelled else 'un'}labelled, "
                     f"but its revisions say otherwise. Save it again."

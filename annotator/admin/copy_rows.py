@@ -4,7 +4,7 @@ from sqlalchemy import func, select, text
 from sqlalchemy.orm import Session
 
 from annotator.db.database import Database
-from annotator.db.tables import Dataset, Home, Record, User
+from annotator.db.tables import DatabaseOwner, Dataset, Record, User
 from annotator.errors import UserError
 from annotator.progress import Progress
 
@@ -13,7 +13,7 @@ _CHUNK = 2000
 
 def copy_rows(source: Session, target: Database, progress: Progress) -> None:
     """In one transaction, and only into a database that nobody has used."""
-    tables = [table for table in Record.metadata.sorted_tables if table is not Home.__table__]
+    tables = [table for table in Record.metadata.sorted_tables if table is not DatabaseOwner.__table__]
     counts = {table: source.scalar(select(func.count()).select_from(table)) or 0 for table in tables}
     with target.writing() as session:
         if any(session.scalar(select(table.id).limit(1)) for table in (Dataset, User)):

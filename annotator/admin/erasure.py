@@ -16,10 +16,10 @@ from annotator.db.tables import (
     Erasure,
     Flag,
     Frame,
+    FrameEmbedding,
     Job,
     JobKind,
     Lease,
-    Look,
     Member,
     Model,
     Revision,
@@ -112,7 +112,7 @@ def _erase_frames(workspace: Workspace, session: Session, dataset: Dataset, ids:
     marks, digests = [frame_mark(each.path, each.index) for each in frames], {each.digest for each in frames}
     last = max((each.id for each in frames), default=0)
     session.add(Erasure(dataset_id=dataset.id, frames={"marks": marks}, last_frame_id=last))
-    for table in (Revision, StoredPrediction, Flag, Look, Lease):
+    for table in (Revision, StoredPrediction, Flag, FrameEmbedding, Lease):
         session.execute(delete(table).where(table.frame_id.in_(ids)))
     session.execute(delete(Frame).where(Frame.id.in_(ids.correlate(None))))
     # SQLite gives the newest numbers out again, and a new label must not pass for one that a model has seen.

@@ -24,14 +24,14 @@ _HEADERS = ("image,reason,", "image,group,", "plot,value,", "labeller,shared,", 
 @workspace_option
 def suspects(dataset: str, output: Path | None) -> None:
     """List the labels that look wrong, the most suspect first."""
-    from annotator.curation.quality_scan import look_at_frames
+    from annotator.curation.quality_scan import measure_frames
     from annotator.curation.suspects import rank_suspects
     from annotator.curation.tables import suspect_rows
 
     _check(output)
     workspace, chosen = open_dataset(dataset)
     with progress_bar() as progress:
-        look_at_frames(workspace, chosen, core_count(), progress)
+        measure_frames(workspace, chosen, core_count(), progress)
         judges = rank_suspects(workspace, chosen, core_count(), progress)
     with workspace.database.reading() as session:
         click.echo(f"Listed {_write(suspect_rows(session, chosen), output):,}. {judges}", err=not output)
@@ -44,14 +44,14 @@ def suspects(dataset: str, output: Path | None) -> None:
 def duplicates(dataset: str, output: Path | None) -> None:
     """List the frames that are the same or nearly so, in groups."""
     from annotator.curation.browse import findings_in
-    from annotator.curation.quality_scan import group_twins, look_at_frames
+    from annotator.curation.quality_scan import group_duplicates, measure_frames
     from annotator.curation.tables import duplicate_rows
 
     _check(output)
     workspace, chosen = open_dataset(dataset)
     with progress_bar() as progress:
-        look_at_frames(workspace, chosen, core_count(), progress)
-        groups = group_twins(workspace, chosen, progress)
+        measure_frames(workspace, chosen, core_count(), progress)
+        groups = group_duplicates(workspace, chosen, progress)
     with workspace.database.reading() as session:
         frames, across = _write(duplicate_rows(session, chosen), output), findings_in(session, chosen).mixed_groups
     click.echo(
@@ -70,13 +70,13 @@ def statistics(table: str, dataset: str, output: Path | None) -> None:
     from annotator.curation.agreement import agreement_rows
     from annotator.curation.coverage import coverage_rows
     from annotator.curation.progress import progress_rows
-    from annotator.curation.quality_scan import look_at_frames
+    from annotator.curation.quality_scan import measure_frames
 
     _check(output)
     workspace, chosen = open_dataset(dataset)
     if table == "coverage":
         with progress_bar() as progress:
-            look_at_frames(workspace, chosen, core_count(), progress)
+            measure_frames(workspace, chosen, core_count(), progress)
     with workspace.database.reading() as session:
         _write(
             {"coverage": coverage_rows, "agreement": agreement_rows, "progress": progress_rows}[table](session, chosen),

@@ -9,14 +9,14 @@ from sqlalchemy import String, cast, func, select
 from sqlalchemy.orm import Session
 
 from annotator.db.filters import IN_REVIEW, IS_SUSPECT, Filter
-from annotator.db.labels import latest_revisions, standing_labels, stored_proposals
+from annotator.db.labels import current_labels, latest_revisions, stored_proposals
 from annotator.db.tables import Dataset, Frame, Subject
 from annotator.media.drawing import shapes_in, view_of
 
 _MOST_VALUES = 30  # of an attribute whose values are offered
 _ON_A_TILE = (
     *("id", "path", "index", "time", "state", "source", "labeller", "reviewed"),
-    *("errand", "confidence", "disagreement", "twin"),
+    *("errand", "confidence", "disagreement"),
 )
 
 
@@ -61,8 +61,10 @@ def findings_in(session: Session, dataset: Dataset) -> Findings:
     labels, *reviews = session.execute(select(to_check, *sorts).where(*here)).one()
     counts = suspects, max(labels - checked, 0), *reviews
     is_mixed = func.min(Frame.subject_id) < func.max(Frame.subject_id)
-    groups = select(func.count().label("size"), is_mixed.label("is_mixed")).where(*here, Frame.twin.is_not(None))
-    each = groups.group_by(Frame.twin).subquery().c
+    groups = select(func.count().label("size"), is_mixed.label("is_mixed")).where(
+        *here, Frame.duplicate_group.is_not(None)
+    )
+    each = groups.group_by(Frame.duplicate_group).subquery().c
     twins = session.execute(select(func.sum(each.size), func.count(), func.count().filter(each.is_mixed))).one()
     return Findings(*(int(count or 0) for count in (*counts, *twins)))
 
@@ -81,9 +83,9 @@ def tiles(session: Session, dataset: Dataset, chosen: Filter, start: int, count:
     ids = list(session.scalars(chosen.ids(session, dataset).offset(start).limit(count)))
     revisions, proposals, found = latest_revisions(session, ids), stored_proposals(session, ids), []
     for frame in frames_by_id(session, ids):
-        labels = [label.pupil for label in standing_labels(revisions[frame.id]).values()]
+        labels = [label.pupil for label in current_labels(revisions[frame.id]).values()]
         # Beside a label, the model's answer is shown only where it says something else.
-        is_shown = not labels or bool(frame.doubt) or (frame.disagreement or 0) > 0.1
+        is_shown = not labels or bool(frame.suspect_reason) or (frame.disagreement or 0) > 0.1
         guesses = [each.pupil for each in proposals[frame.id].eyes.values()] * is_shown
         view = view_of(frame.width, frame.height, [*labels, *guesses])
         found.append(
@@ -91,7 +93,8 @@ def tiles(session: Session, dataset: Dataset, chosen: Filter, start: int, count:
             | {
                 "subject": frame.subject and frame.subject.name,
                 "view": [round(each, 2) for each in (view.x, view.y, view.side)],
-                "reason": frame.doubt,
+                "twin": frame.duplicate_group,
+                "reason": frame.suspect_reason,
                 "shapes": list(map(asdict, shapes_in(view, labels, guesses))),
             }
         )

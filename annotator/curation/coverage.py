@@ -12,7 +12,7 @@ from sqlalchemy.orm import Session
 from annotator.curation.tables import Rows
 from annotator.db.datasets import tally
 from annotator.db.filters import NONE, QUANTITIES
-from annotator.db.tables import TURNS, Dataset, Frame, Subject
+from annotator.db.tables import SHUFFLE_KEYS, Dataset, Frame, Subject
 
 MOST_COUNTED = 25_000  # frames; of more, a sample is
 _MOST_VALUES = 20  # of an attribute that is plotted
@@ -51,7 +51,9 @@ def coverage_of(session: Session, dataset: Dataset, most: float = MOST_COUNTED) 
         Frame.labelled, Frame.subject_id, Frame.state, Frame.attributes, *(QUANTITIES[name] for name in _TITLES)
     )
     query = query.where(Frame.dataset_id == dataset.id, Frame.labelled.in_((False, True)), ~Frame.left_out)
-    if not (rows := session.connection().execute(query.where(Frame.turn <= int(share * (TURNS - 1)))).all()):
+    if not (
+        rows := session.connection().execute(query.where(Frame.shuffle_key <= int(share * (SHUFFLE_KEYS - 1)))).all()
+    ):
         return Coverage({}, False)
     labelled, subjects, states, attributes, *quantities = zip(*rows, strict=True)
     names = {

@@ -13,7 +13,7 @@ from sqlalchemy.orm import Session
 
 from annotator.accounts.users import members_of
 from annotator.curation import history
-from annotator.curation.offers import offer_to_twins
+from annotator.curation.offers import offer_to_duplicates
 from annotator.db.datasets import subject_ids
 from annotator.db.filters import Filter
 from annotator.db.frame_summary import update_frames
@@ -70,7 +70,7 @@ def apply(
         raise UserError("That selects no frame.")
     edit = Edit(dataset_id=dataset.id, user_id=user.id, changes={})
     if request.action == "offer":
-        edit.summary = offer_to_twins(workspace, dataset, ids)  # A proposal needs no undoing.
+        edit.summary = offer_to_duplicates(workspace, dataset, ids)  # A proposal needs no undoing.
         return edit
     with workspace.database.writing() as session:
         edit.summary, values = _plan(session, dataset, request, counted(len(ids), "frame"))

@@ -7,7 +7,7 @@ from datetime import datetime
 from sqlalchemy import insert, select
 from sqlalchemy.orm import Session
 
-from annotator.db.frame_summary import end_errands, renew_standing
+from annotator.db.frame_summary import end_errands, renew_summaries
 from annotator.db.labels import StoredLabel, label_columns, pupil_in, revision_history
 from annotator.db.tables import Dataset, Errand, Frame, Revision, User
 from annotator.errors import NotFoundError
@@ -102,7 +102,7 @@ def _add(
     shared = {"dataset_id": dataset.id, "user_id": user.id, "save_id": save_id}
     if rows := [shared | {"frame_id": id_, "eye": eye} | label_columns(label) for (id_, eye), label in labels.items()]:
         session.connection().execute(insert(Revision), rows)
-    renew_standing(session, dataset.kind, changed := {id_ for id_, _ in labels})
+    renew_summaries(session, dataset.kind, changed := {id_ for id_, _ in labels})
     return len(changed)
 
 

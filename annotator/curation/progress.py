@@ -15,7 +15,7 @@ _MOST_A_DAY = 50_000  # revisions that are counted
 
 
 @dataclass(frozen=True)
-class Standing:
+class MemberProgress:
     name: str
     role: Role
     labelled: int  # frames whose label is theirs
@@ -26,7 +26,7 @@ class Standing:
     last_at: datetime | None
 
 
-def progress_in(session: Session, dataset: Dataset) -> list[Standing]:
+def progress_in(session: Session, dataset: Dataset) -> list[MemberProgress]:
     here = Frame.dataset_id == dataset.id, ~Frame.left_out
     found = []
     for user, role in members_of(session, dataset).items():
@@ -36,7 +36,7 @@ def progress_in(session: Session, dataset: Dataset) -> list[Standing]:
         assigned = session.scalar(waiting.where(~Frame.labelled | (Frame.errand == Errand.AGAIN))) or 0
         today, last = _latest_work(session, dataset, user)
         pace = recent_pace(session, dataset, user)
-        found.append(Standing(user.name, role, labelled, approved, today, assigned, pace, last))
+        found.append(MemberProgress(user.name, role, labelled, approved, today, assigned, pace, last))
     return found
 
 

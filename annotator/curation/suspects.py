@@ -6,7 +6,7 @@ from pathlib import Path
 
 from sqlalchemy import bindparam, func, select, update
 
-from annotator.curation.quality_scan import signatures_of
+from annotator.curation.quality_scan import embeddings_of
 from annotator.db.datasets import read_frames
 from annotator.db.frame_summary import update_frames
 from annotator.db.labels import stored_proposals
@@ -37,7 +37,7 @@ def rank_suspects(workspace: Workspace, dataset: Dataset, cores: int, progress: 
         newest = session.scalar(select(func.max(Revision.id))) or 0
         frames = [frame for frame in read_frames(session, dataset) if len(frame.labels) == len(EYES[dataset.kind])]
         judged = dict(session.execute(select(Frame.id, Frame.judged_by).where(Frame.dataset_id == dataset.id)).all())
-        signatures = signatures_of(session, dataset, [frame.id for frame in frames])
+        embeddings = embeddings_of(session, dataset, [frame.id for frame in frames])
     by_starter, done = 0, 0
     for name, folder, own in _judges(workspace.root, dataset, frames):
         by_starter += len(own) * (folder.parent == STARTERS)
@@ -55,7 +55,7 @@ def rank_suspects(workspace: Workspace, dataset: Dataset, cores: int, progress: 
                 update_frames(session, [{"frame": id_, "judged_by": mark} for id_ in some])
 
     progress("Ranking the labels", 0)
-    cases = list(_cases(workspace, frames, signatures))
+    cases = list(_cases(workspace, frames, embeddings))
     rows = [
         {
             "frame": frame.id,
@@ -112,14 +112,14 @@ def _answers(
             yield {frame[0]: proposal for frame, proposal in some}
 
 
-def _cases(workspace: Workspace, frames: Sequence[LabelledFrame], signatures: Array) -> Iterator[Case]:
-    others, likeness = nearest(signatures, _LOOK_ALIKES, _LEAST_LIKENESS)
+def _cases(workspace: Workspace, frames: Sequence[LabelledFrame], embeddings: Array) -> Iterator[Case]:
+    others, similarity = nearest(embeddings, _LOOK_ALIKES, _LEAST_LIKENESS)
     for some in chunks(enumerate(frames)):
         with workspace.database.reading() as session:
             proposals = stored_proposals(session, [frame.id for _, frame in some])
         for place, frame in some:
             alike = [
-                pair for pair in zip(others[place].tolist(), likeness[place].tolist(), strict=True) if pair[0] >= 0
+                pair for pair in zip(others[place].tolist(), similarity[place].tolist(), strict=True) if pair[0] >= 0
             ]
             moment = (frame.path, frame.index) if frame.index or frame.time is not None else None
             yield Case(frame.subject or "", frame.pupils, proposals[frame.id].eyes, frame.width, moment, alike)

@@ -24,10 +24,14 @@ def suspect_rows(session: Session, dataset: Dataset) -> Rows:
 def duplicate_rows(session: Session, dataset: Dataset) -> Rows:
     yield "image", "group", "frame", "subject", "across_subjects", "same_as"
     across = set(
-        session.scalars(select(Frame.twin).where(*Filter(twins="across").conditions(session, dataset)).distinct())
+        session.scalars(
+            select(Frame.duplicate_group).where(*Filter(twins="across").conditions(session, dataset)).distinct()
+        )
     )
-    query = select(Frame.path, Frame.twin, Frame.index, Frame.time, Subject.name, Frame.digest).outerjoin(Subject)
-    query = query.where(*Filter(twins="any").conditions(session, dataset)).order_by(Frame.twin, Frame.id)
+    query = select(Frame.path, Frame.duplicate_group, Frame.index, Frame.time, Subject.name, Frame.digest).outerjoin(
+        Subject
+    )
+    query = query.where(*Filter(twins="any").conditions(session, dataset)).order_by(Frame.duplicate_group, Frame.id)
     firsts: dict[tuple[str, int], str] = {}
     for path, twin, index, time, subject, digest in session.execute(query):
         picture = digest, index * (time is None)

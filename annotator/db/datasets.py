@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from sqlalchemy import String, bindparam, cast, func, select
 from sqlalchemy.orm import Session
 
-from annotator.db.labels import latest_revisions, standing_labels
+from annotator.db.labels import current_labels, latest_revisions
 from annotator.db.tables import Dataset, Frame, Model, Subject
 from annotator.errors import NotFoundError, UserError
 from annotator.label import TIME, LabelledFrame
@@ -100,7 +100,7 @@ def read_frames(session: Session, dataset: Dataset) -> Iterator[LabelledFrame]:
     after = 0
     while rows := session.execute(query.where(Frame.id > after)).all():
         revisions = latest_revisions(session, [row.id for row in rows])
-        yield from (LabelledFrame(*row, standing_labels(revisions[row[0]])) for row in rows)
+        yield from (LabelledFrame(*row, current_labels(revisions[row[0]])) for row in rows)
         after = rows[-1].id
 
 

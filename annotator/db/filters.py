@@ -9,7 +9,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 from sqlalchemy import ColumnElement, Double, Select, String, case, cast, false, func, literal, nulls_last, or_, select
 from sqlalchemy.orm import Session
 
-from annotator.db.tables import LEAST_SUSPICION, TURNS, Dataset, Errand, Flag, Frame, Subject, User
+from annotator.db.tables import LEAST_SUSPICION, SHUFFLE_KEYS, Dataset, Errand, Flag, Frame, Subject, User
 from annotator.errors import UserError
 from annotator.schema import Id
 from ml.pupil import State
@@ -26,14 +26,14 @@ QUANTITIES: dict[str, Any] = {
 }
 SORTS: dict[str, Any] = {
     "order": Frame.id,
-    "shuffle": Frame.turn,
+    "shuffle": Frame.shuffle_key,
     "subject": Subject.name,
     "state": Frame.state,
     "labeller": Frame.labeller,
     "source": Frame.source,
     "review": Frame.reviewed,
     "suspicion": Frame.suspicion,
-    "twins": Frame.twin,
+    "twins": Frame.duplicate_group,
     **QUANTITIES,
 }
 IN_REVIEW: dict[str, ColumnElement[bool]] = {
@@ -123,17 +123,23 @@ class Filter(BaseModel):
 
     def _others(self, session: Session, dataset: Dataset) -> list[ColumnElement[bool] | None]:
         assignee = select(User.id).where(User.name == self.assignee).scalar_subquery()
-        mixed = select(Frame.twin).where(Frame.dataset_id == dataset.id, ~Frame.left_out, Frame.twin.is_not(None))
-        mixed = mixed.group_by(Frame.twin).having(func.min(Frame.subject_id) < func.max(Frame.subject_id))
-        twins = {None: None, "any": Frame.twin.is_not(None), "across": Frame.twin.in_(mixed.correlate(None))}
+        mixed = select(Frame.duplicate_group).where(
+            Frame.dataset_id == dataset.id, ~Frame.left_out, Frame.duplicate_group.is_not(None)
+        )
+        mixed = mixed.group_by(Frame.duplicate_group).having(func.min(Frame.subject_id) < func.max(Frame.subject_id))
+        twins = {
+            None: None,
+            "any": Frame.duplicate_group.is_not(None),
+            "across": Frame.duplicate_group.in_(mixed.correlate(None)),
+        }
         return [
             None if self.labelled is None else Frame.labelled == self.labelled,
             IN_REVIEW[self.review] if self.review else None,
             Frame.assignee_id == (None if self.assignee == NONE else assignee) if self.assignee else None,
             _place_of(session, self.path, Frame.path) > 0 if self.path else None,
             IS_SUSPECT if self.suspect else None,
-            Frame.twin == self.twins if isinstance(self.twins, int) else twins[self.twins],
-            Frame.turn <= int(self.sample / 100 * (TURNS - 1)) if self.sample else None,
+            Frame.duplicate_group == self.twins if isinstance(self.twins, int) else twins[self.twins],
+            Frame.shuffle_key <= int(self.sample / 100 * (SHUFFLE_KEYS - 1)) if self.sample else None,
         ]
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from sqlalchemy import bindparam, update
 from sqlalchemy.orm import Session
 
-from annotator.db.labels import latest_revisions, standing_labels, stored_proposals
+from annotator.db.labels import current_labels, latest_revisions, stored_proposals
 from annotator.db.tables import Errand, Frame
 from annotator.label import UNTOUCHED, Label
 from ml.pupil import EYES, Eye, Kind, Prediction, Pupil, State
@@ -17,7 +17,7 @@ _UPDATE = update(Frame).where(Frame.id == bindparam("frame"))
 _UPDATE_UNLABELLED = _UPDATE.where(Frame.source.is_(None))
 
 
-def standing_columns(kind: Kind, labels: Mapping[Eye, Label]) -> dict[str, Any]:
+def summary_columns(kind: Kind, labels: Mapping[Eye, Label]) -> dict[str, Any]:
     """Of a face's two labels, one that a person drew speaks for both."""
     said = [label for label in labels.values() if not label.pupil.is_empty]
     first = min(said, key=lambda label: label.source in UNTOUCHED, default=None)
@@ -31,10 +31,10 @@ def standing_columns(kind: Kind, labels: Mapping[Eye, Label]) -> dict[str, Any]:
     }
 
 
-def renew_standing(session: Session, kind: Kind, frame_ids: Collection[int]) -> None:
+def renew_summaries(session: Session, kind: Kind, frame_ids: Collection[int]) -> None:
     """Call after adding revisions."""
     latest = latest_revisions(session, frame_ids)
-    rows = [{"frame": id_} | standing_columns(kind, standing_labels(latest[id_])) for id_ in frame_ids]
+    rows = [{"frame": id_} | summary_columns(kind, current_labels(latest[id_])) for id_ in frame_ids]
     update_frames(session, rows)
     if unfinished := [row["frame"] for row in rows if not row["labelled"]]:
         end_errands(session, unfinished, Errand.SECOND, Errand.DISPUTED)  # Both are about a label that is gone.

@@ -11,7 +11,7 @@ from annotator.db.tables import Dataset, Erasure, Frame
 
 def add_frames(session: Session, rows: list[dict[str, Any]]) -> None:
     """Each gets its place in the shuffle."""
-    rows = [row | {"turn": int.from_bytes(_hash(row["path"], row["index"])[:4]) >> 1} for row in rows]
+    rows = [row | {"shuffle_key": int.from_bytes(_hash(row["path"], row["index"])[:4]) >> 1} for row in rows]
     if rows and session.get_bind().dialect.name == "sqlite":
         # SQLite would give an erased frame's id to a new one, and a save that was still on its way would land on that.
         erased, newest = (session.scalar(select(func.max(column))) or 0 for column in (Erasure.last_frame_id, Frame.id))

@@ -66,7 +66,7 @@ def latest_revisions(session: Session, frame_ids: Iterable[int]) -> defaultdict[
     return defaultdict(dict, {frame: {eye: each[-1] for eye, each in eyes.items()} for frame, eyes in history.items()})
 
 
-def standing_labels(revisions: dict[Eye, StoredLabel]) -> dict[Eye, Label]:
+def current_labels(revisions: dict[Eye, StoredLabel]) -> dict[Eye, Label]:
     return {eye: stored.label for eye, stored in revisions.items() if not stored.label.pupil.is_empty}
 
 

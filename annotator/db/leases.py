@@ -19,7 +19,7 @@ IS_FREE = ~exists().where(
 
 
 @dataclass(frozen=True)
-class Asker:
+class Client:
     user: User
     tab: str = ""
 
@@ -33,24 +33,24 @@ class Asker:
         return {"holder": self.holder, "now": time.time(), "user": self.user.id}
 
 
-def take(session: Session, asker: Asker, frame_ids: Collection[int]) -> set[int]:
+def take(session: Session, client: Client, frame_ids: Collection[int]) -> set[int]:
     """Returns those that it now holds. On PostgreSQL another may have been quicker."""
     if not frame_ids:
         return set()
     rows = [
-        {"frame_id": id_, "holder": asker.holder, "until": time.time() + LEASE_SECONDS} for id_ in sorted(frame_ids)
+        {"frame_id": id_, "holder": client.holder, "until": time.time() + LEASE_SECONDS} for id_ in sorted(frame_ids)
     ]
     return set(session.connection().scalars(_upsert(session.get_bind().dialect.name), rows))
 
 
-def hold_only(session: Session, asker: Asker, dataset_id: int, frame_ids: Collection[int]) -> list[int]:
+def hold_only(session: Session, client: Client, dataset_id: int, frame_ids: Collection[int]) -> list[int]:
     """Renews these and lets go of the rest. Returns those that somebody else has taken meanwhile."""
-    session.execute(delete(Lease).where(Lease.holder == asker.holder, Lease.frame_id.not_in(frame_ids)))
+    session.execute(delete(Lease).where(Lease.holder == client.holder, Lease.frame_id.not_in(frame_ids)))
     present = set(session.scalars(select(Frame.id).where(Frame.id.in_(frame_ids), Frame.dataset_id == dataset_id)))
-    return sorted(present - take(session, asker, present))
+    return sorted(present - take(session, client, present))
 
 
-def forget_lapsed(session: Session) -> None:
+def delete_expired(session: Session) -> None:
     session.execute(delete(Lease).where(Lease.until < time.time()))
 
 

@@ -3,14 +3,14 @@
 from sqlalchemy import select
 
 from annotator.db.database import Database
-from annotator.db.tables import Home
+from annotator.db.tables import DatabaseOwner
 from annotator.errors import UserError
 
 
 def claim(database: Database, identity: str, may_be_new: bool = True) -> bool:
     """Returns whether it is the workspace's now."""
     with database.writing() as session:
-        owner = session.scalar(select(Home.identity))
+        owner = session.scalar(select(DatabaseOwner.identity))
         if owner not in (None, identity):
             raise UserError(
                 "The database that ANNOTATOR_DATABASE_URL names is another workspace's. Give each its own, or unset "
@@ -18,5 +18,5 @@ def claim(database: Database, identity: str, may_be_new: bool = True) -> bool:
                 f"UPDATE homes SET identity = '{identity}'"
             )
         if not owner and may_be_new:
-            session.add(Home(id=1, identity=identity))
+            session.add(DatabaseOwner(id=1, identity=identity))
     return bool(owner) or may_be_new

@@ -23,7 +23,7 @@ MAX_VIDEO_BYTES = 200_000_000_000
 MEDIA_SUFFIXES = SUFFIXES + VIDEO_SUFFIXES
 
 
-class Bundle(ABC):
+class Archive(ABC):
     """Names are clean paths."""
 
     path: Path
@@ -70,7 +70,7 @@ class Bundle(ABC):
 
 
 @contextmanager
-def open_bundle(path: Path) -> Iterator[Bundle]:
+def open_archive(path: Path) -> Iterator[Archive]:
     suffix = path.suffix.lower()
     if not path.exists():
         raise UserError(f"{path}: there is no such file or folder")
@@ -82,13 +82,13 @@ def open_bundle(path: Path) -> Iterator[Bundle]:
         yield _Folder(path, path.parent, [path.name])
     elif suffix == ".zip":
         try:
-            archive = zipfile.ZipFile(path)
+            zip_file = zipfile.ZipFile(path)
         except (zipfile.BadZipFile, UnicodeDecodeError, NotImplementedError) as error:
             raise UserError(f"{path}: the zip is corrupt or truncated ({error})") from error
-        with archive:
+        with zip_file:
             with at(path):
-                bundle = _Zip(path, archive)
-            yield bundle
+                archive = _Zip(path, zip_file)
+            yield archive
     else:
         raise UserError(
             f"{path}: give a folder, a .zip, an image, "
@@ -100,7 +100,7 @@ def is_derived(name: str) -> bool:
     return not {MASKS, CROPS}.isdisjoint(name.split("/")[:2])
 
 
-class _Folder(Bundle):
+class _Folder(Archive):
     def __init__(self, path: Path, root: Path, files: Iterable[str]) -> None:
         self.names, self._spelled = [], dict[str, str]()  # where the disk spells a name otherwise
         for file in files:
@@ -125,12 +125,12 @@ class _Folder(Bundle):
         return open(self.place(name), "rb")  # noqa: PTH123
 
 
-class _Zip(Bundle):
+class _Zip(Archive):
     is_zip = True
 
-    def __init__(self, path: Path, archive: zipfile.ZipFile) -> None:
+    def __init__(self, path: Path, zip_file: zipfile.ZipFile) -> None:
         members: dict[str, zipfile.ZipInfo] = {}
-        for member in archive.infolist():
+        for member in zip_file.infolist():
             name = clean_path(_member_name(member))
             if member.flag_bits & 1:
                 raise UserError("the zip has a password. Unpack it, and import the folder")
@@ -150,7 +150,7 @@ class _Zip(Bundle):
         self.path, self.names = path, sorted(name.removeprefix(top) for name in names if name.startswith(top))
         self.folder_name = top.removesuffix("/")
         self.outer_folders = posixpath.normpath(f"{path.resolve().with_suffix('')}/{top}")
-        self._archive, self._members, self._top = archive, members, top
+        self._archive, self._members, self._top = zip_file, members, top
 
     def reopen(self) -> None:
         self._archive = zipfile.ZipFile(self.path)

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from annotator.errors import UserError
-from annotator.formats.classes import Role, Roles, state_named
-from annotator.formats.reading import Mark
+from annotator.formats.classes import ClassMeaning, ClassMeanings, state_named
+from annotator.formats.reading import Shape
 from ml.geometry.ellipses import ring_ellipse
 from ml.pupil import Contour, Ellipse, Eye, Point, Pupil, State
 
@@ -26,7 +26,7 @@ class Assembled:
 
 @dataclass(slots=True)
 class _Piece:
-    mark: Mark
+    mark: Shape
     part: str
     eye: Eye
     shape: Any
@@ -39,9 +39,11 @@ class _Piece:
         return self.shape.centre if isinstance(self.shape, Ellipse) else Point(*self.shape)
 
 
-def assemble(marks: Sequence[Mark], roles: Roles, width: int, height: int) -> dict[Eye, Assembled]:
+def assemble(marks: Sequence[Shape], meanings: ClassMeanings, width: int, height: int) -> dict[Eye, Assembled]:
     """Two pupils that name no side are a face's: the left one is on the image's right."""
-    pieces = [_piece(mark, role, width, height) for mark in marks if (role := roles.get((mark.name, mark.sort)))]
+    pieces = [
+        _piece(mark, meaning, width, height) for mark in marks if (meaning := meanings.get((mark.name, mark.sort)))
+    ]
     pieces = _largest_face([piece for piece in pieces if not piece.mark.predicted] or pieces)
     loose = [piece for piece in pieces if piece.part == "point" and piece.eye == Eye.ONLY]
     for piece in pieces:
@@ -57,13 +59,13 @@ def assemble(marks: Sequence[Mark], roles: Roles, width: int, height: int) -> di
     return {eye: _joined(own) for eye, own in eyes.items()}
 
 
-def _piece(mark: Mark, role: Role, width: int, height: int) -> _Piece:
-    shape = mark.make(mark.data, width, height) if mark.make and role.part != "state" else None
-    part = "ellipse" if role.part == "outline" and isinstance(shape, Ellipse) else role.part
+def _piece(mark: Shape, meaning: ClassMeaning, width: int, height: int) -> _Piece:
+    shape = mark.make(mark.data, width, height) if mark.make and meaning.part != "state" else None
+    part = "ellipse" if meaning.part == "outline" and isinstance(shape, Ellipse) else meaning.part
     values = (shape.cx, shape.cy, shape.rx, shape.ry, shape.angle) if isinstance(shape, Ellipse) else shape
     if isinstance(values, tuple) and not sum(map(abs, values)) < _FAR:
         raise UserError(f"{mark.name!r} lies far outside the frame, or has a value that is not a number")
-    return _Piece(mark, part, role.eye, shape, state_named(mark.state) or role.state)
+    return _Piece(mark, part, meaning.eye, shape, state_named(mark.state) or meaning.state)
 
 
 def _largest_face(pieces: list[_Piece]) -> list[_Piece]:

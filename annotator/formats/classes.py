@@ -70,23 +70,23 @@ def state_named(text: str | None) -> State | None:
 
 
 @dataclass(frozen=True)
-class Role:
+class ClassMeaning:
     eye: Eye
     part: str  # a sort of mark, or for a point "centre", "rim", "end" (of a diameter) or "point"
     state: State | None
 
 
-Roles = dict[tuple[str, Sort], Role]
+ClassMeanings = dict[tuple[str, Sort], ClassMeaning]
 
 
-def choose(seen: Iterable[tuple[str, Sort]], wanted: str | None) -> tuple[Roles, str | None]:
+def choose(seen: Iterable[tuple[str, Sort]], wanted: str | None) -> tuple[ClassMeanings, str | None]:
     """The part that each name of the pupil's class plays, and the class's title if it is not plainly the pupil."""
     classes: defaultdict[str, list[tuple[str, Sort]]] = defaultdict(list)
-    roles: Roles = {}
+    meanings: ClassMeanings = {}
     for key in seen:
         name, sort = parse(key[0]), key[1]
         if name.state and (name.title in ("", "eye", "eyes") or sort == "state"):
-            roles[key] = Role(name.before or name.after or Eye.ONLY, "state", name.state)
+            meanings[key] = ClassMeaning(name.before or name.after or Eye.ONLY, "state", name.state)
         elif sort != "state":
             classes[name.title or ("point" if sort == "point" else key[0].strip().lower())].append(key)
     if wanted is not None:
@@ -97,8 +97,8 @@ def choose(seen: Iterable[tuple[str, Sort]], wanted: str | None) -> tuple[Roles,
     elif classes:
         members = classes[title := _likeliest(classes)]
     else:
-        return roles, None
-    return roles | _roles(members), None if title == "pupil" else title
+        return meanings, None
+    return meanings | _roles(members), None if title == "pupil" else title
 
 
 def _likeliest(classes: dict[str, list[tuple[str, Sort]]]) -> str:
@@ -123,13 +123,13 @@ def _is_pair_of_points(members: list[tuple[str, Sort]]) -> bool:
     return len(members) <= 2 and any(name.before or name.after for name in names) and len(names) == len(members)
 
 
-def _roles(members: list[tuple[str, Sort]]) -> Roles:
+def _roles(members: list[tuple[str, Sort]]) -> ClassMeanings:
     points = {name: parse(name) for name, sort in members if sort == "point"}
     eyes = dict(zip(points, _eyes_of(list(points.values())), strict=True))
     around: dict[Eye, list[Name]] = {eye: [] for eye in Eye}
     for text, name in points.items():
         around[eyes[text]] += [] if name.is_centre else [name]
-    roles = {}
+    meanings = {}
     for key in members:
         name, part = parse(key[0]), str(key[1])
         eye = name.before or name.after or Eye.ONLY
@@ -142,8 +142,8 @@ def _roles(members: list[tuple[str, Sort]]) -> Roles:
                 part = "end"
             elif is_placed or (name.is_numbered and len(others) >= 3):
                 part = "rim"
-        roles[key] = Role(eye, part, name.state)
-    return roles
+        meanings[key] = ClassMeaning(eye, part, name.state)
+    return meanings
 
 
 def _eyes_of(points: list[Name]) -> list[Eye]:

@@ -12,7 +12,7 @@ from pydantic_core import to_json
 from annotator.errors import UserError, at
 from annotator.formats import shapes
 from annotator.formats.json_items import Loose, checked, items
-from annotator.formats.reading import LabelFile, Mark, Note
+from annotator.formats.reading import ImageAnnotation, LabelFile, Shape
 from annotator.formats.writing import BaseWriter, Draft, File, Item, class_of, corner_numbers, corner_outline
 from ml.pupil import EYES, Contour, Ellipse, Kind
 
@@ -55,7 +55,7 @@ def recognises(name: str, head: bytes) -> bool:
     return bool(_KEYS.search(head)) and not re.search(rb'"(from_name|imagePath)"\s*:', head)
 
 
-def read(file: LabelFile) -> Iterator[Note]:
+def read(file: LabelFile) -> Iterator[ImageAnnotation]:
     categories = {}
     for number, item in enumerate(items(file, "categories.item"), 1):
         with at(f"category {number}"):
@@ -69,9 +69,9 @@ def read(file: LabelFile) -> Iterator[Note]:
                 raise UserError(f"another image has the id {image.id} too")
             both = ((False, image.states), (True, image.predicted_states))
             marks = [
-                Mark(f"{name} {s}", "state", predicted=guessed) for guessed, each in both for name, s in each.items()
+                Shape(f"{name} {s}", "state", predicted=guessed) for guessed, each in both for name, s in each.items()
             ]
-            yield Note(
+            yield ImageAnnotation(
                 (image.file_name,),
                 place,
                 marks,
@@ -89,14 +89,14 @@ def read(file: LabelFile) -> Iterator[Note]:
                     f'its category_id is {annotation.category_id}, and the ids in "categories" are: '
                     f"{', '.join(list(categories)[:20]) or 'none'}"
                 )
-            yield Note(
+            yield ImageAnnotation(
                 (names[annotation.image_id],),
                 place,
                 list(_marks(annotation, categories[annotation.category_id], number)),
             )
 
 
-def _marks(annotation: _Annotation, category: _Category, number: int) -> Iterator[Mark]:
+def _marks(annotation: _Annotation, category: _Category, number: int) -> Iterator[Shape]:
     state = (annotation.attributes or {}).get("state")
     said = (
         state if isinstance(state, str) else None,
@@ -104,16 +104,16 @@ def _marks(annotation: _Annotation, category: _Category, number: int) -> Iterato
         annotation.predicted or annotation.score is not None,
     )
     if isinstance(runs := annotation.segmentation, _Runs):
-        yield Mark(category.name, "outline", _mask, (runs.counts, runs.size), *said)
+        yield Shape(category.name, "outline", _mask, (runs.counts, runs.size), *said)
     elif runs and runs[0]:
-        yield Mark(category.name, "outline", shapes.corner_polygons, runs, *said)
+        yield Shape(category.name, "outline", shapes.corner_polygons, runs, *said)
     elif annotation.bbox and len(annotation.bbox) == 4 and not annotation.keypoints:
         left, top, width, height = annotation.bbox
-        yield Mark(
+        yield Shape(
             category.name, "box", shapes.corner_ellipse, shapes.inscribed(left, top, left + width, top + height), *said
         )
     if annotation.ellipse:
-        yield Mark(category.name, "ellipse", shapes.corner_ellipse, annotation.ellipse, *said)
+        yield Shape(category.name, "ellipse", shapes.corner_ellipse, annotation.ellipse, *said)
     if len(values := annotation.keypoints or []) % 3:
         raise UserError(f"keypoints has {len(values)} numbers, and needs three for each")
     for place in range(len(values) // 3):
@@ -121,7 +121,7 @@ def _marks(annotation: _Annotation, category: _Category, number: int) -> Iterato
         if "pupil" in category.name.lower() or not name:
             name = f"{category.name} {name.lower().replace('pupil', '') or place}"
         if values[3 * place + 2]:
-            yield Mark(name, "point", shapes.centred_point, values[3 * place : 3 * place + 2], *said, number)
+            yield Shape(name, "point", shapes.centred_point, values[3 * place : 3 * place + 2], *said, number)
 
 
 def _mask(data: tuple[list[int] | str, tuple[int, int]], width: int, height: int) -> Contour | None:

@@ -15,7 +15,7 @@ from defusedxml.ElementTree import iterparse
 from annotator.errors import UserError
 from annotator.formats import shapes
 from annotator.formats.json_items import MAX_DEPTH
-from annotator.formats.reading import LabelFile, Mark, Note, numbers
+from annotator.formats.reading import ImageAnnotation, LabelFile, Shape, numbers
 from annotator.formats.writing import CORNER_ORIGIN, BaseWriter, Draft, File, Item, class_of, corner_numbers, own_centre
 from annotator.media.paths import ANY_VIDEO
 from ml.pupil import EYES, Contour, Eye, Kind, State, spaced
@@ -39,7 +39,7 @@ def recognises(name: str, head: bytes) -> bool:
     return b"<annotations" in head or b"<!DOCTYPE annotations" in head
 
 
-def read(file: LabelFile) -> Iterator[Note]:
+def read(file: LabelFile) -> Iterator[ImageAnnotation]:
     tasks, budget = {"": _Task()}, MAX_INTERPOLATED
     for element in _sections(file):
         if element.tag == "meta":
@@ -52,7 +52,7 @@ def read(file: LabelFile) -> Iterator[Note]:
                 if numbered := re.fullmatch(r"frame_(\d{6,9})(\.\w+)?", name):
                     task = _task_of(element, tasks)
                     in_video = task.video, _own_index(int(numbered[1]), task)
-                yield Note((name,), place, marks, size=size, otherwise=in_video)
+                yield ImageAnnotation((name,), place, marks, size=size, otherwise=in_video)
         elif element.tag == "track":
             for track in element.iter("track"):
                 with file.guard(place := f"track {track.get('id')}"):
@@ -62,7 +62,9 @@ def read(file: LabelFile) -> Iterator[Note]:
                         if (budget := budget - 1) < 0:
                             raise UserError(f"the tracks cover more than {MAX_INTERPOLATED:,} frames")
                         index, still = _own_index(number, task), (f"frame_{number:06}.*", None)
-                        yield Note((task.video,), f"{place}, frame {number}", marks, index, task.size, otherwise=still)
+                        yield ImageAnnotation(
+                            (task.video,), f"{place}, frame {number}", marks, index, task.size, otherwise=still
+                        )
 
 
 def _tasks(meta: Element) -> dict[str, _Task]:
@@ -128,7 +130,7 @@ def _values(shape: Element) -> list[float]:
     return numbers(re.findall(r"[^,;]+", shape.get("points", "")))
 
 
-def _marks(shape: Element, label: str, values: list[float] | None = None) -> Iterator[Mark]:
+def _marks(shape: Element, label: str, values: list[float] | None = None) -> Iterator[Shape]:
     if shape.get("outside") == "1":
         return
     given = {(each.get("name") or "").lower(): each.text or "" for each in shape.findall("attribute")}
@@ -140,18 +142,18 @@ def _marks(shape: Element, label: str, values: list[float] | None = None) -> Ite
     )
     match shape.tag:
         case "tag":
-            yield Mark(f"{label} {given.get('state', '')}", "state", None, None, *said)
+            yield Shape(f"{label} {given.get('state', '')}", "state", None, None, *said)
         case "ellipse":
-            yield Mark(label, "ellipse", shapes.corner_ellipse, values, *said)
+            yield Shape(label, "ellipse", shapes.corner_ellipse, values, *said)
         case "box":
-            yield Mark(label, "box", shapes.corner_ellipse, shapes.inscribed(*values), *said)
+            yield Shape(label, "box", shapes.corner_ellipse, shapes.inscribed(*values), *said)
         case "polygon" | "polyline":
-            yield Mark(label, "outline", shapes.corner_polygons, [values], *said)
+            yield Shape(label, "outline", shapes.corner_polygons, [values], *said)
         case "mask":
-            yield Mark(label, "outline", _mask, (values[:4], shape.get("rle", "")), *said)
+            yield Shape(label, "outline", _mask, (values[:4], shape.get("rle", "")), *said)
         case "points":
             yield from (
-                Mark(label, "point", shapes.corner_point, at, *said)
+                Shape(label, "point", shapes.corner_point, at, *said)
                 for at in zip(values[::2], values[1::2], strict=False)
             )
         case "skeleton":
@@ -160,7 +162,7 @@ def _marks(shape: Element, label: str, values: list[float] | None = None) -> Ite
             )
 
 
-def _tracked(track: Element, label: str, step: int) -> Iterator[tuple[int, list[Mark]]]:
+def _tracked(track: Element, label: str, step: int) -> Iterator[tuple[int, list[Shape]]]:
     """Between two listed frames a shape moves evenly, as CVAT shows it, until one is `outside`."""
     listed = [shape for shape in track if shape.tag not in ("track", "attribute")]
     if not all(re.fullmatch(r"\d{1,9}", shape.get("frame", "")) for shape in listed):

@@ -13,8 +13,8 @@ import numpy as np
 
 from annotator.errors import UserError
 from annotator.formats import shapes
-from annotator.formats.reading import LabelFile, Mark, Note
-from annotator.formats.spreadsheet import Sheet, csv_lines
+from annotator.formats.reading import ImageAnnotation, LabelFile, Shape
+from annotator.formats.spreadsheet import Spreadsheet, csv_lines
 from annotator.formats.writing import CENTRE_ORIGIN, BaseWriter, File, Item, class_of
 from annotator.media.paths import ANY_VIDEO, still_of
 from ml.pupil import EYES, Contour, Ellipse, Kind, Pupil
@@ -44,9 +44,9 @@ def by_products(labels: Sequence[str], media: Sequence[str]) -> set[str]:
     return pooled | smoothed | set(filter(_PLOTS.search, media))
 
 
-def read(file: LabelFile) -> Iterator[Note]:
+def read(file: LabelFile) -> Iterator[ImageAnnotation]:
     with file.open() as stream:
-        sheet = Sheet(stream, "scorer")
+        sheet = Spreadsheet(stream, "scorer")
         rows, header = iter(sheet), dict[str, list[str]]()
         while "coords" not in header:
             if len(header) > 2 or not (row := next(rows, None)):
@@ -70,9 +70,11 @@ def read(file: LabelFile) -> Iterator[Note]:
                 cells += [""] * (len(sheet.header) - len(cells))
                 marks = [mark for key, columns in points.items() if (mark := _mark(sheet, cells, *key, columns))]
                 if re.fullmatch(r"\d{1,9}", path := "/".join(filter(None, cells[:first]))):
-                    yield Note(_videos(posixpath.basename(file.name)), place, marks, int(path), optional=True)
+                    yield ImageAnnotation(
+                        _videos(posixpath.basename(file.name)), place, marks, int(path), optional=True
+                    )
                 else:
-                    yield Note(_images(path.replace("\\", "/")), place, marks)
+                    yield ImageAnnotation(_images(path.replace("\\", "/")), place, marks)
 
 
 def _videos(name: str) -> tuple[str, ...]:
@@ -91,12 +93,14 @@ def _images(path: str) -> tuple[str, ...]:
     return posixpath.join(posixpath.dirname(unfolded) if still_of(name) else unfolded, name), *references
 
 
-def _mark(sheet: Sheet, cells: list[str], who: str, part: str, columns: dict[str, int]) -> Mark | None:
+def _mark(sheet: Spreadsheet, cells: list[str], who: str, part: str, columns: dict[str, int]) -> Shape | None:
     said = {name: sheet.number(cells[at]) for name, at in columns.items() if cells[at].lower() not in ("", "nan")}
     if "x" not in said or "y" not in said or said.get("likelihood", 1) < _LIKELY:
         return None
     guessed = "likelihood" in columns
-    return Mark(part, "point", shapes.centred_point, (said["x"], said["y"]), None, said.get("likelihood"), guessed, who)
+    return Shape(
+        part, "point", shapes.centred_point, (said["x"], said["y"]), None, said.get("likelihood"), guessed, who
+    )
 
 
 class Writer(BaseWriter):

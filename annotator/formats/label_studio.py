@@ -14,7 +14,7 @@ from annotator.errors import UserError
 from annotator.formats import shapes
 from annotator.formats.classes import parse
 from annotator.formats.json_items import Loose, checked, items
-from annotator.formats.reading import HEAD_BYTES, LabelFile, Mark, Note
+from annotator.formats.reading import HEAD_BYTES, ImageAnnotation, LabelFile, Shape
 from annotator.formats.writing import BaseWriter, Draft, File, Item, class_of, corner_numbers, own_centre
 from annotator.media.images import SUFFIXES
 from ml.pupil import EYES, Contour, Ellipse, Eye, Kind, State
@@ -69,7 +69,7 @@ def recognises(name: str, head: bytes) -> bool:
     )
 
 
-def read(file: LabelFile) -> Iterator[Note]:
+def read(file: LabelFile) -> Iterator[ImageAnnotation]:
     with file.open() as stream:
         is_list = stream.read(HEAD_BYTES).lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"[")
     for number, item in enumerate(items(file, "item" if is_list else ""), 1):
@@ -89,7 +89,7 @@ def read(file: LabelFile) -> Iterator[Note]:
             )
             references = _references(task.data)
             advice = _RENAMED if references[0] != references[1] else ""
-            yield Note(references, place, marks, None, size, subject, labeller, advice=advice)
+            yield ImageAnnotation(references, place, marks, None, size, subject, labeller, advice=advice)
 
 
 def _references(data: dict[str, Any]) -> tuple[str, ...]:
@@ -101,7 +101,7 @@ def _references(data: dict[str, Any]) -> tuple[str, ...]:
     raise UserError("its data names no image. Export as JSON, not JSON-MIN, from a project of images")
 
 
-def _marks(answer: _Answer, guessed: bool) -> Iterator[Mark]:
+def _marks(answer: _Answer, guessed: bool) -> Iterator[Shape]:
     regions = answer.result or []
     # With <Labels> beside a drawing tool, a shape's class is a second region of the same id.
     apart = {region.id: _first(region.value["labels"]) for region in regions if region.id and "labels" in region.value}
@@ -112,7 +112,7 @@ def _marks(answer: _Answer, guessed: bool) -> Iterator[Mark]:
         if sort == "choices":
             side = parse(region.from_name)
             name = f"{side.before or side.after or ''} {_first(region.value.get('choices'))}"
-            yield Mark(name, "state", None, None, *said)
+            yield Shape(name, "state", None, None, *said)
             continue
         name, v = (
             _first(region.value.get(f"{sort}labels")) or apart.get(region.id or "") or region.from_name,
@@ -123,15 +123,15 @@ def _marks(answer: _Answer, guessed: bool) -> Iterator[Mark]:
             raise UserError(f"the {sort} {region.id} lacks one of its numbers")
         shares = [*((value or 0) / 100 for value in values), v.rotation or 0]
         if sort == "ellipse":
-            yield Mark(name, "ellipse", shapes.share_ellipse, shares, *said)
+            yield Shape(name, "ellipse", shapes.share_ellipse, shares, *said)
         elif sort == "rectangle":
-            yield Mark(name, "box", _rectangle, shares, *said)
+            yield Shape(name, "box", _rectangle, shares, *said)
         elif sort == "keypoint":
-            yield Mark(name, "point", shapes.share_point, shares, *said)
+            yield Shape(name, "point", shapes.share_point, shares, *said)
         elif sort == "polygon":
-            yield Mark(name, "outline", _polygon, v.points or [], *said)
+            yield Shape(name, "outline", _polygon, v.points or [], *said)
         elif sort == "brush":
-            yield Mark(name, "outline", _brush, v.rle or [], *said)
+            yield Shape(name, "outline", _brush, v.rle or [], *said)
 
 
 def _first(names: Any) -> str:

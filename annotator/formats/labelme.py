@@ -14,7 +14,7 @@ from pydantic_core import to_json
 from annotator.errors import UserError
 from annotator.formats import shapes
 from annotator.formats.json_items import Loose, checked
-from annotator.formats.reading import LabelFile, Mark, Note
+from annotator.formats.reading import ImageAnnotation, LabelFile, Shape
 from annotator.formats.writing import (
     CORNER_ORIGIN,
     BaseWriter,
@@ -54,7 +54,7 @@ def recognises(name: str, head: bytes) -> bool:
     return b'"imagePath"' in head or (b'"shapes"' in head and b'"label"' in head)
 
 
-def read(file: LabelFile) -> Iterator[Note]:
+def read(file: LabelFile) -> Iterator[ImageAnnotation]:
     with file.open() as stream:
         content = stream.read().removeprefix(codecs.BOM_UTF8)
     if b'"shapes"' not in content and content.rstrip().endswith((b"}", b"]")):
@@ -62,39 +62,41 @@ def read(file: LabelFile) -> Iterator[Note]:
     document = checked(_Document, content)
     marks = [mark for shape in document.shapes for mark in _marks(shape)]
     for name in _set(document.flags):
-        marks.append(Mark(name, "state", predicted=name.startswith(_PREDICTED)))
+        marks.append(Shape(name, "state", predicted=name.startswith(_PREDICTED)))
     named = posixpath.normpath(posixpath.join(posixpath.dirname(file.name), document.path.replace("\\", "/")))
     size = (document.width, document.height) if document.width and document.height else None
     # A file and its image are often renamed together, and the path inside is then out of date.
     stem = file.name.rpartition(".")[0]
     is_renamed = posixpath.basename(posixpath.splitext(named)[0]) != posixpath.basename(stem)
     references = (f"{stem}.*", named) if is_renamed else (named, f"{stem}.*")
-    yield Note(references, marks=marks, size=size, embedded=_decoded(document.image) if document.image else None)
+    yield ImageAnnotation(
+        references, marks=marks, size=size, embedded=_decoded(document.image) if document.image else None
+    )
 
 
 def _set(flags: dict[str, bool] | None) -> list[str]:
     return [name for name, is_set in (flags or {}).items() if is_set]
 
 
-def _marks(shape: _Shape) -> Iterator[Mark]:
+def _marks(shape: _Shape) -> Iterator[Shape]:
     flags, points, name = _set(shape.flags), shape.points, shape.label
     state = next((flag for flag in flags if flag != _PREDICTED), None)
     said = state, shape.score if _PREDICTED in flags else None, _PREDICTED in flags
     match shape.shape_type or "polygon":
         case "polygon" | "linestrip":
-            yield Mark(name, "outline", shapes.corner_polygons, [points], *said)
+            yield Shape(name, "outline", shapes.corner_polygons, [points], *said)
         case "circle":
             radius = math.dist(points[0], points[-1])
-            yield Mark(name, "ellipse", shapes.corner_ellipse, (*points[0], radius, radius, 0), *said)
+            yield Shape(name, "ellipse", shapes.corner_ellipse, (*points[0], radius, radius, 0), *said)
         case "rectangle":
             (left, *_, right), (top, *_, bottom) = (sorted(axis * 2) for axis in zip(*points, strict=True))
-            yield Mark(name, "box", shapes.corner_ellipse, shapes.inscribed(left, top, right, bottom), *said)
+            yield Shape(name, "box", shapes.corner_ellipse, shapes.inscribed(left, top, right, bottom), *said)
         case "point" | "points":
-            yield from (Mark(name, "point", shapes.corner_point, point, *said) for point in points)
+            yield from (Shape(name, "point", shapes.corner_point, point, *said) for point in points)
         case "mask":
-            yield Mark(name, "outline", _mask, (points[0], shape.mask or ""), *said)
+            yield Shape(name, "outline", _mask, (points[0], shape.mask or ""), *said)
     if shape.ellipse:
-        yield Mark(name, "ellipse", shapes.corner_ellipse, shape.ellipse, *said)
+        yield Shape(name, "ellipse", shapes.corner_ellipse, shape.ellipse, *said)
 
 
 def _mask(data: tuple[tuple[float, float], str], *_: int) -> Contour | None:

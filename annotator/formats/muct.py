@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 
 from annotator.errors import UserError
 from annotator.formats import shapes
-from annotator.formats.reading import LabelFile, Mark, Note
-from annotator.formats.spreadsheet import Sheet
+from annotator.formats.reading import ImageAnnotation, LabelFile, Shape
+from annotator.formats.spreadsheet import Spreadsheet
 from ml.pupil import Point
 
 _PUPILS = {"left_pupil": 36, "right_pupil": 31}
@@ -17,11 +17,11 @@ def recognises(name: str, head: bytes) -> bool:
     return bool(re.search(rb"(?i)name\W+tag\W+x00\W", head))
 
 
-def read(file: LabelFile) -> Iterator[Note]:
+def read(file: LabelFile) -> Iterator[ImageAnnotation]:
     if file.name.lower().endswith("muct76.csv") and file.nearest(("muct76-opencv.csv",)):
         return  # The same points again.
     with file.open() as stream:
-        sheet, make = Sheet(stream, "x00"), None
+        sheet, make = Spreadsheet(stream, "x00"), None
         for number, cells in sheet:
             with file.guard(place := f"row {number}"):
                 row = dict(zip(map(str.lower, sheet.header), cells, strict=False))
@@ -31,10 +31,10 @@ def read(file: LabelFile) -> Iterator[Note]:
                 places = {
                     name: [sheet.number(row[f"{axis}{point}"]) for axis in "xy"] for name, point in _PUPILS.items()
                 }
-                marks = [Mark(name, "point", make, at) for name, at in places.items() if at != _HIDDEN]
+                marks = [Shape(name, "point", make, at) for name, at in places.items() if at != _HIDDEN]
                 named = re.match(r"i(r?)(\d{3})", row["name"])
                 # The images of the mirrored rows, ir..., are not given out.
-                yield Note(
+                yield ImageAnnotation(
                     (f"{row['name']}.*",), place, marks, subject=named and named[2], optional=bool(named and named[1])
                 )
 

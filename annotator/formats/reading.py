@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager
 from typing import IO, Any, Literal, NamedTuple, Protocol
 
 from annotator.errors import UserError
-from annotator.formats.rows import Entry
+from annotator.formats.rows import Row
 
 HEAD_BYTES = 1 << 16  # of a file, by which its format is recognised
 Sort = Literal["point", "ellipse", "outline", "box", "state"]
@@ -27,7 +27,7 @@ class LabelFile(Protocol):
         """Names the place in any error inside. If bad input is to be skipped, the reading then goes on."""
 
 
-class Mark(NamedTuple):
+class Shape(NamedTuple):
     """One shape or tag, as another tool has it. It is worked out only if its class is the pupil's."""
 
     name: str  # its class
@@ -40,17 +40,17 @@ class Mark(NamedTuple):
     group: object = None  # the face that it belongs to
 
 
-class Note(NamedTuple):
+class ImageAnnotation(NamedTuple):
     """What a label file says of one frame. There may be several for a frame."""
 
     references: tuple[str, ...]  # what the image may be called, the likeliest first
     place: str = ""
-    marks: Sequence[Mark] = ()
+    marks: Sequence[Shape] = ()
     index: int | None = None  # type: ignore[assignment]  # in a video or a multi-page file
     size: tuple[int, int] | None = None  # that the shapes were drawn at
     subject: str | None = None
     labeller: str | None = None
-    entry: Entry | None = None  # in place of marks, from the table
+    entry: Row | None = None  # in place of marks, from the table
     optional: bool = False  # It is no fault if the image is missing.
     embedded: bytes | None = None  # the image, for when no file has it
     otherwise: tuple[str, int | None] | None = None  # a reference and index: the video of a still, or the reverse

@@ -17,7 +17,7 @@ TRACE_COLUMNS = ("diameter", "area", "blink", "x_mm", "y_mm", "diameter_mm", "ar
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class Row:
     image: str
     index: int = 0
     subject: str | None = None
@@ -43,22 +43,22 @@ class Entry:
         return _unpickled, (self.image, self.index, self.subject, self.eye.value, said, rest)
 
 
-def _unpickled(image: str, index: int, subject: str | None, eye: str, said: Any, rest: Any) -> Entry:
+def _unpickled(image: str, index: int, subject: str | None, eye: str, said: Any, rest: Any) -> Row:
     state, centre, ellipse, contour, source, labeller, reviewed = said
     pupil = Pupil(
         state and State(state), centre and Point(*centre), ellipse and Ellipse(*ellipse), contour and Contour(contour)
     )
-    return Entry(image, index, subject, Eye(eye), Label(pupil, Source(source), labeller, reviewed), *rest)
+    return Row(image, index, subject, Eye(eye), Label(pupil, Source(source), labeller, reviewed), *rest)
 
 
-def label_entries(frames: Iterable["LabelledFrame"], kind: Kind) -> Iterator[Entry]:
+def label_rows(frames: Iterable["LabelledFrame"], kind: Kind) -> Iterator[Row]:
     for frame in frames:
         is_video = frame.time is not None
         attributes = frame.attributes | {TIME: str(frame.time)} if is_video else frame.attributes
         for eye in EYES[kind]:
             label = frame.labels.get(eye, UNLABELLED)
             side = Eye(frame.attributes.get(SIDE, eye))
-            yield Entry(frame.path, frame.index, frame.subject, side, label, None, attributes, has_index=is_video)
+            yield Row(frame.path, frame.index, frame.subject, side, label, None, attributes, has_index=is_video)
 
 
 def predicted(prediction: Prediction | None) -> tuple[Label, float | None]:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from annotator.errors import UserError
-from annotator.formats.reading import Mark
+from annotator.formats.reading import Shape
 from annotator.label import MAX_CONTOUR_POINTS
 from ml.pupil import Array, Contour, Ellipse, Point
 
@@ -24,8 +24,8 @@ def centred_point(data: Sequence[float], *_: int) -> Point:
     return Point(data[0], data[1])
 
 
-def eye_marks(left: Sequence[float], right: Sequence[float]) -> list[Mark]:
-    return [Mark("left_pupil", "point", centred_point, left), Mark("right_pupil", "point", centred_point, right)]
+def eye_marks(left: Sequence[float], right: Sequence[float]) -> list[Shape]:
+    return [Shape("left_pupil", "point", centred_point, left), Shape("right_pupil", "point", centred_point, right)]
 
 
 def corner_point(data: Sequence[float], *_: int) -> Point:

@@ -21,7 +21,7 @@ _NOT_TEXT = re.compile("[\0\udc80-\udcff]")
 csv.field_size_limit(_MAX_CELL)
 
 
-class Sheet:
+class Spreadsheet:
     """The rows under the first line that has the column `key`, whatever the separator."""
 
     def __init__(self, file: IO[bytes], key: str) -> None:

@@ -11,9 +11,9 @@ from typing import IO, TypeVar
 
 from annotator.errors import UserError, at
 from annotator.formats import shape_check
-from annotator.formats.reading import LabelFile, Note
-from annotator.formats.rows import PATH, UNLABELLED, Entry, label_entries
-from annotator.formats.spreadsheet import Sheet, as_text, csv_lines
+from annotator.formats.reading import ImageAnnotation, LabelFile
+from annotator.formats.rows import PATH, UNLABELLED, Row, label_rows
+from annotator.formats.spreadsheet import Spreadsheet, as_text, csv_lines
 from annotator.formats.writing import CENTRE_ORIGIN, BaseWriter, Draft, File, Item
 from annotator.label import Label, Source
 from annotator.media.paths import clean_path
@@ -41,16 +41,16 @@ def recognises(name: str, head: bytes) -> bool:
     return name.rpartition("/")[2].lower() == FILE_NAME
 
 
-def read(file: LabelFile, frames_only: bool = False) -> Iterator[Note]:
+def read(file: LabelFile, frames_only: bool = False) -> Iterator[ImageAnnotation]:
     with file.open() as stream:
-        for entry in entries_in(stream, frames_only, file.guard):
-            yield Note((entry.image,), f"row {entry.row}", index=entry.index, entry=entry)
+        for entry in read_rows(stream, frames_only, file.guard):
+            yield ImageAnnotation((entry.image,), f"row {entry.row}", index=entry.index, entry=entry)
 
 
-def entries_in(
+def read_rows(
     file: IO[bytes], frames_only: bool = False, guard: Callable[[str], AbstractContextManager[None]] = at
-) -> Iterator[Entry]:
-    sheet = Sheet(file, "image")
+) -> Iterator[Row]:
+    sheet = Spreadsheet(file, "image")
     names = [name.lower() if name.lower() in _OUR_COLUMNS else name for name in sheet.header]
     if twice := [name for name, count in Counter(filter(None, names)).items() if count > 1]:
         raise UserError(f"the header has the column {twice[0]!r} twice")
@@ -58,24 +58,24 @@ def entries_in(
     names = [name or (f"column {number}" if number > 1 else "") for number, name in enumerate(names, 1)]
     for number, cells in sheet:
         with guard(f"row {number}"):
-            row = _Row(sheet, {name: cell for name, cell in zip(names, cells, strict=False) if name and cell})
+            row = _Cells(sheet, {name: cell for name, cell in zip(names, cells, strict=False) if name and cell})
             yield row.entry(number, frames_only)
 
 
-def write(entries: Iterable[Entry], attributes: Sequence[str] = ()) -> Iterator[str]:
+def write(entries: Iterable[Row], attributes: Sequence[str] = ()) -> Iterator[str]:
     extra = [name for name in attributes if name not in COLUMNS]
     return csv_lines(chain([[*COLUMNS, *map(as_text, extra)]], (_cells(entry, extra) for entry in entries)))
 
 
-def save(path: Path, entries: Iterable[Entry], attributes: Sequence[str] = ()) -> None:
+def save(path: Path, entries: Iterable[Row], attributes: Sequence[str] = ()) -> None:
     with path.open("w", encoding="utf-8", newline="") as file:
         file.writelines(write(entries, attributes))
 
 
-def read_table(path: Path) -> dict[tuple[str, int], dict[Eye, Entry]]:
-    frames: dict[tuple[str, int], dict[Eye, Entry]] = {}
+def read_table(path: Path) -> dict[tuple[str, int], dict[Eye, Row]]:
+    frames: dict[tuple[str, int], dict[Eye, Row]] = {}
     with at(path), path.open("rb") as file:
-        for entry in entries_in(file):
+        for entry in read_rows(file):
             frames.setdefault((entry.image, entry.index), {})[entry.eye] = entry
     return frames
 
@@ -89,24 +89,24 @@ class Writer(BaseWriter):
         self._draft = Draft("".join(write([], attributes)).encode())
 
     def add(self, item: Item) -> Iterable[File]:
-        entries = zip(EYES[self.kind], label_entries([item.frame], self.kind), strict=True)
-        self.add_entries(
+        entries = zip(EYES[self.kind], label_rows([item.frame], self.kind), strict=True)
+        self.add_rows(
             replace(e, confidence=item.confidences[eye]) if eye in item.confidences else e for eye, e in entries
         )
         return ()
 
-    def add_entries(self, entries: Iterable[Entry]) -> None:
+    def add_rows(self, entries: Iterable[Row]) -> None:
         self._draft.add("".join(csv_lines(_cells(entry, self.attributes) for entry in entries)).encode())
 
     def finish(self) -> Iterable[File]:
         yield FILE_NAME, self._draft.pieces()
 
 
-class _Row:
-    def __init__(self, sheet: Sheet, cells: dict[str, str]) -> None:
+class _Cells:
+    def __init__(self, sheet: Spreadsheet, cells: dict[str, str]) -> None:
         self._sheet, self._cells = sheet, cells
 
-    def entry(self, number: int, frames_only: bool) -> Entry:
+    def entry(self, number: int, frames_only: bool) -> Row:
         cells = self._cells
         if "image" not in cells:
             raise UserError("the image cell is empty")
@@ -116,7 +116,7 @@ class _Row:
         confidence = None if frames_only else self._number("confidence")
         if confidence is not None and not 0 <= confidence <= 1:
             raise UserError(f"confidence: {cells['confidence']!r} is not between 0 and 1")
-        return Entry(
+        return Row(
             clean_path(cells["image"]),
             int(index),
             self._name("subject"),
@@ -183,7 +183,7 @@ class _Row:
         return choices[cell.lower()]
 
 
-def _cells(entry: Entry, extra: Sequence[str]) -> list[object]:
+def _cells(entry: Row, extra: Sequence[str]) -> list[object]:
     label, pupil = entry.label, entry.label.pupil
     ellipse, said = pupil.ellipse, not pupil.is_empty or label.source != Source.IMPORTED
     return [

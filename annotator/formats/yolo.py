@@ -13,7 +13,7 @@ from pydantic import Field
 from annotator.errors import UserError, at
 from annotator.formats import shapes
 from annotator.formats.json_items import Loose, checked
-from annotator.formats.reading import LabelFile, Mark, Note, numbers, text_lines
+from annotator.formats.reading import ImageAnnotation, LabelFile, Shape, numbers, text_lines
 from annotator.formats.writing import BaseWriter, File, Item, class_of, corner_outline
 from annotator.label import Source
 from ml.pupil import EYES, Array, Contour, Kind, Pupil, spaced
@@ -43,10 +43,10 @@ def recognises(name: str, head: bytes) -> bool:
     return bool(_ROW.match(head)) and not _NOT_LABELS.search(name)
 
 
-def read(file: LabelFile) -> Iterator[Note]:
+def read(file: LabelFile) -> Iterator[ImageAnnotation]:
     if _NOT_LABELS.search(file.name):
         return
-    usual, marks, stem = file.nearest(_SETTINGS), list[Mark](), file.name.rpartition(".")[0]
+    usual, marks, stem = file.nearest(_SETTINGS), list[Shape](), file.name.rpartition(".")[0]
     settings = _settings(usual) if usual else _agreed(file.above((".yaml", ".yml")))
     names = settings.names if isinstance(settings.names, dict) else dict(enumerate(settings.names))
     for place, words in text_lines(file):
@@ -60,7 +60,7 @@ def read(file: LabelFile) -> Iterator[Note]:
     if "/predictions/" in f"/{stem}":
         marks = [mark._replace(predicted=True) for mark in marks]
     image = re.sub(r"^(.*/)?(?:labels|predictions)/", r"\1images/", stem)
-    yield Note((f"{image}.*", f"{stem}.*", f"{_FOLDERS.sub('', stem)}.*"), marks=marks, optional=not marks)
+    yield ImageAnnotation((f"{image}.*", f"{stem}.*", f"{_FOLDERS.sub('', stem)}.*"), marks=marks, optional=not marks)
 
 
 @lru_cache(64)
@@ -86,7 +86,7 @@ def _settings(found: tuple[str, bytes]) -> _Settings:
             raise UserError(f"it is not valid YAML ({error})") from error
 
 
-def _marks(name: str, values: list[float], settings: _Settings, titles: list[str] | None, row: str) -> Iterator[Mark]:
+def _marks(name: str, values: list[float], settings: _Settings, titles: list[str] | None, row: str) -> Iterator[Shape]:
     """A row that a model wrote may end with its confidence."""
     if len(values) < 4 or any(abs(value) > 2 for value in values):
         raise UserError("it needs a class and four numbers or more, each a share of the image from 0 to 1")
@@ -98,17 +98,17 @@ def _marks(name: str, values: list[float], settings: _Settings, titles: list[str
         raise UserError(f"it has {len(values) + 1} numbers, and kpt_shape calls for {used + 1}")
     said = None, values[used] if values[used:] else None, len(values) > used
     if not count and used == 4:
-        yield Mark(name, "box", shapes.share_ellipse, (*values[:2], values[2] / 2, values[3] / 2, 0), *said)
+        yield Shape(name, "box", shapes.share_ellipse, (*values[:2], values[2] / 2, values[3] / 2, 0), *said)
     elif not count:
         if _is_flat(np.reshape(values[:used], (-1, 2))):
             raise UserError("as a polygon it has no area. If it is a box and keypoints, give kpt_shape in data.yaml")
-        yield Mark(name, "outline", shapes.share_polygon, values[:used], *said)
+        yield Shape(name, "outline", shapes.share_polygon, values[:used], *said)
     titles = titles or (["nose", "left_eye", "right_eye", *["body"] * 14] if count == 17 else [])
     for number in range(count):
         x, y, *seen = values[4 + number * width : 4 + (number + 1) * width]
         title = titles[number] if number < len(titles) else f"{name} {number}" if count > 2 else name
         if (seen[0] > 0 if seen else (x, y) != (0, 0)) and min(x, y) >= 0:
-            yield Mark(title, "point", shapes.share_point, (x, y), *said, row)
+            yield Shape(title, "point", shapes.share_point, (x, y), *said, row)
 
 
 class _Rows(BaseWriter):

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from annotator.errors import UserError
 from annotator.media.paths import is_video
 
-KNOWN = -1  # in place of a bundle's number: the dataset has it
+KNOWN = -1  # in place of a archive's number: the dataset has it
 _MOST_COMPARED = 200
 REPLACEMENT = (
     "the dataset already has another image at the path {!r}, and never replaces one. To keep both, "
@@ -22,8 +22,8 @@ REPLACEMENT = (
 
 
 class Media(NamedTuple):
-    bundle: int
-    name: str  # in its bundle
+    archive: int
+    name: str  # in its archive
     path: str  # in the dataset
 
 
@@ -32,9 +32,9 @@ class Catalog:
         self._db = sqlite3.connect("", isolation_level=None)
         self._db.executescript("""
             PRAGMA journal_mode = OFF; PRAGMA cache_size = -16000;
-            CREATE TABLE media (bundle, name, path, key, is_video, is_frame DEFAULT 1, UNIQUE (name, bundle));
+            CREATE TABLE media (archive, name, path, key, is_video, is_frame DEFAULT 1, UNIQUE (name, archive));
             CREATE INDEX by_key ON media (key); CREATE INDEX by_path ON media (path);
-            CREATE INDEX videos ON media (bundle) WHERE is_video;
+            CREATE INDEX videos ON media (archive) WHERE is_video;
             CREATE TABLE turns (turn INTEGER PRIMARY KEY, path UNIQUE);
             CREATE TABLE notes (path, note);
             CREATE TABLE staged (batch);
@@ -47,23 +47,23 @@ class Catalog:
     def offer(self, media: Iterable[Media]) -> None:
         rows = ((*each, _key(each.name), is_video(each.name)) for each in media)
         self._db.executemany(
-            "INSERT OR IGNORE INTO media (bundle, name, path, key, is_video) VALUES (?, ?, ?, ?, ?)", rows
+            "INSERT OR IGNORE INTO media (archive, name, path, key, is_video) VALUES (?, ?, ?, ?, ?)", rows
         )
 
-    def rename(self, bundle: int, name: str, path: str) -> None:
-        self._db.execute("UPDATE media SET path = ? WHERE name = ? AND bundle = ?", (path, name, bundle))
+    def rename(self, archive: int, name: str, path: str) -> None:
+        self._db.execute("UPDATE media SET path = ? WHERE name = ? AND archive = ?", (path, name, archive))
 
-    def set_aside(self, bundle: int, names: Iterable[str]) -> None:
+    def set_aside(self, archive: int, names: Iterable[str]) -> None:
         """They become frames only if a label names them."""
         self._db.executemany(
-            "UPDATE media SET is_frame = 0 WHERE name = ? AND bundle = ?", ((n, bundle) for n in names)
+            "UPDATE media SET is_frame = 0 WHERE name = ? AND archive = ?", ((n, archive) for n in names)
         )
 
-    def exactly(self, bundle: int, name: str) -> Media | None:
-        return next(iter(self._media("name = ? AND bundle = ?", name, bundle)), None)
+    def exactly(self, archive: int, name: str) -> Media | None:
+        return next(iter(self._media("name = ? AND archive = ?", name, archive)), None)
 
-    def like(self, reference: str, bundle: int, hint: str = "") -> Media | None:
-        """The file whose path ends with the reference, or is its end. The bundle's own go first, the dataset's last.
+    def like(self, reference: str, archive: int, hint: str = "") -> Media | None:
+        """The file whose path ends with the reference, or is its end. The archive's own go first, the dataset's last.
 
         A reference that ends in .* fits any suffix. Of several, one in a folder that `hint` mentions is meant.
         """
@@ -75,7 +75,7 @@ class Catalog:
             *(("key = ?", end) for end in ends[::-1]),
         ):
             found = [each for each in self._media(*where) if suffix == ".*" or each.name.lower().endswith(suffix)]
-            if not (found := _nearest(found, bundle)):
+            if not (found := _nearest(found, archive)):
                 continue
             hinted = [each for each in found if _is_hinted(each.name, key.count("/"), hint)]
             if len({each.path for each in hinted or found}) > 1:
@@ -86,14 +86,14 @@ class Catalog:
             return (hinted or found)[0]
         return None
 
-    def only_video(self, bundle: int) -> Media | None:
-        return found[0] if len(found := _nearest(self._media("is_video"), bundle)) == 1 else None
+    def only_video(self, archive: int) -> Media | None:
+        return found[0] if len(found := _nearest(self._media("is_video"), archive)) == 1 else None
 
     def has_path(self, path: str) -> bool:
         return bool(self._media("path = ?", path))
 
     def offers_video(self) -> bool:
-        return bool(self._media("is_video AND bundle >= 0"))
+        return bool(self._media("is_video AND archive >= 0"))
 
     def offers_tiff(self) -> bool:
         return bool(self._media("bundle >= 0 AND (name LIKE '%.tif' OR name LIKE '%.tiff')"))
@@ -109,7 +109,7 @@ class Catalog:
         self._db.execute("CREATE INDEX notes_by_path ON notes (path)")
         self._db.execute("INSERT INTO turns (path) SELECT path FROM notes GROUP BY path ORDER BY min(rowid)")
         self._db.execute(
-            "INSERT OR IGNORE INTO turns (path) SELECT path FROM media WHERE bundle >= 0 AND is_frame ORDER BY rowid"
+            "INSERT OR IGNORE INTO turns (path) SELECT path FROM media WHERE archive >= 0 AND is_frame ORDER BY rowid"
         )
         return int(self._db.execute("SELECT count(*) FROM turns").fetchone()[0])
 
@@ -117,7 +117,7 @@ class Catalog:
         """Each path, with the files that are offered for it, and its notes still pickled."""
         rows = self._db.execute("SELECT path, note FROM turns LEFT JOIN notes USING (path) ORDER BY turn, notes.rowid")
         for path, notes in groupby(rows, lambda row: row[0]):
-            yield path, self._media("path = ? AND bundle >= 0", path), [note for _, note in notes if note]
+            yield path, self._media("path = ? AND archive >= 0", path), [note for _, note in notes if note]
 
     def stage(self, batch: bytes) -> None:
         self._db.execute("INSERT INTO staged VALUES (?)", (batch,))
@@ -127,7 +127,7 @@ class Catalog:
             yield from pickle.loads(batch)
 
     def _media(self, condition: str, *values: object) -> list[Media]:
-        query = f"SELECT bundle, name, path FROM media WHERE {condition} LIMIT {_MOST_COMPARED}"
+        query = f"SELECT archive, name, path FROM media WHERE {condition} LIMIT {_MOST_COMPARED}"
         return list(map(Media._make, self._db.execute(query, values)))
 
 
@@ -136,9 +136,11 @@ def _key(name: str) -> str:
     return "/".join(posixpath.splitext(name)[0].split("/")[::-1]) + "/"
 
 
-def _nearest(found: list[Media], bundle: int) -> list[Media]:
+def _nearest(found: list[Media], archive: int) -> list[Media]:
     return (
-        [each for each in found if each.bundle == bundle] or [each for each in found if each.bundle != KNOWN] or found
+        [each for each in found if each.archive == archive]
+        or [each for each in found if each.archive != KNOWN]
+        or found
     )
 
 

@@ -7,17 +7,17 @@ from sqlalchemy import func, insert, select
 from sqlalchemy.orm import Session
 
 from annotator.db.datasets import subject_ids
-from annotator.db.frame_summary import standing_columns, update_frames
+from annotator.db.frame_summary import summary_columns, update_frames
 from annotator.db.frames import add_frames
 from annotator.db.labels import label_columns, revision_history, stored_proposals
 from annotator.db.tables import Dataset, Frame, Revision
 from annotator.errors import UserError
 from annotator.formats import shape_check
-from annotator.formats.rows import SIDE, TRACE_COLUMNS, Entry
+from annotator.formats.rows import SIDE, TRACE_COLUMNS, Row
 from annotator.importing.catalog import REPLACEMENT
 from annotator.importing.loading import IncomingFrame
 from annotator.importing.merging import merged
-from annotator.importing.summary import Summary
+from annotator.importing.summary import ImportResult
 from annotator.label import TIME, Source
 from annotator.models.history import current_model
 from annotator.models.proposals import replace_predictions
@@ -25,12 +25,12 @@ from annotator.wording import composed
 from ml.parallel import chunks
 from ml.pupil import Eye, Kind, Prediction
 
-Entries = Mapping[int, Mapping[Eye, Entry]]  # by frame
+Entries = Mapping[int, Mapping[Eye, Row]]  # by frame
 _SIDES = {"l": Eye.LEFT, "left": Eye.LEFT, "r": Eye.RIGHT, "right": Eye.RIGHT}
 
 
-def commit(session: Session, dataset: Dataset, incoming: Iterable[IncomingFrame]) -> Summary:
-    added, own = Summary(), Frame.dataset_id == dataset.id
+def commit(session: Session, dataset: Dataset, incoming: Iterable[IncomingFrame]) -> ImportResult:
+    added, own = ImportResult(), Frame.dataset_id == dataset.id
     newest = session.scalar(select(func.max(Frame.id)).where(own))
     for frames in chunks(incoming):
         ids = _write_frames(session, dataset, frames, added)
@@ -48,7 +48,9 @@ def commit(session: Session, dataset: Dataset, incoming: Iterable[IncomingFrame]
     return added
 
 
-def _write_frames(session: Session, dataset: Dataset, frames: Sequence[IncomingFrame], added: Summary) -> list[int]:
+def _write_frames(
+    session: Session, dataset: Dataset, frames: Sequence[IncomingFrame], added: ImportResult
+) -> list[int]:
     names = [frame.subject or composed(frame.described.get("subject", "")) for frame in frames]
     subjects = subject_ids(session, dataset, set(filter(None, names)))
     query = select(Frame.path, Frame.index, Frame.id, Frame.digest, Frame.subject_id, Frame.attributes).where(
@@ -106,7 +108,7 @@ def _attributes(frame: IncomingFrame, kind: Kind) -> dict[str, str]:
     return found
 
 
-def _write_labels(session: Session, dataset: Dataset, frames: Entries, added: Summary) -> None:
+def _write_labels(session: Session, dataset: Dataset, frames: Entries, added: ImportResult) -> None:
     histories = revision_history(session, frames)
     revisions: list[dict[str, Any]] = []
     standing = []
@@ -126,14 +128,14 @@ def _write_labels(session: Session, dataset: Dataset, frames: Entries, added: Su
             elif len(history.get(eye, [])) > 1 and merged(offered, [labels[eye]]):
                 added.outdated_labels += 1
         if len(revisions) > before:
-            standing.append({"frame": frame_id} | standing_columns(dataset.kind, labels))
+            standing.append({"frame": frame_id} | summary_columns(dataset.kind, labels))
     if revisions:
         session.connection().execute(insert(Revision), revisions)
         update_frames(session, standing)
     added.labels += len(revisions)
 
 
-def _write_predictions(session: Session, dataset: Dataset, frames: Entries, added: Summary) -> None:
+def _write_predictions(session: Session, dataset: Dataset, frames: Entries, added: ImportResult) -> None:
     offered = {
         frame_id: proposal
         for frame_id, entries in frames.items()

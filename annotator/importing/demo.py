@@ -9,10 +9,10 @@ from pathlib import Path
 from PIL import Image
 
 from annotator.formats import table
-from annotator.formats.rows import Entry
+from annotator.formats.rows import Row
 from annotator.importing.options import Options
 from annotator.importing.run import import_paths
-from annotator.importing.summary import Summary
+from annotator.importing.summary import ImportResult
 from annotator.label import Label
 from annotator.progress import Progress, silent
 from annotator.workspace import Workspace
@@ -30,7 +30,7 @@ def write_rendered(folder: Path, kind: Kind, frames: int, labelled: int, progres
     for number, (pixels, pupils) in enumerate(islice(_rendered(kind), frames)):
         progress("Rendering", number / frames)
         subject = f"rendered-{number % _SUBJECTS + 1}"
-        entry = Entry(f"images/{subject}/{number:04}.png", subject=subject)
+        entry = Row(f"images/{subject}/{number:04}.png", subject=subject)
         (folder / entry.image).parent.mkdir(parents=True, exist_ok=True)
         Image.fromarray(pixels).save(folder / entry.image, compress_level=1)
         for eye, pupil in pupils.items():
@@ -38,7 +38,7 @@ def write_rendered(folder: Path, kind: Kind, frames: int, labelled: int, progres
     table.save(folder / table.FILE_NAME, entries)
 
 
-def add_demo(workspace: Workspace, name: str, progress: Progress) -> Summary:
+def add_demo(workspace: Workspace, name: str, progress: Progress) -> ImportResult:
     kind, frames, labelled = DATASETS[name]
     with tempfile.TemporaryDirectory() as folder:
         write_rendered(Path(folder), kind, frames, labelled, progress)

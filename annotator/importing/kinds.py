@@ -5,7 +5,7 @@ from itertools import islice
 
 from annotator.importing.catalog import Catalog
 from annotator.media.images import read_grey
-from annotator.media.store import Intake
+from annotator.media.store import StagingArea
 from ml.config import STARTERS
 from ml.models.registry import ARCHITECTURES, DEFAULT_MODEL
 from ml.pupil import Kind
@@ -15,7 +15,7 @@ _LOOKED_AT, _AMONG = 9, 500  # frames
 _SURE = 0.8  # of both eyes: the finder alone sees a face in up to half the close-ups of some subjects
 
 
-def guess_kind(formats: set[str], misfits: Mapping[Kind, Sized], catalog: Catalog, intake: Intake) -> Kind:
+def guess_kind(formats: set[str], misfits: Mapping[Kind, Sized], catalog: Catalog, staging: StagingArea) -> Kind:
     """By the labels, or without any by what most frames show. `misfits` are those that a kind cannot take."""
     if formats & _FACE_FORMATS:
         return Kind.FACE
@@ -23,7 +23,7 @@ def guess_kind(formats: set[str], misfits: Mapping[Kind, Sized], catalog: Catalo
         return Kind.FACE if len(misfits[Kind.EYE]) > len(misfits[Kind.FACE]) else Kind.EYE
     frames = list(islice(catalog.staged(), _AMONG))
     some = frames[:: len(frames) // _LOOKED_AT + 1]
-    images = (read_grey(intake.read(each.picture.digest), each.index * (each.picture.time is None)) for each in some)
+    images = (read_grey(staging.read(each.picture.digest), each.index * (each.picture.time is None)) for each in some)
     proposals = ARCHITECTURES[DEFAULT_MODEL].load(STARTERS / Kind.FACE, Kind.FACE)(images)
     faces = sum(min((eye.confidence or 0 for eye in each.values()), default=0) > _SURE for each in proposals)
     return Kind.FACE if 2 * faces > len(some) else Kind.EYE

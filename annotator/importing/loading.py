@@ -11,18 +11,18 @@ import numpy as np
 
 from annotator.errors import UserError, at
 from annotator.formats import shape_check
-from annotator.formats.archives import Bundle
+from annotator.formats.archives import Archive
 from annotator.formats.assembly import assemble
-from annotator.formats.classes import Roles
-from annotator.formats.reading import Note
-from annotator.formats.rows import PATH, Entry
+from annotator.formats.classes import ClassMeanings
+from annotator.formats.reading import ImageAnnotation
+from annotator.formats.rows import PATH, Row
 from annotator.formats.shapes import traced
 from annotator.importing.catalog import REPLACEMENT, Media, Picture, Pictures
 from annotator.importing.options import Options
 from annotator.label import TIME, Label, Source, check_pupil
 from annotator.media.images import PAGED_SUFFIXES, page_count, page_sizes, read_grey
 from annotator.media.paths import is_video
-from annotator.media.store import Intake, digest_of
+from annotator.media.store import StagingArea, digest_of
 from annotator.progress import Progress
 from annotator.wording import composed
 from ml.pupil import Array, Eye, Kind, Pupil, State
@@ -30,7 +30,7 @@ from ml.pupil import Array, Eye, Kind, Pupil, State
 _MOST_CLASSES = 8
 
 
-class Parcel(NamedTuple):
+class PathInput(NamedTuple):
     """All that an import has for one path."""
 
     path: str
@@ -45,7 +45,7 @@ class IncomingFrame(NamedTuple):
     picture: Picture
     described: dict[str, str]  # by its path: attributes, and perhaps the subject
     subject: str | None
-    entries: dict[Eye, Entry]
+    entries: dict[Eye, Row]
 
     def misfit(self, kind: Kind) -> str | None:
         """Why its labels cannot go into a dataset of this kind."""
@@ -68,10 +68,10 @@ class Loaded:
 
 class _Said(NamedTuple):
     where: str
-    bundle: Bundle
+    archive: Archive
     file: str
     is_list: bool
-    note: Note
+    note: ImageAnnotation
 
     @property
     def is_guess(self) -> bool:
@@ -82,13 +82,13 @@ class _Said(NamedTuple):
 
 @dataclass(frozen=True)
 class Loader:
-    bundles: Sequence[Bundle]
+    archives: Sequence[Archive]
     options: Options
-    roles: Roles
-    intake: Intake
+    meanings: ClassMeanings
+    staging: StagingArea
     progress: Progress
 
-    def __call__(self, parcels: Sequence[Parcel]) -> Loaded:
+    def __call__(self, parcels: Sequence[PathInput]) -> Loaded:
         loaded, frames = Loaded(), list[IncomingFrame]()
         faults = loaded.skipped if self.options.skip_bad else None
         for parcel in parcels:
@@ -97,10 +97,10 @@ class Loader:
         loaded.frames = pickle.dumps(frames)
         return loaded
 
-    def _frames(self, parcel: Parcel, loaded: Loaded, faults: list[str] | None) -> Iterator[IncomingFrame]:
+    def _frames(self, parcel: PathInput, loaded: Loaded, faults: list[str] | None) -> Iterator[IncomingFrame]:
         said: defaultdict[int | None, list[_Said]] = defaultdict(list)
         for number, name, is_list, note in map(pickle.loads, parcel.notes):
-            where = ": ".join(filter(None, (self.bundles[number].place(name), note.place)))
+            where = ": ".join(filter(None, (self.archives[number].place(name), note.place)))
             # A row that names a video, but no frame of it, describes them all.
             is_general = (
                 note.entry
@@ -109,7 +109,7 @@ class Loader:
                 and note.entry.label.pupil.is_empty
             )
             said[None if is_general else note.index or 0].append(
-                _Said(where, self.bundles[number], name, is_list, note)
+                _Said(where, self.archives[number], name, is_list, note)
             )
         general, described = said.pop(None, []), dict[str, str]()
         needed = {
@@ -117,10 +117,10 @@ class Loader:
         }
         files = {parcel.path: {} if parcel.offered or said else parcel.known}
         for media in parcel.offered:
-            bundle = self.bundles[media.bundle]
-            with at(bundle.place(media.name)):
-                described = self.options.describe(f"{bundle.outer_folders}/{media.name}")
-                files = self._read(bundle, media, parcel.known | files.get(parcel.path, {}), needed)
+            archive = self.archives[media.archive]
+            with at(archive.place(media.name)):
+                described = self.options.describe(f"{archive.outer_folders}/{media.name}")
+                files = self._read(archive, media, parcel.known | files.get(parcel.path, {}), needed)
         for each in (each for notes in said.values() for each in notes if each.note.embedded and not parcel.offered):
             with at(f"{each.where}: imageData"):
                 files = {parcel.path: self._image(each.note.embedded or b"", parcel.path, parcel.known)}
@@ -148,16 +148,16 @@ class Loader:
                         loaded.misfits[kind].append(f"{notes[-1].where}: {path}: {why}")
                 yield frame
 
-    def _read(self, bundle: Bundle, media: Media, known: Pictures, named: set[int | None]) -> dict[str, Pictures]:
+    def _read(self, archive: Archive, media: Media, known: Pictures, named: set[int | None]) -> dict[str, Pictures]:
         if not is_video(media.name):
-            pages = self._image(bundle.read(media.name), media.path, known)
+            pages = self._image(archive.read(media.name), media.path, known)
             taken = {n: page for n, page in pages.items() if len(pages) == 1 or n in named or self.options.takes(n)}
             if not taken:
                 raise UserError("none of its pages is in the range")
             return {media.path: taken}
         from annotator.importing.videos import read_video  # FFmpeg is slow to load.
 
-        return read_video(bundle, media, known, named, self.options, self.intake, self.progress)
+        return read_video(archive, media, known, named, self.options, self.staging, self.progress)
 
     def _image(self, content: bytes, path: str, known: Pictures) -> Pictures:
         digest = digest_of(content)
@@ -166,11 +166,11 @@ class Loader:
             raise UserError(REPLACEMENT.format(path))
         is_whole = known and (not path.lower().endswith(PAGED_SUFFIXES) or page_count(content) == len(known))
         pictures = known if is_whole else {n: Picture(digest, *size) for n, size in enumerate(page_sizes(content))}
-        self.intake.hold(digest, content)
+        self.staging.hold(digest, content)
         return pictures
 
     def _labelled(self, frame: IncomingFrame, notes: Sequence[_Said], general: Sequence[_Said]) -> IncomingFrame:
-        entries: dict[Eye, Entry] = {}
+        entries: dict[Eye, Row] = {}
         for each in notes:
             if each.note.entry and not each.is_list:
                 with at(each.where):
@@ -196,7 +196,7 @@ class Loader:
             entries=entries,
         )
 
-    def _assembled(self, notes: Sequence[_Said], frame: IncomingFrame) -> dict[Eye, Entry]:
+    def _assembled(self, notes: Sequence[_Said], frame: IncomingFrame) -> dict[Eye, Row]:
         _, width, height, _ = frame.picture
         rows = {each.note.entry.eye: each.note.entry for each in notes if each.note.entry}
         marks = [mark for each in notes for mark in each.note.marks]
@@ -211,12 +211,12 @@ class Loader:
                     f"its labels were drawn on {size[0]} x {size[1]} pixels, and it has {width} x {height}.{turned}"
                 )
             _check_one_image(notes)
-            found = assemble(marks, self.roles, width, height)
+            found = assemble(marks, self.meanings, width, height)
             if len(rows) == len(found) == 1:  # A close-up's side is in the list alone.
                 found = {next(iter(rows)): next(iter(found.values()))}
             entries = {}
             for eye in {**rows, **found}:
-                row, made = rows.get(eye) or Entry(frame.path, eye=eye), found.get(eye)
+                row, made = rows.get(eye) or Row(frame.path, eye=eye), found.get(eye)
                 label, confidence = row.label, row.confidence
                 if made and made.predicted and label.source != Source.PREDICTED and not label.pupil.is_empty:
                     made = None
@@ -236,11 +236,11 @@ class Loader:
                 ours = PATH, shape_check.COLUMN
                 attributes = {name: value for name, value in row.attributes.items() if name not in ours}
                 entries[eye] = self._checked(
-                    Entry(frame.path, 0, None, eye, label, confidence, attributes, copy_of=copy_of), frame.picture
+                    Row(frame.path, 0, None, eye, label, confidence, attributes, copy_of=copy_of), frame.picture
                 )
         return entries
 
-    def _checked(self, entry: Entry, picture: Picture) -> Entry:
+    def _checked(self, entry: Row, picture: Picture) -> Row:
         check_pupil(entry.label.pupil, picture.width, picture.height)
         return (
             replace(entry, label=Label(entry.label.pupil, Source.PREDICTED)) if self.options.as_predictions else entry
@@ -249,11 +249,11 @@ class Loader:
 
 def _check_one_image(notes: Sequence[_Said]) -> None:
     """Paths need only end alike, so the labels of two images can find the same frame."""
-    firsts: dict[Bundle, str] = {}
+    firsts: dict[Archive, str] = {}
     for each in notes:
         if any(not mark.predicted for mark in each.note.marks):
             reference = each.note.references[0].replace("\\", "/")
-            shorter, longer = sorted((firsts.setdefault(each.bundle, reference), reference), key=len)
+            shorter, longer = sorted((firsts.setdefault(each.archive, reference), reference), key=len)
             if not f"/{longer}".endswith(f"/{shorter}"):
                 raise UserError(
                     f"the labels of both {shorter!r} and {longer!r} fit this frame. "
@@ -269,7 +269,7 @@ def _as_far_as_true(listed: Label, check: str, found: Pupil) -> tuple[Label, str
     return Label(Pupil(State.OPEN if is_open else None)), None
 
 
-def _timed(picture: Picture, entries: Mapping[Eye, Entry]) -> Picture:
+def _timed(picture: Picture, entries: Mapping[Eye, Row]) -> Picture:
     """The table's time is exact, where the video of an export may have rounded it."""
     for entry in entries.values() if picture.time is not None else ():
         try:
@@ -280,11 +280,11 @@ def _timed(picture: Picture, entries: Mapping[Eye, Entry]) -> Picture:
     return picture
 
 
-def _with_mask(entry: Entry, said: _Said, picture: Picture, options: Options) -> Entry:
+def _with_mask(entry: Row, said: _Said, picture: Picture, options: Options) -> Row:
     if not entry.mask or options.frames_only:
         return entry
     with at(entry.mask):
-        mask = read_grey(said.bundle.read(posixpath.join(posixpath.dirname(said.file), entry.mask)))
+        mask = read_grey(said.archive.read(posixpath.join(posixpath.dirname(said.file), entry.mask)))
         contour = traced(_pupil_pixels(mask, picture.width, picture.height))
     return replace(entry, label=replace(entry.label, pupil=replace(entry.label.pupil, contour=contour)))
 

@@ -15,7 +15,7 @@ from ml.pupil import Kind
 _PART = re.compile(r"\{([^{}/]+)\}|(\*)|([^{}*]+)")
 
 
-class Region(NamedTuple):
+class CropRegion(NamedTuple):
     left: int
     top: int
     width: int
@@ -41,7 +41,7 @@ class Options(BaseModel):
     every: int = Field(default=1, ge=1, lt=2**31)
     range: tuple[int, int | None] | None = None  # the first frame and the last
     most_different: int | None = Field(default=None, ge=1, le=10_000)
-    regions: tuple[Region, ...] = Field(default=(), max_length=2)
+    regions: tuple[CropRegion, ...] = Field(default=(), max_length=2)
 
     @classmethod
     def checked(cls, **given: Any) -> Self:

@@ -9,7 +9,7 @@ _MOST_FAULTS = 50
 
 
 @dataclass
-class Summary:
+class ImportResult:
     frames: int = 0
     labels: int = 0
     predictions: int = 0

@@ -8,7 +8,7 @@ from annotator.db.tables import JobKind
 from annotator.workspace import Workspace
 
 QUEUES = ("train", "predict", "other")
-_QUEUE_OF = {JobKind.TRAIN: "train", JobKind.FOLD: "train", JobKind.PROPOSE: "predict", JobKind.SURVEY: "predict"}
+_QUEUE_OF = {JobKind.TRAIN: "train", JobKind.FOLD: "train", JobKind.PROPOSE: "predict", JobKind.QUALITY_SCAN: "predict"}
 _SILENT_SECONDS = 10
 
 

@@ -16,7 +16,7 @@ def fit_at(workspace: Workspace, frame: Frame, point: Point) -> Pupil:
         raise UserError("That point is outside the frame.")
     with workspace.database.reading() as session:
         dataset = session.get_one(Dataset, frame.dataset_id)
-        if is_blind(dataset, frame.turn) and (not frame.labelled or frame.errand == Errand.SECOND):
+        if is_blind(dataset, frame.shuffle_key) and (not frame.labelled or frame.errand == Errand.SECOND):
             raise UserError(
                 "This frame is drawn without the model's help. Drag across the pupil, or use the edge points (R)."
             )

@@ -6,7 +6,7 @@ from typing import Any
 
 from sqlalchemy.orm import Session
 
-from annotator.db.labels import latest_revisions, standing_labels, stored_proposals
+from annotator.db.labels import current_labels, latest_revisions, stored_proposals
 from annotator.db.tables import Dataset, Errand, Frame
 from annotator.errors import UserError
 from annotator.labelling.flags import flags_on
@@ -17,16 +17,16 @@ from annotator.models.proposals import is_due, propose_now
 from annotator.workspace import Workspace
 from ml.pupil import Kind
 
-Card = dict[str, Any]
+FrameDetail = dict[str, Any]
 _WORTH_A_BATCH = 8
 
 
-def fresh_cards(
+def details_with_proposals(
     workspace: Workspace,
     dataset: Dataset,
     frames: Sequence[Frame],
     coming: Callable[[Session, int], Sequence[Frame]] | None = None,
-) -> list[Card]:
+) -> list[FrameDetail]:
     """Proposes first if the newest model has not seen these frames, which cannot wait for the worker.
 
     `coming` gives so many of the queue's frames, these first, so that one batch serves the next requests too.
@@ -34,7 +34,7 @@ def fresh_cards(
     with workspace.database.reading() as session:
         model = current_model(session, dataset)
         if not any(is_due(frame, model) for frame in frames):
-            return frame_cards(session, dataset, frames)
+            return frame_details(session, dataset, frames)
         has_room = dataset.kind == Kind.EYE and len(frames) < _WORTH_A_BATCH
         more = coming(session, _WORTH_A_BATCH) if coming and has_room else []
     try:
@@ -43,17 +43,17 @@ def fresh_cards(
     except UserError as error:  # Labelling by hand goes on without a model.
         logging.getLogger(__name__).warning("No proposals: %s", error)
     with workspace.database.reading() as session:
-        return frame_cards(session, dataset, frames)
+        return frame_details(session, dataset, frames)
 
 
-def frame_cards(session: Session, dataset: Dataset, frames: Sequence[Frame]) -> list[Card]:
+def frame_details(session: Session, dataset: Dataset, frames: Sequence[Frame]) -> list[FrameDetail]:
     ids = [frame.id for frame in frames]
     revisions, proposals = latest_revisions(session, ids), stored_proposals(session, ids)
     flags = flags_on(session, ids)
     cards = []
     for frame in frames:
         blind = (
-            is_blind(dataset, frame.turn)
+            is_blind(dataset, frame.shuffle_key)
             and frame.errand != Errand.DISPUTED
             and (not frame.labelled or frame.errand == Errand.SECOND)
         )
@@ -70,7 +70,7 @@ def frame_cards(session: Session, dataset: Dataset, frames: Sequence[Frame]) -> 
                         "labeller": label.labeller,
                         "reviewed": label.reviewed,
                     }
-                    for eye, label in standing_labels(revisions[frame.id]).items()
+                    for eye, label in current_labels(revisions[frame.id]).items()
                 },
                 "flags": [{"by": by, "comment": comment} for id_, by, comment in flags if id_ == frame.id],
                 "proposal": {
@@ -82,14 +82,14 @@ def frame_cards(session: Session, dataset: Dataset, frames: Sequence[Frame]) -> 
                 },
                 "blind": blind,
                 "aside": bool(frame.errand or frame.assignee_id),  # It has no place in the queue's order.
-                "doubt": frame.doubt,
+                "doubt": frame.suspect_reason,
                 "other": _other_opinion(session, frame) if frame.errand == Errand.DISPUTED else None,
             }
         )
     return cards
 
 
-def for_second_opinion(card: Card) -> Card:
+def for_second_opinion(card: FrameDetail) -> FrameDetail:
     """As if nobody had labelled it."""
     return (
         card | {"labels": {}, "flags": [], "doubt": None, "second": True} if card["errand"] == Errand.SECOND else card

@@ -12,13 +12,13 @@ from ml.pupil import Eye, Pupil
 _STEPS = 1000
 
 
-def wants_two(dataset: Dataset, turn: Any) -> Any:
-    """`turn` is a frame's, or the column."""
-    return turn % _STEPS < round(dataset.overlap * _STEPS)
+def wants_two(dataset: Dataset, shuffle_key: Any) -> Any:
+    """`shuffle_key` is a frame's, or the column."""
+    return shuffle_key % _STEPS < round(dataset.overlap * _STEPS)
 
 
-def is_blind(dataset: Dataset, turn: Any) -> Any:
-    return turn // _STEPS % _STEPS < round(dataset.blind * _STEPS)
+def is_blind(dataset: Dataset, shuffle_key: Any) -> Any:
+    return shuffle_key // _STEPS % _STEPS < round(dataset.blind * _STEPS)
 
 
 def other_opinion(session: Session, frame_id: int) -> tuple[str | None, dict[Eye, Pupil]]:

@@ -9,7 +9,7 @@ from sqlalchemy import bindparam, insert, select, update
 from sqlalchemy.orm import Session
 
 from annotator.accounts.users import IS_MEMBERSHIP, allows, role_held
-from annotator.db.frame_summary import renew_standing, standing_columns, update_frames
+from annotator.db.frame_summary import renew_summaries, summary_columns, update_frames
 from annotator.db.labels import FRAME_IDS, StoredLabel, label_columns, revision_history, stored_proposals
 from annotator.db.tables import Dataset, Errand, Flag, Frame, Member, Revision, Role, User, now
 from annotator.errors import UserError, first_fault
@@ -23,7 +23,7 @@ from ml.pupil import EYES, Eye
 History = dict[Eye, list[StoredLabel]]
 
 _LOCK_FRAMES = (
-    select(Frame.id, Frame.path, Frame.width, Frame.height, Frame.turn, Frame.errand, Dataset, Member.role)
+    select(Frame.id, Frame.path, Frame.width, Frame.height, Frame.shuffle_key, Frame.errand, Dataset, Member.role)
     .join_from(Frame, Dataset)
     .outerjoin(Member, IS_MEMBERSHIP)
     .where(Frame.id.in_(FRAME_IDS))
@@ -39,13 +39,13 @@ _ADD_REVISIONS = insert(Revision)
 
 
 @dataclass(frozen=True)
-class Outcome:
+class SaveResult:
     status: Literal["saved", "conflict", "refused"]
     message: str = ""
     version: int = 0  # after a conflict: the base with which the save would prevail
 
 
-def record_saves(workspace: Workspace, user: User, messages: Sequence[object]) -> list[Outcome]:
+def record_saves(workspace: Workspace, user: User, messages: Sequence[object]) -> list[SaveResult]:
     """A save that is refused, for its form or its content, does not hold up the others."""
     parsed, outcomes = list(map(_parse, messages)), []
     saves = [save for save in parsed if isinstance(save, Save)]
@@ -68,7 +68,7 @@ def record_saves(workspace: Workspace, user: User, messages: Sequence[object]) -
                 outcomes.append(saving.record())
                 errands[save.frame] = saving.columns.get("errand", saving.errand)
             except UserError as error:
-                outcomes.append(Outcome("refused", str(error)))
+                outcomes.append(SaveResult("refused", str(error)))
     return outcomes
 
 
@@ -87,9 +87,9 @@ class _Saving:
         self.standing = {eye: each[-1].label for eye, each in self.history.items() if not each[-1].label.pupil.is_empty}
         self.columns: dict[str, Any] = {}  # of the frame, to be changed
 
-    def record(self) -> Outcome:
+    def record(self) -> SaveResult:
         labels = self._restored() if self.save.undoes else self._given()
-        outcome = self._record_labels(labels) if labels else Outcome("saved")
+        outcome = self._record_labels(labels) if labels else SaveResult("saved")
         if self.save.undoes and not labels:
             self._withdraw_second_opinion()
         self._record_remarks()
@@ -104,10 +104,10 @@ class _Saving:
             )
         update_frames(self.session, [{"frame": self.frame.id} | self.columns] if self.columns else [])
         if self.columns.get("source", True) is None:  # Its last label is withdrawn, so it shows its proposal again.
-            renew_standing(self.session, self.dataset.kind, [self.frame.id])
+            renew_summaries(self.session, self.dataset.kind, [self.frame.id])
         return outcome
 
-    def _record_labels(self, labels: dict[Eye, Label]) -> Outcome:
+    def _record_labels(self, labels: dict[Eye, Label]) -> SaveResult:
         save, latest = self.save, [each[-1] for each in self.history.values()]
         # By save, not by user: the same person's other tab is as much a stranger to this one.
         known = {save.id, save.follows or save.undoes or save.id}
@@ -122,9 +122,9 @@ class _Saving:
         if not sent:
             self._add(labels, is_aside)
         if not is_aside or (save.second and not self._is_own()):
-            return Outcome("saved")
+            return SaveResult("saved")
         message = f"{' and '.join(sorted(rivals)) or 'someone else'} has labelled {self.frame.path} meanwhile"
-        return Outcome("conflict", message, max(stored.revision_id for stored in latest))
+        return SaveResult("conflict", message, max(stored.revision_id for stored in latest))
 
     def _add(self, labels: dict[Eye, Label], is_aside: bool) -> None:
         save, shown = self.save, self._proposals()
@@ -135,9 +135,9 @@ class _Saving:
         is_third = self.errand == Errand.DISPUTED and other_opinion(self.session, self.frame.id)[0] != self.user.name
         self.session.connection().execute(_ADD_REVISIONS, rows)
         if not is_aside:
-            self.columns |= standing_columns(self.dataset.kind, self.standing | labels)
+            self.columns |= summary_columns(self.dataset.kind, self.standing | labels)
             is_first = self.columns["labelled"] and not self._is_labelled()
-            if is_first and not self.errand and wants_two(self.dataset, self.frame.turn):
+            if is_first and not self.errand and wants_two(self.dataset, self.frame.shuffle_key):
                 self.columns["errand"] = Errand.SECOND
             elif (save.approve and self.errand == Errand.DISPUTED) or (
                 self.errand in (Errand.SECOND, Errand.DISPUTED) and not self.columns["labelled"]
@@ -166,7 +166,11 @@ class _Saving:
             return False
         first = {eye: label.pupil for eye, label in (self.standing | labels).items()}
         second = other_opinion(self.session, self.frame.id)[1]
-        return bool(second) and wants_two(self.dataset, self.frame.turn) and not all(are_right(first, second).values())
+        return (
+            bool(second)
+            and wants_two(self.dataset, self.frame.shuffle_key)
+            and not all(are_right(first, second).values())
+        )
 
     def _withdraw_second_opinion(self) -> None:
         own = select(Revision.eye, Revision.save_id).where(
@@ -174,7 +178,11 @@ class _Saving:
         )
         rows = self.session.execute(own.where(Revision.in_conflict)).all()
         eyes = [eye for eye, save_id in rows if save_id == self.save.undoes]
-        if eyes and all(save_id != self.save.id for _, save_id in rows) and wants_two(self.dataset, self.frame.turn):
+        if (
+            eyes
+            and all(save_id != self.save.id for _, save_id in rows)
+            and wants_two(self.dataset, self.frame.shuffle_key)
+        ):
             self._add(dict.fromkeys(eyes, WITHDRAWN), is_aside=True)
             if self._is_labelled() and self.errand != Errand.AGAIN:
                 self.columns["errand"] = Errand.SECOND
@@ -182,7 +190,7 @@ class _Saving:
     def _proposals(self) -> dict[Eye, dict[str, Any]]:
         """What was on screen, or what was kept from it."""
         sent = self.save.proposal
-        if sent.eyes or not is_blind(self.dataset, self.frame.turn) or (self.standing and not self.save.second):
+        if sent.eyes or not is_blind(self.dataset, self.frame.shuffle_key) or (self.standing and not self.save.second):
             return {eye: {"model": sent.model, **each.model_dump(mode="json")} for eye, each in sent.eyes.items()}
         kept = stored_proposals(self.session, [self.frame.id])[self.frame.id]
         return {

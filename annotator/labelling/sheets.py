@@ -3,7 +3,7 @@
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from annotator.db.leases import IS_FREE, Asker
+from annotator.db.leases import IS_FREE, Client
 from annotator.db.tables import Dataset, Frame, StoredPrediction
 from annotator.labelling.flags import IS_FLAGGED
 from annotator.labelling.sampling import is_blind
@@ -13,7 +13,9 @@ from ml.pupil import EYES, State
 LEAST_CONFIDENCE = {State.OPEN: 0.9, State.CLOSED: 0.0}
 
 
-def sheet_frames(session: Session, dataset: Dataset, asker: Asker, state: State, after: int, count: int) -> list[Frame]:
+def sheet_frames(
+    session: Session, dataset: Dataset, client: Client, state: State, after: int, count: int
+) -> list[Frame]:
     """In the order of import, which puts like frames side by side and makes the odd one stand out."""
     fitting = select(func.count()).where(
         StoredPrediction.frame_id == Frame.id,
@@ -28,9 +30,9 @@ def sheet_frames(session: Session, dataset: Dataset, asker: Asker, state: State,
         fitting.scalar_subquery() == len(EYES[dataset.kind]),
         ~IS_FLAGGED,
         ~Frame.left_out,
-        ~is_blind(dataset, Frame.turn),
+        ~is_blind(dataset, Frame.shuffle_key),
         Frame.errand.is_(None),
-        func.coalesce(Frame.assignee_id, asker.user.id) == asker.user.id,
+        func.coalesce(Frame.assignee_id, client.user.id) == client.user.id,
         IS_FREE,
     )
-    return list(session.scalars(query.order_by(Frame.id).limit(count), asker.values))
+    return list(session.scalars(query.order_by(Frame.id).limit(count), client.values))

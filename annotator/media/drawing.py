@@ -15,7 +15,7 @@ _RADII_IN_VIEW = 5
 
 
 @dataclass(frozen=True)
-class Shape:
+class Overlay:
     """In percent of the picture's side."""
 
     is_second: bool
@@ -26,7 +26,7 @@ class Shape:
 @dataclass(frozen=True)
 class Drawing:
     picture: str  # a data address
-    shapes: list[Shape]
+    shapes: list[Overlay]
 
 
 def draw(frame: Array, pupils: Sequence[Pupil], others: Sequence[Pupil] = (), view: Window | None = None) -> Drawing:
@@ -36,13 +36,13 @@ def draw(frame: Array, pupils: Sequence[Pupil], others: Sequence[Pupil] = (), vi
     )
 
 
-def shapes_in(view: Window, pupils: Sequence[Pupil], others: Sequence[Pupil]) -> list[Shape]:
+def shapes_in(view: Window, pupils: Sequence[Pupil], others: Sequence[Pupil]) -> list[Overlay]:
     shapes = []
     for is_second, pupil in (*((True, pupil) for pupil in others), *((False, pupil) for pupil in pupils)):
         rings = [pupil.contour.points if pupil.contour else None, pupil.ellipse.outline(32) if pupil.ellipse else None]
         outlines = [spaced(_percent(view, ring), 1).decode() for ring in rings if ring is not None]
         shapes.append(
-            Shape(
+            Overlay(
                 is_second, outlines, _percent(view, np.array(pupil.centre)).round(1).tolist() if pupil.centre else None
             )
         )

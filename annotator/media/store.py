@@ -59,18 +59,18 @@ class FrameStore:
         return content if digest_of(content) == digest else None
 
     @contextmanager
-    def intake(self) -> Iterator["Intake"]:
+    def staging(self) -> Iterator["StagingArea"]:
         """One at a time. What a killed import left behind goes with the next."""
         folder = self.root / "incoming"
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir(parents=True)
         try:
-            yield Intake(self, folder)
+            yield StagingArea(self, folder)
         finally:
             shutil.rmtree(folder)
 
 
-class Intake:
+class StagingArea:
     """Holds new files aside, so that a refused import leaves none of them in the store. Processes may share one."""
 
     def __init__(self, store: FrameStore, folder: Path) -> None:

@@ -19,7 +19,7 @@ def choose_architecture(session: Session, dataset: Dataset, name: str) -> None:
     session.get_one(Dataset, dataset.id).architecture = name
 
 
-def put_to_work(session: Session, dataset: Dataset) -> None:
+def activate(session: Session, dataset: Dataset) -> None:
     chosen = session.get_one(Dataset, dataset.id, with_for_update=True).architecture
     wanted = newest_model(session, dataset, chosen) or newest_model(session, dataset, DEFAULT_MODEL)
     if wanted and wanted.id != current_model(session, dataset).id:

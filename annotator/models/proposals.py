@@ -10,17 +10,17 @@ from sqlalchemy.orm import Session
 
 from annotator.db.frame_summary import show_proposals, update_frames
 from annotator.db.labels import pupil_columns
-from annotator.db.tables import UNPLACED, Dataset, Frame, Model, StoredPrediction
+from annotator.db.tables import UNRANKED, Dataset, Frame, Model, StoredPrediction
 from annotator.errors import UserError
 from annotator.models.claims import claimed
 from annotator.models.history import current_model, load_model
-from annotator.models.prioritiser import Lineup
+from annotator.models.prioritiser import QueuePrioritiser
 from annotator.progress import Progress
 from annotator.workspace import Workspace
 from ml.inference.prediction import Proposal, Proposer, predict_stream
 from ml.parallel import chunks
 from ml.pupil import Array
-from ml.quality.active_learning import glance
+from ml.quality.embedding import embedding
 
 _CHUNK = 384  # frames a transaction, so that a labeller's save never waits long
 
@@ -34,17 +34,17 @@ def propose_all(
     begins with the head of the queue.
     """
     with workspace.database.reading() as session:
-        model, lineup = current_model(session, dataset), Lineup(workspace, dataset)
-        waiting = select(Frame.id, Frame.turn).where(_waiting(model))
-        head = session.execute(waiting.order_by(Frame.wait, Frame.turn).limit(_CHUNK * leads)).all()
+        model, prioritiser = current_model(session, dataset), QueuePrioritiser(workspace, dataset)
+        waiting = select(Frame.id, Frame.shuffle_key).where(_waiting(model))
+        head = session.execute(waiting.order_by(Frame.queue_rank, Frame.shuffle_key).limit(_CHUNK * leads)).all()
         stretches = {
-            (some[0].turn, some[-1].turn): some
-            for some in chunks(session.execute(waiting.order_by(Frame.turn)), _CHUNK)
+            (some[0].shuffle_key, some[-1].shuffle_key): some
+            for some in chunks(session.execute(waiting.order_by(Frame.shuffle_key)), _CHUNK)
         }
     network, done, lost = load_model(workspace, model, dataset.kind, gpu=True), 0, set()
     order = stretches if leads else reversed(stretches)  # The head of a new queue is the shuffle's start.
     own = map(stretches.__getitem__, claimed(workspace.home / f"proposing-{dataset.id}.lock", order))
-    query = select(Frame.id, Frame.turn, Frame.subject_id, Frame.twin, Frame.digest, Frame.index)
+    query = select(Frame.id, Frame.shuffle_key, Frame.subject_id, Frame.duplicate_group, Frame.digest, Frame.index)
     for count, some in enumerate(chain([head], own)):
         progress("Proposing", count / (len(stretches) + 1))
         with workspace.database.reading() as session:  # Some have a label by now, or another worker's proposal.
@@ -54,7 +54,10 @@ def propose_all(
             continue
         # Predicting pauses for the write: with its threads running, the lock would be held many times as long.
         found = _predict(workspace, network, frames, threads)
-        waits = [{"frame": frame.id, "wait": lineup.wait(frame, proposal, look)} for frame, proposal, look in found]
+        waits = [
+            {"frame": frame.id, "queue_rank": prioritiser.queue_rank(frame, proposal, look)}
+            for frame, proposal, look in found
+        ]
         lost |= {frame.id for frame in frames} - {frame.id for frame, _, _ in found}
         with workspace.database.writing(durable=False) as session:
             if current_model(session, dataset).id != model.id:
@@ -82,7 +85,7 @@ def _predict(
             image = workspace.frames.grey(frame.digest, frame.index)
         except UserError:
             return np.zeros((1, 1), np.uint8)
-        looks[frame.id] = glance(image)
+        looks[frame.id] = embedding(image)
         return image
 
     found = predict_stream(network, frames, read, threads)
@@ -142,4 +145,4 @@ def _waiting(model: Model) -> ColumnElement[bool]:
 
 
 def _is_unfinished(model: Model) -> ColumnElement[bool]:
-    return _outdated(model) | (Frame.wait >= UNPLACED)
+    return _outdated(model) | (Frame.queue_rank >= UNRANKED)

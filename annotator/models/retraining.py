@@ -5,7 +5,7 @@ from sqlalchemy.orm import Session
 
 from annotator.db.tables import Dataset, Job, JobKind, Model, Revision
 from annotator.jobs.queue import cancel, enqueue, last_job
-from annotator.models.activation import choose_architecture, has_labels_enough, put_to_work
+from annotator.models.activation import activate, choose_architecture, has_labels_enough
 from annotator.models.history import get_architecture, newest_model
 from annotator.models.train import last_revision_id
 from annotator.workspace import Workspace
@@ -47,7 +47,7 @@ def switch_model(workspace: Workspace, dataset: Dataset, name: str) -> None:
     """Stops training what is no longer wanted, and starts on the new choice if it can be trained and has not been."""
     with workspace.database.writing() as session:
         choose_architecture(session, dataset, name)
-        put_to_work(session, dataset)
+        activate(session, dataset)
         last, newest = last_job(session, dataset, JobKind.TRAIN), newest_model(session, dataset, name)
         untrained = not (newest and newest.folder) and not get_architecture(name).only_on_request
         wanted = untrained and has_labels_enough(session, dataset)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import groupby
 
-from annotator.formats.rows import TRACE_COLUMNS, Entry
+from annotator.formats.rows import TRACE_COLUMNS, Row
 from annotator.label import TIME
 from ml.inference.blinks import in_blinks
 from ml.pupil import Eye
@@ -15,7 +15,7 @@ def trace_columns(mm_per_pixel: float | None) -> list[str]:
     return [TIME, *(name for name in TRACE_COLUMNS if mm_per_pixel or "_mm" not in name)]
 
 
-def traced(entries: Iterable[Entry], eyes: tuple[Eye, ...], mm_per_pixel: float | None) -> Iterator[Entry]:
+def traced(entries: Iterable[Row], eyes: tuple[Eye, ...], mm_per_pixel: float | None) -> Iterator[Row]:
     """Takes a row for each eye of each frame, those of a video with their time."""
     for (_, is_video), rows in groupby(entries, lambda entry: (entry.image, TIME in entry.attributes)):
         if not is_video:
@@ -29,7 +29,7 @@ def traced(entries: Iterable[Entry], eyes: tuple[Eye, ...], mm_per_pixel: float 
             yield from (replace(each, attributes=_measured(each, blink, mm_per_pixel)) for each in frame)
 
 
-def _measured(entry: Entry, blink: bool, mm_per_pixel: float | None) -> dict[str, str]:
+def _measured(entry: Row, blink: bool, mm_per_pixel: float | None) -> dict[str, str]:
     """The diameter is that of a circle of the whole pupil's area."""
     values, pupil = {}, entry.label.pupil
     if extent := pupil.extent():

@@ -13,15 +13,15 @@ from annotator.db.datasets import read_frames
 from annotator.db.tables import Dataset, Model, Revision
 from annotator.errors import UserError
 from annotator.label import UNTOUCHED, Label
-from annotator.models.activation import choose_architecture, put_to_work
+from annotator.models.activation import activate, choose_architecture
 from annotator.models.history import get_architecture, new_model, sync_model
-from annotator.models.promotion import Rival, judge
+from annotator.models.promotion import Incumbent, judge
 from annotator.progress import Progress
 from annotator.workspace import Workspace
-from ml.config import Course, NothingToLearnError
-from ml.data.samples import Lesson
+from ml.config import NothingToLearnError, TrainConfig
+from ml.data.samples import Sample
 from ml.pupil import Array, Eye
-from ml.recipes.calibrated import school
+from ml.recipes.calibrated import train_and_calibrate
 
 _CLOSING_SECONDS = 2.5  # kept back from a time limit, to write the model and exit
 _JUDGING_SECONDS = 0.004  # and for each label, up to a thousand, to compare two models on a share of them
@@ -43,28 +43,28 @@ def train_dataset(
     """The model proposes if it passes the gate and is the dataset's choice by then; `choose` makes it that."""
     started, architecture = time.monotonic(), get_architecture(name)
     with workspace.database.reading() as session:
-        newest, rival = last_revision_id(session, dataset), Rival.of(workspace, session, dataset, name)
-        lessons = [
-            lesson_of(partial(workspace.frames.grey, frame.digest, frame.index), frame.labels, frame.subject, frame.id)
+        newest, incumbent = last_revision_id(session, dataset), Incumbent.of(workspace, session, dataset, name)
+        samples = [
+            sample_of(partial(workspace.frames.grey, frame.digest, frame.index), frame.labels, frame.subject, frame.id)
             for frame in read_frames(session, dataset)
             if frame.labels
         ]
-    if not lessons:
+    if not samples:
         raise UserError(f"The dataset {dataset.name!r} has no labels to train on. Label or import some first.")
 
-    model, folder = new_model(workspace, dataset, name, sum(len(each.pupils) for each in lessons))
+    model, folder = new_model(workspace, dataset, name, sum(len(each.pupils) for each in samples))
     model.last_revision_id = newest
-    deadline -= _CLOSING_SECONDS + _JUDGING_SECONDS * min(len(lessons), 1000)
-    course = Course(dataset.kind, most_steps, 0, deadline, partial(progress, f"Training {name}"))
+    deadline -= _CLOSING_SECONDS + _JUDGING_SECONDS * min(len(samples), 1000)
+    config = TrainConfig(dataset.kind, most_steps, 0, deadline, partial(progress, f"Training {name}"))
     try:
-        model.steps, tried = school(architecture, lessons, folder, course, rival.seen)
+        model.steps, tried = train_and_calibrate(architecture, samples, folder, config, incumbent.seen)
         if not model.steps:
             raise UserError(
                 f"The time was up before training began. Allow --seconds {time.monotonic() - started + 10:.0f} or more."
             )
-        model.passed, model.verdict = judge(name, folder, dataset.kind, rival, tried)
+        model.passed, model.verdict = judge(name, folder, dataset.kind, incumbent, tried)
         sync_model(folder)
-        course.progress(1)
+        config.progress(1)
     except BaseException as error:
         shutil.rmtree(folder, ignore_errors=True)
         if isinstance(error, NothingToLearnError):
@@ -75,10 +75,10 @@ def train_dataset(
         session.add(model)
         if choose:
             choose_architecture(session, dataset, name)
-        put_to_work(session, dataset)
+        activate(session, dataset)
     return model
 
 
-def lesson_of(read: Callable[[], Array], labels: Mapping[Eye, Label], subject: str | None, time: int) -> Lesson:
+def sample_of(read: Callable[[], Array], labels: Mapping[Eye, Label], subject: str | None, time: int) -> Sample:
     accepted = frozenset(eye for eye, label in labels.items() if label.source in UNTOUCHED)
-    return Lesson(read, {eye: label.pupil for eye, label in labels.items()}, subject, time, accepted)
+    return Sample(read, {eye: label.pupil for eye, label in labels.items()}, subject, time, accepted)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from annotator.durable import replacing
 from annotator.formats import table
-from annotator.formats.rows import Entry, label_entries, predicted
+from annotator.formats.rows import Row, label_rows, predicted
 from annotator.formats.spreadsheet import csv_lines
 from annotator.models.history import get_architecture
 from annotator.pipeline.folds import Folds, read_folds
@@ -17,7 +17,7 @@ from annotator.runtime import core_count
 from annotator.versioning.snapshots.read import Snapshot
 from annotator.workspace import results_folder, snapshot_folder, weights_folder
 from ml.inference.prediction import predict_stream, pupils_of
-from ml.metrics.scores import Outcome, error_curve, summarise
+from ml.metrics.scores import FrameScore, error_curve, summarise
 from ml.pupil import EYES
 
 
@@ -25,17 +25,17 @@ def evaluate(root: Path, name: str, model: str, progress: Progress) -> str:
     folds, folder = read_folds(root, name), results_folder(root, name) / model
     if untrained := min(folder.glob(f"weights/fold-*/{NO_SCORES}"), default=None):
         folds = Folds(no_scores=untrained.read_text())
-    outcomes: list[Outcome] = []
+    outcomes: list[FrameScore] = []
 
-    def out_of_fold(snapshot: Snapshot) -> Iterator[Entry]:
+    def out_of_fold(snapshot: Snapshot) -> Iterator[Row]:
         snapshot.open_images()
         for fold in folds.numbers:
             frames = [frame for frame in snapshot.frames() if folds.fold_of(frame) == fold]
             network = get_architecture(model).load(weights_folder(root, name, model, fold), snapshot.kind, gpu=True)
             for frame, proposal in predict_stream(network, frames, snapshot.grey, core_count()):
                 progress(f"Scoring {model} on {name}", len(outcomes) / snapshot.count())
-                outcomes.append(Outcome.of(frame.pupils, pupils_of(proposal)))
-                for eye, entry in zip(EYES[snapshot.kind], label_entries([frame], snapshot.kind), strict=True):
+                outcomes.append(FrameScore.of(frame.pupils, pupils_of(proposal)))
+                for eye, entry in zip(EYES[snapshot.kind], label_rows([frame], snapshot.kind), strict=True):
                     label, confidence = predicted(proposal.get(eye))
                     yield replace(entry, label=label, confidence=confidence, attributes={"fold": str(fold)})
 

@@ -12,7 +12,7 @@ from annotator.versioning.dvc_lock import committed_snapshot, how_to_fetch, is_o
 from annotator.versioning.git import get_version
 from annotator.versioning.snapshots.read import Snapshot
 from annotator.versioning.snapshots.restore import restore_dataset
-from annotator.versioning.snapshots.sync_state import Memory
+from annotator.versioning.snapshots.sync_state import SyncState
 from annotator.workspace import Workspace, snapshot_folder
 
 
@@ -46,6 +46,6 @@ def _from_folder(workspace: Workspace, name: str, is_asked_for: bool, progress: 
     if (
         committed
         and committed == locked_snapshot(root, name)
-        and not (Memory(workspace, dataset).includes(committed.folder) or is_on_disk(root, name, committed))
+        and not (SyncState(workspace, dataset).includes(committed.folder) or is_on_disk(root, name, committed))
     ):
         yield f"dvc.lock names another snapshot of {name}. Run {how_to_fetch(root, name)}, and restore again."

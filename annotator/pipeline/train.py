@@ -10,7 +10,7 @@ from pathlib import Path
 
 from annotator.durable import replacing
 from annotator.models.history import get_architecture
-from annotator.models.train import lesson_of
+from annotator.models.train import sample_of
 from annotator.pipeline.distributed import shared_workspace, train_on_workers
 from annotator.pipeline.folds import read_folds
 from annotator.pipeline.params import read_params
@@ -18,10 +18,10 @@ from annotator.progress import Progress
 from annotator.runtime import core_count, use_threads
 from annotator.versioning.snapshots.read import Snapshot
 from annotator.workspace import snapshot_folder, weights_folder
-from ml.config import Course, NothingToLearnError
+from ml.config import NothingToLearnError, TrainConfig
 from ml.parallel import end_with_parent
 from ml.portable import write_card
-from ml.recipes.calibrated import forget_trial, school
+from ml.recipes.calibrated import forget_trial, train_and_calibrate
 
 NO_SCORES = "no-scores.txt"
 FEWEST_FOR_FINAL = 20  # labelled frames
@@ -89,15 +89,15 @@ def train_one(
 ) -> None:
     folds, params = read_folds(root, name), read_params(root).train
     with Snapshot(snapshot_folder(root, name)) as snapshot:
-        lessons = [
-            lesson_of(partial(snapshot.grey, frame), frame.labels, folds.group_of(frame), frame.id)
+        samples = [
+            sample_of(partial(snapshot.grey, frame), frame.labels, folds.group_of(frame), frame.id)
             for frame in snapshot.frames()
             if frame.labels and (fold is None or folds.fold_of(frame) != fold)
         ]
         snapshot.open_images()
         try:
-            course = Course(snapshot.kind, params.steps, params.seed, progress=report)
-            school(get_architecture(model), lessons, folder, course)
+            config = TrainConfig(snapshot.kind, params.steps, params.seed, progress=report)
+            train_and_calibrate(get_architecture(model), samples, folder, config)
             forget_trial(folder)
             write_card(folder, model, snapshot.kind)
         except NothingToLearnError as error:  # One such dataset must not stop the others.

@@ -11,14 +11,14 @@ from sqlalchemy.orm import Session
 from annotator.curation.browse import frames_by_id
 from annotator.db.datasets import tally
 from annotator.db.filters import Filter
-from annotator.db.leases import IS_FREE, Asker, hold_only
+from annotator.db.leases import IS_FREE, Client, hold_only
 from annotator.db.tables import Errand, Frame, Role
 from annotator.errors import UserError
 from annotator.jobs.queue import is_training
 from annotator.labelling.assist import fit_at, snap_to_contour, snap_to_edge
-from annotator.labelling.frame_details import Card, for_second_opinion, frame_cards, fresh_cards
+from annotator.labelling.frame_details import FrameDetail, details_with_proposals, for_second_opinion, frame_details
 from annotator.labelling.pace import recent_pace
-from annotator.labelling.queue import Order, Wish, hand_out, next_frames
+from annotator.labelling.queue import Order, QueueQuery, lease_frames, next_frames
 from annotator.labelling.saves import record_saves
 from annotator.labelling.schemas import PupilMessage, pupil_json
 from annotator.media.display import for_browser
@@ -31,7 +31,7 @@ from ml.pupil import Point
 
 blueprint = Blueprint("api", __name__, url_prefix="/api")
 
-Tab = Annotated[str, Field(pattern=r"^[\w-]{0,40}$", description="Names the asker among the user's tabs and programs")]
+Tab = Annotated[str, Field(pattern=r"^[\w-]{0,40}$", description="Names the client among the user's tabs and programs")]
 Ids = Annotated[list[Id], Field(max_length=1000)]
 
 
@@ -47,7 +47,7 @@ class Asking(BaseModel):
         }
 
 
-class QueueQuery(Asking):
+class QueueParameters(Asking):
     after: Id | None = None
     order: Order = "shuffled"
 
@@ -94,13 +94,13 @@ def status(name: str) -> ResponseReturnValue:
 @blueprint.get("/datasets/<name>/queue")
 @needs(Role.LABELLER)
 def queue(name: str) -> ResponseReturnValue:
-    query, dataset = QueueQuery.model_validate(Asking.fields()), current.dataset(name)
-    asker, wish = Asker(current.user(), query.tab), Wish(query.order, query.after, query.skip)
+    query, dataset = QueueParameters.model_validate(Asking.fields()), current.dataset(name)
+    client, wanted = Client(current.user(), query.tab), QueueQuery(query.order, query.after, query.skip)
 
     def find(session: Session, count: int = query.count) -> list[Frame]:
-        return next_frames(session, dataset, asker, wish, count)
+        return next_frames(session, dataset, client, wanted, count)
 
-    cards = fresh_cards(current.workspace(), dataset, hand_out(current.workspace(), asker, find), find)
+    cards = details_with_proposals(current.workspace(), dataset, lease_frames(current.workspace(), client, find), find)
     return {"frames": list(map(for_second_opinion, cards))}
 
 
@@ -108,7 +108,7 @@ def queue(name: str) -> ResponseReturnValue:
 @needs(Role.REVIEWER)
 def review(name: str) -> ResponseReturnValue:
     query, dataset = ReviewQuery.model_validate(Asking.fields()), current.dataset(name)
-    asker, database = Asker(current.user(), query.tab), current.workspace().database
+    client, database = Client(current.user(), query.tab), current.workspace().database
     is_due = (
         Frame.labelled
         & (~Frame.reviewed | (Frame.errand == Errand.DISPUTED))
@@ -117,11 +117,11 @@ def review(name: str) -> ResponseReturnValue:
 
     def find(session: Session) -> list[Frame]:
         due = Filter.parse(query.filter).ids(session, dataset).where(is_due, IS_FREE, Frame.id.not_in(query.skip))
-        return frames_by_id(session, list(session.scalars(due.limit(query.count), asker.values)))
+        return frames_by_id(session, list(session.scalars(due.limit(query.count), client.values)))
 
-    found = hand_out(current.workspace(), asker, find, is_slow=True)
+    found = lease_frames(current.workspace(), client, find, is_slow=True)
     with database.reading() as session:
-        return {"frames": frame_cards(session, dataset, found)}
+        return {"frames": frame_details(session, dataset, found)}
 
 
 @blueprint.post("/datasets/<name>/leases")
@@ -129,17 +129,17 @@ def review(name: str) -> ResponseReturnValue:
 def hold(name: str) -> ResponseReturnValue:
     body = Holding.model_validate_json(request.get_data())
     with current.workspace().database.writing(durable=False) as session:
-        return {"lost": hold_only(session, Asker(current.user(), body.tab), current.dataset(name).id, body.frames)}
+        return {"lost": hold_only(session, Client(current.user(), body.tab), current.dataset(name).id, body.frames)}
 
 
 @blueprint.get(f"/datasets/<name>{current.FRAME}")
 @needs(Role.LABELLER)
 def card(name: str, frame_id: int) -> ResponseReturnValue:
     frame = current.frame(frame_id, dataset := current.dataset(name))
-    return as_shown(fresh_cards(current.workspace(), dataset, [frame])[0])
+    return as_shown(details_with_proposals(current.workspace(), dataset, [frame])[0])
 
 
-def as_shown(card: Card) -> Card:
+def as_shown(card: FrameDetail) -> FrameDetail:
     """A labeller who may yet give a frame's second opinion is not shown the first, however they come to it."""
     is_own = any(label["labeller"] == current.user().name for label in card["labels"].values())
     return card if is_own or current.may(Role.REVIEWER) else for_second_opinion(card)

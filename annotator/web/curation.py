@@ -34,7 +34,7 @@ class _Shares(BaseModel):
 def quality(name: str) -> str:
     dataset = current.dataset(name)
     with current.workspace().database.reading() as session:
-        survey, edits = queue.last_job(session, dataset, JobKind.SURVEY), recent_edits(session, dataset)
+        survey, edits = queue.last_job(session, dataset, JobKind.QUALITY_SCAN), recent_edits(session, dataset)
     found = {"findings": findings_in, "agreement": agreement_in, "choices": choices_in}
     counts = {key: recently(count, dataset) for key, count in found.items()}
     return render_template("quality.html", dataset=dataset, survey=survey, edits=edits, now=now(), **counts)
@@ -51,7 +51,7 @@ def coverage(name: str) -> str:
 @blueprint.post("/survey")
 @needs(Role.REVIEWER)
 def survey(name: str) -> ResponseReturnValue:
-    queue.enqueue(current.workspace(), JobKind.SURVEY, current.dataset(name), {"user": current.user().name})
+    queue.enqueue(current.workspace(), JobKind.QUALITY_SCAN, current.dataset(name), {"user": current.user().name})
     return redirect(url_for(".quality", name=name), 303)
 
 

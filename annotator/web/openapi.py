@@ -38,13 +38,15 @@ _ROUTES = {
     "openapi.description": _Route("This description", dict[str, Any]),
     "api.datasets": _Route("The user's datasets", schemas.Datasets),
     "api.status": _Route("A dataset's counts and model, and the user's pace", schemas.Status),
-    "api.queue": _Route("Leases the next frames to label", schemas.Cards, (api.QueueQuery,)),
-    "api.review": _Route("Leases the next labels to review", schemas.Cards, (api.ReviewQuery,)),
-    "sheets.frames": _Route("Leases frames whose proposals can be checked together", schemas.Cards, (sheets.Query,)),
-    "api.hold": _Route("Renews these leases, and ends the asker's others", schemas.Lost, body=api.Holding),
-    "api.card": _Route("A frame, with its labels and its proposal", schemas.Card),
-    "recordings.step": _Route("The frame beside it in its recording", schemas.Card, (recordings.Step,)),
-    "recordings.between": _Route("The frames from it to another", schemas.Cards, (recordings.Range,)),
+    "api.queue": _Route("Leases the next frames to label", schemas.FrameDetails, (api.QueueParameters,)),
+    "api.review": _Route("Leases the next labels to review", schemas.FrameDetails, (api.ReviewQuery,)),
+    "sheets.frames": _Route(
+        "Leases frames whose proposals can be checked together", schemas.FrameDetails, (sheets.Query,)
+    ),
+    "api.hold": _Route("Renews these leases, and ends the client's others", schemas.Lost, body=api.Holding),
+    "api.card": _Route("A frame, with its labels and its proposal", schemas.FrameDetail),
+    "recordings.step": _Route("The frame beside it in its recording", schemas.FrameDetail, (recordings.Step,)),
+    "recordings.between": _Route("The frames from it to another", schemas.FrameDetails, (recordings.Range,)),
     "recordings.trace": _Route("A video's pupil over time", schemas.Trace, (recordings.Video,)),
     "api.image": _Route("Upright and lossless. With X-Bits: 16, a value is 256 x red + green", "image/*"),
     "grid.thumbnail": _Route("A square of the frame, small", "image/jpeg", (grid.View,)),
@@ -52,15 +54,15 @@ _ROUTES = {
     "api.snap": _Route(
         "An ellipse moved onto the edge, or the one behind a contour", schemas.Fitted, body=PupilMessage
     ),
-    "api.save": _Route("Saves labels; one that is sent twice counts once", schemas.Outcomes, body=_SAVES),
-    "grid.frames": _Route("A page of the frames that pass a filter", schemas.Tiles, (Filter, grid.Page)),
+    "api.save": _Route("Saves labels; one that is sent twice counts once", schemas.SaveResults, body=_SAVES),
+    "grid.frames": _Route("A page of the frames that pass a filter", schemas.FrameSummaries, (Filter, grid.Page)),
     "grid.count": _Route("How many frames pass a filter", schemas.Count, (Filter,)),
     "grid.edit": _Route("Changes many frames; for over 3,000 it starts a job", schemas.Edited, body=edits.Request),
     "grid.undo": _Route("Undoes such a change", schemas.Edited),
     "transfer.upload": _Route("Starts the import of images, videos, labels or zips", schemas.Started, body=Options),
     "transfer.labels": _Route("The table, labels.csv", "text/csv", (Selection,)),
     "transfer.export": _Route("An export, as a streamed zip", "application/zip", (Selection,)),
-    "jobs.status": _Route("How a job is going", schemas.JobStatus),
+    "jobs.status": _Route("How a job is going", schemas.JobProgress),
 }
 
 

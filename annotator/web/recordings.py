@@ -7,7 +7,7 @@ from flask.typing import ResponseReturnValue
 from pydantic import BaseModel
 
 from annotator.db.tables import Role
-from annotator.labelling.frame_details import frame_cards, fresh_cards
+from annotator.labelling.frame_details import details_with_proposals, frame_details
 from annotator.labelling.recordings import neighbour, stretch, trace_of
 from annotator.schema import Id
 from annotator.web import current
@@ -49,7 +49,7 @@ def step(name: str, frame_id: int) -> ResponseReturnValue:
     way, dataset = Step.model_validate(request.args.to_dict()).way, current.dataset(name)
     with current.workspace().database.reading() as session:
         found = neighbour(session, current.frame(frame_id, dataset), way == "next")
-    return as_shown(fresh_cards(current.workspace(), dataset, [found])[0])
+    return as_shown(details_with_proposals(current.workspace(), dataset, [found])[0])
 
 
 @blueprint.get(f"{_FRAME}/range")
@@ -58,4 +58,4 @@ def between(name: str, frame_id: int) -> ResponseReturnValue:
     last, dataset = Range.model_validate(request.args.to_dict()).to, current.dataset(name)
     ends = current.frame(frame_id, dataset), current.frame(last, dataset)
     with current.workspace().database.reading() as session:
-        return {"frames": list(map(as_shown, frame_cards(session, dataset, stretch(session, *ends))))}
+        return {"frames": list(map(as_shown, frame_details(session, dataset, stretch(session, *ends))))}

@@ -5,9 +5,9 @@ from typing import Literal
 from annotator.db import tables
 from annotator.label import Source
 from annotator.labelling.pace import Pace
-from annotator.labelling.saves import Outcome
+from annotator.labelling.saves import SaveResult
 from annotator.labelling.schemas import ProposalMessage, PupilMessage
-from annotator.media.drawing import Shape
+from annotator.media.drawing import Overlay
 from annotator.schema import Message
 from ml.pupil import Eye, Kind, State
 
@@ -70,7 +70,7 @@ class _Named(Message):
     errand: tables.Errand | None
 
 
-class Card(_Named):
+class FrameDetail(_Named):
     width: int
     height: int
     version: int
@@ -84,11 +84,11 @@ class Card(_Named):
     other: OtherOpinion | None
 
 
-class Cards(Message):
-    frames: list[Card]
+class FrameDetails(Message):
+    frames: list[FrameDetail]
 
 
-class Tile(_Named):
+class FrameSummary(_Named):
     state: State | None
     source: Source | None
     labeller: str | None
@@ -98,11 +98,11 @@ class Tile(_Named):
     twin: int | None
     reason: str | None
     view: tuple[float, float, float]
-    shapes: list[Shape]
+    shapes: list[Overlay]
 
 
-class Tiles(Message):
-    frames: list[Tile]
+class FrameSummaries(Message):
+    frames: list[FrameSummary]
 
 
 class Count(Message):
@@ -129,8 +129,8 @@ class Fitted(Message):
     pupil: PupilMessage
 
 
-class Outcomes(Message):
-    outcomes: list[Outcome]
+class SaveResults(Message):
+    outcomes: list[SaveResult]
 
 
 class Started(Message):
@@ -145,7 +145,7 @@ class Done(Message):
 Edited = Done | Started
 
 
-class JobStatus(Message):
+class JobProgress(Message):
     status: Literal["queued", "running", "done", "failed", "cancelled"]
     progress: float
     message: str

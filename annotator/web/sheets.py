@@ -6,10 +6,10 @@ from flask import Blueprint, render_template, request
 from flask.typing import ResponseReturnValue
 from pydantic import BaseModel, Field
 
-from annotator.db.leases import Asker
+from annotator.db.leases import Client
 from annotator.db.tables import Role
-from annotator.labelling.frame_details import frame_cards
-from annotator.labelling.queue import hand_out
+from annotator.labelling.frame_details import frame_details
+from annotator.labelling.queue import lease_frames
 from annotator.labelling.sheets import sheet_frames
 from annotator.schema import Id
 from annotator.web import current
@@ -38,8 +38,8 @@ def page(name: str) -> str:
 @needs(Role.LABELLER)
 def frames(name: str) -> ResponseReturnValue:
     query, dataset = Query.model_validate(request.args.to_dict()), current.dataset(name)
-    asker, workspace = Asker(current.user(), query.tab), current.workspace()
-    wanted = dataset, asker, State(query.state), query.after, query.count
-    held = hand_out(workspace, asker, lambda session: sheet_frames(session, *wanted), is_slow=True)
+    client, workspace = Client(current.user(), query.tab), current.workspace()
+    wanted = dataset, client, State(query.state), query.after, query.count
+    held = lease_frames(workspace, client, lambda session: sheet_frames(session, *wanted), is_slow=True)
     with workspace.database.reading() as session:
-        return {"frames": frame_cards(session, dataset, held)}
+        return {"frames": frame_details(session, dataset, held)}

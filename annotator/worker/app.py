@@ -18,7 +18,7 @@ from annotator.jobs.broker import broker_settings
 from annotator.jobs.queue import Attempt, due_jobs, wake_again
 from annotator.jobs.workers import QUEUES, queue_of, sign_of
 from annotator.runtime import core_count
-from annotator.worker.scheduler import Planner
+from annotator.worker.scheduler import Scheduler
 from annotator.worker.supervise import supervise
 from annotator.workspace import Workspace
 
@@ -31,7 +31,11 @@ class Worker:
         self._workspace, self._queues = workspace, queues
         self._stopping, self._turn, self._running = threading.Event(), threading.Lock(), Counter[JobKind]()
         # What uses every core is left to other workers while this one is at it.
-        self._most = dict.fromkeys(JobKind, 2) | {JobKind.PROPOSE: 1, JobKind.SURVEY: 1, JobKind.FOLD: core_count()}
+        self._most = dict.fromkeys(JobKind, 2) | {
+            JobKind.PROPOSE: 1,
+            JobKind.QUALITY_SCAN: 1,
+            JobKind.FOLD: core_count(),
+        }
         self._signs = [sign_of(workspace, secrets.token_hex(6), queue) for queue in queues]
         self._celery = Celery("annotator", set_as_current=False)
         self._celery.conf.update(
@@ -93,12 +97,12 @@ class Worker:
             connection.ensure_connection(complain, interval_start=1, interval_max=2)
 
     def _keep_planning(self) -> None:
-        planner = Planner(self._workspace)
+        scheduler = Scheduler(self._workspace)
         while not self._stopping.is_set():
             try:
                 for sign in self._signs:
                     sign.touch()
-                planner.plan()
+                scheduler.plan()
                 for job_id, kind in due_jobs(self._workspace, list(filter(self._has_room, JobKind))):
                     self._task.apply_async((job_id, kind.value), queue=self._queue(queue_of(kind)))
             except (DBAPIError, OperationalError, OSError) as error:  # It may be back for the next round.

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from sqlalchemy import select
 
-from annotator.db.leases import forget_lapsed
+from annotator.db.leases import delete_expired
 from annotator.db.tables import Job, Model
 from annotator.jobs.queue import IS_ACTIVE
 from annotator.workspace import Workspace
@@ -16,9 +16,9 @@ from annotator.workspace import Workspace
 _DAY = 24 * 3600
 
 
-def tidy(workspace: Workspace) -> None:
+def clean_up(workspace: Workspace) -> None:
     with workspace.database.writing(durable=False) as session:
-        forget_lapsed(session)
+        delete_expired(session)
         models = set(session.scalars(select(Model.folder)))
         uploads = {arguments.get("upload") for arguments in session.scalars(select(Job.arguments).where(IS_ACTIVE))}
     # An upload has no row until it has arrived, nor has a model until it is trained.

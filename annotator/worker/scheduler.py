@@ -14,7 +14,7 @@ from annotator.models.history import current_model
 from annotator.models.proposals import count_waiting
 from annotator.models.retraining import next_training, request_training
 from annotator.models.train import last_revision_id
-from annotator.worker.cleanup import tidy
+from annotator.worker.cleanup import clean_up
 from annotator.workspace import Workspace
 
 _MOST_TRAININGS = 2  # at once, for each worker that trains
@@ -27,7 +27,7 @@ Cause = dict[str, int | None]
 _Due = tuple[JobKind, Dataset, Cause, range]  # the last is which parts
 
 
-class Planner:
+class Scheduler:
     def __init__(self, workspace: Workspace) -> None:
         self._workspace, self._tidied = workspace, 0.0
         self._proposed: dict[int, Cause] = {}
@@ -55,7 +55,7 @@ class Planner:
             request_training(self._workspace, dataset, name)
         if time.monotonic() > self._tidied + _TIDYING_SECONDS:
             self._tidied = time.monotonic()
-            tidy(self._workspace)
+            clean_up(self._workspace)
 
     def _looking_due(self, session: Session, dataset: Dataset) -> list[_Due]:
         """Proposals first, and a survey when they are done."""
@@ -68,8 +68,8 @@ class Planner:
             if parts := _parts_worth(session, model, workers):
                 return [(JobKind.PROPOSE, dataset, cause, range(parts))]
             self._proposed[dataset.id] = cause
-        is_due = newest and _is_new(last_job(session, dataset, JobKind.SURVEY), {"frame": newest})
-        return [(JobKind.SURVEY, dataset, {"frame": newest}, range(1))] if is_due else []
+        is_due = newest and _is_new(last_job(session, dataset, JobKind.QUALITY_SCAN), {"frame": newest})
+        return [(JobKind.QUALITY_SCAN, dataset, {"frame": newest}, range(1))] if is_due else []
 
     def _for_new_workers(self, session: Session, dataset: Dataset) -> list[_Due]:
         """More hands for the proposing that is under way."""

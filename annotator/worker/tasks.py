@@ -63,13 +63,13 @@ def _fold(workspace: Workspace, job: Job, progress: Progress) -> str:
 
 
 def _survey(workspace: Workspace, job: Job, progress: Progress) -> str:
-    from annotator.curation.quality_scan import group_twins, look_at_frames
+    from annotator.curation.quality_scan import group_duplicates, measure_frames
     from annotator.curation.suspects import rank_suspects
 
     assert job.dataset
     cores = core_count() if "user" in job.arguments else max(1, core_count() // 2)  # Somebody waits, or nobody does.
-    look_at_frames(workspace, job.dataset, cores, progress)
-    groups = group_twins(workspace, job.dataset, progress)
+    measure_frames(workspace, job.dataset, cores, progress)
+    groups = group_duplicates(workspace, job.dataset, progress)
     return f"Found {counted(groups, 'group')} of duplicates. {rank_suspects(workspace, job.dataset, cores, progress)}"
 
 
@@ -124,7 +124,7 @@ WORK: dict[JobKind, Callable[[Workspace, Job, Progress], str]] = {
     JobKind.PROPOSE: _propose,
     JobKind.TRAIN: _train,
     JobKind.FOLD: _fold,
-    JobKind.SURVEY: _survey,
+    JobKind.QUALITY_SCAN: _survey,
     JobKind.EDIT: _edit,
     JobKind.ERASE: _erase,
     JobKind.VERSION: _version,

@@ -11,15 +11,15 @@ import numpy as np
 from benchmarks.papers import face_sets
 from benchmarks.papers.study import Labelled, frames_of, print_table, run_all, study_arguments, with_interval
 from benchmarks.truth import unseen_subjects
-from ml.config import Course
-from ml.data.samples import Lesson
+from ml.config import TrainConfig
+from ml.data.samples import Sample
 from ml.data.splits import assign_folds
 from ml.inference.prediction import pupils_of
 from ml.metrics.scores import FACE_THRESHOLDS, worst_eye_error
 from ml.models.face_detector.detector import find_eyes
 from ml.models.registry import ARCHITECTURES
 from ml.pupil import Array, Kind
-from ml.recipes.calibrated import school
+from ml.recipes.calibrated import train_and_calibrate
 
 FOLDS = 5
 Errors = list[tuple[str, float]]  # a face's subject, and its worst eye's error
@@ -90,9 +90,9 @@ def _splits(faces: Sequence[Labelled], folds: Array) -> list[Split]:
 
 
 def _errors(taught: Sequence[Labelled], tested: Sequence[Labelled], steps: int) -> Errors:
-    lessons = [Lesson(face.image.view, face.pupils, face.subject, time) for time, face in enumerate(taught)]
+    samples = [Sample(face.image.view, face.pupils, face.subject, time) for time, face in enumerate(taught)]
     with tempfile.TemporaryDirectory() as folder:
-        school(ARCHITECTURES["deeppupil"], lessons, Path(folder), Course(Kind.FACE, steps))
+        train_and_calibrate(ARCHITECTURES["deeppupil"], samples, Path(folder), TrainConfig(Kind.FACE, steps))
         model = ARCHITECTURES["deeppupil"].load(Path(folder), Kind.FACE)
     return [(face.subject, worst_eye_error(face.pupils, pupils_of(model([face.image])[0])) or 0) for face in tested]
 

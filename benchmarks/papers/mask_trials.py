@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from benchmarks.papers.study import frames_of
 from benchmarks.truth import unseen_subjects
-from ml.config import Course, Recipe
+from ml.config import OptimizerConfig, TrainConfig
 from ml.geometry.centres import Estimator
 from ml.geometry.masks import enclosed_pixels
 from ml.geometry.window import to_cells
@@ -103,8 +103,8 @@ def covered_eyes(seeds: range, wobble: float = 0.04) -> list[Example]:
     return [eye for seed in seeds if covered_share(eye := covered_eye(seed, wobble)) <= _MOST_COVERED]
 
 
-def teach(learner: MaskLearner, data: Data, recipe: Recipe, steps: int, seed: int = 0) -> nn.Module:
-    fit(learner, data.taught, recipe, Course(Kind.EYE, steps, seed))
+def teach(learner: MaskLearner, data: Data, recipe: OptimizerConfig, steps: int, seed: int = 0) -> nn.Module:
+    fit(learner, data.taught, recipe, TrainConfig(Kind.EYE, steps, seed))
     return learner.network
 
 

@@ -12,13 +12,13 @@ import numpy as np
 
 from benchmarks.papers.study import Labelled, frames_of, print_table, run_all, study_arguments, with_interval
 from benchmarks.truth import unseen_subjects
-from ml.config import Course
-from ml.data.samples import Lesson
+from ml.config import TrainConfig
+from ml.data.samples import Sample
 from ml.inference.prediction import predict_stream
 from ml.metrics.scores import GOOD_ERROR, compare_areas
 from ml.models.registry import ARCHITECTURES
 from ml.pupil import Eye, Kind
-from ml.recipes.calibrated import school
+from ml.recipes.calibrated import train_and_calibrate
 
 _MODEL = "resdensedilate"
 Scores = list[tuple[str, float, float]]  # each frame's subject, error and overlap
@@ -38,10 +38,10 @@ def main() -> None:
 
 
 def _fold(frames: Sequence[Labelled], held_out: Sequence[str], steps: int) -> Scores:
-    lessons = [Lesson(f.image.view, f.pupils, f.subject, i) for i, f in enumerate(frames) if f.subject not in held_out]
+    samples = [Sample(f.image.view, f.pupils, f.subject, i) for i, f in enumerate(frames) if f.subject not in held_out]
     tested = [frame for frame in frames if frame.subject in held_out and frame.pupils[Eye.ONLY].contour]
     with tempfile.TemporaryDirectory() as folder:
-        school(ARCHITECTURES[_MODEL], lessons, Path(folder), Course(Kind.EYE, steps))
+        train_and_calibrate(ARCHITECTURES[_MODEL], samples, Path(folder), TrainConfig(Kind.EYE, steps))
         model = ARCHITECTURES[_MODEL].load(Path(folder), Kind.EYE)
     return [
         (frame.subject, *compared)

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from benchmarks.papers.deeppupil import Errors, at_random, open_eyed, print_errors
 from benchmarks.papers.study import Labelled, frames_of, run_all, study_arguments
-from ml.config import Course
+from ml.config import TrainConfig
 from ml.data.samples import eye_example
 from ml.inference.faces import find_eyes_by_cascade
 from ml.metrics.scores import worst_eye_error
@@ -42,7 +42,7 @@ def _errors(stages: int, taught: Sequence[Labelled], tested: Sequence[Labelled],
     ]
     settings = replace(PRESETS["default"], stages=stages, rehearsed=False)
     with tempfile.TemporaryDirectory() as folder:
-        train(examples, Path(folder), Course(Kind.FACE, steps), settings)
+        train(examples, Path(folder), TrainConfig(Kind.FACE, steps), settings)
         model = predictor.load(Path(folder), Kind.FACE)
     errors = []
     for face in tested:

@@ -13,7 +13,7 @@ import torch
 
 from benchmarks.papers.mask_trials import MASK_ALONE, covered_eyes
 from benchmarks.papers.study import print_table
-from ml.config import STARTERS, Course
+from ml.config import STARTERS, TrainConfig
 from ml.data.samples import eye_example
 from ml.inference.prediction import Proposer, predict_stream
 from ml.models.completion import Completed
@@ -41,7 +41,7 @@ def _eyes(stages: int) -> list[object]:
         example for image, labels in faces for eye in labels if (example := eye_example(image, labels, eye, find_eyes))
     ]
     with tempfile.TemporaryDirectory() as folder:
-        train.train(examples, Path(folder), Course(Kind.FACE, 20), replace(PRESETS["default"], stages=stages))
+        train.train(examples, Path(folder), TrainConfig(Kind.FACE, 20), replace(PRESETS["default"], stages=stages))
         model, weights = predictor.load(Path(folder), Kind.FACE), train.load(Path(folder), Kind.FACE).parameters()
     frame, fast = faces[0][0], ARCHITECTURES[DEFAULT_MODEL].load(STARTERS / Kind.FACE, Kind.FACE)
     regions = fast.find_eyes(frame)
@@ -66,14 +66,19 @@ class _Alone(Completed):
 def _steps() -> list[object]:
     """Steps take turns with and without the loss, once there are contours, so both meet the same machine."""
     examples, learner = covered_eyes(range(200)), MaskLearner(MASK_ALONE)
-    fit(learner, examples, MASK_ALONE.recipe, Course(Kind.EYE, 60))
+    fit(learner, examples, MASK_ALONE.recipe, TrainConfig(Kind.EYE, 60))
     starts: list[float] = []
 
     def take_turns(_: float) -> None:
         learner.settings = replace(MASK_ALONE, centring_from=0) if len(starts) % 2 else MASK_ALONE
         starts.append(time.perf_counter())
 
-    fit(learner, examples, replace(MASK_ALONE.recipe, learning_rate=2e-4), Course(Kind.EYE, 61, progress=take_turns))
+    fit(
+        learner,
+        examples,
+        replace(MASK_ALONE.recipe, learning_rate=2e-4),
+        TrainConfig(Kind.EYE, 61, progress=take_turns),
+    )
     plain, centring = 1000 * np.median(np.diff(starts).reshape(-1, 2), axis=0)
     return [f"{plain:.0f} ms", f"{centring:.0f} ms", f"{100 * (centring / plain - 1):.1f}%"]
 

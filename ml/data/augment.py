@@ -11,7 +11,7 @@ from ml.geometry.window import Window
 from ml.pupil import Array, Example
 
 
-def shake(window: Window, rng: np.random.Generator, shift: float, zoom: float) -> Window:
+def random_affine(window: Window, rng: np.random.Generator, shift: float, zoom: float) -> Window:
     """`shift` is a standard deviation in window units, `zoom` one of the side's logarithm."""
     dx, dy, size, turn, stretch = np.clip(rng.standard_normal(5), -2.2, 2.2).tolist()
     return Window(
@@ -23,20 +23,20 @@ def shake(window: Window, rng: np.random.Generator, shift: float, zoom: float) -
     )
 
 
-def shake_view(example: Example, rng: np.random.Generator, zoom_out: float = 1) -> Window:
+def random_affine_view(example: Example, rng: np.random.Generator, zoom_out: float = 1) -> Window:
     """The whole eye, as a camera or the face finder might have framed it."""
     view = Window.around(example.image)
     view = replace(view, side=zoom_out * (view.side - 2 * example.margin))
-    return shake(view, rng, 0.075 if example.margin else 0.05, 0.14)
+    return random_affine(view, rng, 0.075 if example.margin else 0.05, 0.14)
 
 
-def relit_views(images: Iterable[Array], windows: Iterable[Window], size: int, rng: np.random.Generator) -> Array:
+def jittered_views(images: Iterable[Array], windows: Iterable[Window], size: int, rng: np.random.Generator) -> Array:
     """A network's input."""
-    views = [relight(window.cut(image, size), rng) for image, window in zip(images, windows, strict=True)]
+    views = [photometric_jitter(window.cut(image, size), rng) for image, window in zip(images, windows, strict=True)]
     return np.stack(views)[:, None]
 
 
-def relight(pixels: Array, rng: np.random.Generator) -> Array:
+def photometric_jitter(pixels: Array, rng: np.random.Generator) -> Array:
     low, high, _, _ = cv2.minMaxLoc(pixels)
     pixels = cv2.pow((pixels - low) / max(high - low, 1e-6) + 0.02, math.exp(rng.normal(0, 0.22)))
     light = np.exp(rng.normal(0, 0.15, (3, 3))).astype(np.float32)

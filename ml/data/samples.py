@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from ml.config import NothingToLearnError
-from ml.inference.calibration import Habit
-from ml.inference.faces import Finder, region_around, region_side
+from ml.inference.calibration import Calibration
+from ml.inference.faces import FaceDetector, region_around, region_side
 from ml.pupil import Array, Example, Eye, Pupil
 
 _MARGIN = 0.4  # of a region's side
@@ -13,7 +13,7 @@ _CACHE_BYTES = 1_000_000_000  # Past this, frames are decoded each time they are
 
 
 @dataclass(frozen=True, slots=True)
-class Lesson:
+class Sample:
     read: Callable[[], Array]
     pupils: Mapping[Eye, Pupil]
     subject: str | None
@@ -21,11 +21,11 @@ class Lesson:
     accepted: frozenset[Eye] = frozenset()  # whose label is a proposal that nobody touched
 
 
-class Examples(Sequence[Example]):
-    def __init__(self, lessons: Iterable[Lesson], habit: Habit, find_eyes: Finder) -> None:
-        """Mirrored, the `habit`'s offset would be noise, so it is taken out of the labels."""
-        self._habit, self._find_eyes = habit, find_eyes
-        self._eyes = [(lesson, eye) for lesson in lessons for eye in lesson.pupils]
+class EyeDataset(Sequence[Example]):
+    def __init__(self, samples: Iterable[Sample], calibration: Calibration, find_eyes: FaceDetector) -> None:
+        """Mirrored, the `calibration`'s offset would be noise, so it is taken out of the labels."""
+        self._calibration, self._find_eyes = calibration, find_eyes
+        self._eyes = [(sample, eye) for sample in samples for eye in sample.pupils]
         self._cache: dict[int, Example | None] = {}
         self._cached_bytes = 0
 
@@ -44,9 +44,9 @@ class Examples(Sequence[Example]):
     def _example(self, index: int) -> Example | None:
         if index in self._cache:
             return self._cache[index]
-        lesson, eye = self._eyes[index]
-        frame, pupils = lesson.read(), lesson.pupils
-        if any(offset := self._habit.offset_on(frame)):
+        sample, eye = self._eyes[index]
+        frame, pupils = sample.read(), sample.pupils
+        if any(offset := self._calibration.offset_on(frame)):
             pupils = {side: pupil.moved(-offset[0], -offset[1]) for side, pupil in pupils.items()}
         example = Example(frame, pupils[eye]) if eye == Eye.ONLY else eye_example(frame, pupils, eye, self._find_eyes)
         if self._cached_bytes < _CACHE_BYTES:
@@ -55,7 +55,7 @@ class Examples(Sequence[Example]):
         return example
 
 
-def eye_example(frame: Array, labels: Mapping[Eye, Pupil], eye: Eye, find_eyes: Finder) -> Example | None:
+def eye_example(frame: Array, labels: Mapping[Eye, Pupil], eye: Eye, find_eyes: FaceDetector) -> Example | None:
     """One labelled eye, cut as a finder would cut it. None if neither labels nor detector place it."""
     pupil, centres = labels[eye], [label.centre for label in labels.values() if label.centre]
     if not (pupil.centre and len(centres) == 2):

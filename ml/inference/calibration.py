@@ -19,7 +19,7 @@ _PRIOR = np.array([6.0, 2.0])  # how firmly the slope is held at 1 and the bias 
 
 
 @dataclass(frozen=True)
-class Habit:
+class Calibration:
     offset: tuple[float, float] = (0, 0)  # pixels
     frame_side: float = 0  # of the frames that it was measured on; another camera's may need another
     edge_share: float = 0  # how far a shape is moved from the network's answer to the image's edge
@@ -36,12 +36,12 @@ class Habit:
         return round(0.5 + 0.5 * math.tanh((self.slope * _logit(confidence) + self.bias) / 2), 3)
 
 
-def read_habit(folder: Path) -> Habit:
-    return read_settings(folder, Habit, _FILE) if (folder / _FILE).exists() else Habit()
+def read_calibration(folder: Path) -> Calibration:
+    return read_settings(folder, Calibration, _FILE) if (folder / _FILE).exists() else Calibration()
 
 
-def write_habit(folder: Path, habit: Habit) -> None:
-    write_settings(folder, habit, _FILE)
+def write_calibration(folder: Path, calibration: Calibration) -> None:
+    write_settings(folder, calibration, _FILE)
 
 
 def steady_offset(misses: Array) -> tuple[float, float]:

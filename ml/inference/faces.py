@@ -32,7 +32,7 @@ class Region:
     top: int
 
 
-Finder = Callable[[Array], dict[Eye, Region]]
+FaceDetector = Callable[[Array], dict[Eye, Region]]
 
 
 def find_eyes_by_cascade(frame: Array) -> dict[Eye, Region]:

@@ -6,8 +6,8 @@ from itertools import islice
 from typing import Protocol, TypeVar
 
 from ml.geometry.subpixel import refine
-from ml.inference.calibration import Habit
-from ml.inference.faces import Finder, Region, region_around
+from ml.inference.calibration import Calibration
+from ml.inference.faces import FaceDetector, Region, region_around
 from ml.parallel import in_order
 from ml.pupil import Array, Eye, Kind, Point, Prediction, Pupil, State
 
@@ -29,8 +29,8 @@ class EyeModel(Protocol):
 class Proposer:
     kind: Kind
     eyes: EyeModel
-    find_eyes: Finder
-    habit: Habit
+    find_eyes: FaceDetector
+    calibration: Calibration
 
     def __call__(self, frames: Iterable[Array]) -> list[Proposal]:
         """Takes grey frames of any depth. One in which no face is found gets an empty proposal."""
@@ -61,7 +61,7 @@ class Proposer:
         return self._finished([region], [pupil])[0].moved(*self._origin(frame, region)).rounded()
 
     def _origin(self, frame: Array, region: Region) -> Point:
-        dx, dy = self.habit.offset_on(frame)
+        dx, dy = self.calibration.offset_on(frame)
         return Point(region.left + dx, region.top + dy)
 
     def _fill(self, waiting: Sequence[tuple[Proposal, Eye, Region, Point]]) -> None:
@@ -69,7 +69,7 @@ class Proposer:
         found = self.eyes([region.image for region in regions]) if regions else []
         pupils = self._finished(regions, [prediction.pupil for prediction in found])
         for (proposal, eye, _, origin), pupil, prediction in zip(waiting, pupils, found, strict=True):
-            confidence = self.habit.calibrated(prediction.confidence or 0)
+            confidence = self.calibration.calibrated(prediction.confidence or 0)
             proposal[eye] = Prediction(pupil.moved(*origin).rounded(), confidence, prediction.state_chance)
 
     def _finished(self, regions: Sequence[Region], pupils: Sequence[Pupil]) -> list[Pupil]:
@@ -77,7 +77,7 @@ class Proposer:
         if self.kind == Kind.FACE:
             return [Pupil(pupil.state, pupil.centre) for pupil in pupils]
         shown = [pupil if pupil.state == State.OPEN else Pupil(pupil.state) for pupil in pupils]
-        return refine([region.image for region in regions], shown, self.habit.edge_share)
+        return refine([region.image for region in regions], shown, self.calibration.edge_share)
 
 
 def predict_stream(

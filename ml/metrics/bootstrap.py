@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from ml.metrics.scores import Outcome, from_sums, sums
+from ml.metrics.scores import FrameScore, from_sums, sums
 from ml.pupil import Array, State
 
 Interval = tuple[float, float]
@@ -16,7 +16,7 @@ _SKETCHED = 32  # errors that stand for all of a subject's
 _AREAS, _STATES = 0, slice(4, 4 + len(State))  # where `sums` counts the labels with an area, and those of each state
 
 
-def intervals(subjects: Sequence[Sequence[Outcome]]) -> dict[str, Interval]:
+def intervals(subjects: Sequence[Sequence[FrameScore]]) -> dict[str, Interval]:
     """For each metric that enough subjects support."""
     totals, weights = np.array([sums(outcomes) for outcomes in subjects]), _draws(len(subjects))
     found = {metric: _middle(values) for metric, values in _drawn(totals, weights).items()}
@@ -37,7 +37,7 @@ def differences(own: Mapping[str, Array], other: Mapping[str, Array]) -> dict[st
     return {metric: _middle(first[metric] - second[metric]) for metric in first if metric in second}
 
 
-def sketch(outcomes: Sequence[Outcome]) -> Array:
+def sketch(outcomes: Sequence[FrameScore]) -> Array:
     """A subject's errors in order, or evenly spaced ones of them if they are many."""
     errors = _errors(outcomes)
     return errors if len(errors) <= _SKETCHED else np.quantile(errors, (np.arange(_SKETCHED) + 0.5) / _SKETCHED)
@@ -66,7 +66,7 @@ def _drawn(totals: Array, weights: Array) -> dict[str, Array]:
     return {metric: values for metric, values in drawn.items() if _is_supported(each[metric])}
 
 
-def _errors(outcomes: Sequence[Outcome]) -> Array:
+def _errors(outcomes: Sequence[FrameScore]) -> Array:
     return np.sort([error for outcome in outcomes for error, _ in outcome.areas])
 
 

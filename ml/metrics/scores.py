@@ -20,7 +20,7 @@ Eyes = Mapping[Eye, Pupil]
 
 
 @dataclass(frozen=True, slots=True)
-class Outcome:
+class FrameScore:
     """How one frame's predictions compare with its labels."""
 
     rows: int
@@ -38,10 +38,10 @@ class Outcome:
 
 def score(frames: Iterable[tuple[Eyes, Eyes]]) -> dict[str, float]:
     """Scores pairs of a frame's labels and predictions."""
-    return summarise([Outcome.of(*frame) for frame in frames])
+    return summarise([FrameScore.of(*frame) for frame in frames])
 
 
-def summarise(outcomes: Sequence[Outcome]) -> dict[str, float]:
+def summarise(outcomes: Sequence[FrameScore]) -> dict[str, float]:
     """A metric that no label supports is left out."""
     scores = {"rows": sum(outcome.rows for outcome in outcomes)} | from_sums(sums(outcomes))
     if errors := [error for outcome in outcomes for error, _ in outcome.areas]:
@@ -49,7 +49,7 @@ def summarise(outcomes: Sequence[Outcome]) -> dict[str, float]:
     return {name: round(float(scores[name]), 3) for name in METRICS if not math.isnan(scores.get(name, math.nan))}
 
 
-def error_curve(outcomes: Sequence[Outcome]) -> list[tuple[float, float]]:
+def error_curve(outcomes: Sequence[FrameScore]) -> list[tuple[float, float]]:
     """The percent of labels within each error up to 25: in percent of the diameter, or on faces between the eyes."""
     errors = [outcome.face_error for outcome in outcomes if outcome.face_error is not None]
     errors = errors or [error for outcome in outcomes for error, _ in outcome.areas]
@@ -58,7 +58,7 @@ def error_curve(outcomes: Sequence[Outcome]) -> list[tuple[float, float]]:
     return list(zip(limits.tolist(), within.round(3).tolist(), strict=True)) if errors else []
 
 
-def sums(outcomes: Sequence[Outcome]) -> Array:
+def sums(outcomes: Sequence[FrameScore]) -> Array:
     """All that the metrics need, the median apart. Those of two sets of frames add up to those of both."""
     errors, overlaps = np.array([area for outcome in outcomes for area in outcome.areas]).reshape(-1, 2).T
     faces = np.array([outcome.face_error for outcome in outcomes if outcome.face_error is not None])

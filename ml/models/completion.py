@@ -12,7 +12,7 @@ from typing import Self
 
 import numpy as np
 
-from ml.config import Course
+from ml.config import TrainConfig
 from ml.inference.prediction import EyeModel
 from ml.metrics.scores import GOOD_ERROR
 from ml.models.fast import predictor as fast_predictor
@@ -24,12 +24,16 @@ _SAVING_SECONDS = 2  # that the largest network takes to write
 
 
 def train_with_fast(
-    train: Callable[[Course], int], examples: Sequence[Example], folder: Path, course: Course, start: Path | None
+    train: Callable[[TrainConfig], int],
+    examples: Sequence[Example],
+    folder: Path,
+    config: TrainConfig,
+    start: Path | None,
 ) -> int:
     from ml.models.fast.train import train as train_fast  # It imports torch.
 
-    taken = train(replace(course.part(0, _OWN_SHARE, _SAVING_SECONDS), steps=course.steps))
-    rest = replace(course.part(_OWN_SHARE, 1), steps=course.steps)
+    taken = train(replace(config.part(0, _OWN_SHARE, _SAVING_SECONDS), steps=config.steps))
+    rest = replace(config.part(_OWN_SHARE, 1), steps=config.steps)
     train_fast(examples, folder / _FAST_FOLDER, rest, start and start / _FAST_FOLDER)
     return taken
 

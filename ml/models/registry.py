@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
-    from ml.config import Course
+    from ml.config import TrainConfig
     from ml.inference.prediction import EyeModel, Proposer
     from ml.pupil import Example, Kind
 
@@ -31,18 +31,20 @@ class Architecture:
         """A few labels are learned in a few steps, and more would only overfit them."""
         return 300 + 2 * labels
 
-    def train(self, examples: "Sequence[Example]", folder: Path, course: "Course", start: Path | None = None) -> int:
+    def train(
+        self, examples: "Sequence[Example]", folder: Path, config: "TrainConfig", start: Path | None = None
+    ) -> int:
         """Returns the steps taken. `start` is a model of the same sort to go on from."""
-        return int(self._part("train").train(examples, folder, course, start))
+        return int(self._part("train").train(examples, folder, config, start))
 
     def load(self, folder: Path, kind: "Kind", gpu: bool = False) -> "Proposer":
-        from ml.inference.calibration import read_habit
+        from ml.inference.calibration import read_calibration
         from ml.inference.faces import find_eyes_by_cascade
         from ml.inference.prediction import Proposer
         from ml.models.face_detector.detector import find_eyes
 
         finder = find_eyes_by_cascade if self.by_cascade else find_eyes
-        return Proposer(kind, self.load_eyes(folder, kind, gpu), finder, read_habit(folder))
+        return Proposer(kind, self.load_eyes(folder, kind, gpu), finder, read_calibration(folder))
 
     def load_eyes(self, folder: Path, kind: "Kind", gpu: bool) -> "EyeModel":
         model: EyeModel = self._part("predictor").load(folder, kind, gpu)
@@ -61,12 +63,14 @@ class PaperArchitecture(Architecture):
     def steps_for(self, labels: int) -> int:
         return 300 + labels
 
-    def train(self, examples: "Sequence[Example]", folder: Path, course: "Course", start: Path | None = None) -> int:
+    def train(
+        self, examples: "Sequence[Example]", folder: Path, config: "TrainConfig", start: Path | None = None
+    ) -> int:
         from ml.models.completion import train_with_fast
 
         train, settings = self._part("train").train, self._part("settings").PRESETS[self.preset]
         return train_with_fast(
-            lambda own: train(examples, folder, own, settings, start), examples, folder, course, start
+            lambda own: train(examples, folder, own, settings, start), examples, folder, config, start
         )
 
     def load_eyes(self, folder: Path, kind: "Kind", gpu: bool) -> "EyeModel":

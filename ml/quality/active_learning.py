@@ -2,28 +2,14 @@
 
 import math
 
-import cv2
-import numpy as np
-
 from ml.inference.prediction import Proposal
 from ml.pupil import Array
 
-_GLANCE = 8  # pixels a side
 _LEAST_DOUBT = 0.04  # even of a sure proposal, so that an unfamiliar frame counts for something
 _NO_FACE_DOUBT = 0.1  # Such a frame is work, but the finder does not learn from it.
 
 
-def glance(frame: Array) -> Array:
-    """A unit vector that is near another where two frames look alike."""
-    step = max(1, min(frame.shape) // 64)
-    small = cv2.resize(
-        frame[::step, ::step].astype(np.float32), (_GLANCE, _GLANCE), interpolation=cv2.INTER_AREA
-    ).ravel()
-    small -= small.mean()
-    return np.asarray(small / (np.linalg.norm(small) + 1e-6))
-
-
-def worth(
+def acquisition_score(
     proposal: Proposal, look: Array, labelled_looks: Array, frames_of_subject: int, labels_of_subject: int
 ) -> float:
     """Highest where the model is unsure, the frame unlike all labelled ones, and its subject little known."""
@@ -32,9 +18,9 @@ def worth(
     return (doubt**2 + _LEAST_DOUBT**2) * novelty / math.sqrt(frames_of_subject * (1 + labels_of_subject))
 
 
-def wait(worth: float, luck: float) -> float:
-    """Sorting by this draws frames at random in proportion to their worth (Efraimidis and Spirakis, 2006).
+def queue_rank(score: float, luck: float) -> float:
+    """Sorting by this draws frames at random in proportion to their score (Efraimidis and Spirakis, 2006).
 
-    Strictly by worth, the queue would begin with fifty neighbours from one hard stretch. `luck` is uniform in [0, 1).
+    Strictly by score, the queue would begin with fifty neighbours from one hard stretch. `luck` is uniform in [0, 1).
     """
-    return -math.log1p(-luck) / worth
+    return -math.log1p(-luck) / score

@@ -2,67 +2,52 @@
 
 from collections.abc import Iterable, Iterator
 
-import cv2
 import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from ml.pupil import Array
 
-Pairs = tuple[Array, Array, Array]  # two indices, the lower first, and their likeness
+Pairs = tuple[Array, Array, Array]  # two indices, the lower first, and their similarity
 
 ALIKE = 0.92  # Copies of one frame are above it, and frames of two people below.
-SAME_SITTING = 0.89  # For folds, where joining two people does no harm.
+SAME_SESSION = 0.89  # For folds, where joining two people does no harm.
 SAME_PICTURE = 0.985  # Above it, the pupil has seldom moved.
 _MOVED = 0.15  # diameters
-_SIDE = 20
-SIGNATURE_LENGTH = _SIDE**2
 _ALL_BUT_SAME = 0.98
 _AS_ALIKE = 0.004
 _LINKS = 6
-_BLUR = 1.75  # cells; what is broader is lighting, and is taken out
 _CELL = 400  # frames, on average, in a region of look-alikes
 _REGIONS = 3  # that each frame is looked for in
 _BLOCK = 4_000_000  # likenesses at a time
 
 
-def signature(frame: Array) -> Array:
-    """A unit vector, or nothing but zeros for a blank frame. The product of two is their likeness."""
-    small = cv2.resize(frame.astype(np.float32), (_SIDE, _SIDE), interpolation=cv2.INTER_AREA)
-    if np.ptp(small) <= 1e-4 * np.abs(small).max():
-        return np.zeros(SIGNATURE_LENGTH, np.float16)
-    detail = small - cv2.GaussianBlur(small, (0, 0), _BLUR)
-    # Evening out the contrast keeps one dark pupil from making all eyes alike.
-    detail /= np.sqrt(cv2.GaussianBlur(detail**2, (0, 0), 2 * _BLUR) + 0.3 * np.mean(detail**2))
-    return np.asarray(detail.ravel() / np.linalg.norm(detail), np.float16)
-
-
-def alike_pairs(signatures: Array, least: float = ALIKE) -> Iterator[Pairs]:
+def similar_pairs(embeddings: Array, least: float = ALIKE) -> Iterator[Pairs]:
     """Some come more than once. Only frames of one region are compared, so time grows about as their number does."""
-    for own, members, likeness in _blocks(signatures):
-        first, second = np.nonzero((likeness >= least) & (own[:, None] < members))
-        yield own[first], members[second], likeness[first, second]
+    for own, members, similarity in _blocks(embeddings):
+        first, second = np.nonzero((similarity >= least) & (own[:, None] < members))
+        yield own[first], members[second], similarity[first, second]
 
 
-def nearest(signatures: Array, count: int, least: float) -> tuple[Array, Array]:
-    """For each frame, up to `count` others that are most like it and their likeness; -1 and 0 where there are fewer."""
-    found, likeness = np.full((len(signatures), count), -1), np.zeros((len(signatures), count), np.float32)
-    for own, members, block in _blocks(signatures):
+def nearest(embeddings: Array, count: int, least: float) -> tuple[Array, Array]:
+    """Return the `count` frames most like each frame, and their similarities; -1 and 0 where there are fewer."""
+    found, similarity = np.full((len(embeddings), count), -1), np.zeros((len(embeddings), count), np.float32)
+    for own, members, block in _blocks(embeddings):
         lines = np.arange(len(own))
         for _ in range(count):
             best = block.argmax(axis=1)
             value, block[lines, best] = block[lines, best], 0
-            weakest, is_known = likeness[own].argmin(axis=1), (found[own] == members[best, None]).any(axis=1)
-            is_new = (value > np.maximum(least, likeness[own, weakest])) & ~is_known
+            weakest, is_known = similarity[own].argmin(axis=1), (found[own] == members[best, None]).any(axis=1)
+            is_new = (value > np.maximum(least, similarity[own, weakest])) & ~is_known
             places = own[is_new], weakest[is_new]
-            found[places], likeness[places] = members[best[is_new]], value[is_new]
-    return found, likeness
+            found[places], similarity[places] = members[best[is_new]], value[is_new]
+    return found, similarity
 
 
-def _blocks(signatures: Array) -> Iterator[tuple[Array, Array, Array]]:
-    """Some frames of a region, all its frames, and the likeness of each to each; 0 to itself."""
-    for members in _regions(signatures):
-        vectors, rows = signatures[members].astype(np.float32), max(1, _BLOCK // len(members))
+def _blocks(embeddings: Array) -> Iterator[tuple[Array, Array, Array]]:
+    """Some frames of a region, all its frames, and the similarity of each to each; 0 to itself."""
+    for members in _regions(embeddings):
+        vectors, rows = embeddings[members].astype(np.float32), max(1, _BLOCK // len(members))
         for start in range(0, len(members), rows):
             block = vectors[start : start + rows] @ vectors.T
             np.fill_diagonal(block[:, start:], 0)
@@ -82,46 +67,48 @@ def joined(count: int, links: Iterable[tuple[Array, Array]]) -> Array:
     return lowest
 
 
-def twin_groups(signatures: Array, same: Array, pupils: Array) -> Array:
+def duplicate_groups(embeddings: Array, same: Array, pupils: Array) -> Array:
     """For each frame, its group's first. `same` gives each a frame that is known to be the same picture.
 
     A frame joins those most like it, not all that are alike, or a whole recording would chain into one group.
     From a camera that stands still all frames are alike, so `pupils` parts them: x, y and the diameter, in widths of
     the frame, or NaN.
     """
-    others, likeness = nearest(signatures, _LINKS, ALIKE)
-    is_link = (others >= 0) & (likeness >= np.minimum(likeness.max(axis=1, keepdims=True) - _AS_ALIKE, _ALL_BUT_SAME))
+    others, similarity = nearest(embeddings, _LINKS, ALIKE)
+    is_link = (others >= 0) & (
+        similarity >= np.minimum(similarity.max(axis=1, keepdims=True) - _AS_ALIKE, _ALL_BUT_SAME)
+    )
     gaps = np.linalg.norm(pupils[others, :2] - pupils[:, None, :2], axis=2)
-    is_link &= (likeness >= SAME_PICTURE) | ~(gaps > _MOVED * np.fmax(pupils[others, 2], pupils[:, None, 2]))
+    is_link &= (similarity >= SAME_PICTURE) | ~(gaps > _MOVED * np.fmax(pupils[others, 2], pupils[:, None, 2]))
     return joined(len(same), [(np.arange(len(same)), same), (np.nonzero(is_link)[0], others[is_link])])
 
 
-def most_different(signatures: Array, count: int) -> list[int]:
+def most_different(embeddings: Array, count: int) -> list[int]:
     """The most usual frame, and then each time the one least like any before it."""
-    vectors = signatures.astype(np.float32)
+    vectors = embeddings.astype(np.float32)
     # A blank frame is like no other, but teaches nothing.
-    likeness = np.where(vectors.any(axis=1), -9, 9).astype(np.float32)
+    similarity = np.where(vectors.any(axis=1), -9, 9).astype(np.float32)
     picked = [int((vectors @ vectors.mean(axis=0)).argmax())]
     while len(picked) < min(count, len(vectors)):
-        likeness = np.maximum(likeness, vectors @ vectors[picked[-1]])
-        likeness[picked[-1]] = np.inf
-        picked.append(int(likeness.argmin()))
+        similarity = np.maximum(similarity, vectors @ vectors[picked[-1]])
+        similarity[picked[-1]] = np.inf
+        picked.append(int(similarity.argmin()))
     return picked
 
 
-def _regions(signatures: Array) -> list[Array]:
-    """Overlapping clusters, by k-means on a sample."""
-    usable = np.flatnonzero(signatures.any(axis=1))
+def _regions(embeddings: Array) -> list[Array]:
+    """Overlapping clusters, by k-means on a subset."""
+    usable = np.flatnonzero(embeddings.any(axis=1))
     if (count := len(usable) // _CELL) <= 2 * _REGIONS:
         return [usable] if len(usable) else []
-    sample = signatures[np.random.default_rng(0).choice(usable, 40 * count, replace=False)].astype(np.float32)
-    centres = sample[:count].copy()
+    subset = embeddings[np.random.default_rng(0).choice(usable, 40 * count, replace=False)].astype(np.float32)
+    centres = subset[:count].copy()
     for _ in range(6):
-        np.add.at(centres, (sample @ centres.T).argmax(axis=1), sample)
+        np.add.at(centres, (subset @ centres.T).argmax(axis=1), subset)
         centres /= np.linalg.norm(centres, axis=1, keepdims=True)
     homes = np.concatenate(
         [
-            np.argpartition(signatures[some].astype(np.float32) @ centres.T, -_REGIONS)[:, -_REGIONS:].copy()
+            np.argpartition(embeddings[some].astype(np.float32) @ centres.T, -_REGIONS)[:, -_REGIONS:].copy()
             for some in np.array_split(usable, count)
         ]
     ).ravel()

@@ -19,7 +19,7 @@ _PRIOR = 0.01  # odds of each sort of fault, before any evidence
 _PLAIN = 30.0  # odds, for a label that contradicts itself
 _COPIED = 30  # times likelier to be wrong, if it is exactly its neighbour's and the model sees a change
 _NEAR_IN_TIME = 3  # frames
-_FEW = 30  # labels, at which a subject's own habit counts as much as the dataset's
+_FEW = 30  # labels, at which a subject's own calibration counts as much as the dataset's
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,7 +29,7 @@ class Case:
     guesses: Mapping[Eye, Prediction]  # of a model that has not seen the subject
     width: int
     moment: tuple[str, int] | None = None  # in a video
-    alike: Sequence[tuple[int, float]] = field(default_factory=list)  # other cases, with their likeness
+    alike: Sequence[tuple[int, float]] = field(default_factory=list)  # other cases, with their similarity
 
 
 class Doubt(NamedTuple):
@@ -136,8 +136,8 @@ def _states(cases: Sequence[Case]) -> Iterator[tuple[int, Doubt]]:
             against = math.log(sure / (1 - sure)) * (-1 if guess.pupil.state == label.state else 1)
             beside = [(other, 0.9) for other in (place - 1, place + 1) if 0 <= other < len(cases)]
             votes = [
-                (min(max((likeness - 0.7) / 0.25, 0), 1), -1 if theirs.state == label.state else 1)
-                for other, likeness in (*case.alike, *beside)
+                (min(max((similarity - 0.7) / 0.25, 0), 1), -1 if theirs.state == label.state else 1)
+                for other, similarity in (*case.alike, *beside)
                 if cases[other].subject == case.subject and (theirs := cases[other].labels.get(eye)) and theirs.state
             ]
             others = sum(weight * vote for weight, vote in votes) / (1 + sum(weight for weight, _ in votes))
@@ -204,7 +204,7 @@ def _jumps(cases: Sequence[Case]) -> Iterator[tuple[int, Doubt]]:
 
 def _twins(cases: Sequence[Case]) -> Iterator[tuple[int, Doubt]]:
     for place, case in enumerate(cases):
-        for other in (cases[each] for each, likeness in case.alike if likeness >= SAME_PICTURE):
+        for other in (cases[each] for each, similarity in case.alike if similarity >= SAME_PICTURE):
             scale = case.width / other.width
             theirs = {eye: Pupil(each.state, each.place()).resized(scale, scale) for eye, each in other.labels.items()}
             states = any(

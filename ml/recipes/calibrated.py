@@ -9,10 +9,10 @@ from pathlib import Path
 
 import numpy as np
 
-from ml.config import STARTERS, Course
-from ml.data.samples import Examples, Lesson
+from ml.config import STARTERS, TrainConfig
+from ml.data.samples import EyeDataset, Sample
 from ml.data.splits import hold_out
-from ml.inference.calibration import Habit, platt_scaling, steady_offset, write_habit
+from ml.inference.calibration import Calibration, platt_scaling, steady_offset, write_calibration
 from ml.inference.prediction import Proposal, Proposer, predict_stream, pupils_of
 from ml.metrics.matching import are_right
 from ml.metrics.scores import GOOD_ERROR, relative_errors
@@ -27,36 +27,42 @@ _MOST_TRIED, _MOST_SURVEYED = 400, 100  # frames: held out, and trained on
 _TRYING_SECONDS = 0.02  # for each of those, kept back from a time limit
 
 
-def school(
-    architecture: Architecture, lessons: Sequence[Lesson], folder: Path, course: Course, known: Collection[int] = ()
-) -> tuple[int, list[Lesson]]:
-    """Returns the steps taken, and the lessons held out for the model's trial: if possible, none `known` to its rival.
+def train_and_calibrate(
+    architecture: Architecture,
+    samples: Sequence[Sample],
+    folder: Path,
+    config: TrainConfig,
+    known: Collection[int] = (),
+) -> tuple[int, list[Sample]]:
+    """Train a model. Return the steps taken, and the validation samples: if possible, none `known` to the incumbent.
 
     The model then goes on to learn those too, or the corrections of a held-out subject would never be put to use.
     """
-    held, too_near = hold_out([lesson.subject for lesson in lessons], [lesson.time for lesson in lessons], known)
-    taught = [lesson for i, lesson in enumerate(lessons) if i not in held and i not in too_near]
-    tried = _some([lessons[i] for i in sorted(held)], _MOST_TRIED)
-    # Accepted labels count too: corrections alone would pass a model's occasional slip off as the lab's habit.
+    held, too_near = hold_out([sample.subject for sample in samples], [sample.time for sample in samples], known)
+    taught = [sample for i, sample in enumerate(samples) if i not in held and i not in too_near]
+    tried = _some([samples[i] for i in sorted(held)], _MOST_TRIED)
+    # Accepted labels count too: corrections alone would pass a model's occasional slip off as the lab's calibration.
     surveyed = _some([each for each in taught if any(map(Pupil.place, each.pupils.values()))], _MOST_SURVEYED)
-    starter = ARCHITECTURES[DEFAULT_MODEL].load(STARTERS / course.kind, course.kind)
-    sides = [max(lesson.read().shape) for lesson in surveyed]
-    usual = replace(starter.habit, frame_side=statistics.median_low(sides or [0]))
-    surveyed = [lesson for lesson, side in zip(surveyed, sides, strict=True) if usual.suits(side)]
+    starter = ARCHITECTURES[DEFAULT_MODEL].load(STARTERS / config.kind, config.kind)
+    sides = [max(sample.read().shape) for sample in surveyed]
+    usual = replace(starter.calibration, frame_side=statistics.median_low(sides or [0]))
+    surveyed = [sample for sample, side in zip(surveyed, sides, strict=True) if usual.suits(side)]
     usual = replace(usual, offset=steady_offset(_misses(starter, surveyed)))
 
-    course = replace(course, steps=min(course.steps, architecture.steps_for(sum(len(each.pupils) for each in lessons))))
+    config = replace(config, steps=min(config.steps, architecture.steps_for(sum(len(each.pupils) for each in samples))))
     goes_on = bool(held) and architecture.goes_on
     trial, share = (folder / _TRIAL, _TRIAL_SHARE) if goes_on else (folder, 1.0)
 
     steps = architecture.train(
-        Examples(taught, usual, find_eyes), trial, course.part(0, share, _TRYING_SECONDS * len(tried + surveyed))
+        EyeDataset(taught, usual, find_eyes), trial, config.part(0, share, _TRYING_SECONDS * len(tried + surveyed))
     )
-    (trial / _TAUGHT_FILE).write_text(json.dumps([lesson.time for lesson in taught]))
-    write_habit(trial, habit := _learn_habit(architecture.load(trial, course.kind, gpu=True), usual, surveyed, tried))
+    (trial / _TAUGHT_FILE).write_text(json.dumps([sample.time for sample in taught]))
+    write_calibration(
+        trial, calibration := _fit_calibration(architecture.load(trial, config.kind, gpu=True), usual, surveyed, tried)
+    )
     if goes_on:
-        steps += architecture.train(Examples(lessons, usual, find_eyes), folder, course.part(share, 1), start=trial)
-        write_habit(folder, habit)
+        steps += architecture.train(EyeDataset(samples, usual, find_eyes), folder, config.part(share, 1), start=trial)
+        write_calibration(folder, calibration)
         for weights in trial.rglob("*.safetensors"):  # A trial is only ever run, and from its ONNX.
             weights.unlink()
     return steps, tried
@@ -69,43 +75,45 @@ def forget_trial(folder: Path) -> None:
 
 
 def trial_of(folder: Path) -> tuple[Path, set[int] | None]:
-    """A model as it was tried, and the `time` of each lesson that it had seen by then; None if that is not known."""
+    """A model as it was tried, and the `time` of each sample that it had seen by then; None if that is not known."""
     trial = folder / _TRIAL if (folder / _TRIAL).is_dir() else folder
     return trial, set(json.loads((trial / _TAUGHT_FILE).read_text())) if (trial / _TAUGHT_FILE).exists() else None
 
 
-def answers(model: Proposer, lessons: Sequence[Lesson]) -> list[Proposal]:
-    return [proposal for _, proposal in predict_stream(model, lessons, lambda lesson: lesson.read(), cores=1)]
+def predict_samples(model: Proposer, samples: Sequence[Sample]) -> list[Proposal]:
+    return [proposal for _, proposal in predict_stream(model, samples, lambda sample: sample.read(), cores=1)]
 
 
-def _misses(model: Proposer, lessons: Sequence[Lesson]) -> Array:
+def _misses(model: Proposer, samples: Sequence[Sample]) -> Array:
     """Label minus answer in pixels, where the answer is about right."""
     found = []
-    for lesson, guesses in zip(lessons, map(pupils_of, answers(model, lessons)), strict=True):
-        for eye, error in relative_errors(lesson.pupils, guesses).items():
-            if error < 2 * GOOD_ERROR and (label := lesson.pupils[eye].place()) and (guess := guesses[eye].centre):
+    for sample, guesses in zip(samples, map(pupils_of, predict_samples(model, samples)), strict=True):
+        for eye, error in relative_errors(sample.pupils, guesses).items():
+            if error < 2 * GOOD_ERROR and (label := sample.pupils[eye].place()) and (guess := guesses[eye].centre):
                 found.append((label.x - guess.x, label.y - guess.y))
     return np.array(found).reshape(-1, 2)
 
 
-def _learn_habit(model: Proposer, usual: Habit, surveyed: Sequence[Lesson], tried: Sequence[Lesson]) -> Habit:
-    def fitted(edge_share: float) -> tuple[float, Habit]:
-        misses = _misses(replace(model, habit=Habit(edge_share=edge_share)), surveyed)
+def _fit_calibration(
+    model: Proposer, usual: Calibration, surveyed: Sequence[Sample], tried: Sequence[Sample]
+) -> Calibration:
+    def fitted(edge_share: float) -> tuple[float, Calibration]:
+        misses = _misses(replace(model, calibration=Calibration(edge_share=edge_share)), surveyed)
         offset = steady_offset(misses)
         scatter = np.median(np.hypot(*(misses - offset).T)) if len(misses) else 0
         # The network knows these very frames, so it must win clearly to do without the edge.
         return float(scatter) * (0.8 if edge_share else 1), replace(usual, offset=offset, edge_share=edge_share)
 
-    _, habit = min(map(fitted, sorted({usual.edge_share, 0}, reverse=True)), key=lambda pair: pair[0])
+    _, calibration = min(map(fitted, sorted({usual.edge_share, 0}, reverse=True)), key=lambda pair: pair[0])
     outcomes = [
         (proposal[eye].confidence or 0, right)
-        for lesson, proposal in zip(tried, answers(replace(model, habit=habit), tried), strict=True)
-        for eye, right in are_right(lesson.pupils, pupils_of(proposal)).items()
+        for sample, proposal in zip(tried, predict_samples(replace(model, calibration=calibration), tried), strict=True)
+        for eye, right in are_right(sample.pupils, pupils_of(proposal)).items()
         if eye in proposal
     ]
     slope, bias = platt_scaling([confidence for confidence, _ in outcomes], [right for _, right in outcomes])
-    return replace(habit, slope=slope, bias=bias)
+    return replace(calibration, slope=slope, bias=bias)
 
 
-def _some(lessons: list[Lesson], most: int) -> list[Lesson]:
-    return lessons[:: len(lessons) // most + 1]
+def _some(samples: list[Sample], most: int) -> list[Sample]:
+    return samples[:: len(samples) // most + 1]

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import cache
 from typing import TypeVar
 
-from ml.config import Course
+from ml.config import TrainConfig
 from ml.pupil import Example, Kind
 from ml.synthetic.eyes import random_eye
 from ml.synthetic.faces import random_face_eye
@@ -25,5 +25,5 @@ class Rendered(Sequence[Item]):
         return self._draw(self._seeds[index])
 
 
-def rehearsal(course: Course) -> Sequence[Example]:
-    return Rendered(RENDERERS[course.kind], min(_REHEARSAL_FRAMES, 2 * course.steps))
+def replay(config: TrainConfig) -> Sequence[Example]:
+    return Rendered(RENDERERS[config.kind], min(_REHEARSAL_FRAMES, 2 * config.steps))

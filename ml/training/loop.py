@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ml.config import Course, NothingToLearnError, Recipe
+from ml.config import NothingToLearnError, OptimizerConfig, TrainConfig
 
 Item = TypeVar("Item")
 
@@ -41,24 +41,28 @@ def half_precision(device: torch.device) -> torch.dtype | None:
 
 
 def fit(
-    learner: Learner[Item], examples: Sequence[Item], recipe: Recipe, course: Course, rehearsal: Sequence[Item] = ()
+    learner: Learner[Item],
+    examples: Sequence[Item],
+    recipe: OptimizerConfig,
+    config: TrainConfig,
+    replay: Sequence[Item] = (),
 ) -> int:
     """Returns the steps taken.
 
-    Mixing in `rehearsal` keeps what the labels do not show, such as closed eyes, from being forgotten.
+    Mixing in `replay` keeps what the labels do not show, such as closed eyes, from being forgotten.
     """
-    device, rng = best_device(), np.random.default_rng(course.seed)
+    device, rng = best_device(), np.random.default_rng(config.seed)
     learner.to(device).to(memory_format=torch.channels_last).train()  # type: ignore[call-overload]
     weights = {parameter: _as_stored(parameter.detach()) for parameter in learner.parameters()}
     optimiser, half = _optimiser(list(weights.values()), recipe), half_precision(device)
     scaler = torch.amp.GradScaler(device.type, enabled=half == torch.float16)
-    rehearsed = round(recipe.rehearsed * recipe.batch_size) if rehearsal else 0
-    labelled, remembered = (_epochs(source, learner.learns_from, rng) for source in (examples, rehearsal))
+    rehearsed = round(recipe.rehearsed * recipe.batch_size) if replay else 0
+    labelled, remembered = (_epochs(source, learner.learns_from, rng) for source in (examples, replay))
     start, step = time.monotonic(), 0
-    allowed = max(course.deadline - start, 1e-9)
+    allowed = max(config.deadline - start, 1e-9)
     # A step is not begun if one of the usual length would end past the deadline.
-    while (done := max(step / course.steps, (time.monotonic() - start) * (1 + 1 / max(step, 1)) / allowed)) < 1:
-        course.progress(done)
+    while (done := max(step / config.steps, (time.monotonic() - start) * (1 + 1 / max(step, 1)) / allowed)) < 1:
+        config.progress(done)
         for group in optimiser.param_groups if recipe.annealed else ():
             group["lr"] = recipe.learning_rate * min(done / _WARM_UP + 0.02, 1, (1 - done) / 0.7)
         batch = [*islice(labelled, recipe.batch_size - rehearsed), *islice(remembered, rehearsed)]
@@ -84,7 +88,7 @@ def _as_stored(weight: Tensor) -> Tensor:
     return weight.permute(0, 2, 3, 1) if weight.ndim == 4 else weight
 
 
-def _optimiser(weights: list[Tensor], recipe: Recipe) -> torch.optim.Optimizer:
+def _optimiser(weights: list[Tensor], recipe: OptimizerConfig) -> torch.optim.Optimizer:
     groups = [
         {"params": [w for w in weights if w.ndim > 1], "weight_decay": recipe.weight_decay},
         {"params": [w for w in weights if w.ndim <= 1], "weight_decay": 0.0},

@@ -17,7 +17,7 @@ class Role(StrEnum):
     OWNER = "owner"
 
 
-class Home(Record):
+class DatabaseOwner(Record):
     """In PostgreSQL, one row that says whose database it is. Copies go without it."""
 
     __tablename__ = "homes"
@@ -51,7 +51,7 @@ class Token(Record):
     created_at: Mapped[datetime] = mapped_column(default=now)
 
 
-class Guess(Record):
+class PasswordAttempt(Record):
     """A recent try at a password."""
 
     __tablename__ = "guesses"

@@ -12,9 +12,9 @@ from annotator.label import Source
 from ml.models.registry import DEFAULT_MODEL
 from ml.pupil import Kind, State
 
-TURNS = 2**31
-UNPLACED = 1e29  # A frame that waits longer has no place in the teaching order yet.
-TWIN_DELAY = 1e4  # times as long, a frame waits there if it is not the first of its twins
+SHUFFLE_KEYS = 2**31
+UNRANKED = 1e29  # A frame that waits longer has no place in the teaching order yet.
+DUPLICATE_DELAY = 1e4  # times as long, a frame waits there if it is not the first of its twins
 LEAST_SUSPICION = 0.05  # odds, from which a label is called suspect
 
 
@@ -48,18 +48,24 @@ class Frame(Record):
     __tablename__ = "frames"
     __table_args__ = (
         UniqueConstraint("dataset_id", "path", "index"),
-        Index(None, "dataset_id", "labelled", "turn", "id"),
-        Index(None, "dataset_id", "labelled", "wait", "turn"),
+        Index(None, "dataset_id", "labelled", "shuffle_key", "id"),
+        Index(None, "dataset_id", "labelled", "queue_rank", "shuffle_key"),
         Index(None, "dataset_id", "id"),
         Index(None, "subject_id"),
         # Pages count from these, without reading a row.
         Index("ix_frames_counted", "dataset_id", "left_out", "labelled", "labeller", "reviewed", "errand"),
         partial_index("ix_frames_of_videos", "time IS NOT NULL", "dataset_id", "left_out", "path", "labelled", "time"),
-        partial_index("ix_frames_twins", "twin IS NOT NULL", "dataset_id", "left_out", "twin", "subject_id"),
+        partial_index("ix_frames_twins", "twin IS NOT NULL", "dataset_id", "left_out", "duplicate_group", "subject_id"),
         partial_index("ix_frames_judged", "suspicion IS NOT NULL", "dataset_id", "left_out", "suspicion"),
         partial_index("ix_frames_errands", "errand IS NOT NULL", "dataset_id", "errand", "id"),
         partial_index(
-            "ix_frames_assigned", "assignee_id IS NOT NULL", "dataset_id", "assignee_id", "labelled", "wait", "turn"
+            "ix_frames_assigned",
+            "assignee_id IS NOT NULL",
+            "dataset_id",
+            "assignee_id",
+            "labelled",
+            "queue_rank",
+            "shuffle_key",
         ),
     )
     dataset_id: Mapped[int] = mapped_column(ForeignKey("datasets.id"))
@@ -71,8 +77,8 @@ class Frame(Record):
     height: Mapped[int]
     subject_id: Mapped[int | None] = mapped_column(ForeignKey("subjects.id"))
     attributes: Mapped[dict[str, Any]]
-    turn: Mapped[int]  # its place in the shuffle, below TURNS
-    wait: Mapped[float] = mapped_column(server_default="1e30")  # its place in the teaching order; last until it has one
+    shuffle_key: Mapped[int] = mapped_column("turn", key="shuffle_key")  # below SHUFFLE_KEYS
+    queue_rank: Mapped[float] = mapped_column("wait", key="queue_rank", server_default="1e30")  # by active learning
     labelled: Mapped[bool] = mapped_column(default=False)  # every eye has a label
     left_out: Mapped[bool] = mapped_column(default=False, server_default=false())  # of the queue, training and exports
     doubted: Mapped[bool] = mapped_column(default=False)  # marked wrong on a sheet, so never offered on one again
@@ -91,7 +97,7 @@ class Frame(Record):
     # What curation has found; None until it has looked.
     brightness: Mapped[float | None]
     blur: Mapped[float | None]
-    twin: Mapped[int | None]  # the id of the first frame of its group
+    duplicate_group: Mapped[int | None] = mapped_column("twin", key="duplicate_group")  # the id of its first frame
     disagreement: Mapped[float | None]
     suspicion: Mapped[float | None]  # the odds that its label is wrong
     reason: Mapped[str | None]
@@ -104,15 +110,15 @@ class Frame(Record):
         return f"{self.path}, frame {self.index}" if self.index or self.time is not None else self.path
 
     @property
-    def doubt(self) -> str | None:
+    def suspect_reason(self) -> str | None:
         """Why its label is suspect, if it is."""
         return self.reason if (self.suspicion or 0) >= LEAST_SUSPICION else None
 
 
-class Look(Record):
+class FrameEmbedding(Record):
     __tablename__ = "looks"
     frame_id: Mapped[int] = mapped_column(ForeignKey("frames.id"), unique=True)
-    signature: Mapped[bytes]
+    embedding: Mapped[bytes] = mapped_column("signature", key="embedding")
 
 
 class Lease(Record):

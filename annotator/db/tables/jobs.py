@@ -19,7 +19,7 @@ class JobKind(StrEnum):
     CHANGES = "changes"
     EXPORT = "export"
     FOLD = "fold"
-    SURVEY = "survey"
+    QUALITY_SCAN = "survey"
     EDIT = "edit"
     ERASE = "erase"
 
@@ -59,7 +59,7 @@ class Job(Record):
 
     @property
     def title(self) -> str:
-        return "check" if self.kind == JobKind.SURVEY else self.kind
+        return "check" if self.kind == JobKind.QUALITY_SCAN else self.kind
 
     @property
     def is_active(self) -> bool:

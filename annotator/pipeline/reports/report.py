@@ -17,7 +17,7 @@ from annotator.pipeline.folds import Folds, read_folds
 from annotator.pipeline.params import read_params
 from annotator.pipeline.reports.pages import render
 from annotator.pipeline.reports.scoring import Scored, read_scored, run_of, scores_of, split, states_in
-from annotator.pipeline.reports.summary import Run, Summary, summary_in
+from annotator.pipeline.reports.summary import ResultsSummary, Run, summary_in
 from annotator.versioning.git import all_versions
 from annotator.versioning.snapshots.read import Snapshot
 from annotator.workspace import report_file, results_folder, snapshot_folder
@@ -32,7 +32,7 @@ _WORST_CENTRES, _WORST_STATES = 30, 18
 
 
 @dataclass(frozen=True)
-class Rival:
+class Comparison:
     """Another model's or version's scores, beside those of the first model now."""
 
     title: str
@@ -57,7 +57,7 @@ def write_report(root: Path, name: str) -> str:
             sections[model] = _section(snapshot, folds, scored)
     metrics = [metric for metric in METRICS[1:] if any(metric in run.overall.values for run in summary.runs.values())]
     values = {"name": name, "summary": summary, "metrics": metrics, "params": params}
-    rivals = list(_rivals(root, name, summary))
+    rivals = list(_comparisons(root, name, summary))
     page = render(root, "report.html", sections=sections, rivals=rivals, states=list(State), **values)
     texts = {
         report_file(root, name, "html"): page,
@@ -70,7 +70,7 @@ def write_report(root: Path, name: str) -> str:
     return f"The report is {report_file(Path(), name, 'html')}, and the data card {report_file(Path(), name, 'md')}."
 
 
-def _counted(snapshot: Snapshot, folds: Folds) -> Summary:
+def _counted(snapshot: Snapshot, folds: Folds) -> ResultsSummary:
     frames = snapshot.frames()
     labels = [label for frame in frames for label in frame.labels.values()]
     parts = (part for label in labels for part in ("centre", "ellipse", "contour") if getattr(label.pupil, part))
@@ -80,7 +80,7 @@ def _counted(snapshot: Snapshot, folds: Folds) -> Summary:
         "Shape": Counter(parts),
         "Review": Counter("approved" if label.reviewed else "not reviewed" for label in labels),
     }
-    return Summary(
+    return ResultsSummary(
         kind=snapshot.kind,
         frames=len(frames),
         labels=len(labels),
@@ -124,7 +124,7 @@ def _few_valued(frames: Sequence[LabelledFrame]) -> list[str]:
     return sorted(name for name, values in Counter(name for name, _ in pairs).items() if values <= _MOST_VALUES)
 
 
-def _rivals(root: Path, name: str, now: Summary) -> Iterator[Rival]:
+def _comparisons(root: Path, name: str, now: ResultsSummary) -> Iterator[Comparison]:
     if not now.runs:
         return
     first = next(iter(now.runs.values()))
@@ -134,7 +134,7 @@ def _rivals(root: Path, name: str, now: Summary) -> Iterator[Rival]:
     for title, summary in (("now", now), *islice(earlier, _MOST_VERSIONS)):
         for model, run in summary.runs.items():
             gaps = {} if run is first else _gaps(first, run)
-            yield Rival(f"{model}, {title}", summary.labels, summary.folds, run, gaps)
+            yield Comparison(f"{model}, {title}", summary.labels, summary.folds, run, gaps)
 
 
 def _gaps(first: Run, second: Run) -> dict[str, Interval]:

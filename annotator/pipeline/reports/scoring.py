@@ -12,7 +12,7 @@ from annotator.media.store import digest_of
 from annotator.pipeline.folds import Folds
 from annotator.pipeline.reports.summary import Run, Scores
 from ml.metrics.bootstrap import intervals, sketch
-from ml.metrics.scores import Eyes, Outcome, relative_errors, summarise, sums
+from ml.metrics.scores import Eyes, FrameScore, relative_errors, summarise, sums
 from ml.pupil import Eye, Kind, State
 
 _HASH_DIGITS = 3
@@ -23,7 +23,7 @@ class Scored:
     frame: LabelledFrame
     subject: str
     guesses: Eyes
-    outcome: Outcome
+    outcome: FrameScore
 
     @property
     def error(self) -> float:
@@ -43,7 +43,7 @@ def read_scored(path: Path, frames: Sequence[LabelledFrame], kind: Kind, folds: 
         if frame.labels:
             entries = predictions.get((frame.path, frame.index), {})
             guesses = {eye if kind == Kind.FACE else Eye.ONLY: entry.label.pupil for eye, entry in entries.items()}
-            scored = Scored(frame, folds.group_of(frame), guesses, Outcome.of(frame.pupils, guesses))
+            scored = Scored(frame, folds.group_of(frame), guesses, FrameScore.of(frame.pupils, guesses))
             found.append((scored, min((entry.confidence or 0 for entry in entries.values()), default=0)))
     return found
 
@@ -71,7 +71,7 @@ def run_of(frames: Sequence[Scored], firsts: Mapping[str, LabelledFrame]) -> Run
     corrected = []
     for each in frames:
         if kept := {eye: label.pupil for eye, label in each.frame.labels.items() if label.source not in UNTOUCHED}:
-            outcome = each.outcome if len(kept) == len(each.frame.labels) else Outcome.of(kept, each.guesses)
+            outcome = each.outcome if len(kept) == len(each.frame.labels) else FrameScore.of(kept, each.guesses)
             corrected.append(Scored(each.frame, each.subject, each.guesses, outcome))
     has_accepted = any(label.source in UNTOUCHED for each in frames for label in each.frame.labels.values())
     # Keys go into git, where a name's hash would give way to guessing. An image cannot be guessed.

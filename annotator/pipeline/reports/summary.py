@@ -26,7 +26,7 @@ class Run(BaseModel):
     errors: dict[str, list[float]] = {}  # a few that stand for all, for the median
 
 
-class Summary(BaseModel):
+class ResultsSummary(BaseModel):
     kind: str
     frames: int
     labels: int
@@ -58,8 +58,8 @@ def card_of(root: Path, name: str, version: Version | None) -> str:
     return f"{text}\n\nVersion {version.name}, of {version.made_at:%Y-%m-%d}: {version.message}" if version else text
 
 
-def summary_in(root: Path, version: Version, name: str) -> Summary | None:
+def summary_in(root: Path, version: Version, name: str) -> ResultsSummary | None:
     try:
-        return Summary.model_validate_json(file_in(root, version, report_file(Path(), name, "json").as_posix()))
+        return ResultsSummary.model_validate_json(file_in(root, version, report_file(Path(), name, "json").as_posix()))
     except ValidationError:  # The tag is from before there were summaries, or has no such dataset.
         return None

@@ -11,19 +11,19 @@ from typing import Any
 
 from annotator.db.frames import frame_mark
 from annotator.media.store import digest_of
-from annotator.versioning.snapshots.layout import FrameRow, Trails
+from annotator.versioning.snapshots.layout import FieldHistory, FrameRow
 
 _ATTRIBUTE = "attribute "
 
 
 @dataclass
 class Merge:
-    trails: Trails
+    trails: FieldHistory
     changed: list[FrameRow] = field(default_factory=list)  # as they are with the snapshot's later values
     disputed: int = 0  # frames in which both have changed the same thing; the value from here stands
 
 
-def advanced(trails: Trails, frames: Iterable[FrameRow]) -> Trails:
+def advanced(trails: FieldHistory, frames: Iterable[FrameRow]) -> FieldHistory:
     """The trails of these frames alone, each ending in the value that the frame has."""
     found = {}
     for frame in frames:
@@ -35,13 +35,15 @@ def advanced(trails: Trails, frames: Iterable[FrameRow]) -> Trails:
     return found
 
 
-def changed_only(trails: Trails) -> Trails:
+def changed_only(trails: FieldHistory) -> FieldHistory:
     """What `advanced` cannot tell from the frames themselves."""
     longer = ((mark, {name: each for name, each in own.items() if len(each) > 1}) for mark, own in trails.items())
     return {mark: own for mark, own in longer if own}
 
 
-def merge(here: Sequence[FrameRow], trails: Trails, there: Sequence[FrameRow], trails_there: Trails) -> Merge:
+def merge(
+    here: Sequence[FrameRow], trails: FieldHistory, there: Sequence[FrameRow], trails_there: FieldHistory
+) -> Merge:
     merged, others = Merge(advanced(trails, here)), {frame.key: frame for frame in there}
     trails_there = advanced(trails_there, there)
     for frame in here:

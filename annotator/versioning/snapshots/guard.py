@@ -11,7 +11,7 @@ from annotator.db.tables import Dataset, Frame, Revision
 from annotator.errors import UserError
 from annotator.versioning.dvc_lock import how_to_fetch
 from annotator.versioning.snapshots.field_history import merge
-from annotator.versioning.snapshots.layout import FrameRow, Trails
+from annotator.versioning.snapshots.layout import FieldHistory, FrameRow
 from annotator.versioning.snapshots.read import Snapshot, open_commit
 from annotator.wording import counted
 from annotator.workspace import snapshot_folder
@@ -22,7 +22,7 @@ class Guard:
         """`staying` are the files of the new snapshot, which need not be read."""
         self._root, self._session, self._dataset, self._staying = root, session, dataset, staying
 
-    def check_folder(self, frames: Sequence[FrameRow] | None, trails: Trails) -> Trails:
+    def check_folder(self, frames: Sequence[FrameRow] | None, trails: FieldHistory) -> FieldHistory:
         """Returns the trails, joined with the snapshot's. Without `frames`, those are known to be the same."""
         name = self._dataset.name
         with Snapshot(snapshot_folder(self._root, name)) as old:
@@ -34,7 +34,7 @@ class Guard:
             )
         return trails
 
-    def check_commit(self, frames: Sequence[FrameRow], trails: Trails) -> Trails:
+    def check_commit(self, frames: Sequence[FrameRow], trails: FieldHistory) -> FieldHistory:
         """The same for the snapshot of git's last commit, which `git pull` names but does not fetch."""
         name = self._dataset.name
         advice = f"Run {how_to_fetch(self._root, name)}, and then `annotator restore`."
@@ -49,7 +49,9 @@ class Guard:
             raise UserError(f"In git's last commit, {name} has {lacking} that the database lacks. {advice}")
         return trails
 
-    def _compare(self, old: Snapshot, here: Sequence[FrameRow] | None, trails: Trails) -> tuple[str, Trails]:
+    def _compare(
+        self, old: Snapshot, here: Sequence[FrameRow] | None, trails: FieldHistory
+    ) -> tuple[str, FieldHistory]:
         # The first format has no history: its labels are new rows at each reading, and its subjects have no trails.
         has_history, frames, described = old.manifest.format > 1, set(), 0
         if here is not None:

@@ -24,7 +24,7 @@ PLAIN_COLUMNS = (
 
 FrameKey = tuple[str, int]
 RevisionKey = tuple[str, int, Eye, datetime]  # Unlike an id, it is the same in every copy of the dataset.
-Trails = dict[str, dict[str, list[str]]]  # by a frame's mark, then by what describes it; see trails.py
+FieldHistory = dict[str, dict[str, list[str]]]  # by a frame's mark, then by what describes it; see trails.py
 
 
 def stored_format(folder: Path) -> int | None:

@@ -15,24 +15,24 @@ from pydantic import TypeAdapter, ValidationError
 
 from annotator.errors import UserError, first_fault
 from annotator.formats import table
-from annotator.formats.rows import SIDE, Entry
+from annotator.formats.rows import SIDE, Row
 from annotator.label import TIME, Label, LabelledFrame
 from annotator.media.images import page_sizes, read_grey
 from annotator.media.store import digest_of
 from annotator.versioning.snapshots.layout import (
     FORMAT_VERSION,
     MANIFEST,
+    FieldHistory,
     FrameKey,
     FrameRow,
     Manifest,
     Notes,
     RevisionRow,
-    Trails,
 )
 from annotator.workspace import snapshot_folder
 from ml.pupil import Array, Eye, Kind, Prediction
 
-Row = TypeVar("Row")
+Parsed = TypeVar("Parsed")
 _FRAMES, _REVISIONS = TypeAdapter(list[FrameRow]), TypeAdapter(list[RevisionRow])
 _UNDATED = datetime(1970, 1, 1)
 
@@ -70,8 +70,8 @@ class Snapshot:
             return self._first_revisions()
         return self._rows(_REVISIONS.validate_json, self.manifest.history, without)
 
-    def trails(self) -> Trails:
-        parts = self._rows(lambda content: [TypeAdapter(Trails).validate_json(content)], self.manifest.trails, ())
+    def trails(self) -> FieldHistory:
+        parts = self._rows(lambda content: [TypeAdapter(FieldHistory).validate_json(content)], self.manifest.trails, ())
         return {mark: own for part in parts for mark, own in part.items()}
 
     def notes(self) -> Notes:
@@ -131,7 +131,9 @@ class Snapshot:
         packs = (self._zip(self._folder / pack.file) for pack in self.manifest.images)
         return {name: (pack, name) for pack in packs for name in pack.namelist()}
 
-    def _rows(self, parse: Callable[[bytes], list[Row]], names: list[str], without: Collection[str]) -> Iterator[Row]:
+    def _rows(
+        self, parse: Callable[[bytes], list[Parsed]], names: list[str], without: Collection[str]
+    ) -> Iterator[Parsed]:
         for name in names:
             if name not in without:
                 with self._file(self._folder / name) as file:
@@ -167,9 +169,9 @@ class Snapshot:
     # The first format: `labels.csv` with the labels that stood, and zips of the images under their paths.
 
     @cached_property
-    def _first_entries(self) -> list[Entry]:
+    def _first_entries(self) -> list[Row]:
         with self._file(self._folder / table.FILE_NAME) as file:
-            return list(table.entries_in(file))
+            return list(table.read_rows(file))
 
     @cached_property
     def _first_images(self) -> dict[str, zipfile.ZipFile]:

@@ -9,7 +9,7 @@ from sqlalchemy import insert, select
 from sqlalchemy.orm import Session
 
 from annotator.db.datasets import add_dataset, all_datasets, check_name, find_dataset, subject_ids
-from annotator.db.frame_summary import renew_standing, update_frames
+from annotator.db.frame_summary import renew_summaries, update_frames
 from annotator.db.frames import add_frames, erased_marks, frame_mark
 from annotator.db.labels import label_columns, latest_revisions
 from annotator.db.tables import Dataset, Flag, Frame, Revision, User
@@ -19,9 +19,9 @@ from annotator.media.paths import clean_path
 from annotator.progress import Progress
 from annotator.versioning.dataset_list import list_datasets
 from annotator.versioning.snapshots.field_history import Merge, merge
-from annotator.versioning.snapshots.layout import PLAIN_COLUMNS, FrameKey, FrameRow, Notes, RevisionRow, Trails
+from annotator.versioning.snapshots.layout import PLAIN_COLUMNS, FieldHistory, FrameKey, FrameRow, Notes, RevisionRow
 from annotator.versioning.snapshots.read import Snapshot
-from annotator.versioning.snapshots.sync_state import Memory
+from annotator.versioning.snapshots.sync_state import SyncState
 from annotator.versioning.snapshots.take import frame_rows
 from annotator.wording import counted
 from annotator.workspace import Workspace
@@ -31,15 +31,15 @@ from ml.parallel import chunks
 def restore_dataset(workspace: Workspace, snapshot: Snapshot, progress: Progress) -> tuple[Dataset, str]:
     check_name(snapshot.name)
     frames, notes = list(snapshot.frame_rows()), snapshot.notes()
-    with workspace.lock("import"), workspace.lock(f"snapshot-{snapshot.name}"), workspace.frames.intake() as intake:
+    with workspace.lock("import"), workspace.lock(f"snapshot-{snapshot.name}"), workspace.frames.staging() as staging:
         with workspace.database.reading() as session:
             marks = erased_marks(session, found) if (found := find_dataset(session, snapshot.name)) else set()
         erased = {row.key for row in frames if frame_mark(*row.key) in marks} if marks else set()
         frames = [row for row in frames if row.key not in erased]
         for done, row in enumerate(frames):
             progress(f"Restoring {snapshot.name}", done / len(frames))
-            intake.hold(row.digest, snapshot.read(row.digest))
-        intake.keep()
+            staging.hold(row.digest, snapshot.read(row.digest))
+        staging.keep()
         with workspace.database.writing() as session:
             dataset = find_dataset(session, snapshot.name) or add_dataset(session, snapshot.name, snapshot.kind)
             if dataset.kind != snapshot.kind:
@@ -50,7 +50,7 @@ def restore_dataset(workspace: Workspace, snapshot: Snapshot, progress: Progress
                 lambda: (row for row in snapshot.revision_rows() if (row.path, row.index) not in erased)
             )
             restorer.add_notes(notes)
-            memory = Memory(workspace, dataset)
+            memory = SyncState(workspace, dataset)
             merged = restorer.describe(memory.trails(), snapshot.trails())
             names = [dataset.name for dataset in all_datasets(session)]
         memory.keep_trails(merged.trails)
@@ -105,7 +105,7 @@ class _Restorer:
                 if (key := (columns["frame_id"], row.eye)) in ours and not row.in_conflict:
                     columns["in_conflict"], disputed[key] = True, row
             self._session.connection().execute(insert(Revision), rows)
-            renew_standing(self._session, self._dataset.kind, {columns["frame_id"] for columns in rows})
+            renew_summaries(self._session, self._dataset.kind, {columns["frame_id"] for columns in rows})
             counts["added"] += len(rows)
         flagged = set()
         for (frame_id, eye), row in disputed.items():
@@ -121,7 +121,7 @@ class _Restorer:
         counts["both"] = len(flagged)
         return counts
 
-    def describe(self, trails: Trails, trails_there: Trails) -> Merge:
+    def describe(self, trails: FieldHistory, trails_there: FieldHistory) -> Merge:
         """Takes over the subjects, attributes and leaving out that are later in the snapshot."""
         here = [FrameRow(*row[1:]) for row in frame_rows(self._session, self._dataset)]
         merged = merge(here, trails, list(self._frames.values()), trails_there)

@@ -5,25 +5,25 @@ from typing import Any
 
 from annotator.db.tables import Dataset
 from annotator.durable import replacing
-from annotator.versioning.snapshots.layout import Trails
+from annotator.versioning.snapshots.layout import FieldHistory
 from annotator.workspace import Workspace
 
 
-class Memory:
+class SyncState:
     """Write to it only while holding the lock of the dataset's snapshot."""
 
     def __init__(self, workspace: Workspace, dataset: Dataset) -> None:
         # With the time, since a new database may have another dataset of that name.
         self._folder = workspace.home / "snapshots" / f"{dataset.name}-{dataset.created_at:%Y%m%d%H%M%S%f}"
 
-    def trails(self) -> Trails:
+    def trails(self) -> FieldHistory:
         return dict(self._read("trails"))
 
     def trails_are_in(self, files: list[str]) -> bool:
         """Whether these files of a snapshot were written from the trails as they are."""
         return bool(self._read("files") == files)
 
-    def keep_trails(self, trails: Trails, files: list[str] | None = None) -> None:
+    def keep_trails(self, trails: FieldHistory, files: list[str] | None = None) -> None:
         self._write("files", None)
         self._write("trails", trails)
         self._write("files", files)

@@ -21,7 +21,7 @@ from annotator.versioning.dvc_lock import committed_snapshot, is_on_disk
 from annotator.versioning.snapshots import layout
 from annotator.versioning.snapshots.field_history import advanced, changed_only
 from annotator.versioning.snapshots.layout import PLAIN_COLUMNS, FlagRow, FrameKey, FrameRow, Manifest, Notes, Pack
-from annotator.versioning.snapshots.sync_state import Memory
+from annotator.versioning.snapshots.sync_state import SyncState
 from annotator.wording import counted
 from annotator.workspace import Workspace, notes_file, snapshot_folder
 from ml.parallel import chunks
@@ -85,7 +85,7 @@ def _follow_on(
     history: list[str],
 ) -> list[str]:
     """Checks that the new snapshot loses nothing of those it follows, and writes its trails. Returns their files."""
-    root, memory, trail_files = workspace.root, Memory(workspace, dataset), list(before.get("trails", []))
+    root, memory, trail_files = workspace.root, SyncState(workspace, dataset), list(before.get("trails", []))
     folder, committed = snapshot_folder(root, dataset.name), committed_snapshot(root, dataset.name)
     unchecked = committed if committed and not memory.includes(committed.folder) else None
     is_elsewhere = unchecked and not is_on_disk(root, dataset.name, unchecked)

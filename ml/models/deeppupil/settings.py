@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from ml.config import Recipe
+from ml.config import OptimizerConfig
 from ml.geometry.window import Window, from_cells, to_cells
 from ml.pupil import Array, Kind
 
@@ -13,7 +13,7 @@ _CUT_OFF = (COLUMNS - ROWS) // 2
 
 @dataclass(frozen=True)
 class Settings:
-    recipe: Recipe
+    recipe: OptimizerConfig
     stages: int = 3
     epochs: int | None = None  # in place of a number of steps
     augmented: bool = True
@@ -23,9 +23,9 @@ class Settings:
 
 
 PRESETS = {
-    "default": Settings(Recipe(3e-3, batch_size=16)),
+    "default": Settings(OptimizerConfig(3e-3, batch_size=16)),
     "paper": Settings(
-        Recipe(1e-3, batch_size=30, optimiser="adam", weight_decay=1e-4, annealed=False, clipped=False),
+        OptimizerConfig(1e-3, batch_size=30, optimiser="adam", weight_decay=1e-4, annealed=False, clipped=False),
         epochs=15,
         augmented=False,
         rehearsed=False,

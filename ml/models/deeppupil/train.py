@@ -9,14 +9,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ml.config import Course
-from ml.data.augment import relight, shake_view
+from ml.config import TrainConfig
+from ml.data.augment import photometric_jitter, random_affine_view
 from ml.inference.model_folder import read_settings, write_settings
 from ml.models.deeppupil.loss import joint_loss
 from ml.models.deeppupil.network import DeepPupilNet
 from ml.models.deeppupil.settings import COLUMNS, ROWS, Settings, cut_input, to_input, zoom_out
 from ml.pupil import Example, Kind
-from ml.synthetic.lazy import rehearsal
+from ml.synthetic.lazy import replay
 from ml.training.checkpoints import restore, store
 from ml.training.layers import floats
 from ml.training.loop import Learner, fit
@@ -33,27 +33,27 @@ class DeepPupilLearner(Learner[Example]):
     def forward(self, examples: Sequence[Example], rng: np.random.Generator, done: float) -> Tensor:
         inputs, places = [], []
         for example in examples:
-            window = shake_view(example, rng, zoom_out(example.image, self.settings.kind))
+            window = random_affine_view(example, rng, zoom_out(example.image, self.settings.kind))
             if not self.settings.augmented:  # What is left stands for the face finder's error.
                 window = replace(window, turn=0, stretch=1)
             pixels = cut_input(window, example.image)
-            inputs.append(relight(pixels, rng) if self.settings.augmented else pixels)
+            inputs.append(photometric_jitter(pixels, rng) if self.settings.augmented else pixels)
             places.append(to_input(window, np.array(example.pupil.place())))
         centres = floats(np.clip(places, 0, (COLUMNS - 1, ROWS - 1)), self)
         return joint_loss(self.network(floats(np.stack(inputs)[:, None], self)), centres)
 
 
 def train(
-    examples: Sequence[Example], folder: Path, course: Course, settings: Settings, start: Path | None = None
+    examples: Sequence[Example], folder: Path, config: TrainConfig, settings: Settings, start: Path | None = None
 ) -> int:
-    settings = replace(settings, kind=course.kind)
-    torch.manual_seed(course.seed)
-    learner = load(start, course.kind) if start else DeepPupilLearner(settings)
+    settings = replace(settings, kind=config.kind)
+    torch.manual_seed(config.seed)
+    learner = load(start, config.kind) if start else DeepPupilLearner(settings)
     if settings.epochs:
         seen = settings.epochs * max(1, sum(map(learner.learns_from, examples)))
-        course = replace(course, steps=math.ceil(seen / settings.recipe.batch_size))
+        config = replace(config, steps=math.ceil(seen / settings.recipe.batch_size))
     recipe = settings.recipe.going_on() if start else settings.recipe
-    taken = fit(learner, examples, recipe, course, rehearsal(course) if settings.rehearsed else ())
+    taken = fit(learner, examples, recipe, config, replay(config) if settings.rehearsed else ())
     store(learner, folder, {"network": (ROWS, COLUMNS)})
     write_settings(folder, settings)
     return taken

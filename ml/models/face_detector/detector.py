@@ -33,11 +33,11 @@ def find_eyes(frame: Array) -> dict[Eye, Region]:
 
 
 @cache
-def _starter() -> "EyeFinder":
-    return EyeFinder(STARTERS)
+def _starter() -> "LearnedFaceDetector":
+    return LearnedFaceDetector(STARTERS)
 
 
-class EyeFinder:
+class LearnedFaceDetector:
     def __init__(self, folder: Path) -> None:
         self._network = onnx_runner(folder / "finder", "finder")
         self._eyes = FacePredictor(onnx_runner(folder / "face", "outliner"))

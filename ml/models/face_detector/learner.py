@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from ml.data.augment import relit_views, shake
+from ml.data.augment import jittered_views, random_affine
 from ml.geometry.window import Window, to_cells
 from ml.models.face_detector import layout
 from ml.models.fast.network import Hourglass
@@ -22,7 +22,7 @@ from ml.training.loop import Learner
 _MISTAKES = 0.3  # share of the close-ups that show the likeliest place where no face is
 
 
-class FinderLearner(Learner[Scene]):
+class FaceDetectorLearner(Learner[Scene]):
     """Maps: the logit of the point between the eyes, its offset in x and y, their log distance and their roll.
     Number: the logit that a close-up shows a face."""
 
@@ -31,7 +31,7 @@ class FinderLearner(Learner[Scene]):
         self.finder = Hourglass((16, 32, 48, 64), maps=5, numbers=1)
 
     def forward(self, scenes: Sequence[Scene], rng: np.random.Generator, done: float) -> Tensor:
-        frames = [shake(Window.around(scene.image), rng, 0.05, 0.2) for scene in scenes]
+        frames = [random_affine(Window.around(scene.image), rng, 0.05, 0.2) for scene in scenes]
         maps, _ = self.finder(self._pixels(scenes, frames, layout.FRAME_PIXELS, rng))
         loss, near = self._maps_loss(maps, scenes, frames)
 
@@ -43,7 +43,7 @@ class FinderLearner(Learner[Scene]):
             else:
                 face = layout.face_window(*layout.read_eyes(found, int(np.where(known, -99, found[0]).argmax()), frame))
                 face = replace(face, turn=frame.turn + rng.normal(0, 0.3))
-            shaken = shake(face, rng, 0.04, 0.14)
+            shaken = random_affine(face, rng, 0.04, 0.14)
             close_ups.append(replace(shaken, turn=shaken.turn + face.turn))
         maps, is_face = self.finder(self._pixels(scenes, close_ups, layout.FACE_PIXELS, rng))
         loss += 2 * self._maps_loss(maps, scenes, close_ups)[0]
@@ -74,7 +74,7 @@ class FinderLearner(Learner[Scene]):
     def _pixels(
         self, scenes: Sequence[Scene], windows: Sequence[Window], size: int, rng: np.random.Generator
     ) -> Tensor:
-        return floats(relit_views((scene.image for scene in scenes), windows, size, rng), self)
+        return floats(jittered_views((scene.image for scene in scenes), windows, size, rng), self)
 
 
 def _eyes(scene: Scene) -> list[tuple[complex, complex]]:

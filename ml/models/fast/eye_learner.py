@@ -8,26 +8,26 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from ml.data.augment import shake, shake_view
+from ml.data.augment import random_affine, random_affine_view
 from ml.geometry.window import Window, to_cells
 from ml.metrics.scores import GOOD_ERROR
 from ml.models.fast import layout
-from ml.models.fast.network import Locator
-from ml.models.fast.segmenter_learner import OutlinerLearner, centres_in
+from ml.models.fast.network import Detector
+from ml.models.fast.segmenter_learner import SegmenterLearner, centres_in
 from ml.pupil import Array, Example, Pupil
 from ml.training.layers import floats
 
 _STRAY_CROPS = 0.12  # share cut where the locator points, right or wrong, so confidence sees mistakes
 
 
-class EyeLearner(OutlinerLearner):
+class EyeLearner(SegmenterLearner):
     def __init__(self) -> None:
         super().__init__()
-        self.locator = Locator()
+        self.locator = Detector()
 
     def forward(self, examples: Sequence[Example], rng: np.random.Generator, done: float) -> Tensor:
         places = np.array([_place(example.pupil) for example in examples])
-        frames = [shake_view(example, rng) for example in examples]
+        frames = [random_affine_view(example, rng) for example in examples]
         maps, states = self.locator(self.pixels(examples, frames, layout.FRAME_PIXELS, rng))
         loss = self._locating_loss(maps, centres_in(examples, frames), places[:, 2] / [frame.side for frame in frames])
         crops = _crops(maps.detach().cpu().numpy(), frames, places, rng)
@@ -65,5 +65,5 @@ def _crops(maps: Array, frames: Sequence[Window], places: Array, rng: np.random.
     for frame, centre, radius, place in zip(frames, centres, radii, places, strict=True):
         guess = np.array([*frame.to_frame(centre), radius * frame.side])
         chosen = guess if rng.random() < _STRAY_CROPS else np.where(np.isnan(place), guess, place)
-        crops.append(shake(layout.crop_window(*chosen.tolist()), rng, 0.05, 0.27))
+        crops.append(random_affine(layout.crop_window(*chosen.tolist()), rng, 0.05, 0.27))
     return crops

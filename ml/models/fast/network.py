@@ -39,14 +39,14 @@ class Hourglass(nn.Module):
         return precisely(self.maps, features), precisely(self.numbers, pooled)
 
 
-class Locator(Hourglass):
+class Detector(Hourglass):
     """Maps: the centre's logit, its offset in x and y in cells, and the log radius. Numbers: state logits."""
 
     def __init__(self) -> None:
         super().__init__((16, 32, 48, 96), maps=4, numbers=len(STATES))
 
 
-class Outliner(nn.Module):
+class Segmenter(nn.Module):
     """The visible pupil is the whole pupil times what no lid covers, so an ellipse or a contour teaches both."""
 
     def __init__(self) -> None:

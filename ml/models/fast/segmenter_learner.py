@@ -7,11 +7,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from ml.data.augment import relit_views
+from ml.data.augment import jittered_views
 from ml.geometry.masks import coverage
 from ml.geometry.window import Window, to_cells
 from ml.models.fast import layout
-from ml.models.fast.network import Outliner, centroid
+from ml.models.fast.network import Segmenter, centroid
 from ml.pupil import Array, Example, Pupil
 from ml.training.layers import floats
 from ml.training.loop import Learner
@@ -19,10 +19,10 @@ from ml.training.loop import Learner
 _UNSAID = -100  # what cross_entropy ignores
 
 
-class OutlinerLearner(Learner[Example]):
+class SegmenterLearner(Learner[Example]):
     def __init__(self) -> None:
         super().__init__()
-        self.outliner = Outliner()
+        self.outliner = Segmenter()
 
     def outlining_loss(
         self, examples: Sequence[Example], crops: Sequence[Window], rng: np.random.Generator, scales: Array, good: Array
@@ -52,7 +52,7 @@ class OutlinerLearner(Learner[Example]):
     def pixels(
         self, examples: Sequence[Example], windows: Sequence[Window], size: int, rng: np.random.Generator
     ) -> Tensor:
-        return floats(relit_views((example.image for example in examples), windows, size, rng), self)
+        return floats(jittered_views((example.image for example in examples), windows, size, rng), self)
 
     def mean(self, losses: Tensor, counted: Array) -> Tensor:
         return (losses * floats(counted, self)).sum() / max(int(counted.sum()), len(counted) // 4, 1)

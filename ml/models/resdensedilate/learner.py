@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from torch import Tensor, nn
 
-from ml.data.augment import relight, shake, shake_view
+from ml.data.augment import photometric_jitter, random_affine, random_affine_view
 from ml.geometry.masks import coverage
 from ml.geometry.window import Window, to_cells
 from ml.models.resdensedilate.loss import contour_centring_loss, mask_loss
@@ -47,11 +47,11 @@ class MaskLearner(Learner[Example]):
             outline = self._outline(example)
             circle = Contour.through(outline).circle() or Ellipse(*Point(*outline[0]), 1, 1, 0)
             if self.settings.close_up and rng.random() < _CLOSE_UP_SHARE:
-                window = shake(close_up(*circle.centre, 2 * circle.rx), rng, 0.05, 0.24)
+                window = random_affine(close_up(*circle.centre, 2 * circle.rx), rng, 0.05, 0.24)
             else:
-                window = shake_view(example, rng)
+                window = random_affine_view(example, rng)
             windows.append(window)
-            inputs.append(relight(window.cut(example.image, size), rng))
+            inputs.append(photometric_jitter(window.cut(example.image, size), rng))
             masks.append(coverage(to_cells(window.from_frame(outline), size), size))
             centre = to_cells(window.from_frame(np.array(example.pupil.place())), size)
             places.append([*centre, 2 * circle.rx * size / window.side / math.sqrt(abs(window.stretch))])

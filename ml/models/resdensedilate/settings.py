@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from ml.config import Recipe
+from ml.config import OptimizerConfig
 from ml.geometry.centres import Estimator
 from ml.geometry.window import Window
 
@@ -12,7 +12,7 @@ _SMALLEST_CLOSE_UP = 24  # frame pixels
 
 @dataclass(frozen=True)
 class Settings:
-    recipe: Recipe
+    recipe: OptimizerConfig
     pixels: int
     close_up: bool  # A second look, at the pupil alone, makes up for a small input.
     centring_weight: float = 3.0
@@ -23,9 +23,9 @@ class Settings:
 
 
 PRESETS = {
-    "default": Settings(Recipe(2e-3), pixels=64, close_up=True),
+    "default": Settings(OptimizerConfig(2e-3), pixels=64, close_up=True),
     "paper": Settings(
-        Recipe(0.01, batch_size=64, optimiser="sgd", weight_decay=1e-4, annealed=False, clipped=False),
+        OptimizerConfig(0.01, batch_size=64, optimiser="sgd", weight_decay=1e-4, annealed=False, clipped=False),
         pixels=320,
         close_up=False,
     ),

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from ml.config import Course
+from ml.config import TrainConfig
 from ml.geometry.centres import Estimator
 from ml.inference.model_folder import read_settings, write_settings
 from ml.models.resdensedilate.learner import MaskLearner
@@ -22,11 +22,11 @@ _SURVEYED = 100  # labels
 
 
 def train(
-    examples: Sequence[Example], folder: Path, course: Course, settings: Settings, start: Path | None = None
+    examples: Sequence[Example], folder: Path, config: TrainConfig, settings: Settings, start: Path | None = None
 ) -> int:
-    torch.manual_seed(course.seed)
-    learner = load(start, course.kind) if start else MaskLearner(follow_labels(settings, examples))
-    taken = fit(learner, examples, settings.recipe.going_on() if start else settings.recipe, course)
+    torch.manual_seed(config.seed)
+    learner = load(start, config.kind) if start else MaskLearner(follow_labels(settings, examples))
+    taken = fit(learner, examples, settings.recipe.going_on() if start else settings.recipe, config)
     store(learner, folder, {"network": (settings.pixels, settings.pixels)})
     write_settings(folder, learner.settings)
     return taken

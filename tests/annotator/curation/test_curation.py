@@ -134,7 +134,7 @@ def test_twins_are_grouped_reported_across_subjects_queued_last_and_offered_a_la
     edit(client, "offer", frames=[1])
     assert client.get(f"{API}/frames/5").json["proposal"]["eyes"]["only"]["pupil"]["centre"] == [49.5, 29.5]
     any_lab.start("worker")
-    wait_for(lambda: all(frame.wait < 1e29 for frame in any_lab.records(Frame)[1:]))
+    wait_for(lambda: all(frame.queue_rank < 1e29 for frame in any_lab.records(Frame)[1:]))
     assert {card["id"] for card in client.get(f"{API}/queue?order=teaching&count=2").json["frames"]} == {2, 3}
 
 

@@ -15,7 +15,7 @@ from PIL import Image
 
 from annotator.db.tables import Dataset
 from annotator.formats import WRITABLE, table
-from annotator.formats.rows import Entry
+from annotator.formats.rows import Row
 from annotator.label import Label
 from ml.geometry.masks import enclosed_pixels
 from ml.pupil import Contour, Ellipse, Eye, Point, Pupil, State
@@ -65,7 +65,7 @@ def test_out_and_in_again_moves_nothing_that_the_format_can_hold(lab, name, pair
     for number in range(len(pairs)):
         Image.new("L", (WIDTH, HEIGHT), number).save(folder / f"{number}.png")
     rows = (
-        Entry(f"{n}.png", 0, "007", eye, Label(pupil))
+        Row(f"{n}.png", 0, "007", eye, Label(pupil))
         for n, pair in enumerate(pairs)
         for eye, pupil in zip(eyes, pair, strict=False)
     )

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from annotator.errors import UserError
 from annotator.formats import table
-from annotator.formats.rows import Entry
+from annotator.formats.rows import Row
 from annotator.label import Label, Source
 from ml.pupil import Contour, Ellipse, Eye, Point, Pupil, State
 
@@ -21,7 +21,7 @@ pupils = st.builds(
     st.none() | st.lists(points, min_size=3, max_size=6).map(Contour.through),
 )
 entries = st.builds(
-    Entry,
+    Row,
     st.sampled_from(["a.png", "=cmd/é 1.png", "-x.png", " x.png"]),
     st.integers(0, 9),
     st.none() | words,
@@ -35,7 +35,7 @@ CLEAN = "image,subject,state,x,y,contour\nin/a.png,007,open,1.5,20.25,1.5 2 3 4 
 
 
 def read(text, encoding="utf-8"):
-    return list(table.entries_in(io.BytesIO(text.encode(encoding))))
+    return list(table.read_rows(io.BytesIO(text.encode(encoding))))
 
 
 @given(st.lists(entries, max_size=4))
@@ -44,7 +44,7 @@ def test_a_table_reads_back_exactly(written):
 
 
 def test_text_cannot_become_a_formula():
-    entry = Entry("=a.png", subject="=1+1", attributes={"note": "@SUM(A1)", "tilt": "-5"})
+    entry = Row("=a.png", subject="=1+1", attributes={"note": "@SUM(A1)", "tilt": "-5"})
     cells = "".join(table.write([entry], ["note", "tilt"])).splitlines()[1].split(",")
     assert [cell for cell in cells if cell] == ["./=a.png", "'=1+1", "'@SUM(A1)", "-5"]
 

@@ -10,7 +10,7 @@ import pytest
 
 from annotator.db.tables import Dataset, Job, Model, StoredPrediction
 from annotator.progress import silent
-from annotator.worker.scheduler import Planner
+from annotator.worker.scheduler import Scheduler
 from annotator.worker.tasks import WORK
 from ml.models.deeppupil import settings as deeppupil
 from ml.models.resdensedilate import settings as resdensedilate
@@ -96,7 +96,7 @@ def test_fast_goes_on_learning_until_the_chosen_model_has_labels_enough(any_lab,
     lab.add(eyes)
     assert choose(lab, "slow").status_code == 400
     choose(lab, "deeppupil")
-    Planner(lab.workspace).plan()
+    Scheduler(lab.workspace).plan()
     assert trainings(lab) == [("fast", "queued")]
     lab.client().post("/datasets/set/train")
     assert trainings(lab) == [("fast", "cancelled"), ("deeppupil", "queued")]
@@ -106,7 +106,7 @@ def test_fast_goes_on_learning_until_the_chosen_model_has_labels_enough(any_lab,
     assert trainings(lab)[1:] == [("deeppupil", "cancelled"), ("resdensedilate", "queued")]
     for change in (lambda: choose(lab, "resdensedilate-paper"), lambda: lab.add(eyes, "--prefix", "c")):
         change()
-        Planner(lab.workspace).plan()
+        Scheduler(lab.workspace).plan()
         assert trainings(lab)[2:] == [("resdensedilate", "cancelled"), ("fast", "queued")]
     assert [model.title for model in lab.records(Model)] == ["starter"]
 
@@ -121,7 +121,7 @@ def test_the_jobs_train_the_chosen_model_and_propose_with_it(lab, few, monkeypat
         job = lab.records(Job)[-1]
         with ThreadPoolExecutor(1) as pool:  # A training lowers its thread's priority for good.
             pool.submit(WORK[kind], lab.workspace, job, silent).result()
-        Planner(lab.workspace).plan()
+        Scheduler(lab.workspace).plan()
     assert lab.records(Model)[-1].architecture == "deeppupil-paper"
     assert [prediction.model_id for prediction in lab.records(StoredPrediction)] == [2, 2]
 

@@ -11,12 +11,12 @@ import pytest
 
 from annotator.db.datasets import read_frames
 from annotator.db.tables import Dataset, Model
-from annotator.models.promotion import Rival, judge
+from annotator.models.promotion import Incumbent, judge
 from annotator.models.proposals import propose_all
-from annotator.models.train import lesson_of
+from annotator.models.train import sample_of
 from ml.config import STARTERS
 from ml.data.splits import hold_out
-from ml.inference.calibration import Habit, write_habit
+from ml.inference.calibration import Calibration, write_calibration
 from ml.pupil import Kind
 from tests.lab import queue, read_rows, save_of, send
 
@@ -71,11 +71,11 @@ def test_accepted_labels_let_a_like_model_in_and_keep_a_wrong_one_out(lab, eyes)
     send(client, *map(save_of, queue(client, 60)))
     with lab.workspace.database.reading() as session:
         frames = list(read_frames(session, lab.records(Dataset)[0]))
-    lessons = [lesson_of(partial(lab.workspace.frames.grey, f.digest, 0), f.labels, None, f.id) for f in frames]
+    lessons = [sample_of(partial(lab.workspace.frames.grey, f.digest, 0), f.labels, None, f.id) for f in frames]
     folder = shutil.copytree(STARTERS / "eye", lab.scratch / "candidate")
     for shift, passes in ((0.3, True), (5, False)):
-        write_habit(folder, Habit((shift, 0), 320, edge_share=1))
-        assert judge("fast", folder, Kind.EYE, Rival("fast", STARTERS / "eye", "it"), lessons)[0] == passes
+        write_calibration(folder, Calibration((shift, 0), 320, edge_share=1))
+        assert judge("fast", folder, Kind.EYE, Incumbent("fast", STARTERS / "eye", "it"), lessons)[0] == passes
 
 
 def test_the_teaching_order_begins_with_unsure_frames_and_parts_two_users(any_lab, eyes):

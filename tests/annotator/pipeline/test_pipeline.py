@@ -17,7 +17,7 @@ from annotator.pipeline import train
 from annotator.pipeline.folds import read_folds
 from benchmarks.services import wait_for
 from ml.metrics.bootstrap import differences, intervals, median_difference, sketch
-from ml.metrics.scores import Outcome, sums
+from ml.metrics.scores import FrameScore, sums
 from ml.pupil import State
 from tests.lab import read_rows, relabel, run, shorten
 
@@ -155,14 +155,14 @@ def test_merging_subjects_leaves_no_fold_empty(lab, eyes, tmp_path):
 
 
 def test_an_interval_of_state_is_over_every_state_and_the_median_gets_a_verdict():
-    awake, missed = (Outcome(1, [], [(state, State.OPEN)], None) for state in (State.OPEN, State.CLOSED))
+    awake, missed = (FrameScore(1, [], [(state, State.OPEN)], None) for state in (State.OPEN, State.CLOSED))
     assert intervals([[awake, missed]] * 3 + [[awake]] * 30)["state"] == (50, 50)
     assert "state" not in intervals([[awake, missed]] + [[awake]] * 5)
     assert not differences(*({name: sums(own) for name in "abc"} for own in ([awake], [awake, missed])))
 
     def run_with(shift):
         subjects = {
-            str(n): [Outcome(1, [(shift + n / 50 + e / 999, 1)], [], None) for e in range(99)] for n in range(6)
+            str(n): [FrameScore(1, [(shift + n / 50 + e / 999, 1)], [], None) for e in range(99)] for n in range(6)
         }
         return {n: sums(own) for n, own in subjects.items()}, {n: sketch(own) for n, own in subjects.items()}
 

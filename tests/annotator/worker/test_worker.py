@@ -17,7 +17,7 @@ from annotator.jobs import queue as job_queue
 from annotator.jobs.queue import Attempt, cancel, due_jobs
 from annotator.jobs.workers import sign_of
 from annotator.progress import silent
-from annotator.worker.scheduler import Planner
+from annotator.worker.scheduler import Scheduler
 from annotator.worker.tasks import WORK
 from benchmarks.services import is_dead, is_listening, wait_for
 from tests.lab import queue, save_of, send
@@ -76,7 +76,7 @@ def test_a_job_goes_on_after_a_kill_or_a_stop_and_can_be_cancelled(lab, eyes):
     assert "<progress" in client.get("/jobs").text
     client.post(f"/jobs/{job.id}/cancel")
     wait_for(lambda: not psutil.Process(worker.pid).children())
-    Planner(lab.workspace).plan()
+    Scheduler(lab.workspace).plan()
     assert [job.status for job in trainings(lab)] == ["cancelled"]
     assert len(lab.records(Model)) == 1
     assert list(lab.workspace.models.glob("*")) == []
@@ -96,18 +96,18 @@ def test_serve_listens_on_loopback_replaces_a_dead_worker_and_leaves_none_behind
 
 
 def test_a_worker_that_comes_late_gets_a_part_of_the_proposing(lab, few, monkeypatch):
-    monkeypatch.setattr("annotator.jobs.planner._WORTH_A_WORKER", 1)
+    monkeypatch.setattr("annotator.worker.scheduler._WORTH_A_WORKER", 1)
     lab.add(few)
     for worker in ("first", "second", "second"):
         sign_of(lab.workspace, worker, "predict").touch()
-        Planner(lab.workspace).plan()
+        Scheduler(lab.workspace).plan()
     assert [(job.part, job.arguments["parts"]) for job in lab.records(Job)] == [(0, 1), (1, 2)]
 
 
 def test_a_job_is_run_by_one_attempt_at_a_time_and_given_up_if_it_keeps_killing_them(any_lab, few):
     any_lab.add(few)
     for _ in range(2):
-        Planner(any_lab.workspace).plan()
+        Scheduler(any_lab.workspace).plan()
     ((job_id, _),) = due_jobs(any_lab.workspace)
     first = Attempt.claim(any_lab.workspace, job_id)
     assert Attempt.claim(any_lab.workspace, job_id) is None
@@ -117,7 +117,7 @@ def test_a_job_is_run_by_one_attempt_at_a_time_and_given_up_if_it_keeps_killing_
         assert not first.beat("Working", 0.9)
         attempt.died()
     cancel(any_lab.workspace, job_id)
-    Planner(any_lab.workspace).plan()
+    Scheduler(any_lab.workspace).plan()
     assert [(job.status, job.attempt) for job in any_lab.records(Job) if job.kind == "propose"] == [("failed", 5)]
 
 
@@ -152,7 +152,7 @@ def test_what_killed_processes_left_is_tidied_away_but_not_what_is_in_use(lab):
     for name, hours in {"waiting": 30, "left": 30, "arriving": 2}.items():
         (lab.workspace.uploads / name).mkdir(parents=True)
         os.utime(lab.workspace.uploads / name, (time.time() - hours * 3600,) * 2)
-    Planner(lab.workspace).plan()
+    Scheduler(lab.workspace).plan()
     assert sorted(path.name for path in lab.workspace.uploads.iterdir()) == ["arriving", "waiting"]
 
 
@@ -177,7 +177,7 @@ def test_a_worker_waits_for_a_server_that_is_down_and_says_so(lab, monkeypatch, 
 def test_a_damaged_frame_keeps_no_other_from_its_proposal(lab, few):
     lab.add(few)
     lab.workspace.frames.path(lab.records(Frame)[0].digest).write_bytes(b"rot")
-    Planner(lab.workspace).plan()
+    Scheduler(lab.workspace).plan()
     (job,) = lab.records(Job)
     assert WORK[job.kind](lab.workspace, job, silent).startswith("Proposals for 2 frames. 1 frame cannot be read")
     assert sorted(len(card["proposal"]["eyes"]) for card in queue(lab.client(), 3)) == [0, 1, 1]

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from ml.inference.calibration import Habit, platt_scaling, steady_offset
+from ml.inference.calibration import Calibration, platt_scaling, steady_offset
 
 
 def test_calibration_mends_overconfidence_but_is_not_swayed_by_a_handful():
@@ -13,14 +13,14 @@ def test_calibration_mends_overconfidence_but_is_not_swayed_by_a_handful():
     assert platt_scaling(1 / (1 + np.exp(-logits)), right) == pytest.approx((0.5, -1), abs=0.12)
     assert platt_scaling([], []) == (1, 0)
     slope, bias = platt_scaling([0.9] * 4, [True] * 4)
-    assert 0.9 < Habit(slope=slope, bias=bias).calibrated(0.9) < 0.97
+    assert 0.9 < Calibration(slope=slope, bias=bias).calibrated(0.9) < 0.97
     slope, bias = platt_scaling([0.98] * 3, [True, True, False])
-    assert Habit(slope=slope, bias=bias).calibrated(0.98) > 0.85
+    assert Calibration(slope=slope, bias=bias).calibrated(0.98) > 0.85
 
 
 def test_an_offset_is_taken_only_where_it_stands_out():
     misses = np.random.default_rng(0).normal((0.7, 0), 0.5, (80, 2))
     assert steady_offset(misses) == (pytest.approx(0.7, abs=0.15), 0)
     assert steady_offset(misses[:5]) == (0, 0)
-    habit = Habit((3, 0), frame_side=1920)
-    assert [habit.offset_on(np.zeros((1, width))) for width in (1920, 320)] == [(3, 0), (0, 0)]
+    calibration = Calibration((3, 0), frame_side=1920)
+    assert [calibration.offset_on(np.zeros((1, width))) for width in (1920, 320)] == [(3, 0), (0, 0)]

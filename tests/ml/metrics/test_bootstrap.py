@@ -1,11 +1,11 @@
 import numpy as np
 
 from ml.metrics.bootstrap import differences, intervals
-from ml.metrics.scores import Outcome, sums
+from ml.metrics.scores import FrameScore, sums
 
 
 def subject(*errors):
-    return [Outcome(1, [(error, 0.9)], [], None) for error in errors]
+    return [FrameScore(1, [(error, 0.9)], [], None) for error in errors]
 
 
 def test_an_interval_follows_the_subjects_and_not_the_frames():

@@ -7,7 +7,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ml.config import Course, NothingToLearnError
+from ml.config import NothingToLearnError, TrainConfig
 from ml.data.samples import eye_example
 from ml.geometry.window import Window
 from ml.inference.faces import find_eyes_by_cascade as find_eyes
@@ -89,7 +89,7 @@ def test_gradients_reach_every_parameter(faces):
 
 
 def test_it_learns_to_find_the_eyes_of_other_faces(faces, tmp_path):
-    train(eyes_of(faces[:14]), tmp_path, Course(Kind.FACE, 120), SMALL)
+    train(eyes_of(faces[:14]), tmp_path, TrainConfig(Kind.FACE, 120), SMALL)
     model, misses = predictor.load(tmp_path, Kind.FACE), []
     for image, labels in faces[14:]:
         for eye, region in find_eyes(image).items():
@@ -100,11 +100,13 @@ def test_it_learns_to_find_the_eyes_of_other_faces(faces, tmp_path):
 def test_the_papers_preset_takes_fifteen_epochs_of_thirty_images(faces, tmp_path):
     unplaced = [Example(faces[0][0], Pupil(State.CLOSED))] * 9
     assert (
-        train(eyes_of(faces[:2]) + unplaced, tmp_path, Course(Kind.FACE, 1000), replace(PRESETS["paper"], stages=2))
+        train(
+            eyes_of(faces[:2]) + unplaced, tmp_path, TrainConfig(Kind.FACE, 1000), replace(PRESETS["paper"], stages=2)
+        )
         == 2
     )
 
 
 def test_labels_without_a_place_teach_it_nothing(faces, tmp_path):
     with pytest.raises(NothingToLearnError):
-        train([Example(faces[0][0], Pupil(State.CLOSED))], tmp_path, Course(Kind.EYE, 1), SMALL)
+        train([Example(faces[0][0], Pupil(State.CLOSED))], tmp_path, TrainConfig(Kind.EYE, 1), SMALL)

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import torch
 
-from ml.config import STARTERS, Course
+from ml.config import STARTERS, TrainConfig
 from ml.inference.prediction import predict_stream
 from ml.inference.runners import torch_runner
 from ml.metrics.scores import score
@@ -131,15 +131,15 @@ def test_training_learns_a_labs_habit_and_keeps_what_its_labels_do_not_show(star
         smaller = replace(ellipse, rx=0.75 * ellipse.rx, ry=0.75 * ellipse.ry)
         return Example(example.image, Pupil(State.OPEN, ellipse.centre, smaller))
 
-    habit = [drawn_small(example) for example in examples if example.pupil.ellipse]
-    train(habit[:40], tmp_path, Course(Kind.EYE, 100))
+    calibration = [drawn_small(example) for example in examples if example.pupil.ellipse]
+    train(calibration[:40], tmp_path, TrainConfig(Kind.EYE, 100))
     trained = load(tmp_path)
-    assert scores(trained, habit[40:])["iou"] > scores(starter, habit[40:])["iou"] + 0.08
+    assert scores(trained, calibration[40:])["iou"] > scores(starter, calibration[40:])["iou"] + 0.08
     assert scores(trained, [example for example in examples if example.pupil.state == State.CLOSED])["state"] > 80
 
 
 def test_a_deadline_ends_an_endless_schedule(examples, tmp_path):
-    assert train(examples, tmp_path, Course(Kind.EYE, 10**9, deadline=time.monotonic() + 1)) < 200
+    assert train(examples, tmp_path, TrainConfig(Kind.EYE, 10**9, deadline=time.monotonic() + 1)) < 200
 
 
 @pytest.mark.parametrize("part", ["eye", "face", "finder"])

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch import nn
 
-from ml.config import Course, Recipe
+from ml.config import OptimizerConfig, TrainConfig
 from ml.geometry.centres import Estimator
 from ml.geometry.masks import coverage
 from ml.geometry.normals import as_pairs, centre_by_normals
@@ -144,5 +144,5 @@ def test_each_optimiser_learns_in_either_half_precision(examples, optimiser, hal
     network.register_forward_hook(lambda _, __, logits: logits.float())
     learner = MaskLearner(replace(PRESETS["default"], pixels=32, centring_from=1), network)
     before = learner(examples, np.random.default_rng(0), 0)
-    fit(learner, examples, Recipe(0.1, 4, optimiser), Course(Kind.EYE, 30))
+    fit(learner, examples, OptimizerConfig(0.1, 4, optimiser), TrainConfig(Kind.EYE, 30))
     assert learner(examples, np.random.default_rng(0), 0) < 0.5 * before

@@ -4,15 +4,18 @@ import numpy as np
 import pytest
 
 from ml.pupil import Eye, Point, Prediction, Pupil
-from ml.quality.active_learning import glance, wait, worth
+from ml.quality.active_learning import acquisition_score, queue_rank
+from ml.quality.embedding import embedding
 
 
 def test_a_frame_is_worth_more_when_unsure_unfamiliar_or_of_a_new_subject():
-    known, other = (glance(np.random.default_rng(seed).random((90, 120))) for seed in (0, 1))
+    known, other = (embedding(np.random.default_rng(seed).random((90, 120))) for seed in (0, 1))
 
     def value(confidence=0.95, look=known, labels=9):
-        return worth({Eye.ONLY: Prediction(Pupil(centre=Point(0, 0)), confidence)}, look, known[None], 100, labels)
+        return acquisition_score(
+            {Eye.ONLY: Prediction(Pupil(centre=Point(0, 0)), confidence)}, look, known[None], 100, labels
+        )
 
     assert min(value(confidence=0.5), value(look=other), value(labels=0)) > 3 * value()
     lucks = np.random.default_rng(0).random((2000, 2))
-    assert np.mean([wait(3, a) < wait(1, b) for a, b in lucks]) == pytest.approx(0.75, abs=0.03)
+    assert np.mean([queue_rank(3, a) < queue_rank(1, b) for a, b in lucks]) == pytest.approx(0.75, abs=0.03)

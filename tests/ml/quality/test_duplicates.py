@@ -5,7 +5,8 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ml.quality.duplicates import alike_pairs, joined, signature
+from ml.quality.duplicates import joined, similar_pairs
+from ml.quality.embedding import embedding
 from ml.synthetic.eyes import clear_eye
 
 
@@ -22,6 +23,6 @@ def test_copies_are_found_among_thousands_and_blank_frames_are_nobodys_twin():
     frames = [clear_eye(seed).image for seed in range(10)]
     copies = [cv2.resize(frame, None, fx=0.6, fy=0.6, interpolation=cv2.INTER_AREA) * 150.0 + 900 for frame in frames]
     noise = np.random.default_rng(0).random((4000, 20, 20))
-    signatures = np.array(list(map(signature, [*frames, *copies, *noise, np.ones((9, 9)), np.ones((9, 9))])))
-    found = {pair for first, second, _ in alike_pairs(signatures) for pair in zip(first, second, strict=True)}
+    embeddings = np.array(list(map(embedding, [*frames, *copies, *noise, np.ones((9, 9)), np.ones((9, 9))])))
+    found = {pair for first, second, _ in similar_pairs(embeddings) for pair in zip(first, second, strict=True)}
     assert found == {(number, number + 10) for number in range(10)}
