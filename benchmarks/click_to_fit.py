@@ -7,7 +7,7 @@ import time
 
 import numpy as np
 
-from annotator.labelling.schemas import PupilMessage
+from annotator.labelling.schemas import PUPIL_JSON
 from benchmarks import truth
 from benchmarks.rig import arguments, import_frames, proposed, served, show, spread, workspace
 from ml.metrics.scores import GOOD_ERROR, compare_areas
@@ -41,7 +41,7 @@ def main() -> None:
                         start = time.perf_counter()
                         answer = client.call(f"/api/frames/{card['id']}/fit", {"point": point.tolist()})
                         milliseconds.append(1000 * (time.perf_counter() - start))
-                        fitted = PupilMessage.model_validate(answer["pupil"]).pupil()
+                        fitted = PUPIL_JSON.validate_python(answer["pupil"])
                         for group in ("pooled", subject.partition("-")[0]):
                             mended.setdefault(group, []).append(not is_wrong(label, fitted))
     for group, hits in mended.items():

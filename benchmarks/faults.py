@@ -10,7 +10,8 @@ import cv2
 import numpy as np
 
 from ml.metrics.scores import GOOD_ERROR
-from ml.pupil import Array, Contour, Pupil, State
+from ml.pupil import Pupil, State
+from ml.shapes import Array, Polygon
 
 FAULTS = ("centre", "size", "state", "neighbour")
 
@@ -41,7 +42,9 @@ def _spoilt(sort: str, pupil: Pupil, following: Pupil, rng: random.Random) -> Pu
     if not (extent and place and pupil.contour):
         return None
     if sort == "size":
-        return replace(pupil, contour=Contour.through((pupil.contour.points - place) * rng.choice((0.7, 1.3)) + place))
+        return replace(
+            pupil, contour=Polygon.from_numbers((pupil.contour.points - place) * rng.choice((0.7, 1.3)) + place)
+        )
     shift = cmath.rect(rng.uniform(0.15, 0.5) * 2 * extent.rx, rng.uniform(0, math.tau))
     return pupil.moved(shift.real, shift.imag)
 

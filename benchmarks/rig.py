@@ -21,7 +21,7 @@ from playwright.sync_api import Page
 
 from annotator.accounts.tokens import add_token
 from annotator.accounts.users import add_user, grant
-from annotator.labelling.schemas import PupilMessage
+from annotator.labelling.schemas import PUPIL_JSON
 from annotator.workspace import Workspace
 from ml.pupil import Pupil
 
@@ -63,7 +63,7 @@ def spread(milliseconds: Sequence[float]) -> Json:
 
 
 def proposed(card: Json) -> Pupil:
-    return PupilMessage.model_validate(card["proposal"]["eyes"]["only"]["pupil"]).pupil()
+    return PUPIL_JSON.validate_python(card["proposal"]["eyes"]["only"]["pupil"])
 
 
 def timed(*command: object, cwd: Path | None = None) -> Json:

@@ -1,21 +1,11 @@
-"""What is said about one eye, from a network's output to an export.
+"""What is said about one eye, from a network's output to an export: a state and named parts."""
 
-Coordinates are pixels of the upright frame: x right, y down, the top left pixel's centre at (0, 0).
-"""
-
-import math
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, fields
 from enum import StrEnum
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import Any, get_args
 
-import numpy as np
-from numpy.typing import ArrayLike, NDArray
-from pydantic_core import to_json
-
-if TYPE_CHECKING:
-    pass
-
-Array = NDArray[Any]
+from ml.shapes import Array, Ellipse, Geometry, Point, Polygon
 
 
 class Kind(StrEnum):
@@ -40,132 +30,65 @@ class State(StrEnum):
     HIDDEN = "hidden"
 
 
-class Point(NamedTuple):
-    x: float
-    y: float
-
-
-@dataclass(frozen=True, slots=True)
-class Ellipse:
-    cx: float
-    cy: float
-    rx: float
-    ry: float
-    angle: float  # degrees, clockwise on screen
-
-    @classmethod
-    def through(cls, points: Array) -> Self | None:
-        """The best fit to five points or more; None if they make no ellipse."""
-        import cv2  # Tables and records use this module too, and need not wait for OpenCV.
-
-        origin = points.mean(axis=0)
-        (x, y), (width, height), angle = cv2.fitEllipseDirect((points - origin).astype(np.float32))
-        if not (min(width, height) > 0.1 and math.isfinite(x + y + width + height + angle)):
-            return None
-        return cls(x + float(origin[0]), y + float(origin[1]), width / 2, height / 2, angle % 180)
-
-    @property
-    def centre(self) -> Point:
-        return Point(self.cx, self.cy)
-
-    def reach(self, points: ArrayLike) -> Any:
-        """For a point or an array of them: 0 at the centre, 1 on the edge."""
-        offsets = np.subtract(points, self.centre)
-        turned = (offsets[..., 0] + 1j * offsets[..., 1]) * np.exp(-1j * math.radians(self.angle))
-        return np.hypot(turned.real / self.rx, turned.imag / self.ry)
-
-    def outline(self, count: int = 90) -> Array:
-        turn = np.linspace(0, 2 * np.pi, count, endpoint=False)
-        along = self.rx * np.cos(turn) + 1j * self.ry * np.sin(turn)
-        points = complex(self.cx, self.cy) + along * np.exp(1j * math.radians(self.angle))
-        return np.column_stack([points.real, points.imag])
-
-
-@dataclass(frozen=True, slots=True)
-class Contour:
-    """A closed polygon, packed so that it is immutable and small enough to hold by the million."""
-
-    packed: bytes  # little-endian float64: x y x y ...
-
-    @classmethod
-    def through(cls, points: ArrayLike) -> Self:
-        return cls(np.asarray(points, "<f8").tobytes())
-
-    @property
-    def points(self) -> Array:
-        return np.frombuffer(self.packed, "<f8").reshape(-1, 2)
-
-    def circle(self) -> Ellipse | None:
-        """The circle of the same centroid and area; None without an area."""
-        start = self.points
-        end = np.roll(start, -1, axis=0)
-        wedges = start[:, 0] * end[:, 1] - end[:, 0] * start[:, 1]
-        if abs(area := float(wedges.sum()) / 2) < 1e-9:
-            return None
-        x, y = (wedges @ (start + end) / (6 * area)).tolist()
-        radius = math.sqrt(abs(area) / math.pi)
-        return Ellipse(x, y, radius, radius, 0)
-
-
 @dataclass(frozen=True, slots=True)
 class Pupil:
-    """Every part is optional: None means "not said"."""
+    """The fields after `state` are the table of parts. Each is optional: None means "not said".
+
+    A part that is added here is stored, served, versioned and exported, since all of those go by `PARTS`.
+    """
+
+    __pydantic_config__ = {"extra": "forbid", "allow_inf_nan": False}
 
     state: State | None = None
     centre: Point | None = None
-    ellipse: Ellipse | None = None
-    contour: Contour | None = None
+    ellipse: Ellipse | None = None  # the whole pupil, parts under a lid included
+    contour: Polygon | None = None  # the visible outline
 
     @property
     def is_empty(self) -> bool:
-        return self == Pupil()
+        return self == _EMPTY
+
+    def parts(self) -> dict[str, Any]:
+        """Return the shape of each part that is said, by the part's name."""
+        return {name: shape for name in PARTS if (shape := getattr(self, name)) is not None}
 
     def extent(self) -> Ellipse | None:
-        """Where the pupil is and how large, from whichever shape it has."""
+        """Return where the pupil is and how large, from whichever shape it has."""
         return self.ellipse or (self.contour.circle() if self.contour else None)
 
     def place(self) -> Point | None:
-        """The centre. An outline without one is taken to be centred on its centroid."""
+        """Return the centre. An outline without one is taken to be centred on its centroid."""
         return self.centre or (extent.centre if (extent := self.extent()) else None)
 
     def outline(self) -> Array | None:
-        """The visible outline where there is one, otherwise the ellipse's."""
+        """Return the visible outline where there is one, otherwise the ellipse's."""
         if self.contour:
             return self.contour.points
         return self.ellipse.outline() if self.ellipse else None
 
-    def moved(self, dx: float, dy: float) -> Self:
-        centre, ellipse, contour = self.centre, self.ellipse, self.contour
-        return replace(
-            self,
-            centre=centre and Point(centre.x + dx, centre.y + dy),
-            ellipse=ellipse and replace(ellipse, cx=ellipse.cx + dx, cy=ellipse.cy + dy),
-            contour=contour and Contour.through(contour.points + np.array([dx, dy])),
-        )
+    def moved(self, dx: float, dy: float) -> "Pupil":
+        return self._map(lambda shape: shape.moved(dx, dy))
 
-    def resized(self, across: float, down: float) -> Self:
-        """For the same picture at another size."""
-        scale, centre, contour = np.array([across, down]), self.centre, self.contour
-        return (
-            replace(
-                self,
-                centre=centre and Point(*((np.array(centre) + 0.5) * scale - 0.5).tolist()),
-                ellipse=self.ellipse and Ellipse.through((self.ellipse.outline() + 0.5) * scale - 0.5),
-                contour=contour and Contour.through((contour.points + 0.5) * scale - 0.5),
-            )
-            if (across, down) != (1, 1)
-            else self
-        )
+    def resized(self, across: float, down: float) -> "Pupil":
+        """Return it for the same picture at another size."""
+        return self if across == down == 1 else self._map(lambda shape: shape.resized(across, down))
 
-    def rounded(self) -> Self:
-        """To a thousandth of a pixel, so that a computed shape reads well in a table."""
-        centre, e, contour = self.centre, self.ellipse, self.contour
-        return replace(
-            self,
-            centre=centre and Point(*(round(value, 3) for value in centre)),
-            ellipse=e and Ellipse(*(round(value, 3) for value in (e.cx, e.cy, e.rx, e.ry, e.angle))),
-            contour=contour and Contour.through(contour.points.round(3)),
-        )
+    def rounded(self) -> "Pupil":
+        return self._map(lambda shape: shape.rounded())
+
+    def _map(self, change: Callable[[Geometry], Any]) -> "Pupil":
+        return Pupil(self.state, **{name: change(shape) for name, shape in self.parts().items()})
+
+
+PARTS: dict[str, type[Geometry]] = {field.name: get_args(field.type)[0] for field in fields(Pupil)[1:]}
+# Files and the database have fixed places for the first three parts, and hold any other under its name.
+NAMED_PARTS = {name: shape for name, shape in PARTS.items() if name not in ("centre", "ellipse", "contour")}
+_EMPTY = Pupil()
+
+
+def parts_from(numbers: Mapping[str, Sequence[float]] | None) -> dict[str, Any]:
+    """Return the shapes whose `numbers` are given by the part's name."""
+    return {name: PARTS[name].from_numbers(own) for name, own in numbers.items()} if numbers else {}
 
 
 @dataclass(frozen=True, slots=True)
@@ -182,8 +105,3 @@ class Example:
     image: Array
     pupil: Pupil
     margin: int = 0  # pixels of face around the eye's region, so that a shifted view meets no telltale border
-
-
-def spaced(values: Array, digits: int | None = None) -> bytes:
-    """Many times faster than formatting each."""
-    return to_json((values if digits is None else values.round(digits)).ravel().tolist())[1:-1].replace(b",", b" ")

@@ -13,7 +13,7 @@ from annotator.curation.tables import Rows
 from annotator.db.labels import pupil_in
 from annotator.db.tables import Dataset, Revision, User
 from annotator.label import Source
-from annotator.labelling.schemas import PupilMessage
+from annotator.labelling.schemas import PUPIL_JSON
 from ml.parallel import chunks
 from ml.quality.agreement import Bias, Opinion, biases, kappa
 
@@ -69,7 +69,7 @@ def _pairs(session: Session, dataset: Dataset) -> Iterator[tuple[Opinion, Opinio
         )
         standing, pairs = {}, {}
         for row in session.execute(query):
-            guess = row.proposal and PupilMessage.model_validate(row.proposal["pupil"]).pupil()
+            guess = row.proposal and PUPIL_JSON.validate_python(row.proposal["pupil"])
             key, opinion = (row.frame_id, row.eye), Opinion(row.labeller or row.name, pupil_in(row), guess or None)
             if not row.in_conflict:
                 standing[key] = opinion

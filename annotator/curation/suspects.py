@@ -23,9 +23,10 @@ from ml.inference.prediction import Proposal, predict_stream, pupils_of
 from ml.inference.runners import has_gpu
 from ml.models.registry import ARCHITECTURES, DEFAULT_MODEL
 from ml.parallel import chunks
-from ml.pupil import EYES, Array
+from ml.pupil import EYES
 from ml.quality.duplicates import nearest
 from ml.quality.suspects import Case, disagreement, rank
+from ml.shapes import Array
 
 _LOOK_ALIKES, _LEAST_LIKENESS = 6, 0.7
 _CHANGED_SINCE = select(Revision.id).where(Revision.frame_id == Frame.id, Revision.id > bindparam("newest")).exists()

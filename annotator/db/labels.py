@@ -11,7 +11,8 @@ from sqlalchemy.orm import Session
 
 from annotator.db.tables import Revision, StoredPrediction, User
 from annotator.label import Label
-from ml.pupil import Contour, Ellipse, Eye, Point, Prediction, Pupil
+from ml.pupil import NAMED_PARTS, Eye, Prediction, Pupil, parts_from
+from ml.shapes import Ellipse, Point, Polygon
 
 ELLIPSE_COLUMNS = ("cx", "cy", "rx", "ry", "angle")
 # The queries behind every key press are built once: building one costs more than running it.
@@ -43,7 +44,9 @@ class StoredProposal:
 def pupil_columns(pupil: Pupil) -> dict[str, Any]:
     x, y = pupil.centre or (None, None)
     ellipse = {name: pupil.ellipse and getattr(pupil.ellipse, name) for name in ELLIPSE_COLUMNS}
-    return {"state": pupil.state, "x": x, "y": y, **ellipse, "contour": pupil.contour and pupil.contour.packed}
+    named = {name: shape.numbers() for name in NAMED_PARTS if (shape := getattr(pupil, name))}
+    contour = pupil.contour and pupil.contour.packed
+    return {"state": pupil.state, "x": x, "y": y, **ellipse, "contour": contour, "parts": named or None}
 
 
 def label_columns(label: Label) -> dict[str, Any]:
@@ -83,5 +86,6 @@ def pupil_in(row: Any) -> Pupil:
         row.state,
         None if row.x is None else Point(row.x, row.y),
         None if row.rx is None else Ellipse(row.cx, row.cy, row.rx, row.ry, row.angle),
-        None if row.contour is None else Contour(row.contour),
+        None if row.contour is None else Polygon(row.contour),
+        **parts_from(row.parts),
     )

@@ -9,7 +9,8 @@ import numpy as np
 from annotator.formats.shapes import ELLIPSE_POINTS
 from ml.geometry.masks import enclosed_pixels
 from ml.inference.faces import region_side
-from ml.pupil import Array, Eye, Pupil, State
+from ml.pupil import Eye, Pupil, State
+from ml.shapes import Array
 
 _DIAMETERS_IN_CROP = 4
 

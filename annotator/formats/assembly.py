@@ -12,7 +12,8 @@ from annotator.errors import UserError
 from annotator.formats.classes import ClassMeaning, ClassMeanings, state_named
 from annotator.formats.reading import Shape
 from ml.geometry.ellipses import ring_ellipse
-from ml.pupil import Contour, Ellipse, Eye, Point, Pupil, State
+from ml.pupil import Eye, Pupil, State
+from ml.shapes import Ellipse, Point, Polygon
 
 _FAR = 1e9  # pixels; beyond it, arithmetic on a shape may overflow
 
@@ -34,7 +35,7 @@ class _Piece:
 
     @property
     def place(self) -> Point:
-        if isinstance(self.shape, Contour):
+        if isinstance(self.shape, Polygon):
             return Point(*self.shape.points.mean(axis=0).tolist())
         return self.shape.centre if isinstance(self.shape, Ellipse) else Point(*self.shape)
 
@@ -92,7 +93,7 @@ def _give_sides(pieces: list[_Piece]) -> None:
 
 
 def _extent(shape: Any) -> Ellipse | None:
-    return shape.circle() if isinstance(shape, Contour) else shape if isinstance(shape, Ellipse) else None
+    return shape.circle() if isinstance(shape, Polygon) else shape if isinstance(shape, Ellipse) else None
 
 
 def _joined(pieces: Sequence[_Piece]) -> Assembled:

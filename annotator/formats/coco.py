@@ -14,7 +14,8 @@ from annotator.formats import shapes
 from annotator.formats.json_items import Loose, checked, items
 from annotator.formats.reading import ImageAnnotation, LabelFile, Shape
 from annotator.formats.writing import BaseWriter, Draft, File, Item, class_of, corner_numbers, corner_outline
-from ml.pupil import EYES, Contour, Ellipse, Kind
+from ml.pupil import EYES, Kind
+from ml.shapes import Ellipse, Polygon
 
 _KEYS = re.compile(rb'"(categories|licenses|file_name|image_id)"\s*:')
 
@@ -124,7 +125,7 @@ def _marks(annotation: _Annotation, category: _Category, number: int) -> Iterato
             yield Shape(name, "point", shapes.centred_point, values[3 * place : 3 * place + 2], *said, number)
 
 
-def _mask(data: tuple[list[int] | str, tuple[int, int]], width: int, height: int) -> Contour | None:
+def _mask(data: tuple[list[int] | str, tuple[int, int]], width: int, height: int) -> Polygon | None:
     counts, size = data
     if size != (height, width):
         raise UserError(f"the mask has {size[1]} x {size[0]} pixels, and its image {width} x {height}")

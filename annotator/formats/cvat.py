@@ -18,7 +18,8 @@ from annotator.formats.json_items import MAX_DEPTH
 from annotator.formats.reading import ImageAnnotation, LabelFile, Shape, numbers
 from annotator.formats.writing import CORNER_ORIGIN, BaseWriter, Draft, File, Item, class_of, corner_numbers, own_centre
 from annotator.media.paths import ANY_VIDEO
-from ml.pupil import EYES, Contour, Eye, Kind, State, spaced
+from ml.pupil import EYES, Eye, Kind, State
+from ml.shapes import Polygon, spaced
 
 MAX_INTERPOLATED = 1_000_000  # frames in a file
 _FIELDS = {
@@ -180,7 +181,7 @@ def _tracked(track: Element, label: str, step: int) -> Iterator[tuple[int, list[
                 yield index, list(_marks(shape, label, values))
 
 
-def _mask(data: tuple[list[float], str], width: int, height: int) -> Contour | None:
+def _mask(data: tuple[list[float], str], width: int, height: int) -> Polygon | None:
     (left, top, columns, rows), runs = data
     if not (0 < columns <= width and 0 < rows <= height and re.fullmatch(r"[\d, ]+", runs)):
         raise UserError("a mask is larger than its image, or its rle is damaged")

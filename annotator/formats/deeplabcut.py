@@ -17,7 +17,9 @@ from annotator.formats.reading import ImageAnnotation, LabelFile, Shape
 from annotator.formats.spreadsheet import Spreadsheet, csv_lines
 from annotator.formats.writing import CENTRE_ORIGIN, BaseWriter, File, Item, class_of
 from annotator.media.paths import ANY_VIDEO, still_of
-from ml.pupil import EYES, Contour, Ellipse, Kind, Pupil
+from ml.geometry.ellipses import fit_ellipse
+from ml.pupil import EYES, Kind, Pupil
+from ml.shapes import Ellipse, Polygon
 
 _FOLDER = "labeled-data/"
 _SCORER = "annotator"
@@ -162,8 +164,8 @@ def _ellipse(pupil: Pupil) -> Ellipse | None:
 
 
 @lru_cache(2)  # A frame's eyes are asked for twice: for their row, and for the list of frames.
-def _fitted(contour: Contour) -> Ellipse | None:
-    return (len(contour.points) >= 5 and Ellipse.through(contour.points)) or contour.circle()
+def _fitted(contour: Polygon) -> Ellipse | None:
+    return (len(contour.points) >= 5 and fit_ellipse(contour.points)) or contour.circle()
 
 
 def _points(pupil: Pupil) -> list[list[float] | None]:

@@ -17,7 +17,8 @@ from annotator.formats.json_items import Loose, checked, items
 from annotator.formats.reading import HEAD_BYTES, ImageAnnotation, LabelFile, Shape
 from annotator.formats.writing import BaseWriter, Draft, File, Item, class_of, corner_numbers, own_centre
 from annotator.media.images import SUFFIXES
-from ml.pupil import EYES, Contour, Ellipse, Eye, Kind, State
+from ml.pupil import EYES, Eye, Kind, State
+from ml.shapes import Ellipse, Polygon
 
 _UPLOADED = re.compile(r"^.*/upload/\d+/(?:[0-9a-f]{8}-)?")
 _SHAPE_KEYS = re.compile(
@@ -138,7 +139,7 @@ def _first(names: Any) -> str:
     return str(names[0]) if isinstance(names, list) and names else ""
 
 
-def _polygon(points: Any, width: int, height: int) -> Contour | Ellipse:
+def _polygon(points: Any, width: int, height: int) -> Polygon | Ellipse:
     return shapes.share_polygon(np.divide(points, 100), width, height)
 
 
@@ -149,7 +150,7 @@ def _rectangle(data: Sequence[float], width: int, height: int) -> Ellipse:
     return shapes.corner_ellipse((centre.real, centre.imag, half.real, half.imag, data[4]))
 
 
-def _brush(packed: list[int], width: int, height: int) -> Contour | None:
+def _brush(packed: list[int], width: int, height: int) -> Polygon | None:
     """Runs of RGBA values in a stream of bits, after a header that gives the widths of its fields."""
     bits, place = "".join(f"{byte & 255:08b}" for byte in packed), 0
 

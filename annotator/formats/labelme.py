@@ -26,7 +26,7 @@ from annotator.formats.writing import (
     own_centre,
 )
 from annotator.media.images import read_grey
-from ml.pupil import Contour
+from ml.shapes import Polygon
 
 _PREDICTED = "predicted"
 
@@ -99,7 +99,7 @@ def _marks(shape: _Shape) -> Iterator[Shape]:
         yield Shape(name, "ellipse", shapes.corner_ellipse, shape.ellipse, *said)
 
 
-def _mask(data: tuple[tuple[float, float], str], *_: int) -> Contour | None:
+def _mask(data: tuple[tuple[float, float], str], *_: int) -> Polygon | None:
     (left, top), picture = data
     return shapes.traced(read_grey(_decoded(picture)), int(left), int(top))
 

@@ -7,7 +7,7 @@ from annotator.errors import UserError
 from annotator.formats import shapes
 from annotator.formats.reading import ImageAnnotation, LabelFile, Shape
 from annotator.formats.spreadsheet import Spreadsheet
-from ml.pupil import Point
+from ml.shapes import Point
 
 _PUPILS = {"left_pupil": 36, "right_pupil": 31}
 _HIDDEN = [0, 0]

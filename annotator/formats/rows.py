@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from annotator.label import TIME, Label, Source
-from ml.pupil import EYES, Contour, Ellipse, Eye, Kind, Point, Prediction, Pupil, State
+from ml.pupil import EYES, Eye, Kind, Prediction, Pupil, State
+from ml.shapes import Ellipse, Point, Polygon
 
 if TYPE_CHECKING:
     from annotator.label import LabelledFrame
@@ -46,7 +47,7 @@ class Row:
 def _unpickled(image: str, index: int, subject: str | None, eye: str, said: Any, rest: Any) -> Row:
     state, centre, ellipse, contour, source, labeller, reviewed = said
     pupil = Pupil(
-        state and State(state), centre and Point(*centre), ellipse and Ellipse(*ellipse), contour and Contour(contour)
+        state and State(state), centre and Point(*centre), ellipse and Ellipse(*ellipse), contour and Polygon(contour)
     )
     return Row(image, index, subject, Eye(eye), Label(pupil, Source(source), labeller, reviewed), *rest)
 

@@ -12,8 +12,7 @@ import numpy as np
 
 from annotator.errors import UserError
 from annotator.formats.reading import Shape
-from annotator.label import MAX_CONTOUR_POINTS
-from ml.pupil import Array, Contour, Ellipse, Point
+from ml.shapes import MAX_POINTS, Array, Ellipse, Point, Polygon
 
 CORNER = 0.5
 ELLIPSE_POINTS = 64  # of the polygon that stands for an ellipse, and is recognised as one again
@@ -50,15 +49,17 @@ def inscribed(left: float, top: float, right: float, bottom: float, angle: float
     return (left + right) / 2, (top + bottom) / 2, abs(right - left) / 2, abs(bottom - top) / 2, angle
 
 
-def corner_polygons(data: Sequence[Any], *_: int) -> Contour | Ellipse:
+def corner_polygons(data: Sequence[Any], *_: int) -> Polygon | Ellipse:
     """Several parts hang on the first by bridges of no width."""
     first, *others = (_pairs(part) - CORNER for part in data)
     if not others:
-        return _as_ellipse(first) or Contour.through(first)
-    return Contour.through(np.concatenate([first, *(ring for part in others for ring in (first[:1], part, part[:1]))]))
+        return _as_ellipse(first) or Polygon.from_numbers(first)
+    return Polygon.from_numbers(
+        np.concatenate([first, *(ring for part in others for ring in (first[:1], part, part[:1]))])
+    )
 
 
-def share_polygon(data: Any, width: int, height: int) -> Contour | Ellipse:
+def share_polygon(data: Any, width: int, height: int) -> Polygon | Ellipse:
     return corner_polygons([_pairs(data) * (width, height)])
 
 
@@ -69,17 +70,17 @@ def run_lengths(counts: Sequence[int], pixels: int) -> Array:
     return np.repeat(np.arange(len(counts), dtype=np.uint8) & 1, counts)
 
 
-def traced(mask: Array, left: float = 0, top: float = 0) -> Contour | None:
+def traced(mask: Array, left: float = 0, top: float = 0) -> Polygon | None:
     from ml.geometry.masks import trace  # OpenCV is slow to import, and few files have masks.
 
     contour = trace(mask > 0)
-    return contour and Contour.through(contour.points + np.array([left, top]))
+    return contour and Polygon.from_numbers(contour.points + np.array([left, top]))
 
 
 def _pairs(values: Any) -> Array:
     flat = np.asarray(values, float).ravel()
-    if len(flat) % 2 or not 6 <= len(flat) <= 2 * MAX_CONTOUR_POINTS:
-        raise UserError(f"a polygon has {len(flat)} numbers, and needs 3 to {MAX_CONTOUR_POINTS:,} pairs")
+    if len(flat) % 2 or not 6 <= len(flat) <= 2 * MAX_POINTS:
+        raise UserError(f"a polygon has {len(flat)} numbers, and needs 3 to {MAX_POINTS:,} pairs")
     if not np.abs(flat).max() < 1e9:
         raise UserError("a polygon has a point far outside the frame, or one that is not a number")
     return flat.reshape(-1, 2)

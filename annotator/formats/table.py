@@ -17,7 +17,8 @@ from annotator.formats.spreadsheet import Spreadsheet, as_text, csv_lines
 from annotator.formats.writing import CENTRE_ORIGIN, BaseWriter, Draft, File, Item
 from annotator.label import Label, Source
 from annotator.media.paths import clean_path
-from ml.pupil import EYES, Contour, Ellipse, Eye, Kind, Point, Pupil, State, spaced
+from ml.pupil import EYES, Eye, Kind, Pupil, State
+from ml.shapes import Ellipse, Point, Polygon, spaced
 
 FILE_NAME = "labels.csv"
 COLUMNS = (
@@ -142,7 +143,7 @@ class _Cells:
         source = self._choice("source", _SOURCES) or Source.IMPORTED
         return Label(pupil, source, self._name("labeller"), bool(self._choice("reviewed", _TRUTHS)))
 
-    def _contour(self) -> Contour | None:
+    def _contour(self) -> Polygon | None:
         if not (text := self._cells.get("contour")):
             return None
         if "mask" in self._cells:
@@ -154,7 +155,7 @@ class _Cells:
                 raise UserError(f"one of its values is not a number ({error})") from error
             if len(numbers) % 2:
                 raise UserError(f"it has {len(numbers)} numbers, and needs pairs: x y x y ...")
-        return Contour.through(numbers)
+        return Polygon.from_numbers(numbers)
 
     def _pair(self, first: str, second: str) -> Point | None:
         a, b = self._number(first), self._number(second)

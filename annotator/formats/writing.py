@@ -12,7 +12,8 @@ from pydantic_core import to_json
 
 from annotator.formats.shapes import CORNER, ELLIPSE_POINTS
 from annotator.label import Source
-from ml.pupil import Array, Eye, Kind, Pupil
+from ml.pupil import Eye, Kind, Pupil
+from ml.shapes import Array
 
 if TYPE_CHECKING:
     from annotator.label import LabelledFrame

@@ -16,7 +16,8 @@ from annotator.formats.json_items import Loose, checked
 from annotator.formats.reading import ImageAnnotation, LabelFile, Shape, numbers, text_lines
 from annotator.formats.writing import BaseWriter, File, Item, class_of, corner_outline
 from annotator.label import Source
-from ml.pupil import EYES, Array, Contour, Kind, Pupil, spaced
+from ml.pupil import EYES, Kind, Pupil
+from ml.shapes import Array, Polygon, spaced
 
 if TYPE_CHECKING:
     from annotator.label import LabelledFrame
@@ -231,7 +232,7 @@ class Writer(_Rows):
             return Pupil()
         if (ring := _clipped(shares := outline / (width, height))) is shares:
             return Pupil(contour=pupil.contour) if pupil.contour else Pupil(ellipse=pupil.ellipse)
-        return Pupil(contour=None if _is_flat(ring) else Contour.through(ring * (width, height) - shapes.CORNER))
+        return Pupil(contour=None if _is_flat(ring) else Polygon.from_numbers(ring * (width, height) - shapes.CORNER))
 
 
 def _is_flat(ring: Array) -> bool:

@@ -25,7 +25,8 @@ from annotator.media.paths import is_video
 from annotator.media.store import StagingArea, digest_of
 from annotator.progress import Progress
 from annotator.wording import composed
-from ml.pupil import Array, Eye, Kind, Pupil, State
+from ml.pupil import Eye, Kind, Pupil, State
+from ml.shapes import Array
 
 _MOST_CLASSES = 8
 

@@ -8,7 +8,8 @@ from dataclasses import replace
 import numpy as np
 
 from annotator.label import Label
-from ml.pupil import Contour, Ellipse, Point, State
+from ml.pupil import State
+from ml.shapes import Ellipse, Point, Polygon
 
 _PARTS = ("state", "centre", "ellipse", "contour")
 _ROUNDING = 0.005  # pixels, by which a shape may have moved on its way through another format
@@ -41,7 +42,7 @@ def _agrees(part: object, other: object) -> bool:
     """Whether it is not said, or is the other."""
     if part is None or part == other:
         return True
-    if isinstance(part, Contour) and isinstance(other, Contour):
+    if isinstance(part, Polygon) and isinstance(other, Polygon):
         return len(part.packed) == len(other.packed) and bool(np.abs(part.points - other.points).max() <= _ROUNDING)
     if isinstance(part, Ellipse) and isinstance(other, Ellipse):
         return all(abs(a - b) <= _ROUNDING for a, b in zip(_form(part), _form(other), strict=True))

@@ -8,7 +8,8 @@ from annotator.models.history import current_model, load_model
 from annotator.workspace import Workspace
 from ml.geometry.edges import snap
 from ml.geometry.ellipses import arc_ellipse
-from ml.pupil import Contour, Ellipse, Point, Pupil, State
+from ml.pupil import Pupil, State
+from ml.shapes import Ellipse, Point, Polygon
 
 
 def fit_at(workspace: Workspace, frame: Frame, point: Point) -> Pupil:
@@ -30,7 +31,7 @@ def snap_to_edge(workspace: Workspace, frame: Frame, ellipse: Ellipse) -> Pupil:
     return Pupil(State.OPEN, snapped.centre, snapped).rounded()
 
 
-def snap_to_contour(frame: Frame, contour: Contour) -> Pupil:
+def snap_to_contour(frame: Frame, contour: Polygon) -> Pupil:
     """The whole pupil of which a contour shows a part."""
     check_pupil(Pupil(contour=contour), frame.width, frame.height)
     if not (ellipse := arc_ellipse(contour.points)):

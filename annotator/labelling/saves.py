@@ -212,12 +212,12 @@ class _Saving:
             for eye, each in self.standing.items()
             if (save.approve and (not each.reviewed or self.errand)) or (save.send_back and each.reviewed)
         }
-        for eye, message in save.eyes.items():
-            pupil, proposed = message.pupil(), save.proposal.eyes.get(eye)
+        for eye, pupil in save.eyes.items():
+            proposed = save.proposal.eyes.get(eye)
             check_pupil(pupil, self.frame.width, self.frame.height)
             source = (
                 (Source.BULK if save.bulk else Source.ACCEPTED)
-                if proposed and proposed.pupil.pupil() == pupil
+                if proposed and proposed.pupil == pupil
                 else Source.DRAWN
             )
             labels[eye] = Label(pupil, source, self.user.name, save.approve)

@@ -1,40 +1,29 @@
 """Pupils and saves as JSON."""
 
-from dataclasses import asdict
+from dataclasses import replace
 from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import AfterValidator, Field, TypeAdapter
 
-from annotator.label import MAX_CONTOUR_POINTS
 from annotator.schema import Id, Message
-from ml.pupil import Contour, Ellipse, Eye, Point, Pupil, State
+from ml.pupil import Eye, Pupil
 
 SaveId = Annotated[str, Field(pattern=r"^[\w-]{8,64}$")]
 MAX_COMMENT = 1000
 
 
-class EllipseMessage(Message):
-    cx: float
-    cy: float
-    rx: float
-    ry: float
-    angle: float
+def _completed(pupil: Pupil) -> Pupil:
+    """Give a centre that is not said the ellipse's, and read an empty contour as none."""
+    centre = pupil.centre or (pupil.ellipse.centre if pupil.ellipse else None)
+    return replace(pupil, centre=centre, contour=pupil.contour if pupil.contour and pupil.contour.packed else None)
 
 
-class PupilMessage(Message):
-    state: State | None = None
-    centre: tuple[float, float] | None = None
-    ellipse: EllipseMessage | None = None
-    contour: Annotated[list[tuple[float, float]], Field(max_length=MAX_CONTOUR_POINTS)] | None = None
-
-    def pupil(self) -> Pupil:
-        ellipse = Ellipse(**dict(self.ellipse)) if self.ellipse else None
-        centre = Point(*self.centre) if self.centre else ellipse.centre if ellipse else None
-        return Pupil(self.state, centre, ellipse, Contour.through(self.contour) if self.contour else None)
+SentPupil = Annotated[Pupil, AfterValidator(_completed)]
+PUPIL_JSON = TypeAdapter[Pupil](SentPupil)
 
 
 class ProposedEye(Message):
-    pupil: PupilMessage
+    pupil: SentPupil
     confidence: float | None = None
 
 
@@ -48,7 +37,7 @@ class Save(Message):
     frame: Id
     base: Id = 0  # the frame's `version` when it was loaded
     follows: SaveId | None = None  # the sender's own last save of the frame since then
-    eyes: dict[Eye, PupilMessage] = {}
+    eyes: dict[Eye, SentPupil] = {}
     proposal: ProposalMessage = ProposalMessage()
     seconds: Annotated[float, Field(ge=0, le=1e6)] | None = None
     bulk: bool = False  # accepted on a sheet
@@ -61,10 +50,5 @@ class Save(Message):
     doubted: bool | None = None  # marked wrong on a sheet
 
 
-def pupil_json(pupil: Pupil) -> dict[str, Any]:
-    return {
-        "state": pupil.state,
-        "centre": pupil.centre,
-        "ellipse": pupil.ellipse and asdict(pupil.ellipse),
-        "contour": pupil.contour and pupil.contour.points.tolist(),
-    }
+def pupil_json(pupil: Pupil) -> Any:
+    return PUPIL_JSON.dump_python(pupil, mode="json")

@@ -8,7 +8,8 @@ import cv2
 import numpy as np
 
 from ml.geometry.window import Window
-from ml.pupil import Array, Pupil, spaced
+from ml.pupil import Pupil
+from ml.shapes import Array, spaced
 
 _PIXELS = 160
 _RADII_IN_VIEW = 5

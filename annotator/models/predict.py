@@ -18,7 +18,8 @@ from annotator.models.trace import trace_columns, traced
 from annotator.progress import Progress
 from ml.inference.prediction import Proposer, predict_stream
 from ml.inference.runners import has_gpu
-from ml.pupil import EYES, Array
+from ml.pupil import EYES
+from ml.shapes import Array
 
 
 @dataclass(frozen=True, slots=True)

@@ -20,8 +20,9 @@ from annotator.progress import Progress
 from annotator.workspace import Workspace
 from ml.config import NothingToLearnError, TrainConfig
 from ml.data.samples import Sample
-from ml.pupil import Array, Eye
+from ml.pupil import Eye
 from ml.recipes.calibrated import train_and_calibrate
+from ml.shapes import Array
 
 _CLOSING_SECONDS = 2.5  # kept back from a time limit, to write the model and exit
 _JUDGING_SECONDS = 0.004  # and for each label, up to a thousand, to compare two models on a share of them

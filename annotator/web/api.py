@@ -20,14 +20,14 @@ from annotator.labelling.frame_details import FrameDetail, details_with_proposal
 from annotator.labelling.pace import recent_pace
 from annotator.labelling.queue import Order, QueueQuery, lease_frames, next_frames
 from annotator.labelling.saves import record_saves
-from annotator.labelling.schemas import PupilMessage, pupil_json
+from annotator.labelling.schemas import PUPIL_JSON, pupil_json
 from annotator.media.display import for_browser
 from annotator.models.history import current_model
 from annotator.schema import Id, Message
 from annotator.web import current
 from annotator.web.access import needs
 from annotator.web.cache import recently
-from ml.pupil import Point
+from ml.shapes import Point
 
 blueprint = Blueprint("api", __name__, url_prefix="/api")
 
@@ -155,7 +155,7 @@ def fit(frame_id: int) -> ResponseReturnValue:
 @blueprint.post(f"{current.FRAME}/snap")
 @needs(Role.LABELLER)
 def snap(frame_id: int) -> ResponseReturnValue:
-    frame, shape = current.frame(frame_id), PupilMessage.model_validate_json(request.get_data()).pupil()
+    frame, shape = current.frame(frame_id), PUPIL_JSON.validate_json(request.get_data())
     if shape.ellipse:
         return {"pupil": pupil_json(snap_to_edge(current.workspace(), frame, shape.ellipse))}
     if shape.contour:

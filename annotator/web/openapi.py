@@ -13,7 +13,7 @@ from annotator.curation import edits
 from annotator.db.filters import QUANTITIES, Filter
 from annotator.exporting.selection import Selection
 from annotator.importing.options import Options
-from annotator.labelling.schemas import PupilMessage, Save
+from annotator.labelling.schemas import Save, SentPupil
 from annotator.web import api, grid, recordings, schemas, sheets
 from annotator.web.access import needs
 
@@ -51,9 +51,7 @@ _ROUTES = {
     "api.image": _Route("Upright and lossless. With X-Bits: 16, a value is 256 x red + green", "image/*"),
     "grid.thumbnail": _Route("A square of the frame, small", "image/jpeg", (grid.View,)),
     "api.fit": _Route("The pupil at a point", schemas.Fitted, body=api.Click),
-    "api.snap": _Route(
-        "An ellipse moved onto the edge, or the one behind a contour", schemas.Fitted, body=PupilMessage
-    ),
+    "api.snap": _Route("An ellipse moved onto the edge, or the one behind a contour", schemas.Fitted, body=SentPupil),
     "api.save": _Route("Saves labels; one that is sent twice counts once", schemas.SaveResults, body=_SAVES),
     "grid.frames": _Route("A page of the frames that pass a filter", schemas.FrameSummaries, (Filter, grid.Page)),
     "grid.count": _Route("How many frames pass a filter", schemas.Count, (Filter,)),

@@ -6,7 +6,7 @@ from annotator.db import tables
 from annotator.label import Source
 from annotator.labelling.pace import Pace
 from annotator.labelling.saves import SaveResult
-from annotator.labelling.schemas import ProposalMessage, PupilMessage
+from annotator.labelling.schemas import ProposalMessage, SentPupil
 from annotator.media.drawing import Overlay
 from annotator.schema import Message
 from ml.pupil import Eye, Kind, State
@@ -45,7 +45,7 @@ class Status(Message):
 
 
 class LabelEntry(Message):
-    pupil: PupilMessage
+    pupil: SentPupil
     source: Source
     labeller: str | None
     reviewed: bool
@@ -58,7 +58,7 @@ class FlagEntry(Message):
 
 class OtherOpinion(Message):
     by: str | None
-    eyes: dict[Eye, PupilMessage]
+    eyes: dict[Eye, SentPupil]
 
 
 class _Named(Message):
@@ -126,7 +126,7 @@ class Trace(Message):
 
 
 class Fitted(Message):
-    pupil: PupilMessage
+    pupil: SentPupil
 
 
 class SaveResults(Message):

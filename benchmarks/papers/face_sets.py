@@ -6,7 +6,8 @@ from pathlib import Path
 
 from annotator.media.images import read_grey
 from benchmarks.papers.study import Labelled
-from ml.pupil import Eye, Point, Pupil, State
+from ml.pupil import Eye, Pupil, State
+from ml.shapes import Point
 
 _MUCT_POINTS = {Eye.LEFT: 36, Eye.RIGHT: 31}
 _GI4E_COLUMNS = {Eye.LEFT: 3, Eye.RIGHT: 9}  # After the name, each eye has a corner, its centre and a corner.

@@ -22,7 +22,8 @@ from ml.models.resdensedilate.learner import Batch, MaskLearner
 from ml.models.resdensedilate.loss import contours
 from ml.models.resdensedilate.predictor import Mask, MaskPredictor
 from ml.models.resdensedilate.settings import PRESETS
-from ml.pupil import Array, Example, Eye, Kind, Point
+from ml.pupil import Example, Eye, Kind
+from ml.shapes import Array, Point
 from ml.synthetic.eyes import covered_eye
 from ml.training.layers import floats
 from ml.training.loop import fit

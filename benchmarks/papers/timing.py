@@ -22,7 +22,8 @@ from ml.models.deeppupil.settings import PRESETS
 from ml.models.face_detector.detector import find_eyes
 from ml.models.registry import ARCHITECTURES, DEFAULT_MODEL
 from ml.models.resdensedilate.learner import MaskLearner
-from ml.pupil import Array, Kind, Prediction
+from ml.pupil import Kind, Prediction
+from ml.shapes import Array
 from ml.synthetic.faces import random_face
 from ml.training.loop import fit
 

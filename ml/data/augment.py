@@ -8,7 +8,8 @@ import cv2
 import numpy as np
 
 from ml.geometry.window import Window
-from ml.pupil import Array, Example
+from ml.pupil import Example
+from ml.shapes import Array
 
 
 def random_affine(window: Window, rng: np.random.Generator, shift: float, zoom: float) -> Window:

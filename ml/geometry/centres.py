@@ -2,9 +2,9 @@
 
 from enum import StrEnum
 
-from ml.geometry.ellipses import arc_ellipse
+from ml.geometry.ellipses import arc_ellipse, fit_ellipse
 from ml.geometry.normals import as_pairs, centre_by_normals, resample
-from ml.pupil import Array, Contour, Ellipse, Point
+from ml.shapes import Array, Ellipse, Point, Polygon
 
 
 class Estimator(StrEnum):
@@ -20,7 +20,7 @@ class Estimator(StrEnum):
         if self == Estimator.NORMALS:
             found = centre_by_normals(outline)
         else:
-            shape = Contour.through(outline).circle() if self == Estimator.CENTROID else self.ellipse(outline)
+            shape = Polygon.from_numbers(outline).circle() if self == Estimator.CENTROID else self.ellipse(outline)
             found = shape.centre if shape else None
         return found or Point(*outline.mean(axis=0).tolist())
 
@@ -28,4 +28,4 @@ class Estimator(StrEnum):
         """The ellipse that goes with the centre: of the whole pupil, or of its visible part."""
         if self in (Estimator.ARC, Estimator.NORMALS):
             return arc_ellipse(outline)
-        return Ellipse.through(as_pairs(resample(outline)))
+        return fit_ellipse(as_pairs(resample(outline)))

@@ -5,8 +5,9 @@ import math
 import cv2
 import numpy as np
 
+from ml.geometry.ellipses import fit_ellipse
 from ml.geometry.window import Window, to_cells
-from ml.pupil import Array, Ellipse
+from ml.shapes import Array, Ellipse
 
 _PIXELS = 128  # of the resampled neighbourhood, which is four radii wide
 _RAYS = 72
@@ -51,7 +52,7 @@ def _fit_most(points: Array, start: Ellipse) -> Ellipse:
     rng, size = np.random.default_rng(0), math.sqrt(start.rx * start.ry)
 
     def fitted(some: Array) -> Ellipse:
-        found = Ellipse.through(some) if len(some) >= 5 else None
+        found = fit_ellipse(some) if len(some) >= 5 else None
         plausible = found and start.reach(found.centre) < 0.6 and 0.5 < math.sqrt(found.rx * found.ry) / size < 1.6
         return found if found and plausible else start
 

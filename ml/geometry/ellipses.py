@@ -5,10 +5,21 @@ import math
 import numpy as np
 
 from ml.geometry.normals import as_pairs, curvature, is_curved, resample, smooth
-from ml.pupil import Array, Contour, Ellipse
+from ml.shapes import Array, Ellipse, Polygon
 
 _ROUNDNESS = 0.05  # pull toward a circle, without which half an outline fits too many ellipses
 _INSIDE = 0.08  # of the squared radius; a point this far inside the fit is likely on the lid
+
+
+def fit_ellipse(points: Array) -> Ellipse | None:
+    """Return the best fit to five points or more, or None if they make no ellipse."""
+    import cv2  # Most label files need no fit, and need not wait for OpenCV.
+
+    origin = points.mean(axis=0)
+    (x, y), (width, height), angle = cv2.fitEllipseDirect((points - origin).astype(np.float32))
+    if not (min(width, height) > 0.1 and math.isfinite(x + y + width + height + angle)):
+        return None
+    return Ellipse(x + float(origin[0]), y + float(origin[1]), width / 2, height / 2, angle % 180)
 
 
 def ring_ellipse(points: Array) -> Ellipse | None:
@@ -26,14 +37,14 @@ def ring_ellipse(points: Array) -> Ellipse | None:
         if rx < 3 * np.hypot(x, y).max():
             angle = math.degrees(math.atan2(-b, c - a)) / 2 % 180
             return Ellipse(cx + float(middle[0]), cy + float(middle[1]), rx, ry, angle)
-    return ring_ellipse(points[:3]) if len(points) == 4 else Ellipse.through(points) if len(points) > 4 else None
+    return ring_ellipse(points[:3]) if len(points) == 4 else fit_ellipse(points) if len(points) > 4 else None
 
 
 def arc_ellipse(outline: Array) -> Ellipse | None:
     """Fitted to the parts of the outline that are curved, and that do not turn out to lie inside it."""
     points = resample(outline)
     middle, curved = points.mean(), is_curved(curvature(smooth(points)))
-    if curved.sum() < 5 or not Contour.through(outline).circle():
+    if curved.sum() < 5 or not Polygon.from_numbers(outline).circle():
         return None
     scale = np.abs(points - middle).mean()
     z = (points - middle) / scale

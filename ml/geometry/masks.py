@@ -3,14 +3,14 @@
 import cv2
 import numpy as np
 
-from ml.pupil import Array, Contour
+from ml.shapes import Array, Polygon
 
 _BILINEAR = np.array([1, 2, 1], np.float32)
 _OVERSAMPLE = 4
 _FRACTION_BITS = 4
 
 
-def trace(mask: Array) -> Contour | None:
+def trace(mask: Array) -> Polygon | None:
     """The polygon that encloses exactly the centres of the mask's pixels.
 
     Holes and further blobs hang on the largest outline by bridges of no width, so none is lost.
@@ -30,7 +30,7 @@ def trace(mask: Array) -> Contour | None:
         detours.setdefault(nearest, []).extend([ring, ring[:1], main[nearest : nearest + 1]])
     for index in sorted(detours, reverse=True):
         main = np.concatenate([main[: index + 1], *detours[index], main[index + 1 :]])
-    return Contour.through(main / 2 + np.array([left - 1, top - 1]))
+    return Polygon.from_numbers(main / 2 + np.array([left - 1, top - 1]))
 
 
 def enclosed_pixels(outline: Array) -> Array:

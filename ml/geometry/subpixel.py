@@ -10,8 +10,10 @@ import cv2
 import numpy as np
 
 from ml.geometry.edges import steepest
+from ml.geometry.ellipses import fit_ellipse
 from ml.geometry.normals import as_pairs
-from ml.pupil import Array, Ellipse, Pupil
+from ml.pupil import Pupil
+from ml.shapes import Array
 
 _TURNS = np.exp(2j * np.pi * np.arange(40) / 40)
 # Gaps along the rim are explained by a change of size, a shift and a stretch.
@@ -38,7 +40,7 @@ def refine(images: Sequence[Array], pupils: Sequence[Pupil], share: float) -> li
     steps, strengths = steepest(np.array(list(profiles)))
     rims = centres + spokes * (1 + share * _explained(reaches * (2 * steps / (len(_DEPTHS) - 1) - 1), strengths))
     for (i, before), rim in zip(chosen.items(), rims, strict=True):
-        if after := Ellipse.through(as_pairs(rim)):
+        if after := fit_ellipse(as_pairs(rim)):
             moved = pupils[i].moved(after.cx - before.cx, after.cy - before.cy)
             refined[i] = replace(
                 moved, ellipse=moved.ellipse and replace(moved.ellipse, rx=after.rx, ry=after.ry, angle=after.angle)

@@ -8,7 +8,7 @@ from typing import Self
 import cv2
 import numpy as np
 
-from ml.pupil import Array
+from ml.shapes import Array
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from ml.inference.model_folder import read_settings, write_settings
-from ml.pupil import Array
+from ml.shapes import Array
 
 _FILE = "habit.json"
 _FEWEST_FOR_OFFSET = 12

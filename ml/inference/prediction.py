@@ -9,7 +9,8 @@ from ml.geometry.subpixel import refine
 from ml.inference.calibration import Calibration
 from ml.inference.faces import FaceDetector, Region, region_around
 from ml.parallel import in_order
-from ml.pupil import Array, Eye, Kind, Point, Prediction, Pupil, State
+from ml.pupil import Eye, Kind, Prediction, Pupil, State
+from ml.shapes import Array, Point
 
 Proposal = dict[Eye, Prediction]
 

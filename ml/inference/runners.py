@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING
 
 import onnxruntime
 
-from ml.pupil import Array, Kind
+from ml.pupil import Kind
+from ml.shapes import Array
 
 if TYPE_CHECKING:
     from torch import nn

@@ -5,7 +5,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from ml.metrics.scores import FrameScore, from_sums, sums
-from ml.pupil import Array, State
+from ml.pupil import State
+from ml.shapes import Array
 
 Interval = tuple[float, float]
 

@@ -16,7 +16,8 @@ from ml.config import TrainConfig
 from ml.inference.prediction import EyeModel
 from ml.metrics.scores import GOOD_ERROR
 from ml.models.fast import predictor as fast_predictor
-from ml.pupil import Array, Example, Kind, Point, Prediction, Pupil, State
+from ml.pupil import Example, Kind, Prediction, Pupil, State
+from ml.shapes import Array, Point
 
 _FAST_FOLDER = "fast"
 _OWN_SHARE = 0.8  # of the time

@@ -3,7 +3,7 @@
 import math
 
 from ml.inference.prediction import Proposal
-from ml.pupil import Array
+from ml.shapes import Array
 
 _LEAST_DOUBT = 0.04  # even of a sure proposal, so that an unfamiliar frame counts for something
 _NO_FACE_DOUBT = 0.1  # Such a frame is work, but the finder does not learn from it.

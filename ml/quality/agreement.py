@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ml.pupil import Array, Pupil
+from ml.pupil import Pupil
+from ml.shapes import Array
 
 
 class Opinion(NamedTuple):

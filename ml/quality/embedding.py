@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from ml.pupil import Array
+from ml.shapes import Array
 
 _SIDE = 20
 EMBEDDING_LENGTH = _SIDE**2

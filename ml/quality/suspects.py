@@ -12,8 +12,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ml.metrics.scores import GOOD_ERROR, Eyes, relative_errors
-from ml.pupil import Array, Eye, Point, Prediction, Pupil, State
+from ml.pupil import Eye, Prediction, Pupil, State
 from ml.quality.duplicates import SAME_PICTURE
+from ml.shapes import Array, Point
 
 _PRIOR = 0.01  # odds of each sort of fault, before any evidence
 _PLAIN = 30.0  # odds, for a label that contradicts itself

@@ -18,7 +18,8 @@ from ml.metrics.matching import are_right
 from ml.metrics.scores import GOOD_ERROR, relative_errors
 from ml.models.face_detector.detector import find_eyes
 from ml.models.registry import ARCHITECTURES, DEFAULT_MODEL, Architecture
-from ml.pupil import Array, Pupil
+from ml.pupil import Pupil
+from ml.shapes import Array
 
 _TRIAL = "trial"
 _TAUGHT_FILE = "taught.json"

@@ -8,7 +8,8 @@ import cv2
 import numpy as np
 
 from ml.geometry.masks import trace
-from ml.pupil import Array, Contour, Ellipse, Example, Pupil, State
+from ml.pupil import Example, Pupil, State
+from ml.shapes import Array, Ellipse, Polygon
 from ml.synthetic.anatomy import Pose, Setting, paint_eye, paint_glasses, random_pose, rodent_pose
 from ml.synthetic.camera import light_unevenly, photograph
 from ml.synthetic.canvas import Canvas, log_uniform
@@ -104,7 +105,7 @@ def _label(pose: Pose, ellipse: Ellipse, visible: Array) -> Pupil:
     return Pupil(State.OPEN, ellipse.centre, ellipse, _visible_outline(ellipse, visible))
 
 
-def _visible_outline(ellipse: Ellipse, visible: Array) -> Contour | None:
+def _visible_outline(ellipse: Ellipse, visible: Array) -> Polygon | None:
     zoom, reach = 4, max(ellipse.rx, ellipse.ry) + 2
     left, top = max(0, int(ellipse.cx - reach)), max(0, int(ellipse.cy - reach))
     near = visible[top : int(ellipse.cy + reach) + 1, left : int(ellipse.cx + reach) + 1]
@@ -112,4 +113,4 @@ def _visible_outline(ellipse: Ellipse, visible: Array) -> Contour | None:
     if outline is None:
         return None
     points = cv2.approxPolyDP(outline.points.astype(np.float32), 0.7, True)[:, 0].astype(float)
-    return Contour.through((points + 0.5) / zoom - 0.5 + (left, top)) if len(points) >= 3 else None
+    return Polygon.from_numbers((points + 0.5) / zoom - 0.5 + (left, top)) if len(points) >= 3 else None

@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ml.pupil import Array, Eye, Pupil, State
+from ml.pupil import Eye, Pupil, State
+from ml.shapes import Array
 from ml.synthetic.anatomy import Lids, Pose, Setting, paint_eye
 from ml.synthetic.canvas import Canvas, bump, log_uniform
 

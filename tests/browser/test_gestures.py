@@ -6,7 +6,7 @@ from PIL import Image
 from playwright.sync_api import expect
 
 from annotator.db.tables import Flag
-from ml.pupil import Contour, Ellipse
+from ml.shapes import Ellipse, Polygon
 from ml.synthetic.eyes import clear_eye
 from tests.browser.screen import marked_frames
 from tests.lab import read_rows
@@ -89,10 +89,10 @@ def test_a_contour_is_laid_and_edited_point_by_point(screen):
     screen.click(100, 100)
     screen.press("Delete", ",", "ArrowDown")
     stored = screen.accept()
-    assert tuple(Contour(stored.contour).points.ravel()) == near(80, 70, 120, 70.25, 125, 90, 80, 95)
+    assert tuple(Polygon(stored.contour).points.ravel()) == near(80, 70, 120, 70.25, 125, 90, 80, 95)
     assert shape(stored) == (100, 80, 20, 12)
     screen.click(100, 60)  # bends the ellipse's own outline
-    points = Contour(screen.accept().contour).points
+    points = Polygon(screen.accept().contour).points
     assert (len(points), *points[points[:, 1].argmin()]) == near(17, 100, 60)
 
 
@@ -228,7 +228,7 @@ def test_both_eyes_of_a_face_have_their_own_label_under_the_subjects_own_side(la
     assert (stored["right"].state, stored["left"].state) == ("closed", "open")
     truth = [row for row in read_rows(faces / "labels.csv") if row["eye"] == "left"][stored["left"].frame_id - 1]
     assert stored["right"].x < stored["left"].x == pytest.approx(float(truth["x"]), abs=12)
-    assert (len(Contour(stored["left"].contour).points), stored["right"].contour) == (3, None)
+    assert (len(Polygon(stored["left"].contour).points), stored["right"].contour) == (3, None)
     screen.press("Shift+C")
     assert [revision.state for revision in screen.revisions()[2:]] == ["closed", "closed"]
 

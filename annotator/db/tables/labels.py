@@ -25,6 +25,7 @@ class PupilColumns:
     ry: Mapped[float | None]
     angle: Mapped[float | None]
     contour: Mapped[bytes | None]
+    parts: Mapped[dict[str, Any] | None]  # the numbers of each of the `NAMED_PARTS` that is said
 
 
 class Revision(PupilColumns, Record):

@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from annotator.label import Label, Source
-from ml.pupil import Contour, Ellipse, Eye, Kind, Point, Pupil, State
+from ml.pupil import Eye, Kind, Pupil, State, parts_from
+from ml.shapes import Ellipse, Point, Polygon
 
 FORMAT_VERSION = 2
 MANIFEST = "dataset.json"
@@ -79,6 +80,7 @@ class RevisionRow:
     centre: Point | None = None
     ellipse: Ellipse | None = None
     contour: list[float] | None = None  # x y x y ...
+    parts: dict[str, list[float]] | None = None  # the numbers of any other parts, by name
     labeller: str | None = None
     reviewed: bool = False
     user: str | None = None
@@ -93,7 +95,8 @@ class RevisionRow:
 
     @property
     def label(self) -> Label:
-        pupil = Pupil(self.state, self.centre, self.ellipse, Contour.through(self.contour) if self.contour else None)
+        contour = Polygon.from_numbers(self.contour) if self.contour else None
+        pupil = Pupil(self.state, self.centre, self.ellipse, contour, **parts_from(self.parts))
         return Label(pupil, self.source, self.labeller, self.reviewed)
 
 

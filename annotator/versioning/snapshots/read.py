@@ -6,7 +6,6 @@ import zipfile
 import zlib
 from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager
-from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 from typing import IO, Any, Self, TypeVar
@@ -14,10 +13,8 @@ from typing import IO, Any, Self, TypeVar
 from pydantic import TypeAdapter, ValidationError
 
 from annotator.errors import UserError, first_fault
-from annotator.formats import table
-from annotator.formats.rows import SIDE, Row
 from annotator.label import TIME, Label, LabelledFrame
-from annotator.media.images import page_sizes, read_grey
+from annotator.media.images import read_grey
 from annotator.media.store import digest_of
 from annotator.versioning.snapshots.layout import (
     FORMAT_VERSION,
@@ -30,11 +27,11 @@ from annotator.versioning.snapshots.layout import (
     RevisionRow,
 )
 from annotator.workspace import snapshot_folder
-from ml.pupil import Array, Eye, Kind, Prediction
+from ml.pupil import Eye, Prediction
+from ml.shapes import Array
 
 Parsed = TypeVar("Parsed")
 _FRAMES, _REVISIONS = TypeAdapter(list[FrameRow]), TypeAdapter(list[RevisionRow])
-_UNDATED = datetime(1970, 1, 1)
 
 
 class NotFetchedError(Exception):
@@ -48,7 +45,9 @@ class Snapshot:
         """`files` is a file system, as fsspec has them, in place of the local one."""
         self._folder, self._files, self._opened = folder, files, ExitStack()
         with self._file(folder / MANIFEST) as file:
-            if json.loads(content := file.read()).get("format", 0) > FORMAT_VERSION:
+            if (stored := json.loads(content := file.read()).get("format", 0)) == 1:
+                raise UserError(f"{folder} has snapshot format 1. Restore it with pupil-annotator 0.3 first.")
+            if stored > FORMAT_VERSION:
                 raise UserError(f"{folder} was made by a newer pupil-annotator. Upgrade to open it.")
             self.manifest = TypeAdapter(Manifest).validate_json(content)
         self.name, self.kind = self.manifest.name, self.manifest.kind
@@ -60,14 +59,10 @@ class Snapshot:
         self._opened.close()
 
     def frame_rows(self) -> Iterator[FrameRow]:
-        if self.manifest.format == 1:
-            return self._first_frames()
         return self._rows(_FRAMES.validate_json, self.manifest.frames, ())
 
     def revision_rows(self, without: Collection[str] = ()) -> Iterator[RevisionRow]:
         """From old to new."""
-        if self.manifest.format == 1:
-            return self._first_revisions()
         return self._rows(_REVISIONS.validate_json, self.manifest.history, without)
 
     def trails(self) -> FieldHistory:
@@ -75,8 +70,6 @@ class Snapshot:
         return {mark: own for part in parts for mark, own in part.items()}
 
     def notes(self) -> Notes:
-        if self.manifest.format == 1:
-            return Notes()
         with self._file(self._folder.with_name(f"{self._folder.name}.notes.json")) as file:
             return TypeAdapter(Notes).validate_json(file.read())
 
@@ -126,8 +119,6 @@ class Snapshot:
     @cached_property
     def _images(self) -> dict[str, tuple[zipfile.ZipFile, str]]:
         """By digest."""
-        if self.manifest.format == 1:
-            return {digest_of(pack.read(path)): (pack, path) for path, pack in self._first_images.items()}
         packs = (self._zip(self._folder / pack.file) for pack in self.manifest.images)
         return {name: (pack, name) for pack in packs for name in pack.namelist()}
 
@@ -165,36 +156,6 @@ class Snapshot:
         except (ValueError, KeyError, EOFError, gzip.BadGzipFile, zipfile.BadZipFile, zlib.error) as error:
             cause = first_fault(error) if isinstance(error, ValidationError) else error
             raise UserError(f"{path} is damaged ({cause}). Delete it, and fetch it again with {mend}.") from error
-
-    # The first format: `labels.csv` with the labels that stood, and zips of the images under their paths.
-
-    @cached_property
-    def _first_entries(self) -> list[Row]:
-        with self._file(self._folder / table.FILE_NAME) as file:
-            return list(table.read_rows(file))
-
-    @cached_property
-    def _first_images(self) -> dict[str, zipfile.ZipFile]:
-        images = self._folder / "images"
-        paths = map(Path, self._files.glob(f"{images}/*.zip")) if self._files else images.glob("*.zip")
-        return {name: pack for pack in map(self._zip, paths) for name in pack.namelist()}
-
-    def _first_frames(self) -> Iterator[FrameRow]:
-        for entry in {(entry.image, entry.index): entry for entry in self._first_entries}.values():
-            with self._explained(self._folder / "images"):
-                content = self._first_images[entry.image].read(entry.image)
-            side = {SIDE: entry.eye.value} if self.kind == Kind.EYE and entry.eye != Eye.ONLY else {}
-            size, attributes = page_sizes(content)[entry.index], {**entry.attributes, **side}
-            yield FrameRow(entry.image, entry.index, digest_of(content), *size, None, entry.subject, attributes)
-
-    def _first_revisions(self) -> Iterator[RevisionRow]:
-        for entry in self._first_entries:
-            label, pupil = entry.label, entry.label.pupil
-            eye = entry.eye if self.kind == Kind.FACE else Eye.ONLY
-            shapes = pupil.centre, pupil.ellipse, pupil.contour.points.ravel().tolist() if pupil.contour else None
-            if not pupil.is_empty:
-                made = eye, _UNDATED, label.source
-                yield RevisionRow(entry.image, entry.index, *made, pupil.state, *shapes, label.labeller, label.reviewed)
 
 
 @contextmanager

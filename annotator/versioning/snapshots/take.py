@@ -25,7 +25,7 @@ from annotator.versioning.snapshots.sync_state import SyncState
 from annotator.wording import counted
 from annotator.workspace import Workspace, notes_file, snapshot_folder
 from ml.parallel import chunks
-from ml.pupil import Contour
+from ml.shapes import Polygon
 
 _ROWS_PER_FILE = 1000
 _PACK_IMAGES, _PACK_BYTES = 2000, 256_000_000
@@ -148,17 +148,19 @@ def _revisions(
     plain = [
         type_coerce(own[name], String) if isinstance(own[name].type, Enum) else own[name] for name in PLAIN_COLUMNS
     ]
-    shapes = own["frame_id", "x", "y", *ELLIPSE_COLUMNS, "contour"]
+    shapes = own["frame_id", "x", "y", *ELLIPSE_COLUMNS, "contour", "parts"]
     query = select(*plain, User.name, *shapes).select_from(Revision).outerjoin(User).order_by(Revision.id)
     stored: Sequence[Any] = session.connection().execute(query.where(Revision.dataset_id == dataset.id, some)).all()
     rows = []
     for row in stored:
         fields = dict(zip(PLAIN_COLUMNS, row, strict=False))
-        fields["user"], frame_id, x, y, *ellipse, contour = row[len(PLAIN_COLUMNS) :]
+        fields["user"], frame_id, x, y, *ellipse, contour, parts = row[len(PLAIN_COLUMNS) :]
         fields["path"], fields["index"] = keys[frame_id]
         fields["centre"] = None if x is None else (x, y)
         fields["ellipse"] = None if ellipse[0] is None else dict(zip(ELLIPSE_COLUMNS, ellipse, strict=True))
-        fields["contour"] = contour and Contour(contour).points.ravel().tolist()
+        fields["contour"] = contour and Polygon(contour).numbers()
+        if parts:
+            fields["parts"] = parts
         rows.append(fields)
     return rows
 

@@ -11,7 +11,8 @@ from ml.geometry.window import Window
 from ml.inference.model_folder import read_settings
 from ml.inference.runners import Runner, choose_runner
 from ml.models.deeppupil.settings import BETA, COLUMNS, Settings, cut_input, from_input, zoom_out
-from ml.pupil import Array, Kind, Point, Pupil
+from ml.pupil import Kind, Pupil
+from ml.shapes import Array, Point
 
 _PEAK_REACH = 7  # pixels; a second peak further off must not pull the centre
 

@@ -13,7 +13,8 @@ from ml.inference.faces import Region, regions_at
 from ml.inference.runners import onnx_runner
 from ml.models.face_detector import layout
 from ml.models.fast.face_predictor import FacePredictor
-from ml.pupil import Array, Eye, Point
+from ml.pupil import Eye
+from ml.shapes import Array, Point
 
 Eyes = tuple[complex, complex]
 

@@ -5,7 +5,7 @@ import cmath
 import numpy as np
 
 from ml.geometry.window import Window, from_cells
-from ml.pupil import Array
+from ml.shapes import Array
 
 FRAME_PIXELS, FACE_PIXELS = 96, 64
 TYPICAL_SPAN = 4.0  # cells between the eyes

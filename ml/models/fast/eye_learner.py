@@ -14,7 +14,8 @@ from ml.metrics.scores import GOOD_ERROR
 from ml.models.fast import layout
 from ml.models.fast.network import Detector
 from ml.models.fast.segmenter_learner import SegmenterLearner, centres_in
-from ml.pupil import Array, Example, Pupil
+from ml.pupil import Example, Pupil
+from ml.shapes import Array
 from ml.training.layers import floats
 
 _STRAY_CROPS = 0.12  # share cut where the locator points, right or wrong, so confidence sees mistakes

@@ -9,7 +9,8 @@ import numpy as np
 from ml.inference.runners import Runner
 from ml.models.fast import layout
 from ml.models.fast.shapes import look_at, softmax
-from ml.pupil import Array, Point, Prediction, Pupil, State
+from ml.pupil import Prediction, Pupil, State
+from ml.shapes import Array, Point
 
 _APART = 0.06  # of the crop's side; where the two looks differ by this much, the confidence is halved
 

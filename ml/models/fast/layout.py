@@ -3,7 +3,8 @@
 import numpy as np
 
 from ml.geometry.window import Window, from_cells
-from ml.pupil import Array, Kind, State
+from ml.pupil import Kind, State
+from ml.shapes import Array
 
 STATES = tuple(State)
 

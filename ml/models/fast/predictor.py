@@ -13,7 +13,8 @@ from ml.metrics.scores import GOOD_ERROR
 from ml.models.fast import layout
 from ml.models.fast.face_predictor import FacePredictor
 from ml.models.fast.shapes import Look, look_at, softmax
-from ml.pupil import Array, Kind, Point, Prediction, Pupil, State
+from ml.pupil import Kind, Prediction, Pupil, State
+from ml.shapes import Array, Point
 
 _SURE = 0.9
 # A crop that is too tight makes a soft pupil look like an iris, with a pupil somewhere inside. So it is widened, by

@@ -12,7 +12,8 @@ from ml.geometry.masks import coverage
 from ml.geometry.window import Window, to_cells
 from ml.models.fast import layout
 from ml.models.fast.network import Segmenter, centroid
-from ml.pupil import Array, Example, Pupil
+from ml.pupil import Example, Pupil
+from ml.shapes import Array
 from ml.training.layers import floats
 from ml.training.loop import Learner
 

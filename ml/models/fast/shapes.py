@@ -8,10 +8,12 @@ from functools import cached_property
 import cv2
 import numpy as np
 
+from ml.geometry.ellipses import fit_ellipse
 from ml.geometry.window import Window, cut_all, from_cells, to_cells
 from ml.inference.runners import Runner
 from ml.models.fast.layout import CROP_CELLS, CROP_PIXELS, crop_window
-from ml.pupil import Array, Contour, Ellipse, Point, Pupil, State
+from ml.pupil import Pupil, State
+from ml.shapes import Array, Ellipse, Point, Polygon
 
 _RAYS = 32
 _RAY_STEP = 0.5  # cells
@@ -38,7 +40,7 @@ class Look:
 
     @cached_property
     def ellipse(self) -> Ellipse | None:
-        found = Ellipse.through(self.crop.to_frame(_rim(self.log_whole, self._middle)))
+        found = fit_ellipse(self.crop.to_frame(_rim(self.log_whole, self._middle)))
         if not found or max(found.rx, found.ry) > self.crop.side:
             return None
         near = math.dist(self.centre, found.centre) < _SAME_CENTRE * 2 * math.sqrt(found.rx * found.ry)
@@ -48,7 +50,7 @@ class Look:
         if state != State.OPEN or not self.ellipse:
             return Pupil(state, self.centre)
         contour = self.crop.to_frame(_rim(self.log_visible, _centroid(self.log_visible)))
-        return Pupil(state, self.centre, self.ellipse, Contour.through(contour))
+        return Pupil(state, self.centre, self.ellipse, Polygon.from_numbers(contour))
 
     def better_crop(self) -> Window | None:
         """Where the pupil turned out to fit its crop badly."""

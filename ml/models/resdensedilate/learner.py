@@ -13,7 +13,8 @@ from ml.geometry.window import Window, to_cells
 from ml.models.resdensedilate.loss import contour_centring_loss, mask_loss
 from ml.models.resdensedilate.network import ResDenseDilateNet
 from ml.models.resdensedilate.settings import Settings, close_up
-from ml.pupil import Array, Contour, Ellipse, Example, Point
+from ml.pupil import Example
+from ml.shapes import Array, Ellipse, Point, Polygon
 from ml.training.layers import floats
 from ml.training.loop import Learner
 
@@ -45,7 +46,7 @@ class MaskLearner(Learner[Example]):
         size, windows, inputs, masks, places = self.settings.pixels, [], [], [], []
         for example in examples:
             outline = self._outline(example)
-            circle = Contour.through(outline).circle() or Ellipse(*Point(*outline[0]), 1, 1, 0)
+            circle = Polygon.from_numbers(outline).circle() or Ellipse(*Point(*outline[0]), 1, 1, 0)
             if self.settings.close_up and rng.random() < _CLOSE_UP_SHARE:
                 window = random_affine(close_up(*circle.centre, 2 * circle.rx), rng, 0.05, 0.24)
             else:

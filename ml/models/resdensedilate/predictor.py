@@ -11,7 +11,8 @@ from ml.inference.model_folder import read_settings
 from ml.inference.runners import Runner, choose_runner
 from ml.models.resdensedilate.contours import find_edge
 from ml.models.resdensedilate.settings import Settings, close_up
-from ml.pupil import Array, Contour, Kind, Pupil
+from ml.pupil import Kind, Pupil
+from ml.shapes import Array, Polygon
 
 _BATCH_PIXELS = 200_000  # of input; at 320 pixels, each image's features take 40 MB
 _CLOSE_UPS = 2  # at most
@@ -28,10 +29,10 @@ class Mask:
     logits: Array
 
     @cached_property
-    def contour(self) -> Contour | None:
+    def contour(self) -> Polygon | None:
         """In the frame. Whether there is a pupil to see is for the state to say, so the likeliest blob is taken."""
         edge = find_edge(self.logits) or find_edge(self.logits - self.logits.max() + _FAINT)
-        return edge and Contour.through(self.window.to_frame(from_cells(as_pairs(edge[0]), len(self.logits))))
+        return edge and Polygon.from_numbers(self.window.to_frame(from_cells(as_pairs(edge[0]), len(self.logits))))
 
     def better_window(self) -> Window | None:
         """Where the pupil turned out to fit this one badly."""
@@ -65,7 +66,7 @@ class MaskPredictor:
             masks += [Mask(window, each) for (_, window), each in zip(batch, logits, strict=True)]
         return masks
 
-    def _pupil(self, contour: Contour | None) -> Pupil:
+    def _pupil(self, contour: Polygon | None) -> Pupil:
         if not contour:
             return Pupil()
         centre = self.settings.estimator.centre(contour.points)

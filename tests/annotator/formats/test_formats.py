@@ -18,7 +18,8 @@ from annotator.formats import WRITABLE, table
 from annotator.formats.rows import Row
 from annotator.label import Label
 from ml.geometry.masks import enclosed_pixels
-from ml.pupil import Contour, Ellipse, Eye, Point, Pupil, State
+from ml.pupil import Eye, Pupil, State
+from ml.shapes import Ellipse, Point, Polygon
 from tests.lab import numbers_in, queue, read_rows
 
 OTHERS = [name for name in WRITABLE if name != "table"]
@@ -30,7 +31,7 @@ ellipses = st.builds(
 )
 pupils = st.builds(
     lambda state, centre, ellipse, ring: Pupil(
-        state, centre or (ellipse and ellipse.centre), ellipse, ring and Contour.through(ring)
+        state, centre or (ellipse and ellipse.centre), ellipse, ring and Polygon.from_numbers(ring)
     ),
     st.none() | st.sampled_from(State),
     st.none() | points,
@@ -52,7 +53,7 @@ def are_near(one, other):
     if isinstance(one, Ellipse):
         return np.abs(other.reach(one.outline()) - 1).max() * min(one.rx, one.ry) < 0.01
     return (
-        np.abs(np.subtract(*(each.points if isinstance(each, Contour) else each for each in (one, other)))).max() < 0.01
+        np.abs(np.subtract(*(each.points if isinstance(each, Polygon) else each for each in (one, other)))).max() < 0.01
     )
 
 

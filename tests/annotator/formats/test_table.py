@@ -8,7 +8,8 @@ from annotator.errors import UserError
 from annotator.formats import table
 from annotator.formats.rows import Row
 from annotator.label import Label, Source
-from ml.pupil import Contour, Ellipse, Eye, Point, Pupil, State
+from ml.pupil import Eye, Pupil, State
+from ml.shapes import Ellipse, Point, Polygon
 
 numbers = st.floats(-1e5, 1e5)
 points = st.builds(Point, numbers, numbers)
@@ -18,7 +19,7 @@ pupils = st.builds(
     st.none() | st.sampled_from(State),
     points,
     st.none() | st.builds(Ellipse, numbers, numbers, numbers, numbers, numbers),
-    st.none() | st.lists(points, min_size=3, max_size=6).map(Contour.through),
+    st.none() | st.lists(points, min_size=3, max_size=6).map(Polygon.from_numbers),
 )
 entries = st.builds(
     Row,

@@ -9,7 +9,7 @@ from sklearn.cluster import DBSCAN
 from ml.geometry.centres import Estimator
 from ml.geometry.ellipses import arc_ellipse
 from ml.geometry.normals import POINTS, as_pairs, curvature, largest_cluster, resample, sample
-from ml.pupil import Ellipse
+from ml.shapes import Ellipse
 
 places = st.floats(-2000, 2000)
 turns = st.floats(0, 360)

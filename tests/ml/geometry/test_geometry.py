@@ -8,9 +8,10 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
 from ml.geometry.edges import snap
+from ml.geometry.ellipses import fit_ellipse
 from ml.geometry.masks import coverage, enclosed_pixels, trace
 from ml.geometry.window import Window, from_cells
-from ml.pupil import Ellipse
+from ml.shapes import Ellipse
 
 ellipses = st.builds(
     Ellipse, st.floats(28, 36), st.floats(28, 36), st.floats(5, 20), st.floats(5, 20), st.floats(0, 180)
@@ -40,7 +41,7 @@ def test_coverage_neither_inflates_nor_shifts_a_shape(ellipse):
 
 @given(ellipses)
 def test_an_ellipse_is_found_again_from_its_outline(ellipse):
-    assert Ellipse.through(ellipse.outline(12)).reach(ellipse.outline()) == pytest.approx(1, abs=0.005)
+    assert fit_ellipse(ellipse.outline(12)).reach(ellipse.outline()) == pytest.approx(1, abs=0.005)
 
 
 def test_an_angle_turns_clockwise_on_screen():

@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 
 from ml.geometry.masks import coverage
 from ml.geometry.subpixel import refine
-from ml.pupil import Ellipse, Pupil, State
+from ml.pupil import Pupil, State
+from ml.shapes import Ellipse
 
 SHAPE = Ellipse(60.3, 70.6, 20, 16, 30)
 LABEL = Pupil(State.OPEN, SHAPE.centre, SHAPE)

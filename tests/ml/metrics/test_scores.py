@@ -1,12 +1,13 @@
 import pytest
 
 from ml.metrics.scores import score
-from ml.pupil import Contour, Eye, Point, Pupil, State
+from ml.pupil import Eye, Pupil, State
+from ml.shapes import Point, Polygon
 
 
 def square(left):
     corners = [(left - 0.5, -0.5), (left + 9.5, -0.5), (left + 9.5, 9.5), (left - 0.5, 9.5)]
-    return {Eye.ONLY: Pupil(State.OPEN, Point(left + 4.5, 4.5), contour=Contour.through(corners))}
+    return {Eye.ONLY: Pupil(State.OPEN, Point(left + 4.5, 4.5), contour=Polygon.from_numbers(corners))}
 
 
 def test_scores_match_a_worked_example():

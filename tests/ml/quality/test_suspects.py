@@ -1,5 +1,6 @@
-from ml.pupil import Ellipse, Eye, Point, Prediction, Pupil, State
+from ml.pupil import Eye, Prediction, Pupil, State
 from ml.quality.suspects import Case, rank
+from ml.shapes import Ellipse, Point
 
 
 def pupil(x):
