@@ -20,8 +20,11 @@ from pathlib import Path
 import psutil
 from sqlalchemy import select
 
-from annotator.db.tables import Job, JobKind, Revision
+from annotator.db.tables import Job, Revision
 from annotator.importing.demo import write_rendered
+from annotator.jobs.kinds import (
+    TrainJob,
+)
 from annotator.workspace import Workspace
 from benchmarks import services
 from benchmarks.rig import Client, Json, RefusedError, import_frames, show, timed, tokens, workspace
@@ -96,7 +99,7 @@ def survive(
 
     def jobs() -> list[Job]:
         with database.reading() as session:
-            return [job for job in session.scalars(select(Job)) if awaits_training or job.kind != JobKind.TRAIN]
+            return [job for job in session.scalars(select(Job)) if awaits_training or job.kind != TrainJob.kind]
 
     with (
         closing(Workspace(root).database) as database,

@@ -18,7 +18,6 @@ from annotator.db.tables import (
     Frame,
     FrameEmbedding,
     Job,
-    JobKind,
     Lease,
     Member,
     Model,
@@ -27,6 +26,12 @@ from annotator.db.tables import (
     Subject,
 )
 from annotator.errors import NotFoundError, UserError
+from annotator.jobs.kinds import (
+    ChangesJob,
+    EditJob,
+    ExportJob,
+    ImportJob,
+)
 from annotator.jobs.queue import IS_ACTIVE, cancel
 from annotator.models.history import model_history
 from annotator.progress import Progress
@@ -128,7 +133,7 @@ def _erase_frames(workspace: Workspace, session: Session, dataset: Dataset, ids:
 
 def _forget_jobs(session: Session, dataset: Dataset, subject: str) -> list[int]:
     """Blanks the dataset's past jobs that name the subject. Returns those whose files may show them."""
-    kinds = (JobKind.EXPORT, JobKind.CHANGES, JobKind.EDIT, JobKind.IMPORT)
+    kinds = (ExportJob.kind, ChangesJob.kind, EditJob.kind, ImportJob.kind)
     jobs = [
         job
         for job in session.scalars(select(Job).where(Job.kind.in_(kinds)))

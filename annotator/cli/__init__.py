@@ -2,7 +2,7 @@
 
 import click
 
-from annotator.cli import accounts, admin, curation, data, models, serving, stages, versions
+from annotator.cli import accounts, admin, curation, exporting, importing, models, serving, stages, versions
 from annotator.cli.context import Group, workspace_option
 
 
@@ -14,7 +14,7 @@ def main() -> None:
 
 
 for command in (
-    *(data.import_, data.export, data.demo, serving.serve, serving.worker),
+    *(importing.import_, importing.demo, exporting.export, serving.serve, serving.worker),
     *(admin.init, admin.backup, admin.restore_backup, admin.move_database, admin.check),
     *(admin.erase, admin.delete_dataset, curation.suspects, curation.duplicates, curation.statistics),
     *(accounts.link, accounts.users, accounts.role, accounts.password, accounts.remove_user, accounts.token),

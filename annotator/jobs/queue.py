@@ -11,7 +11,12 @@ from sqlalchemy import ColumnElement, or_, select, update
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
-from annotator.db.tables import Dataset, Job, JobKind, JobStatus, now
+from annotator.db.tables import Dataset, Job, JobStatus, now
+from annotator.jobs.kinds import (
+    JOB_KINDS,
+    JobArguments,
+    TrainJob,
+)
 from annotator.workspace import Workspace
 
 HEARTBEAT_SECONDS = 0.5
@@ -20,11 +25,9 @@ _MOST_DEATHS = 5
 IS_ACTIVE = Job.status.in_([JobStatus.QUEUED, JobStatus.RUNNING])
 
 
-def enqueue(
-    workspace: Workspace, kind: JobKind, dataset: Dataset | None, arguments: dict[str, Any], part: int = 0
-) -> Job | None:
-    """None if the dataset has such a job under way already."""
-    job = Job(kind=kind, dataset_id=dataset.id if dataset else None, arguments=arguments, part=part)
+def enqueue(workspace: Workspace, dataset: Dataset, arguments: JobArguments, part: int = 0) -> Job | None:
+    """Queue a job of which a dataset has one at a time. Return None if it has such a job under way already."""
+    job = Job(kind=arguments.kind, dataset_id=dataset.id, arguments=arguments.model_dump(mode="json"), part=part)
     try:
         with workspace.database.writing() as session:
             session.add(job)
@@ -33,9 +36,9 @@ def enqueue(
     return job
 
 
-def request(workspace: Workspace, kind: JobKind, arguments: dict[str, Any]) -> Job:
+def request(workspace: Workspace, arguments: JobArguments) -> Job:
     """A job that no other can be in the way of."""
-    job = Job(kind=kind, arguments=arguments)
+    job = Job(kind=arguments.kind, arguments=arguments.model_dump(mode="json"))
     with workspace.database.writing() as session:
         session.add(job)
     return job
@@ -50,14 +53,14 @@ def recent_jobs(session: Session, count: int = 200) -> list[Job]:
     return list(session.scalars(select(Job).order_by(IS_ACTIVE.desc(), Job.id.desc()).limit(count)))
 
 
-def last_job(session: Session, dataset: Dataset, kind: JobKind) -> Job | None:
-    query = select(Job).where(Job.dataset_id == dataset.id, Job.kind == kind)
+def last_job(session: Session, dataset: Dataset, kind: type[JobArguments]) -> Job | None:
+    query = select(Job).where(Job.dataset_id == dataset.id, Job.kind == kind.kind)
     return session.scalar(query.order_by(Job.id.desc()).limit(1))
 
 
 def is_training(session: Session, dataset: Dataset) -> bool:
     return bool(
-        session.scalar(select(Job.id).where(IS_ACTIVE, Job.dataset_id == dataset.id, Job.kind == JobKind.TRAIN))
+        session.scalar(select(Job.id).where(IS_ACTIVE, Job.dataset_id == dataset.id, Job.kind == TrainJob.kind))
     )
 
 
@@ -67,7 +70,7 @@ def wake_again(workspace: Workspace, job_id: int) -> None:
         session.execute(update(Job).where(Job.id == job_id, Job.status == JobStatus.QUEUED).values(heartbeat_at=None))
 
 
-def due_jobs(workspace: Workspace, kinds: Collection[JobKind] = tuple(JobKind)) -> list[tuple[int, JobKind]]:
+def due_jobs(workspace: Workspace, kinds: Collection[str] = tuple(JOB_KINDS)) -> list[tuple[int, str]]:
     """The queued jobs of these kinds that a worker should be woken for, after taking back those of dead workers."""
     silent = IS_ACTIVE & or_(Job.heartbeat_at.is_(None), Job.heartbeat_at < now() - _SILENCE)
     with workspace.database.reading() as session:
@@ -139,8 +142,8 @@ def _end(workspace: Workspace, which: ColumnElement[bool], **values: Any) -> Non
     with workspace.database.writing() as session:
         query = update(Job).where(which).values(values | {"finished_at": now()})
         ended, arguments = session.execute(query.returning(Job.id, Job.arguments)).first() or (None, None)
-        if arguments and "subject" in arguments:  # An erased subject's name is not kept.
-            forgotten = {name: value for name, value in arguments.items() if name != "subject"}
+        if arguments and {"subject", "options"} & arguments.keys():  # An erased subject's name is not kept.
+            forgotten = {name: value for name, value in arguments.items() if name not in ("subject", "options")}
             session.execute(update(Job).where(Job.id == ended).values(arguments=forgotten))
     if arguments and "upload" in arguments:
         shutil.rmtree(workspace.uploads / arguments["upload"], ignore_errors=True)

@@ -4,16 +4,17 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from annotator.db.tables import JobKind
+from annotator.jobs.kinds import (
+    JOB_KINDS,
+)
 from annotator.workspace import Workspace
 
 QUEUES = ("train", "predict", "other")
-_QUEUE_OF = {JobKind.TRAIN: "train", JobKind.FOLD: "train", JobKind.PROPOSE: "predict", JobKind.QUALITY_SCAN: "predict"}
 _SILENT_SECONDS = 10
 
 
-def queue_of(kind: JobKind) -> str:
-    return _QUEUE_OF.get(kind, "other")
+def queue_of(kind: str) -> str:
+    return JOB_KINDS[kind].queue
 
 
 def sign_of(workspace: Workspace, worker: str, queue: str) -> Path:

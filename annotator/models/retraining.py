@@ -3,7 +3,10 @@
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from annotator.db.tables import Dataset, Job, JobKind, Model, Revision
+from annotator.db.tables import Dataset, Job, Model, Revision
+from annotator.jobs.kinds import (
+    TrainJob,
+)
 from annotator.jobs.queue import cancel, enqueue, last_job
 from annotator.models.activation import activate, choose_architecture, has_labels_enough
 from annotator.models.history import get_architecture, newest_model
@@ -37,10 +40,10 @@ def next_training(session: Session, dataset: Dataset) -> tuple[str, int]:
 def request_training(workspace: Workspace, dataset: Dataset, name: str) -> Job | None:
     """In place of the training of any other model that is under way."""
     with workspace.database.reading() as session:
-        last, revision = last_job(session, dataset, JobKind.TRAIN), last_revision_id(session, dataset)
+        last, revision = last_job(session, dataset, TrainJob), last_revision_id(session, dataset)
     if last and trained_by(last) != name:
         cancel(workspace, last.id)
-    return enqueue(workspace, JobKind.TRAIN, dataset, {"revision": revision, "model": name})
+    return enqueue(workspace, dataset, TrainJob(model=name, revision=revision))
 
 
 def switch_model(workspace: Workspace, dataset: Dataset, name: str) -> None:
@@ -48,7 +51,7 @@ def switch_model(workspace: Workspace, dataset: Dataset, name: str) -> None:
     with workspace.database.writing() as session:
         choose_architecture(session, dataset, name)
         activate(session, dataset)
-        last, newest = last_job(session, dataset, JobKind.TRAIN), newest_model(session, dataset, name)
+        last, newest = last_job(session, dataset, TrainJob), newest_model(session, dataset, name)
         untrained = not (newest and newest.folder) and not get_architecture(name).only_on_request
         wanted = untrained and has_labels_enough(session, dataset)
     if wanted:
@@ -63,7 +66,7 @@ def trained_by(job: Job) -> str:
 
 def _frames_until(session: Session, dataset: Dataset, name: str) -> int:
     """Counts from the last attempt, so that a cancelled, failed or refused one is not made again at once."""
-    query = select(Job).where(Job.dataset_id == dataset.id, Job.kind == JobKind.TRAIN).order_by(Job.id.desc())
+    query = select(Job).where(Job.dataset_id == dataset.id, Job.kind == TrainJob.kind).order_by(Job.id.desc())
     query = query.where(func.coalesce(Job.arguments["model"].as_string(), DEFAULT_MODEL) == name)
     job, model = session.scalar(query.limit(1)), newest_model(session, dataset, name, refused_too=True)
     trained = select(func.max(Model.last_revision_id)).where(Model.dataset_id == dataset.id, Model.architecture == name)

@@ -8,9 +8,12 @@ from pathlib import Path
 
 from sqlalchemy import select
 
-from annotator.db.tables import Job, JobKind, JobStatus
+from annotator.db.tables import Job, JobStatus
 from annotator.errors import UserError
 from annotator.jobs import queue
+from annotator.jobs.kinds import (
+    FoldJob,
+)
 from annotator.jobs.workers import count_workers
 from annotator.progress import Progress
 from annotator.workspace import Workspace, output_folder
@@ -30,14 +33,14 @@ def train_on_workers(
 ) -> None:
     """Each job writes to a folder of its own, so one that outlives a killed run cannot mix with the next."""
     with workspace.database.reading() as session:
-        stale = session.scalars(select(Job).where(queue.IS_ACTIVE, Job.kind == JobKind.FOLD)).all()
+        stale = session.scalars(select(Job).where(queue.IS_ACTIVE, Job.kind == FoldJob.kind)).all()
     for job in (job for job in stale if (job.arguments["dataset"], job.arguments["model"]) == (name, model)):
         queue.cancel(workspace, job.id)
     jobs, seen = {}, time.monotonic()
     try:
         for fold, folder in folders.items():
-            arguments = {"dataset": name, "model": model, "fold": fold, "title": f"{model}, {folder.name}"}
-            jobs[queue.request(workspace, JobKind.FOLD, arguments).id] = folder
+            arguments = FoldJob(dataset=name, model=model, fold=fold, title=f"{model}, {folder.name}")
+            jobs[queue.request(workspace, arguments).id] = folder
         while True:
             with workspace.database.reading() as session:
                 rows = session.scalars(select(Job).where(Job.id.in_(jobs))).all()

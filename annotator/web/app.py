@@ -24,6 +24,7 @@ from annotator.web import (
     current,
     grid,
     jobs,
+    models,
     openapi,
     pages,
     recordings,
@@ -35,11 +36,12 @@ from annotator.web import (
 from annotator.web.throttle import Throttle
 from annotator.web.uploads import ReceivingRequest
 from annotator.workspace import Workspace
+from ml.pupil import PARTS
 
 LOOPBACK_NAMES = ("localhost", "127.0.0.1", "[::1]")
 MAX_REQUEST_BYTES = 16_000_000  # An upload has a limit of its own.
 _STRANGERS_BYTES = 4000
-_TOPICS = (api, auth, curation, grid, jobs, openapi, pages, recordings, sheets, team, transfer, versions)
+_TOPICS = (api, auth, curation, grid, jobs, models, openapi, pages, recordings, sheets, team, transfer, versions)
 _POLICY = "Content-Security-Policy"
 _HEADERS = {
     _POLICY: (
@@ -76,6 +78,7 @@ def create_app(workspace: Workspace, hosts: Sequence[str] = (), behind_proxy: bo
     app.jinja_env.globals |= {
         "workspace_identity": workspace.identity,
         "may": current.may,
+        "parts": {name: shape.__name__.lower() for name, shape in PARTS.items()},
         "owns_any": current.owns_any,
     }
     csrf = CSRFProtect(app)

@@ -12,9 +12,13 @@ from annotator.curation.agreement import agreement_in
 from annotator.curation.browse import choices_in, findings_in
 from annotator.curation.coverage import coverage_of
 from annotator.curation.edits import recent_edits
-from annotator.db.tables import Dataset, JobKind, Role, now
+from annotator.db.tables import Dataset, Role, now
 from annotator.errors import UserError
 from annotator.jobs import queue
+from annotator.jobs.kinds import (
+    EraseJob,
+    QualityScanJob,
+)
 from annotator.web import current
 from annotator.web.access import needs
 from annotator.web.cache import recently
@@ -34,7 +38,7 @@ class _Shares(BaseModel):
 def quality(name: str) -> str:
     dataset = current.dataset(name)
     with current.workspace().database.reading() as session:
-        survey, edits = queue.last_job(session, dataset, JobKind.QUALITY_SCAN), recent_edits(session, dataset)
+        survey, edits = queue.last_job(session, dataset, QualityScanJob), recent_edits(session, dataset)
     found = {"findings": findings_in, "agreement": agreement_in, "choices": choices_in}
     counts = {key: recently(count, dataset) for key, count in found.items()}
     return render_template("quality.html", dataset=dataset, survey=survey, edits=edits, now=now(), **counts)
@@ -51,7 +55,7 @@ def coverage(name: str) -> str:
 @blueprint.post("/survey")
 @needs(Role.REVIEWER)
 def survey(name: str) -> ResponseReturnValue:
-    queue.enqueue(current.workspace(), JobKind.QUALITY_SCAN, current.dataset(name), {"user": current.user().name})
+    queue.enqueue(current.workspace(), current.dataset(name), QualityScanJob(user=current.user().name))
     return redirect(url_for(".quality", name=name), 303)
 
 
@@ -74,4 +78,4 @@ def erase(name: str) -> ResponseReturnValue:
         return render_template("erase.html", dataset=dataset, subject=subject, count=count)
     if request.form["confirmation"].strip() != subject:
         raise UserError("That is not the subject's name, so nothing is erased.")
-    return start_job(JobKind.ERASE, {"dataset": name, "subject": subject}, url_for(".quality", name=name))
+    return start_job(EraseJob(dataset=name, subject=subject), url_for(".quality", name=name))

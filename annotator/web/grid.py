@@ -10,8 +10,11 @@ from annotator.accounts.users import members_of
 from annotator.curation import edits, history
 from annotator.curation.browse import choices_in, count_frames, tiles
 from annotator.db.filters import IN_REVIEW, NONE, QUANTITIES, SORTS, Filter
-from annotator.db.tables import JobKind, Role
+from annotator.db.tables import Role
 from annotator.jobs import queue
+from annotator.jobs.kinds import (
+    EditJob,
+)
 from annotator.media.drawing import draw, picture, view_of
 from annotator.schema import Id
 from annotator.web import current
@@ -83,7 +86,7 @@ def edit(name: str) -> ResponseReturnValue:
     with workspace.database.reading() as session:
         ids = edits.chosen_frames(session, dataset, wanted)
     if len(ids) > _AT_ONCE:
-        return {"job": _job(name, {"request": wanted.model_dump(mode="json")})}, 202
+        return {"job": _job(EditJob(dataset=name, request=wanted.model_dump(mode="json")))}, 202
     done = edits.apply(workspace, dataset, current.user(), wanted, ids)
     return {"message": done.summary, "edit": done.id}
 
@@ -96,7 +99,7 @@ def undo(name: str, edit_id: int) -> ResponseReturnValue:
     if made.user_id != current.user().id:
         current.require(Role.OWNER)
     if made.changes["count"] > _AT_ONCE:
-        return {"job": _job(name, {"undo": edit_id})}, 202
+        return {"job": _job(EditJob(dataset=name, undo=edit_id))}, 202
     return {"message": edits.undo(current.workspace(), current.dataset(name), current.user(), edit_id), "edit": None}
 
 
@@ -134,6 +137,6 @@ def _filter() -> Filter:
     return Filter.parse(request.query_string.decode(errors="replace"))
 
 
-def _job(name: str, arguments: dict[str, object]) -> int:
-    arguments |= {"dataset": name, "user": current.user().name}
-    return queue.request(current.workspace(), JobKind.EDIT, arguments).id
+def _job(arguments: EditJob) -> int:
+    arguments.user = current.user().name
+    return queue.request(current.workspace(), arguments).id

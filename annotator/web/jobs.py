@@ -2,25 +2,22 @@
 
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
-from flask import Blueprint, Response, redirect, render_template, request, send_file, url_for
+from flask import Blueprint, Response, redirect, render_template, send_file, url_for
 from flask.typing import ResponseReturnValue
 
-from annotator.db.datasets import tally
-from annotator.db.tables import Job, JobKind, JobStatus, Role
+from annotator.db.tables import Job, JobStatus, Role
 from annotator.errors import NotFoundError
 from annotator.jobs import queue
+from annotator.jobs.kinds import (
+    JobArguments,
+)
 from annotator.jobs.workers import count_workers, queue_of, unserved_queues
-from annotator.models.activation import LABELS_FROM_SCRATCH, delete_model, go_back_to
-from annotator.models.history import DELETED, current_model, model_history
-from annotator.models.retraining import next_training, request_training, switch_model
 from annotator.pipeline.reports.pages import POLICY, as_served
 from annotator.web import current
 from annotator.web.access import needs
-from annotator.web.cache import recently
+from annotator.web.models import render_models
 from annotator.workspace import output_of
-from ml.models.registry import ARCHITECTURES
 
 blueprint = Blueprint("jobs", __name__)
 _MOST_LISTED = 30
@@ -32,58 +29,10 @@ _JOB = "/jobs/<int(max=2147483647):job_id>"
 def overview() -> str:
     owned = current.datasets(Role.OWNER)
     with current.workspace().database.reading() as session:
-        rows = [
-            (
-                each,
-                recently(tally, each),
-                model_history(session, each),
-                current_model(session, each),
-                *next_training(session, each),
-            )
-            for each in owned
-        ]
         names = {each.name for each in owned}
         jobs = [job for job in queue.recent_jobs(session) if current.user().is_admin or _dataset_of(job) in names]
-    return render_template(
-        "jobs.html",
-        rows=rows,
-        jobs=jobs[:_MOST_LISTED],
-        unserved=unserved_queues(current.workspace()),
-        deleted=DELETED,
-        architectures=ARCHITECTURES,
-        labels_from_scratch=LABELS_FROM_SCRATCH,
-    )
-
-
-@blueprint.post("/datasets/<name>/train")
-@needs(Role.OWNER)
-def train(name: str) -> ResponseReturnValue:
-    dataset = current.dataset(name)
-    request_training(current.workspace(), dataset, dataset.architecture)
-    return redirect(url_for(".overview"), 303)
-
-
-@blueprint.post("/datasets/<name>/model")
-@needs(Role.OWNER)
-def choose(name: str) -> ResponseReturnValue:
-    switch_model(current.workspace(), current.dataset(name), request.form.get("model", ""))
-    return redirect(url_for(".overview"), 303)
-
-
-@blueprint.post("/datasets/<name>/models/<int(max=2147483647):model_id>")
-@needs(Role.OWNER)
-def use(name: str, model_id: int) -> ResponseReturnValue:
-    dataset = current.dataset(name)
-    with current.workspace().database.writing() as session:
-        go_back_to(session, dataset, model_id)
-    return redirect(url_for(".overview"), 303)
-
-
-@blueprint.post("/datasets/<name>/models/<int(max=2147483647):model_id>/delete")
-@needs(Role.OWNER)
-def delete(name: str, model_id: int) -> ResponseReturnValue:
-    delete_model(current.workspace(), current.dataset(name), model_id)
-    return redirect(url_for(".overview"), 303)
+    unserved = unserved_queues(current.workspace())
+    return render_template("jobs.html", jobs=jobs[:_MOST_LISTED], unserved=unserved, models=render_models(owned))
 
 
 @blueprint.post(f"{_JOB}/cancel")
@@ -117,9 +66,10 @@ def result(job_id: int) -> ResponseReturnValue:
     return standalone(file) if file.suffix == ".html" else send_file(file, as_attachment=True)
 
 
-def start_job(kind: JobKind, arguments: dict[str, Any], back: str = "/versions") -> ResponseReturnValue:
+def start_job(arguments: JobArguments, back: str = "/versions") -> ResponseReturnValue:
     """And goes to the page that follows it."""
-    job = queue.request(current.workspace(), kind, arguments | {"user": current.user().name, "back": back})
+    arguments.user, arguments.back = current.user().name, back
+    job = queue.request(current.workspace(), arguments)
     return redirect(url_for("jobs.page", job_id=job.id), 303)
 
 

@@ -14,7 +14,7 @@ from flask.typing import ResponseReturnValue
 from werkzeug.datastructures import FileStorage, MultiDict
 
 from annotator.db.datasets import NAME_PATTERN, check_name
-from annotator.db.tables import JobKind, Role
+from annotator.db.tables import Role
 from annotator.errors import UserError
 from annotator.exporting.destinations import export_zip
 from annotator.exporting.files import export_files
@@ -22,6 +22,10 @@ from annotator.exporting.selection import Selection
 from annotator.formats import FORMATS, WRITABLE
 from annotator.importing.options import Options
 from annotator.jobs import queue
+from annotator.jobs.kinds import (
+    ExportJob,
+    ImportJob,
+)
 from annotator.media.paths import clean_path
 from annotator.progress import silent
 from annotator.versioning.git import get_version
@@ -63,13 +67,8 @@ def upload() -> ResponseReturnValue:
     workspace, name = current.workspace(), secrets.token_hex(8)
     try:
         paths = _receive(request.files.getlist("files"), workspace.uploads / name)
-        arguments = options.model_dump(mode="json") | {
-            "dataset": dataset,
-            "upload": name,
-            "paths": paths,
-            "user": current.user().name,
-        }
-        job = queue.request(workspace, JobKind.IMPORT, arguments)
+        given, user = options.model_dump(mode="json"), current.user().name
+        job = queue.request(workspace, ImportJob(dataset=dataset, user=user, upload=name, paths=paths, options=given))
     except BaseException:
         shutil.rmtree(workspace.uploads / name, ignore_errors=True)
         raise
@@ -113,8 +112,8 @@ def export_later() -> ResponseReturnValue:
     selection = _selection(request.form)
     if selection.version:
         get_version(current.workspace().root, selection.version)
-    arguments = {"dataset": selection.dataset, "selection": selection.model_dump(mode="json")}
-    return start_job(JobKind.EXPORT, arguments, url_for("pages.dataset", name=selection.dataset))
+    arguments = ExportJob(dataset=selection.dataset, selection=selection.model_dump(mode="json"))
+    return start_job(arguments, url_for("pages.dataset", name=selection.dataset))
 
 
 @blueprint.get("/api/datasets/<name>/labels.csv")

@@ -3,8 +3,12 @@
 from flask import Blueprint, Response, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
-from annotator.db.tables import JobKind, Role
+from annotator.db.tables import Role
 from annotator.errors import NotFoundError
+from annotator.jobs.kinds import (
+    ChangesJob,
+    VersionJob,
+)
 from annotator.pipeline.adopt import adopt_final, final_models
 from annotator.pipeline.reports.summary import card_of, summary_in
 from annotator.pipeline.versions import MAX_MESSAGE, NAME_PATTERN, check_new_version
@@ -42,7 +46,7 @@ def overview() -> str:
 def create() -> ResponseReturnValue:
     name, message = request.form["name"].strip(), request.form.get("message", "").strip()
     check_new_version(current.workspace().root, name, message)
-    return start_job(JobKind.VERSION, {"name": name, "message": message})
+    return start_job(VersionJob(name=name, message=message))
 
 
 @blueprint.get("/datasets/<name>/report")
@@ -67,7 +71,7 @@ def changes(name: str) -> ResponseReturnValue:
     old, new = request.form["old"], request.form.get("new") or None
     for version in filter(None, (old or "?", new)):
         get_version(current.workspace().root, version)
-    return start_job(JobKind.CHANGES, {"dataset": current.dataset(name).name, "old": old, "new": new})
+    return start_job(ChangesJob(dataset=name, old=old, new=new))
 
 
 @blueprint.post("/datasets/<name>/adopt")

@@ -13,8 +13,14 @@ from celery.exceptions import SecurityWarning
 from kombu.exceptions import OperationalError
 from sqlalchemy.exc import DBAPIError
 
-from annotator.db.tables import JobKind
 from annotator.jobs.broker import broker_settings
+from annotator.jobs.kinds import (
+    JOB_KINDS,
+    FoldJob,
+    ImportJob,
+    ProposeJob,
+    QualityScanJob,
+)
 from annotator.jobs.queue import Attempt, due_jobs, wake_again
 from annotator.jobs.workers import QUEUES, queue_of, sign_of
 from annotator.runtime import core_count
@@ -29,12 +35,12 @@ _log = logging.getLogger(__name__)
 class Worker:
     def __init__(self, workspace: Workspace, queues: Sequence[str] = QUEUES) -> None:
         self._workspace, self._queues = workspace, queues
-        self._stopping, self._turn, self._running = threading.Event(), threading.Lock(), Counter[JobKind]()
+        self._stopping, self._turn, self._running = threading.Event(), threading.Lock(), Counter[str]()
         # What uses every core is left to other workers while this one is at it.
-        self._most = dict.fromkeys(JobKind, 2) | {
-            JobKind.PROPOSE: 1,
-            JobKind.QUALITY_SCAN: 1,
-            JobKind.FOLD: core_count(),
+        self._most = dict.fromkeys(JOB_KINDS, 2) | {
+            ProposeJob.kind: 1,
+            QualityScanJob.kind: 1,
+            FoldJob.kind: core_count(),
         }
         self._signs = [sign_of(workspace, secrets.token_hex(6), queue) for queue in queues]
         self._celery = Celery("annotator", set_as_current=False)
@@ -51,8 +57,8 @@ class Worker:
             worker_cancel_long_running_tasks_on_connection_loss=True,  # None is acknowledged late; unset, it warns.
         )
 
-        def run_job(job_id: int, kind: str = JobKind.IMPORT) -> None:
-            self._run_job(job_id, JobKind(kind))
+        def run_job(job_id: int, kind: str = ImportJob.kind) -> None:
+            self._run_job(job_id, kind)
 
         self._task = self._celery.task(run_job, name="annotator.run_job", shared=False, lazy=False)
 
@@ -70,10 +76,10 @@ class Worker:
         """Workspaces that share a Redis server must not take each other's wake-ups."""
         return f"annotator-{self._workspace.identity}-{name}"
 
-    def _has_room(self, kind: JobKind) -> bool:
+    def _has_room(self, kind: str) -> bool:
         return queue_of(kind) in self._queues and self._running[kind] < self._most[kind]
 
-    def _run_job(self, job_id: int, kind: JobKind) -> None:
+    def _run_job(self, job_id: int, kind: str) -> None:
         with self._turn:
             is_taken = self._has_room(kind) and not self._stopping.is_set()
             self._running[kind] += is_taken
@@ -103,8 +109,8 @@ class Worker:
                 for sign in self._signs:
                     sign.touch()
                 scheduler.plan()
-                for job_id, kind in due_jobs(self._workspace, list(filter(self._has_room, JobKind))):
-                    self._task.apply_async((job_id, kind.value), queue=self._queue(queue_of(kind)))
+                for job_id, kind in due_jobs(self._workspace, list(filter(self._has_room, JOB_KINDS))):
+                    self._task.apply_async((job_id, kind), queue=self._queue(queue_of(kind)))
             except (DBAPIError, OperationalError, OSError) as error:  # It may be back for the next round.
                 _log.error("Could not plan jobs: %s", getattr(error, "orig", error))
                 self._stopping.wait(2)

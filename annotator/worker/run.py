@@ -17,7 +17,7 @@ from annotator.errors import UserError
 from annotator.jobs.queue import Attempt
 from annotator.progress import throttled
 from annotator.runtime import start_log
-from annotator.worker.tasks import WORK
+from annotator.worker.tasks import run_task
 from annotator.workspace import Workspace
 
 _NICENESS = 10  # Whatever the screen needs comes first.
@@ -33,7 +33,7 @@ def run(attempt: Attempt, outlet: int) -> None:
         job = session.get_one(Job, attempt.job_id)
     try:
         try:
-            message = WORK[job.kind](attempt.workspace, job, throttled(write, _REPORT_SECONDS))
+            message = run_task(attempt.workspace, job, throttled(write, _REPORT_SECONDS))
         finally:  # Its worker stops it as soon as the row says that it has ended, which is before it has cleaned up.
             signal.signal(signal.SIGTERM, signal.SIG_IGN)
         attempt.finish(message)

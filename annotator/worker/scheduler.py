@@ -7,7 +7,13 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from annotator.db.datasets import all_datasets
-from annotator.db.tables import Dataset, Edit, Frame, Job, JobKind, JobStatus, Model, now
+from annotator.db.tables import Dataset, Edit, Frame, Job, JobStatus, Model, now
+from annotator.jobs.kinds import (
+    JOB_KINDS,
+    ProposeJob,
+    QualityScanJob,
+    TrainJob,
+)
 from annotator.jobs.queue import IS_ACTIVE, enqueue, last_job
 from annotator.jobs.workers import count_workers
 from annotator.models.history import current_model
@@ -24,7 +30,7 @@ _TIDYING_SECONDS = 60
 
 # What calls for a job. It is kept in its arguments, so a cancelled one is not asked again.
 Cause = dict[str, int | None]
-_Due = tuple[JobKind, Dataset, Cause, range]  # the last is which parts
+_Due = tuple[str, Dataset, Cause, range]  # the last is which parts
 
 
 class Scheduler:
@@ -38,17 +44,17 @@ class Scheduler:
             trainings = []
             active = set(session.execute(select(Job.dataset_id, Job.kind).where(IS_ACTIVE)))
             for dataset in all_datasets(session):
-                if (dataset.id, JobKind.PROPOSE) not in active:
+                if (dataset.id, ProposeJob.kind) not in active:
                     jobs += self._looking_due(session, dataset)
                 else:
                     jobs += self._for_new_workers(session, dataset)
                 name, frames_to_go = next_training(session, dataset)
-                if not frames_to_go and (dataset.id, JobKind.TRAIN) not in active:
+                if not frames_to_go and (dataset.id, TrainJob.kind) not in active:
                     trainings.append((last_revision_id(session, dataset), dataset, name))
         for kind, dataset, cause, parts in jobs:
             for part in parts:
-                enqueue(self._workspace, kind, dataset, cause | {"parts": parts.stop}, part)
-        under_way = sum(kind == JobKind.TRAIN for _, kind in active)
+                enqueue(self._workspace, dataset, JOB_KINDS[kind].model_validate(cause | {"parts": parts.stop}), part)
+        under_way = sum(kind == TrainJob.kind for _, kind in active)
         room = _MOST_TRAININGS * max(1, count_workers(self._workspace, "train")) - under_way
         # The set that was labelled last is the one that somebody is waiting on.
         for _, dataset, name in sorted(trainings, key=lambda each: -each[0])[: max(0, room)]:
@@ -63,21 +69,21 @@ class Scheduler:
         newest = session.scalar(select(func.max(Frame.id)).where(Frame.dataset_id == dataset.id))
         edit = session.scalar(select(func.max(Edit.id)).where(Edit.dataset_id == dataset.id))  # Frames may be back.
         cause = {"model": model.id, "frame": newest, "edit": edit}
-        if self._proposed.get(dataset.id) != cause and _is_new(last_job(session, dataset, JobKind.PROPOSE), cause):
+        if self._proposed.get(dataset.id) != cause and _is_new(last_job(session, dataset, ProposeJob), cause):
             workers = max(1, count_workers(self._workspace, "predict"))
             if parts := _parts_worth(session, model, workers):
-                return [(JobKind.PROPOSE, dataset, cause, range(parts))]
+                return [(ProposeJob.kind, dataset, cause, range(parts))]
             self._proposed[dataset.id] = cause
-        is_due = newest and _is_new(last_job(session, dataset, JobKind.QUALITY_SCAN), {"frame": newest})
-        return [(JobKind.QUALITY_SCAN, dataset, {"frame": newest}, range(1))] if is_due else []
+        is_due = newest and _is_new(last_job(session, dataset, QualityScanJob), {"frame": newest})
+        return [(QualityScanJob.kind, dataset, {"frame": newest}, range(1))] if is_due else []
 
     def _for_new_workers(self, session: Session, dataset: Dataset) -> list[_Due]:
         """More hands for the proposing that is under way."""
-        last, workers = last_job(session, dataset, JobKind.PROPOSE), count_workers(self._workspace, "predict")
+        last, workers = last_job(session, dataset, ProposeJob), count_workers(self._workspace, "predict")
         if not last or workers <= (parts := last.arguments.get("parts", 1)):
             return []
         wanted = _parts_worth(session, current_model(session, dataset), workers)
-        return [(JobKind.PROPOSE, dataset, last.arguments, range(parts, wanted))]
+        return [(ProposeJob.kind, dataset, last.arguments, range(parts, wanted))]
 
 
 def _parts_worth(session: Session, model: Model, workers: int) -> int:

@@ -4,24 +4,11 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Any
 
-from sqlalchemy import ForeignKey, Index
+from sqlalchemy import ForeignKey, Index, String
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from annotator.db.tables.base import Record, now, partial_index
 from annotator.db.tables.frames import Dataset
-
-
-class JobKind(StrEnum):
-    IMPORT = "import"
-    PROPOSE = "propose"
-    TRAIN = "train"
-    VERSION = "version"
-    CHANGES = "changes"
-    EXPORT = "export"
-    FOLD = "fold"
-    QUALITY_SCAN = "survey"
-    EDIT = "edit"
-    ERASE = "erase"
 
 
 class JobStatus(StrEnum):
@@ -42,7 +29,7 @@ class Job(Record):
         ),
         Index(None, "dataset_id", "kind", "id"),
     )
-    kind: Mapped[JobKind]
+    kind: Mapped[str] = mapped_column(String(16))
     dataset_id: Mapped[int | None] = mapped_column(ForeignKey("datasets.id"))  # None for an import, which may make one
     part: Mapped[int] = mapped_column(default=0, server_default="0")  # of work that is shared among workers
     arguments: Mapped[dict[str, Any]]
@@ -59,7 +46,7 @@ class Job(Record):
 
     @property
     def title(self) -> str:
-        return "check" if self.kind == JobKind.QUALITY_SCAN else self.kind
+        return "check" if self.kind == "survey" else self.kind
 
     @property
     def is_active(self) -> bool:

@@ -11,7 +11,7 @@ import pytest
 from annotator.db.tables import Dataset, Job, Model, StoredPrediction
 from annotator.progress import silent
 from annotator.worker.scheduler import Scheduler
-from annotator.worker.tasks import WORK
+from annotator.worker.tasks import run_task
 from ml.models.deeppupil import settings as deeppupil
 from ml.models.resdensedilate import settings as resdensedilate
 from tests.lab import queue, read_rows
@@ -112,15 +112,15 @@ def test_fast_goes_on_learning_until_the_chosen_model_has_labels_enough(any_lab,
 
 
 def test_the_jobs_train_the_chosen_model_and_propose_with_it(lab, few, monkeypatch):
-    monkeypatch.setattr("annotator.jobs.work._LIVE_STEPS", 2)
+    monkeypatch.setattr("annotator.worker.tasks.train._LIVE_STEPS", 2)
     (few / "labels.csv").write_text("image,x,y\na.png,160,120")
     lab.add(few)
     choose(lab, "deeppupil-paper")  # Fifteen epochs of one label are one step.
     lab.client().post("/datasets/set/train")
     for kind in ("train", "propose"):
-        job = lab.records(Job)[-1]
+        assert (job := lab.records(Job)[-1]).kind == kind
         with ThreadPoolExecutor(1) as pool:  # A training lowers its thread's priority for good.
-            pool.submit(WORK[kind], lab.workspace, job, silent).result()
+            pool.submit(run_task, lab.workspace, job, silent).result()
         Scheduler(lab.workspace).plan()
     assert lab.records(Model)[-1].architecture == "deeppupil-paper"
     assert [prediction.model_id for prediction in lab.records(StoredPrediction)] == [2, 2]

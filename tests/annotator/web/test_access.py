@@ -9,8 +9,11 @@ from click.testing import CliRunner
 from sqlalchemy import update
 
 from annotator.cli import main
-from annotator.db.tables import JobKind, Lease, Revision
+from annotator.db.tables import Lease, Revision
 from annotator.jobs import queue as job_queue
+from annotator.jobs.kinds import (
+    ExportJob,
+)
 from tests.lab import queue, relabel, save_of, send
 
 RANKS = ["nobody", "outsider", "labeller", "reviewer", "owner", "admin"]
@@ -24,7 +27,8 @@ LEAST = {
         sheets.page sheets.frames recordings.page recordings.trace recordings.step recordings.between""",
     "reviewer": """api.review grid.page grid.frames grid.count grid.thumbnail grid.edit grid.undo grid.revisions
         grid.go_back curation.quality curation.coverage curation.survey pages.resolve team.page versions.report""",
-    "owner": """curation.set_shares curation.erase jobs.train jobs.choose jobs.use jobs.delete jobs.cancel jobs.page
+    "owner": """curation.set_shares curation.erase models.train models.choose models.use models.delete
+        jobs.cancel jobs.page
         jobs.status jobs.result pages.edit_guide team.change transfer.upload transfer.export transfer.export_later
         transfer.labels versions.card versions.changes versions.adopt""",
     "admin": "versions.create",
@@ -35,7 +39,7 @@ REFUSED = re.compile(r"not signed in|takes the role|Only a|among yours|There is 
 def test_every_route_lets_in_its_roles_and_no_other(lab, few):
     lab.add(few, dataset="mine")
     lab.add(few, dataset="theirs")
-    job_queue.request(lab.workspace, JobKind.EXPORT, {"dataset": "mine", "user": "owner"})
+    job_queue.request(lab.workspace, ExportJob(dataset="mine", user="owner", selection={}))
     clients = {"nobody": lab.client(None), "admin": lab.client()}
     for rank in RANKS[1:-1]:
         where = ["theirs", "--role", "owner"] if rank == "outsider" else ["mine", "--role", rank]

@@ -12,13 +12,16 @@ import psutil
 import pytest
 import redis
 
-from annotator.db.tables import Frame, Job, JobKind, Model, StoredPrediction
+from annotator.db.tables import Frame, Job, Model, StoredPrediction
 from annotator.jobs import queue as job_queue
+from annotator.jobs.kinds import (
+    ImportJob,
+)
 from annotator.jobs.queue import Attempt, cancel, due_jobs
 from annotator.jobs.workers import sign_of
 from annotator.progress import silent
 from annotator.worker.scheduler import Scheduler
-from annotator.worker.tasks import WORK
+from annotator.worker.tasks import run_task
 from benchmarks.services import is_dead, is_listening, wait_for
 from tests.lab import queue, save_of, send
 
@@ -148,7 +151,7 @@ print(proposals.propose_all(workspace, dataset, 1, pause_at_first_stretch, leads
 
 
 def test_what_killed_processes_left_is_tidied_away_but_not_what_is_in_use(lab):
-    job_queue.request(lab.workspace, JobKind.IMPORT, {"upload": "waiting"})
+    job_queue.request(lab.workspace, ImportJob(upload="waiting", paths=[], options={}))
     for name, hours in {"waiting": 30, "left": 30, "arriving": 2}.items():
         (lab.workspace.uploads / name).mkdir(parents=True)
         os.utime(lab.workspace.uploads / name, (time.time() - hours * 3600,) * 2)
@@ -179,7 +182,7 @@ def test_a_damaged_frame_keeps_no_other_from_its_proposal(lab, few):
     lab.workspace.frames.path(lab.records(Frame)[0].digest).write_bytes(b"rot")
     Scheduler(lab.workspace).plan()
     (job,) = lab.records(Job)
-    assert WORK[job.kind](lab.workspace, job, silent).startswith("Proposals for 2 frames. 1 frame cannot be read")
+    assert run_task(lab.workspace, job, silent).startswith("Proposals for 2 frames. 1 frame cannot be read")
     assert sorted(len(card["proposal"]["eyes"]) for card in queue(lab.client(), 3)) == [0, 1, 1]
 
 

@@ -1,4 +1,4 @@
-"""Commands that bring data in and out."""
+"""Commands that bring data in."""
 
 from pathlib import Path
 from typing import Any
@@ -10,10 +10,9 @@ from annotator.cli.context import (
     kind_choice,
     open_workspace,
     progress_bar,
-    version_option,
     workspace_option,
 )
-from annotator.formats import FORMATS, WRITABLE
+from annotator.formats import FORMATS
 
 _READ = ", ".join(name for name, each in FORMATS.items() if each.suffixes)
 
@@ -49,34 +48,6 @@ def import_(paths: tuple[Path, ...], dataset: str, **given: Any) -> None:
     for fault in added.faults:
         click.echo(f"Skipped {fault}", err=True)
     click.echo(f"{dataset}: {added.text(with_faults=False)}")
-
-
-@click.command()
-@click.argument("directory", type=click.Path(path_type=Path))
-@dataset_option
-@click.option("--format", metavar="NAME", help=f"{', '.join(WRITABLE)}. Default: table.")
-@version_option
-@click.option("--labelled-only", is_flag=True, help="Leave out the frames that have no label.")
-@click.option("--subject", "subjects", multiple=True, metavar="NAME", help="Only this subject; may be repeated.")
-@click.option("--state", "states", multiple=True, type=click.Choice(["open", "closed", "hidden"], case_sensitive=False))
-@click.option("--attribute", "attributes", multiple=True, metavar="NAME=VALUE", help="Only frames that have it.")
-@click.option("--reviewed", is_flag=True, help="Only labels that a reviewer has approved.")
-@click.option("--filter", metavar="QUERY", help="Only these, as in the grid's address: 'source=drawn&size=20..'.")
-@click.option("--split", metavar="70/15/15", help="Into train, val and test, by subject.")
-@click.option("--masks", is_flag=True, help="Add a PNG mask for each frame.")
-@click.option("--crops", is_flag=True, help="Add a crop of each eye.")
-@click.option("--predictions", is_flag=True, help="Add the proposals for unlabelled eyes, marked as such.")
-@click.option("--no-images", is_flag=True, help="Write the labels alone.")
-@workspace_option
-def export(directory: Path, **given: Any) -> None:
-    """Write a dataset's labels and images to a new folder."""
-    from annotator.exporting.destinations import export_folder
-    from annotator.exporting.selection import Selection
-
-    selection = Selection.checked(**given)
-    with progress_bar() as progress:
-        written = export_folder(open_workspace(), selection, directory, progress)
-    click.echo(f"Exported {written} of {selection.dataset} to {directory.resolve()}")
 
 
 @click.command()

@@ -1,0 +1,1 @@
+"""The library's results in words, for the views, commands and tasks that report them."""

@@ -1,0 +1,67 @@
+"""Choosing, training and deleting models."""
+
+from collections.abc import Iterable
+
+from flask import Blueprint, redirect, render_template, request, url_for
+from flask.typing import ResponseReturnValue
+from markupsafe import Markup
+
+from annotator.db.datasets import tally
+from annotator.db.tables import Dataset, Role
+from annotator.models.activation import LABELS_FROM_SCRATCH, delete_model, go_back_to
+from annotator.models.history import DELETED, current_model, model_history
+from annotator.models.retraining import next_training, request_training, switch_model
+from annotator.web import current
+from annotator.web.access import needs
+from annotator.web.cache import recently
+from ml.models.registry import ARCHITECTURES
+
+blueprint = Blueprint("models", __name__)
+
+
+def render_models(datasets: Iterable[Dataset]) -> Markup:
+    """Render the part of the page Models and jobs that is about models."""
+    with current.workspace().database.reading() as session:
+        rows = [
+            (
+                each,
+                recently(tally, each),
+                model_history(session, each),
+                current_model(session, each),
+                *next_training(session, each),
+            )
+            for each in datasets
+        ]
+    fixed = {"deleted": DELETED, "architectures": ARCHITECTURES, "labels_from_scratch": LABELS_FROM_SCRATCH}
+    return Markup(render_template("models.html", rows=rows, **fixed))
+
+
+@blueprint.post("/datasets/<name>/train")
+@needs(Role.OWNER)
+def train(name: str) -> ResponseReturnValue:
+    dataset = current.dataset(name)
+    request_training(current.workspace(), dataset, dataset.architecture)
+    return redirect(url_for("jobs.overview"), 303)
+
+
+@blueprint.post("/datasets/<name>/model")
+@needs(Role.OWNER)
+def choose(name: str) -> ResponseReturnValue:
+    switch_model(current.workspace(), current.dataset(name), request.form.get("model", ""))
+    return redirect(url_for("jobs.overview"), 303)
+
+
+@blueprint.post("/datasets/<name>/models/<int(max=2147483647):model_id>")
+@needs(Role.OWNER)
+def use(name: str, model_id: int) -> ResponseReturnValue:
+    dataset = current.dataset(name)
+    with current.workspace().database.writing() as session:
+        go_back_to(session, dataset, model_id)
+    return redirect(url_for("jobs.overview"), 303)
+
+
+@blueprint.post("/datasets/<name>/models/<int(max=2147483647):model_id>/delete")
+@needs(Role.OWNER)
+def delete(name: str, model_id: int) -> ResponseReturnValue:
+    delete_model(current.workspace(), current.dataset(name), model_id)
+    return redirect(url_for("jobs.overview"), 303)
