@@ -118,7 +118,8 @@ def test_the_jobs_train_the_chosen_model_and_propose_with_it(lab, few, monkeypat
     choose(lab, "deeppupil-paper")  # Fifteen epochs of one label are one step.
     lab.client().post("/datasets/set/train")
     for kind in ("train", "propose"):
-        assert (job := lab.records(Job)[-1]).kind == kind
+        job = lab.records(Job)[-1]
+        assert job.kind == kind
         with ThreadPoolExecutor(1) as pool:  # A training lowers its thread's priority for good.
             pool.submit(run_task, lab.workspace, job, silent).result()
         Scheduler(lab.workspace).plan()
