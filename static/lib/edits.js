@@ -5,6 +5,7 @@ import { pause } from "./dom.js";
 /** Resolves to what the job says at its end. @param {number} id @param {(message: string, progress: number) => void} report */
 export async function follow(id, report) {
   for (;;) {
+    /** @type {JobProgress} */
     const job = await get(`/api/jobs/${id}`);
     if (job.status === "done") return job.message;
     if (job.status === "failed" || job.status === "cancelled") throw new Error(job.message);

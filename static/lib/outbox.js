@@ -9,7 +9,7 @@ export const DRAW_FIRST_MS = 40; // On a small machine the server's work would d
 const BATCH = 100;
 const BATCH_CHARACTERS = 4_000_000;
 
-/** @typedef {{ save: Save, dataset: string, outcome?: Outcome }} Letter */
+/** @typedef {{ save: Save, dataset: string, outcome?: SaveResult }} Letter */
 
 const { workspace, user } = document.body.dataset;
 const WAITING = `outbox/${workspace}/${encodeURIComponent(user ?? "")}/`;
@@ -96,7 +96,7 @@ class Outbox extends EventTarget {
     const fits = (/** @type {string} */ key, /** @type {number} */ i) =>
       (characters += localStorage.getItem(key)?.length ?? 0) < BATCH_CHARACTERS || i === 0;
     const letters = read(keys(WAITING).slice(0, BATCH).filter(fits));
-    /** @type {{ outcomes: Outcome[] }} */
+    /** @type {{ outcomes: SaveResult[] }} */
     const { outcomes } = await post("/api/saves", { user, saves: letters.map(([, letter]) => letter.save) });
     letters.forEach(([key, letter], i) => {
       localStorage.removeItem(key);

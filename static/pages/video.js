@@ -2,9 +2,6 @@
 import { describe, get } from "../lib/api.js";
 import { byId, counted, pause, say } from "../lib/dom.js";
 
-/** @typedef {{ id: number[], index: number[], time: number[], state: (string | null)[], labelled: boolean[], blink: boolean[],
- *   x: (number | null)[], y: (number | null)[], size: (number | null)[] }} Trace */
-
 const [LEFT, TOP, BOTTOM, GAP] = [56, 18, 34, 26]; // CSS pixels
 const PLOTS = /** @type {const} */ ([["size", "Diameter (px)"], ["x", "x (px)"], ["y", "y (px)"]]);
 const REFRESH_MS = 2000;

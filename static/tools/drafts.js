@@ -73,7 +73,7 @@ export function moved(draft, by) {
 }
 
 /** Why the server would refuse this pupil, if it would: better said before the frame has gone.
- * @param {Pupil} pupil @param {Card} card */
+ * @param {Pupil} pupil @param {FrameDetail} card */
 export function objection(pupil, { width, height }) {
   const { centre, ellipse, contour } = pupil;
   if (isEmpty(pupil)) return "Place the pupil, or mark the eye closed or hidden.";

@@ -2,7 +2,7 @@
 import { describe, post } from "../lib/api.js";
 import * as drafts from "./drafts.js";
 import { RADIANS, bestGap, circle, contains, distance, fitEdge, indexOfLeast, middle, minus, outline, plus, toAxes } from "../canvas/geometry.js";
-import { handles } from "../canvas/overlay.js";
+import { handles } from "../canvas/painter.js";
 
 /** @typedef {"ellipse" | "edge" | "contour" | "centre" | "pan"} Tool */
 

@@ -1,11 +1,6 @@
 /** One frame in the grid: its picture, its shapes, and three lines about it. */
 import { make } from "../../lib/dom.js";
 
-/** @typedef {{ is_second: boolean, outlines: string[], centre: Point | null }} Shape
- * @typedef {{ id: number, path: string, index: number, time: number | null, subject: string | null, state: State | null, source: string | null,
- *   labeller: string | null, reviewed: boolean, errand: string | null, confidence: number | null, twin: number | null,
- *   reason: string | null, view: number[], shapes: Shape[] }} GridFrame */
-
 /** @type {Record<string, string>} */
 const ERRANDS = { again: "in the queue again", second: "awaits a second opinion", disputed: "disputed" };
 
@@ -17,13 +12,13 @@ function svg(tag, attributes, ...children) {
   return element;
 }
 
-/** @param {Shape} shape */
+/** @param {Overlay} shape */
 function drawn({ is_second: isSecond, outlines, centre }) {
   const mark = centre ? [svg("path", { d: `M${centre.join(" ")} ${isSecond ? "m-2-2 4 4m0-4-4 4" : "m-3 0h6m-3-3v6"}` })] : [];
   return svg("g", { class: isSecond ? "second" : "first" }, ...outlines.map((points) => svg("polygon", { points })), ...mark);
 }
 
-/** @param {string} dataset @param {GridFrame} frame */
+/** @param {string} dataset @param {FrameSummary} frame */
 export function makeCell(dataset, frame) {
   const { id, path, index, time, subject, state, source, labeller, reviewed, errand, confidence, twin, reason, view: [x, y, side] } = frame;
   const image = svg("image", { width: "100", height: "100" });

@@ -12,7 +12,7 @@ export class Cells {
   count = null;
   /** By place. @type {Map<number, ReturnType<typeof makeCell>>} */
   shown = new Map();
-  /** Null while it loads. @type {Map<number, import("./cell.js").GridFrame[] | null>} */
+  /** Null while it loads. @type {Map<number, FrameSummary[] | null>} */
   #pages = new Map();
   #query = "";
   #timer = 0;
@@ -54,7 +54,7 @@ export class Cells {
     return ids;
   }
 
-  /** @param {number} start @param {number} count @returns {Promise<import("./cell.js").GridFrame[]>} */
+  /** @param {number} start @param {number} count @returns {Promise<FrameSummary[]>} */
   async #frames(start, count) {
     return (await get(`${this.address}/frames?${this.#query}&start=${start}&count=${count}`)).frames;
   }

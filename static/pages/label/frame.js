@@ -12,7 +12,7 @@ export class Frame {
   /** @type {string | undefined} */
   #lastSave;
 
-  /** @param {Card} card @param {Eye[]} eyes @param {Save[]} [waiting] what the server had not got when it made the card */
+  /** @param {FrameDetail} card @param {Eye[]} eyes @param {Save[]} [waiting] what the server had not got when it made the card */
   constructor(card, eyes, waiting = []) {
     this.card = card;
     this.id = card.id;

@@ -14,10 +14,10 @@ const MOST_PASSED = 500; // after which the pass goes on in the shuffled order
 const AHEAD = 12;
 const AHEAD_PIXELS = 30_000_000;
 
-const isSkipped = (/** @type {Card} */ card) => ORDER === "teaching" || card.aside;
+const isSkipped = (/** @type {FrameDetail} */ card) => ORDER === "teaching" || card.aside;
 
 export class Supply {
-  /** @type {Card[]} */
+  /** @type {FrameDetail[]} */
   #ahead = [];
   /** The last frame fetched, and the last handed out. */
   #fetched = 0;
@@ -87,7 +87,7 @@ export class Supply {
     while (!this.#ended && this.#ahead.length <= AHEAD - 4) {
       const [pass, count] = [this.#pass, this.#taken ? AHEAD - this.#ahead.length : 4];
       try {
-        /** @type {{ frames: Card[] }} */
+        /** @type {{ frames: FrameDetail[] }} */
         const { frames } = await get(this.#address(count));
         this.trouble = "";
         if (pass !== this.#pass) continue;

@@ -62,7 +62,7 @@ export class Sitting extends EventTarget {
     return true;
   }
 
-  /** Shows a frame out of turn, leaving the one in hand as the next to come. @param {Card} card */
+  /** Shows a frame out of turn, leaving the one in hand as the next to come. @param {FrameDetail} card */
   visit(card) {
     const frame = this.#known(card);
     // A frame that was only passed through does not come again.
@@ -71,7 +71,7 @@ export class Sitting extends EventTarget {
     this.#go(this.#trail.lastIndexOf(frame));
   }
 
-  /** Saves these frames as closed. Returns whether there was room for them all. @param {Card[]} cards */
+  /** Saves these frames as closed. Returns whether there was room for them all. @param {FrameDetail[]} cards */
   closeAll(cards) {
     let count = 0;
     this.#attempt(() => {
@@ -84,7 +84,7 @@ export class Sitting extends EventTarget {
     return count === cards.length;
   }
 
-  /** As this sitting has it, if it does. @param {Card} card */
+  /** As this sitting has it, if it does. @param {FrameDetail} card */
   #known(card) {
     const frames = [...this.#trail, ...this.#past.map((step) => step.frame)];
     return frames.find((frame) => frame.id === card.id) ?? Object.assign(new Frame(card, this.eyes, outbox.waiting()), { queued: false });

@@ -3,7 +3,7 @@ import { byId, say } from "../../lib/dom.js";
 import { outbox } from "../../lib/outbox.js";
 import { position, radius } from "../../tools/drafts.js";
 import { distance, minus, plus } from "../../canvas/geometry.js";
-import { Overlay } from "../../canvas/overlay.js";
+import { Painter } from "../../canvas/painter.js";
 import { Pane } from "../../canvas/pane.js";
 
 const DRAG_PIXELS = 4;
@@ -89,7 +89,7 @@ export class Stage {
       pane.draw((context, view, inLoupe) => {
         if (!frame || !picture) return;
         view.drawImage(context, picture.shown(this.levels), this.smooth);
-        const overlay = new Overlay(context, view);
+        const overlay = new Painter(context, view);
         if (!this.overlayHidden) {
           for (const pupil of shown ? [shown] : Object.values(frame.pupils)) overlay.pupil(pupil);
           if (pane.eye && disputed?.[pane.eye]) overlay.rival(/** @type {Pupil} */ (disputed[pane.eye]), own ? "Yours" : "The other answer");
@@ -103,7 +103,7 @@ export class Stage {
     else delete this.element.dataset.frame;
   }
 
-  /** @param {Overlay} overlay */
+  /** @param {Painter} overlay */
   #drawTool(overlay) {
     const { tool, draft, ring, chosen, edgePoints } = this.editor;
     if (tool === "ellipse" && draft.pupil.ellipse) overlay.handles(draft.pupil.ellipse);

@@ -14,11 +14,8 @@ const HINTS = {
   pan: "Drag to move the view. The right and middle buttons do so with any tool.",
 };
 
-/** @typedef {{ frames: number, labelled: number, model: { id: number, title: string }, training: boolean,
- *   pace: { seconds: number | null, accepted: number } | null }} Status */
-
 export class Readout {
-  /** @type {Status | null} */
+  /** @type {DatasetStatus | null} */
   #status = null;
   /** The sitting's `gained` when the status was counted. */
   #gainedThen = 0;
@@ -62,7 +59,7 @@ export class Readout {
   async #count() {
     const { sitting } = this;
     const [gained, settled, old] = [sitting.gained, !outbox.size, this.#status];
-    /** @type {Status} */
+    /** @type {DatasetStatus} */
     const status = await get(`/api/datasets/${sitting.dataset}`);
     // While saves are on their way the server's count lags, and the sitting's own carries on.
     if (!old || (settled && gained === sitting.gained)) this.#gainedThen = gained;

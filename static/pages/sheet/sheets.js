@@ -103,9 +103,9 @@ export class Sheets {
       return true;
     };
     const unsent = new Set(outbox.waiting().map((save) => save.frame));
-    const untouched = (/** @type {Card} */ card) => !unsent.has(card.id) && !Object.keys(card.labels).length;
+    const untouched = (/** @type {FrameDetail} */ card) => !unsent.has(card.id) && !Object.keys(card.labels).length;
     const address = `/api/datasets/${this.dataset}/sheet?state=${this.state}&count=${this.size}&after=${after}&tab=${TAB}`;
-    /** @type {{ frames: Card[] }} */
+    /** @type {{ frames: FrameDetail[] }} */
     const { frames } = await persistently(() => get(address), report).catch((error) => {
       notify(describe(error));
       return { frames: [] };

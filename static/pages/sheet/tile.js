@@ -2,7 +2,7 @@
 import { make } from "../../lib/dom.js";
 import { position, radius } from "../../tools/drafts.js";
 import { distance } from "../../canvas/geometry.js";
-import { Overlay } from "../../canvas/overlay.js";
+import { Painter } from "../../canvas/painter.js";
 import { Picture } from "../../canvas/picture.js";
 import { View } from "../../canvas/view.js";
 
@@ -14,7 +14,7 @@ export class Tile {
   wrong = false;
   element = make("div", { className: "tile", role: "checkbox", tabIndex: -1 });
 
-  /** @param {Card} card */
+  /** @param {FrameDetail} card */
   static async load(card) {
     const picture = await Picture.load(card.id);
     const tile = new Tile(card, picture);
@@ -22,7 +22,7 @@ export class Tile {
     return tile;
   }
 
-  /** @param {Card} card @param {Picture} picture */
+  /** @param {FrameDetail} card @param {Picture} picture */
   constructor(card, picture) {
     this.card = card;
     const { only, right, left } = card.proposal.eyes;
@@ -51,7 +51,7 @@ export class Tile {
       const context = contextOf(canvas);
       context.scale(canvas.width / width, canvas.height / height);
       context.drawImage(pixels, (width - side) / 2, (height - side) / 2, side, side);
-      if (withOverlay) new Overlay(context, new View(centre, side / span, width, height)).pupil(pupil);
+      if (withOverlay) new Painter(context, new View(centre, side / span, width, height)).pupil(pupil);
     }
   }
 }

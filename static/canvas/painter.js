@@ -21,7 +21,7 @@ export function handles(ellipse, zoom) {
   ];
 }
 
-export class Overlay {
+export class Painter {
   /** @param {CanvasRenderingContext2D} context in CSS pixels @param {View} view */
   constructor(context, view) {
     this.context = context;
