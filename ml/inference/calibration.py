@@ -10,10 +10,9 @@ from pathlib import Path
 
 import numpy as np
 
-from ml.inference.model_folder import read_settings, write_settings
+from ml.inference.model_folder import ModelFolder
 from ml.shapes import Array
 
-_FILE = "habit.json"
 _FEWEST_FOR_OFFSET = 12
 _PRIOR = np.array([6.0, 2.0])  # how firmly the slope is held at 1 and the bias at 0, against a handful of labels
 
@@ -37,11 +36,12 @@ class Calibration:
 
 
 def read_calibration(folder: Path) -> Calibration:
-    return read_settings(folder, Calibration, _FILE) if (folder / _FILE).exists() else Calibration()
+    files = ModelFolder(folder)
+    return files.read_calibration(Calibration) if files.is_trained else Calibration()
 
 
 def write_calibration(folder: Path, calibration: Calibration) -> None:
-    write_settings(folder, calibration, _FILE)
+    ModelFolder(folder).write_calibration(calibration)
 
 
 def steady_offset(misses: Array) -> tuple[float, float]:

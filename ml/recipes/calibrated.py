@@ -1,7 +1,5 @@
 """From labelled frames to a finished model: trained, tried on labels it has not seen, and calibrated on those."""
 
-import json
-import shutil
 import statistics
 from collections.abc import Collection, Sequence
 from dataclasses import replace
@@ -13,6 +11,7 @@ from ml.config import STARTERS, TrainConfig
 from ml.data.samples import EyeDataset, Sample
 from ml.data.splits import hold_out
 from ml.inference.calibration import Calibration, platt_scaling, steady_offset, write_calibration
+from ml.inference.model_folder import ModelFolder
 from ml.inference.prediction import Proposal, Proposer, predict_stream, pupils_of
 from ml.metrics.matching import are_right
 from ml.metrics.scores import GOOD_ERROR, relative_errors
@@ -21,8 +20,6 @@ from ml.models.registry import ARCHITECTURES, DEFAULT_MODEL, Architecture
 from ml.pupil import Pupil
 from ml.shapes import Array
 
-_TRIAL = "trial"
-_TAUGHT_FILE = "taught.json"
 _TRIAL_SHARE = 0.8  # of the steps
 _MOST_TRIED, _MOST_SURVEYED = 400, 100  # frames: held out, and trained on
 _TRYING_SECONDS = 0.02  # for each of those, kept back from a time limit
@@ -52,33 +49,28 @@ def train_and_calibrate(
 
     config = replace(config, steps=min(config.steps, architecture.steps_for(sum(len(each.pupils) for each in samples))))
     goes_on = bool(held) and architecture.goes_on
-    trial, share = (folder / _TRIAL, _TRIAL_SHARE) if goes_on else (folder, 1.0)
+    trial, share = (ModelFolder(folder).new_trial().path, _TRIAL_SHARE) if goes_on else (folder, 1.0)
 
     steps = architecture.train(
         EyeDataset(taught, usual, find_eyes), trial, config.part(0, share, _TRYING_SECONDS * len(tried + surveyed))
     )
-    (trial / _TAUGHT_FILE).write_text(json.dumps([sample.time for sample in taught]))
+    ModelFolder(trial).write_training_ids(sample.time for sample in taught)
     write_calibration(
         trial, calibration := _fit_calibration(architecture.load(trial, config.kind, gpu=True), usual, surveyed, tried)
     )
     if goes_on:
         steps += architecture.train(EyeDataset(samples, usual, find_eyes), folder, config.part(share, 1), start=trial)
         write_calibration(folder, calibration)
-        for weights in trial.rglob("*.safetensors"):  # A trial is only ever run, and from its ONNX.
-            weights.unlink()
+        ModelFolder(trial).delete_weights()
     return steps, tried
 
 
 def forget_trial(folder: Path) -> None:
-    """For a model that leaves its dataset, whose frames the trial names by number."""
-    shutil.rmtree(folder / _TRIAL, ignore_errors=True)
-    (folder / _TAUGHT_FILE).unlink(missing_ok=True)
+    ModelFolder(folder).forget_trial()
 
 
 def trial_of(folder: Path) -> tuple[Path, set[int] | None]:
-    """A model as it was tried, and the `time` of each sample that it had seen by then; None if that is not known."""
-    trial = folder / _TRIAL if (folder / _TRIAL).is_dir() else folder
-    return trial, set(json.loads((trial / _TAUGHT_FILE).read_text())) if (trial / _TAUGHT_FILE).exists() else None
+    return ModelFolder(folder).trial().path, ModelFolder(folder).training_ids()
 
 
 def predict_samples(model: Proposer, samples: Sequence[Sample]) -> list[Proposal]:

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from ml.geometry.window import Window
-from ml.inference.model_folder import read_settings
+from ml.inference.model_folder import ModelFolder
 from ml.inference.runners import Runner, choose_runner
 from ml.models.deeppupil.settings import BETA, COLUMNS, Settings, cut_input, from_input, zoom_out
 from ml.pupil import Kind, Pupil
@@ -18,7 +18,9 @@ _PEAK_REACH = 7  # pixels; a second peak further off must not pull the centre
 
 
 def load(folder: Path, kind: Kind, gpu: bool = False) -> "DeepPupilPredictor":
-    return DeepPupilPredictor(choose_runner(folder, "network", kind, gpu, __package__), read_settings(folder, Settings))
+    return DeepPupilPredictor(
+        choose_runner(folder, "network", kind, gpu, __package__), ModelFolder(folder).read_settings(Settings)
+    )
 
 
 @dataclass(frozen=True)

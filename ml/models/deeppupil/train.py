@@ -11,7 +11,7 @@ from torch import Tensor
 
 from ml.config import TrainConfig
 from ml.data.augment import photometric_jitter, random_affine_view
-from ml.inference.model_folder import read_settings, write_settings
+from ml.inference.model_folder import ModelFolder
 from ml.models.deeppupil.loss import joint_loss
 from ml.models.deeppupil.network import DeepPupilNet
 from ml.models.deeppupil.settings import COLUMNS, ROWS, Settings, cut_input, to_input, zoom_out
@@ -55,9 +55,9 @@ def train(
     recipe = settings.recipe.going_on() if start else settings.recipe
     taken = fit(learner, examples, recipe, config, replay(config) if settings.rehearsed else ())
     store(learner, folder, {"network": (ROWS, COLUMNS)})
-    write_settings(folder, settings)
+    ModelFolder(folder).write_settings(settings)
     return taken
 
 
 def load(folder: Path, _: Kind) -> DeepPupilLearner:
-    return restore(DeepPupilLearner(read_settings(folder, Settings)), folder)
+    return restore(DeepPupilLearner(ModelFolder(folder).read_settings(Settings)), folder)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ml.geometry.normals import as_pairs
 from ml.geometry.window import Window, cut_all, from_cells
-from ml.inference.model_folder import read_settings
+from ml.inference.model_folder import ModelFolder
 from ml.inference.runners import Runner, choose_runner
 from ml.models.resdensedilate.contours import find_edge
 from ml.models.resdensedilate.settings import Settings, close_up
@@ -20,7 +20,9 @@ _FAINT = 1.5  # logits below the peak: where a map that nowhere reaches zero is 
 
 
 def load(folder: Path, kind: Kind, gpu: bool = False) -> "MaskPredictor":
-    return MaskPredictor(choose_runner(folder, "network", kind, gpu, __package__), read_settings(folder, Settings))
+    return MaskPredictor(
+        choose_runner(folder, "network", kind, gpu, __package__), ModelFolder(folder).read_settings(Settings)
+    )
 
 
 @dataclass(frozen=True)

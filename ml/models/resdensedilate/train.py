@@ -11,7 +11,7 @@ import torch
 
 from ml.config import TrainConfig
 from ml.geometry.centres import Estimator
-from ml.inference.model_folder import read_settings, write_settings
+from ml.inference.model_folder import ModelFolder
 from ml.models.resdensedilate.learner import MaskLearner
 from ml.models.resdensedilate.settings import Settings
 from ml.pupil import Example, Kind, Pupil
@@ -28,12 +28,12 @@ def train(
     learner = load(start, config.kind) if start else MaskLearner(follow_labels(settings, examples))
     taken = fit(learner, examples, settings.recipe.going_on() if start else settings.recipe, config)
     store(learner, folder, {"network": (settings.pixels, settings.pixels)})
-    write_settings(folder, learner.settings)
+    ModelFolder(folder).write_settings(learner.settings)
     return taken
 
 
 def load(folder: Path, _: Kind) -> MaskLearner:
-    return restore(MaskLearner(read_settings(folder, Settings)), folder)
+    return restore(MaskLearner(ModelFolder(folder).read_settings(Settings)), folder)
 
 
 def follow_labels(settings: Settings, examples: Sequence[Example]) -> Settings:
