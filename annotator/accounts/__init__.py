@@ -1,1 +1,1 @@
-"""Users, what each may do, and the ways in: one-time links, passwords and tokens."""
+"""Users, what each may do, and how they sign in: one-time links, passwords and tokens."""

@@ -6,24 +6,23 @@ from datetime import timedelta
 from sqlalchemy import bindparam, delete, select
 from sqlalchemy.orm import Session
 
+from annotator.accounts.users import MAX_NAME_LENGTH
 from annotator.db.tables import Token, User, now
 from annotator.errors import NotFoundError, UserError
 from annotator.media.store import digest_of
 
 SESSION_LIFETIME = timedelta(days=30)
-_MOST = 50  # a user
+_MOST_PER_USER = 50
 _IS_SESSION = Token.name.is_(None)
-_OWNER = (
-    select(User.__table__)
-    .join(Token)
-    .where(Token.token_hash == bindparam("hash"), bindparam("of_browser") == _IS_SESSION)
-)
+_IS_PRESENTED = (Token.token_hash == bindparam("hash")) & (bindparam("of_browser") == _IS_SESSION)
+_TOKEN_OWNER = select(User.__table__).join(Token).where(_IS_PRESENTED)
 
 
 def add_token(session: Session, user: User, name: str) -> str:
     names = [token.name for token in tokens_of(session, user)]
-    if not (0 < len(name) <= 64 and name.isprintable()) or name in names or len(names) >= _MOST:
-        raise UserError(f"A token needs a name of its own, of up to 64 characters, and a user has {_MOST} at most.")
+    if not (0 < len(name) <= MAX_NAME_LENGTH and name.isprintable()) or name in names or len(names) >= _MOST_PER_USER:
+        limits = f"of up to {MAX_NAME_LENGTH} characters, and a user has {_MOST_PER_USER} at most"
+        raise UserError(f"A token needs a name of its own, {limits}.")
     return _issue(session, user, name)
 
 
@@ -33,7 +32,7 @@ def add_session(session: Session, user: User) -> str:
 
 
 def end_session(session: Session, secret: str) -> None:
-    session.execute(delete(Token).where(Token.token_hash == _hash(secret)))
+    session.execute(delete(Token).where(Token.token_hash == hash_secret(secret)))
 
 
 def end_sessions(session: Session, user: User) -> None:
@@ -51,16 +50,16 @@ def revoke_token(session: Session, user: User, name: str) -> None:
 
 
 def token_owner(session: Session, secret: str, of_browser: bool) -> User | None:
-    """A copy that belongs to no session, which is quicker to make. Every request asks."""
-    row = session.connection().execute(_OWNER, {"hash": _hash(secret), "of_browser": of_browser}).first()
+    """Return the token's user, as a copy outside the ORM session: that is quicker, and every request asks."""
+    row = session.connection().execute(_TOKEN_OWNER, {"hash": hash_secret(secret), "of_browser": of_browser}).first()
     return User(**row._mapping) if row else None
 
 
 def _issue(session: Session, user: User, name: str | None) -> str:
     secret = f"pat_{secrets.token_urlsafe(30)}"
-    session.add(Token(user_id=user.id, name=name, token_hash=_hash(secret)))
+    session.add(Token(user_id=user.id, name=name, token_hash=hash_secret(secret)))
     return secret
 
 
-def _hash(secret: str) -> str:
+def hash_secret(secret: str) -> str:
     return digest_of(secret.encode(errors="replace"))

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 
 from sqlalchemy import bindparam, delete, select, update
 from sqlalchemy.exc import IntegrityError
@@ -12,8 +13,23 @@ from annotator.db.tables import Dataset, Frame, Lease, Member, Role, SignInLink,
 from annotator.errors import NotFoundError, UserError
 
 FIRST_USER = "owner"
+MAX_NAME_LENGTH = 64
 IS_MEMBERSHIP = (Member.dataset_id == Dataset.id) & (Member.user_id == bindparam("user"))
 _RANKS = list(Role)
+
+
+@dataclass(frozen=True)
+class Grant:
+    user: User
+    role: Role | None
+    datasets: list[str]
+
+
+@dataclass(frozen=True)
+class Invitation:
+    user: User
+    grant: Grant | None  # None if no role changed
+    other_datasets: list[str]  # in which the user already has a role
 
 
 def find_user(session: Session, name: str) -> User | None:
@@ -27,9 +43,9 @@ def get_user(session: Session, name: str) -> User:
 
 
 def add_user(session: Session, name: str) -> User:
-    """Or brings back one who was removed, without their rights."""
-    if not (0 < len(name) <= 64 and name.isprintable() and name == name.strip()):
-        raise UserError(f"{name!r} cannot name a user. Use 1 to 64 printable characters.")
+    """Return the user of this name, creating one if needed. One who was removed comes back without their rights."""
+    if not (0 < len(name) <= MAX_NAME_LENGTH and name.isprintable() and name == name.strip()):
+        raise UserError(f"{name!r} cannot name a user. Use 1 to {MAX_NAME_LENGTH} printable characters.")
     if not find_user(session, name):
         with suppress(IntegrityError), session.begin_nested():  # On PostgreSQL another process may be quicker.
             session.add(User(name=name))
@@ -39,7 +55,7 @@ def add_user(session: Session, name: str) -> User:
 
 
 def first_admin(session: Session) -> User:
-    """Who is made if there is none."""
+    """Return the earliest administrator, creating one if needed."""
     if not (user := session.scalar(select(User).where(User.is_admin).order_by(User.id).limit(1))):
         user = add_user(session, FIRST_USER)
         user.is_admin = True
@@ -47,14 +63,14 @@ def first_admin(session: Session) -> User:
 
 
 def is_unused(session: Session, user: User) -> bool:
-    """Whether it is a name and no more, as one that came with a snapshot is."""
+    """Return whether the user is a name and no more, like one that came with a snapshot."""
     return not (user.is_admin or user.password_hash or user.removed_at or roles_of(session, user))
 
 
 def roles_of(session: Session, user: User) -> dict[int, Role]:
-    """By dataset."""
+    """Return the user's roles by dataset id."""
     rows = session.execute(select(Dataset.id, Member.role).outerjoin(Member, IS_MEMBERSHIP), {"user": user.id})
-    return {id_: role for id_, own in rows if (role := role_held(user, own))}
+    return {dataset_id: role for dataset_id, as_member in rows if (role := role_held(user, as_member))}
 
 
 def role_held(user: User, as_member: Role | None) -> Role | None:
@@ -72,43 +88,44 @@ def members_of(session: Session, dataset: Dataset) -> dict[User, Role]:
 
 
 def set_role(session: Session, user: User, dataset: Dataset, role: Role | None) -> None:
-    """Without one, what was assigned to the user goes back to everybody."""
+    """Set or take away a role. Without one, the frames assigned to the user go back to everybody."""
     session.execute(delete(Member).where(Member.user_id == user.id, Member.dataset_id == dataset.id))
     if role:
         session.add(Member(user_id=user.id, dataset_id=dataset.id, role=role))
     else:
-        session.execute(
-            update(Frame).where(Frame.dataset_id == dataset.id, Frame.assignee_id == user.id).values(assignee_id=None)
-        )
+        session.execute(update(Frame).filter_by(dataset_id=dataset.id, assignee_id=user.id).values(assignee_id=None))
 
 
-def grant(session: Session, user: User, names: Sequence[str], role: str) -> str:
-    """Without `names`, in every dataset that there is. `role` may also be admin, or none."""
+def grant(session: Session, user: User, names: Sequence[str], role: str) -> Grant:
+    """Give a role in the named datasets, or without names in all. `role` may also be "admin" or "none"."""
     if names and (role == "admin" or user.is_admin):
         raise UserError("An administrator owns every dataset. Leave out --dataset.")
-    if role != "admin":
-        _keep_an_admin(session, user)
-    user.is_admin, datasets = role == "admin", [get_dataset(session, name) for name in names] or all_datasets(session)
-    if user.is_admin:
-        return f"{user.name} is an administrator."
+    datasets = _named_or_all(session, names)
+    if role == "admin":
+        user.is_admin = True
+        return Grant(user, Role.OWNER, [dataset.name for dataset in datasets])
+    _keep_an_admin(session, user)
+    user.is_admin = False
+    new_role = None if role == "none" else Role(role)
     for dataset in datasets:
-        set_role(session, user, dataset, None if role == "none" else Role(role))
-    where = ", ".join(dataset.name for dataset in datasets) or "no dataset, since there is none yet"
-    return f"{user.name} has {'no role' if role == 'none' else f'the role {role}'} in {where}."
+        set_role(session, user, dataset, new_role)
+    return Grant(user, new_role, [dataset.name for dataset in datasets])
 
 
-def invite(session: Session, user: User, names: Sequence[str], role: str | None) -> str:
-    """Without a `role` it lowers none, and it opens no dataset that was not meant."""
-    datasets = [get_dataset(session, name) for name in names] or all_datasets(session)
-    if not names and len(datasets) > 1:
-        raise UserError(
-            f"Say with --dataset which to open to {user.name}: {', '.join(each.name for each in datasets)}."
-        )
-    held, names = roles_of(session, user), [each.name for each in datasets]
-    others = ", ".join(each.name for each in all_datasets(session) if each.id in held and each.name not in names)
-    new = [each.name for each in datasets if role or each.id not in held]
-    said = grant(session, user, new, role or "labeller") if new or not datasets else f"{user.name} keeps their role."
-    return f"{said} This is not a new user, but the one in {others}." if others else said
+def invite(session: Session, user: User, names: Sequence[str], role: str | None) -> Invitation:
+    """Open the named datasets, or the only one, to a user. Without a `role` they keep theirs, or become a labeller."""
+    invited_to = [dataset.name for dataset in _named_or_all(session, names)]
+    if not names and len(invited_to) > 1:
+        raise UserError(f"Say with --dataset which to open to {user.name}: {', '.join(invited_to)}.")
+    roles = roles_of(session, user)
+    member_of = [dataset.name for dataset in all_datasets(session) if dataset.id in roles]
+    to_change = [name for name in invited_to if role or name not in member_of]
+    granted = grant(session, user, to_change, role or Role.LABELLER) if to_change or not invited_to else None
+    return Invitation(user, granted, [name for name in member_of if name not in invited_to])
+
+
+def _named_or_all(session: Session, names: Sequence[str]) -> Sequence[Dataset]:
+    return [get_dataset(session, name) for name in names] or all_datasets(session)
 
 
 def _keep_an_admin(session: Session, user: User) -> None:
@@ -117,10 +134,12 @@ def _keep_an_admin(session: Session, user: User) -> None:
 
 
 def remove_user(session: Session, user: User) -> None:
-    """Their sessions, tokens and links end at once. Their labels stay, under their name."""
+    """End a user's roles, sessions, tokens and links at once. Their labels stay, under their name."""
     _keep_an_admin(session, user)
     for table in (Member, Token, SignInLink):
         session.execute(delete(table).where(table.user_id == user.id))
     session.execute(delete(Lease).where(Lease.holder.startswith(f"{user.id}/")))
     session.execute(update(Frame).where(Frame.assignee_id == user.id).values(assignee_id=None))
-    user.removed_at, user.password_hash, user.is_admin = now(), None, False
+    user.removed_at = now()
+    user.password_hash = None
+    user.is_admin = False

@@ -1,35 +1,33 @@
 """Commands for users and their rights. Whoever can run them has the workspace's files, and so may do anything."""
 
+from functools import partial
+
 import click
 
 from annotator.cli.context import open_workspace, workspace_option
 
 _ROLES = ["labeller", "reviewer", "owner"]
-_user = click.argument("name")
-_datasets = click.option(
-    "--dataset", "datasets", multiple=True, metavar="NAME", help="Default: all that there are now."
-)
+_datasets_option = partial(click.option, "--dataset", "datasets", multiple=True, metavar="NAME")
 
 
 @click.command()
 @click.option("--user", metavar="NAME", help="A new name makes a new user. Default: the first administrator.")
-@click.option(
-    "--dataset", "datasets", multiple=True, metavar="NAME", help="Needed for a new user, if there are several."
-)
+@_datasets_option(help="Needed for a new user, if there are several.")
 @click.option("--role", type=click.Choice(_ROLES), help="Default for a new user: labeller.")
 @workspace_option
 def link(user: str | None, datasets: tuple[str, ...], role: str | None) -> None:
     """Print a one-time link that invites a user, or lets one in who has no password at hand."""
     from annotator.accounts import users
     from annotator.accounts.links import sign_in_link
+    from annotator.messages.accounts import describe_invitation
 
     workspace = open_workspace()
     with workspace.database.writing() as session:
         person = users.first_admin(session) if user is None else users.add_user(session, user)
         if person.name == users.FIRST_USER:
-            users.first_admin(session)
+            users.first_admin(session)  # In a workspace without an administrator, this user becomes one.
         if role or datasets or users.is_unused(session, person):
-            click.echo(users.invite(session, person, datasets, role), err=True)
+            click.echo(describe_invitation(users.invite(session, person, datasets, role)), err=True)
         address = sign_in_link(workspace, session, person)
     click.echo(address)
 
@@ -48,33 +46,29 @@ def users() -> None:
     with open_workspace().database.reading() as session:
         names = {dataset.id: dataset.name for dataset in all_datasets(session)}
         for user in session.scalars(select(User).where(User.removed_at.is_(None)).order_by(User.name)):
-            roles = (
-                ["administrator"]
-                if user.is_admin
-                else [f"{role} in {names[id_]}" for id_, role in roles_of(session, user).items()]
-            )
-            click.echo(
-                f"{user.name}: {', '.join(roles or ['no role'])}"
-                + "".join(f"; token {each.name}" for each in tokens_of(session, user))
-            )
+            roles = ", ".join(f"{role} in {names[dataset_id]}" for dataset_id, role in roles_of(session, user).items())
+            rights = "administrator" if user.is_admin else roles or "no role"
+            tokens = "".join(f"; token {token.name}" for token in tokens_of(session, user))
+            click.echo(f"{user.name}: {rights}{tokens}")
 
 
 @click.command()
-@_user
+@click.argument("name")
 @click.argument("role", type=click.Choice([*_ROLES, "admin", "none"]))
-@_datasets
+@_datasets_option(help="Default: all that there are now.")
 @workspace_option
 def role(name: str, role: str, datasets: tuple[str, ...]) -> None:
     """Give a user a role, or take it away."""
     from annotator.accounts.users import get_user, grant
+    from annotator.messages.accounts import describe_grant
 
     with open_workspace().database.writing() as session:
-        said = grant(session, get_user(session, name), datasets, role)
-    click.echo(said)
+        granted = grant(session, get_user(session, name), datasets, role)
+    click.echo(describe_grant(granted))
 
 
 @click.command()
-@_user
+@click.argument("name")
 @workspace_option
 def password(name: str) -> None:
     """Set a user's password, which ends their sessions."""
@@ -85,7 +79,7 @@ def password(name: str) -> None:
     workspace = open_workspace()
     with workspace.database.reading() as session:
         user = get_user(session, name)
-        tokens = ", ".join(str(each.name) for each in tokens_of(session, user))
+        tokens = ", ".join(str(token.name) for token in tokens_of(session, user))
     set_password(workspace, user, click.prompt("New password", hide_input=True, confirmation_prompt=True))
     click.echo(f"{name} has the new password, and is signed out everywhere.")
     if tokens:
@@ -93,7 +87,7 @@ def password(name: str) -> None:
 
 
 @click.command()
-@_user
+@click.argument("name")
 @workspace_option
 def remove_user(name: str) -> None:
     """End a user's sessions, tokens and roles. Their labels stay."""
@@ -105,7 +99,7 @@ def remove_user(name: str) -> None:
 
 
 @click.command()
-@_user
+@click.argument("name")
 @click.option("--user", metavar="NAME", help="Whose rights it has. Default: the first administrator.")
 @click.option("--revoke", is_flag=True)
 @workspace_option
@@ -114,9 +108,10 @@ def token(name: str, user: str | None, revoke: bool) -> None:
     from annotator.accounts import tokens, users
 
     with open_workspace().database.writing() as session:
-        person, said = users.get_user(session, user) if user else users.first_admin(session), f"{name} is revoked."
+        person = users.get_user(session, user) if user else users.first_admin(session)
         if revoke:
             tokens.revoke_token(session, person, name)
+            output = f"{name} is revoked."
         else:
-            said = tokens.add_token(session, person, name)
-    click.echo(said)
+            output = tokens.add_token(session, person, name)
+    click.echo(output)

@@ -15,14 +15,15 @@ from annotator.web import current
 from annotator.web.access import end_session, needs, start_session
 
 blueprint = Blueprint("auth", __name__)
+_RESET_SECONDS = 3600  # after signing in by a link, for which a forgotten password can be replaced
 _log = logging.getLogger(__name__)
 
 
 @blueprint.get("/sign-in/<token>")
 @needs("nothing")
 def by_link(token: str) -> ResponseReturnValue:
-    if request.method == "GET" and (user := redeem_link(current.workspace(), token)):
-        return _signed_in(user, by_link=True)
+    if request.method == "GET" and (user := redeem_link(current.workspace(), token)):  # HEAD uses no link up.
+        return _sign_in(user, by_link=True)
     if not g.user:
         abort(401, "That link has been used, or has expired.")
     return redirect(url_for("pages.datasets"))
@@ -31,9 +32,9 @@ def by_link(token: str) -> ResponseReturnValue:
 @blueprint.post("/sign-in")
 @needs("nothing")
 def by_password() -> ResponseReturnValue:
-    if not (user := _check(request.form["name"].strip(), request.form["password"])):
+    if not (user := _check_password(request.form["name"].strip(), request.form["password"])):
         abort(401, "That name and password do not go together.")
-    return _signed_in(user)
+    return _sign_in(user)
 
 
 @blueprint.post("/sign-out")
@@ -53,14 +54,15 @@ def describe_session() -> ResponseReturnValue:
 @needs("user")
 def account(secret: str | None = None) -> str:
     with current.workspace().database.reading() as records:
-        own = tokens.tokens_of(records, current.user())
-    return render_template("account.html", tokens=own, secret=secret, asks_old=_asks_old(), shortest=passwords.SHORTEST)
+        api_tokens = tokens.tokens_of(records, current.user())
+    password_form = {"needs_old_password": _needs_old_password(), "min_length": passwords.MIN_LENGTH}
+    return render_template("account.html", tokens=api_tokens, secret=secret, **password_form)
 
 
 @blueprint.post("/account/password")
 @needs("user")
 def change_password() -> ResponseReturnValue:
-    if _asks_old() and not _check(current.user().name, request.form["old"]):
+    if _needs_old_password() and not _check_password(current.user().name, request.form["old"]):
         raise UserError("That is not your present password. If you have forgotten it, ask for a sign-in link.")
     if request.form["new"] != request.form["again"]:
         raise UserError("The two new passwords differ.")
@@ -79,16 +81,15 @@ def change_tokens() -> ResponseReturnValue:
     return account(secret)
 
 
-def _asks_old() -> bool:
-    """A link is how a forgotten password is reset, for an hour after it was followed."""
-    return bool(current.user().password_hash) and time.time() - session.get("by_link", 0) > 3600
+def _needs_old_password() -> bool:
+    return bool(current.user().password_hash) and time.time() - session.get("by_link", 0) > _RESET_SECONDS
 
 
-def _check(name: str, password: str) -> User | None:
+def _check_password(name: str, password: str) -> User | None:
     return passwords.check_password(current.workspace(), name, password, request.remote_addr or "")
 
 
-def _signed_in(user: User, by_link: bool = False) -> ResponseReturnValue:
+def _sign_in(user: User, by_link: bool = False) -> ResponseReturnValue:
     start_session(user, by_link)
     g.pop("csrf_token", None)
     generate_csrf()  # Now, since tabs that each made their own would undo one another's.

@@ -23,20 +23,19 @@ class _Membership(BaseModel):
 
 @blueprint.get("/datasets/<name>/team")
 @needs(Role.REVIEWER)
-def page(name: str, invitation: tuple[str, str] | None = None) -> str:
+def page(name: str, invited: str | None = None, link: str | None = None) -> str:
     dataset = current.dataset(name)
-    return render_template(
-        "team.html", dataset=dataset, members=recently(progress_in, dataset), roles=list(Role), invitation=invitation
-    )
+    members = recently(progress_in, dataset)
+    return render_template("team.html", dataset=dataset, members=members, roles=list(Role), invited=invited, link=link)
 
 
 @blueprint.post("/datasets/<name>/team")
 @needs(Role.OWNER)
 def change(name: str) -> ResponseReturnValue:
-    """Only a new user gets a link: with one for somebody else, an owner could reach that person's other datasets."""
+    """Set a member's role. Only a new user gets a link, or an owner could reach somebody else's other datasets."""
     wanted = _Membership.model_validate({key: text.strip() for key, text in request.form.items() if text})
-    workspace, link = current.workspace(), None
-    with workspace.database.writing() as session:
+    link = None
+    with current.workspace().database.writing() as session:
         user = users.find_user(session, wanted.user)
         if user and (user.is_admin or user.id == current.user().id):
             raise UserError("Nobody can change their own role, or an administrator's.")
@@ -48,7 +47,7 @@ def change(name: str) -> ResponseReturnValue:
             raise NotFoundError(f"There is no user named {wanted.user!r}. To invite one, choose a role.")
         if not user or (current.user().is_admin and users.is_unused(session, user)):
             user = users.add_user(session, wanted.user)
-            link = sign_in_link(workspace, session, user) if wanted.role else None
+            link = sign_in_link(current.workspace(), session, user) if wanted.role else None
         users.set_role(session, user, current.dataset(name), wanted.role)
     recently(progress_in, current.dataset(name), afresh=True)
-    return page(name, (user.name, link)) if link else redirect(url_for(".page", name=name), 303)
+    return page(name, user.name, link) if link else redirect(url_for(".page", name=name), 303)

@@ -1,4 +1,4 @@
-"""Users, their roles and their ways in."""
+"""Users, their roles and their credentials."""
 
 from datetime import datetime
 from enum import StrEnum
@@ -42,17 +42,17 @@ class Member(Record):
 
 
 class Token(Record):
-    """For a program or a signed-in browser, which then acts as its user."""
+    """Lets a program or a signed-in browser act as its user."""
 
     __tablename__ = "tokens"
     user_id: Mapped[int] = mapped_column(ForeignKey("users.id"))
-    name: Mapped[str | None]  # None for a browser's
+    name: Mapped[str | None]  # None for a browser's session
     token_hash: Mapped[str] = mapped_column(unique=True)
     created_at: Mapped[datetime] = mapped_column(default=now)
 
 
 class PasswordAttempt(Record):
-    """A recent try at a password."""
+    """A recent attempt to sign in with a password."""
 
     __tablename__ = "guesses"
     key: Mapped[str] = mapped_column(index=True)  # a hash of the name, or of the address
