@@ -7,8 +7,8 @@ from sqlalchemy.orm import Session
 
 from annotator.db.datasets import all_datasets
 from annotator.db.labels import current_labels, latest_revisions
-from annotator.db.tables import Dataset, Frame
-from annotator.models.history import DELETED, load_model, model_history
+from annotator.db.tables import Dataset, Frame, ModelStatus
+from annotator.models.history import load_model, model_history
 from annotator.progress import Progress
 from annotator.workspace import Workspace
 from ml.parallel import chunks
@@ -68,7 +68,8 @@ def _in_frames(workspace: Workspace, session: Session, dataset: Dataset, progres
 
 
 def _in_models(workspace: Workspace, session: Session, dataset: Dataset) -> Iterator[str]:
-    by_folder = {model.folder: model for model in model_history(session, dataset) if model.verdict != DELETED}
+    kept = [model for model in model_history(session, dataset) if model.status != ModelStatus.DELETED]
+    by_folder = {model.folder: model for model in kept}
     for model in by_folder.values():
         try:
             load_model(workspace, model, dataset.kind)

@@ -1,4 +1,4 @@
-"""Commands that train and predict in the foreground."""
+"""Commands that train, run, export and delete models."""
 
 import math
 import time
@@ -7,14 +7,7 @@ from pathlib import Path
 
 import click
 
-from annotator.cli.context import (
-    dataset_option,
-    kind_choice,
-    open_dataset,
-    open_workspace,
-    progress_bar,
-    workspace_option,
-)
+from annotator.cli.context import dataset_option, kind_choice, open_dataset, progress_bar, workspace_option
 from annotator.errors import UserError
 from annotator.runtime import core_count, use_threads
 from ml.models.registry import ARCHITECTURES, DEFAULT_MODEL
@@ -34,19 +27,21 @@ _model_option = click.option(
 def train(dataset: str, model: str | None, seconds: float | None) -> None:
     """Train on a dataset's labels, and propose with the result unless it is worse."""
     deadline = time.monotonic() + (seconds or math.inf)
+    from annotator.db.tables import ModelStatus
+    from annotator.messages.models import describe_model
     from annotator.models.train import train_dataset
 
     workspace, chosen = open_dataset(dataset)
+    architecture = model or chosen.architecture
     use_threads(core_count())
     with progress_bar() as progress:
-        trained = train_dataset(
-            workspace, chosen, model or chosen.architecture, _MOST_STEPS, progress, deadline, choose=bool(model)
-        )
-    made = f"{trained.title} ({trained.steps:,} steps, {trained.seconds:.0f} s)"
-    if trained.passed:
-        click.echo(f"{dataset} now uses {made}. {trained.verdict}")
+        trained = train_dataset(workspace, chosen, architecture, _MOST_STEPS, progress, deadline, choose=bool(model))
+    title = f"{trained.title} ({trained.steps:,} steps, {trained.seconds:.0f} s)"
+    reason = describe_model(trained)
+    if trained.status == ModelStatus.PROMOTED:
+        click.echo(f"{dataset} now uses {title}. {reason}")
     else:
-        click.echo(f"{made} is worse, and is set aside. {trained.verdict} The page Models and jobs can put it to work.")
+        click.echo(f"{title} is worse, and is set aside. {reason} The page Models and jobs can put it to work.")
 
 
 @click.command()
@@ -68,24 +63,19 @@ def predict(
     mm_per_pixel: float | None,
 ) -> None:
     """Write a table of predictions for an image, video, folder or zip."""
-    from annotator.models.history import load_starter
+    from annotator.models.history import load_model, load_starter, named_model
     from annotator.models.predict import predict_path
     from ml.pupil import Kind
 
     if dataset is None:
-        network = load_starter(model or DEFAULT_MODEL, Kind(kind or Kind.EYE))
+        proposer = load_starter(model or DEFAULT_MODEL, Kind(kind or Kind.EYE))
     else:
-        from annotator.db.datasets import get_dataset
-        from annotator.models.history import load_model, named_model
-
-        workspace = open_workspace()
-        with workspace.database.reading() as session:
-            chosen = get_dataset(session, dataset)
-            network = load_model(workspace, named_model(session, chosen, model), chosen.kind, gpu=True)
+        workspace, chosen = open_dataset(dataset)
+        proposer = load_model(workspace, named_model(workspace, chosen, model), chosen.kind, gpu=True)
         if kind not in (None, chosen.kind):
             raise UserError(f"The dataset {dataset!r} is of kind {chosen.kind}. Leave out --kind.")
     with progress_bar() as progress:
-        predict_path(network, path, output, threads or core_count(), progress, mm_per_pixel)
+        predict_path(proposer, path, output, threads or core_count(), progress, mm_per_pixel)
     click.echo(f"Wrote {output}.")
 
 
@@ -96,16 +86,13 @@ def predict(
 @workspace_option
 def export_model(directory: Path, dataset: str, model: str | None) -> None:
     """Write a dataset's model, as ONNX, to a new folder."""
-    from annotator.db.datasets import get_dataset
-    from annotator.models.export import export_model as write
+    from annotator.models import export
     from annotator.models.history import named_model
 
-    workspace = open_workspace()
-    with workspace.database.reading() as session:
-        chosen = get_dataset(session, dataset)
-        wanted = named_model(session, chosen, model)
-    write(workspace, chosen, wanted, directory)
-    click.echo(f"Wrote {wanted.title}, to {directory}.")
+    workspace, chosen = open_dataset(dataset)
+    exported = named_model(workspace, chosen, model)
+    export.export_model(workspace, chosen, exported, directory)
+    click.echo(f"Wrote {exported.title}, to {directory}.")
 
 
 @click.command()
@@ -116,7 +103,8 @@ def delete_model(number: int, dataset: str) -> None:
     """Delete a trained model's files for good."""
     from annotator.models import activation
 
-    click.echo(activation.delete_model(*open_dataset(dataset), number))
+    deleted = activation.delete_model(*open_dataset(dataset), number)
+    click.echo(f"Model {deleted.id} of {dataset} is deleted.")
 
 
 @click.command()

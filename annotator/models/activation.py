@@ -1,13 +1,13 @@
-"""The model that a dataset's owner has chosen, and the one that proposes until that is trained."""
+"""Changes which model proposes for a dataset."""
 
 import shutil
 
 from sqlalchemy import func, or_, select
 from sqlalchemy.orm import Session
 
-from annotator.db.tables import Dataset, Model, Revision, now
+from annotator.db.tables import Dataset, Model, ModelOrigin, ModelStatus, Revision, now
 from annotator.errors import NotFoundError
-from annotator.models.history import DELETED, current_model, get_architecture, model_history, newest_model
+from annotator.models.history import current_model, get_architecture, model_history, newest_model
 from annotator.workspace import Workspace
 from ml.models.registry import DEFAULT_MODEL
 
@@ -19,49 +19,53 @@ def choose_architecture(session: Session, dataset: Dataset, name: str) -> None:
     session.get_one(Dataset, dataset.id).architecture = name
 
 
-def activate(session: Session, dataset: Dataset) -> None:
+def activate(session: Session, dataset: Dataset) -> Model:
+    """Propose with the newest model of the chosen architecture, or until there is one of the default. Return it."""
     chosen = session.get_one(Dataset, dataset.id, with_for_update=True).architecture
     wanted = newest_model(session, dataset, chosen) or newest_model(session, dataset, DEFAULT_MODEL)
     if wanted and wanted.id != current_model(session, dataset).id:
-        _bring_back(session, wanted, "put back to work")
+        _add_copy(session, wanted, ModelOrigin.REACTIVATED)
+    return current_model(session, dataset)
 
 
-def go_back_to(session: Session, dataset: Dataset, model_id: int) -> None:
-    """Any of the dataset's models, also one that the gate has refused."""
-    if not (model := session.get(Model, model_id)) or model.dataset_id != dataset.id or model.verdict == DELETED:
+def select_model(session: Session, dataset: Dataset, model_id: int) -> Model:
+    """Propose with any of the dataset's models, even a rejected one. Return the row that is then in use."""
+    model = session.get(Model, model_id)
+    if not model or model.dataset_id != dataset.id or model.status == ModelStatus.DELETED:
         raise NotFoundError(f"{dataset.name} has no model {model_id}.")
     choose_architecture(session, dataset, model.architecture)
     if model.id != current_model(session, dataset).id:
-        _bring_back(session, model, "chosen by hand")
+        _add_copy(session, model, ModelOrigin.SELECTED)
+    return current_model(session, dataset)
 
 
-def delete_model(workspace: Workspace, dataset: Dataset, model_id: int) -> str:
-    """Its files go for good. If it was at work, the newest model that is left takes over."""
+def delete_model(workspace: Workspace, dataset: Dataset, model_id: int) -> Model:
+    """Delete a model's files for good, and return its row. If it was in use, the newest one left takes over."""
     with workspace.database.writing() as session:
         history = model_history(session, dataset)
-        if not (folder := next((model.folder for model in history if model.id == model_id), None)):
+        deleted = next((model for model in history if model.id == model_id), None)
+        if not deleted or not deleted.folder:
             raise NotFoundError(f"{dataset.name} has no trained model {model_id}.")
-        was_at_work = current_model(session, dataset).folder == folder
+        was_in_use = current_model(session, dataset).folder == deleted.folder
         for model in history:
-            if model.folder == folder:
-                model.passed, model.verdict = False, DELETED
-        if was_at_work:
-            _bring_back(session, current_model(session, dataset), "put back to work")
-    shutil.rmtree(workspace.models / folder, ignore_errors=True)
-    return f"Model {model_id} of {dataset.name} is deleted."
+            if model.folder == deleted.folder:
+                model.status = ModelStatus.DELETED
+        if was_in_use:
+            _add_copy(session, current_model(session, dataset), ModelOrigin.REACTIVATED)
+    shutil.rmtree(workspace.models / deleted.folder, ignore_errors=True)
+    return deleted
 
 
-def _bring_back(session: Session, model: Model, why: str) -> None:
-    """The newest row that has passed proposes, so an older model comes back as a new row for the same files."""
+def _add_copy(session: Session, model: Model, origin: ModelOrigin) -> None:
+    """Add a new row for an earlier model's files: only a higher id takes over, and renews the frames' proposals."""
     columns = {column.key: getattr(model, column.key) for column in Model.__table__.columns if not column.primary_key}
-    session.add(Model(**columns | {"passed": True, "verdict": f"Model {model.id}, {why}.", "created_at": now()}))
+    columns.update(status=ModelStatus.PROMOTED, origin=origin, copy_of=model.id, comparison=None, created_at=now())
+    session.add(Model(**columns))
 
 
 def has_labels_enough(session: Session, dataset: Dataset) -> bool:
-    """To train from scratch."""
+    """Return whether enough pupils are placed, as `Pupil.place` means it, to train a model from scratch."""
     placed = or_(Revision.x.is_not(None), Revision.cx.is_not(None), Revision.contour.is_not(None))
     eyes = select(Revision.frame_id, Revision.eye).where(Revision.dataset_id == dataset.id, placed).distinct()
-    return (
-        session.scalar(select(func.count()).select_from(eyes.limit(LABELS_FROM_SCRATCH).subquery()))
-        == LABELS_FROM_SCRATCH
-    )
+    count = session.scalar(select(func.count()).select_from(eyes.limit(LABELS_FROM_SCRATCH).subquery()))
+    return count == LABELS_FROM_SCRATCH

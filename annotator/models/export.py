@@ -1,4 +1,4 @@
-"""A dataset's model as a folder that stands by itself."""
+"""Exports a dataset's model as a folder that runs without the workspace."""
 
 import shutil
 from pathlib import Path
@@ -7,8 +7,7 @@ from annotator.db.tables import Dataset, Model
 from annotator.errors import UserError
 from annotator.models.history import folder_of
 from annotator.workspace import Workspace
-from ml.portable import write_card
-from ml.recipes.calibrated import forget_trial
+from ml.inference.model_folder import ModelFolder
 
 
 def export_model(workspace: Workspace, dataset: Dataset, model: Model, folder: Path) -> None:
@@ -16,10 +15,8 @@ def export_model(workspace: Workspace, dataset: Dataset, model: Model, folder: P
         raise UserError(f"{folder} exists. Export the model into a new folder.")
     draft = folder.resolve().with_name(f".{folder.resolve().name}.partial")
     try:
-        left_out = shutil.ignore_patterns("*.safetensors", "__pycache__")
-        shutil.copytree(folder_of(workspace, model, dataset.kind), draft, ignore=left_out, dirs_exist_ok=True)
-        forget_trial(draft)
-        write_card(draft, model.architecture, dataset.kind)
+        exported = ModelFolder(folder_of(workspace, model, dataset.kind)).copy_for_inference(draft)
+        exported.write_card(model.architecture, dataset.kind)
         draft.rename(folder)
     finally:
         shutil.rmtree(draft, ignore_errors=True)

@@ -1,4 +1,4 @@
-"""Which model proposes for a dataset, and where its files are."""
+"""Finds a dataset's models and their files, and loads them."""
 
 import secrets
 from functools import lru_cache
@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from sqlalchemy import bindparam, select
 from sqlalchemy.orm import Session
 
-from annotator.db.tables import Dataset, Model
+from annotator.db.tables import Dataset, Model, ModelStatus
 from annotator.durable import sync
 from annotator.errors import UserError
 from annotator.workspace import Workspace
@@ -18,16 +18,13 @@ from ml.pupil import Kind
 
 if TYPE_CHECKING:
     from ml.inference.prediction import Proposer
-if TYPE_CHECKING:
-    from ml.inference.prediction import Proposer
 
-DELETED = "Deleted."  # as a verdict: its row stays, since frames name the model that proposed for them
 _HISTORY = select(Model).where(Model.dataset_id == bindparam("dataset")).order_by(Model.id.desc())
-_CURRENT = _HISTORY.where(Model.passed).limit(1)
+_CURRENT = _HISTORY.where(Model.status == ModelStatus.PROMOTED).limit(1)
 
 
 def model_history(session: Session, dataset: Dataset) -> list[Model]:
-    """The newest first, with those that the gate has refused."""
+    """Return all of the dataset's models, the newest first, rejected and deleted ones included."""
     return list(session.scalars(_HISTORY, {"dataset": dataset.id}))
 
 
@@ -36,17 +33,19 @@ def current_model(session: Session, dataset: Dataset) -> Model:
 
 
 def newest_model(session: Session, dataset: Dataset, name: str, refused_too: bool = False) -> Model | None:
-    query = _HISTORY.where(Model.verdict != DELETED).limit(1) if refused_too else _CURRENT
+    """Return the newest promoted model of the named architecture. With `refused_too`, a rejected one counts."""
+    query = _HISTORY.where(Model.status != ModelStatus.DELETED).limit(1) if refused_too else _CURRENT
     return session.scalar(query.where(Model.architecture == name), {"dataset": dataset.id})
 
 
-def named_model(session: Session, dataset: Dataset, name: str | None) -> Model:
-    """For a command's --model. Asked for by name, a refused model is better than none."""
-    if name is None:
-        return current_model(session, dataset)
-    get_architecture(name)
-    if model := newest_model(session, dataset, name) or newest_model(session, dataset, name, refused_too=True):
-        return model
+def named_model(workspace: Workspace, dataset: Dataset, name: str | None) -> Model:
+    """Return the model that a command's --model means. Asked for by name, a rejected model is better than none."""
+    with workspace.database.reading() as session:
+        if name is None:
+            return current_model(session, dataset)
+        get_architecture(name)
+        if model := newest_model(session, dataset, name) or newest_model(session, dataset, name, refused_too=True):
+            return model
     raise UserError(
         f"{name} has no starter, and is not yet trained on {dataset.name!r}. "
         f"Run `annotator train --dataset {dataset.name} --model {name}` first."
@@ -54,13 +53,13 @@ def named_model(session: Session, dataset: Dataset, name: str | None) -> Model:
 
 
 def new_model(workspace: Workspace, dataset: Dataset, name: str, labels: int) -> tuple[Model, Path]:
-    """A row that is not added yet, and the folder for its files."""
+    """Return a row that is not added yet, and the folder for its files."""
     folder = f"{dataset.name}-{name}-{secrets.token_hex(4)}"
     return Model(dataset_id=dataset.id, architecture=name, folder=folder, label_count=labels), workspace.models / folder
 
 
 def sync_model(folder: Path) -> None:
-    """Call before adding the row, so that a half-written model is never used."""
+    """Flush a model's files to disk. Do so before adding its row, so that a half-written model is never used."""
     for path in (*folder.rglob("*"), folder, folder.parent):
         sync(path)
 

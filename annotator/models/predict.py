@@ -1,9 +1,10 @@
-"""`annotator predict`: from images and videos straight to a table, with no dataset in between."""
+"""Predicts from images and videos straight to a table, with no dataset in between."""
 
 import posixpath
 from collections.abc import Iterator
 from concurrent.futures.process import BrokenProcessPool
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from annotator.durable import replacing
@@ -14,21 +15,21 @@ from annotator.formats.rows import Row, predicted
 from annotator.label import TIME, Source
 from annotator.media.images import PAGED_SUFFIXES, page_count, read_grey
 from annotator.media.paths import is_video
-from annotator.models.trace import trace_columns, traced
+from annotator.models.trace import trace_columns, with_trace
 from annotator.progress import Progress
 from ml.inference.prediction import Proposer, predict_stream
 from ml.inference.runners import has_gpu
-from ml.pupil import EYES
+from ml.pupil import EYES, Eye, Prediction
 from ml.shapes import Array
 
 
 @dataclass(frozen=True, slots=True)
-class _Page:
+class _InputFrame:
     image: str
     index: int
-    done: float
+    done: float  # the share of the input that has been read
     time: float | None = None
-    pixels: Array | None = None  # of a video's frame, which cannot be read out of turn
+    pixels: Array | None = None  # of a video's frame, since a video can only be decoded in order
 
 
 def predict_path(
@@ -39,28 +40,22 @@ def predict_path(
             f"{output} exists, and predictions never replace anything but predictions. Choose another name."
         )
     with open_archive(path) as archive:
-        names, folder = _media(archive)
+        names, prefix = _list_media(archive)
         has_video = any(map(is_video, names))
         if mm_per_pixel and not has_video:
             raise UserError("A scale is for the trace of a video, and none is given.")
+        extra_columns = trace_columns(mm_per_pixel) if has_video else []
+        after_fork = None if has_gpu() or has_video else archive.reopen
+        proposals = predict_stream(model, _frames(archive, names), partial(_read, archive), threads, after_fork)
 
-        def read(page: _Page) -> Array:
-            with at(archive.place(page.image)):
-                return read_grey(archive.read(page.image), page.index) if page.pixels is None else page.pixels
-
-        def entries() -> Iterator[Row]:
-            after_fork = None if has_gpu() or has_video else archive.reopen
-            for page, proposal in predict_stream(model, _pages(archive, names), read, threads, after_fork):
-                progress("Predicting", page.done)
-                image, time = posixpath.join(folder, page.image), {} if page.time is None else {TIME: str(page.time)}
-                for eye in EYES[model.kind]:
-                    yield Row(image, page.index, None, eye, *predicted(proposal.get(eye)), time, has_index=bool(time))
+        def rows_by_frame() -> Iterator[list[Row]]:
+            for frame, proposal in proposals:
+                progress("Predicting", frame.done)
+                yield [_row(frame, prefix, eye, proposal.get(eye)) for eye in EYES[model.kind]]
 
         with replacing(output) as draft:
             try:
-                table.save(
-                    draft, traced(entries(), EYES[model.kind], mm_per_pixel), trace_columns(mm_per_pixel) * has_video
-                )
+                table.save(draft, with_trace(rows_by_frame(), mm_per_pixel), extra_columns)
             except BrokenProcessPool as error:
                 raise UserError("A process died while predicting, perhaps short of memory. Try --threads 1.") from error
 
@@ -68,42 +63,53 @@ def predict_path(
 def _holds_only_predictions(path: Path) -> bool:
     try:
         with path.open("rb") as file:
-            return all(entry.label.source == Source.PREDICTED for entry in table.read_rows(file))
+            return all(row.label.source == Source.PREDICTED for row in table.read_rows(file))
     except UserError:
         return False
 
 
-def _media(archive: Archive) -> tuple[list[str], str]:
-    """The frames that an import would bring, a table telling them from masks, and what goes before their names."""
-    listed, masks = dict[str, None](), set[str]()
-    tables = (
-        archive.names if archive.is_label_file else [name for name in archive.names if name.lower() == table.FILE_NAME]
-    )
+def _list_media(archive: Archive) -> tuple[list[str], str]:
+    """Return the files that an import would take as frames, and the folder to put before their names in the output."""
+    tables = [name for name in archive.names if archive.is_label_file or name.lower() == table.FILE_NAME]
+    listed: dict[str, None] = {}  # an ordered set
+    masks: set[str] = set()
     for name in tables:
         with at(archive.place(name)), archive.open(name) as file:
-            for entry in table.read_rows(file, frames_only=True):
-                listed[entry.image] = None
-                masks |= {entry.mask} if entry.mask else set()
-    aside = set(map(posixpath.dirname, masks)) - set(map(posixpath.dirname, listed))
-    others = (
-        name for name in archive.media if not (name in masks or posixpath.dirname(name) in aside or is_derived(name))
-    )
-    if not (names := list(listed | dict.fromkeys(others))):
+            for row in table.read_rows(file, frames_only=True):
+                listed[row.image] = None
+                if row.mask:
+                    masks.add(row.mask)
+    mask_folders = set(map(posixpath.dirname, masks)) - set(map(posixpath.dirname, listed))
+    for name in archive.media:
+        if not (name in masks or posixpath.dirname(name) in mask_folders or is_derived(name)):
+            listed[name] = None
+    if not listed:
         raise UserError(f"{archive.path}: it holds no images")
-    return names, archive.folder_name if archive.is_zip and not tables else ""
+    return list(listed), archive.folder_name if archive.is_zip and not tables else ""
 
 
-def _pages(archive: Archive, names: list[str]) -> Iterator[_Page]:
-    for place, name in enumerate(names):
+def _frames(archive: Archive, names: list[str]) -> Iterator[_InputFrame]:
+    for files_done, name in enumerate(names):
         with at(archive.place(name)):
             if is_video(name):
                 from annotator.media.video import video_frames  # FFmpeg is slow to load.
 
                 with archive.open(name) as file:
-                    for frame in (frame for frame in video_frames(file) if not frame.is_gap):
-                        yield _Page(
-                            name, frame.index, (place + frame.done) / len(names), frame.time, frame.pixels(colour=False)
-                        )
+                    for frame in video_frames(file):
+                        if not frame.is_gap:
+                            done = (files_done + frame.done) / len(names)
+                            yield _InputFrame(name, frame.index, done, frame.time, frame.pixels(colour=False))
             else:
                 count = page_count(archive.read(name)) if name.lower().endswith(PAGED_SUFFIXES) else 1
-                yield from (_Page(name, index, (place + 1) / len(names)) for index in range(count))
+                yield from (_InputFrame(name, index, (files_done + 1) / len(names)) for index in range(count))
+
+
+def _read(archive: Archive, frame: _InputFrame) -> Array:
+    with at(archive.place(frame.image)):
+        return read_grey(archive.read(frame.image), frame.index) if frame.pixels is None else frame.pixels
+
+
+def _row(frame: _InputFrame, prefix: str, eye: Eye, prediction: Prediction | None) -> Row:
+    image = posixpath.join(prefix, frame.image)
+    attributes = {} if frame.time is None else {TIME: str(frame.time)}
+    return Row(image, frame.index, None, eye, *predicted(prediction), attributes, has_index=frame.time is not None)

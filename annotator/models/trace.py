@@ -3,39 +3,38 @@
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import groupby
+from itertools import chain, groupby
 
 from annotator.formats.rows import TRACE_COLUMNS, Row
 from annotator.label import TIME
 from ml.inference.blinks import in_blinks
-from ml.pupil import Eye
+from ml.pupil import Pupil
 
 
 def trace_columns(mm_per_pixel: float | None) -> list[str]:
     return [TIME, *(name for name in TRACE_COLUMNS if mm_per_pixel or "_mm" not in name)]
 
 
-def traced(entries: Iterable[Row], eyes: tuple[Eye, ...], mm_per_pixel: float | None) -> Iterator[Row]:
-    """Takes a row for each eye of each frame, those of a video with their time."""
-    for (_, is_video), rows in groupby(entries, lambda entry: (entry.image, TIME in entry.attributes)):
+def with_trace(rows_by_frame: Iterable[list[Row]], mm_per_pixel: float | None) -> Iterator[Row]:
+    """Yield the rows of each frame, those of a video with the trace's columns filled in."""
+    for (_, is_video), frames in groupby(rows_by_frame, lambda rows: (rows[0].image, TIME in rows[0].attributes)):
         if not is_video:
-            yield from rows
+            yield from chain.from_iterable(frames)
             continue
-        frames = zip(*[rows] * len(eyes), strict=True)
-        told = (
-            (frame, float(frame[0].attributes[TIME]), [each.label.pupil.state for each in frame]) for frame in frames
-        )
-        for frame, blink in in_blinks(told):
-            yield from (replace(each, attributes=_measured(each, blink, mm_per_pixel)) for each in frame)
+        timed = ((rows, float(rows[0].attributes[TIME]), [row.label.pupil.state for row in rows]) for rows in frames)
+        for rows, blink in in_blinks(timed):
+            for row in rows:
+                measures = {name: f"{value:.4f}" for name, value in _measure(row.label.pupil, mm_per_pixel).items()}
+                yield replace(row, attributes={**row.attributes, "blink": "1" if blink else "0", **measures})
 
 
-def _measured(entry: Row, blink: bool, mm_per_pixel: float | None) -> dict[str, str]:
-    """The diameter is that of a circle of the whole pupil's area."""
-    values, pupil = {}, entry.label.pupil
+def _measure(pupil: Pupil, mm_per_pixel: float | None) -> dict[str, float]:
+    measures: dict[str, float] = {}
     if extent := pupil.extent():
-        values = {"diameter": 2 * math.sqrt(extent.rx * extent.ry), "area": math.pi * extent.rx * extent.ry}
-    if mm_per_pixel:
-        lengths = {"x": pupil.centre.x, "y": pupil.centre.y} if pupil.centre else {}
-        values |= {f"{name}_mm": value * mm_per_pixel for name, value in (lengths | values).items() if name != "area"}
-        values |= {"area_mm2": values["area"] * mm_per_pixel**2} if extent else {}
-    return {**entry.attributes, "blink": str(int(blink))} | {name: f"{value:.4f}" for name, value in values.items()}
+        area = math.pi * extent.rx * extent.ry
+        measures.update(diameter=extent.diameter, area=area)
+        if mm_per_pixel:
+            measures.update(diameter_mm=extent.diameter * mm_per_pixel, area_mm2=area * mm_per_pixel**2)
+    if pupil.centre and mm_per_pixel:
+        measures.update(x_mm=pupil.centre.x * mm_per_pixel, y_mm=pupil.centre.y * mm_per_pixel)
+    return measures

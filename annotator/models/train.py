@@ -10,12 +10,12 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from annotator.db.datasets import read_frames
-from annotator.db.tables import Dataset, Model, Revision
+from annotator.db.tables import Dataset, Model, ModelOrigin, Revision
 from annotator.errors import UserError
 from annotator.label import UNTOUCHED, Label
 from annotator.models.activation import activate, choose_architecture
 from annotator.models.history import get_architecture, new_model, sync_model
-from annotator.models.promotion import Incumbent, judge
+from annotator.models.promotion import Incumbent, decide_promotion
 from annotator.progress import Progress
 from annotator.workspace import Workspace
 from ml.config import NothingToLearnError, TrainConfig
@@ -25,7 +25,9 @@ from ml.recipes.calibrated import train_and_calibrate
 from ml.shapes import Array
 
 _CLOSING_SECONDS = 2.5  # kept back from a time limit, to write the model and exit
-_JUDGING_SECONDS = 0.004  # and for each label, up to a thousand, to compare two models on a share of them
+_COMPARING_SECONDS = 0.004  # kept back for each sample, to compare two models on a share of them
+_MOST_TIMED_SAMPLES = 1000  # beyond which that share stops growing
+_LEAST_TRAINING_SECONDS = 10
 
 
 def last_revision_id(session: Session, dataset: Dataset) -> int:
@@ -41,10 +43,12 @@ def train_dataset(
     deadline: float = math.inf,
     choose: bool = False,
 ) -> Model:
-    """The model proposes if it passes the gate and is the dataset's choice by then; `choose` makes it that."""
-    started, architecture = time.monotonic(), get_architecture(name)
+    """Train a model, which takes over if promoted and of the chosen architecture. `choose` makes it the chosen one."""
+    started = time.monotonic()
+    architecture = get_architecture(name)
     with workspace.database.reading() as session:
-        newest, incumbent = last_revision_id(session, dataset), Incumbent.of(workspace, session, dataset, name)
+        revision_id = last_revision_id(session, dataset)
+        incumbent = Incumbent.of(workspace, session, dataset, name)
         samples = [
             sample_of(partial(workspace.frames.grey, frame.digest, frame.index), frame.labels, frame.subject, frame.id)
             for frame in read_frames(session, dataset)
@@ -53,17 +57,17 @@ def train_dataset(
     if not samples:
         raise UserError(f"The dataset {dataset.name!r} has no labels to train on. Label or import some first.")
 
-    model, folder = new_model(workspace, dataset, name, sum(len(each.pupils) for each in samples))
-    model.last_revision_id = newest
-    deadline -= _CLOSING_SECONDS + _JUDGING_SECONDS * min(len(samples), 1000)
-    config = TrainConfig(dataset.kind, most_steps, 0, deadline, partial(progress, f"Training {name}"))
+    model, folder = new_model(workspace, dataset, name, sum(len(sample.pupils) for sample in samples))
+    model.origin = ModelOrigin.TRAINING
+    model.last_revision_id = revision_id
+    deadline -= _CLOSING_SECONDS + _COMPARING_SECONDS * min(len(samples), _MOST_TIMED_SAMPLES)
+    config = TrainConfig(dataset.kind, most_steps, deadline=deadline, progress=partial(progress, f"Training {name}"))
     try:
-        model.steps, tried = train_and_calibrate(architecture, samples, folder, config, incumbent.seen)
+        model.steps, validation = train_and_calibrate(architecture, samples, folder, config, incumbent.seen)
         if not model.steps:
-            raise UserError(
-                f"The time was up before training began. Allow --seconds {time.monotonic() - started + 10:.0f} or more."
-            )
-        model.passed, model.verdict = judge(name, folder, dataset.kind, incumbent, tried)
+            needed = time.monotonic() - started + _LEAST_TRAINING_SECONDS
+            raise UserError(f"The time was up before training began. Allow --seconds {needed:.0f} or more.")
+        model.status, model.comparison = decide_promotion(name, folder, dataset.kind, incumbent, validation)
         sync_model(folder)
         config.progress(1)
     except BaseException as error:
@@ -80,6 +84,6 @@ def train_dataset(
     return model
 
 
-def sample_of(read: Callable[[], Array], labels: Mapping[Eye, Label], subject: str | None, time: int) -> Sample:
+def sample_of(read: Callable[[], Array], labels: Mapping[Eye, Label], subject: str | None, frame_id: int) -> Sample:
     accepted = frozenset(eye for eye, label in labels.items() if label.source in UNTOUCHED)
-    return Sample(read, {eye: label.pupil for eye, label in labels.items()}, subject, time, accepted)
+    return Sample(read, {eye: label.pupil for eye, label in labels.items()}, subject, frame_id, accepted)

@@ -5,11 +5,13 @@ from collections.abc import Iterable
 from flask import Blueprint, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 from markupsafe import Markup
+from sqlalchemy.orm import Session
 
 from annotator.db.datasets import tally
 from annotator.db.tables import Dataset, Role
-from annotator.models.activation import LABELS_FROM_SCRATCH, delete_model, go_back_to
-from annotator.models.history import DELETED, current_model, model_history
+from annotator.messages.models import describe_model
+from annotator.models.activation import LABELS_FROM_SCRATCH, delete_model, select_model
+from annotator.models.history import current_model, model_history
 from annotator.models.retraining import next_training, request_training, switch_model
 from annotator.web import current
 from annotator.web.access import needs
@@ -22,18 +24,23 @@ blueprint = Blueprint("models", __name__)
 def render_models(datasets: Iterable[Dataset]) -> Markup:
     """Render the part of the page Models and jobs that is about models."""
     with current.workspace().database.reading() as session:
-        rows = [
-            (
-                each,
-                recently(tally, each),
-                model_history(session, each),
-                current_model(session, each),
-                *next_training(session, each),
-            )
-            for each in datasets
-        ]
-    fixed = {"deleted": DELETED, "architectures": ARCHITECTURES, "labels_from_scratch": LABELS_FROM_SCRATCH}
-    return Markup(render_template("models.html", rows=rows, **fixed))
+        return Markup().join(_render_dataset(session, dataset) for dataset in datasets)
+
+
+def _render_dataset(session: Session, dataset: Dataset) -> Markup:
+    next_architecture, frames_needed = next_training(session, dataset)
+    html = render_template(
+        "models.html",
+        dataset=dataset,
+        tally=recently(tally, dataset),
+        history=[(model, describe_model(model)) for model in model_history(session, dataset)],
+        in_use=current_model(session, dataset),
+        next_architecture=next_architecture,
+        frames_needed=frames_needed,
+        architectures=ARCHITECTURES,
+        labels_from_scratch=LABELS_FROM_SCRATCH,
+    )
+    return Markup(html)
 
 
 @blueprint.post("/datasets/<name>/train")
@@ -56,7 +63,7 @@ def choose(name: str) -> ResponseReturnValue:
 def use(name: str, model_id: int) -> ResponseReturnValue:
     dataset = current.dataset(name)
     with current.workspace().database.writing() as session:
-        go_back_to(session, dataset, model_id)
+        select_model(session, dataset, model_id)
     return redirect(url_for("jobs.overview"), 303)
 
 

@@ -1,16 +1,42 @@
 """The models of each dataset."""
 
 from datetime import datetime
+from enum import StrEnum
+from typing import TypedDict
 
-from sqlalchemy import ForeignKey, true
+from sqlalchemy import JSON, ForeignKey
 from sqlalchemy.orm import Mapped, mapped_column
 
 from annotator.db.tables.base import Record, now
 from annotator.wording import counted
 
 
+class ModelStatus(StrEnum):
+    PROMOTED = "promoted"
+    REJECTED = "rejected"  # It was worse than the incumbent.
+    DELETED = "deleted"  # Its row stays, since frames name the model that proposed for them.
+
+
+class ModelOrigin(StrEnum):
+    TRAINING = "training"
+    PIPELINE = "pipeline"
+    SELECTED = "selected"  # an earlier model that a user picked
+    REACTIVATED = "reactivated"  # an earlier model that took over after a deletion or a change of architecture
+
+
+class Comparison(TypedDict):
+    """How a new model and the incumbent did on labels that neither had seen. Errors run from 0 to 100."""
+
+    labels: int
+    correct: int
+    error: float
+    incumbent_id: int | None  # None for the starter
+    incumbent_correct: int
+    incumbent_error: float
+
+
 class Model(Record):
-    """A dataset's newest model that has passed the gate is the one that proposes. Its first is the starter."""
+    """A dataset's newest promoted model is the one that proposes. Its first is the starter."""
 
     __tablename__ = "models"
     dataset_id: Mapped[int] = mapped_column(ForeignKey("datasets.id"), index=True)
@@ -20,8 +46,10 @@ class Model(Record):
     last_revision_id: Mapped[int] = mapped_column(default=0)  # the newest label that existed when training began
     steps: Mapped[int] = mapped_column(default=0)
     seconds: Mapped[float] = mapped_column(default=0)
-    passed: Mapped[bool] = mapped_column(default=True, server_default=true())
-    verdict: Mapped[str] = mapped_column(default="", server_default="")
+    status: Mapped[ModelStatus] = mapped_column(server_default=ModelStatus.PROMOTED)
+    origin: Mapped[ModelOrigin | None]  # None for a dataset's first model, and where it was not recorded
+    copy_of: Mapped[int | None]  # the id of the earlier model, if this one is selected or reactivated
+    comparison: Mapped[Comparison | None] = mapped_column(JSON(none_as_null=True))
     created_at: Mapped[datetime] = mapped_column(default=now)
 
     @property

@@ -2,10 +2,9 @@
 
 import os
 
-from annotator.db.tables import Job
-from annotator.jobs.kinds import (
-    TrainJob,
-)
+from annotator.db.tables import Job, ModelStatus
+from annotator.jobs.kinds import TrainJob
+from annotator.messages.models import describe_model
 from annotator.models.train import train_dataset
 from annotator.progress import Progress
 from annotator.runtime import core_count, use_threads
@@ -20,4 +19,5 @@ def run(workspace: Workspace, job: Job, arguments: TrainJob, progress: Progress)
         os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
     use_threads(max(1, core_count() // 2))
     model = train_dataset(workspace, job.dataset, arguments.model, _LIVE_STEPS, progress)
-    return f"{model.title}, {'takes over' if model.passed else 'is worse and is set aside'}. {model.verdict}"
+    outcome = "takes over" if model.status == ModelStatus.PROMOTED else "is worse and is set aside"
+    return f"{model.title}, {outcome}. {describe_model(model)}"

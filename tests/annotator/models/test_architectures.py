@@ -1,4 +1,4 @@
-"""The papers' models, through the doors that `fast` has."""
+"""The papers' models, through the same commands and pages as `fast`."""
 
 import json
 import shutil
@@ -20,12 +20,11 @@ MODELS = ["deeppupil", "resdensedilate"]
 
 
 @pytest.fixture
-def brief(monkeypatch):
-    monkeypatch.setattr("annotator.cli.learning._MOST_STEPS", 2)
+def short_training(monkeypatch):
+    monkeypatch.setattr("annotator.cli.models._MOST_STEPS", 2)
     for presets in (deeppupil.PRESETS, resdensedilate.PRESETS):
-        monkeypatch.setitem(
-            presets, "default", replace(presets["default"], recipe=replace(presets["default"].recipe, batch_size=2))
-        )
+        default = presets["default"]
+        monkeypatch.setitem(presets, "default", replace(default, recipe=replace(default.recipe, batch_size=2)))
 
 
 def choose(lab, model):
@@ -46,15 +45,15 @@ def test_an_untrained_model_is_an_error_that_names_the_fix(lab, few, model):
 
 
 @pytest.mark.parametrize("model", MODELS)
-def test_a_trained_model_proposes_whole_pupils_and_the_others_stay_at_hand(lab, eyes, few, brief, model):
+def test_a_trained_model_proposes_whole_pupils_and_the_others_stay_available(lab, eyes, few, short_training, model):
     def predicted(*options):
         lab.run("predict", few, "--output", "out.csv", *options)
         return read_rows(lab.root / "out.csv")
 
     lab.add(eyes)
     lab.add(few)
-    said = lab.run("train", "--dataset", "set", "--model", model)
-    assert model == "resdensedilate" or "is set aside" in said  # Untaught, that one finds nothing, and fast answers.
+    assert "is set aside" in lab.run("train", "--dataset", "set", "--model", model)  # Two steps teach it nothing.
+    assert predicted("--dataset", "set") == predicted()
     rows = predicted("--dataset", "set", "--model", model)
     lab.client().post("/datasets/set/models/2")
     assert rows == predicted("--dataset", "set")
@@ -62,18 +61,18 @@ def test_a_trained_model_proposes_whole_pupils_and_the_others_stay_at_hand(lab, 
     opened = [row for row in rows if row["state"] == "open"]
     assert opened and all({"x", "rx", "contour", "confidence"} <= row.keys() for row in opened)
     client = lab.client()
-    [card] = queue(client)
-    assert card["proposal"]["model"] == lab.records(Model)[-1].id
-    assert client.post(f"/api/frames/{card['id']}/fit", json={"point": [160, 120]}).json["pupil"]["centre"]
+    [frame] = queue(client)
+    assert frame["proposal"]["model"] == lab.records(Model)[-1].id
+    assert client.post(f"/api/frames/{frame['id']}/fit", json={"point": [160, 120]}).json["pupil"]["centre"]
 
     for chosen, title in (("fast", "starter"), (model, f"{model}, trained on 60 labels")):
         choose(lab, chosen)
         assert client.get("/api/datasets/set").json["model"]["title"] == title
-    assert queue(client)[0]["proposal"]["model"] == lab.records(Model)[-1].id > card["proposal"]["model"]
+    assert queue(client)[0]["proposal"]["model"] == lab.records(Model)[-1].id > frame["proposal"]["model"]
 
 
 @pytest.mark.parametrize("model", MODELS)
-def test_faces_get_a_centre_and_a_state_for_each_eye(lab, faces, brief, model):
+def test_faces_get_a_centre_and_a_state_for_each_eye(lab, faces, short_training, model):
     lab.add(faces)
     lab.run("train", "--dataset", "set", "--model", model)
     lab.run("predict", faces, "--dataset", "set", "--model", model, "--output", "out.csv")
@@ -91,7 +90,7 @@ def test_labels_of_states_alone_are_refused_and_change_nothing(lab, few, model):
     assert list(lab.workspace.models.glob("*")) == []
 
 
-def test_fast_goes_on_learning_until_the_chosen_model_has_labels_enough(any_lab, eyes):
+def test_fast_goes_on_learning_until_the_chosen_model_has_enough_labels(any_lab, eyes):
     lab = any_lab
     lab.add(eyes)
     assert choose(lab, "slow").status_code == 400
@@ -127,7 +126,7 @@ def test_the_jobs_train_the_chosen_model_and_propose_with_it(lab, few, monkeypat
     assert [prediction.model_id for prediction in lab.records(StoredPrediction)] == [2, 2]
 
 
-def test_the_pipeline_cross_validates_a_named_model_and_passes_over_a_set_that_cannot_teach_it(lab, eyes):
+def test_the_pipeline_cross_validates_a_named_model_and_skips_a_dataset_that_it_cannot_learn_from(lab, eyes):
     lab.add(eyes)
     states = "".join(f"{row['image']},{row['subject']},open\n" for row in lab.rows()[:20])
     shutil.copytree(eyes, lab.scratch / "states")

@@ -1,17 +1,16 @@
-"""The gate, the history, the teaching order and an exported model."""
+"""Promotion, the history of models, the active-learning order and an exported model."""
 
 import shutil
 import subprocess
 import sys
-import zipfile
 from functools import partial
 
 import numpy as np
 import pytest
 
 from annotator.db.datasets import read_frames
-from annotator.db.tables import Dataset, Model
-from annotator.models.promotion import Incumbent, judge
+from annotator.db.tables import Dataset, Model, ModelStatus
+from annotator.models.promotion import Incumbent, decide_promotion
 from annotator.models.proposals import propose_all
 from annotator.models.train import sample_of
 from ml.config import STARTERS
@@ -22,12 +21,12 @@ from tests.lab import queue, read_rows, save_of, send
 
 
 @pytest.fixture(autouse=True)
-def brief(monkeypatch):
-    monkeypatch.setattr("annotator.cli.learning._MOST_STEPS", 3)
+def short_training(monkeypatch):
+    monkeypatch.setattr("annotator.cli.models._MOST_STEPS", 3)
 
 
 def add_shifted(lab, eyes, shift):
-    """Centres alone, each moved right by `shift(whether the gate will hold it out)` pixels."""
+    """Import centres alone, each moved right by `shift(whether it will be held out)` pixels."""
     rows = [row for row in read_rows(eyes / "labels.csv") if "x" in row]
     held, _ = hold_out([row["subject"] for row in rows], range(len(rows)))
     lines = [f"{r['image']},{r['subject']},{float(r['x']) + shift(i in held)},{r['y']}" for i, r in enumerate(rows)]
@@ -41,12 +40,11 @@ def predicted_xs(lab, eyes, *options):
     return np.array([float(row.get("x", "nan")) for row in read_rows(lab.root / "out.csv")])
 
 
-def test_a_model_that_has_learned_the_labs_habit_takes_over(lab, eyes):
+def test_a_model_that_has_learned_the_labs_offset_takes_over(lab, eyes):
     add_shifted(lab, eyes, lambda _: 2)
     assert "set now uses fast" in lab.run("train", "--dataset", "set")
-    assert np.nanmedian(predicted_xs(lab, eyes, "--dataset", "set") - predicted_xs(lab, eyes)) == pytest.approx(
-        2, abs=0.3
-    )
+    shifts = predicted_xs(lab, eyes, "--dataset", "set") - predicted_xs(lab, eyes)
+    assert np.nanmedian(shifts) == pytest.approx(2, abs=0.3)
     assert "for model 2" in lab.run("train", "--dataset", "set")
 
 
@@ -65,41 +63,42 @@ def test_a_worse_model_is_set_aside_until_the_owner_picks_it(any_lab, eyes):
     assert client.post("/datasets/set/models/99").status_code == 404
 
 
-def test_accepted_labels_let_a_like_model_in_and_keep_a_wrong_one_out(lab, eyes):
+def test_accepted_labels_let_a_similar_model_in_and_keep_a_wrong_one_out(lab, eyes):
     lab.add(eyes, "--frames-only")
     client = lab.client()
     send(client, *map(save_of, queue(client, 60)))
     with lab.workspace.database.reading() as session:
         frames = list(read_frames(session, lab.records(Dataset)[0]))
-    lessons = [sample_of(partial(lab.workspace.frames.grey, f.digest, 0), f.labels, None, f.id) for f in frames]
+    samples = [sample_of(partial(lab.workspace.frames.grey, f.digest, 0), f.labels, None, f.id) for f in frames]
     folder = shutil.copytree(STARTERS / "eye", lab.scratch / "candidate")
-    for shift, passes in ((0.3, True), (5, False)):
+    starter = Incumbent("fast", STARTERS / "eye")
+    for shift, status in ((0.3, ModelStatus.PROMOTED), (5, ModelStatus.REJECTED)):
         write_calibration(folder, Calibration((shift, 0), 320, edge_share=1))
-        assert judge("fast", folder, Kind.EYE, Incumbent("fast", STARTERS / "eye", "it"), lessons)[0] == passes
+        assert decide_promotion("fast", folder, Kind.EYE, starter, samples)[0] == status
 
 
-def test_the_teaching_order_begins_with_unsure_frames_and_parts_two_users(any_lab, eyes):
-    def cards(client, count, *skip):
-        skipped = "".join(f"&skip={card['id']}" for card in skip)
+def test_the_active_learning_order_begins_with_uncertain_frames_and_keeps_two_users_apart(any_lab, eyes):
+    def next_frames(client, count, *skip):
+        skipped = "".join(f"&skip={frame['id']}" for frame in skip)
         return client.get(f"/api/datasets/set/queue?order=teaching&count={count}{skipped}").json["frames"]
 
     lab = any_lab
     lab.add(eyes, "--frames-only")
     client = lab.client()
-    queue(client, 60)  # Proposed for on demand, they get their places all the same.
+    queue(client, 60)  # Proposed for on demand, they are ranked all the same.
     propose_all(lab.workspace, lab.records(Dataset)[0], 1, lambda *_: None)
-    everything = cards(client, 100)
-    doubts = [1 - card["proposal"]["eyes"]["only"]["confidence"] for card in everything]
-    assert len(doubts) == 60
-    assert np.mean(doubts[:8]) > 3 * np.mean(doubts[20:])
+    everything = next_frames(client, 100)
+    uncertainties = [1 - frame["proposal"]["eyes"]["only"]["confidence"] for frame in everything]
+    assert len(uncertainties) == 60
+    assert np.mean(uncertainties[:8]) > 3 * np.mean(uncertainties[20:])
     send(client, save_of(everything[0]))
-    assert cards(client, 2, everything[1]) == everything[2:4]
+    assert next_frames(client, 2, everything[1]) == everything[2:4]
     send(client, save_of(everything[1], {}, flag="odd"))
-    assert cards(client, 100)[-1]["id"] == everything[1]["id"]
+    assert next_frames(client, 100)[-1]["id"] == everything[1]["id"]
     other = lab.client("second")
     client.post("/api/datasets/set/leases", json={"frames": []})
-    assert not {card["id"] for card in cards(client, 4)} & {card["id"] for card in cards(other, 4)}
-    assert len(cards(other, 100)) == 55
+    assert not {frame["id"] for frame in next_frames(client, 4)} & {frame["id"] for frame in next_frames(other, 4)}
+    assert len(next_frames(other, 100)) == 55
 
 
 def test_an_exported_model_answers_in_three_lines_and_without_torch(lab, eyes):
@@ -116,15 +115,3 @@ print(proposal["only"].pupil.centre.x, "torch" in sys.modules)"""
     x, has_torch = subprocess.check_output([sys.executable, "-c", program], text=True).split()
     assert (float(x), has_torch) == (pytest.approx(float(row["x"]), abs=0.01), "False")
     assert sorted(path.suffix for path in (lab.root / "model").iterdir()) == [".json", ".json", ".onnx", ".onnx"]
-
-
-def test_two_cores_give_the_same_table_from_a_zip_and_name_a_bad_file(lab, eyes):
-    archive, tables = shutil.make_archive(lab.scratch / "eyes", "zip", eyes), []
-    for threads in (1, 2):
-        lab.run("predict", archive, "--threads", threads, "--output", "out.csv")
-        tables.append((lab.root / "out.csv").read_text())
-    assert tables[0] == tables[1]
-    with zipfile.ZipFile(archive, "a") as more:
-        more.writestr("bad.png", b"broken")
-    assert "bad.png: it is corrupt" in lab.run("predict", archive, "--threads", 2, "--output", "out.csv", status=1)
-    assert (lab.root / "out.csv").read_text() == tables[0]
