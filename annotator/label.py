@@ -1,4 +1,4 @@
-"""A pupil, with where it came from. Kept apart from the records, so that `predict` starts without a database."""
+"""A pupil, with where it came from. Kept apart from the tables, so that `predict` starts without a database."""
 
 from dataclasses import dataclass
 from enum import StrEnum

@@ -8,5 +8,5 @@ def counted(count: int, noun: str) -> str:
 
 
 def composed(name: str) -> str:
-    """A Mac may store an ë as two characters, which would make two subjects of one, and put them in two folds."""
+    """Normalise a name. A Mac may store an ë as two characters, which would make two subjects of one."""
     return unicodedata.normalize("NFC", name)

@@ -60,11 +60,11 @@ class Pupil:
         """Return the centre. An outline without one is taken to be centred on its centroid."""
         return self.centre or (extent.centre if (extent := self.extent()) else None)
 
-    def outline(self) -> Array | None:
-        """Return the visible outline where there is one, otherwise the ellipse's."""
+    def outline(self, count: int = 90) -> Array | None:
+        """Return the visible outline where there is one, otherwise `count` points on the ellipse."""
         if self.contour:
             return self.contour.points
-        return self.ellipse.outline() if self.ellipse else None
+        return self.ellipse.outline(count) if self.ellipse else None
 
     def moved(self, dx: float, dy: float) -> "Pupil":
         return self._map(lambda shape: shape.moved(dx, dy))

@@ -111,3 +111,11 @@ def few(eyes, tmp_path):
     for name, image in zip("abc", sorted(eyes.rglob("*.png")), strict=False):
         shutil.copy(image, folder / f"{name}.png")
     return folder
+
+
+@pytest.fixture
+def mixed(any_lab, few):
+    rows = ['a.png,ann,open,50,60,10,10,"say ""hi"""', "b.png,007,closed,,,,,Up", "c.png,,,,,,,up"]
+    (few / "labels.csv").write_text("\n".join(["image,subject,state,x,y,rx,ry,gaze", *rows]))
+    any_lab.add(few)
+    return any_lab

@@ -27,14 +27,15 @@ def suspects(dataset: str, output: Path | None) -> None:
     from annotator.curation.quality_scan import measure_frames
     from annotator.curation.suspects import rank_suspects
     from annotator.curation.tables import suspect_rows
+    from annotator.messages.curation import describe_judges
 
-    _check(output)
+    _check_replaceable(output)
     workspace, chosen = open_dataset(dataset)
     with progress_bar() as progress:
         measure_frames(workspace, chosen, core_count(), progress)
-        judges = rank_suspects(workspace, chosen, core_count(), progress)
+        scan = rank_suspects(workspace, chosen, core_count(), progress)
     with workspace.database.reading() as session:
-        click.echo(f"Listed {_write(suspect_rows(session, chosen), output):,}. {judges}", err=not output)
+        click.echo(f"Listed {_write(suspect_rows(session, chosen), output):,}. {describe_judges(scan)}", err=not output)
 
 
 @click.command()
@@ -47,17 +48,15 @@ def duplicates(dataset: str, output: Path | None) -> None:
     from annotator.curation.quality_scan import group_duplicates, measure_frames
     from annotator.curation.tables import duplicate_rows
 
-    _check(output)
+    _check_replaceable(output)
     workspace, chosen = open_dataset(dataset)
     with progress_bar() as progress:
         measure_frames(workspace, chosen, core_count(), progress)
         groups = group_duplicates(workspace, chosen, progress)
     with workspace.database.reading() as session:
         frames, across = _write(duplicate_rows(session, chosen), output), findings_in(session, chosen).mixed_groups
-    click.echo(
-        f"Frames: {frames:,}. Groups: {groups:,}. Groups under several subjects, which leak across folds: {across:,}.",
-        err=not output,
-    )
+    leaking = f"Groups under several subjects, which leak across folds: {across:,}."
+    click.echo(f"Frames: {frames:,}. Groups: {groups:,}. {leaking}", err=not output)
 
 
 @click.command()
@@ -72,19 +71,17 @@ def statistics(table: str, dataset: str, output: Path | None) -> None:
     from annotator.curation.progress import progress_rows
     from annotator.curation.quality_scan import measure_frames
 
-    _check(output)
+    _check_replaceable(output)
     workspace, chosen = open_dataset(dataset)
     if table == "coverage":
         with progress_bar() as progress:
             measure_frames(workspace, chosen, core_count(), progress)
     with workspace.database.reading() as session:
-        _write(
-            {"coverage": coverage_rows, "agreement": agreement_rows, "progress": progress_rows}[table](session, chosen),
-            output,
-        )
+        rows = {"coverage": coverage_rows, "agreement": agreement_rows, "progress": progress_rows}[table]
+        _write(rows(session, chosen), output)
 
 
-def _check(output: Path | None) -> None:
+def _check_replaceable(output: Path | None) -> None:
     if output and output.is_file():
         with output.open(errors="replace") as file:
             if (first := file.readline(1000)) and not first.startswith(_HEADERS):

@@ -36,8 +36,12 @@ def export(directory: Path, **given: Any) -> None:
     """Write a dataset's labels and images to a new folder."""
     from annotator.exporting.destinations import export_folder
     from annotator.exporting.selection import Selection
+    from annotator.schema import parse_options
+    from annotator.wording import counted
 
-    selection = Selection.checked(**given)
+    selection = parse_options(Selection, given)
     with progress_bar() as progress:
-        written = export_folder(open_workspace(), selection, directory, progress)
+        counts = export_folder(open_workspace(), selection, directory, progress)
+    nouns = {"frame": counts.frames, "label": counts.labels, "prediction": counts.predictions}
+    written = " and ".join(counted(count, noun) for noun, count in nouns.items() if count) or "nothing"
     click.echo(f"Exported {written} of {selection.dataset} to {directory.resolve()}")

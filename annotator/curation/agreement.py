@@ -2,9 +2,10 @@
 
 import math
 import statistics
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 from sqlalchemy import exists, select, text
 from sqlalchemy.orm import Session
@@ -18,6 +19,7 @@ from ml.parallel import chunks
 from ml.quality.agreement import Bias, Opinion, biases, kappa
 
 _MOST_COMPARED = 5000  # eyes, the newest
+_USUAL_DIAMETER = 20  # pixels
 
 
 @dataclass(frozen=True)
@@ -26,12 +28,12 @@ class Pull:
 
     shown: int
     hidden: int
-    shown_distance: float | None  # the mean, each capped at a diameter or 20 pixels
+    shown_distance: float | None  # the mean, each capped at a diameter
     hidden_distance: float | None
 
     @property
     def share(self) -> float | None:
-        """Of the way from where a person would have put the label to the proposal."""
+        """The share of the way from where a person would have put the label to the proposal."""
         shown, hidden = self.shown_distance, self.hidden_distance
         return 1 - shown / hidden if hidden and shown is not None else None
 
@@ -61,41 +63,34 @@ def agreement_rows(session: Session, dataset: Dataset) -> Rows:
 
 
 def _pairs(session: Session, dataset: Dataset) -> Iterator[tuple[Opinion, Opinion]]:
-    """A revision in conflict was made without having seen the one that stood, as a second opinion is."""
-    aside = select(Revision.frame_id).where(Revision.dataset_id == dataset.id, text("in_conflict = true"))
-    for some in chunks(sorted(set(session.scalars(aside.order_by(Revision.id.desc()).limit(_MOST_COMPARED))))):
-        query = (
-            select(Revision.__table__, User.name).join(User).where(Revision.frame_id.in_(some)).order_by(Revision.id)
-        )
-        standing, pairs = {}, {}
-        for row in session.execute(query):
-            guess = row.proposal and PUPIL_JSON.validate_python(row.proposal["pupil"])
-            key, opinion = (row.frame_id, row.eye), Opinion(row.labeller or row.name, pupil_in(row), guess or None)
+    """Pair each revision in conflict with the label of its time, which it was made without having seen."""
+    frames = select(Revision.frame_id).where(Revision.dataset_id == dataset.id, text("in_conflict = true"))
+    query = select(Revision.__table__, User.name).join(User).order_by(Revision.id)
+    for ids in chunks(sorted(set(session.scalars(frames.order_by(Revision.id.desc()).limit(_MOST_COMPARED))))):
+        current, pairs = {}, {}
+        for row in session.execute(query.where(Revision.frame_id.in_(ids))):
+            proposal = PUPIL_JSON.validate_python(row.proposal["pupil"]) if row.proposal else None
+            key, opinion = (row.frame_id, row.eye), Opinion(row.labeller or row.name, pupil_in(row), proposal)
             if not row.in_conflict:
-                standing[key] = opinion
-            elif (first := standing.get(key)) and first.who != opinion.who:
+                current[key] = opinion
+            elif (first := current.get(key)) and first.who != opinion.who:
                 pairs[key, opinion.who] = first, opinion  # A person's last word counts.
-        yield from (pair for pair in pairs.values() if not any(each.pupil.is_empty for each in pair))
+        yield from (pair for pair in pairs.values() if not any(opinion.pupil.is_empty for opinion in pair))
 
 
 def _pull(session: Session, dataset: Dataset) -> Pull:
-    """Over each person's newest labels, which are found without reading those that were imported."""
-    here = Revision.dataset_id == dataset.id
-    people = session.scalars(select(User.id).where(exists().where(here, Revision.user_id == User.id))).all()
-    query = select(Revision.x, Revision.y, Revision.proposal).where(
-        here,
-        Revision.proposal.is_not(None),
-        Revision.x.is_not(None),
-        Revision.source != Source.BULK,
-        ~Revision.reviewed,
-    )
+    """Measure it on each person's newest labels, which are found without reading those that were imported."""
+    in_dataset = Revision.dataset_id == dataset.id
+    people = session.scalars(select(User.id).where(exists().where(in_dataset, Revision.user_id == User.id))).all()
+    query = select(Revision.x, Revision.y, Revision.proposal).where(in_dataset, Revision.proposal.is_not(None))
+    query = query.where(Revision.x.is_not(None), Revision.source != Source.BULK, ~Revision.reviewed)
     newest = query.order_by(Revision.id.desc()).limit(_MOST_COMPARED // max(len(people), 1))
-    distances: defaultdict[bool, list[float]] = defaultdict(list)
-    for x, y, proposal in (row for id_ in people for row in session.execute(newest.where(Revision.user_id == id_))):
-        if proposal and x is not None and y is not None and (centre := proposal["pupil"].get("centre")):
-            ellipse = proposal["pupil"].get("ellipse")
-            distances[proposal.get("hidden", False)].append(
-                min(math.dist((x, y), centre), ellipse["rx"] + ellipse["ry"] if ellipse else 20)
-            )
-    means = [statistics.fmean(distances[hidden]) if distances[hidden] else None for hidden in (False, True)]
-    return Pull(len(distances[False]), len(distances[True]), *means)
+    shown, hidden = list[float](), list[float]()
+    for person in people:
+        rows: Any = session.execute(newest.where(Revision.user_id == person))
+        for x, y, proposal in rows:
+            if centre := proposal["pupil"].get("centre"):
+                ellipse = proposal["pupil"].get("ellipse")
+                cap = ellipse["rx"] + ellipse["ry"] if ellipse else _USUAL_DIAMETER
+                (hidden if proposal.get("hidden") else shown).append(min(math.dist((x, y), centre), cap))
+    return Pull(len(shown), len(hidden), *(statistics.fmean(each) if each else None for each in (shown, hidden)))

@@ -11,8 +11,8 @@ from sqlalchemy.orm import Session
 
 from annotator.curation.tables import Rows
 from annotator.db.datasets import tally
-from annotator.db.filters import NONE, QUANTITIES
-from annotator.db.tables import SHUFFLE_KEYS, Dataset, Frame, Subject
+from annotator.db.filters import NONE, QUANTITIES, is_sampled
+from annotator.db.tables import Dataset, Frame, Subject
 
 MOST_COUNTED = 25_000  # frames; of more, a sample is
 _MOST_VALUES = 20  # of an attribute that is plotted
@@ -48,17 +48,13 @@ class Coverage:
 def coverage_of(session: Session, dataset: Dataset, most: float = MOST_COUNTED) -> Coverage:
     share = min(1, most / max(tally(session, dataset).frames, 1))
     query = select(
-        Frame.labelled, Frame.subject_id, Frame.state, Frame.attributes, *(QUANTITIES[name] for name in _TITLES)
+        Frame.labelled, Frame.subject_id, Frame.state, Frame.attributes, *(QUANTITIES[key] for key in _TITLES)
     )
     query = query.where(Frame.dataset_id == dataset.id, Frame.labelled.in_((False, True)), ~Frame.left_out)
-    if not (
-        rows := session.connection().execute(query.where(Frame.shuffle_key <= int(share * (SHUFFLE_KEYS - 1)))).all()
-    ):
+    if not (rows := session.connection().execute(query.where(is_sampled(100 * share))).all()):
         return Coverage({}, False)
     labelled, subjects, states, attributes, *quantities = zip(*rows, strict=True)
-    names = {
-        subject.id: subject.name for subject in session.scalars(select(Subject).where(Subject.dataset_id == dataset.id))
-    }
+    names = dict(session.execute(select(Subject.id, Subject.name).where(Subject.dataset_id == dataset.id)).all())
 
     def bars(field: str, values: Sequence[Any], start: str = "") -> list[Bar]:
         counts = Counter(zip((value or NONE for value in values), labelled, strict=True))
@@ -88,7 +84,7 @@ def coverage_rows(session: Session, dataset: Dataset) -> Rows:
 
 
 def _binned(name: str, values: Any, labelled: Any, share: float) -> Iterator[Bar]:
-    """Between round numbers. The first and the last bar are open, and take the outliers."""
+    """Count between round numbers. The first and the last bar are open, and take the outliers."""
     if not (known := np.isfinite(values)).any():
         return
     low, high = np.quantile(values[known], [0.002, 0.998]).tolist()
@@ -96,10 +92,14 @@ def _binned(name: str, values: Any, labelled: Any, share: float) -> Iterator[Bar
     step = next(each for each in 10 ** np.floor(np.log10(rough)) * np.array([1, 2, 5, 10]) if each >= rough)
     edges = (np.arange(np.floor(low / step) + 1, np.ceil(high / step)) * step).round(6)
     bins, ends = np.searchsorted(edges, values[known], "right"), ["", *(f"{edge:g}" for edge in edges), ""]
-    for place in range(len(edges) + 1):
-        start, stop = ends[place : place + 2]
-        title = (
-            f"{start} to {stop}" if start and stop else f"from {start}" if start else f"under {stop}" if stop else "all"
-        )
-        inside = labelled[known][bins == place]
+    for index in range(len(edges) + 1):
+        start, stop = ends[index : index + 2]
+        title = _range_title(start, stop)
+        inside = labelled[known][bins == index]
         yield Bar(title, {name: f"{start}..{stop}"}, round(inside.sum() / share), round((~inside).sum() / share))
+
+
+def _range_title(start: str, stop: str) -> str:
+    if start:
+        return f"{start} to {stop}" if stop else f"from {start}"
+    return f"under {stop}" if stop else "all"

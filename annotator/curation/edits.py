@@ -4,10 +4,11 @@ import json
 import secrets
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import BaseModel, Field
 from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
@@ -15,117 +16,128 @@ from annotator.accounts.users import members_of
 from annotator.curation import history
 from annotator.curation.offers import offer_to_duplicates
 from annotator.db.datasets import subject_ids
-from annotator.db.filters import Filter
-from annotator.db.frame_summary import update_frames
-from annotator.db.tables import Dataset, Edit, Errand, Frame, Revision, User, now
+from annotator.db.filters import Filter, passing_ids
+from annotator.db.frames import update_frames
+from annotator.db.review import TRANSITIONS, ReviewEvent, is_changed_by
+from annotator.db.tables import Dataset, Edit, Frame, Revision, User, now
 from annotator.errors import NotFoundError, UserError
 from annotator.formats.table import COLUMNS, MAX_NAME
 from annotator.progress import Progress, silent
-from annotator.schema import Id, Message
-from annotator.wording import counted
+from annotator.schema import Id, StrictModel
 from annotator.workspace import Workspace
 from ml.parallel import chunks
 
 MAX_LISTED = 100_000  # frames that are named one by one
 _CHUNK = 500  # frames a transaction, so that a labeller's save never waits long
-_ATTRIBUTE = "attribute:"
+_ATTRIBUTE = "attribute:"  # in front of an attribute's name, where a column's would stand
+
+Action = Literal["queue", "assign", "subject", "attribute", "leave out", "bring back", "approve", "offer", "take back"]
 
 
-class Request(Message):
-    action: Literal[
-        "queue", "assign", "subject", "attribute", "leave out", "bring back", "approve", "offer", "take back"
-    ]
+class EditRequest(StrictModel):
+    action: Action
     value: Annotated[str, Field(max_length=MAX_NAME, pattern=r"^[^\x00-\x1f]*$")] = ""
     filter: Annotated[str, Field(max_length=100_000)] = ""
     frames: Annotated[list[Id], Field(max_length=MAX_LISTED)] | None = None  # of those that pass it; None for all
-    but: Annotated[list[Id], Field(max_length=MAX_LISTED, default_factory=list)]
+    but: Annotated[list[Id], Field(max_length=MAX_LISTED)] = []
     span: tuple[datetime, datetime] | None = None  # for taking back, in UTC
 
 
-def chosen_frames(session: Session, dataset: Dataset, request: Request) -> list[int]:
+class EditDescription(BaseModel):
+    action: Action
+    value: str
+    count: int  # of frames
+    span: tuple[datetime, datetime] | None = None
+
+
+@dataclass(frozen=True)
+class EditResult:
+    description: EditDescription
+    edit_id: int | None = None  # by which it can be undone
+
+
+@dataclass(frozen=True)
+class UndoResult:
+    description: EditDescription
+    is_partial: bool  # Some of it had been changed again since.
+
+
+def chosen_frames(session: Session, dataset: Dataset, request: EditRequest) -> list[int]:
     if request.action == "take back":
-        start, end = _span(request)
-        by_name = (Revision.labeller == request.value) | Revision.user_id.in_(
-            select(User.id).where(User.name == request.value)
-        )
-        made = select(Revision.frame_id).where(
-            Revision.dataset_id == dataset.id, by_name, Revision.created_at.between(start, end)
-        )
-        return list(session.scalars(made.distinct().order_by(Revision.frame_id)))
-    ids = session.scalars(
-        select(Frame.id).where(*Filter.parse(request.filter).conditions(session, dataset)).order_by(Frame.id)
-    )
-    return sorted((set(ids) if request.frames is None else set(ids) & set(request.frames)) - set(request.but))
+        user = select(User.id).where(User.name == request.value)
+        is_theirs = (Revision.labeller == request.value) | Revision.user_id.in_(user)
+        made = select(Revision.frame_id).where(Revision.dataset_id == dataset.id, is_theirs)
+        return sorted(set(session.scalars(made.where(Revision.created_at.between(*_span(request))))))
+    ids = passing_ids(session, dataset, [Filter.parse(request.filter)]) - set(request.but)
+    return sorted(ids if request.frames is None else ids & set(request.frames))
 
 
 def apply(
     workspace: Workspace,
     dataset: Dataset,
     user: User,
-    request: Request,
-    ids: Sequence[int],
+    request: EditRequest,
+    ids: list[int],
     progress: Progress = silent,
-) -> Edit:
+) -> EditResult:
     if not ids:
         raise UserError("That selects no frame.")
-    edit = Edit(dataset_id=dataset.id, user_id=user.id, changes={})
-    if request.action == "offer":
-        edit.summary = offer_to_duplicates(workspace, dataset, ids)  # A proposal needs no undoing.
-        return edit
+    if request.action == "offer":  # A proposal needs no undoing.
+        return EditResult(EditDescription(action="offer", value="", count=offer_to_duplicates(workspace, dataset, ids)))
+    description = EditDescription(action=request.action, value=request.value.strip(), count=len(ids), span=request.span)
     with workspace.database.writing() as session:
-        edit.summary, values = _plan(session, dataset, request, counted(len(ids), "frame"))
+        values = _new_values(session, dataset, description)
+    rewrite, save_id = _label_rewrite(request), f"edit-{secrets.token_hex(8)}"
     with workspace.database.reading() as session:
-        changed = _settled_by_approval(session, ids) if request.action == "approve" else set(ids)
+        affected = set(ids)
+        if request.action == "approve":
+            settled = select(Frame.id).filter_by(dataset_id=dataset.id, labelled=True)
+            affected &= set(session.scalars(settled.where(is_changed_by(ReviewEvent.APPROVED))))
         columns = [
-            {"name": name, "value": value, "before": _values(session, name, sorted(changed))}
+            {"name": name, "value": value, "before": _frames_by_value(session, name, sorted(affected))}
             for name, value in values.items()
         ]
-    rewrite: history.Rewrite | None = history.approved if request.action == "approve" else None
-    rewrite = history.without_work_of(request.value, *_span(request)) if request.action == "take back" else rewrite
-    edit.changes = {
-        "count": len(ids),
-        "columns": columns,
-        "frames": list(ids) if rewrite else [],
-        "save": f"edit-{secrets.token_hex(8)}",
-    }
+    changes = {"columns": columns, "frames": ids if rewrite else [], "save": save_id}
+    edit = Edit(
+        dataset_id=dataset.id, user_id=user.id, description=description.model_dump(mode="json"), changes=changes
+    )
     with workspace.database.writing() as session:
         session.add(edit)
-    for done, some in enumerate(chunks(ids, _CHUNK)):
-        progress(edit.summary, done * _CHUNK / len(ids))
+    for done, chunk in enumerate(chunks(ids, _CHUNK)):
+        progress("Changing frames", done * _CHUNK / len(ids))
         with workspace.database.writing() as session:
             for name, value in values.items():
-                _set(session, name, value, [id_ for id_ in some if id_ in changed])
+                _set(session, name, value, list(affected.intersection(chunk)))
             if rewrite:
-                history.rewrite(session, dataset, user, some, edit.changes["save"], rewrite)
-    return edit
+                history.rewrite(session, dataset, user, chunk, save_id, rewrite)
+    return EditResult(description, edit.id)
 
 
-def undo(workspace: Workspace, dataset: Dataset, user: User, edit_id: int, progress: Progress = silent) -> str:
-    """What has been changed again since is left as it is."""
+def undo(workspace: Workspace, dataset: Dataset, user: User, edit_id: int, progress: Progress = silent) -> UndoResult:
+    """Undo an edit, but leave alone what has been changed again since."""
     with workspace.database.reading() as session:
         edit = get_edit(session, dataset, edit_id)
         members = {member.id for member in members_of(session, dataset)}
-    left = 0
+    kept, save_id = 0, edit.changes["save"]
     for column in edit.changes["columns"]:
         for text, ids in column["before"].items():
             old = json.loads(text)
             if column["name"] == "assignee_id" and old not in members:  # They would be in nobody's queue.
                 old = None
-            for some in chunks(ids, _CHUNK):
+            for chunk in chunks(ids, _CHUNK) if old != column["value"] else ():
                 with workspace.database.writing() as session:
-                    untouched = _values(session, column["name"], some).get(json.dumps(column["value"]), [])
+                    untouched = _frames_by_value(session, column["name"], chunk).get(json.dumps(column["value"]), [])
                     _set(session, column["name"], old, untouched)
-                    left += len(some) - len(untouched)
-    for done, some in enumerate(chunks(edit.changes["frames"], _CHUNK)):
+                    kept += len(chunk) - len(untouched)
+    for done, chunk in enumerate(chunks(edit.changes["frames"], _CHUNK)):
         progress("Undoing", done * _CHUNK / len(edit.changes["frames"]))
         with workspace.database.writing() as session:
-            save = edit.changes["save"]
-            made = select(Revision.frame_id).where(Revision.frame_id.in_(some), Revision.save_id == save)
-            left += len(set(session.scalars(made)))
-            left -= history.rewrite(session, dataset, user, some, f"un{save}", history.before(save))
+            rewritten = select(Revision.frame_id).where(Revision.frame_id.in_(chunk), Revision.save_id == save_id)
+            kept += len(set(session.scalars(rewritten)))
+            kept -= history.rewrite(session, dataset, user, chunk, f"un{save_id}", history.before(save_id))
     with workspace.database.writing() as session:
         session.execute(update(Edit).where(Edit.id == edit.id).values(undone_at=now()))
-    return f"Undone, but for what has been changed again since: {edit.summary}" if left else f"Undone: {edit.summary}"
+    return UndoResult(EditDescription.model_validate(edit.description), is_partial=kept > 0)
 
 
 def get_edit(session: Session, dataset: Dataset, edit_id: int) -> Edit:
@@ -135,82 +147,76 @@ def get_edit(session: Session, dataset: Dataset, edit_id: int) -> Edit:
 
 
 def forget_edits(session: Session, dataset: Dataset, frame_ids: set[int], subject: str) -> None:
-    """Those that touched these frames or name their subject. The rows stay, so that no other edit gets their number."""
-    for edit in session.scalars(select(Edit).where(Edit.dataset_id == dataset.id)):
-        columns = edit.changes.get("columns", [])
-        touched = (edit.changes.get("frames", []), *(ids for column in columns for ids in column["before"].values()))
+    """Blank the edits that touched these frames or name their subject. The rows stay, to keep their ids."""
+    for edit in session.scalars(select(Edit).where(Edit.dataset_id == dataset.id, Edit.description.is_not(None))):
+        description = EditDescription.model_validate(edit.description)
+        touched = [
+            edit.changes["frames"],
+            *(ids for each in edit.changes["columns"] for ids in each["before"].values()),
+        ]
         # Undoing a change of subject might give the erased one back.
-        is_of_subjects = any(column["name"] == "subject_id" for column in columns)
-        if is_of_subjects or subject in edit.summary or not all(map(frame_ids.isdisjoint, touched)):
-            edit.summary, edit.changes, edit.undone_at = "A change from before an erasure.", {}, now()
+        names_subject = description.action == "subject" or subject == description.value.partition("=")[2].strip()
+        if names_subject or not all(map(frame_ids.isdisjoint, touched)):
+            edit.description, edit.changes, edit.undone_at = None, {}, now()
 
 
 def recent_edits(session: Session, dataset: Dataset, count: int = 20) -> list[Any]:
-    query = select(Edit.id, Edit.summary, Edit.created_at, Edit.undone_at, User.name).join(User)
+    query = select(Edit.id, Edit.description, Edit.created_at, Edit.undone_at, User.name).join(User)
     return list(session.execute(query.where(Edit.dataset_id == dataset.id).order_by(Edit.id.desc()).limit(count)))
 
 
-def _plan(session: Session, dataset: Dataset, request: Request, frames: str) -> tuple[str, dict[str, Any]]:
-    """What it is called, and the value that each column gets."""
-    value = request.value.strip()
-    match request.action:
-        case "queue":
-            return f"Sent {frames} to the queue.", {"errand": Errand.AGAIN}
+def _new_values(session: Session, dataset: Dataset, edit: EditDescription) -> dict[str, Any]:
+    """Return the value that each column of the frames gets."""
+    match edit.action:
+        case "queue" | "approve":
+            return TRANSITIONS[ReviewEvent.REQUEUED if edit.action == "queue" else ReviewEvent.APPROVED]
         case "leave out" | "bring back":
-            is_out = request.action == "leave out"
-            return f"{'Left out' if is_out else 'Brought back'} {frames}.", {"left_out": is_out}
+            return {"left_out": edit.action == "leave out"}
         case "subject":
-            subject = subject_ids(session, dataset, {value})[value] if value else None
-            return f"Gave {frames} {f'the subject {value}' if value else 'no subject'}.", {"subject_id": subject}
+            return {"subject_id": subject_ids(session, dataset, {edit.value})[edit.value] if edit.value else None}
         case "assign":
-            person = next((user.id for user in members_of(session, dataset) if user.name == value), None)
-            if value and not person:
-                raise UserError(f"{dataset.name} has no member named {value!r}.")
-            return f"Assigned {frames} to {value or 'nobody'}.", {"assignee_id": person}
+            members = {user.name: user.id for user in members_of(session, dataset)}
+            if edit.value and edit.value not in members:
+                raise UserError(f"{dataset.name} has no member named {edit.value!r}.")
+            return {"assignee_id": members.get(edit.value)}
         case "attribute":
-            name, sign, text = map(str.strip, value.partition("="))
+            name, sign, text = map(str.strip, edit.value.partition("="))
             if not (name and sign) or name.lower() in (*COLUMNS, "mask", "time"):
-                raise UserError(
-                    "Write it like glasses=yes, with a name that is no column of the table. glasses= removes it."
-                )
-            return f"Gave {frames} {f'{name}={text}' if text else f'no {name}'}.", {_ATTRIBUTE + name: text or None}
-        case "approve":
-            return f"Approved the labels among {frames}.", {"errand": None}
-    start, end = _span(request)
-    return f"Took back {value}'s work on {frames}, from {start:%Y-%m-%d %H:%M} to {end:%Y-%m-%d %H:%M} UTC.", {}
+                rule = "with a name that is no column of the table"
+                raise UserError(f"Write it like glasses=yes, {rule}. glasses= removes it.")
+            return {_ATTRIBUTE + name: text or None}
+    return {}
 
 
-def _settled_by_approval(session: Session, ids: Sequence[int]) -> set[int]:
-    query = select(Frame.id).where(Frame.errand.is_not(None), Frame.errand != Errand.SECOND, Frame.labelled)
-    return set(session.scalars(query)) & set(ids)
+def _label_rewrite(request: EditRequest) -> history.Rewrite | None:
+    if request.action == "take back":
+        return history.without_work_of(request.value, *_span(request))
+    return history.approved if request.action == "approve" else None
 
 
-def _span(request: Request) -> tuple[datetime, datetime]:
-    if not request.span or any(each.tzinfo for each in request.span):
+def _span(request: EditRequest) -> tuple[datetime, datetime]:
+    if not request.span or any(time.tzinfo for time in request.span):
         raise UserError("Give the start and the end of the work to take back, in UTC and without a time zone.")
     return request.span
 
 
-def _values(session: Session, name: str, ids: Sequence[int]) -> dict[str, list[int]]:
-    """The frames that have each value, by its JSON."""
-    found: defaultdict[str, list[int]] = defaultdict(list)
+def _frames_by_value(session: Session, name: str, ids: Sequence[int]) -> dict[str, list[int]]:
+    """Group frames by the JSON of their value in a column or attribute."""
+    groups: defaultdict[str, list[int]] = defaultdict(list)
     attribute = name.removeprefix(_ATTRIBUTE) if name.startswith(_ATTRIBUTE) else None
-    for some in chunks(ids):
-        for id_, value in session.execute(
-            select(Frame.id, Frame.attributes if attribute else getattr(Frame, name)).where(Frame.id.in_(some))
-        ):
-            found[json.dumps(value.get(attribute) if attribute else value)].append(id_)
-    return dict(found)
+    query = select(Frame.id, Frame.attributes if attribute else getattr(Frame, name))
+    for chunk in chunks(ids):
+        for frame_id, value in session.execute(query.where(Frame.id.in_(chunk))):
+            groups[json.dumps(value.get(attribute) if attribute else value)].append(frame_id)
+    return dict(groups)
 
 
 def _set(session: Session, name: str, value: Any, ids: Sequence[int]) -> None:
     if not name.startswith(_ATTRIBUTE):
         session.connection().execute(update(Frame).where(Frame.id.in_(ids)).values({name: value}))
         return
-    rows = session.execute(
-        select(Frame.id, Frame.attributes).where(Frame.id.in_(ids)).order_by(Frame.id).with_for_update()
-    )
-    changed = ((id_, old | {name.removeprefix(_ATTRIBUTE): value}) for id_, old in rows)
-    update_frames(
-        session, [{"frame": id_, "attributes": {k: v for k, v in new.items() if v is not None}} for id_, new in changed]
-    )
+    query, rows = select(Frame.id, Frame.attributes).where(Frame.id.in_(ids)), []
+    for frame_id, attributes in session.execute(query.order_by(Frame.id).with_for_update()):
+        merged = attributes | {name.removeprefix(_ATTRIBUTE): value}
+        rows.append({"frame": frame_id, "attributes": {key: text for key, text in merged.items() if text is not None}})
+    update_frames(session, rows)

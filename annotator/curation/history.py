@@ -4,48 +4,48 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from datetime import datetime
 
-from sqlalchemy import insert, select
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from annotator.db.frame_summary import end_errands, renew_summaries
-from annotator.db.labels import StoredLabel, label_columns, pupil_in, revision_history
-from annotator.db.tables import Dataset, Errand, Frame, Revision, User
+from annotator.db.frames import lock_frames
+from annotator.db.labels import NewRevision, StoredLabel, add_revisions, label_in, revision_history
+from annotator.db.review import ReviewEvent, apply_event
+from annotator.db.tables import Dataset, Frame, Revision, User
 from annotator.errors import NotFoundError
 from annotator.label import WITHDRAWN, Label
-from ml.pupil import Eye
 
 # From an eye's history to its next label, if it is to have one.
 Rewrite = Callable[[Sequence[StoredLabel]], Label | None]
 
 
 def all_revisions(session: Session, frame: Frame) -> list[tuple[Revision, Label, str | None]]:
-    """The newest first, conflicts and second opinions included, each with who caused it."""
-    query = (
-        select(Revision, User.name).outerjoin(User).where(Revision.frame_id == frame.id).order_by(Revision.id.desc())
-    )
-    return [(each, _label(each), name) for each, name in session.execute(query)]
+    """Return all revisions, the newest first and conflicts included, each with who caused it."""
+    query = select(Revision, User.name).outerjoin(User).where(Revision.frame_id == frame.id)
+    return [
+        (revision, label_in(revision), name) for revision, name in session.execute(query.order_by(Revision.id.desc()))
+    ]
 
 
 def rewrite(
     session: Session, dataset: Dataset, user: User, frame_ids: Collection[int], save_id: str, next_label: Rewrite
 ) -> int:
-    """Returns how many frames changed. Doing it again under the same `save_id` changes none."""
-    session.execute(select(Frame.id).where(Frame.id.in_(frame_ids)).order_by(Frame.id).with_for_update()).all()
-    labels = {
-        (frame_id, eye): label
-        for frame_id, eyes in revision_history(session, frame_ids).items()
+    """Give eyes their next labels, and count the frames. Doing it again under the same `save_id` changes none."""
+    revisions = [
+        NewRevision(frame_id, eye, label, user.id, save_id)
+        for frame_id, eyes in revision_history(session, lock_frames(session, frame_ids)).items()
         for eye, history in eyes.items()
         if all(stored.save_id != save_id for stored in history) and (label := next_label(history))
-    }
-    return _add(session, dataset, user, labels, save_id)
+    ]
+    add_revisions(session, dataset, revisions)
+    return len({revision.frame_id for revision in revisions})
 
 
 def go_back(session: Session, dataset: Dataset, user: User, frame: Frame, revision_id: int) -> None:
-    session.execute(select(Frame.id).where(Frame.id == frame.id).with_for_update()).all()
+    lock_frames(session, [frame.id])
     if not (old := session.get(Revision, revision_id)) or old.frame_id != frame.id:
         raise NotFoundError(f"This frame has no revision {revision_id}.")
-    _add(session, dataset, user, {(frame.id, old.eye): _label(old)}, None)
-    end_errands(session, [frame.id], Errand.DISPUTED)
+    add_revisions(session, dataset, [NewRevision(frame.id, old.eye, label_in(old), user.id)])
+    apply_event(session, ReviewEvent.REVERTED, [frame.id])
 
 
 def approved(history: Sequence[StoredLabel]) -> Label | None:
@@ -54,30 +54,29 @@ def approved(history: Sequence[StoredLabel]) -> Label | None:
 
 
 def before(save_id: str) -> Rewrite:
-    """Undoes that save, unless the eye has another label by now."""
+    """Undo that save, unless the eye has another label by now."""
 
     def next_label(history: Sequence[StoredLabel]) -> Label | None:
-        for place, each in enumerate(history):
-            if each.save_id == save_id and each.label == history[-1].label:
-                return history[place - 1].label if place else WITHDRAWN
+        for position, stored in enumerate(history):
+            if stored.save_id == save_id and stored.label == history[-1].label:
+                return history[position - 1].label if position else WITHDRAWN
         return None
 
     return next_label
 
 
 def without_work_of(name: str, start: datetime, end: datetime) -> Rewrite:
-    """A later approval of such a label, or a return to it, goes with it."""
+    """Take back a person's labels. A later approval of such a label, or a return to it, goes with it."""
 
     def next_label(history: Sequence[StoredLabel]) -> Label | None:
-        made = [
-            each for each in history if start <= each.created_at <= end and (each.user or each.label.labeller) == name
-        ]
-        earlier = {each.label.pupil for each in history[: history.index(made[0])]} if made else set()
-        own = {each.label.pupil for each in made if each.label.labeller == name} - earlier
+        in_span = (stored for stored in history if start <= stored.created_at <= end)
+        made = [stored for stored in in_span if (stored.user or stored.label.labeller) == name]
+        earlier = {stored.label.pupil for stored in history[: history.index(made[0])]} if made else set()
+        own = {stored.label.pupil for stored in made if stored.label.labeller == name} - earlier
         kept = [
-            each
-            for each in _not_gone_back_on(history, made)
-            if each not in made and not (each.label.labeller == name and each.label.pupil in own)
+            stored
+            for stored in _without_reverted(history, made)
+            if stored not in made and not (stored.label.labeller == name and stored.label.pupil in own)
         ]
         label = kept[-1].label if kept else WITHDRAWN
         return None if label == history[-1].label else label
@@ -85,26 +84,12 @@ def without_work_of(name: str, start: datetime, end: datetime) -> Rewrite:
     return next_label
 
 
-def _not_gone_back_on(history: Sequence[StoredLabel], ignored: Sequence[StoredLabel]) -> list[StoredLabel]:
-    """A return to an earlier label, or to none, ends what came between, unless that return is `ignored`."""
-    line: list[StoredLabel] = []
-    for each in history:
-        places = [place for place, earlier in enumerate(line) if earlier.label == each.label]
-        if each not in ignored and (places or each.label.pupil.is_empty):
-            del line[places[-1] if places else 0 :]
-        line.append(each)
-    return line
-
-
-def _add(
-    session: Session, dataset: Dataset, user: User, labels: dict[tuple[int, Eye], Label], save_id: str | None
-) -> int:
-    shared = {"dataset_id": dataset.id, "user_id": user.id, "save_id": save_id}
-    if rows := [shared | {"frame_id": id_, "eye": eye} | label_columns(label) for (id_, eye), label in labels.items()]:
-        session.connection().execute(insert(Revision), rows)
-    renew_summaries(session, dataset.kind, changed := {id_ for id_, _ in labels})
-    return len(changed)
-
-
-def _label(revision: Revision) -> Label:
-    return Label(pupil_in(revision), revision.source, revision.labeller, revision.reviewed)
+def _without_reverted(history: Sequence[StoredLabel], ignored: Sequence[StoredLabel]) -> list[StoredLabel]:
+    """Drop what a return to an earlier label, or to none, has ended, unless that return is `ignored`."""
+    remaining: list[StoredLabel] = []
+    for stored in history:
+        positions = [position for position, earlier in enumerate(remaining) if earlier.label == stored.label]
+        if stored not in ignored and (positions or stored.label.pupil.is_empty):
+            del remaining[positions[-1] if positions else 0 :]
+        remaining.append(stored)
+    return remaining

@@ -1,7 +1,8 @@
-"""Offers a label to its frame's unlabelled twins, as their proposal."""
+"""Offers a label to its frame's unlabelled duplicates, as their proposal."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 from sqlalchemy import select
@@ -11,46 +12,48 @@ from annotator.db.labels import current_labels, latest_revisions
 from annotator.db.tables import Dataset, Frame
 from annotator.models.history import current_model
 from annotator.models.proposals import replace_predictions
-from annotator.wording import counted
 from annotator.workspace import Workspace
 from ml.parallel import chunks
 from ml.pupil import Prediction
 from ml.quality.duplicates import SAME_PICTURE
+from ml.shapes import Array
+
+_CHUNK = 500  # frames a transaction
 
 
-def offer_to_duplicates(workspace: Workspace, dataset: Dataset, ids: Sequence[int]) -> str:
-    """In the groups of these frames, an unlabelled frame gets the label of one that is all but the same picture."""
+def offer_to_duplicates(workspace: Workspace, dataset: Dataset, ids: Collection[int]) -> int:
+    """In the groups of these frames, propose to each unlabelled one the label of its near copy. Return how many."""
     query = select(Frame.id, Frame.duplicate_group, Frame.labelled, Frame.width, Frame.height)
+    query = query.where(Frame.dataset_id == dataset.id, Frame.duplicate_group.is_not(None), ~Frame.left_out)
     with workspace.database.reading() as session:
-        frames = session.execute(
-            query.where(Frame.dataset_id == dataset.id, Frame.duplicate_group.is_not(None), ~Frame.left_out)
-        ).all()
-        chosen = set(ids)
-        wanted = {frame.duplicate_group for frame in frames if frame.id in chosen}
-        frames = [frame for frame in frames if frame.duplicate_group in wanted]
+        frames, chosen = session.execute(query).all(), set(ids)
+        groups = {frame.duplicate_group for frame in frames if frame.id in chosen}
+        frames = [frame for frame in frames if frame.duplicate_group in groups]
         embeddings = embeddings_of(session, dataset, [frame.id for frame in frames]).astype(np.float32)
-    givers: defaultdict[int | None, list[int]] = defaultdict(list)
-    for place, frame in enumerate(frames):
-        givers[frame.duplicate_group] += [place] * frame.labelled
-    pairs = []
-    for place, frame in enumerate(frames):
-        if (
-            not frame.labelled
-            and (places := givers[frame.duplicate_group])
-            and (similarity := embeddings[places] @ embeddings[place]).max() >= SAME_PICTURE
-        ):
-            pairs.append((frame, frames[places[int(similarity.argmax())]]))
-    for some in chunks(pairs, 500):
+    pairs = list(_labelled_copies(frames, embeddings))
+    for chunk in chunks(pairs, _CHUNK):
         with workspace.database.writing() as session:
-            latest = latest_revisions(session, [giver.id for _, giver in some])
-            proposals = {
-                frame.id: {
-                    eye: Prediction(
-                        label.pupil.resized(frame.width / giver.width, frame.height / giver.height).rounded(), None
-                    )
-                    for eye, label in current_labels(latest[giver.id]).items()
+            latest, proposals = latest_revisions(session, [source.id for _, source in chunk]), {}
+            for frame, source in chunk:
+                scale, labels = (
+                    (frame.width / source.width, frame.height / source.height),
+                    current_labels(latest[source.id]),
+                )
+                proposals[frame.id] = {
+                    eye: Prediction(labels[eye].pupil.resized(*scale).rounded(), None) for eye in labels
                 }
-                for frame, giver in some
-            }
             replace_predictions(session, proposals, current_model(session, dataset), imported=True)
-    return f"Offered a twin's label to {counted(len(pairs), 'unlabelled frame')}."
+    return len(pairs)
+
+
+def _labelled_copies(frames: Sequence[Any], embeddings: Array) -> Iterator[tuple[Any, Any]]:
+    """Pair each unlabelled frame with the labelled one of its group that is all but the same picture."""
+    labelled: defaultdict[int, list[int]] = defaultdict(list)
+    for index, frame in enumerate(frames):
+        if frame.labelled:
+            labelled[frame.duplicate_group].append(index)
+    for index, frame in enumerate(frames):
+        if not frame.labelled and (sources := labelled[frame.duplicate_group]):
+            similarities = embeddings[sources] @ embeddings[index]
+            if similarities.max() >= SAME_PICTURE:
+                yield frame, frames[sources[int(similarities.argmax())]]

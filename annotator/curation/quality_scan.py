@@ -1,13 +1,14 @@
-"""Looks at each frame once, for its brightness, its blur and its embedding, and groups the twins."""
+"""Measures each frame once, for its brightness, its blur and its embedding, and groups the duplicates."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 from sqlalchemy import delete, insert, select
 from sqlalchemy.orm import Session
 
-from annotator.db.frame_summary import update_frames
+from annotator.db.frames import STORED_PAGE, lock_frames, update_frames
 from annotator.db.tables import DUPLICATE_DELAY, UNRANKED, Dataset, Frame, FrameEmbedding
 from annotator.errors import UserError
 from annotator.progress import Progress
@@ -22,79 +23,68 @@ _BATCH = 500
 
 
 def measure_frames(workspace: Workspace, dataset: Dataset, cores: int, progress: Progress) -> None:
-    """Those that have not been looked at."""
+    """Measure the frames that have not been measured."""
 
-    def look(frames: Sequence[Any]) -> list[tuple[dict[str, Any], dict[str, Any]]]:
-        rows = []
-        workspace.frames.expect(digest for _, digest, _ in frames)
-        for id_, digest, index in frames:
-            try:
+    def measure(batch: Sequence[Any]) -> dict[int, tuple[dict[str, float], bytes]]:
+        measured = {}
+        workspace.frames.expect(digest for _, digest, _ in batch)
+        for frame_id, digest, index in batch:
+            with suppress(UserError):  # `annotator check` names such a frame.
                 pixels = workspace.frames.grey(digest, index)
-            except UserError:  # `annotator check` names such a frame.
-                continue
-            facts = {"frame": id_, "brightness": brightness(pixels), "blur": blur(pixels)}
-            rows.append((facts, {"frame_id": id_, "embedding": embedding(pixels).tobytes()}))
-        return rows
+                measured[frame_id] = (
+                    {"brightness": brightness(pixels), "blur": blur(pixels)},
+                    embedding(pixels).tobytes(),
+                )
+        return measured
 
     query = select(Frame.id, Frame.digest, Frame.index).where(Frame.dataset_id == dataset.id, Frame.blur.is_(None))
     with workspace.database.reading() as session:
         frames = [tuple(row) for row in session.execute(query)]
-    done, cores = 0, cores if len(frames) > 2 * _BATCH else 1
-    for batch, rows in in_order(look, chunks(frames, _BATCH), cores, lambda: None):
-        progress("Looking at the frames", (done := done + len(batch)) / len(frames))
+    batches = in_order(measure, chunks(frames, _BATCH), cores if len(frames) > 2 * _BATCH else 1, lambda: None)
+    for done, (_, measured) in enumerate(batches, 1):
+        progress("Looking at the frames", min(1, done * _BATCH / len(frames)))
         with workspace.database.writing(durable=False) as session:
-            present = set(
-                session.scalars(
-                    select(Frame.id).where(Frame.id.in_([row[0] for row in batch])).order_by(Frame.id).with_for_update()
-                )
-            )
-            if rows := [row for row in rows if row[0]["frame"] in present]:
-                session.execute(delete(FrameEmbedding).where(FrameEmbedding.frame_id.in_(present)))
-                session.connection().execute(insert(FrameEmbedding), [row for _, row in rows])
-                update_frames(session, [facts for facts, _ in rows])
+            if ids := lock_frames(session, measured):
+                session.execute(delete(FrameEmbedding).where(FrameEmbedding.frame_id.in_(ids)))
+                rows = [{"frame_id": frame_id, "embedding": measured[frame_id][1]} for frame_id in ids]
+                session.connection().execute(insert(FrameEmbedding), rows)
+                update_frames(session, [{"frame": frame_id, **measured[frame_id][0]} for frame_id in ids])
 
 
 def embeddings_of(session: Session, dataset: Dataset, ids: Sequence[int]) -> Array:
-    """Zeros for a frame that has none."""
-    places, found = {id_: place for place, id_ in enumerate(ids)}, np.zeros((len(ids), EMBEDDING_LENGTH), np.float16)
+    """Return a row for each frame: zeros for one that has no embedding."""
+    rows = {frame_id: row for row, frame_id in enumerate(ids)}
+    embeddings = np.zeros((len(ids), EMBEDDING_LENGTH), np.float16)
     query = select(FrameEmbedding.frame_id, FrameEmbedding.embedding).join(Frame).where(Frame.dataset_id == dataset.id)
-    for id_, packed in session.connection().execute(query.execution_options(yield_per=5000)):
-        if id_ in places:
-            found[places[id_]] = np.frombuffer(packed, np.float16)
-    return found
+    for frame_id, packed in session.connection().execute(query.execution_options(yield_per=5000)):
+        if frame_id in rows:
+            embeddings[rows[frame_id]] = np.frombuffer(packed, np.float16)
+    return embeddings
 
 
 def group_duplicates(workspace: Workspace, dataset: Dataset, progress: Progress) -> int:
-    """A group is named after its first frame. Returns how many there are."""
+    """Give each frame its group, named after the group's first frame. Return how many groups there are."""
     progress("Finding duplicates", 0)
-    query = select(
-        Frame.id, Frame.digest, Frame.index.label("page"), Frame.time, Frame.duplicate_group, Frame.queue_rank
-    )
-    query = query.add_columns(*(each / Frame.width for each in (Frame.x + 0.5, Frame.y + 0.5, Frame.size)))
+    query = select(Frame.id, Frame.digest, STORED_PAGE.label("page"), Frame.duplicate_group, Frame.queue_rank)
+    query = query.add_columns(*(length / Frame.width for length in (Frame.x + 0.5, Frame.y + 0.5, Frame.size)))
     with workspace.database.reading() as session:
         frames = session.execute(query.where(Frame.dataset_id == dataset.id, ~Frame.left_out).order_by(Frame.id)).all()
         embeddings = embeddings_of(session, dataset, [frame.id for frame in frames])
     firsts: dict[tuple[str, int], int] = {}
-    same = [
-        firsts.setdefault((each.digest, each.page * (each.time is None)), place) for place, each in enumerate(frames)
-    ]
-    leaders = duplicate_groups(
-        embeddings, np.array(same, int), np.array([each[-3:] for each in frames], float).reshape(-1, 3)
-    )
+    same = np.array([firsts.setdefault((frame.digest, frame.page), index) for index, frame in enumerate(frames)], int)
+    leaders = duplicate_groups(embeddings, same, np.array([frame[-3:] for frame in frames], float).reshape(-1, 3))
     sizes, changed = np.bincount(leaders), []
     for frame, leader in zip(frames, leaders.tolist(), strict=True):
-        if (twin := frames[leader].id if sizes[leader] > 1 else None) != frame.duplicate_group:
-            delay = DUPLICATE_DELAY ** (
-                (twin not in (None, frame.id)) - (frame.duplicate_group not in (None, frame.id))
-            )
-            changed.append(
-                {
-                    "frame": frame.id,
-                    "duplicate_group": twin,
-                    "queue_rank": frame.queue_rank * (delay if frame.queue_rank < UNRANKED else 1),
-                }
-            )
-    for some in chunks(changed):
+        if (group := frames[leader].id if sizes[leader] > 1 else None) != frame.duplicate_group:
+            rank = frame.queue_rank
+            if rank < UNRANKED:
+                rank *= _delay(frame.id, group) / _delay(frame.id, frame.duplicate_group)
+            changed.append({"frame": frame.id, "duplicate_group": group, "queue_rank": rank})
+    for chunk in chunks(changed):
         with workspace.database.writing(durable=False) as session:
-            update_frames(session, some)
+            update_frames(session, chunk)
     return int((sizes > 1).sum())
+
+
+def _delay(frame_id: int, group: int | None) -> float:
+    return 1 if group in (None, frame_id) else DUPLICATE_DELAY

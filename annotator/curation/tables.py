@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from annotator.db.filters import Filter
+from annotator.db.filters import Filter, passing_ids
+from annotator.db.frames import STORED_PAGE
 from annotator.db.tables import Dataset, Frame, Subject
 from annotator.formats.spreadsheet import as_text, csv_lines
 
@@ -23,20 +24,15 @@ def suspect_rows(session: Session, dataset: Dataset) -> Rows:
 
 def duplicate_rows(session: Session, dataset: Dataset) -> Rows:
     yield "image", "group", "frame", "subject", "across_subjects", "same_as"
-    across = set(
-        session.scalars(
-            select(Frame.duplicate_group).where(*Filter(twins="across").conditions(session, dataset)).distinct()
-        )
-    )
-    query = select(Frame.path, Frame.duplicate_group, Frame.index, Frame.time, Subject.name, Frame.digest).outerjoin(
-        Subject
-    )
-    query = query.where(*Filter(twins="any").conditions(session, dataset)).order_by(Frame.duplicate_group, Frame.id)
+    across = passing_ids(session, dataset, [Filter({"twins": "across"})])
+    columns = Frame.id, Frame.path, Frame.duplicate_group, Frame.index, Frame.time, Subject.name
+    query = select(*columns, Frame.digest, STORED_PAGE).outerjoin(Subject).order_by(Frame.duplicate_group, Frame.id)
+    rows = session.execute(query.where(*Filter({"twins": "any"}).conditions(session, dataset)))
     firsts: dict[tuple[str, int], str] = {}
-    for path, twin, index, time, subject, digest in session.execute(query):
-        picture = digest, index * (time is None)
-        yield path, twin, _frame(index, time), subject, "true" if twin in across else None, firsts.get(picture)
-        firsts.setdefault(picture, path)
+    for frame_id, path, group, index, time, subject, digest, page in rows:
+        is_across = "true" if frame_id in across else None
+        yield path, group, _frame(index, time), subject, is_across, firsts.get((digest, page))
+        firsts.setdefault((digest, page), path)
 
 
 def as_csv(rows: Rows) -> Iterator[str]:

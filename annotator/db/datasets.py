@@ -16,7 +16,7 @@ from ml.models.registry import DEFAULT_MODEL
 from ml.pupil import Kind
 
 NAME_PATTERN = r"[A-Za-z0-9][A-Za-z0-9_\-]{0,63}"  # A name becomes a folder, a DVC stage and a word in a command.
-GONE = " (deleted, "  # in the name of one that is
+GONE = " (deleted, "  # in the name of a deleted dataset
 _CHUNK = 1000
 _BY_NAME = select(Dataset).where(Dataset.name == bindparam("name"))
 
@@ -37,10 +37,8 @@ def is_name(name: str) -> bool:
 
 def check_name(name: str) -> None:
     if not is_name(name):
-        raise UserError(
-            f"{name!r} cannot name a dataset. "
-            "Use up to 64 letters, digits, '-' and '_', starting with a letter or digit."
-        )
+        rule = "Use up to 64 letters, digits, '-' and '_', starting with a letter or digit."
+        raise UserError(f"{name!r} cannot name a dataset. {rule}")
 
 
 def all_datasets(session: Session) -> list[Dataset]:
@@ -54,12 +52,9 @@ def find_dataset(session: Session, name: str) -> Dataset | None:
 def get_dataset(session: Session, name: str) -> Dataset:
     if dataset := find_dataset(session, name):
         return dataset
-    names = ", ".join(dataset.name for dataset in all_datasets(session))
-    advice = (
-        f"The workspace has: {names}."
-        if names
-        else "Make one with `annotator import`, or in a clone with `annotator restore`."
-    )
+    advice = "Make one with `annotator import`, or in a clone with `annotator restore`."
+    if names := [dataset.name for dataset in all_datasets(session)]:
+        advice = f"The workspace has: {', '.join(names)}."
     raise NotFoundError(f"There is no dataset named {name!r}. {advice}")
 
 
@@ -78,8 +73,14 @@ def frame_at(session: Session, dataset: Dataset, path: str, index: int) -> Frame
     raise NotFoundError(f"{dataset.name} has no frame {path!r}.")
 
 
+def frames_by_id(session: Session, ids: list[int]) -> list[Frame]:
+    """Return the frames in the order of their `ids`."""
+    found = {frame.id: frame for frame in session.scalars(select(Frame).where(Frame.id.in_(ids)))}
+    return [found[frame_id] for frame_id in ids]
+
+
 def subject_ids(session: Session, dataset: Dataset, names: set[str]) -> dict[str, int]:
-    """Of all the dataset's subjects, after adding those of `names` that it lacks."""
+    """Return the ids of all the dataset's subjects, after adding those of `names` that it lacks."""
     query = select(Subject).where(Subject.dataset_id == dataset.id)
     missing = names - {subject.name for subject in session.scalars(query)}
     session.add_all(Subject(dataset_id=dataset.id, name=name) for name in sorted(missing))
@@ -93,7 +94,7 @@ def tally(session: Session, dataset: Dataset) -> Tally:
 
 
 def read_frames(session: Session, dataset: Dataset) -> Iterator[LabelledFrame]:
-    """Every frame with its labels, in the order of import, a chunk in memory at a time."""
+    """Yield every frame with its labels, in the order of import, a chunk in memory at a time."""
     columns = Frame.id, Frame.path, Frame.index, Frame.digest, Frame.width, Frame.height, Frame.time
     query = select(*columns, Subject.name, Frame.attributes).outerjoin(Subject)
     query = query.where(Frame.dataset_id == dataset.id, ~Frame.left_out).order_by(Frame.id).limit(_CHUNK)
@@ -105,9 +106,11 @@ def read_frames(session: Session, dataset: Dataset) -> Iterator[LabelledFrame]:
 
 
 def attribute_names(session: Session, dataset: Dataset) -> list[str]:
-    """The columns that its table has besides the standard ones."""
-    query = select(cast(Frame.attributes, String), Frame.time.is_not(None)).where(
-        Frame.dataset_id == dataset.id, ~Frame.left_out
-    )
-    rows = session.execute(query.distinct().execution_options(yield_per=_CHUNK))
-    return sorted({name for text, is_video in rows for name in (*json.loads(text), *[TIME] * is_video)})
+    """Return the columns that its table has besides the standard ones."""
+    # PostgreSQL cannot compare JSON, so equal sets of attributes are told by their text.
+    query = select(cast(Frame.attributes, String), Frame.time.is_not(None)).distinct()
+    query = query.where(Frame.dataset_id == dataset.id, ~Frame.left_out).execution_options(yield_per=_CHUNK)
+    names: set[str] = set()
+    for attributes, is_of_video in session.execute(query):
+        names.update(json.loads(attributes), [TIME] if is_of_video else [])
+    return sorted(names)

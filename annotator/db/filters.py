@@ -1,20 +1,41 @@
-"""Which frames are meant, and in what order, as the grid's address says it."""
+"""The one registry of filters, by which the grid, review, edits and exports choose frames."""
 
 import json
 import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import parse_qs
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
-from sqlalchemy import ColumnElement, Double, Select, String, case, cast, false, func, literal, nulls_last, or_, select
-from sqlalchemy.orm import Session
+from pydantic import BeforeValidator, Field, WithJsonSchema, create_model
+from sqlalchemy import (
+    ColumnElement,
+    Double,
+    Select,
+    and_,
+    case,
+    cast,
+    exists,
+    false,
+    func,
+    nulls_last,
+    or_,
+    select,
+    true,
+)
+from sqlalchemy.orm import Session, aliased
 
-from annotator.db.tables import LEAST_SUSPICION, SHUFFLE_KEYS, Dataset, Errand, Flag, Frame, Subject, User
+from annotator.db.review import AWAITS_APPROVAL, IS_SENT_BACK
+from annotator.db.tables import LEAST_SUSPICION, SHUFFLE_KEYS, Dataset, Flag, Frame, Revision, Subject, User
 from annotator.errors import UserError
-from annotator.schema import Id
-from ml.pupil import State
+from annotator.schema import Id, parse_options, query_fields
+
+Condition = ColumnElement[bool]
 
 NONE = "(none)"  # as a value: the frames that have none
+IS_SUSPECT = Frame.suspicion >= LEAST_SUSPICION
+HAS_SEVERAL_SUBJECTS = func.min(Frame.subject_id) < func.max(Frame.subject_id)  # of a group of frames
 QUANTITIES: dict[str, Any] = {
     "confidence": Frame.confidence,
     "disagreement": Frame.disagreement,
@@ -36,135 +57,195 @@ SORTS: dict[str, Any] = {
     "twins": Frame.duplicate_group,
     **QUANTITIES,
 }
-IN_REVIEW: dict[str, ColumnElement[bool]] = {
+IN_REVIEW: dict[str, Condition] = {
     "approved": Frame.reviewed.is_(True),
-    "waiting": Frame.labelled & ~Frame.reviewed & Frame.errand.is_distinct_from(Errand.AGAIN),
-    "sent back": Frame.labelled & (Frame.errand == Errand.AGAIN),
-    "disputed": Frame.errand == Errand.DISPUTED,
+    "waiting": AWAITS_APPROVAL,
+    "sent back": IS_SENT_BACK,
+    "disputed": Frame.disputed.is_(True),
     "flagged": Frame.id.in_(select(Flag.frame_id).where(Flag.resolved_at.is_(None))),
 }
-IS_SUSPECT = Frame.suspicion >= LEAST_SUSPICION
-_LISTS = ("subject", "attribute", "state", "labeller", "source")
+_MOST_FIELDS = 2000
 _NUMBER = r"\s*(-?\d{0,9}\.?\d{1,9})?\s*"
+_LEADING_NUMBER = r"^(?:[-+]?(?:\d{1,99}\.?\d{0,99}|\.\d{1,99})(?:[eE][-+]?\d\d?)?)?"
 
 
-def _bounds(text: Any) -> Any:
+def _parse_range(text: Any) -> Any:
     if not (found := re.fullmatch(rf"{_NUMBER}\.\.{_NUMBER}", text.replace(",", "."))):
         raise UserError(f"{text!r} is no range. Write it like 0.5..0.9, and leave out an end that is open.")
     return found.groups()
 
 
-Range = Annotated[tuple[float | None, float | None], BeforeValidator(_bounds)]  # the lower end counts, the upper not
+# The lower end counts, and the upper does not.
+Range = Annotated[tuple[float | None, float | None], BeforeValidator(_parse_range), WithJsonSchema({"type": "string"})]
 Text = Annotated[str, Field(max_length=2000, pattern=r"^[^\x00]*$")]
+_States = Literal["open", "closed", "hidden"]
 
 
-class Filter(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
+@dataclass(frozen=True)
+class Scope:
+    session: Session
+    dataset: Dataset
 
-    subject: list[Text] = []
-    attribute: list[Text] = []  # NAME=VALUE
-    state: list[State | Literal["(none)"]] = []
-    labeller: list[Text] = []
-    source: list[Literal["drawn", "accepted", "bulk", "imported", "(none)"]] = []
-    labelled: bool | None = None
-    review: Literal["approved", "waiting", "sent back", "disputed", "flagged"] | None = None
-    assignee: Text | None = None
-    path: Text | None = None  # a part of it
-    suspect: bool = False
-    twins: Literal["any", "across"] | Id | None = None  # in any group, in one of several subjects, or in that one
-    left_out: bool = False
-    sample: float | None = Field(default=None, gt=0, le=100)  # percent, and always the same ones
-    confidence: Range | None = None
-    disagreement: Range | None = None
-    size: Range | None = None
-    x: Range | None = None
-    y: Range | None = None
-    brightness: Range | None = None
-    blur: Range | None = None
-    sort: Text = "order"  # with - in front for the largest first; attribute:NAME for an attribute
+    @property
+    def is_sqlite(self) -> bool:
+        return self.session.get_bind().dialect.name == "sqlite"
+
+
+@dataclass(frozen=True)
+class FilterField:
+    title: str
+    type: Any  # of its value; a list if it may be repeated
+    condition: Callable[[Any, Scope], Condition]
+    in_versions: bool = True  # A version holds frames and labels, but no proposals, scans or queue.
+    example: str = ""
+
+
+def _among(column: Any, values: Sequence[Any], _: object = None) -> Condition:
+    is_listed = column.in_([value for value in values if value != NONE])
+    return or_(is_listed, column.is_(None) if NONE in values else false())
+
+
+def _within(quantity: Any, bounds: tuple[float | None, float | None], _: Scope) -> Condition:
+    low, high = bounds
+    return (true() if low is None else quantity >= low) & (true() if high is None else quantity < high)
+
+
+def _subject(names: list[str], scope: Scope) -> Condition:
+    ids = scope.session.scalars(
+        select(Subject.id).where(Subject.dataset_id == scope.dataset.id, Subject.name.in_(names))
+    )
+    return _among(Frame.subject_id, [*ids, NONE] if NONE in names else list(ids))
+
+
+def _attribute_value(name: str, scope: Scope) -> Any:
+    if scope.is_sqlite and json.dumps(name) != f'"{name}"':  # SQLite's paths cannot name a key that has escapes.
+        pairs = func.json_each(Frame.attributes).table_valued("key", "value")
+        return select(pairs.c.value).where(pairs.c.key == name).scalar_subquery()
+    return Frame.attributes[name].as_string()
+
+
+def _attributes(pairs: list[str], scope: Scope) -> Condition:
+    values: dict[str, list[str]] = {}
+    for name, sign, value in (pair.partition("=") for pair in pairs):
+        if not sign:
+            raise UserError("Write a filter on an attribute like attribute=glasses=yes.")
+        values.setdefault(name, []).append(value)
+    return and_(*(_among(_attribute_value(name, scope), admitted) for name, admitted in values.items()))
+
+
+def _eye_state(states: list[str], _: Scope) -> Condition:
+    later = aliased(Revision)
+    same_eye = later.frame_id == Revision.frame_id, later.eye == Revision.eye
+    is_replaced = exists().where(*same_eye, later.id > Revision.id, ~later.in_conflict)
+    return exists().where(
+        Revision.frame_id == Frame.id, Revision.state.in_(states), ~Revision.in_conflict, ~is_replaced
+    )
+
+
+def _labelled(wanted: bool | str, _: Scope) -> Condition:
+    return Frame.source.is_not(None) if wanted == "any" else Frame.labelled == wanted
+
+
+def _assignee(name: str, _: Scope) -> Condition:
+    return Frame.assignee_id == (None if name == NONE else select(User.id).where(User.name == name).scalar_subquery())
+
+
+def _path(part: str, scope: Scope) -> Condition:
+    return (func.instr if scope.is_sqlite else func.strpos)(Frame.path, part) > 0  # SQLite's LIKE ignores case.
+
+
+def _duplicates(wanted: str | int, scope: Scope) -> Condition:
+    is_grouped = Frame.duplicate_group.is_not(None)
+    if wanted == "across":
+        groups = select(Frame.duplicate_group).where(Frame.dataset_id == scope.dataset.id, ~Frame.left_out, is_grouped)
+        mixed = groups.group_by(Frame.duplicate_group).having(HAS_SEVERAL_SUBJECTS)
+        return Frame.duplicate_group.in_(mixed.correlate(None))
+    return is_grouped if wanted == "any" else Frame.duplicate_group == wanted
+
+
+def is_sampled(percent: float, _: object = None) -> Condition:
+    """Admit that share of the frames, and always the same ones."""
+    return Frame.shuffle_key <= int(percent / 100 * (SHUFFLE_KEYS - 1))
+
+
+_Sources = Literal["drawn", "accepted", "bulk", "imported", "(none)"]
+_Reviews = Literal["approved", "waiting", "sent back", "disputed", "flagged"]
+FILTERS = {
+    "subject": FilterField("Subject", list[Text], _subject),
+    "attribute": FilterField("Attribute", list[Text], _attributes),
+    "state": FilterField("State", list[Literal[_States, "(none)"]], partial(_among, Frame.state)),
+    "eye_state": FilterField("Either eye's label", list[_States], _eye_state),
+    "labeller": FilterField("Labeller", list[Text], partial(_among, Frame.labeller)),
+    "source": FilterField("Source", list[_Sources], partial(_among, Frame.source)),
+    "labelled": FilterField("Labelled", bool | Literal["any"], _labelled),
+    "review": FilterField("Review", _Reviews, lambda name, _: IN_REVIEW[name], in_versions=False),
+    "reviewed": FilterField("Approved", bool, lambda wanted, _: Frame.reviewed == wanted),
+    "assignee": FilterField("Assigned to", Text, _assignee, in_versions=False),
+    "path": FilterField("Path has", Text, _path),
+    "suspect": FilterField("Suspects", bool, lambda wanted, _: IS_SUSPECT if wanted else true(), in_versions=False),
+    "twins": FilterField("Duplicates", Literal["any", "across"] | Id, _duplicates, in_versions=False),
+    "left_out": FilterField("Left out", bool, lambda wanted, _: Frame.left_out == wanted),
+    "sample": FilterField("Sample (%)", Annotated[float, Field(gt=0, le=100)], is_sampled),
+    **{
+        name: FilterField(name.capitalize(), Range, partial(_within, quantity), name in ("size", "x", "y"), "from..to")
+        for name, quantity in QUANTITIES.items()
+    },
+}
+_FIELDS: dict[str, Any] = {name: (each.type, None) for name, each in FILTERS.items()}
+FilterQuery = create_model("FilterQuery", **_FIELDS, sort=(Text, "order"))
+
+
+@dataclass(frozen=True)
+class Filter:
+    values: Mapping[str, Any] = field(default_factory=dict)  # by the names of `FILTERS`
+    sort: str = "order"  # with - in front for the largest first; attribute:NAME for an attribute
 
     @classmethod
     def parse(cls, query: str) -> Self:
         try:
-            fields = parse_qs(query.removeprefix("?"), max_num_fields=2000)
+            given = parse_qs(query.removeprefix("?"), max_num_fields=_MOST_FIELDS)
         except ValueError as error:
-            raise UserError("A filter has 2,000 parts at most.") from error
-        if unknown := sorted(fields.keys() - {*cls.model_fields, "start", "count"}):  # Else it would select everything.
-            raise UserError(f"There is no filter named {unknown[0]!r}. Choose from: {', '.join(cls.model_fields)}.")
-        if any("=" not in text for text in fields.get("attribute", [])):
-            raise UserError("Write a filter on an attribute like attribute=glasses=yes.")
-        own = {name: values for name, values in fields.items() if name in cls.model_fields}
-        return cls.model_validate({name: values if name in _LISTS else values[-1] for name, values in own.items()})
+            raise UserError(f"A filter has {_MOST_FIELDS:,} parts at most.") from error
+        known = FilterQuery.model_fields
+        if unknown := sorted(given.keys() - {*known, "start", "count"}):  # Else it would select everything.
+            raise UserError(f"There is no filter named {unknown[0]!r}. Choose from: {', '.join(known)}.")
+        checked = parse_options(FilterQuery, query_fields(FilterQuery, given))
+        values = {name: value for name, value in checked if value is not None}
+        sort = values.pop("sort")
+        return cls(values, sort)
+
+    def conditions(self, session: Session, dataset: Dataset) -> list[Condition]:
+        scope, values = Scope(session, dataset), {"left_out": False, **self.values}
+        # Given a range of ids, SQLite reads the rows in their own order, which is seven times faster than by any other.
+        in_dataset = [Frame.dataset_id == dataset.id, Frame.id > 0]
+        return in_dataset + [FILTERS[name].condition(value, scope) for name, value in values.items()]
 
     def ids(self, session: Session, dataset: Dataset) -> Select[int]:
-        """In order. Frames that lack what is sorted by come last."""
-        query, name = select(Frame.id).where(*self.conditions(session, dataset)), self.sort.removeprefix("-")
-        if name not in SORTS and not name.startswith("attribute:"):
-            raise UserError(f"Frames cannot be sorted by {name!r}. Choose from: {', '.join(SORTS)}, attribute:NAME.")
-        keys = [SORTS[name]] if name in SORTS else _from_attribute(session, name.partition(":")[2])
-        ordered = [key.desc() if self.sort.startswith("-") else key.asc() for key in keys]
-        query = query.outerjoin(Subject) if name == "subject" else query
-        return query.order_by(*(ordered if name == "order" else [*map(nulls_last, ordered), Frame.id]))
-
-    def conditions(self, session: Session, dataset: Dataset) -> list[ColumnElement[bool]]:
-        # Given a range of ids, SQLite reads the rows in their own order, which is seven times faster than by any other.
-        found = [Frame.dataset_id == dataset.id, Frame.id > 0, Frame.left_out == self.left_out]
-        if self.subject:
-            named = select(Subject.id).where(Subject.dataset_id == dataset.id, Subject.name.in_(self.subject))
-            found.append(_among(Frame.subject_id, [*session.scalars(named), *{NONE} & {*self.subject}]))
-        found += [_among(getattr(Frame, name), values) for name in _LISTS[2:] if (values := getattr(self, name))]
-        pairs = [text.partition("=")[::2] for text in self.attribute]
-        for name in dict(pairs):
-            found.append(or_(*(_has_attribute(session, name, value) for other, value in pairs if other == name)))
-        for name, quantity in QUANTITIES.items():
-            low, high = getattr(self, name) or (None, None)
-            found += ([] if low is None else [quantity >= low]) + ([] if high is None else [quantity < high])
-        return found + [condition for condition in self._others(session, dataset) if condition is not None]
-
-    def _others(self, session: Session, dataset: Dataset) -> list[ColumnElement[bool] | None]:
-        assignee = select(User.id).where(User.name == self.assignee).scalar_subquery()
-        mixed = select(Frame.duplicate_group).where(
-            Frame.dataset_id == dataset.id, ~Frame.left_out, Frame.duplicate_group.is_not(None)
-        )
-        mixed = mixed.group_by(Frame.duplicate_group).having(func.min(Frame.subject_id) < func.max(Frame.subject_id))
-        twins = {
-            None: None,
-            "any": Frame.duplicate_group.is_not(None),
-            "across": Frame.duplicate_group.in_(mixed.correlate(None)),
-        }
-        return [
-            None if self.labelled is None else Frame.labelled == self.labelled,
-            IN_REVIEW[self.review] if self.review else None,
-            Frame.assignee_id == (None if self.assignee == NONE else assignee) if self.assignee else None,
-            _place_of(session, self.path, Frame.path) > 0 if self.path else None,
-            IS_SUSPECT if self.suspect else None,
-            Frame.duplicate_group == self.twins if isinstance(self.twins, int) else twins[self.twins],
-            Frame.shuffle_key <= int(self.sample / 100 * (SHUFFLE_KEYS - 1)) if self.sample else None,
+        """Select the frames' ids, in order. Frames that lack what is sorted by come last."""
+        query = select(Frame.id).where(*self.conditions(session, dataset))
+        name = self.sort.removeprefix("-")
+        keys = [
+            key.desc() if self.sort.startswith("-") else key.asc() for key in _sort_keys(name, Scope(session, dataset))
         ]
+        if name == "order":
+            return query.order_by(*keys)
+        return (query.outerjoin(Subject) if name == "subject" else query).order_by(*map(nulls_last, keys), Frame.id)
 
 
-def _among(column: Any, values: list[Any]) -> ColumnElement[bool]:
-    return or_(
-        column.in_([value for value in values if value != NONE]), column.is_(None) if NONE in values else false()
-    )
+def passing_ids(session: Session, dataset: Dataset, filters: Iterable[Filter]) -> set[int]:
+    """Return the frames that pass all of the filters."""
+    conditions = [condition for chosen in filters for condition in chosen.conditions(session, dataset)]
+    return set(session.scalars(select(Frame.id).where(*conditions)))
 
 
-def _place_of(session: Session, part: str, text: Any) -> Any:
-    return (func.instr if session.get_bind().dialect.name == "sqlite" else func.strpos)(text, literal(part, String))
-
-
-def _has_attribute(session: Session, name: str, value: str) -> ColumnElement[bool]:
-    """Looks for it in the JSON's text, which is several times faster than parsing that."""
-    sought = f"{json.dumps(name)}: {'' if value == NONE else json.dumps(value)}"
-    place: ColumnElement[int] = _place_of(session, sought, cast(Frame.attributes, String))
-    return place == 0 if value == NONE else place > 0
-
-
-def _from_attribute(session: Session, name: str) -> list[Any]:
-    """The number that its value begins with, or else 0, and then the JSON's text from the value on."""
-    text, sought = cast(Frame.attributes, String), f'{json.dumps(name)}: "'
-    rest = func.substr(text, func.nullif(_place_of(session, sought, text), 0) + len(sought))
-    if session.get_bind().dialect.name == "sqlite":  # whose cast reads as far as it can
-        return [cast(rest, Double), rest]
-    number = func.substring(rest, r"^(?:[-+]?(?:\d{1,99}\.?\d{0,99}|\.\d{1,99})(?:[eE][-+]?\d\d?)?)?")
-    return [cast(case((number == "", "0"), else_=number), Double), rest]
+def _sort_keys(name: str, scope: Scope) -> list[Any]:
+    """Return what to sort by. An attribute goes by the number that it begins with, or else 0, then by its text."""
+    if name in SORTS:
+        return [SORTS[name]]
+    if not name.startswith("attribute:"):
+        raise UserError(f"Frames cannot be sorted by {name!r}. Choose from: {', '.join(SORTS)}, attribute:NAME.")
+    value = _attribute_value(name.removeprefix("attribute:"), scope)
+    if scope.is_sqlite:  # whose cast reads as far as it can
+        return [cast(value, Double), value]
+    number = func.substring(value, _LEADING_NUMBER)
+    return [cast(case((number == "", "0"), else_=number), Double), value]

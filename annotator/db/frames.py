@@ -1,16 +1,24 @@
-"""Adds frames, and knows which have been erased."""
+"""Writes frames' rows. A row summarises the frame's labels, or else its proposal, so that lists need no other table."""
 
 import hashlib
+import statistics
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from sqlalchemy import func, insert, select
+from sqlalchemy import bindparam, case, func, insert, select, update
 from sqlalchemy.orm import Session
 
 from annotator.db.tables import Dataset, Erasure, Frame
+from annotator.label import UNTOUCHED, Label
+from ml.pupil import EYES, Eye, Kind, Prediction, Pupil, State
+
+STORED_PAGE = case((Frame.time.is_(None), Frame.index), else_=0)  # A video's frame is stored by itself.
+_UPDATE = update(Frame).where(Frame.id == bindparam("frame"))
+_UPDATE_UNLABELLED = _UPDATE.where(Frame.source.is_(None))
 
 
 def add_frames(session: Session, rows: list[dict[str, Any]]) -> None:
-    """Each gets its place in the shuffle."""
+    """Insert frames, and give each its place in the shuffle."""
     rows = [row | {"shuffle_key": int.from_bytes(_hash(row["path"], row["index"])[:4]) >> 1} for row in rows]
     if rows and session.get_bind().dialect.name == "sqlite":
         # SQLite would give an erased frame's id to a new one, and a save that was still on its way would land on that.
@@ -21,16 +29,63 @@ def add_frames(session: Session, rows: list[dict[str, Any]]) -> None:
         session.connection().execute(insert(Frame), rows)
 
 
+def update_frames(session: Session, rows: Sequence[Mapping[str, Any]]) -> None:
+    """Update frames. Each row has the same columns, and the frame's id as `frame`."""
+    if rows:
+        session.connection().execute(_UPDATE, rows)
+
+
+def lock_frames(session: Session, frame_ids: Iterable[int], *conditions: Any) -> list[int]:
+    """Return the ids of those that exist, and hold off other writers. The fixed order prevents deadlocks."""
+    query = select(Frame.id).where(Frame.id.in_(list(frame_ids)), *conditions)
+    return list(session.scalars(query.order_by(Frame.id).with_for_update()))
+
+
+def summary_columns(kind: Kind, labels: Mapping[Eye, Label]) -> dict[str, Any]:
+    """Summarise a frame's labels. Of a face's two, one that a person drew speaks for both."""
+    present = [label for label in labels.values() if not label.pupil.is_empty]
+    first = min(present, key=lambda label: label.source in UNTOUCHED, default=None)
+    return _pupil_summary([label.pupil for label in present]) | {
+        "labelled": len(present) == len(EYES[kind]),
+        "source": first.source if first else None,
+        "labeller": first.labeller if first else None,
+        "reviewed": bool(present) and all(label.reviewed for label in present),
+        "suspicion": None,  # until the next quality scan
+        "disagreement": None,
+    }
+
+
+def show_proposals(session: Session, proposals: Mapping[int, Mapping[Eye, Prediction]]) -> None:
+    """Summarise these proposals in the rows of the frames that have no label."""
+    rows = [
+        {"frame": frame_id, "confidence": min((eye.confidence or 0 for eye in eyes.values()), default=None)}
+        | _pupil_summary([eye.pupil for eye in eyes.values()])
+        for frame_id, eyes in proposals.items()
+    ]
+    if rows:
+        session.connection().execute(_UPDATE_UNLABELLED, rows)
+
+
 def frame_mark(path: str, index: int) -> str:
-    """By which an erased frame is known again, without its path being kept."""
+    """Return the hash by which an erased frame is known again, without its path being kept."""
     return _hash(path, index).hex()[-16:]
 
 
 def erased_marks(session: Session, dataset: Dataset) -> set[str]:
+    erasures = session.scalars(select(Erasure.frames).where(Erasure.dataset_id == dataset.id))
+    return {mark for erasure in erasures for mark in erasure["marks"]}
+
+
+def _pupil_summary(pupils: Sequence[Pupil]) -> dict[str, Any]:
+    """Summarise a frame's eyes. A face is closed if either is; its place and size are their mean."""
+    states = {pupil.state for pupil in pupils}
+    centres = [centre for pupil in pupils if (centre := pupil.place())]
+    sizes = [extent.diameter for pupil in pupils if (extent := pupil.extent())]
     return {
-        mark
-        for each in session.scalars(select(Erasure.frames).where(Erasure.dataset_id == dataset.id))
-        for mark in each["marks"]
+        "state": next((state for state in (State.CLOSED, State.HIDDEN, State.OPEN) if state in states), None),
+        "x": statistics.fmean([centre.x for centre in centres]) if centres else None,
+        "y": statistics.fmean([centre.y for centre in centres]) if centres else None,
+        "size": statistics.fmean(sizes) if sizes else None,
     }
 
 

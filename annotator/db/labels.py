@@ -1,17 +1,19 @@
-"""Between pupils and the rows of labels and predictions."""
+"""Reads labels and predictions, and is the one way to write a label."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
-from sqlalchemy import Integer, bindparam, select
+from sqlalchemy import Integer, bindparam, insert, select
 from sqlalchemy.orm import Session
 
-from annotator.db.tables import Revision, StoredPrediction, User
+from annotator.db.frames import show_proposals, summary_columns, update_frames
+from annotator.db.review import ReviewEvent, apply_event
+from annotator.db.tables import Dataset, Revision, StoredPrediction, User, now
 from annotator.label import Label
-from ml.pupil import NAMED_PARTS, Eye, Prediction, Pupil, parts_from
+from ml.pupil import EYES, NAMED_PARTS, Eye, Kind, Prediction, Pupil, parts_from
 from ml.shapes import Ellipse, Point, Polygon
 
 ELLIPSE_COLUMNS = ("cx", "cy", "rx", "ry", "angle")
@@ -24,6 +26,19 @@ _HISTORY = (
     .order_by(Revision.id)
 )
 _PREDICTIONS = select(StoredPrediction.__table__).where(StoredPrediction.frame_id.in_(FRAME_IDS))
+_INSERT = insert(Revision)
+
+
+class NewRevision(NamedTuple):
+    frame_id: int
+    eye: Eye
+    label: Label  # An empty one withdraws the eye's label.
+    user_id: int | None = None
+    save_id: str | None = None
+    seconds: float | None = None
+    proposal: dict[str, Any] | None = None
+    in_conflict: bool = False
+    created_at: datetime | None = None  # by default now
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,32 +56,49 @@ class StoredProposal:
     model_id: int | None = None
 
 
-def pupil_columns(pupil: Pupil) -> dict[str, Any]:
-    x, y = pupil.centre or (None, None)
-    ellipse = {name: pupil.ellipse and getattr(pupil.ellipse, name) for name in ELLIPSE_COLUMNS}
-    named = {name: shape.numbers() for name in NAMED_PARTS if (shape := getattr(pupil, name))}
-    contour = pupil.contour and pupil.contour.packed
-    return {"state": pupil.state, "x": x, "y": y, **ellipse, "contour": contour, "parts": named or None}
+def add_revisions(session: Session, dataset: Dataset, revisions: Sequence[NewRevision]) -> None:
+    """Store revisions, from old to new, and renew their frames' summaries and review states.
+
+    Give up to a few thousand at a time, having locked their frames. Nothing else may insert a `Revision`.
+    """
+    rows, changed = [], defaultdict[int, dict[Eye, Label]](dict)
+    for revision in revisions:
+        row = revision._asdict()
+        row |= label_columns(row.pop("label"))
+        rows.append(row | {"dataset_id": dataset.id, "created_at": revision.created_at or now()})
+        if not revision.in_conflict:
+            changed[revision.frame_id][revision.eye] = revision.label
+    if rows:
+        session.connection().execute(_INSERT, rows)
+        _renew_summaries(session, dataset.kind, changed)
 
 
-def label_columns(label: Label) -> dict[str, Any]:
-    return pupil_columns(label.pupil) | {"source": label.source, "labeller": label.labeller, "reviewed": label.reviewed}
+def _renew_summaries(session: Session, kind: Kind, changed: Mapping[int, dict[Eye, Label]]) -> None:
+    labels = dict(changed)
+    if partly_known := [frame_id for frame_id, eyes in changed.items() if len(eyes) < len(EYES[kind])]:
+        latest = latest_revisions(session, partly_known)
+        labels |= {frame_id: current_labels(latest[frame_id]) for frame_id in partly_known}
+    rows = [{"frame": frame_id} | summary_columns(kind, eyes) for frame_id, eyes in labels.items()]
+    update_frames(session, rows)
+    apply_event(session, ReviewEvent.LABEL_WITHDRAWN, [row["frame"] for row in rows if not row["labelled"]])
+    if bare := [row["frame"] for row in rows if not row["source"]]:
+        show_proposals(session, {frame_id: stored.eyes for frame_id, stored in stored_proposals(session, bare).items()})
 
 
 def revision_history(session: Session, frame_ids: Iterable[int]) -> defaultdict[int, dict[Eye, list[StoredLabel]]]:
-    """Each eye's revisions that are not in conflict, from old to new, withdrawals included."""
+    """Return each eye's revisions that are not in conflict, from old to new, withdrawals included."""
     history: defaultdict[int, dict[Eye, list[StoredLabel]]] = defaultdict(dict)
     for row in session.connection().execute(_HISTORY, {"frames": list(frame_ids)}):
-        label = Label(pupil_in(row), row.source, row.labeller, row.reviewed)
-        history[row.frame_id].setdefault(row.eye, []).append(
-            StoredLabel(label, row.id, row.save_id, row.name, row.created_at)
-        )
+        stored = StoredLabel(label_in(row), row.id, row.save_id, row.name, row.created_at)
+        history[row.frame_id].setdefault(row.eye, []).append(stored)
     return history
 
 
 def latest_revisions(session: Session, frame_ids: Iterable[int]) -> defaultdict[int, dict[Eye, StoredLabel]]:
-    history = revision_history(session, frame_ids)
-    return defaultdict(dict, {frame: {eye: each[-1] for eye, each in eyes.items()} for frame, eyes in history.items()})
+    latest: defaultdict[int, dict[Eye, StoredLabel]] = defaultdict(dict)
+    for frame_id, eyes in revision_history(session, frame_ids).items():
+        latest[frame_id] = {eye: revisions[-1] for eye, revisions in eyes.items()}
+    return latest
 
 
 def current_labels(revisions: dict[Eye, StoredLabel]) -> dict[Eye, Label]:
@@ -81,11 +113,24 @@ def stored_proposals(session: Session, frame_ids: Iterable[int]) -> defaultdict[
     return found
 
 
+def pupil_columns(pupil: Pupil) -> dict[str, Any]:
+    x, y = pupil.centre or (None, None)
+    ellipse = {name: getattr(pupil.ellipse, name, None) for name in ELLIPSE_COLUMNS}
+    contour = pupil.contour.packed if pupil.contour else None
+    named = {name: shape.numbers() for name in NAMED_PARTS if (shape := getattr(pupil, name))}
+    return {"state": pupil.state, "x": x, "y": y, **ellipse, "contour": contour, "parts": named or None}
+
+
+def label_columns(label: Label) -> dict[str, Any]:
+    return pupil_columns(label.pupil) | {"source": label.source, "labeller": label.labeller, "reviewed": label.reviewed}
+
+
 def pupil_in(row: Any) -> Pupil:
-    return Pupil(
-        row.state,
-        None if row.x is None else Point(row.x, row.y),
-        None if row.rx is None else Ellipse(row.cx, row.cy, row.rx, row.ry, row.angle),
-        None if row.contour is None else Polygon(row.contour),
-        **parts_from(row.parts),
-    )
+    centre = None if row.x is None else Point(row.x, row.y)
+    ellipse = None if row.rx is None else Ellipse(row.cx, row.cy, row.rx, row.ry, row.angle)
+    contour = None if row.contour is None else Polygon(row.contour)
+    return Pupil(row.state, centre, ellipse, contour, **parts_from(row.parts))
+
+
+def label_in(row: Any) -> Label:
+    return Label(pupil_in(row), row.source, row.labeller, row.reviewed)

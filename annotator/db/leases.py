@@ -28,23 +28,22 @@ class Client:
         return f"{self.user.id}/{self.tab}"
 
     @property
-    def values(self) -> dict[str, Any]:
-        """For a query with `IS_FREE` in it."""
+    def parameters(self) -> dict[str, Any]:
+        """The values for a query with `IS_FREE` in it."""
         return {"holder": self.holder, "now": time.time(), "user": self.user.id}
 
 
 def take(session: Session, client: Client, frame_ids: Collection[int]) -> set[int]:
-    """Returns those that it now holds. On PostgreSQL another may have been quicker."""
+    """Lease frames, and return those that the client now holds. On PostgreSQL another may have been quicker."""
     if not frame_ids:
         return set()
-    rows = [
-        {"frame_id": id_, "holder": client.holder, "until": time.time() + LEASE_SECONDS} for id_ in sorted(frame_ids)
-    ]
+    until = time.time() + LEASE_SECONDS
+    rows = [{"frame_id": frame_id, "holder": client.holder, "until": until} for frame_id in sorted(frame_ids)]
     return set(session.connection().scalars(_upsert(session.get_bind().dialect.name), rows))
 
 
 def hold_only(session: Session, client: Client, dataset_id: int, frame_ids: Collection[int]) -> list[int]:
-    """Renews these and lets go of the rest. Returns those that somebody else has taken meanwhile."""
+    """Renew these leases and end the rest. Return those that somebody else has taken meanwhile."""
     session.execute(delete(Lease).where(Lease.holder == client.holder, Lease.frame_id.not_in(frame_ids)))
     present = set(session.scalars(select(Frame.id).where(Frame.id.in_(frame_ids), Frame.dataset_id == dataset_id)))
     return sorted(present - take(session, client, present))
@@ -60,6 +59,5 @@ def _upsert(dialect: str) -> Any:
     new = adding.excluded
     is_open = (Lease.holder == new.holder) | (Lease.until <= new.until - literal_column(str(LEASE_SECONDS)))
     changed = {"holder": new.holder, "until": new.until}
-    return adding.on_conflict_do_update(index_elements=[Lease.frame_id], set_=changed, where=is_open).returning(
-        Lease.frame_id
-    )
+    upsert = adding.on_conflict_do_update(index_elements=[Lease.frame_id], set_=changed, where=is_open)
+    return upsert.returning(Lease.frame_id)

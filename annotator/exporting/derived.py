@@ -1,6 +1,5 @@
 """Pictures that are made from labels: masks, and crops of the eyes."""
 
-import math
 from collections.abc import Iterator, Mapping
 
 import cv2
@@ -13,22 +12,16 @@ from ml.pupil import Eye, Pupil, State
 from ml.shapes import Array
 
 _DIAMETERS_IN_CROP = 4
+_SMALLEST_CROP = 8  # pixels
 
 
 def mask_of(pupils: Mapping[Eye, Pupil], width: int, height: int) -> bytes | None:
-    """White where a pixel's centre is in a visible pupil. None if some eye's area is not known."""
+    """Draw white where a pixel's centre is in a visible pupil. Return None if some eye's area is not known."""
     mask = np.zeros((height, width), np.uint8)
     for pupil in pupils.values():
-        outline = (
-            pupil.contour.points
-            if pupil.contour
-            else pupil.ellipse.outline(4 * ELLIPSE_POINTS)
-            if pupil.ellipse
-            else None
-        )
-        if outline is None and pupil.state not in (State.CLOSED, State.HIDDEN):
+        if not (pupil.contour or pupil.ellipse or pupil.state in (State.CLOSED, State.HIDDEN)):
             return None
-        if outline is not None:
+        if (outline := pupil.outline(4 * ELLIPSE_POINTS)) is not None:
             # Far enough from zero that no key is negative.
             y, x = np.array(np.divmod(enclosed_pixels(outline + 2**20), 2**32)) - 2**20
             inside = (x >= 0) & (x < width) & (y >= 0) & (y < height)
@@ -37,14 +30,13 @@ def mask_of(pupils: Mapping[Eye, Pupil], width: int, height: int) -> bytes | Non
 
 
 def crops_of(pupils: Mapping[Eye, Pupil], pixels: Array) -> Iterator[tuple[Eye, int, int, Array]]:
-    """Each placed eye, with its crop's left and top. Pixels are not resampled."""
+    """Yield each placed eye, with its crop's left and top. Pixels are not resampled."""
     places = {eye: place for eye, pupil in pupils.items() if (place := pupil.place())}
     height, width = pixels.shape[:2]
     for eye, (x, y) in places.items():
         extent = pupils[eye].extent()
-        side = _DIAMETERS_IN_CROP * 2 * math.sqrt(extent.rx * extent.ry) if extent else min(width, height) / 2
-        side = max(8, round(region_side(*places.values()) if len(places) == 2 else side))
-        left, top = (
-            min(max(0, round(at - (side - 1) / 2)), max(0, limit - side)) for at, limit in ((x, width), (y, height))
-        )
+        side = _DIAMETERS_IN_CROP * extent.diameter if extent else min(width, height) / 2
+        side = max(_SMALLEST_CROP, round(region_side(*places.values()) if len(places) == 2 else side))
+        left = max(0, min(round(x - (side - 1) / 2), width - side))
+        top = max(0, min(round(y - (side - 1) / 2), height - side))
         yield eye, left, top, pixels[top : top + side, left : left + side]

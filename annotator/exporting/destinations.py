@@ -3,25 +3,25 @@
 import io
 import shutil
 import zipfile
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from annotator.errors import UserError
-from annotator.exporting.files import export_files
+from annotator.exporting.files import ExportCounts, export_files
 from annotator.exporting.selection import Selection
 from annotator.formats import LABEL_SUFFIXES
 from annotator.progress import Progress, silent
-from annotator.wording import counted
 from annotator.workspace import Workspace
 
 _DRAFT = ".partial"
 _ZIP_PIECE = 1 << 18  # bytes
 
 
-def export_folder(workspace: Workspace, selection: Selection, folder: Path, progress: Progress = silent) -> str:
-    """The folder appears, or fills, when the export is complete. Returns what it holds."""
-    folder, counts = folder.resolve(), Counter[str]()
+def export_folder(
+    workspace: Workspace, selection: Selection, folder: Path, progress: Progress = silent
+) -> ExportCounts:
+    """Export to a folder, which appears or fills only when the export is complete."""
+    folder, counts = folder.resolve(), ExportCounts()
     # An empty folder may be a mount, or somebody's current one, so it is filled rather than replaced.
     draft = folder / _DRAFT if folder.is_dir() else folder.with_name(f".{folder.name}{_DRAFT}")
     with workspace.lock("export"):
@@ -37,7 +37,7 @@ def export_folder(workspace: Workspace, selection: Selection, folder: Path, prog
                     part.rename(folder / part.name)
         finally:
             shutil.rmtree(draft, ignore_errors=True)
-    return " and ".join(counted(count, noun) for noun, count in counts.items() if count) or "nothing"
+    return counts
 
 
 def _write(folder: Path, files: Iterable[tuple[str, Iterable[bytes]]]) -> None:
@@ -51,18 +51,18 @@ def _write(folder: Path, files: Iterable[tuple[str, Iterable[bytes]]]) -> None:
 
 
 def export_zip(workspace: Workspace, selection: Selection, progress: Progress = silent) -> Iterator[bytes]:
-    outlet = _Outlet()
-    with zipfile.ZipFile(outlet, "w") as archive:
-        for name, pieces in export_files(workspace, selection, progress, Counter()):
+    pipe = _Pipe()
+    with zipfile.ZipFile(pipe, "w") as archive:
+        for name, pieces in export_files(workspace, selection, progress, ExportCounts()):
             with archive.open(f"{selection.dataset}/{name}", "w", force_zip64=True) as member:
                 for piece in pieces:
                     member.write(piece)
-                    if len(outlet.waiting) > _ZIP_PIECE:
-                        yield outlet.drain()
-    yield outlet.drain()
+                    if len(pipe.waiting) > _ZIP_PIECE:
+                        yield pipe.drain()
+    yield pipe.drain()
 
 
-class _Outlet(io.RawIOBase):
+class _Pipe(io.RawIOBase):
     """A file that cannot seek, so that zipfile writes straight through."""
 
     def __init__(self) -> None:

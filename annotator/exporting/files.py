@@ -2,12 +2,14 @@
 
 import posixpath
 import textwrap
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Generator, Iterator, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 from annotator.db.datasets import get_dataset
+from annotator.db.filters import passing_ids
+from annotator.db.scratch import passing_in_scratch
 from annotator.errors import UserError, at
 from annotator.exporting.selection import SPLITS, Selection
 from annotator.exporting.splits import splitter
@@ -27,57 +29,73 @@ from ml.pupil import EYES, Eye, Kind
 
 Confidences = Mapping[Eye, float | None]
 
+_CHUNK = 500  # frames
+_ABOUT_FRAME_LIST = (
+    "frames.csv has each frame's subject and attributes, and each eye's state, source and labeller, "
+    "with a shape_check by which an import tells edited shapes. Approvals are left out. "
+    "Images are as they came in, 16 bits included; a video's frame or a page is a PNG with its number."
+)
+_ABOUT_SPLITS = "No subject is in two splits. Frames that name none are kept with their video and their look-alikes."
+_ABOUT_MASKS = (
+    f"{MASKS}/ has the visible pupils in white. A closed or hidden eye is black; without a known area there is no mask."
+)
+_ABOUT_CROPS = f"{CROPS}/ has each placed eye. Take crops.csv's left and top from a coordinate to get it in the crop."
+
+
+@dataclass
+class ExportCounts:
+    frames: int = 0
+    labels: int = 0
+    predictions: int = 0
+
 
 def export_files(
-    workspace: Workspace, selection: Selection, progress: Progress, counts: Counter[str]
+    workspace: Workspace, selection: Selection, progress: Progress, counts: ExportCounts
 ) -> Generator[File]:
     with open_contents(workspace, selection.dataset, selection.version) as contents:
         total, attributes = contents.count(), contents.attribute_names()
         if unknown := sorted(selection.attributes.keys() - set(attributes)):
             raise UserError(f"No frame has the attribute {unknown[0]!r}. They have: {', '.join(attributes) or 'none'}.")
-
-        picked = _picked(workspace, selection)
+        passing, is_picked = _passing(workspace, contents, selection), selection.is_picked()
 
         def admitted() -> Iterator[LabelledFrame]:
             for done, frame in enumerate(contents.frames(), 1):
                 progress("Exporting", done / total)
-                if selection.admits(frame) and (picked is None or frame.id in picked):
+                if (passing is None or frame.id in passing) and is_picked(frame.id):
                     yield frame
 
         names = [name for name, share in zip(SPLITS, selection.split, strict=False) if share]
         split_of = splitter(admitted, selection.split, contents.read, progress) if names else lambda _: ""
-        parts = {name: _Part(workspace, contents, selection, attributes, counts) for name in names or [""]}
-        frames = admitted() if selection.no_images or selection.version else _expected(workspace, admitted())
+        splits = {name: _Split(workspace, contents, selection, attributes) for name in names or [""]}
+        frames = admitted() if selection.no_images or selection.version else _read_ahead(workspace, admitted())
         for frame, confidences in _with_predictions(frames, contents, selection):
+            counts.frames += 1
+            counts.labels += len(frame.labels) - len(confidences)
+            counts.predictions += len(confidences)
             with at(frame.path):
-                yield from _under(split := split_of(frame), parts[split].add(frame, confidences))
-        if not counts["frame"] and selection.filters not in ("", "labelled"):
-            raise UserError(f"No frame of {selection.dataset} passes the filters ({selection.filters}).")
-        for name, part in parts.items():
+                yield from _under(split := split_of(frame), splits[split].add(frame, confidences))
+        if not counts.frames and selection.is_narrowed:
+            raise UserError(f"No frame of {selection.dataset} passes the filters ({selection.describe_filters()}).")
+        for name, part in splits.items():
             yield from _under(name, part.finish())
-        writer = next(iter(parts.values())).writer
+        writer = next(iter(splits.values())).writer
         yield from writer.settings(contents.kind, names)
-        yield "README.txt", [_note(selection, writer, contents.kind, counts).encode()]
+        yield "README.txt", [_readme(selection, writer, contents.kind, counts).encode()]
 
 
-def _picked(workspace: Workspace, selection: Selection) -> set[int] | None:
-    if not selection.is_from_grid:
+def _passing(workspace: Workspace, contents: Contents, selection: Selection) -> set[int] | None:
+    if not (filters := selection.filters()):
         return None
-    from annotator.db.filters import Filter
-
-    if Filter.parse(selection.filter).left_out:
-        raise UserError("Frames that are left out are in no export. Bring them back first.")
+    if selection.version:
+        return passing_in_scratch(contents.kind, contents.frames(), filters)
     with workspace.database.reading() as session:
-        query = Filter.parse(selection.filter).ids(session, get_dataset(session, selection.dataset))
-        passing = set(session.scalars(query.order_by(None)))
-    only, but = ({int(id_) for id_ in ids.split(",") if id_} for ids in (selection.frames, selection.but))
-    return (passing & only if only else passing) - but
+        return passing_ids(session, get_dataset(session, selection.dataset), filters)
 
 
-def _expected(workspace: Workspace, frames: Iterator[LabelledFrame]) -> Iterator[LabelledFrame]:
-    for some in chunks(frames, 500):
-        workspace.frames.expect(frame.digest for frame in some)
-        yield from some
+def _read_ahead(workspace: Workspace, frames: Iterator[LabelledFrame]) -> Iterator[LabelledFrame]:
+    for chunk in chunks(frames, _CHUNK):
+        workspace.frames.expect(frame.digest for frame in chunk)
+        yield from chunk
 
 
 def _under(folder: str, files: Iterator[File]) -> Iterator[File]:
@@ -87,30 +105,21 @@ def _under(folder: str, files: Iterator[File]) -> Iterator[File]:
 def _with_predictions(
     frames: Iterator[LabelledFrame], contents: Contents, selection: Selection
 ) -> Iterator[tuple[LabelledFrame, Confidences]]:
-    for some in chunks(frames, 500):
-        wanted = [frame.id for frame in some if selection.predictions and len(frame.labels) < len(EYES[contents.kind])]
+    for chunk in chunks(frames, _CHUNK):
+        wanted = [frame.id for frame in chunk if selection.predictions and len(frame.labels) < len(EYES[contents.kind])]
         proposals = contents.proposals(wanted) if wanted else {}
-        for frame in some:
-            guesses = {eye: each for eye, each in proposals.get(frame.id, {}).items() if eye not in frame.labels}
-            labels = {eye: Label(each.pupil, Source.PREDICTED) for eye, each in guesses.items()}
-            yield (
-                replace(frame, labels=frame.labels | labels) if labels else frame,
-                {eye: each.confidence for eye, each in guesses.items()},
-            )
+        for frame in chunk:
+            predictions = {eye: each for eye, each in proposals.get(frame.id, {}).items() if eye not in frame.labels}
+            labels = {eye: Label(prediction.pupil, Source.PREDICTED) for eye, prediction in predictions.items()}
+            confidences = {eye: prediction.confidence for eye, prediction in predictions.items()}
+            yield replace(frame, labels=frame.labels | labels) if labels else frame, confidences
 
 
-class _Part:
+class _Split:
     """One split, which is a whole export by itself."""
 
-    def __init__(
-        self,
-        workspace: Workspace,
-        contents: Contents,
-        selection: Selection,
-        attributes: list[str],
-        counts: Counter[str],
-    ) -> None:
-        self._workspace, self._contents, self._selection, self._counts = workspace, contents, selection, counts
+    def __init__(self, workspace: Workspace, contents: Contents, selection: Selection, attributes: list[str]) -> None:
+        self._workspace, self._contents, self._selection = workspace, contents, selection
         self.writer: BaseWriter = writer_of(selection.format)(contents.kind, attributes)
         self._list = None if self.writer.is_table else FrameList(self.writer)
         self._taken: set[int] = set()  # hashes of the files' names
@@ -118,7 +127,6 @@ class _Part:
         self._crops = Draft(b"crop,image,eye,left,top\r\n")
 
     def add(self, frame: LabelledFrame, confidences: Confidences) -> Iterator[File]:
-        self._counts.update(frame=1, label=len(frame.labels) - len(confidences), prediction=len(confidences))
         name = still_name(frame.path, frame.index) if self._is_one_of_several(frame) else frame.path
         file = frame.path if self.writer.is_table else self._free(self.writer.place(frame, name))
         item = Item(frame, file, confidences)
@@ -142,14 +150,11 @@ class _Part:
         if frame.index or frame.time is not None:
             return True
         is_needed = not self.writer.is_table or self._selection.masks or self._selection.crops
-        return (
-            is_needed
-            and frame.path.lower().endswith(PAGED_SUFFIXES)
-            and page_count(self._contents.read(frame.digest)) > 1
-        )
+        may_have_pages = is_needed and frame.path.lower().endswith(PAGED_SUFFIXES)
+        return may_have_pages and page_count(self._contents.read(frame.digest)) > 1
 
     def _free(self, file: str) -> str:
-        """Some formats name a label after its image, without the suffix, so a.jpg must not lie beside a.png."""
+        """Find a free name. Some formats name a label after its image, so a.jpg must not lie beside a.png."""
         while (key := hash(posixpath.splitext(file)[0].lower())) in self._taken:
             file = self.writer.another_place(file)
         self._taken.add(key)
@@ -173,10 +178,11 @@ class _Part:
             write_video(draft.file, path, times, lambda index: read_pixels(self._contents.read(frames[index][1])))
         return draft.pieces()
 
-    def _derived(self, frame: LabelledFrame, name: str, guessed: Confidences) -> Iterator[File]:
+    def _derived(self, frame: LabelledFrame, name: str, confidences: Confidences) -> Iterator[File]:
         from annotator.exporting.derived import crops_of, mask_of  # OpenCV is slow to load.
 
-        inside, pupils = f"{'predicted/' * bool(guessed)}{name.removesuffix('.png')}", frame.pupils
+        inside = posixpath.join("predicted" if confidences else "", name.removesuffix(".png"))
+        pupils = frame.pupils
         is_whole = len(pupils) == len(EYES[self._contents.kind])
         if self._selection.masks and is_whole and (mask := mask_of(pupils, frame.width, frame.height)):
             yield f"{MASKS}/{inside}.png", [mask]
@@ -188,26 +194,21 @@ class _Part:
                 self._crops.add("".join(csv_lines([row])).encode())
 
 
-def _note(selection: Selection, writer: BaseWriter, kind: Kind, counts: Counter[str]) -> str:
+def _readme(selection: Selection, writer: BaseWriter, kind: Kind, counts: ExportCounts) -> str:
     when = f"version {selection.version}" if selection.version else f"{datetime.now(UTC):%Y-%m-%d}"
-    guesses = f"Predictions that nobody has accepted, marked as such: {counts['prediction']:,}."
-    paragraphs = [
-        f"{selection.dataset}, {when}, in the format {selection.format}: {counted(counts['frame'], 'frame')} and "
-        f"{counted(counts['label'], 'label')}. {guesses if selection.predictions else 'It holds no predictions.'}",
-        selection.filters and f"Only frames with: {selection.filters}.",
-        f"{writer.convention} They refer to the upright image, after any EXIF rotation."
-        + " Left and right are the subject's own." * (kind == Kind.FACE),
-        writer.losses,
-        not writer.is_table
-        and "frames.csv has each frame's subject and attributes, and each eye's state, source and labeller, "
-        "with a shape_check by which an import tells edited shapes. Approvals are left out. "
-        "Images are as they came in, 16 bits included; a video's frame or a page is a PNG with its number.",
-        selection.split
-        and "No subject is in two splits. Frames that name none are kept with their video and their look-alikes.",
-        selection.masks
-        and f"{MASKS}/ has the visible pupils in white. A closed or hidden eye is black; "
-        f"without a known area there is no mask.",
-        selection.crops
-        and f"{CROPS}/ has each placed eye. Take crops.csv's left and top from a coordinate to get it in the crop.",
-    ]
-    return "\n\n".join(textwrap.fill(text, 100) for text in paragraphs if text and isinstance(text, str)) + "\n"
+    holds = f"{counted(counts.frames, 'frame')} and {counted(counts.labels, 'label')}"
+    predictions = "It holds no predictions."
+    if selection.predictions:
+        predictions = f"Predictions that nobody has accepted, marked as such: {counts.predictions:,}."
+    sides = " Left and right are the subject's own." if kind == Kind.FACE else ""
+    applies = {
+        f"{selection.dataset}, {when}, in the format {selection.format}: {holds}. {predictions}": True,
+        f"Only frames with: {selection.describe_filters()}.": selection.is_narrowed or selection.labelled_only,
+        f"{writer.convention} They refer to the upright image, after any EXIF rotation.{sides}": True,
+        writer.losses: writer.losses,
+        _ABOUT_FRAME_LIST: not writer.is_table,
+        _ABOUT_SPLITS: selection.split,
+        _ABOUT_MASKS: selection.masks,
+        _ABOUT_CROPS: selection.crops,
+    }
+    return "\n\n".join(textwrap.fill(paragraph, 100) for paragraph, is_shown in applies.items() if is_shown) + "\n"

@@ -1,17 +1,43 @@
 """What can be asked of an export, from the command line or the browser."""
 
 import re
+from collections.abc import Callable
 from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema, model_validator
 
-from annotator.errors import UserError, first_fault
+from annotator.db.filters import FILTERS, NONE, Filter
+from annotator.errors import UserError
 from annotator.formats import writer_of
-from annotator.label import LabelledFrame
 from ml.pupil import State
 
 SPLITS = ("train", "val", "test")
+
 _Ids = Annotated[str, Field(max_length=400_000, pattern=r"^([0-9]{1,10}(,[0-9]{1,10})*)?$")]
+
+
+def _parse_attributes(given: Any) -> Any:
+    if isinstance(given, dict):
+        return given
+    values: dict[str, list[str]] = {}
+    for name, sign, value in (text.partition("=") for text in given):
+        if not sign:
+            raise UserError(f"{name!r} names no value. Write it like glasses=yes.")
+        values.setdefault(name.strip(), []).append(value.strip())
+    return values
+
+
+def _parse_split(given: Any) -> Any:
+    if not isinstance(given, str):
+        return given
+    shares = re.split(r"\s*[/,: ]\s*", given.strip())
+    are_numbers = all(re.fullmatch(r"\d{1,3}(\.\d+)?", share) for share in shares)
+    if not (2 <= len(shares) <= len(SPLITS) and are_numbers and float(shares[0])):
+        raise UserError(f"{given!r} is no split. Give the shares of train, val and test, as in 70/15/15.")
+    return shares
+
+
+_TEXTS = WithJsonSchema({"type": "array", "items": {"type": "string"}})
 
 
 class Selection(BaseModel):
@@ -23,77 +49,56 @@ class Selection(BaseModel):
     labelled_only: bool = False
     subjects: tuple[str, ...] = Field((), max_length=10_000)
     states: tuple[State, ...] = ()
-    attributes: dict[str, tuple[str, ...]] = {}  # the values that each may have
+    attributes: Annotated[dict[str, tuple[str, ...]], BeforeValidator(_parse_attributes), _TEXTS] = {}
     reviewed: bool = False
     filter: str = Field(default="", max_length=8000)  # as in the grid's address
     frames: _Ids = ""  # of those that pass it, only these
     but: _Ids = ""  # or all but these
-    split: tuple[float, ...] = ()
+    split: Annotated[tuple[float, ...], BeforeValidator(_parse_split), WithJsonSchema({"type": "string"})] = ()
     masks: bool = False
     crops: bool = False
     predictions: bool = False
     no_images: bool = False
 
-    @classmethod
-    def checked(cls, **given: Any) -> Self:
-        try:
-            selection = cls(**{name: value for name, value in given.items() if value not in (None, "")})
-        except ValidationError as error:
-            raise UserError(first_fault(error)) from error
-        writer_of(selection.format)
-        if selection.version and selection.predictions:
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        writer_of(self.format)
+        chosen = Filter.parse(self.filter).values
+        if chosen.get("left_out"):
+            raise UserError("Frames that are left out are in no export. Bring them back first.")
+        if self.version and self.predictions:
             raise UserError("A version holds no proposals. Its out-of-fold predictions are in results/ at its tag.")
-        if selection.version and selection.is_from_grid:
-            raise UserError("The grid's filters are for the frames as they are now, and not for a version.")
-        return selection
+        if self.version and (self.frames or self.but):
+            raise UserError("Frames that are picked in the grid are those of now, and not of a version.")
+        if self.version and (live := [name for name in chosen if not FILTERS[name].in_versions]):
+            raise UserError(f"A version holds only frames and labels, so it cannot be filtered by {live[0]}.")
+        return self
 
-    @field_validator("attributes", mode="before")
-    @classmethod
-    def _attributes(cls, given: Any) -> Any:
-        if isinstance(given, dict):
-            return given
-        found: dict[str, list[str]] = {}
-        for name, sign, value in (text.partition("=") for text in given):
-            if not sign:
-                raise UserError(f"{name!r} names no value. Write it like glasses=yes.")
-            found.setdefault(name.strip(), []).append(value.strip())
-        return found
-
-    @field_validator("split", mode="before")
-    @classmethod
-    def _split(cls, given: Any) -> Any:
-        if not isinstance(given, str):
-            return given
-        parts = re.split(r"\s*[/,: ]\s*", given.strip())
-        if not (
-            2 <= len(parts) <= 3 and all(re.fullmatch(r"\d{1,3}(\.\d+)?", part) for part in parts) and float(parts[0])
-        ):
-            raise UserError(f"{given!r} is no split. Give the shares of train, val and test, as in 70/15/15.")
-        return parts
+    def filters(self) -> list[Filter]:
+        """Return the filters that a frame must pass. Each option is another way to write one."""
+        options = {
+            "labelled": "any" if self.labelled_only else None,
+            "subject": self.subjects,
+            "eye_state": self.states,
+            "attribute": [f"{name}={value or NONE}" for name, values in self.attributes.items() for value in values],
+            "reviewed": self.reviewed,
+        }
+        filters = Filter({name: value for name, value in options.items() if value}), Filter.parse(self.filter)
+        return [chosen for chosen in filters if chosen.values]
 
     @property
-    def is_from_grid(self) -> bool:
-        return bool(self.filter or self.frames or self.but)
+    def is_narrowed(self) -> bool:
+        """Whether it asks for more than labels, so that an empty export would be a mistake."""
+        return any((self.subjects, self.states, self.attributes, self.reviewed, self.filter, self.frames, self.but))
 
-    def admits(self, frame: LabelledFrame) -> bool:
-        """Filters look at labels, never at predictions."""
-        labels = frame.labels.values()
-        return (
-            bool(labels or not (self.labelled_only or self.reviewed))
-            and (not self.subjects or frame.subject in self.subjects)
-            and (not self.states or any(label.pupil.state in self.states for label in labels))
-            and (not self.reviewed or all(label.reviewed for label in labels))
-            and all(frame.attributes.get(name, "") in values for name, values in self.attributes.items())
-        )
+    def is_picked(self) -> Callable[[int], bool]:
+        """Return the test of whether a frame's id is among `frames`, and not among `but`."""
+        only, but = ({int(text) for text in ids.split(",") if text} for ids in (self.frames, self.but))
+        return lambda frame_id: (not only or frame_id in only) and frame_id not in but
 
-    @property
-    def filters(self) -> str:
-        parts = {"subject": self.subjects, "state": self.states} | self.attributes
-        said = [f"{name} {' or '.join(values)}" for name, values in parts.items() if values]
-        return "; ".join(
-            said
-            + ["labelled"] * self.labelled_only
-            + ["reviewed"] * self.reviewed
-            + [self.filter] * bool(self.filter)
-            + ["picked by hand"] * bool(self.frames or self.but)
-        )
+    def describe_filters(self) -> str:
+        values = {"subject": self.subjects, "state": self.states} | self.attributes
+        phrases = {f"{name} {' or '.join(admitted)}": admitted for name, admitted in values.items()}
+        flags = {"labelled": self.labelled_only, "reviewed": self.reviewed, self.filter: self.filter}
+        given = {**phrases, **flags, "picked by hand": self.frames or self.but}
+        return "; ".join(phrase for phrase, is_given in given.items() if is_given)

@@ -20,6 +20,7 @@ def splitter(
     read: Callable[[str], bytes],
     progress: Progress,
 ) -> Callable[[LabelledFrame], str]:
+    """Return the function that names a frame's split. The largest subject goes first, to the split that lacks most."""
     sizes, groups = Counter(frame.subject or "" for frame in frames()), {}
     if "" in sizes:
         bare = [replace(frame, path=uncut(frame.path), labels={}, attributes={}) for frame in frames()]
@@ -35,8 +36,8 @@ def splitter(
     chosen: dict[str, str] = {}
     empty = set(lacking)
     for subject in sorted(sizes, key=lambda name: (-sizes[name], digest_of(name.encode()))):
-        open_to_it = empty if len(sizes) - len(chosen) == len(empty) else lacking
-        chosen[subject] = split = max(sorted(open_to_it), key=lacking.__getitem__)
+        candidates = empty if len(sizes) - len(chosen) == len(empty) else lacking
+        chosen[subject] = split = max(sorted(candidates), key=lacking.__getitem__)
         lacking[split] -= sizes[subject]
         empty.discard(split)
     return lambda frame: chosen[frame.subject or groups[uncut(frame.path)]]

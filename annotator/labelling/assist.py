@@ -1,9 +1,9 @@
 """Shapes that the server works out while a person corrects a frame. None of them is stored."""
 
-from annotator.db.tables import Dataset, Errand, Frame
+from annotator.db.tables import Dataset, Frame
 from annotator.errors import UserError
 from annotator.label import check_pupil
-from annotator.labelling.sampling import is_blind
+from annotator.labelling.opinions import hides_proposal
 from annotator.models.history import current_model, load_model
 from annotator.workspace import Workspace
 from ml.geometry.edges import snap
@@ -11,16 +11,16 @@ from ml.geometry.ellipses import arc_ellipse
 from ml.pupil import Pupil, State
 from ml.shapes import Ellipse, Point, Polygon
 
+_BLIND = "This frame is drawn without the model's help. Drag across the pupil, or use the edge points (R)."
+
 
 def fit_at(workspace: Workspace, frame: Frame, point: Point) -> Pupil:
     if not (-0.5 <= point.x <= frame.width - 0.5 and -0.5 <= point.y <= frame.height - 0.5):
         raise UserError("That point is outside the frame.")
     with workspace.database.reading() as session:
         dataset = session.get_one(Dataset, frame.dataset_id)
-        if is_blind(dataset, frame.shuffle_key) and (not frame.labelled or frame.errand == Errand.SECOND):
-            raise UserError(
-                "This frame is drawn without the model's help. Drag across the pupil, or use the edge points (R)."
-            )
+        if hides_proposal(dataset, frame):
+            raise UserError(_BLIND)
         model = load_model(workspace, current_model(session, dataset), dataset.kind)
     return model.fit_at(workspace.frames.grey(frame.digest, frame.index), point)
 
@@ -32,7 +32,7 @@ def snap_to_edge(workspace: Workspace, frame: Frame, ellipse: Ellipse) -> Pupil:
 
 
 def snap_to_contour(frame: Frame, contour: Polygon) -> Pupil:
-    """The whole pupil of which a contour shows a part."""
+    """Return the whole pupil of which a contour shows a part."""
     check_pupil(Pupil(contour=contour), frame.width, frame.height)
     if not (ellipse := arc_ellipse(contour.points)):
         raise UserError("No ellipse fits that contour.")

@@ -1,23 +1,34 @@
-"""Remarks on frames that wait for somebody's attention."""
+"""Comments on frames that wait for somebody's attention."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from dataclasses import dataclass
 
-from sqlalchemy import Exists, Row, exists, select, update
+from sqlalchemy import Exists, exists, select, update
 from sqlalchemy.orm import Session, selectinload
 
 from annotator.db.labels import FRAME_IDS
 from annotator.db.tables import Dataset, Flag, Frame, User, now
 
-IS_FLAGGED = exists().where(Flag.frame_id == Frame.id, Flag.resolved_at.is_(None))
+_IS_OPEN = Flag.resolved_at.is_(None)
+IS_FLAGGED = exists().where(Flag.frame_id == Frame.id, _IS_OPEN)
 _MOST_LISTED = 500
-_OPEN = select(Flag).where(Flag.resolved_at.is_(None)).order_by(Flag.id).limit(_MOST_LISTED)
-_ON_FRAMES = (
+_OPEN = select(Flag).where(_IS_OPEN).order_by(Flag.id).limit(_MOST_LISTED)
+_COMMENTS = (
     _OPEN.with_only_columns(Flag.frame_id, User.name, Flag.comment).join(User).where(Flag.frame_id.in_(FRAME_IDS))
 )
 
 
-def flags_on(session: Session, frame_ids: list[int]) -> Sequence[Row[int, str, str]]:
-    return session.connection().execute(_ON_FRAMES, {"frames": frame_ids}).all()
+@dataclass(frozen=True)
+class Comment:
+    by: str
+    comment: str
+
+
+def comments_on(session: Session, frame_ids: list[int]) -> defaultdict[int, list[Comment]]:
+    comments: defaultdict[int, list[Comment]] = defaultdict(list)
+    for frame_id, name, comment in session.connection().execute(_COMMENTS, {"frames": frame_ids}):
+        comments[frame_id].append(Comment(name, comment))
+    return comments
 
 
 def flags_in(session: Session, dataset: Dataset) -> list[Flag]:
@@ -25,8 +36,11 @@ def flags_in(session: Session, dataset: Dataset) -> list[Flag]:
 
 
 def resolve_flag(session: Session, dataset: Dataset, flag_id: int) -> None:
-    waiting = update(Flag).where(Flag.id == flag_id, _is_in(dataset), Flag.resolved_at.is_(None))
-    session.execute(waiting.values(resolved_at=now()))
+    session.execute(update(Flag).where(Flag.id == flag_id, _is_in(dataset), _IS_OPEN).values(resolved_at=now()))
+
+
+def resolve_flags_on(session: Session, frame_id: int) -> None:
+    session.execute(update(Flag).where(Flag.frame_id == frame_id, _IS_OPEN).values(resolved_at=now()))
 
 
 def _is_in(dataset: Dataset) -> Exists:

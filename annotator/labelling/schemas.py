@@ -1,11 +1,11 @@
-"""Pupils and saves as JSON."""
+"""A save, as the screen or a program sends it."""
 
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field, TypeAdapter
 
-from annotator.schema import Id, Message
+from annotator.schema import Id, StrictModel
 from ml.pupil import Eye, Pupil
 
 SaveId = Annotated[str, Field(pattern=r"^[\w-]{8,64}$")]
@@ -22,31 +22,33 @@ SentPupil = Annotated[Pupil, AfterValidator(_completed)]
 PUPIL_JSON = TypeAdapter[Pupil](SentPupil)
 
 
-class ProposedEye(Message):
+@dataclass(frozen=True)
+class ProposedEye:
     pupil: SentPupil
     confidence: float | None = None
 
 
-class ProposalMessage(Message):
+@dataclass(frozen=True)
+class ShownProposal:
     model: Id | None = None
-    eyes: dict[Eye, ProposedEye] = {}
+    eyes: dict[Eye, ProposedEye] = field(default_factory=dict)
 
 
-class Save(Message):
+class Save(StrictModel):
     id: SaveId
     frame: Id
     base: Id = 0  # the frame's `version` when it was loaded
     follows: SaveId | None = None  # the sender's own last save of the frame since then
     eyes: dict[Eye, SentPupil] = {}
-    proposal: ProposalMessage = ProposalMessage()
+    proposal: ShownProposal = ShownProposal()
     seconds: Annotated[float, Field(ge=0, le=1e6)] | None = None
     bulk: bool = False  # accepted on a sheet
     undoes: SaveId | None = None  # in place of `eyes`: puts back what that save replaced
     flag: Annotated[str, Field(max_length=MAX_COMMENT, pattern=r"^[^\x00]*$")] | None = None
     send_back: bool = False  # with `flag`: to whoever labelled it
     approve: bool = False  # as a reviewer: the `eyes` given, and the labels that the others have
-    checked: bool = False  # It came round again, and needs no change.
-    second: bool = False  # an opinion beside the label that stands
+    checked: bool = False  # It was requeued, and needs no change.
+    second: bool = False  # an opinion beside the current label
     doubted: bool | None = None  # marked wrong on a sheet
 
 

@@ -6,7 +6,7 @@ from sqlalchemy.orm import Session
 from annotator.db.leases import IS_FREE, Client
 from annotator.db.tables import Dataset, Frame, StoredPrediction
 from annotator.labelling.flags import IS_FLAGGED
-from annotator.labelling.sampling import is_blind
+from annotator.labelling.opinions import is_blind
 from ml.pupil import EYES, State
 
 # An eye that is wrongly called closed is plain at a glance, so any such proposal will do.
@@ -16,7 +16,7 @@ LEAST_CONFIDENCE = {State.OPEN: 0.9, State.CLOSED: 0.0}
 def sheet_frames(
     session: Session, dataset: Dataset, client: Client, state: State, after: int, count: int
 ) -> list[Frame]:
-    """In the order of import, which puts like frames side by side and makes the odd one stand out."""
+    """Find frames in the order of import, which puts like ones side by side and makes the odd one stand out."""
     fitting = select(func.count()).where(
         StoredPrediction.frame_id == Frame.id,
         StoredPrediction.state == state,
@@ -31,8 +31,8 @@ def sheet_frames(
         ~IS_FLAGGED,
         ~Frame.left_out,
         ~is_blind(dataset, Frame.shuffle_key),
-        Frame.errand.is_(None),
+        ~Frame.requeued,
         func.coalesce(Frame.assignee_id, client.user.id) == client.user.id,
         IS_FREE,
     )
-    return list(session.scalars(query.order_by(Frame.id).limit(count), client.values))
+    return list(session.scalars(query.order_by(Frame.id).limit(count), client.parameters))

@@ -1,32 +1,34 @@
 """What the labelling screen calls."""
 
-from dataclasses import asdict
-from typing import Annotated, Any
+from dataclasses import dataclass
+from typing import Annotated, Literal
 
-from flask import Blueprint, Response, abort, request
-from flask.typing import ResponseReturnValue
-from pydantic import BaseModel, Field
+from flask import Blueprint, Response, abort
+from pydantic import BaseModel, BeforeValidator, Field, SkipValidation
 from sqlalchemy.orm import Session
+from typing_extensions import TypedDict
 
-from annotator.curation.browse import frames_by_id
-from annotator.db.datasets import tally
+from annotator.db.datasets import frames_by_id, tally
 from annotator.db.filters import Filter
 from annotator.db.leases import IS_FREE, Client, hold_only
-from annotator.db.tables import Errand, Frame, Role
+from annotator.db.review import IS_DUE_FOR_REVIEW
+from annotator.db.tables import Frame, Role
 from annotator.errors import UserError
 from annotator.jobs.queue import is_training
 from annotator.labelling.assist import fit_at, snap_to_contour, snap_to_edge
-from annotator.labelling.frame_details import FrameDetail, details_with_proposals, for_second_opinion, frame_details
-from annotator.labelling.pace import recent_pace
+from annotator.labelling.frame_details import FrameDetail, details_with_proposals, frame_details
+from annotator.labelling.pace import Pace, recent_pace
 from annotator.labelling.queue import Order, QueueQuery, lease_frames, next_frames
-from annotator.labelling.saves import record_saves
-from annotator.labelling.schemas import PUPIL_JSON, pupil_json
+from annotator.labelling.saves import Conflict, Saved, record_saves
+from annotator.labelling.schemas import Save, SentPupil
 from annotator.media.display import for_browser
 from annotator.models.history import current_model
-from annotator.schema import Id, Message
+from annotator.schema import Id, StrictModel
 from annotator.web import current
 from annotator.web.access import needs
-from annotator.web.cache import recently
+from annotator.web.cache import cached
+from annotator.web.endpoints import endpoint
+from ml.pupil import Kind, Pupil
 from ml.shapes import Point
 
 blueprint = Blueprint("api", __name__, url_prefix="/api")
@@ -35,137 +37,186 @@ Tab = Annotated[str, Field(pattern=r"^[\w-]{0,40}$", description="Names the clie
 Ids = Annotated[list[Id], Field(max_length=1000)]
 
 
-class Asking(BaseModel):
+class LeaseParameters(BaseModel):
     count: Annotated[int, Field(ge=1, le=100)] = 1
-    skip: Ids = []
+    skip: Annotated[Ids, BeforeValidator(lambda texts: list(filter(None, ",".join(texts).split(","))))] = []
     tab: Tab = ""
 
-    @classmethod
-    def fields(cls) -> dict[str, Any]:
-        return request.args.to_dict() | {
-            "skip": [id_ for ids in request.args.getlist("skip") for id_ in ids.split(",") if id_]
-        }
 
-
-class QueueParameters(Asking):
+class QueueParameters(LeaseParameters):
     after: Id | None = None
     order: Order = "shuffled"
 
 
-class ReviewQuery(Asking):
+class ReviewParameters(LeaseParameters):
     filter: str = ""
 
 
-class Holding(Message):
+class HeldFrames(StrictModel):
     tab: Tab = ""
     frames: Ids
 
 
-class Click(Message):
+class Click(StrictModel):
     point: tuple[float, float]
 
 
-class Saves(Message):
+class Saves(StrictModel):
     user: str | None = None  # who made them, if the sender knows
-    saves: Annotated[list[object], Field(max_length=200)]
+    saves: Annotated[list[SkipValidation[Save]], Field(max_length=200)]  # Each is checked, and refused, by itself.
+
+
+@dataclass(frozen=True)
+class DatasetRole:
+    name: str
+    kind: Kind
+    role: Role
+
+
+@dataclass(frozen=True)
+class ModelTitle:
+    id: int
+    title: str
+
+
+@dataclass(frozen=True)
+class DatasetStatus:
+    frames: int
+    labelled: int
+    model: ModelTitle
+    training: bool
+    pace: Pace | None
+
+
+@dataclass(frozen=True)
+class SaveResult:
+    status: Literal["saved", "conflict", "refused"]
+    message: str = ""
+    version: int = 0  # after a conflict: the base with which the save would prevail
+
+
+class Datasets(TypedDict):
+    datasets: list[DatasetRole]
+
+
+class FrameDetails(TypedDict):
+    frames: list[FrameDetail]
+
+
+class LostFrames(TypedDict):
+    lost: list[int]
+
+
+class Fitted(TypedDict):
+    pupil: Pupil
+
+
+class SaveResults(TypedDict):
+    outcomes: list[SaveResult]
 
 
 @blueprint.get("/datasets")
 @needs("user")
-def datasets() -> ResponseReturnValue:
-    return {
-        "datasets": [{"name": each.name, "kind": each.kind, "role": role} for each, role in current.datasets().items()]
-    }
+@endpoint()
+def datasets() -> Datasets:
+    """List the user's datasets."""
+    return {"datasets": [DatasetRole(dataset.name, dataset.kind, role) for dataset, role in current.datasets().items()]}
 
 
 @blueprint.get("/datasets/<name>")
 @needs(Role.LABELLER)
-def status(name: str) -> ResponseReturnValue:
+@endpoint()
+def status(name: str) -> DatasetStatus:
+    """Give a dataset's counts and model, and the user's pace."""
     dataset = current.dataset(name)
+    counts = cached(tally, dataset)
     with current.workspace().database.reading() as session:
         model, pace = current_model(session, dataset), recent_pace(session, dataset, current.user())
-        return asdict(recently(tally, dataset)) | {
-            "model": {"id": model.id, "title": model.title},
-            "training": is_training(session, dataset),
-            "pace": pace and asdict(pace),
-        }
+        title = ModelTitle(model.id, model.title)
+        return DatasetStatus(counts.frames, counts.labelled, title, is_training(session, dataset), pace)
 
 
 @blueprint.get("/datasets/<name>/queue")
 @needs(Role.LABELLER)
-def queue(name: str) -> ResponseReturnValue:
-    query, dataset = QueueParameters.model_validate(Asking.fields()), current.dataset(name)
-    client, wanted = Client(current.user(), query.tab), QueueQuery(query.order, query.after, query.skip)
+@endpoint()
+def queue(name: str, query: QueueParameters) -> FrameDetails:
+    """Lease the next frames to label."""
+    workspace, dataset, client = current.workspace(), current.dataset(name), Client(current.user(), query.tab)
 
     def find(session: Session, count: int = query.count) -> list[Frame]:
-        return next_frames(session, dataset, client, wanted, count)
+        return next_frames(session, dataset, client, QueueQuery(query.order, query.after, query.skip), count)
 
-    cards = details_with_proposals(current.workspace(), dataset, lease_frames(current.workspace(), client, find), find)
-    return {"frames": list(map(for_second_opinion, cards))}
+    details = details_with_proposals(workspace, dataset, lease_frames(workspace, client, find), find)
+    return {"frames": [detail.for_second_opinion() for detail in details]}
 
 
 @blueprint.get("/datasets/<name>/review")
 @needs(Role.REVIEWER)
-def review(name: str) -> ResponseReturnValue:
-    query, dataset = ReviewQuery.model_validate(Asking.fields()), current.dataset(name)
-    client, database = Client(current.user(), query.tab), current.workspace().database
-    is_due = (
-        Frame.labelled
-        & (~Frame.reviewed | (Frame.errand == Errand.DISPUTED))
-        & Frame.errand.is_distinct_from(Errand.AGAIN)
-    )
+@endpoint()
+def review(name: str, query: ReviewParameters) -> FrameDetails:
+    """Lease the next labels to review."""
+    workspace, dataset, client = current.workspace(), current.dataset(name), Client(current.user(), query.tab)
 
     def find(session: Session) -> list[Frame]:
-        due = Filter.parse(query.filter).ids(session, dataset).where(is_due, IS_FREE, Frame.id.not_in(query.skip))
-        return frames_by_id(session, list(session.scalars(due.limit(query.count), client.values)))
+        ids = Filter.parse(query.filter).ids(session, dataset)
+        due = ids.where(IS_DUE_FOR_REVIEW, IS_FREE, Frame.id.not_in(query.skip)).limit(query.count)
+        return frames_by_id(session, list(session.scalars(due, client.parameters)))
 
-    found = lease_frames(current.workspace(), client, find, is_slow=True)
-    with database.reading() as session:
-        return {"frames": frame_details(session, dataset, found)}
+    frames = lease_frames(workspace, client, find, is_slow=True)
+    with workspace.database.reading() as session:
+        return {"frames": frame_details(session, dataset, frames)}
 
 
 @blueprint.post("/datasets/<name>/leases")
 @needs(Role.LABELLER)
-def hold(name: str) -> ResponseReturnValue:
-    body = Holding.model_validate_json(request.get_data())
+@endpoint()
+def hold(name: str, body: HeldFrames) -> LostFrames:
+    """Renew these leases, and end the client's others."""
     with current.workspace().database.writing(durable=False) as session:
         return {"lost": hold_only(session, Client(current.user(), body.tab), current.dataset(name).id, body.frames)}
 
 
 @blueprint.get(f"/datasets/<name>{current.FRAME}")
 @needs(Role.LABELLER)
-def card(name: str, frame_id: int) -> ResponseReturnValue:
-    frame = current.frame(frame_id, dataset := current.dataset(name))
-    return as_shown(details_with_proposals(current.workspace(), dataset, [frame])[0])
+@endpoint()
+def card(name: str, frame_id: int) -> FrameDetail:
+    """Give a frame, with its labels and its proposal."""
+    dataset = current.dataset(name)
+    return as_shown(details_with_proposals(current.workspace(), dataset, [current.frame(frame_id, dataset)])[0])
 
 
-def as_shown(card: FrameDetail) -> FrameDetail:
-    """A labeller who may yet give a frame's second opinion is not shown the first, however they come to it."""
-    is_own = any(label["labeller"] == current.user().name for label in card["labels"].values())
-    return card if is_own or current.may(Role.REVIEWER) else for_second_opinion(card)
+def as_shown(detail: FrameDetail) -> FrameDetail:
+    """Hide the first opinion from a labeller who may yet give the second, however they come to the frame."""
+    is_own = any(label.labeller == current.user().name for label in detail.labels.values())
+    return detail if is_own or current.may(Role.REVIEWER) else detail.for_second_opinion()
 
 
 @blueprint.post(f"{current.FRAME}/fit")
 @needs(Role.LABELLER)
-def fit(frame_id: int) -> ResponseReturnValue:
-    frame, click = current.frame(frame_id), Click.model_validate_json(request.get_data())
-    return {"pupil": pupil_json(fit_at(current.workspace(), frame, Point(*click.point)))}
+@endpoint()
+def fit(frame_id: int, body: Click) -> Fitted:
+    """Fit the pupil at a point."""
+    return {"pupil": fit_at(current.workspace(), current.frame(frame_id), Point(*body.point))}
 
 
 @blueprint.post(f"{current.FRAME}/snap")
 @needs(Role.LABELLER)
-def snap(frame_id: int) -> ResponseReturnValue:
-    frame, shape = current.frame(frame_id), PUPIL_JSON.validate_json(request.get_data())
-    if shape.ellipse:
-        return {"pupil": pupil_json(snap_to_edge(current.workspace(), frame, shape.ellipse))}
-    if shape.contour:
-        return {"pupil": pupil_json(snap_to_contour(frame, shape.contour))}
+@endpoint()
+def snap(frame_id: int, body: SentPupil) -> Fitted:
+    """Move an ellipse onto the edge, or find the one behind a contour."""
+    frame = current.frame(frame_id)
+    if body.ellipse:
+        return {"pupil": snap_to_edge(current.workspace(), frame, body.ellipse)}
+    if body.contour:
+        return {"pupil": snap_to_contour(frame, body.contour)}
     raise UserError("Give an ellipse or a contour to snap.")
 
 
 @blueprint.get(f"{current.FRAME}/image")
 @needs(Role.LABELLER)
-def image(frame_id: int) -> ResponseReturnValue:
+@endpoint(media_type="image/*")
+def image(frame_id: int) -> Response:
+    """Give the frame upright and lossless. With X-Bits: 16, a value is 256 x red + green."""
     frame = current.frame(frame_id)
     display = for_browser(current.workspace().frames.read(frame.digest), frame.index)
     return Response(display.content, mimetype=display.media_type, headers={"X-Bits": "16" if display.deep else "8"})
@@ -173,8 +224,20 @@ def image(frame_id: int) -> ResponseReturnValue:
 
 @blueprint.post("/saves")
 @needs("user")
-def save() -> ResponseReturnValue:
-    body, user = Saves.model_validate_json(request.get_data()), current.user()
+@endpoint()
+def save(body: Saves) -> SaveResults:
+    """Save labels. A save that is sent twice counts once."""
+    user = current.user()
     if body.user not in (None, user.name):
         abort(401, f"These labels are {body.user}'s, but {user.name} is signed in.")
-    return {"outcomes": [vars(each) for each in record_saves(current.workspace(), user, body.saves)]}
+    return {"outcomes": list(map(_save_result, record_saves(current.workspace(), user, body.saves)))}
+
+
+def _save_result(result: Saved | Conflict | UserError) -> SaveResult:
+    if isinstance(result, Saved):
+        return SaveResult("saved")
+    if isinstance(result, UserError):
+        return SaveResult("refused", str(result))
+    special = {None: "an import", current.user().name: f"{current.user().name}, in another tab,"}
+    names = " and ".join(sorted(special.get(name, str(name)) for name in result.labellers)) or "someone else"
+    return SaveResult("conflict", f"{names} has labelled {result.path} meanwhile", result.version)

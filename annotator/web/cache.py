@@ -14,21 +14,21 @@ from annotator.web import current
 Answer = TypeVar("Answer")
 
 _LARGE = 50_000  # frames
-_TIMES_AS_LONG, _LONGEST = 200, 15  # it is then kept, in seconds at most
+_KEPT_TIMES_AS_LONG = 200  # as the count took
+_LONGEST = 15  # seconds
 
 
-def recently(count: Callable[[Session, Dataset], Answer], dataset: Dataset, afresh: bool = False) -> Answer:
-    kept: dict[Any, tuple[float, Answer]] = current_app.extensions.setdefault("recent", {})
-    if not afresh and (found := kept.get((count, dataset.id))) and time.monotonic() < found[0]:
+def cached(count: Callable[[Session, Dataset], Answer], dataset: Dataset, afresh: bool = False) -> Answer:
+    cache: dict[Any, tuple[float, Answer]] = current_app.extensions.setdefault("counts", {})
+    if not afresh and (found := cache.get((count, dataset.id))) and time.monotonic() < found[0]:
         return found[1]
-    started = time.monotonic()
+    started, ids = time.monotonic(), select(Frame.id).where(Frame.dataset_id == dataset.id)
     with current.workspace().database.reading() as session:
         answer = count(session, dataset)
-        first, last = (
-            session.scalar(select(end(Frame.id)).where(Frame.dataset_id == dataset.id)) or 0
-            for end in (func.min, func.max)
-        )
-    is_large = last - first > _LARGE
-    took = time.monotonic() - started
-    kept[count, dataset.id] = time.monotonic() + is_large * min(took * _TIMES_AS_LONG, _LONGEST), answer
+        first, last = (session.scalar(ids.with_only_columns(end(Frame.id))) or 0 for end in (func.min, func.max))
+    lifetime = min((time.monotonic() - started) * _KEPT_TIMES_AS_LONG, _LONGEST) if last - first > _LARGE else 0
+    cache[count, dataset.id] = time.monotonic() + lifetime, answer
     return answer
+
+
+recently = cached

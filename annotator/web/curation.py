@@ -19,9 +19,10 @@ from annotator.jobs.kinds import (
     EraseJob,
     QualityScanJob,
 )
+from annotator.messages.curation import describe_edit
 from annotator.web import current
 from annotator.web.access import needs
-from annotator.web.cache import recently
+from annotator.web.cache import cached
 from annotator.web.jobs import start_job
 
 blueprint = Blueprint("curation", __name__, url_prefix="/datasets/<name>")
@@ -38,18 +39,18 @@ class _Shares(BaseModel):
 def quality(name: str) -> str:
     dataset = current.dataset(name)
     with current.workspace().database.reading() as session:
-        survey, edits = queue.last_job(session, dataset, QualityScanJob), recent_edits(session, dataset)
+        scan, edits = queue.last_job(session, dataset, QualityScanJob), recent_edits(session, dataset)
     found = {"findings": findings_in, "agreement": agreement_in, "choices": choices_in}
-    counts = {key: recently(count, dataset) for key, count in found.items()}
-    return render_template("quality.html", dataset=dataset, survey=survey, edits=edits, now=now(), **counts)
+    counts = {key: cached(count, dataset) for key, count in found.items()}
+    helpers = {"now": now(), "describe_edit": describe_edit}
+    return render_template("quality.html", dataset=dataset, scan=scan, edits=edits, **counts, **helpers)
 
 
 @blueprint.get("/coverage")
 @needs(Role.REVIEWER)
 def coverage(name: str) -> str:
-    return render_template(
-        "coverage.html", dataset=current.dataset(name), coverage=recently(coverage_of, current.dataset(name))
-    )
+    dataset = current.dataset(name)
+    return render_template("coverage.html", dataset=dataset, coverage=cached(coverage_of, dataset))
 
 
 @blueprint.post("/survey")

@@ -30,7 +30,7 @@ def user() -> User:
 
 
 def dataset(name: str) -> Dataset:
-    """One that is not the user's is not there, for all that they can tell."""
+    """Return a dataset. One that is not the user's is not there, for all that they can tell."""
     if "dataset" not in g or g.dataset.name != name:
         with workspace().database.reading() as session:
             row = session.execute(_BY_NAME, {"name": name, "user": user().id}).first() if is_name(name) else None
@@ -61,7 +61,7 @@ def owns_any() -> bool:
 
 
 def may(needed: str) -> bool:
-    """In the dataset that the request is about."""
+    """Tell whether the user has that role in the dataset that the request is about."""
     return allows(g.get("role"), Role(needed))
 
 

@@ -5,39 +5,55 @@ from typing import Annotated
 from flask import Blueprint, Response, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 from pydantic import BaseModel, Field
+from typing_extensions import TypedDict
 
 from annotator.accounts.users import members_of
 from annotator.curation import edits, history
-from annotator.curation.browse import choices_in, count_frames, tiles
-from annotator.db.filters import IN_REVIEW, NONE, QUANTITIES, SORTS, Filter
+from annotator.curation.browse import FrameSummary, choices_in, count_frames, frame_summaries
+from annotator.db.filters import FILTERS, IN_REVIEW, NONE, SORTS, Filter, FilterQuery
 from annotator.db.tables import Role
 from annotator.jobs import queue
 from annotator.jobs.kinds import (
     EditJob,
 )
 from annotator.media.drawing import draw, picture, view_of
+from annotator.messages.curation import describe_result
 from annotator.schema import Id
 from annotator.web import current
 from annotator.web.access import needs
-from annotator.web.cache import recently
+from annotator.web.cache import cached
+from annotator.web.endpoints import Started, endpoint
 from ml.geometry.window import Window
 
 blueprint = Blueprint("grid", __name__)
 _AT_ONCE = 3000  # frames; a change to more is a job
 _FOR_REVIEWERS = ("queue", "approve", "offer")
 _MOST_DRAWN = 300  # revisions
-_Place = Annotated[float, Field(ge=-1e6, le=1e6)]
+_Coordinate = Annotated[float, Field(ge=-1e6, le=1e6)]
 
 
-class Page(BaseModel):
+class PageParameters(BaseModel):
     start: Id = 0
     count: Annotated[int, Field(ge=1, le=200)] = 60
 
 
-class View(BaseModel):
-    x: _Place
-    y: _Place
+class ThumbnailParameters(BaseModel):
+    x: _Coordinate
+    y: _Coordinate
     side: Annotated[float, Field(ge=1, le=1e6)]
+
+
+class Edited(BaseModel):
+    message: str
+    edit: int | None  # by which it can be undone
+
+
+class FrameSummaries(TypedDict):
+    frames: list[FrameSummary]
+
+
+class Count(TypedDict):
+    count: int
 
 
 @blueprint.get("/datasets/<name>/frames")
@@ -47,60 +63,70 @@ def page(name: str) -> str:
     with current.workspace().database.reading() as session:
         chosen.ids(session, dataset)  # A wrong order is refused here, and not by an empty grid.
         members = [user.name for user in members_of(session, dataset)]
-    fixed = {"nothing": NONE, "reviews": IN_REVIEW, "sorts": SORTS, "quantities": QUANTITIES}
+    fixed = {"nothing": NONE, "reviews": IN_REVIEW, "sorts": SORTS, "filters": FILTERS}
+    choices = cached(choices_in, dataset)
     return render_template(
-        "grid.html", dataset=dataset, chosen=chosen, members=members, choices=recently(choices_in, dataset), **fixed
+        "grid.html", dataset=dataset, chosen=chosen.values, members=members, choices=choices, **fixed
     )
 
 
 @blueprint.get("/api/datasets/<name>/frames")
 @needs(Role.REVIEWER)
-def frames(name: str) -> ResponseReturnValue:
-    wanted = Page.model_validate(request.args.to_dict())
+@endpoint(reads=(FilterQuery,))
+def frames(name: str, query: PageParameters) -> FrameSummaries:
+    """Give a page of the frames that pass a filter."""
     with current.workspace().database.reading() as session:
-        return {"frames": tiles(session, current.dataset(name), _filter(), wanted.start, wanted.count)}
+        return {"frames": frame_summaries(session, current.dataset(name), _filter(), query.start, query.count)}
 
 
 @blueprint.get("/api/datasets/<name>/count")
 @needs(Role.REVIEWER)
-def count(name: str) -> ResponseReturnValue:
+@endpoint(reads=(FilterQuery,))
+def count(name: str) -> Count:
+    """Count the frames that pass a filter."""
     with current.workspace().database.reading() as session:
         return {"count": count_frames(session, current.dataset(name), _filter())}
 
 
 @blueprint.get(f"/api{current.FRAME}/thumbnail")
 @needs(Role.REVIEWER)
-def thumbnail(frame_id: int) -> ResponseReturnValue:
-    frame, view = current.frame(frame_id), View.model_validate(request.args.to_dict())
+@endpoint(media_type="image/jpeg")
+def thumbnail(frame_id: int, query: ThumbnailParameters) -> Response:
+    """Give a square of the frame, small."""
+    frame = current.frame(frame_id)
     pixels = current.workspace().frames.grey(frame.digest, frame.index)
-    return Response(picture(pixels, Window(view.x, view.y, view.side)), mimetype="image/jpeg")
+    return Response(picture(pixels, Window(query.x, query.y, query.side)), mimetype="image/jpeg")
 
 
 @blueprint.post("/api/datasets/<name>/edits")
 @needs(Role.REVIEWER)
-def edit(name: str) -> ResponseReturnValue:
-    wanted = edits.Request.model_validate_json(request.get_data())
+@endpoint()
+def edit(name: str, body: edits.EditRequest) -> Edited | Started:
+    """Change many frames. For over 3,000 it starts a job."""
     workspace, dataset = current.workspace(), current.dataset(name)
-    if wanted.action not in _FOR_REVIEWERS:
+    if body.action not in _FOR_REVIEWERS:
         current.require(Role.OWNER)
     with workspace.database.reading() as session:
-        ids = edits.chosen_frames(session, dataset, wanted)
+        ids = edits.chosen_frames(session, dataset, body)
     if len(ids) > _AT_ONCE:
-        return {"job": _job(EditJob(dataset=name, request=wanted.model_dump(mode="json")))}, 202
-    done = edits.apply(workspace, dataset, current.user(), wanted, ids)
-    return {"message": done.summary, "edit": done.id}
+        return _start(EditJob(dataset=name, request=body.model_dump(mode="json")))
+    result = edits.apply(workspace, dataset, current.user(), body, ids)
+    return Edited(message=describe_result(result), edit=result.edit_id)
 
 
 @blueprint.post("/api/datasets/<name>/edits/<int(max=2147483647):edit_id>/undo")
 @needs(Role.REVIEWER)
-def undo(name: str, edit_id: int) -> ResponseReturnValue:
-    with current.workspace().database.reading() as session:
-        made = edits.get_edit(session, current.dataset(name), edit_id)
+@endpoint()
+def undo(name: str, edit_id: int) -> Edited | Started:
+    """Undo such a change."""
+    workspace, dataset = current.workspace(), current.dataset(name)
+    with workspace.database.reading() as session:
+        made = edits.get_edit(session, dataset, edit_id)
     if made.user_id != current.user().id:
         current.require(Role.OWNER)
-    if made.changes["count"] > _AT_ONCE:
-        return {"job": _job(EditJob(dataset=name, undo=edit_id))}, 202
-    return {"message": edits.undo(current.workspace(), current.dataset(name), current.user(), edit_id), "edit": None}
+    if edits.EditDescription.model_validate(made.description).count > _AT_ONCE:
+        return _start(EditJob(dataset=name, undo=edit_id))
+    return Edited(message=describe_result(edits.undo(workspace, dataset, current.user(), edit_id)), edit=None)
 
 
 @blueprint.get(f"/datasets/<name>{current.FRAME}/history")
@@ -110,17 +136,16 @@ def revisions(name: str, frame_id: int) -> str:
     with current.workspace().database.reading() as session:
         found = history.all_revisions(session, frame)
     pixels = current.workspace().frames.grey(frame.digest, frame.index)
-    standing = {each.eye: (each.id, label.pupil) for each, label, _ in reversed(found) if not each.in_conflict}
-    views = {
-        eye: view_of(frame.width, frame.height, [label.pupil for each, label, _ in found if each.eye == eye])
-        for eye in standing
+    newest = {
+        revision.eye: (revision.id, label.pupil) for revision, label, _ in found[::-1] if not revision.in_conflict
     }
-    rows = [
-        (each, label, user, stands, draw(pixels, [label.pupil], [] if stands else [now], views.get(each.eye)))
-        for each, label, user in found[:_MOST_DRAWN]
-        for id_, now in [standing.get(each.eye, (0, label.pupil))]
-        for stands in [id_ == each.id]
-    ]
+    pupils = {eye: [label.pupil for revision, label, _ in found if revision.eye == eye] for eye in newest}
+    views, rows = {eye: view_of(frame.width, frame.height, pupils[eye]) for eye in newest}, []
+    for revision, label, user in found[:_MOST_DRAWN]:
+        current_id, current_pupil = newest.get(revision.eye, (0, label.pupil))
+        is_current = current_id == revision.id
+        drawing = draw(pixels, [label.pupil], [] if is_current else [current_pupil], views.get(revision.eye))
+        rows.append((revision, label, user, is_current, drawing))
     return render_template("history.html", dataset=dataset, frame=frame, rows=rows)
 
 
@@ -137,6 +162,6 @@ def _filter() -> Filter:
     return Filter.parse(request.query_string.decode(errors="replace"))
 
 
-def _job(arguments: EditJob) -> int:
+def _start(arguments: EditJob) -> Started:
     arguments.user = current.user().name
-    return queue.request(current.workspace(), arguments).id
+    return Started(job=queue.request(current.workspace(), arguments).id)

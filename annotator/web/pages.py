@@ -17,7 +17,7 @@ from annotator.labelling.schemas import MAX_COMMENT
 from annotator.models.history import current_model
 from annotator.web import current
 from annotator.web.access import needs
-from annotator.web.cache import recently
+from annotator.web.cache import cached
 
 blueprint = Blueprint("pages", __name__)
 _LEAST_FREE_BYTES = 200_000_000
@@ -28,8 +28,7 @@ _LEAST_FREE_BYTES = 200_000_000
 def datasets() -> str:
     with current.workspace().database.reading() as session:
         rows = [
-            (each, role, recently(tally, each), current_model(session, each))
-            for each, role in current.datasets().items()
+            (each, role, cached(tally, each), current_model(session, each)) for each, role in current.datasets().items()
         ]
     return render_template("datasets.html", rows=rows)
 
@@ -39,8 +38,8 @@ def datasets() -> str:
 def dataset(name: str) -> str:
     chosen = current.dataset(name)
     with current.workspace().database.reading() as session:
-        flags, videos = flags_in(session, chosen), recently(recordings_in, chosen)
-    shown = {"tally": recently(tally, chosen), "guide": guide.guide_of(chosen), "limit": guide.MAX_LENGTH}
+        flags, videos = flags_in(session, chosen), cached(recordings_in, chosen)
+    shown = {"tally": cached(tally, chosen), "guide": guide.guide_of(chosen), "limit": guide.MAX_LENGTH}
     return render_template("dataset.html", dataset=chosen, flags=flags, videos=videos, **shown)
 
 
@@ -77,7 +76,7 @@ def label(name: str) -> ResponseReturnValue:
 @blueprint.get("/health")
 @needs("nothing")
 def health() -> ResponseReturnValue:
-    """For a monitor. It tells a stranger nothing of the data."""
+    """Answer a monitor. This tells a stranger nothing of the data."""
     workspace = current.workspace()
     try:
         with workspace.database.reading() as session:

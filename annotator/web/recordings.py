@@ -3,30 +3,30 @@
 from typing import Literal
 
 from flask import Blueprint, render_template, request
-from flask.typing import ResponseReturnValue
 from pydantic import BaseModel
 
 from annotator.db.tables import Role
-from annotator.labelling.frame_details import details_with_proposals, frame_details
-from annotator.labelling.recordings import neighbour, stretch, trace_of
+from annotator.labelling.frame_details import FrameDetail, details_with_proposals, frame_details
+from annotator.labelling.recordings import Trace, frames_between, neighbour, trace_of
 from annotator.schema import Id
 from annotator.web import current
 from annotator.web.access import needs
-from annotator.web.api import as_shown
+from annotator.web.api import FrameDetails, as_shown
+from annotator.web.endpoints import endpoint
 
 blueprint = Blueprint("recordings", __name__)
 _FRAME = f"/api/datasets/<name>{current.FRAME}"
 
 
-class Video(BaseModel):
+class TraceParameters(BaseModel):
     path: str
 
 
-class Step(BaseModel):
+class NeighbourParameters(BaseModel):
     way: Literal["next", "previous"]
 
 
-class Range(BaseModel):
+class RangeParameters(BaseModel):
     to: Id
 
 
@@ -38,24 +38,30 @@ def page(name: str) -> str:
 
 @blueprint.get("/api/datasets/<name>/trace")
 @needs(Role.LABELLER)
-def trace(name: str) -> ResponseReturnValue:
+@endpoint()
+def trace(name: str, query: TraceParameters) -> Trace:
+    """Give a video's pupil over time."""
     with current.workspace().database.reading() as session:
-        return trace_of(session, current.dataset(name), Video.model_validate(request.args.to_dict()).path)
+        return trace_of(session, current.dataset(name), query.path)
 
 
 @blueprint.get(f"{_FRAME}/neighbour")
 @needs(Role.LABELLER)
-def step(name: str, frame_id: int) -> ResponseReturnValue:
-    way, dataset = Step.model_validate(request.args.to_dict()).way, current.dataset(name)
+@endpoint()
+def step(name: str, frame_id: int, query: NeighbourParameters) -> FrameDetail:
+    """Give the frame beside it in its recording."""
+    dataset = current.dataset(name)
     with current.workspace().database.reading() as session:
-        found = neighbour(session, current.frame(frame_id, dataset), way == "next")
-    return as_shown(details_with_proposals(current.workspace(), dataset, [found])[0])
+        frame = neighbour(session, current.frame(frame_id, dataset), forward=query.way == "next")
+    return as_shown(details_with_proposals(current.workspace(), dataset, [frame])[0])
 
 
 @blueprint.get(f"{_FRAME}/range")
 @needs(Role.LABELLER)
-def between(name: str, frame_id: int) -> ResponseReturnValue:
-    last, dataset = Range.model_validate(request.args.to_dict()).to, current.dataset(name)
-    ends = current.frame(frame_id, dataset), current.frame(last, dataset)
+@endpoint()
+def between(name: str, frame_id: int, query: RangeParameters) -> FrameDetails:
+    """Give the frames from it to another."""
+    dataset = current.dataset(name)
+    ends = current.frame(frame_id, dataset), current.frame(query.to, dataset)
     with current.workspace().database.reading() as session:
-        return {"frames": list(map(as_shown, frame_details(session, dataset, stretch(session, *ends))))}
+        return {"frames": list(map(as_shown, frame_details(session, dataset, frames_between(session, *ends))))}

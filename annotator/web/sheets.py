@@ -3,7 +3,6 @@
 from typing import Annotated, Literal
 
 from flask import Blueprint, render_template, request
-from flask.typing import ResponseReturnValue
 from pydantic import BaseModel, Field
 
 from annotator.db.leases import Client
@@ -14,13 +13,14 @@ from annotator.labelling.sheets import sheet_frames
 from annotator.schema import Id
 from annotator.web import current
 from annotator.web.access import needs
-from annotator.web.api import Tab
+from annotator.web.api import FrameDetails, Tab
+from annotator.web.endpoints import endpoint
 from ml.pupil import State
 
 blueprint = Blueprint("sheets", __name__)
 
 
-class Query(BaseModel):
+class SheetParameters(BaseModel):
     state: Literal["open", "closed"] = "open"
     after: Id = 0
     count: Annotated[int, Field(ge=1, le=100)] = 50
@@ -30,14 +30,16 @@ class Query(BaseModel):
 @blueprint.get("/datasets/<name>/sheet")
 @needs(Role.LABELLER)
 def page(name: str) -> str:
-    query = Query.model_validate(request.args.to_dict())
+    query = SheetParameters.model_validate(request.args.to_dict())
     return render_template("sheet.html", dataset=current.dataset(name), state=query.state)
 
 
 @blueprint.get("/api/datasets/<name>/sheet")
 @needs(Role.LABELLER)
-def frames(name: str) -> ResponseReturnValue:
-    query, dataset = Query.model_validate(request.args.to_dict()), current.dataset(name)
+@endpoint()
+def frames(name: str, query: SheetParameters) -> FrameDetails:
+    """Lease frames whose proposals can be checked together."""
+    dataset = current.dataset(name)
     client, workspace = Client(current.user(), query.tab), current.workspace()
     wanted = dataset, client, State(query.state), query.after, query.count
     held = lease_frames(workspace, client, lambda session: sheet_frames(session, *wanted), is_slow=True)

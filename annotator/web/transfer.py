@@ -3,7 +3,6 @@
 import errno
 import secrets
 import shutil
-from collections import Counter
 from contextlib import closing
 from itertools import chain
 from pathlib import Path
@@ -17,7 +16,7 @@ from annotator.db.datasets import NAME_PATTERN, check_name
 from annotator.db.tables import Role
 from annotator.errors import UserError
 from annotator.exporting.destinations import export_zip
-from annotator.exporting.files import export_files
+from annotator.exporting.files import ExportCounts, export_files
 from annotator.exporting.selection import Selection
 from annotator.formats import FORMATS, WRITABLE
 from annotator.importing.options import Options
@@ -28,9 +27,11 @@ from annotator.jobs.kinds import (
 )
 from annotator.media.paths import clean_path
 from annotator.progress import silent
+from annotator.schema import parse_options
 from annotator.versioning.git import get_version
 from annotator.web import current
 from annotator.web.access import needs
+from annotator.web.endpoints import Started, endpoint
 from annotator.web.jobs import start_job
 from ml.pupil import State
 
@@ -52,14 +53,15 @@ def allow_large_upload() -> None:
 @blueprint.get("/upload")
 @needs("user")
 def upload_page() -> str:
-    return render_template(
-        "upload.html", datasets=current.datasets(Role.OWNER), name_pattern=NAME_PATTERN, formats=FORMATS
-    )
+    datasets = current.datasets(Role.OWNER)
+    return render_template("upload.html", datasets=datasets, name_pattern=NAME_PATTERN, formats=FORMATS)
 
 
 @blueprint.post("/api/uploads")
 @needs(Role.OWNER)
-def upload() -> ResponseReturnValue:
+@endpoint(form=Options)
+def upload() -> Started:
+    """Start the import of images, videos, labels or zips."""
     options, dataset = Options.checked(**_with_lists(request.form, "regions")), request.form.get("dataset", "")
     check_name(dataset)
     if not current.user().is_admin:  # who alone makes new ones
@@ -72,7 +74,7 @@ def upload() -> ResponseReturnValue:
     except BaseException:
         shutil.rmtree(workspace.uploads / name, ignore_errors=True)
         raise
-    return {"job": job.id}, 202
+    return Started(job=job.id)
 
 
 @blueprint.get("/export")
@@ -80,21 +82,22 @@ def upload() -> ResponseReturnValue:
 def export_page() -> str:
     datasets = current.datasets(Role.OWNER)
     fixed = {name: request.values[name] for name in ("version", "filter", "frames", "but") if request.values.get(name)}
-    return render_template(
-        "export.html", datasets=datasets, formats=WRITABLE, states=list(State), fixed=fixed, given=request.values
-    )
+    choices = {"datasets": datasets, "formats": WRITABLE, "states": list(State)}
+    return render_template("export.html", fixed=fixed, given=request.values, **choices)
 
 
 @blueprint.post("/export/picked")
 @needs("user")
 def export_picked() -> str:
-    """The same page, for frames that are too many to name in an address."""
+    """Show the same page, for frames that are too many to name in an address."""
     return export_page()
 
 
 @blueprint.get("/export.zip")
 @needs(Role.OWNER)
-def export() -> ResponseReturnValue:
+@endpoint(reads=(Selection,), media_type="application/zip")
+def export() -> Response:
+    """Stream an export, as a zip."""
     selection = _selection(request.args)
     if selection.version:
         raise UserError("A version is exported by a job. Start one from the page Versions.")
@@ -108,7 +111,7 @@ def export() -> ResponseReturnValue:
 @blueprint.post("/export")
 @needs(Role.OWNER)
 def export_later() -> ResponseReturnValue:
-    """For a version, or for frames that were picked one by one."""
+    """Start a job, for a version or for frames that were picked one by one."""
     selection = _selection(request.form)
     if selection.version:
         get_version(current.workspace().root, selection.version)
@@ -118,30 +121,23 @@ def export_later() -> ResponseReturnValue:
 
 @blueprint.get("/api/datasets/<name>/labels.csv")
 @needs(Role.OWNER)
-def labels(name: str) -> ResponseReturnValue:
-    bare = {
-        "dataset": name,
-        "format": "table",
-        "no_images": True,
-        "masks": False,
-        "crops": False,
-        "split": None,
-        "version": None,
-    }
-    files = export_files(
-        current.workspace(), Selection.checked(**_with_lists(request.args, *_EXPORT_LISTS) | bare), silent, Counter()
-    )
+@endpoint(reads=(Selection,), media_type="text/csv")
+def labels(name: str) -> Response:
+    """Give the table, labels.csv."""
+    table_alone = dict.fromkeys(("format", "masks", "crops", "split", "version")) | {"dataset": name, "no_images": True}
+    selection = parse_options(Selection, _with_lists(request.args, *_EXPORT_LISTS) | table_alone)
+    files = export_files(current.workspace(), selection, silent, ExportCounts())
     with closing(files):
         return Response(next(files)[1], mimetype="text/csv")
 
 
 def _selection(fields: MultiDict[str, str]) -> Selection:
     current.dataset(fields.get("dataset", ""))
-    return Selection.checked(**_with_lists(fields, *_EXPORT_LISTS))
+    return parse_options(Selection, _with_lists(fields, *_EXPORT_LISTS))
 
 
 def _with_lists(fields: MultiDict[str, str], *names: str) -> dict[str, Any]:
-    """A list's values may come as repeated fields, or as the lines of one."""
+    """Read a form, in which a list's values may come as repeated fields, or as the lines of one."""
     lines = {
         name: [line.strip() for text in fields.getlist(name) for line in text.splitlines() if line.strip()]
         for name in names
@@ -150,7 +146,7 @@ def _with_lists(fields: MultiDict[str, str], *names: str) -> dict[str, Any]:
 
 
 def _receive(files: list[FileStorage], folder: Path) -> list[str]:
-    """Returns what to import: each zip, and the other files as one folder, or a table alone."""
+    """Move the files into a folder. Return what to import: each zip, and the rest as a folder or a lone file."""
     zips, loose = list[str](), list[str]()
     for file in files:
         if not (name := clean_path(file.filename or "")):

@@ -23,7 +23,7 @@ class ReceivingRequest(Request):
         return self._last
 
     def close(self) -> None:
-        """What the view has not moved away is deleted."""
+        """Delete what the view has not moved away."""
         if self._last:
             shutil.rmtree(Path(self._last.name).parent, ignore_errors=True)
             with suppress(OSError):  # The disk may be full.

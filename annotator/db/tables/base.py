@@ -31,5 +31,6 @@ class Record(DeclarativeBase):
     id: Mapped[int] = mapped_column(primary_key=True, sort_order=-1)
 
 
-def partial_index(name: str, condition: str, *columns: str, unique: bool = False) -> Index:
-    return Index(name, *columns, unique=unique, sqlite_where=text(condition), postgresql_where=text(condition))
+def partial_index(name: str, condition: Any, *columns: str, unique: bool = False) -> Index:
+    where = text(condition) if isinstance(condition, str) else condition
+    return Index(name, *columns, unique=unique, sqlite_where=where, postgresql_where=where)

@@ -1,10 +1,9 @@
 """Datasets and their frames."""
 
 from datetime import datetime
-from enum import StrEnum
 from typing import Any
 
-from sqlalchemy import ForeignKey, Index, UniqueConstraint, false
+from sqlalchemy import ForeignKey, Index, UniqueConstraint, column, false, true
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from annotator.db.tables.base import Record, now, partial_index
@@ -13,17 +12,10 @@ from ml.models.registry import DEFAULT_MODEL
 from ml.pupil import Kind, State
 
 SHUFFLE_KEYS = 2**31
-UNRANKED = 1e29  # A frame that waits longer has no place in the teaching order yet.
-DUPLICATE_DELAY = 1e4  # times as long, a frame waits there if it is not the first of its twins
+UNRANKED = 1e29  # A frame with a higher `queue_rank` has no place in the order of active learning yet.
+DUPLICATE_DELAY = 1e4  # multiplies the rank of a frame that is not the first of its duplicates
 LEAST_SUSPICION = 0.05  # odds, from which a label is called suspect
-
-
-class Errand(StrEnum):
-    """What is wanted of a frame, besides a first label."""
-
-    AGAIN = "again"  # It was sent to the queue, or back to its labeller.
-    SECOND = "second"  # another person's opinion
-    DISPUTED = "disputed"  # a reviewer's word, since the two differ
+_BY_RANK = ("labelled", "queue_rank", "shuffle_key")
 
 
 class Dataset(Record):
@@ -49,24 +41,19 @@ class Frame(Record):
     __table_args__ = (
         UniqueConstraint("dataset_id", "path", "index"),
         Index(None, "dataset_id", "labelled", "shuffle_key", "id"),
-        Index(None, "dataset_id", "labelled", "queue_rank", "shuffle_key"),
+        Index(None, "dataset_id", *_BY_RANK),
         Index(None, "dataset_id", "id"),
         Index(None, "subject_id"),
         # Pages count from these, without reading a row.
-        Index("ix_frames_counted", "dataset_id", "left_out", "labelled", "labeller", "reviewed", "errand"),
+        Index(
+            "ix_frames_counted", "dataset_id", "left_out", "labelled", "labeller", "reviewed", "requeued", "disputed"
+        ),
         partial_index("ix_frames_of_videos", "time IS NOT NULL", "dataset_id", "left_out", "path", "labelled", "time"),
         partial_index("ix_frames_twins", "twin IS NOT NULL", "dataset_id", "left_out", "duplicate_group", "subject_id"),
         partial_index("ix_frames_judged", "suspicion IS NOT NULL", "dataset_id", "left_out", "suspicion"),
-        partial_index("ix_frames_errands", "errand IS NOT NULL", "dataset_id", "errand", "id"),
-        partial_index(
-            "ix_frames_assigned",
-            "assignee_id IS NOT NULL",
-            "dataset_id",
-            "assignee_id",
-            "labelled",
-            "queue_rank",
-            "shuffle_key",
-        ),
+        partial_index("ix_frames_requeued", column("requeued") == true(), "dataset_id", "id"),
+        partial_index("ix_frames_awaiting_opinion", column("awaits_opinion") == true(), "dataset_id", "id"),
+        partial_index("ix_frames_assigned", "assignee_id IS NOT NULL", "dataset_id", "assignee_id", *_BY_RANK),
     )
     dataset_id: Mapped[int] = mapped_column(ForeignKey("datasets.id"))
     path: Mapped[str]
@@ -83,7 +70,7 @@ class Frame(Record):
     left_out: Mapped[bool] = mapped_column(default=False, server_default=false())  # of the queue, training and exports
     doubted: Mapped[bool] = mapped_column(default=False)  # marked wrong on a sheet, so never offered on one again
     proposed_by: Mapped[int | None] = mapped_column(ForeignKey("models.id"))  # even if that model found no face
-    # Copies of what its labels say, or else its proposal; see records/standing.py.
+    # The summary of its labels, or else of its proposal; see db/frames.py.
     state: Mapped[State | None]
     x: Mapped[float | None]
     y: Mapped[float | None]
@@ -92,9 +79,12 @@ class Frame(Record):
     labeller: Mapped[str | None]
     reviewed: Mapped[bool] = mapped_column(default=False, server_default=false())
     confidence: Mapped[float | None]
-    errand: Mapped[Errand | None]
+    # Its review state; see db/review.py.
+    requeued: Mapped[bool] = mapped_column(server_default=false())
+    disputed: Mapped[bool] = mapped_column(server_default=false())
+    awaits_opinion: Mapped[bool] = mapped_column(server_default=false())
     assignee_id: Mapped[int | None]  # a user's
-    # What curation has found; None until it has looked.
+    # What the quality scan has found; None until it has run.
     brightness: Mapped[float | None]
     blur: Mapped[float | None]
     duplicate_group: Mapped[int | None] = mapped_column("twin", key="duplicate_group")  # the id of its first frame
@@ -134,7 +124,7 @@ class Edit(Record):
     __tablename__ = "edits"
     dataset_id: Mapped[int] = mapped_column(ForeignKey("datasets.id"))
     user_id: Mapped[int] = mapped_column(ForeignKey("users.id"))
-    summary: Mapped[str]
+    description: Mapped[dict[str, Any] | None]  # an `EditDescription`; None once an erasure has touched it
     created_at: Mapped[datetime] = mapped_column(default=now)
     undone_at: Mapped[datetime | None]
     changes: Mapped[dict[str, Any]]

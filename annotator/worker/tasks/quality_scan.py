@@ -4,6 +4,7 @@ from annotator.curation.quality_scan import group_duplicates, measure_frames
 from annotator.curation.suspects import rank_suspects
 from annotator.db.tables import Job
 from annotator.jobs.kinds import QualityScanJob
+from annotator.messages.curation import describe_judges
 from annotator.progress import Progress
 from annotator.runtime import core_count
 from annotator.wording import counted
@@ -15,4 +16,5 @@ def run(workspace: Workspace, job: Job, arguments: QualityScanJob, progress: Pro
     cores = core_count() if arguments.user else max(1, core_count() // 2)  # Somebody waits, or nobody does.
     measure_frames(workspace, job.dataset, cores, progress)
     groups = group_duplicates(workspace, job.dataset, progress)
-    return f"Found {counted(groups, 'group')} of duplicates. {rank_suspects(workspace, job.dataset, cores, progress)}"
+    scan = rank_suspects(workspace, job.dataset, cores, progress)
+    return f"Found {counted(groups, 'group')} of duplicates. {describe_judges(scan)}"

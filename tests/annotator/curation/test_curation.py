@@ -10,14 +10,6 @@ from benchmarks.services import wait_for
 from tests.lab import API, edit, ids, queue, read_rows, relabel, save_of, send, undo
 
 
-@pytest.fixture
-def mixed(any_lab, few):
-    rows = ['a.png,ann,open,50,60,10,10,"say ""hi"""', "b.png,007,closed,,,,,Up", "c.png,,,,,,,up"]
-    (few / "labels.csv").write_text("\n".join(["image,subject,state,x,y,rx,ry,gaze", *rows]))
-    any_lab.add(few)
-    return any_lab
-
-
 def test_the_grid_filters_and_sorts(mixed):
     client = mixed.client()
     expected = {
