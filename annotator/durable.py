@@ -1,5 +1,6 @@
-"""Writes that are whole or absent, whatever stops the process or the machine."""
+"""Files that are whole or absent, and locks that are freed, whatever stops the process or the machine."""
 
+import fcntl
 import filecmp
 import os
 import secrets
@@ -9,7 +10,7 @@ from pathlib import Path
 
 
 def sync(path: Path | str) -> None:
-    """Waits until a file's bytes, or a folder's entries, are on the disk."""
+    """Wait until a file's bytes, or a folder's entries, are on the disk."""
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)
@@ -17,9 +18,21 @@ def sync(path: Path | str) -> None:
         os.close(descriptor)
 
 
+def is_locked(path: Path) -> bool:
+    """Return whether any process holds a `flock` on the file or folder."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return True
+    finally:
+        os.close(descriptor)
+    return False
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Yields a path to write to, which then takes the place of `path`.
+    """Yield a path to write to, which then takes the place of `path`.
 
     An unchanged file is left alone, so that DVC need not hash it again.
     """

@@ -1,4 +1,4 @@
-"""Faults that a user can mend. They are shown as their message alone, which says what, where and what to do."""
+"""Errors that a user can mend. They are shown as their message alone, which says what, where and what to do."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -19,12 +19,13 @@ class TooManyError(UserError):
 
 
 def first_fault(error: "ValidationError") -> str:
+    """Say which field is the first to be wrong, and why."""
     fault = error.errors()[0]
     return f"{'.'.join(map(str, fault['loc'])) or 'as a whole'}: {fault['msg']}"
 
 
 class at:  # noqa: N801  (It is used for each cell of a table, where a generator would be slow.)
-    """Puts the place in front of any message raised inside. Given a list, it adds the message to that instead."""
+    """Put the place in front of any message raised inside. Given a list, add the message to that instead."""
 
     __slots__ = ("_place", "_skipped")
 

@@ -11,7 +11,7 @@ def silent(task: str, done: float) -> None:
 
 
 def throttled(progress: Progress, seconds: float, first: bool = True) -> Progress:
-    """Passes on a report that often, and one of each new task unless even the `first` must wait."""
+    """Pass on a report that often, and one of each new task unless even the `first` must wait."""
     shown, due = "", time.monotonic() + seconds
 
     def report(task: str, done: float) -> None:

@@ -1,7 +1,16 @@
 """The process that a command runs in: its cores, threads and log."""
 
+import gc
 import logging
 import os
+
+
+def configure_process() -> None:
+    """Set the threads and the collector of a process that is ours. Call it before NumPy or OpenCV is imported."""
+    # Work is spread over the cores by batch. Pools of threads for each tiny image or matrix only get in its way.
+    os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.set_threshold(50_000, 20)  # At the default, a fifth of a start or an import goes on looking for cycles.
 
 
 def core_count() -> int:
@@ -9,7 +18,7 @@ def core_count() -> int:
 
 
 def use_threads(count: int) -> None:
-    """For a process that trains."""
+    """Have torch use this many threads."""
     import torch
 
     torch.set_num_threads(count)

@@ -1,7 +1,6 @@
 """A workspace: the folder that holds a lab's database, frames and models, and is a git and DVC repository."""
 
 import hashlib
-import os
 import secrets
 from functools import cached_property
 from pathlib import Path
@@ -14,6 +13,7 @@ from annotator.db.ownership import claim
 from annotator.durable import replacing
 from annotator.errors import UserError
 from annotator.media.store import FrameStore
+from annotator.settings import read_settings
 
 DATASET_LIST = "datasets.yaml"
 ADDRESS_FILE = ".annotator/address"  # where `serve` last listened
@@ -23,7 +23,7 @@ DEFAULT_PORT = 8642
 
 class Workspace:
     def __init__(self, root: Path, sqlite: bool = False) -> None:
-        """Opens the workspace, and migrates its database: with `sqlite` its own, whatever the setting names."""
+        """Open the workspace, and migrate its database: with `sqlite` its own, whatever the setting names."""
         self.root = root.resolve()
         if not (self.root / DATASET_LIST).is_file():
             raise UserError(
@@ -33,49 +33,50 @@ class Workspace:
         # Live data. Git and DVC ignore it, so that no checkout can take a label away.
         self.home = self.root / ".annotator"
         self.home.mkdir(mode=0o700, exist_ok=True)
-        _shield(self.home)
+        _protect_from_git(self.home)
         self.frames = FrameStore(self.home / "frames")
         self.models = self.home / "models"
         self.uploads = self.home / "uploads"
         self.outputs = self.home / "outputs"  # files that jobs have made, in a folder for each
         self.address_file = self.root / ADDRESS_FILE
-        url = None if sqlite else os.environ.get("ANNOTATOR_DATABASE_URL")
-        elsewhere, own = self.root / IN_POSTGRESQL, self.home / "annotator.db"
-        if not url and elsewhere.exists():
+        url = "" if sqlite else read_settings().database_url
+        in_postgresql = (self.root / IN_POSTGRESQL).exists()
+        sqlite_file = self.home / "annotator.db"
+        if in_postgresql and not url:
             raise UserError("This workspace's data is in PostgreSQL: set ANNOTATOR_DATABASE_URL.")
-        if url and not elsewhere.exists() and own.exists() and any(self.frames.root.glob("??/*")):
+        if url and not in_postgresql and sqlite_file.exists() and any(self.frames.root.glob("??/*")):
             raise UserError(
                 "This workspace's data is in SQLite. Move it with `annotator move-database`, "
                 "or unset ANNOTATOR_DATABASE_URL."
             )
-        self.database = Database(url or own)
+        self.database = Database(url or sqlite_file)
         try:
             self.database.migrate(self.lock("migrate"))
             if url:
-                self._settle()
+                self._claim_database()
         except BaseException:
             self.database.close()
             raise
 
-    def _settle(self) -> None:
-        mark = self.root / IN_POSTGRESQL
+    def _claim_database(self) -> None:
+        marker = self.root / IN_POSTGRESQL
         with self.lock("migrate"):
-            was_settled = mark.exists() and mark.stat().st_size > 0
-            if not claim(self.database, self.identity, may_be_new=not was_settled):
+            was_claimed = marker.exists() and marker.stat().st_size > 0
+            if not claim(self.database, self.identity, may_be_new=not was_claimed):
                 raise UserError(
                     "This workspace's data is in another database than the one that ANNOTATOR_DATABASE_URL names. "
-                    f"If that is lost, restore a backup; or, to start with an empty one, delete {mark}."
+                    f"If that is lost, restore a backup; or, to start with an empty one, delete {marker}."
                 )
-            if not was_settled:
-                mark.write_text(self.identity)
+            if not was_claimed:
+                marker.write_text(self.identity)
 
     def lock(self, name: str) -> FileLock:
-        """A lock between processes, which the system frees when its holder dies."""
+        """Return a lock between processes, which the system frees when its holder dies."""
         return FileLock(self.home / f"{name}.lock")
 
     @property
     def is_left_behind(self) -> bool:
-        """By a move to PostgreSQL since it was opened."""
+        """Whether the data has moved to PostgreSQL since the workspace was opened."""
         return self.database.is_sqlite and (self.root / IN_POSTGRESQL).exists()
 
     @cached_property
@@ -94,8 +95,8 @@ class Workspace:
         return hashlib.sha256(f"identity {self.secret}".encode()).hexdigest()[:12]
 
 
-def _shield(folder: Path) -> None:
-    """`git clean -dx` and `git stash --all` take ignored folders away, but not one that looks like a repository."""
+def _protect_from_git(folder: Path) -> None:
+    """Make it look like a repository, since `git clean -dx` and `git stash --all` take other ignored folders."""
     if not (folder / ".git/HEAD").exists():
         for part in ("objects", "refs"):
             (folder / ".git" / part).mkdir(parents=True, exist_ok=True)
@@ -107,7 +108,7 @@ def results_folder(root: Path, name: str) -> Path:
 
 
 def report_file(root: Path, name: str, suffix: Literal["html", "md", "json"]) -> Path:
-    """The report, the data card, or the summary."""
+    """Return the path of the report, the data card or the summary."""
     return results_folder(root, f"{name}.{suffix}")
 
 
@@ -116,12 +117,12 @@ def snapshot_folder(root: Path, name: str) -> Path:
 
 
 def notes_file(root: Path, name: str) -> Path:
-    """Beside the folder, so that a new flag or guide sets off no training."""
+    """Return the file of flags and the guide. It is beside the snapshot, so that a change sets off no training."""
     return root / "snapshots" / f"{name}.notes.json"
 
 
 def weights_folder(root: Path, name: str, model: str, fold: int | None) -> Path:
-    """Without a fold, the final model's."""
+    """Return the folder of a fold's model, or without a fold the final model's."""
     return results_folder(root, name) / model / "weights" / ("final" if fold is None else f"fold-{fold}")
 
 

@@ -20,11 +20,9 @@ from pathlib import Path
 import psutil
 from sqlalchemy import select
 
-from annotator.db.tables import Job, Revision
+from annotator.db.tables import Job, Revision, WorkerHeartbeat
 from annotator.importing.demo import write_rendered
-from annotator.jobs.kinds import (
-    TrainJob,
-)
+from annotator.jobs.kinds import TrainJob
 from annotator.workspace import Workspace
 from benchmarks import services
 from benchmarks.rig import Client, Json, RefusedError, import_frames, show, timed, tokens, workspace
@@ -36,17 +34,18 @@ _FULL_SECONDS = 60  # enough for a training to end in
 
 
 def label(client: Client, frames: range, acknowledged: list[str], stopping: threading.Event) -> None:
-    """Sends a save again until it is acknowledged, as the screen does."""
+    """Label the frames over and over. Like the screen, send a save again until it is acknowledged."""
     for frame in cycle(frames):
-        id_, card = secrets.token_hex(8), None
+        save_id = secrets.token_hex(8)
+        detail = None
         while not stopping.wait(0.02):
             try:
-                card = card or client.call(f"/api/datasets/set/frames/{frame}")
-                client.save(card, id_=id_)
+                detail = detail or client.call(f"/api/datasets/set/frames/{frame}")
+                client.save(detail, id_=save_id)
             except (OSError, http.client.HTTPException, RefusedError):
                 client.hang_up()
             else:
-                acknowledged.append(id_)
+                acknowledged.append(save_id)
                 break
         else:
             client.hang_up()
@@ -55,7 +54,7 @@ def label(client: Client, frames: range, acknowledged: list[str], stopping: thre
 
 @contextmanager
 def without_room(*victims: Service) -> Iterator[None]:
-    """No write to a file succeeds, as on a full disk."""
+    """Make every write to a file fail, as on a full disk."""
 
     def limit(size: int) -> None:
         for process in (process for victim in victims for process in victim.processes()):
@@ -81,21 +80,25 @@ def filled(disk: Path, others: list[Service]) -> Iterator[None]:
 def survive(
     root: Path, frames: int, kills: int, others: list[Service], awaits_training: bool, disk: Path | None = None
 ) -> Json:
-    """In a workspace whose dataset `set` has that many frames. Ends with a while in which nothing can be written."""
-    rng, acknowledged, stopping, port = random.Random(0), list[str](), threading.Event(), services.free_port()
+    """Label that many frames of the dataset `set` through the kills, and then through a while with a full disk."""
+    rng = random.Random(0)
+    acknowledged: list[str] = []
+    stopping = threading.Event()
+    port = services.free_port()
     options: Json = {"cwd": root, "stderr": None if disk else subprocess.DEVNULL}  # A limited process has no log.
     serving = ["annotator", "serve", "--no-worker", "--port", port]
     clients = [Client(f"http://127.0.0.1:{port}", token) for token in tokens(root, _CLIENTS)]
-    signs: set[Path] = set()
+    workers: set[str] = set()
 
     def await_labels() -> None:
         enough = len(acknowledged) + rng.randrange(10, 60)
         wait_for(lambda: len(acknowledged) > enough, 60)
 
     def has_new_worker() -> bool:
-        known = len(signs)
-        signs.update(root.glob(".annotator/workers/train.*"))
-        return len(signs) > known
+        known = len(workers)
+        with database.reading() as session:
+            workers.update(session.scalars(select(WorkerHeartbeat.worker)))
+        return len(workers) > known
 
     def jobs() -> list[Job]:
         with database.reading() as session:
@@ -109,7 +112,7 @@ def survive(
         with ThreadPoolExecutor(_CLIENTS) as pool, ExitStack() as leaving:
             leaving.callback(stopping.set)
             shares = [range(1 + number, frames + 1, _CLIENTS) for number in range(_CLIENTS)]
-            work = [pool.submit(label, *each, acknowledged, stopping) for each in zip(clients, shares, strict=True)]
+            work = [pool.submit(label, *pair, acknowledged, stopping) for pair in zip(clients, shares, strict=True)]
             for victim in islice(cycle([web, worker, *others]), kills):
                 await_labels()
                 victim.kill_and_start()
@@ -117,15 +120,16 @@ def survive(
             with filled(disk, others) if disk else without_room(web):
                 time.sleep(_FULL_SECONDS if disk else 1)
             await_labels()
-        for each in work:
-            each.result()
+        for future in work:
+            future.result()
         wait_for(lambda: jobs() and not any(job.is_active for job in jobs()))
         with database.reading() as session:
             stored = Counter(session.scalars(select(Revision.save_id)))
         ends = Counter(f"{job.kind} {job.status}" for job in jobs())
     timed("annotator", "check", cwd=root)
-    counts = {"lost": sum(id_ not in stored for id_ in acknowledged), "twice": sum(n > 1 for n in stored.values())}
-    return {"kills": kills, "acknowledged": len(acknowledged), **counts, "jobs": dict(ends)}
+    lost = sum(save_id not in stored for save_id in acknowledged)
+    twice = sum(count > 1 for count in stored.values())
+    return {"kills": kills, "acknowledged": len(acknowledged), "lost": lost, "twice": twice, "jobs": dict(ends)}
 
 
 def main() -> None:
@@ -133,10 +137,12 @@ def main() -> None:
     parser.add_argument("--kills", type=int, default=100)
     parser.add_argument("--sqlite", action="store_true", help="without PostgreSQL and Redis")
     parser.add_argument("--disk", type=Path, help="a small file system of its own, which is then really filled")
-    wanted, others = parser.parse_args(), []
-    tempfile.tempdir = wanted.disk and str(wanted.disk)
+    options = parser.parse_args()
+    others = []
+    if options.disk:
+        tempfile.tempdir = str(options.disk)
     with ExitStack() as stack:
-        if not wanted.sqlite:
+        if not options.sqlite:
             others = [stack.enter_context(services.redis()), stack.enter_context(services.postgresql())]
             os.environ["ANNOTATOR_DATABASE_URL"] = services.new_database(others[1].url)
             os.environ["ANNOTATOR_REDIS_URL"] = others[0].url
@@ -144,7 +150,7 @@ def main() -> None:
         (rendered := root / "rendered").mkdir()
         write_rendered(rendered, Kind.EYE, 200, 0)
         import_frames(root, rendered)
-        show(survive(root, 200, wanted.kills, others, awaits_training=True, disk=wanted.disk))
+        show(survive(root, 200, options.kills, others, awaits_training=True, disk=options.disk))
 
 
 if __name__ == "__main__":

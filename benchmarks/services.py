@@ -20,7 +20,7 @@ INITDB = max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None) or 
 
 
 def free_port() -> int:
-    """Below those that outgoing connections are given, one of which might take it before its server has started."""
+    """Return a port below those of outgoing connections, one of which might take it before its server has started."""
     while True:
         with suppress(OSError), socket.create_server(("127.0.0.1", port := 10_000 + secrets.randbelow(20_000))):
             return port
@@ -44,7 +44,10 @@ class Service:
     def __init__(
         self, command: list[object], url: str = "", is_ready: Callable[[], bool] = lambda: True, **options: Any
     ) -> None:
-        self.url, self._command, self._is_ready, self._options = url, list(map(str, command)), is_ready, options
+        self.url = url
+        self._command = list(map(str, command))
+        self._is_ready = is_ready
+        self._options = options
 
     def __enter__(self) -> Self:
         self._process = subprocess.Popen(self._command, stdout=subprocess.DEVNULL, **self._options)
@@ -57,7 +60,7 @@ class Service:
         return is_dead(psutil.Process(self._process.pid))
 
     def __exit__(self, *_: object) -> None:
-        """With everything that it started, and no chance to clean up."""
+        """Kill it and everything that it started, with no chance to clean up."""
         with suppress(psutil.NoSuchProcess):
             psutil.Process(self._process.pid).suspend()  # Else it may start another meanwhile.
         for process in (family := self.processes()):
@@ -84,8 +87,10 @@ def is_dead(process: Any) -> bool:
 
 @contextmanager
 def postgresql(*options: str) -> Iterator[Service]:
-    user, port = "nobody" if os.geteuid() == 0 else None, free_port()  # It refuses to run as root.
-    url, programs = f"postgresql://lab@127.0.0.1:{port}", Path(INITDB or "initdb").resolve().parent
+    user = "nobody" if os.geteuid() == 0 else None  # It refuses to run as root.
+    port = free_port()
+    url = f"postgresql://lab@127.0.0.1:{port}"
+    programs = Path(INITDB or "initdb").resolve().parent
 
     def answers() -> bool:
         with suppress(psycopg.OperationalError), psycopg.connect(f"{url}/postgres"):
@@ -95,8 +100,8 @@ def postgresql(*options: str) -> Iterator[Service]:
     with tempfile.TemporaryDirectory() as folder:
         if user:
             shutil.chown(folder, user)
-        making = [f"{programs}/initdb", "data", "-U", "lab", "--auth=trust", "-E", "UTF8", "--no-locale", "--no-sync"]
-        subprocess.run(making, user=user, cwd=folder, check=True, stdout=subprocess.DEVNULL)
+        initdb = [f"{programs}/initdb", "data", "-U", "lab", "--auth=trust", "-E", "UTF8", "--no-locale", "--no-sync"]
+        subprocess.run(initdb, user=user, cwd=folder, check=True, stdout=subprocess.DEVNULL)
         command = [programs / "postgres", "-D", "data", "-p", port, "-h", "127.0.0.1", "-k", folder, *options]
         with Service(command, url, answers, user=user, cwd=folder, stderr=subprocess.DEVNULL) as server:
             yield server

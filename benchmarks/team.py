@@ -32,19 +32,20 @@ from benchmarks.services import Service, wait_for
 
 
 def label_together(root: Path, owner: Client, people: int, pause: float, seconds: float) -> Json:
-    """Each asks for a frame and accepts its proposal, once in every `pause`."""
+    """Have each person ask for a frame and accept its proposal, once in every `pause`."""
     done, errors, waits = list[int](), list[str](), list[float]()
 
     def work(token: str) -> None:
-        client, due = Client(owner.address, token), start + random.Random(token).uniform(0, pause)
+        client = Client(owner.address, token)
+        due = start + random.Random(token).uniform(0, pause)
         while (due := max(due + pause, time.perf_counter())) < start + seconds:
             time.sleep(max(due - time.perf_counter(), 0))
             try:
-                (card,) = client.queue(1)
+                (frame,) = client.queue(1)
                 sent = time.perf_counter()
-                client.save(card)
+                client.save(frame)
                 waits.append(1000 * (time.perf_counter() - sent))
-                done.append(card["id"])
+                done.append(frame["id"])
             except RefusedError as error:
                 errors.append(str(error))
 
@@ -58,7 +59,7 @@ def label_together(root: Path, owner: Client, people: int, pause: float, seconds
 
 
 def proposing_rate(root: Path, workers: int) -> int:
-    """From the first stored proposal to the last, with each worker on a core of its own."""
+    """Return frames a second, from the first stored proposal to the last, with each worker on a core of its own."""
     with closing(Workspace(root).database) as database, ExitStack() as stack:
 
         def left() -> int:

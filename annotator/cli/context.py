@@ -11,6 +11,8 @@ import click
 
 from annotator.errors import UserError
 from annotator.progress import Progress, throttled
+from annotator.runtime import configure_process
+from annotator.settings import read_settings
 
 if TYPE_CHECKING:
     from annotator.db.tables import Dataset
@@ -21,15 +23,13 @@ _LOG_SECONDS = 3
 
 
 def _remember_workspace(context: click.Context, _: click.Parameter, path: Path | None) -> None:
-    from_command_line = context.get_parameter_source("workspace") == click.core.ParameterSource.COMMANDLINE
-    if path and (from_command_line or "workspace" not in context.meta):
+    if path:
         context.meta["workspace"] = path
 
 
 workspace_option = click.option(
     "--workspace",
     type=click.Path(path_type=Path),
-    envvar="ANNOTATOR_WORKSPACE",
     expose_value=False,
     callback=_remember_workspace,
     help="The workspace, if it is not the current folder.",
@@ -40,7 +40,8 @@ kind_choice = click.Choice(["eye", "face"], case_sensitive=False)
 
 
 def workspace_root() -> Path:
-    return Path(click.get_current_context().meta.get("workspace", "."))
+    """Return the folder that --workspace names, or else ANNOTATOR_WORKSPACE, or else the current one."""
+    return Path(click.get_current_context().meta.get("workspace") or read_settings().workspace)
 
 
 def open_workspace(root: Path | None = None) -> "Workspace":
@@ -61,6 +62,7 @@ def open_dataset(name: str) -> tuple["Workspace", "Dataset"]:
 
 class Group(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
+        configure_process()
         signal.signal(signal.SIGTERM, signal.default_int_handler)  # Clean up as after Ctrl-C.
         try:
             return super().invoke(ctx)
@@ -78,7 +80,7 @@ class Group(click.Group):
 
 @contextmanager
 def progress_bar() -> Iterator[Progress]:
-    """A bar on a terminal; in a log, a line now and then."""
+    """Show progress as a bar on a terminal, and in a log as a line now and then."""
     if not sys.stderr.isatty():
         yield throttled(lambda task, done: click.echo(f"{task}: {done:.0%}", err=True), _LOG_SECONDS, first=False)
         return

@@ -4,7 +4,7 @@ import fcntl
 import os
 import threading
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,43 +12,35 @@ from sqlalchemy import URL, Connection, create_engine, event, inspect, make_url,
 from sqlalchemy.exc import ArgumentError
 from sqlalchemy.orm import Session
 
+from annotator.durable import is_locked
 from annotator.errors import UserError
 from annotator.settings import ASSETS
 
 _SQLITE_PRAGMAS = ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "journal_size_limit=33554432")
-_SQLITE_WAIT_SECONDS = 120
+_SQLITE = {"pool_size": 16, "max_overflow": -1, "connect_args": {"timeout": 120}}
+_POSTGRESQL = {"pool_size": 8, "max_overflow": 16, "pool_pre_ping": True, "connect_args": {"connect_timeout": 10}}
 
 
 class Database:
     def __init__(self, location: Path | str) -> None:
-        self._turn: AbstractContextManager[Any]
+        """Connect to an SQLite file, or to PostgreSQL by its URL."""
         self.is_sqlite = isinstance(location, Path)
+        self._write_lock = _WriteLock(location.parent) if isinstance(location, Path) else nullcontext()
         if isinstance(location, Path):
             url = URL.create("sqlite", database=str(location))
-            self.engine = create_engine(
-                url, connect_args={"timeout": _SQLITE_WAIT_SECONDS}, pool_size=16, max_overflow=-1, hide_parameters=True
-            )
+            self.engine = create_engine(url, hide_parameters=True, **_SQLITE)
             event.listen(self.engine, "connect", _prepare_sqlite)
             event.listen(self.engine, "begin", _begin_sqlite)
             self._reader = self.engine.execution_options(reading=True)
-            self._turn = _Turn(location.parent)
         else:
-            self.engine = create_engine(
-                _postgresql_url(location),
-                hide_parameters=True,
-                pool_pre_ping=True,
-                pool_size=8,
-                max_overflow=16,
-                connect_args={"connect_timeout": 10},
-            )
+            self.engine = create_engine(_postgresql_url(location), hide_parameters=True, **_POSTGRESQL)
             event.listen(self.engine, "begin", _begin_postgresql)
             self._reader = self.engine.execution_options(isolation_level="REPEATABLE READ")
-            self._turn = nullcontext()
-        self._hasty = self.engine.execution_options(hasty=True)
+        self._unsynced = self.engine.execution_options(unsynced=True)
 
     @contextmanager
     def reading(self) -> Iterator[Session]:
-        """Sees one moment's data throughout, and blocks no writer."""
+        """Yield a session that sees one moment's data throughout, and blocks no writer."""
         with Session(self._reader) as session:
             yield session
             if not self.is_sqlite and session.in_transaction():  # At a rollback, psycopg drops its prepared statements.
@@ -56,34 +48,36 @@ class Database:
 
     @contextmanager
     def writing(self, durable: bool = True) -> Iterator[Session]:
-        """Commits at the end of the block. Keep it short: on SQLite writers take turns.
+        """Yield a session that commits at the end of the block. Keep that short: SQLite has one writer at a time.
 
         What can be worked out again need not be `durable`, and then does not wait for the disk.
         """
-        with (
-            self._turn,
-            Session(self.engine if durable else self._hasty, expire_on_commit=False) as session,
-            session.begin(),
-        ):
+        engine = self.engine if durable else self._unsynced
+        with self._write_lock, Session(engine, expire_on_commit=False) as session, session.begin():
             yield session
+
+    def is_locked(self) -> bool:
+        """Return whether a writer would have to wait for another just now."""
+        return isinstance(self._write_lock, _WriteLock) and is_locked(self._write_lock.folder)
 
     def close(self) -> None:
         self.engine.dispose()
 
     def scrub(self) -> None:
-        """Rewrites the database's files, so that nothing deleted can be read from them."""
-        with self._turn, self.engine.execution_options(isolation_level="AUTOCOMMIT", bare=True).connect() as connection:
+        """Rewrite the database's files, so that nothing deleted can be read from them."""
+        engine = self.engine.execution_options(isolation_level="AUTOCOMMIT", no_transaction=True)
+        with self._write_lock, engine.connect() as connection:
             for command in ("VACUUM", "PRAGMA wal_checkpoint(TRUNCATE)") if self.is_sqlite else ("VACUUM FULL",):
                 connection.exec_driver_sql(command)
             connection.invalidate()
 
     def migrate(self, lock: AbstractContextManager[Any]) -> None:
-        # Migrations are named NNNN_topic.py, so the usual case is settled without importing Alembic.
+        """Upgrade if need be. Migrations are named NNNN_topic.py, so the usual case does without importing Alembic."""
         known = sorted(path.name[:4] for path in (ASSETS / "migrations/versions").glob("[0-9]*.py"))
         with lock:
             with self._reader.connect() as connection:
-                made = inspect(connection).has_table("alembic_version")
-                version = connection.scalar(text("SELECT version_num FROM alembic_version")) if made else None
+                exists = inspect(connection).has_table("alembic_version")
+                version = connection.scalar(text("SELECT version_num FROM alembic_version")) if exists else None
             if version and version not in known:
                 raise UserError("This workspace was made by a newer pupil-annotator. Upgrade to open it.")
             if version != known[-1]:
@@ -99,35 +93,35 @@ class Database:
             upgrade(config, revision)
 
 
-class _Turn:
-    """Lets writers in one by one, of any process. SQLite's own waiting is by sleeping, and not in turn."""
+class _WriteLock:
+    """Admits one writer at a time, of any process. SQLite's own waiting is by sleeping, and is not fair."""
 
     def __init__(self, folder: Path) -> None:
-        self._folder, self._threads, self._descriptor = str(folder), threading.Lock(), -1
+        self.folder = folder
+        self._threads = threading.Lock()
+        self._descriptor = -1
 
     def __enter__(self) -> None:
         self._threads.acquire()
         try:
-            self._descriptor = os.open(self._folder, os.O_RDONLY)
+            self._descriptor = os.open(self.folder, os.O_RDONLY)
             fcntl.flock(self._descriptor, fcntl.LOCK_EX)
         except BaseException:
             self.__exit__()
             raise
 
     def __exit__(self, *_: object) -> None:
-        descriptor, self._descriptor = self._descriptor, -1
-        if descriptor >= 0:
-            os.close(descriptor)
+        if self._descriptor >= 0:
+            os.close(self._descriptor)
+            self._descriptor = -1
         self._threads.release()
 
 
 def _postgresql_url(setting: str) -> URL:
-    try:
+    with suppress(ArgumentError, ValueError):
         url = make_url(setting)
         if url.get_backend_name() in ("postgresql", "postgres"):
             return url.set(drivername="postgresql+psycopg")
-    except (ArgumentError, ValueError):
-        pass
     raise UserError("ANNOTATOR_DATABASE_URL must look like postgresql://USER:PASSWORD@HOST/DATABASE, or be unset.")
 
 
@@ -142,12 +136,12 @@ def _begin_sqlite(connection: Connection) -> None:
     assert driver
     if options.get("reading"):
         driver.execute("BEGIN")
-    elif not options.get("bare"):
-        driver.execute(f"PRAGMA synchronous={'NORMAL' if options.get('hasty') else 'FULL'}")
+    elif not options.get("no_transaction"):
+        driver.execute(f"PRAGMA synchronous={'NORMAL' if options.get('unsynced') else 'FULL'}")
         # A transaction that reads first and writes later fails at once if another wrote between; this one waits.
         connection.exec_driver_sql("BEGIN IMMEDIATE")
 
 
 def _begin_postgresql(connection: Connection) -> None:
-    if connection.get_execution_options().get("hasty"):
+    if connection.get_execution_options().get("unsynced"):
         connection.exec_driver_sql("SET LOCAL synchronous_commit = off")

@@ -8,7 +8,7 @@ from annotator.errors import UserError
 
 
 def claim(database: Database, identity: str, may_be_new: bool = True) -> bool:
-    """Returns whether it is the workspace's now."""
+    """Take the database for the workspace if it `may_be_new`, and return whether it is the workspace's now."""
     with database.writing() as session:
         owner = session.scalar(select(DatabaseOwner.identity))
         if owner not in (None, identity):

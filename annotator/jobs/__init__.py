@@ -1,1 +1,3 @@
-"""The rows that record background work. `annotator.worker` carries it out."""
+"""The rows that record background work, and the messages that announce it. `annotator.worker` carries it out."""
+
+QUEUES = ("train", "predict", "other")

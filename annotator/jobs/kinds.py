@@ -1,38 +1,48 @@
-"""The kinds of job, each with its arguments. Its task is the module that `task` names in `annotator.worker.tasks`."""
+"""The kinds of job. A new one takes a class here, and a module in `annotator.worker.tasks` that does the work."""
 
 from typing import Any, ClassVar
 
 from pydantic import BaseModel
 
+from annotator.runtime import core_count
 from ml.models.registry import DEFAULT_MODEL
 
 
 class JobArguments(BaseModel):
     kind: ClassVar[str]  # as it is stored
-    task: ClassVar[str]
+    task: ClassVar[str]  # the name of its module
     queue: ClassVar[str] = "other"
+    most_at_once: ClassVar[int] = 2  # in one worker. It is 1 for a job that uses every core.
+    private: ClassVar[tuple[str, ...]] = ()  # arguments that may name a subject, and are deleted when the job ends
+    upload_argument: ClassVar[str | None] = None  # names a folder of uploads, which is deleted when the job ends
 
     dataset: str = ""
     user: str = ""  # who asked for it, if anybody did
     back: str = ""  # the page that they asked from
 
+    @classmethod
+    def task_name(cls) -> str:
+        return f"annotator.{cls.task}"
+
 
 class ImportJob(JobArguments):
     kind, task = "import", "import_files"
+    private = ("options",)
+    upload_argument = "upload"
 
-    upload: str  # a folder of the workspace's uploads
+    upload: str
     paths: list[str]
     options: dict[str, Any]
 
 
 class ProposeJob(JobArguments):
     kind, task, queue = "propose", "propose", "predict"
+    most_at_once = 1
 
     # The newest of each when it was queued, so that a cancelled job is not queued again for the same cause.
     model: int
     frame: int | None
     edit: int | None
-    parts: int = 1
 
 
 class TrainJob(JobArguments):
@@ -44,6 +54,7 @@ class TrainJob(JobArguments):
 
 class FoldJob(JobArguments):
     kind, task, queue = "fold", "train_fold", "train"
+    most_at_once = core_count()
 
     model: str
     fold: int | None  # None for the final model
@@ -52,8 +63,9 @@ class FoldJob(JobArguments):
 
 class QualityScanJob(JobArguments):
     kind, task, queue = "survey", "quality_scan", "predict"
+    most_at_once = 1
 
-    frame: int | None = None  # the newest when it was queued
+    frame: int | None = None  # the newest when the scheduler queued it
 
 
 class EditJob(JobArguments):
@@ -65,6 +77,7 @@ class EditJob(JobArguments):
 
 class EraseJob(JobArguments):
     kind, task = "erase", "erase"
+    private = ("subject",)
 
     subject: str
 
@@ -89,4 +102,4 @@ class ExportJob(JobArguments):
     selection: dict[str, Any]
 
 
-JOB_KINDS = {each.kind: each for each in JobArguments.__subclasses__()}
+JOB_KINDS = {kind.kind: kind for kind in JobArguments.__subclasses__()}

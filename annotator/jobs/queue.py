@@ -2,93 +2,98 @@
 
 import shutil
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from datetime import timedelta
-from typing import Any
+from pathlib import Path
+from typing import Any, Self
 
-from sqlalchemy import ColumnElement, or_, select, update
+from sqlalchemy import ColumnElement, select, update
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
 from annotator.db.tables import Dataset, Job, JobStatus, now
-from annotator.jobs.kinds import (
-    JOB_KINDS,
-    JobArguments,
-    TrainJob,
-)
+from annotator.jobs.broker import publish
+from annotator.jobs.kinds import JOB_KINDS, JobArguments, TrainJob
+from annotator.jobs.workers import LONGEST_SILENCE
+from annotator.settings import read_settings
 from annotator.workspace import Workspace
 
 HEARTBEAT_SECONDS = 0.5
-_SILENCE = timedelta(seconds=10)  # after which a running job counts as dead, and a wake-up as lost
 _MOST_DEATHS = 5
 IS_ACTIVE = Job.status.in_([JobStatus.QUEUED, JobStatus.RUNNING])
+_IS_QUEUED = Job.status == JobStatus.QUEUED
+_IS_RUNNING = Job.status == JobStatus.RUNNING
 
 
 def enqueue(workspace: Workspace, dataset: Dataset, arguments: JobArguments, part: int = 0) -> Job | None:
     """Queue a job of which a dataset has one at a time. Return None if it has such a job under way already."""
-    job = Job(kind=arguments.kind, dataset_id=dataset.id, arguments=arguments.model_dump(mode="json"), part=part)
     try:
-        with workspace.database.writing() as session:
-            session.add(job)
+        return request(workspace, arguments, dataset_id=dataset.id, part=part)
     except IntegrityError:
         return None
-    return job
 
 
-def request(workspace: Workspace, arguments: JobArguments) -> Job:
-    """A job that no other can be in the way of."""
-    job = Job(kind=arguments.kind, arguments=arguments.model_dump(mode="json"))
+def request(workspace: Workspace, arguments: JobArguments, dataset_id: int | None = None, part: int = 0) -> Job:
+    """Queue a job. Without a dataset's id, no other job can be in its way."""
+    job = Job(kind=arguments.kind, dataset_id=dataset_id, part=part, arguments=arguments.model_dump(mode="json"))
     with workspace.database.writing() as session:
         session.add(job)
+    if read_settings().redis_url:  # Otherwise the broker is inside a worker, whose next sweep finds the row.
+        publish(workspace, job)
     return job
 
 
 def cancel(workspace: Workspace, job_id: int) -> None:
-    """A running job stops at its next heartbeat."""
-    _end(workspace, (Job.id == job_id) & IS_ACTIVE, status=JobStatus.CANCELLED, message="")
+    """End a job. A running one stops at its next heartbeat."""
+    _end(workspace, (Job.id == job_id) & IS_ACTIVE, JobStatus.CANCELLED, "")
 
 
-def recent_jobs(session: Session, count: int = 200) -> list[Job]:
-    return list(session.scalars(select(Job).order_by(IS_ACTIVE.desc(), Job.id.desc()).limit(count)))
-
-
-def last_job(session: Session, dataset: Dataset, kind: type[JobArguments]) -> Job | None:
-    query = select(Job).where(Job.dataset_id == dataset.id, Job.kind == kind.kind)
+def last_job(session: Session, dataset: Dataset, kind: type[JobArguments], *where: ColumnElement[bool]) -> Job | None:
+    query = select(Job).where(Job.dataset_id == dataset.id, Job.kind == kind.kind, *where)
     return session.scalar(query.order_by(Job.id.desc()).limit(1))
 
 
 def is_training(session: Session, dataset: Dataset) -> bool:
-    return bool(
-        session.scalar(select(Job.id).where(IS_ACTIVE, Job.dataset_id == dataset.id, Job.kind == TrainJob.kind))
-    )
+    query = select(Job.id).where(IS_ACTIVE, Job.dataset_id == dataset.id, Job.kind == TrainJob.kind)
+    return session.scalar(query) is not None
 
 
-def wake_again(workspace: Workspace, job_id: int) -> None:
-    """For a worker that has no room for it."""
+def upload_folder(workspace: Workspace, job: Job) -> Path | None:
+    name = job.arguments.get(JOB_KINDS[job.kind].upload_argument or "")
+    return workspace.uploads / name if name else None
+
+
+def claim_frames(workspace: Workspace, job: Job, frame_ids: Collection[int]) -> list[int]:
+    """Return those frames that no other part of the work holds. They are the job's until it claims others or stops."""
+    query = select(Job).where(Job.dataset_id == job.dataset_id, Job.kind == job.kind, _IS_RUNNING)
     with workspace.database.writing(durable=False) as session:
-        session.execute(update(Job).where(Job.id == job_id, Job.status == JobStatus.QUEUED).values(heartbeat_at=None))
+        parts = session.scalars(query.order_by(Job.id).with_for_update())
+        taken = {frame_id for part in parts if part.id != job.id for frame_id in part.claimed_frames or ()}
+        free = [frame_id for frame_id in frame_ids if frame_id not in taken]
+        session.execute(update(Job).where(Job.id == job.id, _IS_RUNNING).values(claimed_frames=free))
+    return free
 
 
-def due_jobs(workspace: Workspace, kinds: Collection[str] = tuple(JOB_KINDS)) -> list[tuple[int, str]]:
-    """The queued jobs of these kinds that a worker should be woken for, after taking back those of dead workers."""
-    silent = IS_ACTIVE & or_(Job.heartbeat_at.is_(None), Job.heartbeat_at < now() - _SILENCE)
+def publish_queued(workspace: Workspace, room: Mapping[str, int]) -> None:
+    """Send the tasks of the oldest waiting jobs, up to so many of each kind. Sending one twice is harmless."""
     with workspace.database.reading() as session:
-        jobs = session.scalars(select(Job).where(silent).order_by(Job.id)).all()
-    if suspects := [job for job in jobs if job.status == JobStatus.RUNNING]:
-        # A long import's transaction, or a sleeping laptop, silences the living too. Let them speak first.
+        jobs = session.scalars(select(Job).where(_IS_QUEUED).order_by(Job.id)).all()
+    for kind, count in room.items():
+        for job in [job for job in jobs if job.kind == kind][:count]:
+            publish(workspace, job)
+
+
+def requeue_silent(workspace: Workspace) -> None:
+    """Take back the jobs of dead workers."""
+    is_silent = _IS_RUNNING & (Job.heartbeat_at < now() - LONGEST_SILENCE)
+    with workspace.database.reading() as session:
+        silent = session.execute(select(Job.id, Job.attempt).where(is_silent)).all()
+    if silent:  # A long import's transaction, or a sleeping laptop, silences the living too. Let them speak first.
         with workspace.database.writing() as session:
             session.connection()
         time.sleep(3 * HEARTBEAT_SECONDS)
-        for job in suspects:
-            Attempt(workspace, job.id, job.attempt).died(only_if=silent)
-    if not any(job.kind in kinds for job in jobs):
-        return []
-    with workspace.database.writing() as session:
-        waking = (
-            update(Job).where(silent, Job.status == JobStatus.QUEUED, Job.kind.in_(kinds)).values(heartbeat_at=now())
-        )
-        return sorted(session.execute(waking.returning(Job.id, Job.kind)))
+    for job_id, number in silent:
+        Attempt(workspace, job_id, number).died(only_if=is_silent)
 
 
 @dataclass(frozen=True)
@@ -98,52 +103,56 @@ class Attempt:
     number: int
 
     @classmethod
-    def claim(cls, workspace: Workspace, job_id: int) -> "Attempt | None":
-        """None if the job is not waiting: being woken twice for it is harmless."""
-        query = update(Job).where(Job.id == job_id, Job.status == JobStatus.QUEUED)
+    def claim(cls, workspace: Workspace, job_id: int) -> Self | None:
+        """Begin the job's next attempt. Return None if the job is not waiting for one."""
+        query = update(Job).where(Job.id == job_id, _IS_QUEUED)
         query = query.values(status=JobStatus.RUNNING, attempt=Job.attempt + 1, heartbeat_at=now(), message="Starting")
         with workspace.database.writing() as session:
             number = session.scalar(query.returning(Job.attempt))
         return None if number is None else cls(workspace, job_id, number)
 
     def beat(self, message: str, progress: float) -> bool:
-        """False once the job is cancelled or another run has it."""
-        return self._update(self._held, message=message, progress=progress, heartbeat_at=now())
+        """Record a heartbeat. Return False once the job is cancelled or another attempt has it."""
+        return self._update(_IS_RUNNING, message=message, progress=progress, heartbeat_at=now())
 
     def finish(self, message: str) -> None:
-        # Work that was completed stands, even if a cancellation came just too late to stop it.
-        too_late = (Job.id == self.job_id) & (Job.attempt == self.number) & (Job.status == JobStatus.CANCELLED)
-        _end(self.workspace, self._held | too_late, status=JobStatus.DONE, progress=1, message=message)
+        """Record that the work is done. It stands even if a cancellation came just too late to stop it."""
+        unfinished = Job.status.in_([JobStatus.RUNNING, JobStatus.CANCELLED])
+        _end(self.workspace, self._is_latest & unfinished, JobStatus.DONE, message, progress=1)
 
-    def fail(self, message: str) -> None:
-        _end(self.workspace, self._held, status=JobStatus.FAILED, message=message)
+    def fail(self, message: str, only_if: ColumnElement[bool] = _IS_RUNNING) -> None:
+        _end(self.workspace, self._is_latest & only_if, JobStatus.FAILED, message)
 
     def hand_back(self) -> None:
-        self._update(self._held, status=JobStatus.QUEUED, heartbeat_at=None, progress=0, message="")
+        self._update(_IS_RUNNING, status=JobStatus.QUEUED, progress=0, message="")
 
-    def died(self, only_if: ColumnElement[bool] = IS_ACTIVE) -> None:
-        """Queues the job again, unless it looks like the job itself is what kills workers."""
-        dead = self._held & only_if
+    def died(self, only_if: ColumnElement[bool] = _IS_RUNNING) -> None:
+        """Queue the job again, unless it looks like the job itself is what kills workers."""
         message = f"The process running it died {_MOST_DEATHS} times. The worker's log may say why, or memory ran out."
-        _end(self.workspace, dead & (Job.deaths + 1 >= _MOST_DEATHS), status=JobStatus.FAILED, message=message)
-        again = "Its worker died; it will start again"
-        self._update(dead, status=JobStatus.QUEUED, deaths=Job.deaths + 1, heartbeat_at=None, progress=0, message=again)
+        self.fail(message, only_if & (Job.deaths + 1 >= _MOST_DEATHS))
+        message = "Its worker died; it will start again"
+        self._update(only_if, status=JobStatus.QUEUED, deaths=Job.deaths + 1, progress=0, message=message)
 
     @property
-    def _held(self) -> ColumnElement[bool]:
-        return (Job.id == self.job_id) & (Job.attempt == self.number) & (Job.status == JobStatus.RUNNING)
+    def _is_latest(self) -> ColumnElement[bool]:
+        return (Job.id == self.job_id) & (Job.attempt == self.number)
 
-    def _update(self, which: ColumnElement[bool], **values: Any) -> bool:
+    def _update(self, only_if: ColumnElement[bool], **values: Any) -> bool:
+        query = update(Job).where(self._is_latest, only_if).values(values)
         with self.workspace.database.writing(durable=False) as session:
-            return session.scalar(update(Job).where(which).values(values).returning(Job.id)) is not None
+            return session.scalar(query.returning(Job.id)) is not None
 
 
-def _end(workspace: Workspace, which: ColumnElement[bool], **values: Any) -> None:
+def _end(workspace: Workspace, which: ColumnElement[bool], status: JobStatus, message: str, **values: Any) -> None:
+    """Give a job its last status, and delete what its kind says must not outlive it."""
+    query = update(Job).where(which).values(status=status, finished_at=now(), claimed_frames=None, **values)
     with workspace.database.writing() as session:
-        query = update(Job).where(which).values(values | {"finished_at": now()})
-        ended, arguments = session.execute(query.returning(Job.id, Job.arguments)).first() or (None, None)
-        if arguments and {"subject", "options"} & arguments.keys():  # An erased subject's name is not kept.
-            forgotten = {name: value for name, value in arguments.items() if name not in ("subject", "options")}
-            session.execute(update(Job).where(Job.id == ended).values(arguments=forgotten))
-    if arguments and "upload" in arguments:
-        shutil.rmtree(workspace.uploads / arguments["upload"], ignore_errors=True)
+        if not (job := session.scalar(query.returning(Job))):
+            return
+        private = JOB_KINDS[job.kind].private
+        for name in job.arguments.keys() & private:  # An error may quote it.
+            message = message.replace(repr(job.arguments[name]), "'…'")
+        job.message = message
+        job.arguments = {name: value for name, value in job.arguments.items() if name not in private}
+    if folder := upload_folder(workspace, job):
+        shutil.rmtree(folder, ignore_errors=True)

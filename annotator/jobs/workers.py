@@ -1,38 +1,39 @@
-"""Which workers are alive, and which jobs go to which of their queues."""
+"""Which queues have a living worker."""
 
-import time
-from contextlib import suppress
-from pathlib import Path
+from collections import Counter
+from collections.abc import Collection
+from datetime import timedelta
 
-from annotator.jobs.kinds import (
-    JOB_KINDS,
-)
+from sqlalchemy import select, update
+from sqlalchemy.exc import DBAPIError
+
+from annotator.db.tables import WorkerHeartbeat, now
+from annotator.jobs import QUEUES
 from annotator.workspace import Workspace
 
-QUEUES = ("train", "predict", "other")
-_SILENT_SECONDS = 10
+LONGEST_SILENCE = timedelta(seconds=10)  # after which a worker, or an attempt at a job, counts as dead
 
 
-def queue_of(kind: str) -> str:
-    return JOB_KINDS[kind].queue
+def record_heartbeat(workspace: Workspace, worker: str, queues: Collection[str]) -> None:
+    query = update(WorkerHeartbeat).where(WorkerHeartbeat.worker == worker)
+    with workspace.database.writing(durable=False) as session:
+        known = set(session.scalars(query.values(heartbeat_at=now()).returning(WorkerHeartbeat.queue)))
+        session.add_all(WorkerHeartbeat(worker=worker, queue=queue) for queue in set(queues) - known)
 
 
-def sign_of(workspace: Workspace, worker: str, queue: str) -> Path:
-    """A file that a worker touches for as long as it lives."""
-    (folder := workspace.home / "workers").mkdir(exist_ok=True)
-    return folder / f"{queue}.{worker}"
-
-
-def count_workers(workspace: Workspace, queue: str) -> int:
-    alive = 0
-    for sign in workspace.home.glob(f"workers/{queue}.*"):
-        with suppress(FileNotFoundError):
-            silence = time.time() - sign.stat().st_mtime
-            alive += silence < _SILENT_SECONDS
-            if silence > 100 * _SILENT_SECONDS:
-                sign.unlink()
-    return alive
+def count_workers(workspace: Workspace) -> Counter[str]:
+    """Return how many workers take each queue."""
+    with workspace.database.reading() as session:
+        rows = session.scalars(select(WorkerHeartbeat)).all()
+    living = [row for row in rows if now() - row.heartbeat_at < LONGEST_SILENCE]
+    if rows and not living and workspace.database.is_locked():  # A long transaction holds up every heartbeat.
+        living = list(rows)
+    return Counter(row.queue for row in living)
 
 
 def unserved_queues(workspace: Workspace) -> list[str]:
-    return [queue for queue in QUEUES if not count_workers(workspace, queue)]
+    try:
+        workers = count_workers(workspace)
+    except DBAPIError:  # Without the database no worker can work.
+        return list(QUEUES)
+    return [queue for queue in QUEUES if not workers[queue]]

@@ -1,6 +1,5 @@
-"""Gives unlabelled frames their places in the teaching order."""
+"""Gives unlabelled frames their ranks in the queue, by active learning."""
 
-from collections import Counter
 from contextlib import suppress
 from typing import Any
 
@@ -21,23 +20,20 @@ _MOST_COMPARED = 300  # labelled frames, at random
 
 class QueuePrioritiser:
     def __init__(self, workspace: Workspace, dataset: Dataset) -> None:
-        self._frames, self._labels = Counter[int | None](), Counter[int | None]()
-        counts = select(Frame.subject_id, Frame.labelled, func.count()).where(Frame.dataset_id == dataset.id)
-        some = select(Frame).where(Frame.dataset_id == dataset.id, Frame.labelled).order_by(Frame.shuffle_key)
-        looks, pixels = [embedding(np.zeros((1, 1)))], 0
+        counts = select(Frame.subject_id, func.count(), func.count().filter(Frame.labelled)).group_by(Frame.subject_id)
+        labelled = select(Frame).where(Frame.dataset_id == dataset.id, Frame.labelled).order_by(Frame.shuffle_key)
+        embeddings, pixels = [embedding(np.zeros((1, 1)))], 0
         with workspace.database.reading() as session:
-            for subject, labelled, count in session.execute(counts.group_by(Frame.subject_id, Frame.labelled)):
-                self._frames[subject] += count
-                self._labels[subject] += count * labelled
-            for frame in session.scalars(some.limit(_MOST_COMPARED)):
+            rows = session.execute(counts.where(Frame.dataset_id == dataset.id))
+            self._counts = {subject: (frames, labels) for subject, frames, labels in rows}
+            for frame in session.scalars(labelled.limit(_MOST_COMPARED)):
                 if (pixels := pixels + frame.width * frame.height) < _COMPARED_PIXELS:
                     with suppress(UserError):  # `annotator check` names such a frame.
-                        looks.append(embedding(workspace.frames.grey(frame.digest, frame.index)))
-        self._looks = np.array(looks, np.float32)
+                        embeddings.append(embedding(workspace.frames.grey(frame.digest, frame.index)))
+        self._embeddings = np.array(embeddings, np.float32)
 
-    def queue_rank(self, frame: Any, proposal: Proposal, look: Array) -> float:
-        counts = max(1, self._frames[frame.subject_id]), self._labels[frame.subject_id]
+    def queue_rank(self, frame: Any, proposal: Proposal, frame_embedding: Array) -> float:
+        frames, labels = self._counts.get(frame.subject_id, (1, 0))
+        score = acquisition_score(proposal, frame_embedding, self._embeddings, frames, labels)
         delay = 1 if frame.duplicate_group in (None, frame.id) else DUPLICATE_DELAY
-        return delay * queue_rank(
-            acquisition_score(proposal, look, self._looks, *counts), (frame.shuffle_key + 0.5) / SHUFFLE_KEYS
-        )
+        return delay * queue_rank(score, (frame.shuffle_key + 0.5) / SHUFFLE_KEYS)

@@ -1,7 +1,6 @@
 """Predictions for the frames that still need a label."""
 
 from collections.abc import Mapping, Sequence
-from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -10,9 +9,9 @@ from sqlalchemy.orm import Session
 
 from annotator.db.frame_summary import show_proposals, update_frames
 from annotator.db.labels import pupil_columns
-from annotator.db.tables import UNRANKED, Dataset, Frame, Model, StoredPrediction
+from annotator.db.tables import UNRANKED, Dataset, Frame, Job, Model, StoredPrediction
 from annotator.errors import UserError
-from annotator.models.claims import claimed
+from annotator.jobs.queue import claim_frames
 from annotator.models.history import current_model, load_model
 from annotator.models.prioritiser import QueuePrioritiser
 from annotator.progress import Progress
@@ -23,73 +22,70 @@ from ml.quality.embedding import embedding
 from ml.shapes import Array
 
 _CHUNK = 384  # frames a transaction, so that a labeller's save never waits long
+_FRAMES = select(Frame.id, Frame.shuffle_key, Frame.subject_id, Frame.duplicate_group, Frame.digest, Frame.index)
 
 
 def propose_all(
-    workspace: Workspace, dataset: Dataset, threads: int, progress: Progress, leads: bool = True
+    workspace: Workspace, dataset: Dataset, threads: int, progress: Progress, job: Job | None = None
 ) -> tuple[int, int]:
-    """Renews the teaching order too, and ends early if a newer model takes over. Counts the frames done and lost.
+    """Propose for the waiting frames and rank them in the queue. Return how many are done, and how many unreadable.
 
-    Any number may work at once, each taking the next stretch of the shuffle that no other has. The one that `leads`
-    begins with the head of the queue.
+    Any number of jobs may do so at once, each claiming a chunk at a time. All end early if a newer model takes over.
     """
     with workspace.database.reading() as session:
-        model, prioritiser = current_model(session, dataset), QueuePrioritiser(workspace, dataset)
-        waiting = select(Frame.id, Frame.shuffle_key).where(_waiting(model))
-        head = session.execute(waiting.order_by(Frame.queue_rank, Frame.shuffle_key).limit(_CHUNK * leads)).all()
-        stretches = {
-            (some[0].shuffle_key, some[-1].shuffle_key): some
-            for some in chunks(session.execute(waiting.order_by(Frame.shuffle_key)), _CHUNK)
-        }
-    network, done, lost = load_model(workspace, model, dataset.kind, gpu=True), 0, set()
-    order = stretches if leads else reversed(stretches)  # The head of a new queue is the shuffle's start.
-    own = map(stretches.__getitem__, claimed(workspace.home / f"proposing-{dataset.id}.lock", order))
-    query = select(Frame.id, Frame.shuffle_key, Frame.subject_id, Frame.duplicate_group, Frame.digest, Frame.index)
-    for count, some in enumerate(chain([head], own)):
-        progress("Proposing", count / (len(stretches) + 1))
-        with workspace.database.reading() as session:  # Some have a label by now, or another worker's proposal.
-            is_left = Frame.id.in_([frame.id for frame in some]), ~Frame.labelled, _is_unfinished(model)
-            frames = session.execute(query.where(*is_left)).all()
+        model = current_model(session, dataset)
+        waiting = select(Frame.id).where(_waiting(model))
+        head_of_queue = session.scalars(waiting.order_by(Frame.queue_rank, Frame.shuffle_key).limit(_CHUNK)).all()
+        batches = [head_of_queue, *chunks(session.scalars(waiting.order_by(Frame.shuffle_key)), _CHUNK)]
+    prioritiser = QueuePrioritiser(workspace, dataset)
+    proposer = load_model(workspace, model, dataset.kind, gpu=True)
+    done, unreadable = 0, set[int]()
+    for index, frame_ids in enumerate(batches):
+        progress("Proposing", index / len(batches))
+        claimed = claim_frames(workspace, job, frame_ids) if job else frame_ids
+        with workspace.database.reading() as session:  # Some have a label by now, or another job's proposal.
+            frames = session.execute(_FRAMES.where(Frame.id.in_(claimed), ~Frame.labelled, _is_unfinished(model))).all()
         if not frames:
             continue
         # Predicting pauses for the write: with its threads running, the lock would be held many times as long.
-        found = _predict(workspace, network, frames, threads)
-        waits = [
-            {"frame": frame.id, "queue_rank": prioritiser.queue_rank(frame, proposal, look)}
-            for frame, proposal, look in found
+        proposals, embeddings = _predict(workspace, proposer, frames, threads)
+        unreadable.update(frame.id for frame in frames if frame.id not in proposals)
+        ranks = [
+            {"frame": frame.id, "queue_rank": prioritiser.queue_rank(frame, proposals[frame.id], embeddings[frame.id])}
+            for frame in frames
+            if frame.id in proposals
         ]
-        lost |= {frame.id for frame in frames} - {frame.id for frame, _, _ in found}
         with workspace.database.writing(durable=False) as session:
             if current_model(session, dataset).id != model.id:
                 break
-            _store(session, {frame.id: proposal for frame, proposal, _ in found}, model)
-            update_frames(session, waits)
-        done += len(found)
-    return done, len(lost)
+            _store(session, proposals, model)
+            update_frames(session, ranks)
+        done += len(proposals)
+    return done, len(unreadable)
 
 
 def propose_now(workspace: Workspace, dataset: Dataset, model: Model, frames: Sequence[Frame]) -> None:
-    found = _predict(workspace, load_model(workspace, model, dataset.kind), frames, 1)
+    proposals, _ = _predict(workspace, load_model(workspace, model, dataset.kind), frames, 1)
     with workspace.database.writing(durable=False) as session:
-        _store(session, {frame.id: proposal for frame, proposal, _ in found}, model)
+        _store(session, proposals, model)
 
 
 def _predict(
-    workspace: Workspace, network: Proposer, frames: Sequence[Any], threads: int
-) -> list[tuple[Any, Proposal, Array]]:
-    """Each frame with its proposal and a glance at it. One whose file is lost is left out, and holds up no other."""
-    looks = {}
+    workspace: Workspace, proposer: Proposer, frames: Sequence[Any], threads: int
+) -> tuple[dict[int, Proposal], dict[int, Array]]:
+    """Return proposals and embeddings by frame id. A frame that cannot be read has neither, and holds up no other."""
+    embeddings = {}
 
     def read(frame: Any) -> Array:
         try:
             image = workspace.frames.grey(frame.digest, frame.index)
         except UserError:
             return np.zeros((1, 1), np.uint8)
-        looks[frame.id] = embedding(image)
+        embeddings[frame.id] = embedding(image)
         return image
 
-    found = predict_stream(network, frames, read, threads)
-    return [(frame, proposal, looks[frame.id]) for frame, proposal in found if frame.id in looks]
+    predicted = predict_stream(proposer, frames, read, threads)
+    return {frame.id: proposal for frame, proposal in predicted if frame.id in embeddings}, embeddings
 
 
 def is_due(frame: Frame, model: Model) -> bool:
@@ -103,10 +99,9 @@ def count_waiting(session: Session, model: Model, most: int) -> int:
 def replace_predictions(
     session: Session, proposals: Mapping[int, Proposal], model: Model, imported: bool = False
 ) -> None:
-    """Imported predictions stand in for `model`'s own until a newer model takes over."""
-    session.connection().execute(
-        update(Frame).where(Frame.id.in_(proposals)).values(proposed_by=model.id, judged_by=None)
-    )
+    """Store the model's proposals. Imported ones stand in for its own until a newer model takes over."""
+    frames = update(Frame).where(Frame.id.in_(proposals))
+    session.connection().execute(frames.values(proposed_by=model.id, judged_by=None))
     store_predictions(session, proposals, None if imported else model.id)
 
 
@@ -114,13 +109,8 @@ def store_predictions(session: Session, proposals: Mapping[int, Proposal], model
     connection = session.connection()
     connection.execute(delete(StoredPrediction).where(StoredPrediction.frame_id.in_(proposals)))
     rows = [
-        {
-            "frame_id": frame_id,
-            "eye": eye,
-            "model_id": model_id,
-            "confidence": prediction.confidence,
-            "state_chance": prediction.state_chance,
-        }
+        {"frame_id": frame_id, "eye": eye, "model_id": model_id}
+        | {"confidence": prediction.confidence, "state_chance": prediction.state_chance}
         | pupil_columns(prediction.pupil)
         for frame_id, proposal in proposals.items()
         for eye, prediction in proposal.items()
@@ -131,7 +121,7 @@ def store_predictions(session: Session, proposals: Mapping[int, Proposal], model
 
 
 def _store(session: Session, proposals: Mapping[int, Proposal], model: Model) -> None:
-    """Skips the frames that another process has proposed for meanwhile."""
+    """Store proposals, but for the frames that another process has proposed for meanwhile."""
     query = select(Frame.id).where(Frame.id.in_(proposals), _outdated(model)).order_by(Frame.id).with_for_update()
     replace_predictions(session, {frame_id: proposals[frame_id] for frame_id in session.scalars(query)}, model)
 

@@ -4,9 +4,7 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from annotator.db.tables import Dataset, Job, Model, Revision
-from annotator.jobs.kinds import (
-    TrainJob,
-)
+from annotator.jobs.kinds import TrainJob
 from annotator.jobs.queue import cancel, enqueue, last_job
 from annotator.models.activation import activate, choose_architecture, has_labels_enough
 from annotator.models.history import get_architecture, newest_model
@@ -21,33 +19,30 @@ _GROWTH_FROM_SCRATCH = 0.5  # These models take five times as long, and up to 17
 
 
 def next_training(session: Session, dataset: Dataset) -> tuple[str, int]:
-    """The model to train when nobody asks, and how many more frames must be labelled first.
+    """Return the model to train when nobody asks, and how many more frames must be labelled first.
 
     Until the chosen model is at work, `fast` is retrained whenever that one is not due.
     """
-    name, architecture = dataset.architecture, get_architecture(dataset.architecture)
+    name = dataset.architecture
     if newest_model(session, dataset, name):
         return name, _frames_until(session, dataset, name)
-    if (
-        not architecture.only_on_request
-        and not _frames_until(session, dataset, name)
-        and has_labels_enough(session, dataset)
-    ):
+    is_automatic = not get_architecture(name).only_on_request
+    if is_automatic and not _frames_until(session, dataset, name) and has_labels_enough(session, dataset):
         return name, 0
     return DEFAULT_MODEL, _frames_until(session, dataset, DEFAULT_MODEL)
 
 
 def request_training(workspace: Workspace, dataset: Dataset, name: str) -> Job | None:
-    """In place of the training of any other model that is under way."""
+    """Queue the model's training, in place of any other model's that is under way."""
     with workspace.database.reading() as session:
         last, revision = last_job(session, dataset, TrainJob), last_revision_id(session, dataset)
-    if last and trained_by(last) != name:
+    if last and last.arguments.get("model") != name:
         cancel(workspace, last.id)
     return enqueue(workspace, dataset, TrainJob(model=name, revision=revision))
 
 
 def switch_model(workspace: Workspace, dataset: Dataset, name: str) -> None:
-    """Stops training what is no longer wanted, and starts on the new choice if it can be trained and has not been."""
+    """Stop training what is no longer wanted, and start on the new choice if it can be trained and has not been."""
     with workspace.database.writing() as session:
         choose_architecture(session, dataset, name)
         activate(session, dataset)
@@ -56,19 +51,14 @@ def switch_model(workspace: Workspace, dataset: Dataset, name: str) -> None:
         wanted = untrained and has_labels_enough(session, dataset)
     if wanted:
         request_training(workspace, dataset, name)
-    elif last and trained_by(last) not in (name, DEFAULT_MODEL):
+    elif last and last.arguments.get("model") not in (name, DEFAULT_MODEL):
         cancel(workspace, last.id)
 
 
-def trained_by(job: Job) -> str:
-    return str(job.arguments.get("model", DEFAULT_MODEL))
-
-
 def _frames_until(session: Session, dataset: Dataset, name: str) -> int:
-    """Counts from the last attempt, so that a cancelled, failed or refused one is not made again at once."""
-    query = select(Job).where(Job.dataset_id == dataset.id, Job.kind == TrainJob.kind).order_by(Job.id.desc())
-    query = query.where(func.coalesce(Job.arguments["model"].as_string(), DEFAULT_MODEL) == name)
-    job, model = session.scalar(query.limit(1)), newest_model(session, dataset, name, refused_too=True)
+    """Count the frames to label first, from the last attempt: a cancelled, failed or refused one is not repeated."""
+    job = last_job(session, dataset, TrainJob, Job.arguments["model"].as_string() == name)
+    model = newest_model(session, dataset, name, refused_too=True)
     trained = select(func.max(Model.last_revision_id)).where(Model.dataset_id == dataset.id, Model.architecture == name)
     since = max(session.scalar(trained) or 0, job.arguments["revision"] if job else 0)
     frames = model.label_count / len(EYES[dataset.kind]) if model else 0

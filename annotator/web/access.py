@@ -1,38 +1,59 @@
 """Who is asking, and whether they may. Every view says what it `needs`; one that does not is served to nobody."""
 
+import threading
 import time
 from collections.abc import Callable
 from typing import Any, Literal, TypeVar
 
 from flask import abort, current_app, g, request, session
+from limits import RateLimitItemPerSecond
+from limits.storage import MemoryStorage
+from limits.strategies import SlidingWindowCounterRateLimiter
 from werkzeug.exceptions import SecurityError
 
 from annotator.accounts import tokens
 from annotator.db.tables import Role, User
+from annotator.errors import TooManyError
 from annotator.web import current
 
 Need = Role | Literal["nothing", "user", "admin"]  # A role is one in the dataset that the request is about.
 View = TypeVar("View", bound=Callable[..., Any])
+_USER_LIMIT = RateLimitItemPerSecond(5000, 5)  # requests in so many seconds
+_STRANGER_LIMIT = RateLimitItemPerSecond(300, 15)
+
+
+class Throttle:
+    """Limits the rate of requests, in each web process."""
+
+    def __init__(self) -> None:
+        self._limiter = SlidingWindowCounterRateLimiter(MemoryStorage())
+        self._lock = threading.Lock()  # Two threads at once may both start the storage's one timer.
+
+    def count_request(self, user: User | None, address: str | None) -> None:
+        limit = _USER_LIMIT if user else _STRANGER_LIMIT
+        with self._lock:
+            if not self._limiter.hit(limit, str(user.id if user else address)):
+                raise TooManyError(f"Too many requests: the limit is {limit.amount // limit.multiples:,} a second.")
 
 
 def needs(need: Need) -> Callable[[View], View]:
-    def mark(view: View) -> View:
+    def decorate(view: View) -> View:
         view.need = need  # type: ignore[attr-defined]
         return view
 
-    return mark
+    return decorate
 
 
 def admit() -> None:
-    """Runs before anything of a request's body is read."""
+    """Identify the user, and refuse what they may not do, before anything of the request's body is read."""
     if isinstance(request.routing_exception, SecurityError):
         raise request.routing_exception
     view = current_app.view_functions.get(request.endpoint or "")
     g.need = "user" if view is None or request.endpoint == "static" else view.need  # type: ignore[union-attr]
     bearer = request.authorization if request.authorization and request.authorization.type == "bearer" else None
     g.by_token = bearer is not None
-    g.user = _asker(bearer.token if bearer else session.get("secret"))
-    current_app.extensions["throttle"].spend(g.user.id if g.user else request.remote_addr)
+    g.user = _user_of(bearer.token if bearer else session.get("secret"))
+    current_app.extensions["throttle"].count_request(g.user, request.remote_addr)
     if g.need != "nothing" and not g.user:
         abort(401, "That token is not valid." if g.by_token else "You are not signed in.")
     if g.by_token and not request.path.startswith(("/api/", "/export.zip")):
@@ -44,7 +65,7 @@ def admit() -> None:
 
 
 def start_session(user: User, by_link: bool = False) -> None:
-    """The same user's other tabs keep their CSRF token."""
+    """Sign the browser in. The same user's other tabs keep their CSRF token."""
     kept = {"csrf_token": session["csrf_token"]} if session.get("user") == user.id and "csrf_token" in session else {}
     with current.workspace().database.writing() as records:
         tokens.end_session(records, session.get("secret", ""))
@@ -55,13 +76,13 @@ def start_session(user: User, by_link: bool = False) -> None:
 
 
 def end_session() -> None:
-    """On the server too, since a cookie may have been copied."""
+    """Sign the browser out, on the server too, since its cookie may have been copied."""
     with current.workspace().database.writing() as records:
         tokens.end_session(records, session["secret"])
     session.clear()
 
 
-def _asker(secret: str | None) -> User | None:
+def _user_of(secret: str | None) -> User | None:
     if not secret or request.endpoint == "pages.health":  # which must answer without a database too
         return None
     with current.workspace().database.reading() as records:

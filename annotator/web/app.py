@@ -33,7 +33,6 @@ from annotator.web import (
     transfer,
     versions,
 )
-from annotator.web.throttle import Throttle
 from annotator.web.uploads import ReceivingRequest
 from annotator.workspace import Workspace
 from ml.pupil import PARTS
@@ -57,10 +56,10 @@ _log = logging.getLogger(__name__)
 
 
 def create_app(workspace: Workspace, hosts: Sequence[str] = (), behind_proxy: bool = False) -> Flask:
-    """`behind_proxy` is for one proxy that ends TLS, whose word on the client's address is then believed."""
+    """Make the app. `behind_proxy` is for one proxy that ends TLS, which is believed about the client's address."""
     app = Flask(__name__, template_folder=ASSETS / "templates", static_folder=ASSETS / "static")
     app.request_class = ReceivingRequest
-    app.extensions |= {"workspace": workspace, "throttle": Throttle()}
+    app.extensions |= {"workspace": workspace, "throttle": access.Throttle()}
     app.config.update(
         SECRET_KEY=workspace.secret,
         TRUSTED_HOSTS=[*LOOPBACK_NAMES, *hosts],
@@ -85,7 +84,7 @@ def create_app(workspace: Workspace, hosts: Sequence[str] = (), behind_proxy: bo
 
     @app.before_request
     def guard() -> None:
-        """In this order: nobody's upload is read before they are known, nor its token before its limit is raised."""
+        """Check who asks, then set the limit of size, and only then read the body for its CSRF token."""
         access.admit()
         if not g.user:
             request.max_content_length = _STRANGERS_BYTES
@@ -95,10 +94,10 @@ def create_app(workspace: Workspace, hosts: Sequence[str] = (), behind_proxy: bo
 
     for topic in _TOPICS:
         app.register_blueprint(topic.blueprint)
-    for kind in (HTTPException, UserError, ValidationError):
-        app.register_error_handler(kind, _explain)
-    for trouble in (OperationalError, InterfaceError, IntegrityError, PoolTimeoutError, OSError):
-        app.register_error_handler(trouble, _ask_to_wait)
+    for error in (HTTPException, UserError, ValidationError):
+        app.register_error_handler(error, _explain)
+    for outage in (OperationalError, InterfaceError, IntegrityError, PoolTimeoutError, OSError):
+        app.register_error_handler(outage, _report_outage)
     app.after_request(_add_headers)
     if behind_proxy:
         app.wsgi_app = ProxyFix(app.wsgi_app)  # type: ignore[method-assign]
@@ -116,7 +115,7 @@ def _explain(error: Exception) -> ResponseReturnValue:
     return _refusal(_STATUSES.get(type(error), 400), str(error))
 
 
-def _ask_to_wait(error: Exception) -> ResponseReturnValue:
+def _report_outage(error: Exception) -> ResponseReturnValue:
     _log.error("%s %s: %s", request.method, request.url_rule, getattr(error, "orig", error))
     return _refusal(503, "The server's database or disk cannot be used just now. Its log says why.")
 

@@ -5,14 +5,13 @@ from pathlib import Path
 
 from flask import Blueprint, Response, redirect, render_template, send_file, url_for
 from flask.typing import ResponseReturnValue
+from sqlalchemy import select
 
 from annotator.db.tables import Job, JobStatus, Role
 from annotator.errors import NotFoundError
 from annotator.jobs import queue
-from annotator.jobs.kinds import (
-    JobArguments,
-)
-from annotator.jobs.workers import count_workers, queue_of, unserved_queues
+from annotator.jobs.kinds import JOB_KINDS, JobArguments
+from annotator.jobs.workers import unserved_queues
 from annotator.pipeline.reports.pages import POLICY, as_served
 from annotator.web import current
 from annotator.web.access import needs
@@ -21,6 +20,7 @@ from annotator.workspace import output_of
 
 blueprint = Blueprint("jobs", __name__)
 _MOST_LISTED = 30
+_RECENT = select(Job).order_by(queue.IS_ACTIVE.desc(), Job.id.desc()).limit(200)
 _JOB = "/jobs/<int(max=2147483647):job_id>"
 
 
@@ -29,8 +29,8 @@ _JOB = "/jobs/<int(max=2147483647):job_id>"
 def overview() -> str:
     owned = current.datasets(Role.OWNER)
     with current.workspace().database.reading() as session:
-        names = {each.name for each in owned}
-        jobs = [job for job in queue.recent_jobs(session) if current.user().is_admin or _dataset_of(job) in names]
+        names = {dataset.name for dataset in owned}
+        jobs = [job for job in session.scalars(_RECENT) if current.user().is_admin or _dataset_of(job) in names]
     unserved = unserved_queues(current.workspace())
     return render_template("jobs.html", jobs=jobs[:_MOST_LISTED], unserved=unserved, models=render_models(owned))
 
@@ -67,31 +67,31 @@ def result(job_id: int) -> ResponseReturnValue:
 
 
 def start_job(arguments: JobArguments, back: str = "/versions") -> ResponseReturnValue:
-    """And goes to the page that follows it."""
+    """Queue a job for the user, and redirect to the page that follows it."""
     arguments.user, arguments.back = current.user().name, back
     job = queue.request(current.workspace(), arguments)
     return redirect(url_for("jobs.page", job_id=job.id), 303)
 
 
 def standalone(path: Path) -> Response:
-    """Such a page may have been pulled from elsewhere, so it may run nothing."""
+    """Serve a report's page. It may have been pulled from elsewhere, so it may run nothing."""
     policy = {"Content-Security-Policy": f"{POLICY}; frame-ancestors 'none'"}
     return Response(as_served(path.read_bytes()), mimetype="text/html", headers=policy)
 
 
 def _job(job_id: int) -> Job:
-    """An administrator's, the owner's of its dataset, or the own of one who has the view's role there."""
+    """Return the job to an administrator, to its dataset's owner, or to whoever asked for it and still has the role."""
     with current.workspace().database.reading() as session:
         job = session.get(Job, job_id)
-    if job and not current.user().is_admin:
+    if job and current.user().is_admin:
+        return job
+    if job:
         with suppress(NotFoundError):
             current.dataset(_dataset_of(job))
             if job.arguments.get("user") != current.user().name:
                 current.require(Role.OWNER)
             return job
-    if not (job and current.user().is_admin):
-        raise NotFoundError(f"There is no job {job_id}.")
-    return job
+    raise NotFoundError(f"There is no job {job_id}.")
 
 
 def _dataset_of(job: Job) -> str:
@@ -99,6 +99,7 @@ def _dataset_of(job: Job) -> str:
 
 
 def _message(job: Job) -> str:
-    has_worker = count_workers(current.workspace(), queue_of(job.kind))
-    waiting = "Waiting for its turn" if has_worker else "Waiting for `annotator worker`"
-    return job.message or (waiting if job.is_active else "It was cancelled.")
+    if job.message or not job.is_active:
+        return job.message or "It was cancelled."
+    is_unserved = JOB_KINDS[job.kind].queue in unserved_queues(current.workspace())
+    return "Waiting for `annotator worker`" if is_unserved else "Waiting for its turn"

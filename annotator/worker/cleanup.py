@@ -6,11 +6,12 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from sqlalchemy import select
+from sqlalchemy import delete, select
 
 from annotator.db.leases import delete_expired
-from annotator.db.tables import Job, Model
-from annotator.jobs.queue import IS_ACTIVE
+from annotator.db.tables import Job, Model, WorkerHeartbeat, now
+from annotator.jobs.queue import IS_ACTIVE, upload_folder
+from annotator.jobs.workers import LONGEST_SILENCE
 from annotator.workspace import Workspace
 
 _DAY = 24 * 3600
@@ -19,13 +20,14 @@ _DAY = 24 * 3600
 def clean_up(workspace: Workspace) -> None:
     with workspace.database.writing(durable=False) as session:
         delete_expired(session)
+        session.execute(delete(WorkerHeartbeat).where(WorkerHeartbeat.heartbeat_at < now() - LONGEST_SILENCE))
         models = set(session.scalars(select(Model.folder)))
-        uploads = {arguments.get("upload") for arguments in session.scalars(select(Job.arguments).where(IS_ACTIVE))}
+        uploads = {upload_folder(workspace, job) for job in session.scalars(select(Job).where(IS_ACTIVE))}
     # An upload has no row until it has arrived, nor has a model until it is trained.
     for folder in (
         *_older(workspace.outputs, _DAY),
-        *(each for each in _older(workspace.uploads, _DAY) if each.name not in uploads),
-        *(each for each in _older(workspace.models, 7 * _DAY) if not _is_model(each, models)),
+        *(upload for upload in _older(workspace.uploads, _DAY) if upload not in uploads),
+        *(model for model in _older(workspace.models, 7 * _DAY) if not _is_model(model, models)),
     ):
         shutil.rmtree(folder, ignore_errors=True)
 

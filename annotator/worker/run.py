@@ -1,7 +1,4 @@
-"""One attempt at a job, as the subprocess that `supervise` starts.
-
-python -m annotator.worker.run WORKSPACE JOB ATTEMPT PROGRESS_DESCRIPTOR
-"""
+"""One attempt at a job, in the subprocess that `supervise` starts."""
 
 import json
 import logging
@@ -22,12 +19,12 @@ from annotator.workspace import Workspace
 
 _NICENESS = 10  # Whatever the screen needs comes first.
 _REPORT_SECONDS = 0.2
-_log = logging.getLogger("annotator.worker.run")
+_log = logging.getLogger(__name__)
 
 
-def run(attempt: Attempt, outlet: int) -> None:
+def _run(attempt: Attempt, progress_pipe: int) -> None:
     def write(task: str, done: float) -> None:
-        os.write(outlet, f"{json.dumps([task, done])}\n".encode())
+        os.write(progress_pipe, f"{json.dumps([task, done])}\n".encode())
 
     with attempt.workspace.database.reading() as session:
         job = session.get_one(Job, attempt.job_id)
@@ -50,11 +47,11 @@ def run(attempt: Attempt, outlet: int) -> None:
         attempt.fail(f"{type(error).__name__}: {str(error)[:300]}. The worker's log has the details.")
 
 
-if __name__ == "__main__":
+def main(root: str, job_id: str, attempt: str, progress_pipe: str) -> None:
     os.nice(_NICENESS)
     start_log()
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # by way of every clean-up
     try:
-        run(Attempt(Workspace(Path(sys.argv[1])), int(sys.argv[2]), int(sys.argv[3])), int(sys.argv[4]))
-    except (OperationalError, InterfaceError) as trouble:  # Its worker queues it again.
-        _log.error("Job %s stops, since the database cannot be used: %s", sys.argv[2], trouble.orig)
+        _run(Attempt(Workspace(Path(root)), int(job_id), int(attempt)), int(progress_pipe))
+    except (OperationalError, InterfaceError) as error:  # Its worker queues it again.
+        _log.error("Job %s stops, since the database cannot be used: %s", job_id, error.orig)

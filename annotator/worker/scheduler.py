@@ -1,4 +1,4 @@
-"""Decides, with nobody asking, when to propose, to retrain and to survey."""
+"""Decides, with nobody asking, when to propose, to retrain and to scan."""
 
 import time
 from datetime import timedelta
@@ -7,13 +7,8 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from annotator.db.datasets import all_datasets
-from annotator.db.tables import Dataset, Edit, Frame, Job, JobStatus, Model, now
-from annotator.jobs.kinds import (
-    JOB_KINDS,
-    ProposeJob,
-    QualityScanJob,
-    TrainJob,
-)
+from annotator.db.tables import Dataset, Edit, Frame, Job, JobStatus, now
+from annotator.jobs.kinds import JobArguments, ProposeJob, QualityScanJob, TrainJob
 from annotator.jobs.queue import IS_ACTIVE, enqueue, last_job
 from annotator.jobs.workers import count_workers
 from annotator.models.history import current_model
@@ -23,81 +18,79 @@ from annotator.models.train import last_revision_id
 from annotator.worker.cleanup import clean_up
 from annotator.workspace import Workspace
 
-_MOST_TRAININGS = 2  # at once, for each worker that trains
-_WORTH_A_WORKER = 1000  # frames to propose for
-_AFTER_FAILURE = timedelta(minutes=2)  # The disk may have been full.
-_TIDYING_SECONDS = 60
-
-# What calls for a job. It is kept in its arguments, so a cancelled one is not asked again.
-Cause = dict[str, int | None]
-_Due = tuple[str, Dataset, Cause, range]  # the last is which parts
+_FRAMES_PER_WORKER = 1000  # Fewer are not worth a further worker's proposing.
+_RETRY_AFTER = timedelta(minutes=2)  # a failure: the disk may have been full
+_CLEANUP_SECONDS = 60
 
 
 class Scheduler:
     def __init__(self, workspace: Workspace) -> None:
-        self._workspace, self._tidied = workspace, 0.0
-        self._proposed: dict[int, Cause] = {}
+        self._workspace = workspace
+        self._next_cleanup = 0.0
+        self._nothing_to_propose: dict[int, ProposeJob] = {}  # by dataset id; it saves counting frames again
 
     def plan(self) -> None:
+        """Queue the jobs that are due. A dataset is scanned only when its proposals are done."""
+        workers = count_workers(self._workspace)
+        trainings = []
         with self._workspace.database.reading() as session:
-            jobs: list[_Due] = []
-            trainings = []
             active = set(session.execute(select(Job.dataset_id, Job.kind).where(IS_ACTIVE)))
             for dataset in all_datasets(session):
-                if (dataset.id, ProposeJob.kind) not in active:
-                    jobs += self._looking_due(session, dataset)
-                else:
-                    jobs += self._for_new_workers(session, dataset)
+                if (dataset.id, ProposeJob.kind) in active:
+                    self._share_proposing(session, dataset, workers[ProposeJob.queue])
+                elif cause := self._cause_to_propose(session, dataset):
+                    self._propose(session, dataset, cause, workers[ProposeJob.queue])
+                elif (dataset.id, QualityScanJob.kind) not in active:
+                    self._scan(session, dataset)
                 name, frames_to_go = next_training(session, dataset)
                 if not frames_to_go and (dataset.id, TrainJob.kind) not in active:
                     trainings.append((last_revision_id(session, dataset), dataset, name))
-        for kind, dataset, cause, parts in jobs:
-            for part in parts:
-                enqueue(self._workspace, dataset, JOB_KINDS[kind].model_validate(cause | {"parts": parts.stop}), part)
         under_way = sum(kind == TrainJob.kind for _, kind in active)
-        room = _MOST_TRAININGS * max(1, count_workers(self._workspace, "train")) - under_way
+        room = TrainJob.most_at_once * max(1, workers[TrainJob.queue]) - under_way
         # The set that was labelled last is the one that somebody is waiting on.
-        for _, dataset, name in sorted(trainings, key=lambda each: -each[0])[: max(0, room)]:
+        for _, dataset, name in sorted(trainings, key=lambda training: -training[0])[: max(0, room)]:
             request_training(self._workspace, dataset, name)
-        if time.monotonic() > self._tidied + _TIDYING_SECONDS:
-            self._tidied = time.monotonic()
+        if time.monotonic() >= self._next_cleanup:
+            self._next_cleanup = time.monotonic() + _CLEANUP_SECONDS
             clean_up(self._workspace)
 
-    def _looking_due(self, session: Session, dataset: Dataset) -> list[_Due]:
-        """Proposals first, and a survey when they are done."""
+    def _cause_to_propose(self, session: Session, dataset: Dataset) -> ProposeJob | None:
+        """Return a job's arguments, if a new model, frame or edit (which may bring frames back) leaves work for one."""
         model = current_model(session, dataset)
-        newest = session.scalar(select(func.max(Frame.id)).where(Frame.dataset_id == dataset.id))
-        edit = session.scalar(select(func.max(Edit.id)).where(Edit.dataset_id == dataset.id))  # Frames may be back.
-        cause = {"model": model.id, "frame": newest, "edit": edit}
-        if self._proposed.get(dataset.id) != cause and _is_new(last_job(session, dataset, ProposeJob), cause):
-            workers = max(1, count_workers(self._workspace, "predict"))
-            if parts := _parts_worth(session, model, workers):
-                return [(ProposeJob.kind, dataset, cause, range(parts))]
-            self._proposed[dataset.id] = cause
-        is_due = newest and _is_new(last_job(session, dataset, QualityScanJob), {"frame": newest})
-        return [(QualityScanJob.kind, dataset, {"frame": newest}, range(1))] if is_due else []
+        cause = ProposeJob(model=model.id, frame=_newest(session, dataset, Frame), edit=_newest(session, dataset, Edit))
+        if self._nothing_to_propose.get(dataset.id) != cause and _is_due(last_job(session, dataset, ProposeJob), cause):
+            if count_waiting(session, model, 1):
+                return cause
+            self._nothing_to_propose[dataset.id] = cause
+        return None
 
-    def _for_new_workers(self, session: Session, dataset: Dataset) -> list[_Due]:
-        """More hands for the proposing that is under way."""
-        last, workers = last_job(session, dataset, ProposeJob), count_workers(self._workspace, "predict")
-        if not last or workers <= (parts := last.arguments.get("parts", 1)):
-            return []
-        wanted = _parts_worth(session, current_model(session, dataset), workers)
-        return [(ProposeJob.kind, dataset, last.arguments, range(parts, wanted))]
+    def _share_proposing(self, session: Session, dataset: Dataset, workers: int) -> None:
+        """Add parts to the proposing that is under way, for workers that have come since it began."""
+        if (last := last_job(session, dataset, ProposeJob)) and workers > last.part + 1:
+            self._propose(session, dataset, ProposeJob(**last.arguments), workers, first_part=last.part + 1)
+
+    def _propose(
+        self, session: Session, dataset: Dataset, cause: ProposeJob, workers: int, first_part: int = 0
+    ) -> None:
+        waiting = count_waiting(session, current_model(session, dataset), workers * _FRAMES_PER_WORKER)
+        for part in range(first_part, max(1, waiting // _FRAMES_PER_WORKER)):
+            enqueue(self._workspace, dataset, cause, part)
+
+    def _scan(self, session: Session, dataset: Dataset) -> None:
+        cause = QualityScanJob(frame=_newest(session, dataset, Frame))
+        is_scheduled = Job.arguments["frame"].as_integer().is_not(None)  # and not asked for by a user
+        if cause.frame and _is_due(last_job(session, dataset, QualityScanJob, is_scheduled), cause):
+            enqueue(self._workspace, dataset, cause)
 
 
-def _parts_worth(session: Session, model: Model, workers: int) -> int:
-    """How many of them the waiting frames call for."""
-    waiting = count_waiting(session, model, workers * _WORTH_A_WORKER)
-    return max(1, waiting // _WORTH_A_WORKER) if waiting else 0
+def _newest(session: Session, dataset: Dataset, table: type[Frame | Edit]) -> int | None:
+    return session.scalar(select(func.max(table.id)).where(table.dataset_id == dataset.id))
 
 
-def _is_new(last: Job | None, cause: Cause) -> bool:
-    if not last or last.is_active:
-        return not last
-    has_failed = last.status == JobStatus.FAILED and last.finished_at and now() - last.finished_at > _AFTER_FAILURE
-    return (
-        bool(has_failed)
-        or any(last.arguments.get(name, value) != value for name, value in cause.items())
-        or not last.arguments
-    )
+def _is_due(last: Job | None, cause: JobArguments) -> bool:
+    """Return whether the cause is new since the last job, so that a cancelled one is not queued again."""
+    if not last:
+        return True
+    if last.status == JobStatus.FAILED and last.finished_at and now() - last.finished_at > _RETRY_AFTER:
+        return True
+    return any(last.arguments.get(name) != value for name, value in cause.model_dump(exclude_unset=True).items())

@@ -18,25 +18,25 @@ _GRACE_SECONDS = 5
 
 def supervise(attempt: Attempt, stopping: threading.Event) -> None:
     latest = ("Starting", 0.0)
-    inlet, outlet = os.pipe()
+    reading_end, writing_end = os.pipe()
 
     def listen() -> None:
         nonlocal latest
-        with os.fdopen(inlet) as reports:
+        with os.fdopen(reading_end) as reports:
             for line in reports:
                 latest = json.loads(line)
 
     listener = threading.Thread(target=listen)
     listener.start()
-    arguments = map(str, (attempt.workspace.root, attempt.job_id, attempt.number, outlet))
+    arguments = map(str, (attempt.workspace.root, attempt.job_id, attempt.number, writing_end))
     try:
         # In a group of its own, so that Ctrl-C reaches it once, from here.
-        command = [sys.executable, "-P", "-m", "annotator.worker.run", *arguments]
-        child = subprocess.Popen(command, stdin=subprocess.DEVNULL, pass_fds=[outlet], process_group=0)
+        command = [sys.executable, "-P", "-m", "annotator.worker", *arguments]
+        child = subprocess.Popen(command, stdin=subprocess.DEVNULL, pass_fds=[writing_end], process_group=0)
     finally:
-        os.close(outlet)
+        os.close(writing_end)
     try:
-        while listener.is_alive() and not stopping.is_set() and _is_wanted(attempt, *latest):
+        while listener.is_alive() and not stopping.is_set() and _beat(attempt, *latest):
             listener.join(HEARTBEAT_SECONDS)
     finally:
         stop(child, _GRACE_SECONDS)
@@ -47,7 +47,7 @@ def supervise(attempt: Attempt, stopping: threading.Event) -> None:
         attempt.died()
 
 
-def _is_wanted(attempt: Attempt, task: str, done: float) -> bool:
+def _beat(attempt: Attempt, task: str, done: float) -> bool:
     try:
         return attempt.beat(task, done)
     except DBAPIError:  # A training need not start over because the database does.
@@ -55,6 +55,7 @@ def _is_wanted(attempt: Attempt, task: str, done: float) -> bool:
 
 
 def stop(process: subprocess.Popen[bytes], grace: float) -> None:
+    """Ask a process to end, and kill it if it has not within `grace` seconds."""
     process.terminate()
     try:
         process.wait(grace)

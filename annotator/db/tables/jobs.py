@@ -1,10 +1,10 @@
-"""Background work."""
+"""Background work, and who is there to do it."""
 
 from datetime import datetime
 from enum import StrEnum
 from typing import Any
 
-from sqlalchemy import ForeignKey, Index, String
+from sqlalchemy import JSON, ForeignKey, Index, String
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from annotator.db.tables.base import Record, now, partial_index
@@ -20,7 +20,7 @@ class JobStatus(StrEnum):
 
 
 class Job(Record):
-    """The record of work. The broker only wakes a worker."""
+    """The record of a piece of work. The broker carries only its id."""
 
     __tablename__ = "jobs"
     __table_args__ = (
@@ -38,7 +38,8 @@ class Job(Record):
     message: Mapped[str] = mapped_column(default="")
     attempt: Mapped[int] = mapped_column(default=0)
     deaths: Mapped[int] = mapped_column(default=0)
-    heartbeat_at: Mapped[datetime | None]  # while queued: when a worker was last woken for it
+    heartbeat_at: Mapped[datetime | None]
+    claimed_frames: Mapped[list[int] | None] = mapped_column(JSON(none_as_null=True))  # which other parts leave alone
     created_at: Mapped[datetime] = mapped_column(default=now)
     finished_at: Mapped[datetime | None]
 
@@ -51,3 +52,10 @@ class Job(Record):
     @property
     def is_active(self) -> bool:
         return self.status in (JobStatus.QUEUED, JobStatus.RUNNING)
+
+
+class WorkerHeartbeat(Record):
+    __tablename__ = "workers"
+    worker: Mapped[str]
+    queue: Mapped[str]  # A worker has a row for each that it takes.
+    heartbeat_at: Mapped[datetime] = mapped_column(default=now)

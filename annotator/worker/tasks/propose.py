@@ -11,6 +11,6 @@ from annotator.workspace import Workspace
 
 def run(workspace: Workspace, job: Job, arguments: ProposeJob, progress: Progress) -> str:
     assert job.dataset
-    done, lost = propose_all(workspace, job.dataset, core_count(), progress, leads=not job.part)
-    trouble = f" {counted(lost, 'frame')} cannot be read: `annotator check` says why." if lost else ""
+    done, unreadable = propose_all(workspace, job.dataset, core_count(), progress, job)
+    trouble = f" {counted(unreadable, 'frame')} cannot be read: `annotator check` says why." if unreadable else ""
     return f"Proposals for {counted(done, 'frame')}.{trouble}"

@@ -13,8 +13,8 @@ def test_help_and_predict_do_without_the_heavy_libraries(few, tmp_path):
         log = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True).stderr
         return {line.rpartition("|")[2].strip() for line in log.splitlines()}
 
-    assert not imported("--help") & {"numpy", "sqlalchemy", "flask", "torch"}
-    assert imported("predict", few, "--output", "out.csv") & {"onnxruntime", "torch"} == {"onnxruntime"}
+    assert not imported("--help") & {"numpy", "sqlalchemy", "flask", "pydantic", "torch"}
+    assert imported("predict", few, "--output", "out.csv") & {"onnxruntime", "torch", "celery"} == {"onnxruntime"}
 
 
 def test_the_workspace_is_the_option_then_the_variable_then_the_folder(lab, few, monkeypatch):
@@ -68,7 +68,7 @@ def test_predict_writes_a_row_per_eye_and_never_over_labels(lab, eyes, faces):
 
 @pytest.mark.parametrize("source", ["eyes", "faces"])
 def test_a_model_is_trained_and_kept_unless_the_time_was_up_first(lab, source, request, monkeypatch):
-    monkeypatch.setattr("annotator.cli.learning._MOST_STEPS", 5)
+    monkeypatch.setattr("annotator.cli.models._MOST_STEPS", 5)
     folder = request.getfixturevalue(source)
     lab.add(folder)
     lab.run("predict", folder, "--dataset", "set", "--output", "before.csv")
