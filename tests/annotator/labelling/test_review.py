@@ -4,6 +4,7 @@ import random
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 from annotator.formats import table
 from tests.lab import API, SPOT, edit, ids, queue, read_rows, relabel, save_of, send, undo
@@ -108,3 +109,38 @@ def test_a_labellers_bias_is_found_from_shared_frames_and_disputes_go_to_review(
     assert (card["id"], card["other"]["eyes"]["only"]["state"]) == (1, "hidden")
     send(owner, save_of(card, {}, approve=True))
     assert 1 not in ids(owner, "review=disputed")
+
+
+def dispute(lab):
+    """Has ann and bob differ on frame 3, and returns the owner's client and theirs."""
+    owner, ann, bob = lab.client(), lab.client("ann"), lab.client("bob")
+    owner.post("/datasets/set/shares", data={"overlap": 100, "blind": 0})
+    relabel(ann, 3, SPOT)
+    send(bob, save_of(queue(bob)[0], {"only": {"state": "closed"}}, second=True))
+    bob.post(f"{API}/leases", json={"frames": []})
+    return owner, ann, bob
+
+
+def send_back(client, frame):
+    send(client, save_of(client.get(f"{API}/frames/{frame}").json, {}, flag="look again", send_back=True))
+
+
+@pytest.mark.parametrize("requeue", [send_back, lambda client, frame: edit(client, "queue", frames=[frame])])
+def test_a_frame_that_is_sent_back_stays_disputed(mixed, requeue):
+    owner, ann, _ = dispute(mixed)
+    requeue(owner, 3)
+    assert ids(owner, "review=disputed") == ids(owner, "review=sent back") == [3]
+    (frame,) = queue(ann)
+    send(ann, save_of(frame, {}, checked=True))
+    assert (ids(owner, "review=disputed"), ids(owner, "review=sent back")) == ([3], [])
+
+
+def test_a_frame_that_is_sent_back_still_gets_its_second_opinion(mixed):
+    owner, ann, bob = mixed.client(), mixed.client("ann"), mixed.client("bob")
+    owner.post("/datasets/set/shares", data={"overlap": 100, "blind": 0})
+    edit(owner, "queue", frames=[3])
+    relabel(ann, 3, SPOT)
+    send_back(owner, 3)
+    assert queue(bob) == []
+    relabel(ann, 3, SPOT | {"centre": [55, 60]})
+    assert [(frame["id"], frame["second"]) for frame in queue(bob)] == [(3, True)]
