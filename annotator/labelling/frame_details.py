@@ -3,8 +3,10 @@
 import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from operator import not_
+from typing import Annotated, Self
 
+from pydantic import Field
 from sqlalchemy.orm import Session
 
 from annotator.db.labels import current_labels, latest_revisions, stored_proposals
@@ -41,7 +43,7 @@ class FrameDetail:
     aside: bool  # It has no place in the queue's order.
     doubt: str | None  # why its label is suspect
     other: SecondOpinion | None  # in a dispute
-    second: bool = False
+    second: Annotated[bool, Field(exclude_if=not_)] = False
 
     def for_second_opinion(self) -> Self:
         """Show it as if nobody had labelled it, if it awaits a second opinion."""

@@ -179,10 +179,9 @@ def hold(name: str, body: HeldFrames) -> LostFrames:
 @blueprint.get(f"/datasets/<name>{current.FRAME}")
 @needs(Role.LABELLER)
 @endpoint()
-def card(name: str, frame_id: int) -> FrameDetail:
+def card(frame: Frame) -> FrameDetail:
     """Give a frame, with its labels and its proposal."""
-    dataset = current.dataset(name)
-    return as_shown(details_with_proposals(current.workspace(), dataset, [current.frame(frame_id, dataset)])[0])
+    return as_shown(details_with_proposals(current.workspace(), current.dataset(), [frame])[0])
 
 
 def as_shown(detail: FrameDetail) -> FrameDetail:
@@ -194,17 +193,16 @@ def as_shown(detail: FrameDetail) -> FrameDetail:
 @blueprint.post(f"{current.FRAME}/fit")
 @needs(Role.LABELLER)
 @endpoint()
-def fit(frame_id: int, body: Click) -> Fitted:
+def fit(frame: Frame, body: Click) -> Fitted:
     """Fit the pupil at a point."""
-    return {"pupil": fit_at(current.workspace(), current.frame(frame_id), Point(*body.point))}
+    return {"pupil": fit_at(current.workspace(), frame, Point(*body.point))}
 
 
 @blueprint.post(f"{current.FRAME}/snap")
 @needs(Role.LABELLER)
 @endpoint()
-def snap(frame_id: int, body: SentPupil) -> Fitted:
+def snap(frame: Frame, body: SentPupil) -> Fitted:
     """Move an ellipse onto the edge, or find the one behind a contour."""
-    frame = current.frame(frame_id)
     if body.ellipse:
         return {"pupil": snap_to_edge(current.workspace(), frame, body.ellipse)}
     if body.contour:
@@ -215,9 +213,8 @@ def snap(frame_id: int, body: SentPupil) -> Fitted:
 @blueprint.get(f"{current.FRAME}/image")
 @needs(Role.LABELLER)
 @endpoint(media_type="image/*")
-def image(frame_id: int) -> Response:
+def image(frame: Frame) -> Response:
     """Give the frame upright and lossless. With X-Bits: 16, a value is 256 x red + green."""
-    frame = current.frame(frame_id)
     display = for_browser(current.workspace().frames.read(frame.digest), frame.index)
     return Response(display.content, mimetype=display.media_type, headers={"X-Bits": "16" if display.deep else "8"})
 

@@ -2,6 +2,7 @@
 
 import logging
 import time
+from dataclasses import dataclass
 
 from flask import Blueprint, abort, g, redirect, render_template, request, session, url_for
 from flask.typing import ResponseReturnValue
@@ -13,6 +14,7 @@ from annotator.db.tables import User
 from annotator.errors import UserError
 from annotator.web import current
 from annotator.web.access import end_session, needs, start_session
+from annotator.web.endpoints import endpoint
 
 blueprint = Blueprint("auth", __name__)
 _RESET_SECONDS = 3600  # after signing in by a link, for which a forgotten password can be replaced
@@ -44,10 +46,18 @@ def sign_out() -> ResponseReturnValue:
     return redirect(url_for("pages.datasets"))
 
 
+@dataclass(frozen=True)
+class SignedIn:
+    user: str
+    csrf: str
+
+
 @blueprint.get("/api/session")
 @needs("user")
-def describe_session() -> ResponseReturnValue:
-    return {"user": current.user().name, "csrf": "" if g.by_token else generate_csrf()}
+@endpoint()
+def describe_session() -> SignedIn:
+    """Say who is asking."""
+    return SignedIn(current.user().name, "" if g.by_token else generate_csrf())
 
 
 @blueprint.get("/account")

@@ -29,6 +29,3 @@ def cached(count: Callable[[Session, Dataset], Answer], dataset: Dataset, afresh
     lifetime = min((time.monotonic() - started) * _KEPT_TIMES_AS_LONG, _LONGEST) if last - first > _LARGE else 0
     cache[count, dataset.id] = time.monotonic() + lifetime, answer
     return answer
-
-
-recently = cached

@@ -29,9 +29,9 @@ def user() -> User:
     return found
 
 
-def dataset(name: str) -> Dataset:
-    """Return a dataset. One that is not the user's is not there, for all that they can tell."""
-    if "dataset" not in g or g.dataset.name != name:
+def dataset(name: str | None = None) -> Dataset:
+    """Return a dataset, by default the request's. One that is not the user's is not there, for all they can tell."""
+    if name is not None and ("dataset" not in g or g.dataset.name != name):
         with workspace().database.reading() as session:
             row = session.execute(_BY_NAME, {"name": name, "user": user().id}).first() if is_name(name) else None
         _admit(row, f"There is no dataset named {name!r} among yours.")

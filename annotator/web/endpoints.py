@@ -9,6 +9,7 @@ from flask import Response, request
 from pydantic import BaseModel, TypeAdapter
 
 from annotator.schema import query_fields
+from annotator.web import current
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ class Started(BaseModel):
 def endpoint(
     *, reads: tuple[type[BaseModel], ...] = (), form: type[BaseModel] | None = None, media_type: str | None = None
 ) -> Callable[[Callable[..., Any]], Callable[..., Response]]:
-    """Hand a view its parsed `query` and `body`, and send what it returns as JSON.
+    """Hand a view its `frame` and its parsed `query` and `body`, and send what it returns as JSON.
 
     A view that reads its query or its `form` itself says so, and one with a `media_type` returns a `Response`.
     """
@@ -40,6 +41,9 @@ def endpoint(
 
         @wraps(view)
         def respond(**arguments: Any) -> Any:
+            if "frame_id" in arguments:  # First, so that whoever may not see the frame learns nothing else.
+                within = current.dataset(arguments.pop("name")) if "name" in arguments else None
+                arguments["frame"] = current.frame(arguments.pop("frame_id"), within)
             if query:
                 arguments["query"] = query.model_validate(query_fields(query, request.args.to_dict(flat=False)))
             if body:

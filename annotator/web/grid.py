@@ -11,7 +11,7 @@ from annotator.accounts.users import members_of
 from annotator.curation import edits, history
 from annotator.curation.browse import FrameSummary, choices_in, count_frames, frame_summaries
 from annotator.db.filters import FILTERS, IN_REVIEW, NONE, SORTS, Filter, FilterQuery
-from annotator.db.tables import Role
+from annotator.db.tables import Frame, Role
 from annotator.jobs import queue
 from annotator.jobs.kinds import (
     EditJob,
@@ -91,9 +91,8 @@ def count(name: str) -> Count:
 @blueprint.get(f"/api{current.FRAME}/thumbnail")
 @needs(Role.REVIEWER)
 @endpoint(media_type="image/jpeg")
-def thumbnail(frame_id: int, query: ThumbnailParameters) -> Response:
+def thumbnail(frame: Frame, query: ThumbnailParameters) -> Response:
     """Give a square of the frame, small."""
-    frame = current.frame(frame_id)
     pixels = current.workspace().frames.grey(frame.digest, frame.index)
     return Response(picture(pixels, Window(query.x, query.y, query.side)), mimetype="image/jpeg")
 

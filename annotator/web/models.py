@@ -15,7 +15,7 @@ from annotator.models.history import current_model, model_history
 from annotator.models.retraining import next_training, request_training, switch_model
 from annotator.web import current
 from annotator.web.access import needs
-from annotator.web.cache import recently
+from annotator.web.cache import cached
 from ml.models.registry import ARCHITECTURES
 
 blueprint = Blueprint("models", __name__)
@@ -32,7 +32,7 @@ def _render_dataset(session: Session, dataset: Dataset) -> Markup:
     html = render_template(
         "models.html",
         dataset=dataset,
-        tally=recently(tally, dataset),
+        tally=cached(tally, dataset),
         history=[(model, describe_model(model)) for model in model_history(session, dataset)],
         in_use=current_model(session, dataset),
         next_architecture=next_architecture,

@@ -5,7 +5,7 @@ from typing import Literal
 from flask import Blueprint, render_template, request
 from pydantic import BaseModel
 
-from annotator.db.tables import Role
+from annotator.db.tables import Frame, Role
 from annotator.labelling.frame_details import FrameDetail, details_with_proposals, frame_details
 from annotator.labelling.recordings import Trace, frames_between, neighbour, trace_of
 from annotator.schema import Id
@@ -48,20 +48,18 @@ def trace(name: str, query: TraceParameters) -> Trace:
 @blueprint.get(f"{_FRAME}/neighbour")
 @needs(Role.LABELLER)
 @endpoint()
-def step(name: str, frame_id: int, query: NeighbourParameters) -> FrameDetail:
+def step(frame: Frame, query: NeighbourParameters) -> FrameDetail:
     """Give the frame beside it in its recording."""
-    dataset = current.dataset(name)
     with current.workspace().database.reading() as session:
-        frame = neighbour(session, current.frame(frame_id, dataset), forward=query.way == "next")
-    return as_shown(details_with_proposals(current.workspace(), dataset, [frame])[0])
+        found = neighbour(session, frame, forward=query.way == "next")
+    return as_shown(details_with_proposals(current.workspace(), current.dataset(), [found])[0])
 
 
 @blueprint.get(f"{_FRAME}/range")
 @needs(Role.LABELLER)
 @endpoint()
-def between(name: str, frame_id: int, query: RangeParameters) -> FrameDetails:
+def between(frame: Frame, query: RangeParameters) -> FrameDetails:
     """Give the frames from it to another."""
-    dataset = current.dataset(name)
-    ends = current.frame(frame_id, dataset), current.frame(query.to, dataset)
+    last = current.frame(query.to, dataset := current.dataset())
     with current.workspace().database.reading() as session:
-        return {"frames": list(map(as_shown, frame_details(session, dataset, frames_between(session, *ends))))}
+        return {"frames": list(map(as_shown, frame_details(session, dataset, frames_between(session, frame, last))))}

@@ -11,7 +11,7 @@ from annotator.db.tables import Role
 from annotator.errors import NotFoundError, UserError
 from annotator.web import current
 from annotator.web.access import needs
-from annotator.web.cache import recently
+from annotator.web.cache import cached
 
 blueprint = Blueprint("team", __name__)
 
@@ -25,7 +25,7 @@ class _Membership(BaseModel):
 @needs(Role.REVIEWER)
 def page(name: str, invited: str | None = None, link: str | None = None) -> str:
     dataset = current.dataset(name)
-    members = recently(progress_in, dataset)
+    members = cached(progress_in, dataset)
     return render_template("team.html", dataset=dataset, members=members, roles=list(Role), invited=invited, link=link)
 
 
@@ -49,5 +49,5 @@ def change(name: str) -> ResponseReturnValue:
             user = users.add_user(session, wanted.user)
             link = sign_in_link(current.workspace(), session, user) if wanted.role else None
         users.set_role(session, user, current.dataset(name), wanted.role)
-    recently(progress_in, current.dataset(name), afresh=True)
+    cached(progress_in, current.dataset(name), afresh=True)
     return page(name, user.name, link) if link else redirect(url_for(".page", name=name), 303)
