@@ -1,4 +1,4 @@
-"""Copies every row of one database into another, of either sort."""
+"""Copies every row of one database into another, SQLite or PostgreSQL."""
 
 from sqlalchemy import func, select, text
 from sqlalchemy.orm import Session
@@ -12,7 +12,7 @@ _CHUNK = 2000
 
 
 def copy_rows(source: Session, target: Database, progress: Progress) -> None:
-    """In one transaction, and only into a database that nobody has used."""
+    """Copy in one transaction, and only into a database that nobody has used."""
     tables = [table for table in Record.metadata.sorted_tables if table is not DatabaseOwner.__table__]
     counts = {table: source.scalar(select(func.count()).select_from(table)) or 0 for table in tables}
     with target.writing() as session:
@@ -23,12 +23,13 @@ def copy_rows(source: Session, target: Database, progress: Progress) -> None:
             query = select(table).order_by(table.c.id).execution_options(yield_per=_CHUNK)
             for rows in source.execute(query).mappings().partitions():
                 session.connection().execute(table.insert(), list(map(dict, rows)))
-                progress("Copying the database", (done := done + len(rows)) / sum(counts.values()))
+                done += len(rows)
+                progress("Copying the database", done / sum(counts.values()))
             if session.scalar(select(func.count()).select_from(table)) != counts[table]:
                 raise UserError(f"The table {table.name} did not arrive whole, so nothing is copied.")
-        for name in () if target.is_sqlite else (table.name for table in tables):
-            # An erased frame's id is not given out again.
-            erased = "(SELECT max(last_frame_id) FROM erasures)" if name == "frames" else "NULL"
-            session.execute(
-                text(f"SELECT setval(pg_get_serial_sequence('{name}', 'id'), greatest(max(id), {erased})) FROM {name}")
-            )
+        if not target.is_sqlite:
+            for table in tables:
+                # An erased frame's id is not given out again.
+                erased = "(SELECT max(last_frame_id) FROM erasures)" if table.name == "frames" else "NULL"
+                sequence = f"pg_get_serial_sequence('{table.name}', 'id')"
+                session.execute(text(f"SELECT setval({sequence}, greatest(max(id), {erased})) FROM {table.name}"))

@@ -1,50 +1,47 @@
 """The two ways that labels go for good: a subject who has withdrawn their consent, and a dataset that is deleted."""
 
 import shutil
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from sqlalchemy import Select, delete, func, select, update
 from sqlalchemy.orm import Session
 
 from annotator.curation.edits import forget_edits
+from annotator.db import tables
 from annotator.db.datasets import GONE
 from annotator.db.frames import frame_mark
-from annotator.db.tables import (
-    Dataset,
-    Edit,
-    Erasure,
-    Flag,
-    Frame,
-    FrameEmbedding,
-    Job,
-    Lease,
-    Member,
-    Model,
-    Revision,
-    StoredPrediction,
-    Subject,
-)
+from annotator.db.tables import Dataset, Erasure, Frame, Job, JobStatus, Model, Revision, Subject
 from annotator.errors import NotFoundError, UserError
-from annotator.jobs.kinds import (
-    ChangesJob,
-    EditJob,
-    ExportJob,
-    ImportJob,
-)
+from annotator.jobs.kinds import ChangesJob, EditJob, EraseJob, ExportJob, ImportJob
 from annotator.jobs.queue import IS_ACTIVE, cancel
 from annotator.models.history import model_history
 from annotator.progress import Progress
 from annotator.versioning.contents import datasets_in, open_version
 from annotator.versioning.dataset_list import read_dataset_list, write_dataset_list
 from annotator.versioning.git import all_versions
-from annotator.versioning.snapshots.layout import stored_format
 from annotator.versioning.snapshots.take import take_snapshot
-from annotator.wording import counted
 from annotator.workspace import Workspace, notes_file, output_folder, report_file, results_folder, snapshot_folder
 from ml.parallel import chunks
 
+_DIGESTS_PER_QUERY = 20_000
 _FRAMES = select(Frame.id, Frame.path, Frame.index, Frame.digest)
+
+
+@dataclass(frozen=True)
+class ErasedSubject:
+    """What was erased, and what still holds the subject."""
+
+    dataset: str
+    frames: int
+    shared: Counter[str]  # by dataset: other frames that have the same images
+    models: list[int]  # that learned from the labels
+    versions: list[str]  # that hold the frames, or may
+    has_snapshot: bool
+    snapshot_error: UserError | None  # why the snapshot could not be renewed
 
 
 def frames_of(session: Session, dataset: Dataset, name: str) -> Sequence[Any]:
@@ -54,54 +51,48 @@ def frames_of(session: Session, dataset: Dataset, name: str) -> Sequence[Any]:
     return frames
 
 
-def erase_subject(workspace: Workspace, dataset: Dataset, name: str, progress: Progress) -> str:
-    """Returns what was done, and what is left to do."""
+def erase_subject(workspace: Workspace, dataset: Dataset, name: str, progress: Progress) -> ErasedSubject:
     with workspace.lock("import"):
         with workspace.database.writing() as session:
             frames = frames_of(session, dataset, name)
-            own = select(Frame.id).join(Subject).where(Frame.dataset_id == dataset.id, Subject.name == name)
-            first = session.scalar(select(func.min(Revision.id)).where(Revision.frame_id.in_(own)))
-            models = [
-                each
-                for each in model_history(session, dataset)
-                if each.folder and first and each.last_revision_id >= first
-            ]
-            shared, digests = _erase_frames(workspace, session, dataset, own), {each.digest for each in frames}
+            frame_ids = select(Frame.id).join(Subject).where(Frame.dataset_id == dataset.id, Subject.name == name)
+            first = session.scalar(select(func.min(Revision.id)).where(Revision.frame_id.in_(frame_ids)))
+            trained = [model for model in model_history(session, dataset) if first and model.last_revision_id >= first]
+            shared = _erase_frames(workspace, session, dataset, frame_ids)
             session.execute(delete(Subject).where(Subject.dataset_id == dataset.id, Subject.name == name))
-            forget_edits(session, dataset, {each.id for each in frames}, name)
-            jobs = _forget_jobs(session, dataset, name)
+            forget_edits(session, dataset, {frame.id for frame in frames}, name)
+            job_ids = _forget_jobs(session, dataset)
         progress("Clearing the database's free space", 0.3)
         workspace.database.scrub()
-        for left_behind in () if workspace.database.is_sqlite else workspace.home.glob("annotator.db*"):
-            left_behind.unlink()  # by a move to PostgreSQL
-    for job in jobs:
-        shutil.rmtree(output_folder(workspace, job), ignore_errors=True)
-    notes = [f"Erased {counted(len(frames), 'frame')} from {dataset.name}, with every revision of their labels."]
-    if shared:
-        where = ", ".join(sorted({row.name for row in shared}))
-        notes.append(
-            f"The same images are also filed otherwise, in {where}, and stay for {counted(len(shared), 'frame')} there."
-        )
-    if kept := [str(each.id) for each in models if (workspace.models / (each.folder or "")).exists()]:
-        notes.append(
-            f"Models that learned from them: {', '.join(kept)}. "
-            f"Purge each with `annotator delete-model NUMBER --dataset {dataset.name}`."
-        )
-    return "\n".join([*notes, *_in_pipeline(workspace, dataset, digests, progress)])
+        if not workspace.database.is_sqlite:
+            for left_by_the_move in workspace.home.glob("annotator.db*"):
+                left_by_the_move.unlink()
+    for job_id in job_ids:
+        shutil.rmtree(output_folder(workspace, job_id), ignore_errors=True)
+    models = [model.id for model in trained if model.folder and (workspace.models / model.folder).exists()]
+    has_snapshot, error = snapshot_folder(workspace.root, dataset.name).exists(), None
+    if has_snapshot:
+        report_file(workspace.root, dataset.name, "html").unlink(missing_ok=True)
+        try:
+            take_snapshot(workspace, dataset)
+        except UserError as refusal:
+            error = refusal
+    versions = _versions_holding(workspace.root, dataset.name, {frame.digest for frame in frames}, progress)
+    return ErasedSubject(dataset.name, len(frames), shared, models, versions, has_snapshot, error)
 
 
 def delete_dataset(workspace: Workspace, dataset: Dataset) -> None:
-    """Its row stays, under a name that nobody can ask for, since jobs, models and the erasure refer to it."""
+    """Erase all that it holds. Its row stays for jobs, models and the erasure, under a name that nobody can ask for."""
     root, name = workspace.root, dataset.name
     with workspace.lock("import"), workspace.lock(f"snapshot-{name}"):
         listed = read_dataset_list(root)
         with workspace.database.writing() as session:
             _erase_frames(workspace, session, dataset, select(Frame.id).where(Frame.dataset_id == dataset.id))
-            for table in (Subject, Member, Edit):
+            for table in (Subject, tables.Member, tables.Edit):
                 session.execute(delete(table).where(table.dataset_id == dataset.id))
             session.execute(update(Dataset).where(Dataset.id == dataset.id).values(name=f"{name}{GONE}{dataset.id})"))
             jobs = session.scalars(select(Job.id).where(IS_ACTIVE, Job.dataset_id == dataset.id)).all()
-            models = [workspace.models / each.folder for each in model_history(session, dataset) if each.folder]
+            models = [workspace.models / model.folder for model in model_history(session, dataset) if model.folder]
         write_dataset_list(root, listed - {name})
     for job in jobs:
         cancel(workspace, job)
@@ -111,66 +102,50 @@ def delete_dataset(workspace: Workspace, dataset: Dataset) -> None:
         file.unlink(missing_ok=True)
 
 
-def _erase_frames(workspace: Workspace, session: Session, dataset: Dataset, ids: Select[int]) -> list[Any]:
-    """Returns the other frames that have the same images, which therefore stay."""
+def _erase_frames(workspace: Workspace, session: Session, dataset: Dataset, ids: Select[int]) -> Counter[str]:
+    """Delete the frames. Count, by dataset, the other frames that have the same images, which therefore stay."""
     frames: Sequence[Any] = session.execute(_FRAMES.where(Frame.id.in_(ids.correlate(None)))).all()
-    marks, digests = [frame_mark(each.path, each.index) for each in frames], {each.digest for each in frames}
-    last = max((each.id for each in frames), default=0)
-    session.add(Erasure(dataset_id=dataset.id, frames={"marks": marks}, last_frame_id=last))
-    for table in (Revision, StoredPrediction, Flag, FrameEmbedding, Lease):
+    hashes = [frame_mark(frame.path, frame.index) for frame in frames]
+    digests = {frame.digest for frame in frames}
+    last = max((frame.id for frame in frames), default=0)
+    session.add(Erasure(dataset_id=dataset.id, frames={"marks": hashes}, last_frame_id=last))
+    for table in (Revision, tables.StoredPrediction, tables.Flag, tables.FrameEmbedding, tables.Lease):
         session.execute(delete(table).where(table.frame_id.in_(ids)))
     session.execute(delete(Frame).where(Frame.id.in_(ids.correlate(None))))
     # SQLite gives the newest numbers out again, and a new label must not pass for one that a model has seen.
     newest = session.scalar(select(func.max(Revision.id))) or 0
     session.execute(update(Model).where(Model.last_revision_id > newest).values(last_revision_id=newest))
     others = select(Frame.digest, Dataset.name).join(Dataset)
-    shared = [row for some in chunks(digests, 20_000) for row in session.execute(others.where(Frame.digest.in_(some)))]
+    batches = chunks(digests, _DIGESTS_PER_QUERY)
+    shared = [row for batch in batches for row in session.execute(others.where(Frame.digest.in_(batch)))]
     # Before the commit: after a crash the rows are still there, and erasing again finishes the work.
     for digest in digests - {row.digest for row in shared}:
         workspace.frames.path(digest).unlink(missing_ok=True)
-    return shared
+    return Counter(row.name for row in shared)
 
 
-def _forget_jobs(session: Session, dataset: Dataset, subject: str) -> list[int]:
-    """Blanks the dataset's past jobs that name the subject. Returns those whose files may show them."""
-    kinds = (ExportJob.kind, ChangesJob.kind, EditJob.kind, ImportJob.kind)
-    jobs = [
-        job
-        for job in session.scalars(select(Job).where(Job.kind.in_(kinds)))
-        if repr(dataset.name) in str(job.arguments)
-    ]
+def _forget_jobs(session: Session, dataset: Dataset) -> list[int]:
+    """Blank the dataset's past jobs whose text could name a subject or a frame. Return those whose files could."""
+    has_free_text = Job.kind.in_([ImportJob.kind, ExportJob.kind, ChangesJob.kind, EditJob.kind])
+    is_failed_erasure = (Job.kind == EraseJob.kind) & (Job.status == JobStatus.FAILED)
+    candidates = session.scalars(select(Job).where(has_free_text | is_failed_erasure))
+    jobs = [job for job in candidates if job.arguments.get("dataset") == dataset.name]
     for job in jobs:
-        if not job.is_active and subject in f"{job.arguments} {job.message}":
-            job.arguments, job.message = {"dataset": dataset.name}, "From before an erasure."
+        if not job.is_active:
+            job.arguments = {"dataset": dataset.name}
+            job.message = "From before an erasure."
     return [job.id for job in jobs]
 
 
-def _in_pipeline(workspace: Workspace, dataset: Dataset, digests: set[str], progress: Progress) -> Iterator[str]:
-    root, holding = workspace.root, []
-    if has_snapshot := stored_format(snapshot_folder(root, dataset.name)):
-        report_file(root, dataset.name, "html").unlink(missing_ok=True)
-        try:
-            take_snapshot(workspace, dataset)
-        except UserError as error:
-            yield f"The snapshot still holds them: {error}"
-    for done, version in enumerate(versions := all_versions(root)):
+def _versions_holding(root: Path, name: str, digests: set[str], progress: Progress) -> list[str]:
+    versions, holding = all_versions(root), []
+    for done, version in enumerate(versions):
         progress("Looking through the versions", done / len(versions))
-        try:
-            if dataset.name in datasets_in(root, version):
-                with open_version(root, version, dataset.name) as snapshot:
-                    holding += [version.name] * any(row.digest in digests for row in snapshot.frame_rows())
-        except UserError:  # Its files are not here to look into.
-            holding.append(version.name)
-    if holding:
-        names = " ".join(holding)
-        yield (
-            f"Versions that hold them, or may, with their folds' models: {names}. "
-            f"Drop them with `git tag -d {names}` and `git push --delete origin {names}`."
-        )
-    if has_snapshot or holding:
-        yield (
-            f"DVC's cache, its remotes and results/{dataset.name} hold them too. "
-            f"Delete results/{dataset.name}/dealt.json, make a "
-            "new version, and then run `dvc gc --workspace --all-tags --cloud` (without a remote, leave out --cloud)."
-        )
-    yield "Exports, backups and other clones are beyond this workspace: erase the subject there too."
+        if name in datasets_in(root, version):
+            try:
+                with open_version(root, version, name) as snapshot:
+                    if any(row.digest in digests for row in snapshot.frame_rows()):
+                        holding.append(version.name)
+            except UserError:  # Its files are not here to look into.
+                holding.append(version.name)
+    return holding

@@ -1,5 +1,6 @@
 """Moves a workspace from SQLite to PostgreSQL."""
 
+from contextlib import closing
 from pathlib import Path
 
 from sqlalchemy import text
@@ -16,11 +17,11 @@ _MOVED = "this workspace has moved to PostgreSQL: start it again with ANNOTATOR_
 
 
 def move_database(root: Path, url: str, progress: Progress) -> None:
-    """A server that is still running can write nothing from then on, so its browsers keep their labels for the next."""
+    """Copy every row, and make SQLite refuse writes: browsers then keep their labels for the next server."""
     if (root / IN_POSTGRESQL).exists():
         raise UserError("This workspace is in PostgreSQL already.")
     workspace, target = Workspace(root, sqlite=True), Database(url)
-    try:
+    with closing(workspace.database), closing(target):
         target.migrate(workspace.lock("migrate"))
         claim(target, workspace.identity)
         with workspace.lock("import"), workspace.database.writing() as session:
@@ -30,6 +31,3 @@ def move_database(root: Path, url: str, progress: Progress) -> None:
                     trigger = f"CREATE TRIGGER IF NOT EXISTS moved_{table}_{change} BEFORE {change} ON {table}"
                     session.execute(text(f"{trigger} BEGIN SELECT RAISE(ABORT, '{_MOVED}'); END"))
         (root / IN_POSTGRESQL).touch()
-    finally:
-        target.close()
-        workspace.database.close()

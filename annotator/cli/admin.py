@@ -2,24 +2,13 @@
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
-from annotator.cli.context import (
-    dataset_option,
-    open_dataset,
-    open_workspace,
-    progress_bar,
-    workspace_option,
-    workspace_root,
-)
+from annotator.cli import context
+from annotator.cli.context import dataset_option, open_dataset, open_workspace, progress_bar, workspace_option
 from annotator.errors import UserError
-
-if TYPE_CHECKING:
-    pass
-if TYPE_CHECKING:
-    pass
+from annotator.wording import counted
 
 _folder = click.Path(file_okay=False, path_type=Path)
 
@@ -32,8 +21,9 @@ def backup(directory: Path) -> None:
     from annotator.admin.backups import back_up
 
     with progress_bar() as progress:
-        said = back_up(open_workspace(), directory, progress)
-    click.echo(said)
+        copied = back_up(open_workspace(), directory, progress)
+    files = f"{counted(copied.images, 'image')}, {counted(copied.models, 'model')}"
+    click.echo(f"Backed up {files}, the database and the versions to {directory.resolve()}.")
 
 
 @click.command()
@@ -59,7 +49,7 @@ def move_database() -> None:
     if not (url := os.environ.get("ANNOTATOR_DATABASE_URL")):
         raise UserError("Set ANNOTATOR_DATABASE_URL to the empty PostgreSQL database first.")
     with progress_bar() as progress:
-        move_database.move_database(workspace_root(), url, progress)
+        move_database.move_database(context.workspace_root(), url, progress)
     click.echo("The data is in PostgreSQL. Keep ANNOTATOR_DATABASE_URL set from now on, and start any server again.")
 
 
@@ -68,7 +58,6 @@ def move_database() -> None:
 def check() -> None:
     """Check the database against the stored frames and models, and name what is wrong."""
     from annotator.admin.check import faults_in
-    from annotator.wording import counted
 
     with progress_bar() as progress:
         faults = list(faults_in(open_workspace(), progress))
@@ -78,7 +67,7 @@ def check() -> None:
 
 
 @click.command()
-@click.argument("directory", type=click.Path(file_okay=False, path_type=Path))
+@click.argument("directory", type=_folder)
 def init(directory: Path) -> None:
     """Make a workspace."""
     from annotator.admin.init import create_workspace
@@ -96,16 +85,16 @@ def init(directory: Path) -> None:
 def erase(subject: str, dataset: str, yes: bool) -> None:
     """Erase a subject's frames and labels for good."""
     from annotator.admin.erasure import erase_subject, frames_of
-    from annotator.wording import counted
+    from annotator.messages.admin import describe_erasure
 
-    workspace, chosen = open_dataset(dataset)
+    workspace, found = open_dataset(dataset)
     with workspace.database.reading() as session:
-        frames = counted(len(frames_of(session, chosen, subject)), "frame")
+        frames = counted(len(frames_of(session, found, subject)), "frame")
     if not yes:
         _confirm(frames, "subject", subject)
     with progress_bar() as progress:
-        said = erase_subject(workspace, chosen, subject, progress)
-    click.echo(said)
+        erased = erase_subject(workspace, found, subject, progress)
+    click.echo(describe_erasure(erased))
 
 
 @click.command()
@@ -116,17 +105,16 @@ def delete_dataset(name: str, yes: bool) -> None:
     """Erase a whole dataset for good."""
     from annotator.admin import erasure
     from annotator.db.datasets import tally
-    from annotator.wording import counted
 
-    workspace, chosen = open_dataset(name)
+    workspace, found = open_dataset(name)
     with workspace.database.reading() as session:
-        held = tally(session, chosen)
+        counts = tally(session, found)
     if not yes:
-        _confirm(f"{counted(held.frames, 'frame')}, {held.labelled:,} of them labelled,", "dataset", name)
-    erasure.delete_dataset(workspace, chosen)
+        _confirm(f"{counted(counts.frames, 'frame')}, {counts.labelled:,} of them labelled,", "dataset", name)
+    erasure.delete_dataset(workspace, found)
     click.echo(f"{name} is deleted. Versions and exports that hold it still do.")
 
 
-def _confirm(what: str, sort: str, name: str) -> None:
-    if click.prompt(f"This erases {what} for good. To go on, type the {sort}'s name").strip() != name:
-        raise UserError(f"That is not the {sort}'s name, so nothing is erased.")
+def _confirm(what: str, noun: str, name: str) -> None:
+    if click.prompt(f"This erases {what} for good. To go on, type the {noun}'s name").strip() != name:
+        raise UserError(f"That is not the {noun}'s name, so nothing is erased.")

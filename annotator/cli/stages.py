@@ -1,13 +1,28 @@
 """The commands behind dvc.yaml. DVC runs them in the workspace's root, whatever ANNOTATOR_WORKSPACE says."""
 
+import os
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
 import click
 
 from annotator.cli.context import open_workspace, progress_bar
+from annotator.progress import Progress, throttled
+from annotator.wording import counted
 
+_REPORT_SECONDS = 0.5
 _dataset = click.argument("dataset")
 _model = click.argument("model")
+
+
+def _progress() -> AbstractContextManager[Progress]:
+    """Report to the process that is making a version, or else to the terminal."""
+    from annotator.pipeline.reproduce import PARENT_LISTENS, report_to_parent
+
+    if PARENT_LISTENS not in os.environ:
+        return progress_bar()
+    report_to_parent(f"Running stage '{os.environ['DVC_STAGE']}'", 0)
+    return nullcontext(throttled(report_to_parent, _REPORT_SECONDS))
 
 
 @click.group()
@@ -22,11 +37,16 @@ def stage() -> None:
 @_dataset
 def snapshot(dataset: str) -> None:
     """Write a dataset's frames and labels to snapshots/DATASET."""
-    from annotator.pipeline.snapshot_stage import snapshot_dataset
+    from annotator.pipeline.snapshot_stage import SnapshotKept, snapshot_dataset
 
-    with progress_bar() as progress:
-        summary = snapshot_dataset(open_workspace(Path()), dataset, progress)
-    click.echo(summary)
+    with _progress() as progress:
+        result = snapshot_dataset(open_workspace(Path()), dataset, progress)
+    if isinstance(result, SnapshotKept):
+        why = f"{result.head.title} is checked out" if result.head else f"{dataset} is not in the database"
+        click.echo(f"{why}, so the snapshot stays as it is.")
+    else:
+        revisions = counted(result.revisions, "revision")
+        click.echo(f"{dataset}: {counted(result.frames, 'frame')}, and {revisions} of their labels.")
 
 
 @stage.command()
@@ -35,9 +55,15 @@ def folds(dataset: str) -> None:
     """Deal a snapshot's subjects into folds."""
     from annotator.pipeline.folds import make_folds
 
-    with progress_bar() as progress:
-        summary = make_folds(Path(), dataset, progress)
-    click.echo(summary)
+    with _progress() as progress:
+        made, labels, groups, moved = make_folds(Path(), dataset, progress)
+    if made.no_scores:
+        lacks = "gets no scores" if made.included else "keeps no scores or models"
+        click.echo(f"{dataset} is versioned, but {lacks}: {made.no_scores}")
+    else:
+        size = f"{counted(labels, 'label')} of {counted(groups, made.unit)}"
+        filled = f" Folds had lost all their subjects, so {counted(moved, 'subject')} changed fold." if moved else ""
+        click.echo(f"{dataset}: {size}, in {len(made.numbers)} folds {made.title}.{filled}")
 
 
 @stage.command()
@@ -47,7 +73,7 @@ def train(dataset: str, model: str) -> None:
     """Train a model for each fold, and a final one."""
     from annotator.pipeline.train import train_folds
 
-    with progress_bar() as progress:
+    with _progress() as progress:
         train_folds(Path(), dataset, model, progress)
 
 
@@ -56,11 +82,15 @@ def train(dataset: str, model: str) -> None:
 @_model
 def evaluate(dataset: str, model: str) -> None:
     """Write the out-of-fold predictions and their scores."""
-    from annotator.pipeline.evaluate import evaluate as run
+    from annotator.pipeline.evaluate import evaluate
 
-    with progress_bar() as progress:
-        summary = run(Path(), dataset, model, progress)
-    click.echo(summary)
+    with _progress() as progress:
+        scored, scores = evaluate(Path(), dataset, model, progress)
+    if scored.no_scores:
+        click.echo(f"{dataset} has no scores: {scored.no_scores}")
+    else:
+        listed = ", ".join(f"{metric} {value:g}" for metric, value in scores.items())
+        click.echo(f"{dataset}, {model}, {scored.title}: {listed}")
 
 
 @stage.command()
@@ -68,5 +98,9 @@ def evaluate(dataset: str, model: str) -> None:
 def report(dataset: str) -> None:
     """Write the report and the data card."""
     from annotator.pipeline.reports.report import write_report
+    from annotator.workspace import report_file
 
-    click.echo(write_report(Path(), dataset))
+    with _progress():
+        write_report(Path(), dataset)
+    page, card = report_file(Path(), dataset, "html"), report_file(Path(), dataset, "md")
+    click.echo(f"The report is {page}, and the data card {card}.")

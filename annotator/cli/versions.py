@@ -1,17 +1,18 @@
 """Commands that name versions, look at them, and go on from them."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
-from annotator.cli.context import (
-    dataset_option,
-    open_dataset,
-    open_workspace,
-    progress_bar,
-    version_option,
-    workspace_option,
-)
+from annotator.cli import context
+from annotator.cli.context import dataset_option, open_workspace, progress_bar, version_option, workspace_option
+from annotator.wording import counted
+
+if TYPE_CHECKING:
+    from annotator.versioning.snapshots.restore import Restored
+
+_file = click.Path(dir_okay=False, path_type=Path)
 
 
 @click.command()
@@ -21,30 +22,33 @@ from annotator.cli.context import (
 def version(name: str, message: str) -> None:
     """Run the pipeline, then commit and tag the result."""
     from annotator.accounts.users import FIRST_USER
-    from annotator.pipeline.versions import name_version
-    from annotator.versioning.git import own_or
+    from annotator.messages.versions import describe_new_version
+    from annotator.pipeline.versions import make_version
+    from annotator.versioning.git import fallback_author
 
     workspace = open_workspace()
     with progress_bar() as progress:
-        said = name_version(workspace, name, message, own_or(workspace.root, FIRST_USER), progress)
-    click.echo(said)
+        made = make_version(workspace, name, message, fallback_author(workspace.root, FIRST_USER), progress)
+    click.echo(describe_new_version(made))
 
 
 @click.command()
 @workspace_option
 def versions() -> None:
     """List the versions, the newest first."""
-    from annotator.pipeline.reports.summary import summary_in
-    from annotator.versioning.contents import datasets_in
+    from annotator.messages.versions import describe_scores
+    from annotator.pipeline.reports.summary import summaries_in
     from annotator.versioning.git import all_versions
 
     root = open_workspace().root
-    for each in (found := all_versions(root)):
-        click.echo(f"{each.name}  {each.made_at:%Y-%m-%d %H:%M} UTC  {each.author}  {each.message}")
-        for name in datasets_in(root, each):
-            summary = summary_in(root, each, name)
-            facts = [f"{summary.frames:,} frames, {summary.labels:,} labels", *summary.headlines] if summary else []
-            click.echo("    " + "; ".join([name, *facts]))
+    found = all_versions(root)
+    for tag in found:
+        click.echo(f"{tag.name}  {tag.made_at:%Y-%m-%d %H:%M} UTC  {tag.author}  {tag.message}")
+        for name, summary in summaries_in(root, tag).items():
+            facts = [name]
+            if summary:
+                facts += [f"{summary.frames:,} frames, {summary.labels:,} labels", *describe_scores(summary)]
+            click.echo("    " + "; ".join(facts))
     if not found:
         click.echo("There are none. Make one with `annotator version NAME`.")
 
@@ -53,15 +57,14 @@ def versions() -> None:
 @click.argument("old")
 @click.argument("new", required=False)
 @dataset_option
-@click.option(
-    "--output", type=click.Path(dir_okay=False, path_type=Path), help="FILE.html draws them, FILE.csv lists them."
-)
+@click.option("--output", type=_file, help="FILE.html draws them, FILE.csv lists them.")
 @workspace_option
 def changes(old: str, new: str | None, dataset: str, output: Path | None) -> None:
     """Say what changed between two versions, or since one."""
+    from annotator.messages.versions import describe_changes
     from annotator.pipeline.changes import compare
 
-    click.echo(compare(open_workspace(), dataset, old, new, output))
+    click.echo(describe_changes(compare(open_workspace(), dataset, old, new, output, describe_changes)))
 
 
 @click.command()
@@ -70,11 +73,14 @@ def changes(old: str, new: str | None, dataset: str, output: Path | None) -> Non
 @workspace_option
 def card(dataset: str, version: str | None) -> None:
     """Print a dataset's data card: counts, sources and scores."""
+    from annotator.messages.versions import with_version
     from annotator.pipeline.reports.summary import card_of
     from annotator.versioning.git import get_version
 
     root = open_workspace().root
-    click.echo(card_of(root, dataset, get_version(root, version) if version else None))
+    tag = get_version(root, version) if version else None
+    text = card_of(root, dataset, tag)
+    click.echo(with_version(text, tag) if tag else text)
 
 
 @click.command()
@@ -83,15 +89,33 @@ def card(dataset: str, version: str | None) -> None:
 @workspace_option
 def restore(dataset: str | None, version: str | None) -> None:
     """Add what the snapshots hold to the database, so that labelling can go on."""
-    from annotator.pipeline.restore import restore as run
+    from annotator.pipeline.restore import restore
 
-    said: list[str] = []
+    results: list[Restored] = []
     try:
         with progress_bar() as progress:
-            said.extend(run(open_workspace(), dataset, version, progress))
+            results.extend(restore(open_workspace(), dataset, version, progress))
     finally:  # Also what was done before a fault.
-        for line in said:
-            click.echo(line)
+        for result in results:
+            click.echo(_describe_restored(result))
+
+
+def _describe_restored(result: "Restored") -> str:
+    from annotator.versioning.dvc_lock import PULL
+
+    name = result.dataset.name
+    text = f"{name}: added {counted(result.frames, 'frame')} and {counted(result.revisions, 'revision')}."
+    merges = {
+        "Labelled both here and there, so flagged with the label from here": result.flagged,
+        "Given the snapshot's later subject, attributes or leaving out": result.updated,
+        "Given a subject or attribute both here and there, and left as here": result.disputed,
+    }
+    text += "".join(f" {what}: {counted(count, 'frame')}." for what, count in merges.items() if count)
+    if result.model:
+        text += f" It proposes with {result.model.title}."
+    if result.needs_pull:
+        text += f"\ndvc.lock names another snapshot of {name}. Run {PULL}, and restore again."
+    return text
 
 
 @click.command()
@@ -102,4 +126,4 @@ def adopt(dataset: str, model: str | None) -> None:
     """Propose with the pipeline's final model."""
     from annotator.pipeline.adopt import adopt_final
 
-    click.echo(f"{dataset} now uses {adopt_final(*open_dataset(dataset), model).title}.")
+    click.echo(f"{dataset} now uses {adopt_final(*context.open_dataset(dataset), model).title}.")

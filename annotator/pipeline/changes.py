@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,16 +14,15 @@ from annotator.media.drawing import draw
 from annotator.media.images import read_grey
 from annotator.pipeline.reports.pages import render
 from annotator.versioning.contents import Contents, open_contents
-from annotator.wording import counted
 from annotator.workspace import Workspace
 from ml.pupil import EYES, Eye, Pupil
 
-SORTS = ("moved", "reshaped", "state changed", "removed", "added")
-_MOST_DRAWN = 120  # of each sort
+_TYPES = ("moved", "reshaped", "state changed", "removed", "added")
+_MAX_DRAWN = 120  # of each type
 
 
 @dataclass(frozen=True, slots=True)
-class Change:
+class LabelChange:
     frame: LabelledFrame
     eye: Eye
     before: Pupil | None
@@ -32,68 +31,84 @@ class Change:
     @property
     def distance(self) -> float:
         """How far the centre has moved, in pixels."""
-        start, end = self.before and self.before.place(), self.after and self.after.place()
-        return math.dist(start, end) if start and end else 0
+        if self.before and self.after and (start := self.before.place()) and (end := self.after.place()):
+            return math.dist(start, end)
+        return 0
 
     @property
-    def sort(self) -> str:
+    def type(self) -> str:
         if not (self.before and self.after):
             return "added" if self.after else "removed"
-        return "state changed" if self.before.state != self.after.state else "moved" if self.distance else "reshaped"
+        if self.before.state != self.after.state:
+            return "state changed"
+        return "moved" if self.distance else "reshaped"  # in any of its parts
 
 
-def compare(workspace: Workspace, name: str, old: str, new: str | None, output: Path | None) -> str:
-    """Without `new`, against the labels as they are now. `output` is a page of drawings, or a table."""
+@dataclass
+class Comparison:
+    dataset: str
+    old: str
+    new: str | None  # None for the labels as they are now
+    labels: Counter[str]  # by type of change
+    added: int = 0  # frames
+    removed: int = 0
+    edited: int = 0  # frames with another subject or attribute
+
+
+def compare(
+    workspace: Workspace, name: str, old: str, new: str | None, output: Path | None, title: Callable[[Comparison], str]
+) -> Comparison:
+    """Count the changes. Write them to `output` too: as a table, or as a page of drawings under the `title`."""
     if output and output.suffix.lower() not in (".html", ".csv"):
         raise UserError(f"{output}: name the output .html for drawings, or .csv for a table.")
+    result = Comparison(name, old, new, Counter(dict.fromkeys(_TYPES, 0)))
     with open_contents(workspace, name, old) as earlier, open_contents(workspace, name, new) as later:
-        frames = Counter[str]()
-        changes = sorted(_changes(earlier, later, frames), key=lambda each: (SORTS.index(each.sort), -each.distance))
-        counts = Counter(change.sort for change in changes)
-        summary = (
-            f"From {old} to {new or 'now'}, {name} has {counted(frames['added'], 'frame')} added, "
-            f"{frames['removed']:,} removed, and {frames['described']:,} with another subject or attribute. "
-            f"Labels: {', '.join(f'{counts[sort]:,} {sort}' for sort in SORTS)}."
-        )
+        changes = list(_label_changes(earlier, later, result))
+        changes.sort(key=lambda change: (_TYPES.index(change.type), -change.distance))
+        result.labels.update(change.type for change in changes)
         if output:
-            is_table = output.suffix.lower() == ".csv"
-            text = _table(changes) if is_table else _page(workspace, name, summary, changes, earlier, later)
+            if output.suffix.lower() == ".csv":
+                text = "".join(csv_lines(_table(changes)))
+            else:
+                values = {"summary": title(result), "count": result.labels, "drawn": _drawings(changes, earlier, later)}
+                text = render(workspace.root, "changes.html", name=name, **values)
             with replacing(output) as draft:
                 draft.write_text(text, encoding="utf-8", newline="")
-    return summary
+    return result
 
 
-def _changes(earlier: Contents, later: Contents, frames: Counter[str]) -> Iterator[Change]:
+def _label_changes(earlier: Contents, later: Contents, result: Comparison) -> Iterator[LabelChange]:
+    """Yield the changes of labels, and count those of frames in `result`."""
     remaining = {(frame.path, frame.index): frame for frame in earlier.frames()}
     for frame in later.frames():
         old = remaining.pop((frame.path, frame.index), None)
-        frames["added"] += old is None
-        frames["described"] += bool(old and (old.subject, old.attributes) != (frame.subject, frame.attributes))
+        if not old:
+            result.added += 1
+        elif (old.subject, old.attributes) != (frame.subject, frame.attributes):
+            result.edited += 1
+        before, after = old.pupils if old else {}, frame.pupils
         for eye in EYES[later.kind]:
-            if (before := old.pupils.get(eye) if old else None) != (after := frame.pupils.get(eye)):
-                yield Change(frame, eye, before, after)
-    frames["removed"] = len(remaining)
-    yield from (Change(frame, eye, pupil, None) for frame in remaining.values() for eye, pupil in frame.pupils.items())
+            if before.get(eye) != after.get(eye):
+                yield LabelChange(frame, eye, before.get(eye), after.get(eye))
+    result.removed = len(remaining)
+    for frame in remaining.values():
+        yield from (LabelChange(frame, eye, pupil, None) for eye, pupil in frame.pupils.items())
 
 
-def _table(changes: list[Change]) -> str:
-    rows = (
-        (as_text(c.frame.path), c.frame.index or "", "" if c.eye == Eye.ONLY else c.eye, c.sort, round(c.distance, 3))
-        for c in changes
-    )
-    return "".join(csv_lines([("image", "frame", "eye", "change", "distance"), *rows]))
+def _table(changes: list[LabelChange]) -> Iterator[tuple[object, ...]]:
+    yield "image", "frame", "eye", "change", "distance"
+    for change in changes:
+        eye = "" if change.eye == Eye.ONLY else change.eye
+        yield as_text(change.frame.path), change.frame.index or "", eye, change.type, round(change.distance, 3)
 
 
-def _page(
-    workspace: Workspace, name: str, summary: str, changes: list[Change], earlier: Contents, later: Contents
-) -> str:
-    sections = []
-    for sort in SORTS:
-        of_sort, drawn = [change for change in changes if change.sort == sort], []
-        for change in of_sort[:_MOST_DRAWN]:
-            pixels = read_grey((later if change.after else earlier).read(change.frame.digest), change.frame.index)
+def _drawings(changes: list[LabelChange], earlier: Contents, later: Contents) -> dict[str, list[object]]:
+    """Draw the first changes of each type."""
+    drawn: dict[str, list[object]] = {change.type: [] for change in changes}
+    for change in changes:
+        if len(drawn[change.type]) < _MAX_DRAWN:
+            contents = later if change.after else earlier
+            pixels = read_grey(contents.read(change.frame.digest), change.frame.index)
             after, before = ([pupil] if pupil else [] for pupil in (change.after, change.before))
-            drawn.append((change, draw(pixels, after, before)))
-        if of_sort:
-            sections.append((sort, len(of_sort), drawn))
-    return render(workspace.root, "changes.html", name=name, summary=summary, sections=sections)
+            drawn[change.type].append((change, draw(pixels, after, before)))
+    return drawn

@@ -21,11 +21,12 @@ from ml.metrics.scores import FrameScore, error_curve, summarise
 from ml.pupil import EYES
 
 
-def evaluate(root: Path, name: str, model: str, progress: Progress) -> str:
+def evaluate(root: Path, name: str, model: str, progress: Progress) -> tuple[Folds, dict[str, float]]:
+    """Return the folds that were scored, or why none were, and the scores."""
     folds, folder = read_folds(root, name), results_folder(root, name) / model
     if untrained := min(folder.glob(f"weights/fold-*/{NO_SCORES}"), default=None):
         folds = Folds(no_scores=untrained.read_text())
-    outcomes: list[FrameScore] = []
+    frame_scores: list[FrameScore] = []
 
     def out_of_fold(snapshot: Snapshot) -> Iterator[Row]:
         snapshot.open_images()
@@ -33,27 +34,23 @@ def evaluate(root: Path, name: str, model: str, progress: Progress) -> str:
             frames = [frame for frame in snapshot.frames() if folds.fold_of(frame) == fold]
             network = get_architecture(model).load(weights_folder(root, name, model, fold), snapshot.kind, gpu=True)
             for frame, proposal in predict_stream(network, frames, snapshot.grey, core_count()):
-                progress(f"Scoring {model} on {name}", len(outcomes) / snapshot.count())
-                outcomes.append(FrameScore.of(frame.pupils, pupils_of(proposal)))
-                for eye, entry in zip(EYES[snapshot.kind], label_rows([frame], snapshot.kind), strict=True):
+                progress(f"Scoring {model} on {name}", len(frame_scores) / snapshot.count())
+                frame_scores.append(FrameScore.of(frame.pupils, pupils_of(proposal)))
+                for eye, row in zip(EYES[snapshot.kind], label_rows([frame], snapshot.kind), strict=True):
                     label, confidence = predicted(proposal.get(eye))
-                    yield replace(entry, label=label, confidence=confidence, attributes={"fold": str(fold)})
+                    yield replace(row, label=label, confidence=confidence, attributes={"fold": str(fold)})
 
     with Snapshot(snapshot_folder(root, name)) as snapshot, replacing(folder / "predictions.csv") as draft:
         table.save(draft, out_of_fold(snapshot), ["fold"])
-    scores = summarise(outcomes)
-    marked = (
-        {"no_scores": folds.no_scores} if folds.no_scores else scores | ({"folds": "random"} if folds.random else {})
-    )
+    scores = summarise(frame_scores)
+    metrics = scores | {"folds": "random"} if folds.random else scores
     with replacing(folder / "metrics.json") as draft:
-        draft.write_text(json.dumps(marked, indent=1) + "\n")
+        draft.write_text(json.dumps({"no_scores": folds.no_scores} if folds.no_scores else metrics, indent=1) + "\n")
     # DVC takes a plot without rows for a damaged one.
-    states = [(labelled, guess or "none") for outcome in outcomes for labelled, guess in outcome.states]
-    _write_plot(folder / "errors.csv", ("error", "within"), error_curve(outcomes) or [(0, 0)])
+    states = [(labelled, called or "none") for score in frame_scores for labelled, called in score.states]
+    _write_plot(folder / "errors.csv", ("error", "within"), error_curve(frame_scores) or [(0, 0)])
     _write_plot(folder / "states.csv", ("labelled", "predicted"), states or [("none", "none")])
-    if folds.no_scores:
-        return f"{name} has no scores: {folds.no_scores}"
-    return f"{name}, {model}, {folds.title}: " + ", ".join(f"{metric} {value:g}" for metric, value in scores.items())
+    return folds, scores
 
 
 def _write_plot(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -1,10 +1,11 @@
-"""The stage that deals a snapshot's subjects into folds."""
+"""The stage that assigns a snapshot's subjects to folds."""
 
 import json
 import shutil
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from pydantic import BaseModel
 
@@ -12,7 +13,7 @@ from annotator.durable import replacing
 from annotator.label import LabelledFrame
 from annotator.media.store import digest_of
 from annotator.pipeline.grouping import groups_of
-from annotator.pipeline.params import read_params
+from annotator.pipeline.params import FoldParams, read_params
 from annotator.progress import Progress
 from annotator.versioning.snapshots.read import Snapshot
 from annotator.wording import counted
@@ -20,14 +21,16 @@ from annotator.workspace import results_folder, snapshot_folder
 from ml.data.splits import assign_folds
 from ml.models.registry import ARCHITECTURES
 
-_FEWEST_LABELS_PER_FOLD = 5
+_MIN_LABELS_PER_FOLD = 5
 _REMEDY = " Name subjects at import or in the grid, or set `folds.by: random` in params.yaml, which flatters."
 
 
 class Folds(BaseModel):
+    """The contents of folds.json."""
+
     subjects: dict[str, int] = {}  # the fold of each subject, or group that stands for one
     groups: dict[str, str] = {}  # by path, for the frames that name no subject
-    random: int = 0  # how many folds, if frames are dealt whatever their subject
+    random: int = 0  # how many folds, if frames are assigned whatever their subject
     no_scores: str | None = None  # why there are no folds
     included: bool = True
 
@@ -40,6 +43,10 @@ class Folds(BaseModel):
         if self.random:
             return "at random, which flatters the model"
         return "by subject, and without one by video and near-duplicate" if self.groups else "by subject"
+
+    @property
+    def unit(self) -> str:
+        return "group" if self.groups else "subject"
 
     def group_of(self, frame: LabelledFrame) -> str:
         return frame.subject or self.groups.get(frame.path, "")
@@ -54,54 +61,71 @@ def read_folds(root: Path, name: str) -> Folds:
     return Folds.model_validate_json((results_folder(root, name) / "folds.json").read_bytes())
 
 
-def make_folds(root: Path, name: str, progress: Progress) -> str:
+class FoldSplit(NamedTuple):
+    folds: Folds
+    labels: int = 0
+    groups: int = 0  # subjects, and groups that stand for one
+    moved: int = 0  # subjects, to fill a fold that had lost all of its own
+
+
+def make_folds(root: Path, name: str, progress: Progress) -> FoldSplit:
     params, folder = read_params(root), results_folder(root, name)
     # The report depends on the whole folder, which must then be the same in a clone. DVC's cache keeps these.
     for model in ARCHITECTURES.keys() - params.models:
         shutil.rmtree(folder / model, ignore_errors=True)
-    # Every deal so far, by its count of folds. A subject that has been dealt is moved only to fill an empty fold.
-    dealt = json.loads((folder / "dealt.json").read_bytes()) if (folder / "dealt.json").exists() else {}
-    count, folds = params.folds.count, Folds(no_scores="`only` in params.yaml leaves it out.", included=False)
-    moved = 0
-    if name in params.only or not params.only:
+    # Each subject's fold so far, by the count of folds. A subject that has one is moved only to fill an empty fold.
+    remembered = folder / "dealt.json"
+    fold_assignments = json.loads(remembered.read_bytes()) if remembered.exists() else {}
+    if params.only and name not in params.only:
+        split = FoldSplit(Folds(no_scores="`only` in params.yaml leaves it out.", included=False))
+    else:
+        earlier = fold_assignments.get(str(params.folds.count), {})
         with Snapshot(snapshot_folder(root, name)) as snapshot:
-            is_named = all(frame.subject for frame in snapshot.frames() if frame.labels)
-            folds = Folds(groups={} if is_named else groups_of(snapshot.frames(), snapshot.read, progress))
-            strata = _strata(snapshot.frames(), folds)
-        labels, fewest = sum(counts.total() for counts in strata.values()), count * _FEWEST_LABELS_PER_FOLD
-        has = f"{counted(labels, 'label')} of {counted(len(strata), 'group' if folds.groups else 'subject')}"
-        if labels < fewest or (len(strata) < count and params.folds.by == "subject"):
-            grouped = " Frames without a subject are grouped by video and near-duplicate." if folds.groups else ""
-            folds.no_scores = f"it has {has}, and {count} folds need {fewest} labels of {count} subjects.{grouped}"
-            folds.no_scores += _REMEDY * (labels >= fewest)
-        elif params.folds.by == "random":
-            folds.random = count
-        else:
-            folds.subjects = dict(sorted(assign_folds(strata, count, dealt.get(str(count))).items()))
-            moved = _fill_empty(folds.subjects, strata, count)
-            dealt[str(count)] = dealt.get(str(count), {}) | folds.subjects
-    contents = {"dealt.json": json.dumps(dealt, indent=1, sort_keys=True)}
-    for file, text in (contents | {"folds.json": folds.model_dump_json(indent=1, exclude_defaults=True)}).items():
-        with replacing(folder / file) as draft:
-            draft.write_text(text + "\n", encoding="utf-8")
-    if folds.no_scores:
-        lacks = "gets no scores" if folds.included else "keeps no scores or models"
-        return f"{name} is versioned, but {lacks}: {folds.no_scores}"
-    filled = f" Folds had lost all their subjects, so {counted(moved, 'subject')} changed fold." if moved else ""
-    return f"{name}: {has}, in {count} folds {folds.title}.{filled}"
+            split = _split(snapshot, params.folds, earlier, progress)
+        if split.folds.subjects:
+            fold_assignments[str(params.folds.count)] = earlier | split.folds.subjects
+    with replacing(remembered) as draft:
+        draft.write_text(json.dumps(fold_assignments, indent=1, sort_keys=True) + "\n")
+    with replacing(folder / "folds.json") as draft:
+        draft.write_text(split.folds.model_dump_json(indent=1, exclude_defaults=True) + "\n", encoding="utf-8")
+    return split
 
 
-def _fill_empty(subjects: dict[str, int], strata: dict[str, Counter[str]], count: int) -> int:
-    """Merging or erasing subjects can empty a fold. Each gets one from the fullest that can spare it."""
-    empty = sorted(set(range(count)) - set(subjects.values()))
+def _split(snapshot: Snapshot, params: FoldParams, earlier: dict[str, int], progress: Progress) -> FoldSplit:
+    has_subjects = all(frame.subject for frame in snapshot.frames() if frame.labels)
+    folds = Folds(groups={} if has_subjects else groups_of(snapshot.frames(), snapshot.read, progress))
+    strata = _strata(snapshot.frames(), folds)
+    labels = sum(counts.total() for counts in strata.values())
+    count, needed, moved = params.count, params.count * _MIN_LABELS_PER_FOLD, 0
+    if labels < needed or (len(strata) < count and params.by == "subject"):
+        size = f"{counted(labels, 'label')} of {counted(len(strata), folds.unit)}"
+        folds.no_scores = f"it has {size}, and {count} folds need {needed} labels of {count} subjects."
+        if folds.groups:
+            folds.no_scores += " Frames without a subject are grouped by video and near-duplicate."
+        if labels >= needed:
+            folds.no_scores += _REMEDY
+    elif params.by == "random":
+        folds.random = count
+    else:
+        folds.subjects = dict(sorted(assign_folds(strata, count, earlier).items()))
+        moved = _fill_empty(folds.subjects, {subject: counts.total() for subject, counts in strata.items()}, count)
+    return FoldSplit(folds, labels, len(strata), moved)
+
+
+def _fill_empty(fold_of: dict[str, int], labels: dict[str, int], count: int) -> int:
+    """Give each fold that merging or erasing has emptied a subject from the fullest that can spare one. Count them."""
+    empty = sorted(set(range(count)) - set(fold_of.values()))
     for fold in empty:
-        members = ([subject for subject in subjects if subjects[subject] == each] for each in range(count))
-        fullest = max((own for own in members if len(own) > 1), key=lambda own: sum(strata[s].total() for s in own))
-        subjects[sorted(fullest, key=lambda subject: strata[subject].total())[-2]] = fold
+        folds = ([subject for subject in fold_of if fold_of[subject] == other] for other in range(count))
+        can_spare = [subjects for subjects in folds if len(subjects) > 1]
+        fullest = max(can_spare, key=lambda subjects: sum(labels[subject] for subject in subjects))
+        second_largest = sorted(fullest, key=lambda subject: labels[subject])[-2]
+        fold_of[second_largest] = fold
     return len(empty)
 
 
 def _strata(frames: Sequence[LabelledFrame], folds: Folds) -> dict[str, Counter[str]]:
+    """Count each subject's labels by what the folds should have even shares of."""
     strata: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for frame in frames:
         for label in frame.labels.values():

@@ -1,37 +1,31 @@
-"""params.yaml."""
+"""Reads and checks params.yaml."""
 
 from pathlib import Path
 from typing import Literal
 
 import yaml
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
 from annotator.errors import UserError, at, first_fault
 from annotator.models.history import get_architecture
 from annotator.versioning.dataset_list import read_dataset_list
 
 
-class _Section(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
-
-class Dealing(_Section):
+class FoldParams(BaseModel, extra="forbid"):
     count: int = Field(ge=2, le=100)
     by: Literal["subject", "random"] = "subject"
 
 
-class Training(_Section):
+class TrainParams(BaseModel, extra="forbid"):
     steps: int = Field(ge=1)
     seed: int = Field(ge=0)
 
 
-class Params(BaseModel):
-    model_config = ConfigDict(coerce_numbers_to_str=True)
-
+class Params(BaseModel, coerce_numbers_to_str=True):
     models: list[str] = Field(min_length=1)
     only: list[str] = []
-    folds: Dealing
-    train: Training
+    folds: FoldParams
+    train: TrainParams
 
 
 def read_params(root: Path) -> Params:

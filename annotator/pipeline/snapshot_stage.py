@@ -1,52 +1,49 @@
-"""The stage that decides what a listed dataset's snapshot is taken from."""
+"""The stage that takes a listed dataset's snapshot from the database, or leaves the one on disk as it is."""
 
-from pathlib import Path
+from dataclasses import dataclass
 
 from annotator.db.datasets import all_datasets
 from annotator.errors import UserError
 from annotator.progress import Progress
 from annotator.versioning.dataset_list import PLACEHOLDER, list_datasets, read_dataset_list
-from annotator.versioning.dvc_lock import committed_snapshot, how_to_fetch, is_on_disk, locked_snapshot
-from annotator.versioning.git import gone_back_to
-from annotator.versioning.snapshots.layout import stored_format
-from annotator.versioning.snapshots.take import take_snapshot
-from annotator.workspace import DATASET_LIST, Workspace, notes_file, snapshot_folder
+from annotator.versioning.dvc_lock import PULL, committed_snapshot, how_to_fetch, is_on_disk, locked_snapshot
+from annotator.versioning.git import DetachedHead, detached_head
+from annotator.versioning.snapshots.layout import stored_manifest
+from annotator.versioning.snapshots.take import SnapshotTaken, take_snapshot
+from annotator.workspace import DATASET_LIST, Workspace, snapshot_folder
 
 
-def snapshot_dataset(workspace: Workspace, name: str, progress: Progress) -> str:
+@dataclass(frozen=True)
+class SnapshotKept:
+    head: DetachedHead | None  # what is checked out; None if it is kept because the database lacks the dataset
+
+
+def snapshot_dataset(workspace: Workspace, name: str, progress: Progress) -> SnapshotTaken | SnapshotKept:
+    root = workspace.root
     with workspace.database.reading() as session:
         datasets = {dataset.name: dataset for dataset in all_datasets(session)}
-    root = workspace.root
-    if (earlier := gone_back_to(root)) and (committed := committed_snapshot(root, name)):
-        if not is_on_disk(root, name, committed):
+    manifest = stored_manifest(snapshot_folder(root, name))
+    if (head := detached_head(root)) and (committed := committed_snapshot(root, name)):
+        if not is_on_disk(workspace, name, committed):
+            fetch = how_to_fetch(root, name)
+            raise UserError(f"{head.title} is checked out, but its snapshots/{name} is not. Run {fetch}.")
+        return SnapshotKept(head)
+    if manifest and name not in datasets:
+        if (locked := locked_snapshot(root, name)) and not is_on_disk(workspace, name, locked):
             raise UserError(
-                f"{earlier} is checked out, but its snapshots/{name} is not. Run {how_to_fetch(root, name)}."
+                f"snapshots/{name} is not the one that dvc.lock names. "
+                f"Run {PULL}, after `annotator restore` if it has labels that are nowhere else."
             )
-        return _kept(root, name, f"{earlier} is checked out")
-    if name not in datasets and stored_format(snapshot_folder(root, name)):
-        if (locked := locked_snapshot(root, name)) and not is_on_disk(root, name, locked):
-            raise UserError(
-                f"snapshots/{name} is not the one that dvc.lock names. Run `dvc pull` (`dvc checkout` if there is no "
-                "remote), after `annotator restore` if it has labels that are nowhere else."
-            )
-        return _kept(root, name, f"{name} is not in the database")
-    if unlisted := datasets.keys() - read_dataset_list(workspace.root):
-        list_datasets(workspace.root, datasets)
+        return SnapshotKept(None)
+    if unlisted := datasets.keys() - read_dataset_list(root):
+        list_datasets(root, datasets)
         raise UserError(f"{DATASET_LIST} lacked {', '.join(sorted(unlisted))}, and is mended. Run `dvc repro` again.")
     if name in datasets:
         return take_snapshot(workspace, datasets[name])
     if datasets or name != PLACEHOLDER or committed_snapshot(root, name):
-        raise UserError(
-            f"{name!r} is in neither the database nor snapshots/. "
-            f"Run `dvc pull`, import it, or take it off {DATASET_LIST}."
-        )
+        advice = f"Run `dvc pull`, import it, or take it off {DATASET_LIST}."
+        raise UserError(f"{name!r} is in neither the database nor snapshots/. {advice}")
     from annotator.importing.demo import add_demo  # The renderer is slow to import, and seldom needed.
 
     add_demo(workspace, name, progress)
     return snapshot_dataset(workspace, name, progress)
-
-
-def _kept(root: Path, name: str, why: str) -> str:
-    if not (notes := notes_file(root, name)).exists():  # The first format had none.
-        notes.write_text("{}")
-    return f"{why}, so the snapshot stays as it is."

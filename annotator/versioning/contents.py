@@ -38,7 +38,7 @@ class Contents(Protocol):
 
 
 @dataclass(frozen=True)
-class _Live:
+class _LiveContents:
     workspace: Workspace
     session: Session
     dataset: Dataset
@@ -60,18 +60,18 @@ class _Live:
         return self.workspace.frames.read(digest)
 
     def proposals(self, frame_ids: list[int]) -> dict[int, dict[Eye, Prediction]]:
-        return {id_: stored.eyes for id_, stored in stored_proposals(self.session, frame_ids).items()}
+        return {frame_id: stored.eyes for frame_id, stored in stored_proposals(self.session, frame_ids).items()}
 
 
 @contextmanager
 def open_contents(workspace: Workspace, name: str, version: str | None = None) -> Iterator[Contents]:
-    """With a version this calls DVC, which no request handler may."""
+    """Open the dataset for reading. With a version this calls DVC, which no request handler may."""
     if version:
         with open_version(workspace.root, get_version(workspace.root, version), name) as snapshot:
             yield snapshot
     else:
         with workspace.database.reading() as session:
-            yield _Live(workspace, session, get_dataset(session, name))
+            yield _LiveContents(workspace, session, get_dataset(session, name))
 
 
 def datasets_in(root: Path, version: Version) -> list[str]:
@@ -84,8 +84,7 @@ def open_version(root: Path, version: Version, name: str) -> Iterator["Snapshot"
     from annotator.versioning.snapshots.read import open_commit  # Its validators are slow to build.
 
     if name not in (names := datasets_in(root, version)):
-        raise NotFoundError(
-            f"Version {version.name} has no dataset named {name!r}. It has: {', '.join(names) or 'none'}."
-        )
+        others = ", ".join(names) or "none"
+        raise NotFoundError(f"Version {version.name} has no dataset named {name!r}. It has: {others}.")
     with open_commit(root, version.ref, name) as snapshot:
         yield snapshot

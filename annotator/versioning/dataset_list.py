@@ -28,7 +28,7 @@ def read_dataset_list(root: Path) -> set[str]:
 
 
 def list_datasets(root: Path, names: Iterable[str]) -> None:
-    """Names that are listed already stay: in a clone, they are datasets that exist only as snapshots."""
+    """Add to the list. Names that are listed already stay: in a clone, they exist only as snapshots."""
     listed = read_dataset_list(root)
     if PLACEHOLDER in listed and not (
         snapshot_folder(root, PLACEHOLDER).exists() or committed_snapshot(root, PLACEHOLDER)

@@ -1,62 +1,72 @@
-"""Which snapshot dvc.lock names, and whether that is the one on disk. Importing DVC to ask would take a second."""
+"""Which snapshot dvc.lock names, and whether that is the one on disk."""
 
-import hashlib
-import json
-from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import yaml
 
-from annotator.versioning.git import ask
-from annotator.workspace import notes_file, snapshot_folder
+from annotator.durable import replacing
+from annotator.media.store import digest_of
+from annotator.versioning.git import try_git
+from annotator.workspace import Workspace, notes_file, snapshot_folder
+
+PULL = "`dvc pull` (`dvc checkout` if there is no remote)"
 
 
-@dataclass(frozen=True)
-class Locked:
-    """DVC's hashes."""
-
+class SnapshotHashes(NamedTuple):
     folder: str
-    notes: str | None  # The first format has none.
+    notes: str | None
 
 
-def committed_snapshot(root: Path, name: str) -> Locked | None:
-    return _named_in(ask(root, "show", "HEAD:./dvc.lock"), name)
+def committed_snapshot(root: Path, name: str) -> SnapshotHashes | None:
+    return _hashes_in(try_git(root, "show", "HEAD:./dvc.lock"), name)
 
 
-def locked_snapshot(root: Path, name: str) -> Locked | None:
-    """By the working folder's dvc.lock, which is what `dvc pull` and `dvc checkout` go by."""
-    return _named_in(path.read_text("utf-8"), name) if (path := root / "dvc.lock").exists() else None
+def locked_snapshot(root: Path, name: str) -> SnapshotHashes | None:
+    """Read the working folder's dvc.lock, which is what `dvc pull` and `dvc checkout` go by."""
+    path = root / "dvc.lock"
+    return _hashes_in(path.read_text("utf-8"), name) if path.exists() else None
 
 
 def how_to_fetch(root: Path, name: str) -> str:
-    """The commands that put the committed snapshot on disk."""
-    first = "" if locked_snapshot(root, name) == committed_snapshot(root, name) else "`git checkout HEAD dvc.lock`, "
-    return f"{first}`dvc pull` (`dvc checkout` if there is no remote)"
+    """Name the commands that put the committed snapshot on disk, for an error's message."""
+    is_lock_committed = locked_snapshot(root, name) == committed_snapshot(root, name)
+    return PULL if is_lock_committed else f"`git checkout HEAD dvc.lock`, {PULL}"
 
 
-def is_on_disk(root: Path, name: str, locked: Locked) -> bool:
-    folder, notes = snapshot_folder(root, name), notes_file(root, name)
-    if locked.notes and not (notes.exists() and _md5(notes) == locked.notes):
+def is_on_disk(workspace: Workspace, name: str, hashes: SnapshotHashes) -> bool:
+    """Have DVC hash the snapshot. DVC is slow to start, so a match is remembered until a file changes."""
+    folder, notes = snapshot_folder(workspace.root, name), notes_file(workspace.root, name)
+    if not (folder.exists() and notes.exists()):
         return False
-    # Files in subfolders are named for their contents, so DVC's list of them, where it is at hand, saves reading them.
-    cached = root / ".dvc/cache/files/md5" / locked.folder[:2] / locked.folder[2:]
-    listed = json.loads(cached.read_bytes()) if cached.exists() else []
-    known = {each["relpath"]: each["md5"] for each in listed if "/" in each["relpath"]}
-    files = sorted(path.relative_to(folder).as_posix() for path in folder.rglob("[!.]*") if path.is_file())
-    listing = json.dumps([{"md5": known.get(file) or _md5(folder / file), "relpath": file} for file in files])
-    return f"{hashlib.md5(listing.encode(), usedforsecurity=False).hexdigest()}.dir" == locked.folder
+    stats = {path: path.stat() for path in (notes, *sorted(folder.rglob("*"))) if path.is_file()}
+    files = [(path.name, stat.st_size, stat.st_mtime_ns, stat.st_ino) for path, stat in stats.items()]
+    fingerprint = digest_of(repr((hashes, files)).encode())
+    last_match = workspace.home / "snapshots" / f"{name}.match"
+    if last_match.exists() and last_match.read_text() == fingerprint:
+        return True
+    if _dvc_hashes(workspace.root, folder, notes) != list(hashes):
+        return False
+    with replacing(last_match) as draft:
+        draft.write_text(fingerprint)
+    return True
 
 
-def _named_in(lock: str, name: str) -> Locked | None:
+def _dvc_hashes(root: Path, *paths: Path) -> list[str]:
+    from dvc.repo import Repo
+    from dvc_data.hashfile.build import build
+
+    with Repo(str(root), config={"core": {"no_scm": True}}) as repo:
+        hash_path = partial(build, repo.cache.local, fs=repo.fs, name="md5", dry_run=True, ignore=repo.dvcignore)
+        return [hash_path(str(path))[2].hash_info.value for path in paths]
+
+
+def _hashes_in(lock: str, name: str) -> SnapshotHashes | None:
     try:
         stages = yaml.load(lock, getattr(yaml, "CSafeLoader", yaml.SafeLoader))["stages"].values()
-        hashes = {out["path"]: out.get("md5") for stage in stages for out in stage.get("outs", ())}
+        hashes = {Path(out["path"]): out.get("md5") for stage in stages for out in stage.get("outs", ())}
     except (yaml.YAMLError, KeyError, TypeError):  # There is none, or one that DVC will refuse.
         return None
-    folder, notes = (hashes.get(place(Path(), name).as_posix()) for place in (snapshot_folder, notes_file))
-    return Locked(folder, notes) if folder else None
-
-
-def _md5(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, lambda: hashlib.md5(usedforsecurity=False)).hexdigest()
+    folder = hashes.get(snapshot_folder(Path(), name))
+    return SnapshotHashes(folder, hashes.get(notes_file(Path(), name))) if folder else None

@@ -1,4 +1,4 @@
-"""The few things that are asked of git."""
+"""Git commands, and versions: the tags whose commits hold a run of the pipeline."""
 
 import os
 import subprocess
@@ -8,6 +8,9 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from annotator.errors import NotFoundError, UserError
+
+_NAME = "--format=%(refname:strip=2)"
+_MAX_SUGGESTED = 20  # versions, in an error's message
 
 
 @dataclass(frozen=True)
@@ -22,19 +25,31 @@ class Version:
         return f"refs/tags/{self.name}"
 
 
-def git(root: Path, *arguments: str, author: str | None = None, given: str = "") -> str:
-    """`author` signs in place of git's own user, who need not be set."""
+@dataclass(frozen=True)
+class DetachedHead:
+    commit: str
+    version: Version | None
+
+    @property
+    def title(self) -> str:
+        return f"Version {self.version.name}" if self.version else f"Commit {self.commit}"
+
+
+def git(root: Path, *arguments: str, author: str | None = None, stdin: str = "") -> str:
+    """Run git and return its output. `author` signs in place of git's own user, who need not be set."""
     environment = dict(os.environ)
-    for role in ("AUTHOR", "COMMITTER") if author else ():
-        environment |= {f"GIT_{role}_NAME": author or "", f"GIT_{role}_EMAIL": ""}
-    done = subprocess.run(["git", *arguments], cwd=root, env=environment, capture_output=True, input=given.encode())
+    if author:
+        environment.update(
+            GIT_AUTHOR_NAME=author, GIT_AUTHOR_EMAIL="", GIT_COMMITTER_NAME=author, GIT_COMMITTER_EMAIL=""
+        )
+    done = subprocess.run(["git", *arguments], cwd=root, env=environment, capture_output=True, input=stdin.encode())
     if done.returncode:
         raise UserError(f"git {arguments[0]} failed: {(done.stderr or done.stdout).decode(errors='replace').strip()}")
     return done.stdout.decode(errors="replace")
 
 
-def ask(root: Path, *arguments: str) -> str:
-    """Empty where git has no answer."""
+def try_git(root: Path, *arguments: str) -> str:
+    """Return git's output, stripped, or an empty string if it fails."""
     try:
         return git(root, *arguments).strip()
     except UserError:
@@ -42,65 +57,62 @@ def ask(root: Path, *arguments: str) -> str:
 
 
 def commit(root: Path, paths: Sequence[str], message: str, author: str | None) -> None:
-    """Of these files alone, whatever else is staged."""
+    """Commit these files alone, whatever else is staged."""
     git(root, "add", "--force", "--", *paths)
     git(root, "commit", "--quiet", "--allow-empty", "--message", message, "--", *paths, author=author)
 
 
-def own_or(root: Path, name: str) -> str | None:
-    """An author for when git knows of no user."""
-    return None if ask(root, "config", "user.name") and ask(root, "config", "user.email") else name
+def fallback_author(root: Path, name: str) -> str | None:
+    """Return the name only if git has no user of its own."""
+    return None if try_git(root, "config", "user.name") and try_git(root, "config", "user.email") else name
 
 
 def all_tags(root: Path) -> list[str]:
-    return ask(root, "for-each-ref", "--format=%(refname:strip=2)", "refs/tags").split()
+    return try_git(root, "for-each-ref", _NAME, "refs/tags").split()
+
+
+def branches(root: Path, *filters: str) -> list[str]:
+    """List the branches, the one with the latest commit first."""
+    return try_git(root, "for-each-ref", "--sort=-committerdate", _NAME, *filters, "refs/heads").split()
 
 
 def all_versions(root: Path, *filters: str) -> list[Version]:
-    """The tags whose commits hold a run of the pipeline, the newest first. `filters` are git's, like --merged=HEAD."""
-    fields = "%(refname:strip=2)%00%(creatordate:unix)%00%(taggername)%(authorname)%00%(contents:subject)"
-    lines = ask(root, "for-each-ref", "--sort=-creatordate", f"--format={fields}", *filters, "refs/tags").split("\n")
-    tags = [
-        Version(name, datetime.fromtimestamp(int(time or 0), UTC), author, message)
-        for name, time, author, message in (line.split("\0") for line in lines if line)
-    ]
-    if not tags:
+    """List the versions, the newest first. `filters` are git's, like --merged=HEAD."""
+    fields = f"{_NAME}%00%(creatordate:unix)%00%(taggername)%(authorname)%00%(contents:subject)"
+    if not (listing := try_git(root, "for-each-ref", "--sort=-creatordate", fields, *filters, "refs/tags")):
         return []
-    locks = git(root, "cat-file", "--batch-check", given="".join(f"{tag.ref}:./dvc.lock\n" for tag in tags))
+    tags = []
+    for line in listing.split("\n"):
+        name, time, author, message = line.split("\0")
+        tags.append(Version(name, datetime.fromtimestamp(int(time or 0), UTC), author, message))
+    locks = git(root, "cat-file", "--batch-check", stdin="".join(f"{tag.ref}:./dvc.lock\n" for tag in tags))
     return [tag for tag, lock in zip(tags, locks.splitlines(), strict=True) if not lock.endswith(" missing")]
 
 
 def get_version(root: Path, name: str) -> Version:
-    versions = all_versions(root)
-    if found := next((version for version in versions if version.name == name), None):
-        return found
-    names = ", ".join(version.name for version in versions[:20])
+    versions = {version.name: version for version in all_versions(root)}
+    if name in versions:
+        return versions[name]
+    names = ", ".join(list(versions)[:_MAX_SUGGESTED])
     advice = f"The workspace has: {names}." if names else "Make one with `annotator version NAME`."
     if name in all_tags(root):
         raise NotFoundError(f"The git tag {name!r} is no version: its commit has no dvc.lock. {advice}")
-    elsewhere = " One that was made elsewhere comes with `git fetch --tags`." if ask(root, "remote") else ""
+    elsewhere = " One that was made elsewhere comes with `git fetch --tags`." if try_git(root, "remote") else ""
     raise NotFoundError(f"There is no version named {name!r}. {advice}{elsewhere}")
 
 
-def file_in(root: Path, version: Version, path: str) -> str:
-    """Empty if the version has no such file."""
-    return ask(root, "show", f"{version.ref}:./{path}")
+def file_in(root: Path, version: Version, path: Path | str) -> str:
+    """Return the text of a version's file, or an empty string if it has no such file."""
+    return try_git(root, "show", f"{version.ref}:./{path}")
 
 
-def branches(root: Path, *filters: str) -> list[str]:
-    """The one with the latest commit first."""
-    order = "--sort=-committerdate"
-    return ask(root, "for-each-ref", order, "--format=%(refname:strip=2)", *filters, "refs/heads").split()
-
-
-def gone_back_to(root: Path) -> str:
-    """The version, or else the commit, that `git checkout` has left the branches for. Empty on a branch."""
-    if ask(root, "symbolic-ref", "--quiet", "HEAD") or not (commit := ask(root, "rev-parse", "--short", "HEAD")):
-        return ""
+def detached_head(root: Path) -> DetachedHead | None:
+    """Return what `git checkout` has left the branches for, or None on a branch."""
+    if try_git(root, "symbolic-ref", "--quiet", "HEAD") or not (head := try_git(root, "rev-parse", "--short", "HEAD")):
+        return None
     if "DVC_EXP_BASELINE_REV" in os.environ and (tips := branches(root, "--points-at=HEAD")):
-        # An experiment leaves its branch for the bare commit. Only git's log of moves tells that from a checkout.
-        move, bare = ask(root, "reflog", "-1", "--format=%gs"), ask(root, "rev-parse", "HEAD")
-        if not move or move in (f"checkout: moving from {tip} to {bare}" for tip in tips):
-            return ""
-    versions = all_versions(root, "--points-at=HEAD")
-    return f"Version {versions[0].name}" if versions else f"Commit {commit}"
+        # An experiment leaves its branch for the bare commit. Only git's reflog tells that from a checkout.
+        last_move, full_hash = try_git(root, "reflog", "-1", "--format=%gs"), try_git(root, "rev-parse", "HEAD")
+        if not last_move or last_move in (f"checkout: moving from {tip} to {full_hash}" for tip in tips):
+            return None
+    return DetachedHead(head, next(iter(all_versions(root, "--points-at=HEAD")), None))

@@ -5,10 +5,8 @@ from flask.typing import ResponseReturnValue
 
 from annotator.db.tables import Role
 from annotator.errors import NotFoundError
-from annotator.jobs.kinds import (
-    ChangesJob,
-    VersionJob,
-)
+from annotator.jobs.kinds import ChangesJob, VersionJob
+from annotator.messages.versions import describe_scores, with_version
 from annotator.pipeline.adopt import adopt_final, final_models
 from annotator.pipeline.reports.summary import card_of, summary_in
 from annotator.pipeline.versions import MAX_MESSAGE, NAME_PATTERN, check_new_version
@@ -20,25 +18,21 @@ from annotator.web.jobs import standalone, start_job
 from annotator.workspace import report_file
 
 blueprint = Blueprint("versions", __name__)
-_MOST_LISTED = 50
+_MAX_LISTED = 50
 
 
 @blueprint.get("/versions")
 @needs("user")
 def overview() -> str:
     root = current.workspace().root
-    names = [dataset.name for dataset in current.datasets(Role.OWNER)]
     versions = all_versions(root)
-    holdings = {version: datasets_in(root, version) for version in versions[:_MOST_LISTED]}
-    datasets = [
-        (
-            *(name, report_file(root, name, "html").exists(), final_models(root, name)),
-            [(version, summary_in(root, version, name)) for version, held in holdings.items() if name in held],
-        )
-        for name in names
-    ]
+    datasets_of = {version: datasets_in(root, version) for version in versions[:_MAX_LISTED]}
+    datasets = []
+    for name in (dataset.name for dataset in current.datasets(Role.OWNER)):
+        rows = [(version, summary_in(root, version, name)) for version, names in datasets_of.items() if name in names]
+        datasets.append((name, report_file(root, name, "html").exists(), final_models(root, name), rows))
     form = {"name_pattern": NAME_PATTERN, "max_message": MAX_MESSAGE, "suggestion": f"v{len(versions) + 1}"}
-    return render_template("versions.html", datasets=datasets, **form)
+    return render_template("versions.html", datasets=datasets, describe_scores=describe_scores, **form)
 
 
 @blueprint.post("/versions")
@@ -61,16 +55,17 @@ def report(name: str) -> ResponseReturnValue:
 @needs(Role.OWNER)
 def card(name: str) -> ResponseReturnValue:
     root = current.workspace().root
-    text = card_of(root, current.dataset(name).name, get_version(root, request.args["version"]))
-    return Response(text, mimetype="text/plain")
+    dataset, version = current.dataset(name), get_version(root, request.args["version"])
+    return Response(with_version(card_of(root, dataset.name, version), version), mimetype="text/plain")
 
 
 @blueprint.post("/datasets/<name>/changes")
 @needs(Role.OWNER)
 def changes(name: str) -> ResponseReturnValue:
     old, new = request.form["old"], request.form.get("new") or None
-    for version in filter(None, (old or "?", new)):
-        get_version(current.workspace().root, version)
+    get_version(current.workspace().root, old)
+    if new:
+        get_version(current.workspace().root, new)
     return start_job(ChangesJob(dataset=name, old=old, new=new))
 
 

@@ -14,15 +14,14 @@ _BASE = re.compile(rb'<base href="[^"]*">')
 
 
 def render(root: Path, template: str, **values: Any) -> str:
-    """Its links lead to where the workspace was last served."""
+    """Fill in a template of reports/. Its links lead to where the workspace was last served."""
     loader = FileSystemLoader([ASSETS / "templates", ASSETS / "static"])
     environment = Environment(loader=loader, autoescape=select_autoescape(), trim_blocks=True, lstrip_blocks=True)
-    address = (
-        (root / ADDRESS_FILE).read_text() if (root / ADDRESS_FILE).exists() else f"http://127.0.0.1:{DEFAULT_PORT}"
-    )
+    last_served = root / ADDRESS_FILE
+    address = last_served.read_text() if last_served.exists() else f"http://127.0.0.1:{DEFAULT_PORT}"
     return environment.get_template(f"reports/{template}").render(address=address, **values)
 
 
 def as_served(page: bytes) -> bytes:
-    """With links that lead to whichever server shows it."""
-    return _BASE.sub(b"", page, 1)
+    """Make the page's links lead to whichever server shows it."""
+    return _BASE.sub(b"", page, count=1)

@@ -4,19 +4,21 @@ import json
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from heapq import nlargest
 from itertools import islice
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from annotator.durable import replacing
-from annotator.label import UNTOUCHED, LabelledFrame
+from annotator.label import UNTOUCHED
 from annotator.media.drawing import draw
 from annotator.pipeline.folds import Folds, read_folds
 from annotator.pipeline.params import read_params
 from annotator.pipeline.reports.pages import render
-from annotator.pipeline.reports.scoring import Scored, read_scored, run_of, scores_of, split, states_in
+from annotator.pipeline.reports.scoring import ScoredFrame, group_by, read_scored, run_of, scores_of, states_in
 from annotator.pipeline.reports.summary import ResultsSummary, Run, summary_in
 from annotator.versioning.git import all_versions
 from annotator.versioning.snapshots.read import Snapshot
@@ -25,40 +27,40 @@ from ml.metrics.bootstrap import Interval, differences, median_difference
 from ml.metrics.scores import METRICS, error_curve
 from ml.pupil import State
 
-_MOST_VALUES = 20  # of an attribute that scores are split by
-_MOST_SUBJECTS = 300  # listed, the largest
-_MOST_VERSIONS = 10
-_WORST_CENTRES, _WORST_STATES = 30, 18
+_MAX_VALUES = 20  # of an attribute that scores are split by
+_MAX_SUBJECTS = 300  # listed, the largest
+_MAX_VERSIONS = 10
+_WORST_CENTRES = 30
+_WORST_STATES = 18
 
 
 @dataclass(frozen=True)
-class Comparison:
+class _ComparedRun:
     """Another model's or version's scores, beside those of the first model now."""
 
     title: str
-    labels: int
-    folds: str
+    summary: ResultsSummary
     run: Run
-    gaps: dict[str, Interval]  # the first model's scores less these
+    differences: dict[str, Interval]  # the first model's scores less these
 
 
-def write_report(root: Path, name: str) -> str:
-    folds, params = read_folds(root, name), read_params(root)
+def write_report(root: Path, name: str) -> None:
+    folds, params, sections = read_folds(root, name), read_params(root), {}
     with Snapshot(snapshot_folder(root, name)) as snapshot:
-        summary, sections = _counted(snapshot, folds), {}
-        firsts = {folds.group_of(frame): frame for frame in reversed(snapshot.frames())}
+        summary = _count_labels(snapshot, folds)
+        first_frames = {folds.group_of(frame): frame for frame in reversed(snapshot.frames())}
         for model in params.models:
             folder = results_folder(root, name) / model
             if why := json.loads((folder / "metrics.json").read_bytes()).get("no_scores"):
                 summary.no_scores[model] = why
                 continue
-            scored = read_scored(folder / "predictions.csv", snapshot.frames(), snapshot.kind, folds)
-            summary.runs[model] = run_of([each for each, _ in scored], firsts)
-            sections[model] = _section(snapshot, folds, scored)
+            frames = read_scored(folder / "predictions.csv", snapshot.frames(), snapshot.kind, folds)
+            summary.runs[model] = run_of(frames, first_frames)
+            sections[model] = _section(snapshot, folds, frames)
     metrics = [metric for metric in METRICS[1:] if any(metric in run.overall.values for run in summary.runs.values())]
     values = {"name": name, "summary": summary, "metrics": metrics, "params": params}
-    rivals = list(_comparisons(root, name, summary))
-    page = render(root, "report.html", sections=sections, rivals=rivals, states=list(State), **values)
+    compared = list(_compared_runs(root, name, summary)) if summary.runs else []
+    page = render(root, "report.html", sections=sections, compared=compared, states=list(State), **values)
     texts = {
         report_file(root, name, "html"): page,
         report_file(root, name, "md"): render(root, "card.md", **values),
@@ -67,17 +69,15 @@ def write_report(root: Path, name: str) -> str:
     for path, text in texts.items():
         with replacing(path) as draft:
             draft.write_text(text + "\n", encoding="utf-8")
-    return f"The report is {report_file(Path(), name, 'html')}, and the data card {report_file(Path(), name, 'md')}."
 
 
-def _counted(snapshot: Snapshot, folds: Folds) -> ResultsSummary:
+def _count_labels(snapshot: Snapshot, folds: Folds) -> ResultsSummary:
     frames = snapshot.frames()
     labels = [label for frame in frames for label in frame.labels.values()]
-    parts = (part for label in labels for part in ("centre", "ellipse", "contour") if getattr(label.pupil, part))
     counts = {
         "State": Counter(str(label.pupil.state or "not said") for label in labels),
         "Source": Counter(str(label.source) for label in labels),
-        "Shape": Counter(parts),
+        "Shape": Counter(part for label in labels for part in label.pupil.parts()),
         "Review": Counter("approved" if label.reviewed else "not reviewed" for label in labels),
     }
     return ResultsSummary(
@@ -85,58 +85,54 @@ def _counted(snapshot: Snapshot, folds: Folds) -> ResultsSummary:
         frames=len(frames),
         labels=len(labels),
         subjects=len({frame.subject for frame in frames} - {None}),
-        accepted=sum(label.source in UNTOUCHED for label in labels),
+        accepted=sum(1 for label in labels if label.source in UNTOUCHED),
         counts={title: dict(count.most_common()) for title, count in counts.items()},
         folds="" if folds.no_scores else f"{len(folds.numbers)} folds {folds.title}",
         random_folds=bool(folds.random),
     )
 
 
-def _section(snapshot: Snapshot, folds: Folds, scored: Sequence[tuple[Scored, float]]) -> dict[str, Any]:
-    frames = [each for each, _ in scored]
-    subjects, occurring = split(frames, lambda each: each.subject), states_in(frames)
-    largest = set(sorted(subjects, key=lambda subject: -len(subjects[subject]))[:_MOST_SUBJECTS])
-    splits = {"Fold": split(frames, lambda each: f"{folds.fold_of(each.frame):2}")}
-    for attribute in _few_valued(snapshot.frames()):
-        splits[f"Attribute {attribute}"] = split(frames, lambda each: each.frame.attributes.get(attribute, "not said"))  # noqa: B023
+def _section(snapshot: Snapshot, folds: Folds, frames: Sequence[ScoredFrame]) -> dict[str, Any]:
+    """Return what the report shows of one model."""
+    splits = {"Fold": group_by(frames, lambda scored: f"{folds.fold_of(scored.frame):2}")}
+    for name in _attributes_to_split_by(frames):
+        splits[f"Attribute {name}"] = group_by(frames, lambda scored: scored.frame.attributes.get(name, "not said"))  # noqa: B023
+    subjects = group_by(frames, lambda scored: scored.subject)
+    largest = nlargest(_MAX_SUBJECTS, subjects, key=lambda subject: len(subjects[subject]))
     title = "Subject" if len(largest) == len(subjects) else f"Subject, the {len(largest)} largest of {len(subjects):,}"
-    splits[title] = {subject: own for subject, own in subjects.items() if subject in largest}
+    splits[title] = {subject: subjects[subject] for subject in sorted(largest)}
+    all_states = states_in(frames)
+    tables = {title: {row: scores_of(rows[row], all_states) for row in rows} for title, rows in splits.items()}
+    centres = nlargest(_WORST_CENTRES, frames, key=attrgetter("error"))
+    states = nlargest(_WORST_STATES, (scored for scored in frames if scored.wrong_state), key=attrgetter("confidence"))
 
-    centres = sorted(((each.error, each) for each in frames), key=lambda pair: -pair[0])[:_WORST_CENTRES]
-    states = sorted((pair for pair in scored if pair[0].wrong_state), key=lambda pair: -pair[1])[:_WORST_STATES]
-
-    def drawn(each: Scored) -> Any:
-        return draw(snapshot.grey(each.frame), list(each.frame.pupils.values()), list(each.guesses.values()))
+    def drawn(scored: ScoredFrame) -> Any:
+        return draw(snapshot.grey(scored.frame), list(scored.frame.pupils.values()), list(scored.predictions.values()))
 
     return {
-        "splits": {
-            title: {part: scores_of(own, occurring) for part, own in parts.items()} for title, parts in splits.items()
-        },
-        "curve": error_curve([each.outcome for each in frames]),
-        "confusion": Counter(pair for each in frames for pair in each.outcome.states),
-        "centres": [(each, error if np.isfinite(error) else None, drawn(each)) for error, each in centres if error],
-        "states": [(each, confidence, drawn(each)) for each, confidence in states],
+        "splits": tables,
+        "curve": error_curve([scored.score for scored in frames]),
+        "confusion": Counter(pair for scored in frames for pair in scored.score.states),
+        "centres": [(scored, np.isfinite(scored.error), drawn(scored)) for scored in centres if scored.error],
+        "states": [(scored, drawn(scored)) for scored in states],
     }
 
 
-def _few_valued(frames: Sequence[LabelledFrame]) -> list[str]:
-    pairs = {pair for frame in frames if frame.labels for pair in frame.attributes.items()}
-    return sorted(name for name, values in Counter(name for name, _ in pairs).items() if values <= _MOST_VALUES)
+def _attributes_to_split_by(frames: Sequence[ScoredFrame]) -> list[str]:
+    pairs = {pair for scored in frames for pair in scored.frame.attributes.items()}
+    return sorted(name for name, values in Counter(name for name, _ in pairs).items() if values <= _MAX_VALUES)
 
 
-def _comparisons(root: Path, name: str, now: ResultsSummary) -> Iterator[Comparison]:
-    if not now.runs:
-        return
+def _compared_runs(root: Path, name: str, now: ResultsSummary) -> Iterator[_ComparedRun]:
     first = next(iter(now.runs.values()))
     ancestors = ((version.name, summary_in(root, version, name)) for version in all_versions(root, "--merged=HEAD"))
     # A version with these very results is the report's own, which running it again must not add.
     earlier = ((title, summary) for title, summary in ancestors if summary and summary.runs and summary != now)
-    for title, summary in (("now", now), *islice(earlier, _MOST_VERSIONS)):
+    for title, summary in (("now", now), *islice(earlier, _MAX_VERSIONS)):
         for model, run in summary.runs.items():
-            gaps = {} if run is first else _gaps(first, run)
-            yield Comparison(f"{model}, {title}", summary.labels, summary.folds, run, gaps)
+            yield _ComparedRun(f"{model}, {title}", summary, run, {} if run is first else _differences(first, run))
 
 
-def _gaps(first: Run, second: Run) -> dict[str, Interval]:
-    own, other = ({key: np.array(sums) for key, sums in run.sums.items()} for run in (first, second))
-    return differences(own, other) | median_difference((own, first.errors), (other, second.errors))
+def _differences(first: Run, second: Run) -> dict[str, Interval]:
+    ours, theirs = ({key: np.array(sums) for key, sums in run.sums.items()} for run in (first, second))
+    return differences(ours, theirs) | median_difference((ours, first.errors), (theirs, second.errors))

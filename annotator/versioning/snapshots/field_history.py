@@ -1,7 +1,7 @@
 """Tells whose subject, attribute or leaving out is the later, when two copies of a frame differ.
 
-Unlike labels these have no revisions. So each has a trail: hashes of the values that snapshots have found it with,
-the last being the present one. A copy whose trail holds all of another's has moved on from that one.
+Unlike labels these fields have no revisions. So each has a history: hashes of the values that snapshots have found it
+with, the last being the present one. A copy whose history contains all of another's has moved on from that one.
 """
 
 from collections.abc import Iterable, Sequence
@@ -14,51 +14,62 @@ from annotator.media.store import digest_of
 from annotator.versioning.snapshots.layout import FieldHistory, FrameRow
 
 _ATTRIBUTE = "attribute "
+_HASH_LENGTH = 8
 
 
 @dataclass
 class Merge:
-    trails: FieldHistory
+    history: FieldHistory
     changed: list[FrameRow] = field(default_factory=list)  # as they are with the snapshot's later values
-    disputed: int = 0  # frames in which both have changed the same thing; the value from here stands
+    disputed: int = 0  # frames in which both have changed the same field; the value from here stands
 
 
-def advanced(trails: FieldHistory, frames: Iterable[FrameRow]) -> FieldHistory:
-    """The trails of these frames alone, each ending in the value that the frame has."""
-    found = {}
+def updated(history: FieldHistory, frames: Iterable[FrameRow]) -> FieldHistory:
+    """Return the history of these frames alone, with each field's ending in the value that the frame has."""
+    result = {}
     for frame in frames:
-        own, values = dict(trails.get(mark := frame_mark(*frame.key), {})), _values(frame)
-        for name in own.keys() | values.keys():
-            if (trail := own.get(name, []))[-1:] != [step := _step(values.get(name))]:
-                own[name] = [*trail, step]
-        found[mark] = own
-    return found
+        frame_hash, values = frame_mark(*frame.key), _values(frame)
+        result[frame_hash] = fields = dict(history.get(frame_hash, {}))
+        for name in fields.keys() | values.keys():
+            earlier, present = fields.get(name, []), _hash(values.get(name))
+            if earlier[-1:] != [present]:
+                fields[name] = [*earlier, present]
+    return result
 
 
-def changed_only(trails: FieldHistory) -> FieldHistory:
-    """What `advanced` cannot tell from the frames themselves."""
-    longer = ((mark, {name: each for name, each in own.items() if len(each) > 1}) for mark, own in trails.items())
-    return {mark: own for mark, own in longer if own}
+def changed_only(history: FieldHistory) -> FieldHistory:
+    """Return only what `updated` cannot tell from the frames themselves."""
+    result = {}
+    for frame_hash, fields in history.items():
+        if changed := {name: hashes for name, hashes in fields.items() if len(hashes) > 1}:
+            result[frame_hash] = changed
+    return result
 
 
 def merge(
-    here: Sequence[FrameRow], trails: FieldHistory, there: Sequence[FrameRow], trails_there: FieldHistory
+    here: Sequence[FrameRow], history_here: FieldHistory, there: Sequence[FrameRow], history_there: FieldHistory
 ) -> Merge:
-    merged, others = Merge(advanced(trails, here)), {frame.key: frame for frame in there}
-    trails_there = advanced(trails_there, there)
+    merged = Merge(updated(history_here, here))
+    history_there = updated(history_there, there)
+    frames_there = {frame.key: frame for frame in there}
     for frame in here:
-        own, other = merged.trails[mark := frame_mark(*frame.key)], trails_there.get(mark, {})
-        if own == other or frame.key not in others:
+        frame_hash = frame_mark(*frame.key)
+        fields = merged.history[frame_hash]
+        if frame.key not in frames_there or fields == history_there[frame_hash]:
             continue
-        values, values_there, is_disputed = _values(frame), _values(others[frame.key]), False
-        for name, theirs in other.items():
-            if _holds(theirs, ours := own.get(name, [])):
-                own[name], values[name] = theirs, values_there.get(name)
-            elif not _holds(ours, theirs):
-                own[name] = theirs + ours  # So that the other copy gives way when it restores.
+        values, values_there = _values(frame), _values(frames_there[frame.key])
+        is_disputed = False
+        for name, theirs in history_there[frame_hash].items():
+            ours = fields.get(name, [])
+            if _is_subsequence(ours, theirs):
+                fields[name] = theirs
+                values[name] = values_there.get(name)
+            elif not _is_subsequence(theirs, ours):
+                fields[name] = theirs + ours  # So that the other copy gives way when it restores.
                 is_disputed |= ours[-1] != theirs[-1]
-        merged.disputed += is_disputed
-        if (later := _with(frame, values)) != frame:
+        if is_disputed:
+            merged.disputed += 1
+        if (later := _with_values(frame, values)) != frame:
             merged.changed.append(later)
     return merged
 
@@ -69,18 +80,17 @@ def _values(frame: FrameRow) -> dict[str, Any]:
     return {name: value for name, value in values.items() if value is not None}
 
 
-def _with(frame: FrameRow, values: dict[str, Any]) -> FrameRow:
+def _with_values(frame: FrameRow, values: dict[str, Any]) -> FrameRow:
     named = ((name, value) for name, value in values.items() if name.startswith(_ATTRIBUTE) and value is not None)
     attributes = {name.removeprefix(_ATTRIBUTE): value for name, value in named}
     return replace(frame, subject=values.get("subject"), left_out=bool(values.get("left out")), attributes=attributes)
 
 
 @lru_cache(4096)
-def _step(value: str | bool | None) -> str:
-    return "" if value is None else digest_of(str(value).encode())[:8]
+def _hash(value: str | bool | None) -> str:
+    return "" if value is None else digest_of(str(value).encode())[:_HASH_LENGTH]
 
 
-def _holds(trail: list[str], other: list[str]) -> bool:
-    """All of its steps, in their order."""
-    steps = iter(trail)
-    return all(step in steps for step in other)
+def _is_subsequence(part: list[str], whole: list[str]) -> bool:
+    remaining = iter(whole)
+    return all(item in remaining for item in part)

@@ -10,6 +10,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
+from annotator.errors import UserError
 from annotator.label import Label, Source
 from ml.pupil import Eye, Kind, Pupil, State, parts_from
 from ml.shapes import Ellipse, Point, Polygon
@@ -25,11 +26,7 @@ PLAIN_COLUMNS = (
 
 FrameKey = tuple[str, int]
 RevisionKey = tuple[str, int, Eye, datetime]  # Unlike an id, it is the same in every copy of the dataset.
-FieldHistory = dict[str, dict[str, list[str]]]  # by a frame's mark, then by what describes it; see trails.py
-
-
-def stored_format(folder: Path) -> int | None:
-    return int(json.loads((folder / MANIFEST).read_bytes())["format"]) if (folder / MANIFEST).exists() else None
+FieldHistory = dict[str, dict[str, list[str]]]  # by a frame's hash, then by field; see field_history.py
 
 
 @dataclass(frozen=True)
@@ -47,9 +44,25 @@ class Manifest:
     name: str
     kind: Kind
     frames: list[str] = field(default_factory=list)
-    history: list[str] = field(default_factory=list)
+    history: list[str] = field(default_factory=list)  # the files of revisions
     images: list[Pack] = field(default_factory=list)
-    trails: list[str] = field(default_factory=list)  # none until a frame's subject or the like has changed
+    trails: list[str] = field(default_factory=list)  # of the field history; none until a field has changed
+
+
+def check_format(number: int, folder: Path) -> None:
+    if number == 1:
+        raise UserError(f"{folder} has snapshot format 1. Restore it with pupil-annotator 0.3 first.")
+    if number > FORMAT_VERSION:
+        raise UserError(f"{folder} was made by a newer pupil-annotator. Upgrade to open it.")
+
+
+def stored_manifest(folder: Path) -> Manifest | None:
+    """Read the manifest, if there is one, without the validators of `Snapshot`, which are slow to build."""
+    if not (folder / MANIFEST).exists():
+        return None
+    fields = json.loads((folder / MANIFEST).read_bytes())
+    check_format(fields["format"], folder)
+    return Manifest(**fields | {"images": [Pack(**pack) for pack in fields["images"]]})
 
 
 @dataclass(frozen=True, slots=True)
@@ -113,5 +126,7 @@ class FlagRow:
 
 @dataclass(frozen=True)
 class Notes:
+    """The file beside the folder."""
+
     guide: str | None = None
     flags: list[FlagRow] = field(default_factory=list)

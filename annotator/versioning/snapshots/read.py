@@ -1,12 +1,13 @@
-"""Reads a snapshot of any released format, from a folder or from a version."""
+"""Reads a snapshot from a folder or from a git commit."""
 
 import gzip
 import json
 import zipfile
 import zlib
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import IO, Any, Self, TypeVar
 
@@ -16,39 +17,32 @@ from annotator.errors import UserError, first_fault
 from annotator.label import TIME, Label, LabelledFrame
 from annotator.media.images import read_grey
 from annotator.media.store import digest_of
-from annotator.versioning.snapshots.layout import (
-    FORMAT_VERSION,
-    MANIFEST,
-    FieldHistory,
-    FrameKey,
-    FrameRow,
-    Manifest,
-    Notes,
-    RevisionRow,
-)
+from annotator.versioning.snapshots import layout
+from annotator.versioning.snapshots.layout import FieldHistory, FrameKey, FrameRow, Manifest, Notes, RevisionRow
 from annotator.workspace import snapshot_folder
 from ml.pupil import Eye, Prediction
 from ml.shapes import Array
 
 Parsed = TypeVar("Parsed")
-_FRAMES, _REVISIONS = TypeAdapter(list[FrameRow]), TypeAdapter(list[RevisionRow])
+_FRAMES = TypeAdapter(list[FrameRow])
+_REVISIONS = TypeAdapter(list[RevisionRow])
 
 
-class NotFetchedError(Exception):
-    """A version's file is in neither DVC's cache nor a remote. Whoever opened the version can say which it is."""
+class NotFetchedError(UserError):
+    """A commit's files are in neither DVC's cache nor a remote."""
 
 
 class Snapshot:
-    """Use it in a `with`, which closes the zips."""
+    """A snapshot that is open for reading. Use it in a `with`, which closes the zips."""
 
-    def __init__(self, folder: Path, files: Any = None) -> None:
-        """`files` is a file system, as fsspec has them, in place of the local one."""
-        self._folder, self._files, self._opened = folder, files, ExitStack()
-        with self._file(folder / MANIFEST) as file:
-            if (stored := json.loads(content := file.read()).get("format", 0)) == 1:
-                raise UserError(f"{folder} has snapshot format 1. Restore it with pupil-annotator 0.3 first.")
-            if stored > FORMAT_VERSION:
-                raise UserError(f"{folder} was made by a newer pupil-annotator. Upgrade to open it.")
+    def __init__(self, folder: Path, file_system: Any = None) -> None:
+        """Open the folder on the local file system, or on one of fsspec's."""
+        self._folder = folder
+        self._file_system = file_system
+        self._opened = ExitStack()
+        with self._file(folder / layout.MANIFEST) as file:
+            content = file.read()
+            layout.check_format(json.loads(content).get("format", 0), folder)
             self.manifest = TypeAdapter(Manifest).validate_json(content)
         self.name, self.kind = self.manifest.name, self.manifest.kind
 
@@ -59,22 +53,23 @@ class Snapshot:
         self._opened.close()
 
     def frame_rows(self) -> Iterator[FrameRow]:
-        return self._rows(_FRAMES.validate_json, self.manifest.frames, ())
+        return chain.from_iterable(self._parsed(_FRAMES, self.manifest.frames))
 
-    def revision_rows(self, without: Collection[str] = ()) -> Iterator[RevisionRow]:
-        """From old to new."""
-        return self._rows(_REVISIONS.validate_json, self.manifest.history, without)
+    def revision_rows(self, skipping: Collection[str] = ()) -> Iterator[RevisionRow]:
+        """Yield the revisions from old to new, but for those in the files to skip."""
+        names = [name for name in self.manifest.history if name not in skipping]
+        return chain.from_iterable(self._parsed(_REVISIONS, names))
 
-    def trails(self) -> FieldHistory:
-        parts = self._rows(lambda content: [TypeAdapter(FieldHistory).validate_json(content)], self.manifest.trails, ())
-        return {mark: own for part in parts for mark, own in part.items()}
+    def field_history(self) -> FieldHistory:
+        pieces = self._parsed(TypeAdapter(FieldHistory), self.manifest.trails)
+        return {frame_hash: fields for piece in pieces for frame_hash, fields in piece.items()}
 
     def notes(self) -> Notes:
         with self._file(self._folder.with_name(f"{self._folder.name}.notes.json")) as file:
             return TypeAdapter(Notes).validate_json(file.read())
 
     def frames(self) -> list[LabelledFrame]:
-        """With the labels that stand, and without the frames that were left out. An id is a place in the order."""
+        """Return the frames that are not left out, with their current labels. A frame's id is its position."""
         return self._labelled
 
     def attribute_names(self) -> list[str]:
@@ -85,10 +80,10 @@ class Snapshot:
         return len(self.frames())
 
     def read(self, digest: str) -> bytes:
-        with self._explained(self._folder / "images"):
-            pack, member = self._images[digest]
-            if digest_of(content := pack.read(member)) != digest:
-                raise ValueError(f"{member} is not what its name says")
+        with self._explaining_errors(self._folder / "images"):
+            content = self._images[digest].read(digest)
+            if digest_of(content) != digest:
+                raise ValueError(f"{digest} is not what its name says")
         return content
 
     def proposals(self, frame_ids: list[int]) -> dict[int, dict[Eye, Prediction]]:
@@ -98,69 +93,65 @@ class Snapshot:
         return read_grey(self.read(frame.digest), frame.index)
 
     def open_images(self) -> None:
-        """Call before reading from several threads."""
+        """Open the zips, which must be done before several threads read."""
         self._images  # noqa: B018
 
     @cached_property
     def _labelled(self) -> list[LabelledFrame]:
         labels: dict[FrameKey, dict[Eye, Label]] = {}
-        for row in self.revision_rows():
-            if not row.in_conflict:
-                labels.setdefault((row.path, row.index), {})[row.eye] = row.label
-        return [
-            LabelledFrame(
-                *(place, row.path, row.index, row.digest, row.width, row.height, row.time, row.subject, row.attributes),
-                {eye: label for eye, label in labels.get(row.key, {}).items() if not label.pupil.is_empty},
-            )
-            for place, row in enumerate(self.frame_rows())
-            if not row.left_out
-        ]
+        for revision in self.revision_rows():
+            if not revision.in_conflict:
+                labels.setdefault((revision.path, revision.index), {})[revision.eye] = revision.label
+        frames = []
+        for position, row in enumerate(self.frame_rows()):
+            if not row.left_out:
+                current = {eye: label for eye, label in labels.get(row.key, {}).items() if not label.pupil.is_empty}
+                image = row.path, row.index, row.digest, row.width, row.height
+                frames.append(LabelledFrame(position, *image, row.time, row.subject, row.attributes, current))
+        return frames
 
     @cached_property
-    def _images(self) -> dict[str, tuple[zipfile.ZipFile, str]]:
-        """By digest."""
+    def _images(self) -> dict[str, zipfile.ZipFile]:
+        """Map each image's digest to the zip that holds it."""
         packs = (self._zip(self._folder / pack.file) for pack in self.manifest.images)
-        return {name: (pack, name) for pack in packs for name in pack.namelist()}
+        return {digest: pack for pack in packs for digest in pack.namelist()}
 
-    def _rows(
-        self, parse: Callable[[bytes], list[Parsed]], names: list[str], without: Collection[str]
-    ) -> Iterator[Parsed]:
+    def _parsed(self, adapter: TypeAdapter[Parsed], names: list[str]) -> Iterator[Parsed]:
         for name in names:
-            if name not in without:
-                with self._file(self._folder / name) as file:
-                    rows = parse(gzip.decompress(file.read()))
-                yield from rows
+            with self._file(self._folder / name) as file:
+                parsed = adapter.validate_json(gzip.decompress(file.read()))
+            yield parsed
 
     def _zip(self, path: Path) -> zipfile.ZipFile:
-        with self._explained(path):
+        with self._explaining_errors(path):
             return zipfile.ZipFile(self._opened.enter_context(self._open(path)))
 
     def _open(self, path: Path) -> IO[bytes]:
-        file: IO[bytes] = self._files.open(str(path), "rb") if self._files else path.open("rb")
+        file: IO[bytes] = self._file_system.open(str(path), "rb") if self._file_system else path.open("rb")
         return file
 
     @contextmanager
     def _file(self, path: Path) -> Iterator[IO[bytes]]:
-        with self._explained(path), self._open(path) as file:
+        with self._explaining_errors(path), self._open(path) as file:
             yield file
 
     @contextmanager
-    def _explained(self, path: Path) -> Iterator[None]:
-        mend = "`dvc pull --all-tags`" if self._files else "`dvc pull`"
+    def _explaining_errors(self, path: Path) -> Iterator[None]:
+        remedy = "`dvc pull --all-tags`" if self._file_system else "`dvc pull`"
         try:
             yield
         except FileNotFoundError as error:
-            if self._files:
-                raise NotFetchedError from error
-            raise UserError(f"{path} is missing. Fetch it with {mend}.") from error
+            if self._file_system:
+                raise NotFetchedError from error  # `open_commit` knows the commit, and adds the message.
+            raise UserError(f"{path} is missing. Fetch it with {remedy}.") from error
         except (ValueError, KeyError, EOFError, gzip.BadGzipFile, zipfile.BadZipFile, zlib.error) as error:
             cause = first_fault(error) if isinstance(error, ValidationError) else error
-            raise UserError(f"{path} is damaged ({cause}). Delete it, and fetch it again with {mend}.") from error
+            raise UserError(f"{path} is damaged ({cause}). Delete it, and fetch it again with {remedy}.") from error
 
 
 @contextmanager
 def open_commit(root: Path, ref: str, name: str) -> Iterator[Snapshot]:
-    """From DVC's cache, or failing that from its remote. The working folder is not touched."""
+    """Open a commit's snapshot from DVC's cache, or else from its remote. The working folder is not touched."""
     from dvc.api import DVCFileSystem
     from dvc.exceptions import DvcException
     from dvc_data.index import DataIndexDirError
@@ -171,10 +162,10 @@ def open_commit(root: Path, ref: str, name: str) -> Iterator[Snapshot]:
         "`dvc gc` without --all-tags deletes them."
     )
     try:
-        files = DVCFileSystem(str(root), rev=ref, skip_instance_cache=True)
-        with files.repo, Snapshot(snapshot_folder(Path("/"), name), files) as snapshot:
+        file_system = DVCFileSystem(str(root), rev=ref, skip_instance_cache=True)
+        with file_system.repo, Snapshot(snapshot_folder(Path("/"), name), file_system) as snapshot:
             yield snapshot
     except (DvcException, DataIndexDirError) as error:
-        raise UserError(f"{missing} DVC says: {error}") from error
+        raise NotFetchedError(f"{missing} DVC says: {error}") from error
     except NotFetchedError as error:
-        raise UserError(missing) from error
+        raise NotFetchedError(missing) from error

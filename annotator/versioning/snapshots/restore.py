@@ -1,8 +1,7 @@
 """Adds to the database what a snapshot has and it lacks. Nothing is removed, and no work done here is displaced."""
 
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import asdict
+from collections.abc import Collection
+from dataclasses import asdict, dataclass
 from typing import Any
 
 from sqlalchemy import insert, select
@@ -12,7 +11,7 @@ from annotator.db.datasets import add_dataset, all_datasets, check_name, find_da
 from annotator.db.frame_summary import renew_summaries, update_frames
 from annotator.db.frames import add_frames, erased_marks, frame_mark
 from annotator.db.labels import label_columns, latest_revisions
-from annotator.db.tables import Dataset, Flag, Frame, Revision, User
+from annotator.db.tables import Dataset, Flag, Frame, Model, Revision, User
 from annotator.errors import UserError, at
 from annotator.label import check_pupil
 from annotator.media.paths import clean_path
@@ -22,21 +21,37 @@ from annotator.versioning.snapshots.field_history import Merge, merge
 from annotator.versioning.snapshots.layout import PLAIN_COLUMNS, FieldHistory, FrameKey, FrameRow, Notes, RevisionRow
 from annotator.versioning.snapshots.read import Snapshot
 from annotator.versioning.snapshots.sync_state import SyncState
-from annotator.versioning.snapshots.take import frame_rows
-from annotator.wording import counted
+from annotator.versioning.snapshots.take import as_frames, frame_rows
 from annotator.workspace import Workspace
 from ml.parallel import chunks
+from ml.pupil import Eye
+
+_FIXED = ("path", "index", "digest", "width", "height", "time")  # a frame's columns that no edit changes
+_CONFLICT = "A restored snapshot had another label for this frame. It is in the frame's history."
 
 
-def restore_dataset(workspace: Workspace, snapshot: Snapshot, progress: Progress) -> tuple[Dataset, str]:
+@dataclass
+class Restored:
+    dataset: Dataset
+    frames: int = 0  # added
+    revisions: int = 0  # added
+    flagged: int = 0  # frames that were labelled both here and there
+    updated: int = 0  # frames that took the snapshot's later subject, attributes or leaving out
+    disputed: int = 0  # frames in which both had changed one of those
+    model: Model | None = None  # the pipeline's final model, if a new dataset took it
+    needs_pull: bool = False  # dvc.lock names another snapshot than the one restored
+
+
+def restore_dataset(workspace: Workspace, snapshot: Snapshot, progress: Progress) -> Restored:
     check_name(snapshot.name)
-    frames, notes = list(snapshot.frame_rows()), snapshot.notes()
+    frames, notes = {row.key: row for row in snapshot.frame_rows()}, snapshot.notes()
     with workspace.lock("import"), workspace.lock(f"snapshot-{snapshot.name}"), workspace.frames.staging() as staging:
         with workspace.database.reading() as session:
-            marks = erased_marks(session, found) if (found := find_dataset(session, snapshot.name)) else set()
-        erased = {row.key for row in frames if frame_mark(*row.key) in marks} if marks else set()
-        frames = [row for row in frames if row.key not in erased]
-        for done, row in enumerate(frames):
+            dataset = find_dataset(session, snapshot.name)
+            hashes = erased_marks(session, dataset) if dataset else set()
+        erased = {key for key in frames if hashes and frame_mark(*key) in hashes}
+        frames = {key: row for key, row in frames.items() if key not in erased}
+        for done, row in enumerate(frames.values()):
             progress(f"Restoring {snapshot.name}", done / len(frames))
             staging.hold(row.digest, snapshot.read(row.digest))
         staging.keep()
@@ -44,27 +59,18 @@ def restore_dataset(workspace: Workspace, snapshot: Snapshot, progress: Progress
             dataset = find_dataset(session, snapshot.name) or add_dataset(session, snapshot.name, snapshot.kind)
             if dataset.kind != snapshot.kind:
                 raise UserError(f"{dataset.name} is of kind {dataset.kind} here, and {snapshot.kind} in the snapshot.")
-            new_frames = _add_frames(session, dataset, frames)
-            restorer = _Restorer(session, dataset, {row.key: row for row in frames})
-            counts = restorer.add_revisions(
-                lambda: (row for row in snapshot.revision_rows() if (row.path, row.index) not in erased)
-            )
+            added_frames = _add_frames(session, dataset, frames.values())
+            restorer, state = _Restorer(session, dataset, frames), SyncState(workspace, dataset)
+            added_revisions, flagged = restorer.add_revisions(snapshot, erased)
             restorer.add_notes(notes)
-            memory = SyncState(workspace, dataset)
-            merged = restorer.describe(memory.trails(), snapshot.trails())
-            names = [dataset.name for dataset in all_datasets(session)]
-        memory.keep_trails(merged.trails)
+            merged = restorer.merge_fields(state.field_history(), snapshot.field_history())
+            names = [each.name for each in all_datasets(session)]
+        state.save_field_history(merged.history)
     list_datasets(workspace.root, names)
-    added = f"{dataset.name}: added {counted(new_frames, 'frame')} and {counted(counts['added'], 'revision')}."
-    more = {
-        "Labelled both here and there, so flagged with the label from here": counts["both"],
-        "Given the snapshot's later subject, attributes or leaving out": len(merged.changed),
-        "Given a subject or attribute both here and there, and left as here": merged.disputed,
-    }
-    return dataset, added + "".join(f" {what}: {counted(count, 'frame')}." for what, count in more.items() if count)
+    return Restored(dataset, added_frames, added_revisions, flagged, len(merged.changed), merged.disputed)
 
 
-def _add_frames(session: Session, dataset: Dataset, frames: Sequence[FrameRow]) -> int:
+def _add_frames(session: Session, dataset: Dataset, frames: Collection[FrameRow]) -> int:
     query = select(Frame.path, Frame.index, Frame.digest).where(Frame.dataset_id == dataset.id)
     known = {(path, index): digest for path, index, digest in session.execute(query)}
     for row in frames:
@@ -72,15 +78,14 @@ def _add_frames(session: Session, dataset: Dataset, frames: Sequence[FrameRow]) 
             raise UserError(f"{dataset.name} has another image at {row.path!r}. Restore in a fresh clone.")
     new = [row for row in frames if row.key not in known]
     subjects = subject_ids(session, dataset, {row.subject for row in new if row.subject})
-    for some in chunks(new):
-        fields = ("path", "index", "digest", "width", "height", "time", "attributes", "left_out")
-        rows = [
-            {name: getattr(row, name) for name in fields}
-            | {"dataset_id": dataset.id, "subject_id": subjects.get(row.subject or "")}
-            for row in some
-        ]
-        add_frames(session, rows)
+    for batch in chunks(new):
+        rows = [{name: getattr(row, name) for name in _FIXED} | _editable_columns(row, subjects) for row in batch]
+        add_frames(session, [row | {"dataset_id": dataset.id} for row in rows])
     return len(new)
+
+
+def _editable_columns(row: FrameRow, subjects: dict[str, int]) -> dict[str, Any]:
+    return {"subject_id": subjects.get(row.subject or ""), "attributes": row.attributes, "left_out": row.left_out}
 
 
 class _Restorer:
@@ -88,49 +93,47 @@ class _Restorer:
         self._session, self._dataset, self._frames = session, dataset, frames
         # Waits for saves in flight, on PostgreSQL.
         query = select(Frame.path, Frame.index, Frame.id).where(Frame.dataset_id == dataset.id).order_by(Frame.id)
-        self._ids = {(path, index): id_ for path, index, id_ in session.execute(query.with_for_update())}
+        self._ids = {(path, index): frame for path, index, frame in session.execute(query.with_for_update())}
         self._users = {user.name: user.id for user in session.scalars(select(User))}
 
-    def add_revisions(self, incoming: Callable[[], Iterator[RevisionRow]]) -> Counter[str]:
-        """Where an eye was labelled here since, the snapshot's newer revisions are kept in its history as conflicts."""
+    def add_revisions(self, snapshot: Snapshot, erased: set[FrameKey]) -> tuple[int, int]:
+        """Add the missing revisions, as conflicts where the eye was labelled here since. Count them, and the flags."""
         query = select(Revision.frame_id, Revision.eye, Revision.created_at, Revision.in_conflict)
         here = {row[:3]: row[3] for row in self._session.execute(query.where(Revision.dataset_id == self._dataset.id))}
-        only_here = {key for key, in_conflict in here.items() if not in_conflict}
-        if only_here:
-            only_here -= {self._key(row) for row in incoming()}
-        ours, disputed, counts = {key[:2] for key in only_here}, {}, Counter[str]()
-        for some in chunks(row for row in incoming() if self._key(row) not in here):
-            rows = [self._columns(row) for row in some]
-            for row, columns in zip(some, rows, strict=True):
-                if (key := (columns["frame_id"], row.eye)) in ours and not row.in_conflict:
-                    columns["in_conflict"], disputed[key] = True, row
+        if only_here := {key for key, in_conflict in here.items() if not in_conflict}:
+            only_here -= {self._key(row) for row in snapshot.revision_rows()}
+        labelled_here = {(frame_id, eye) for frame_id, eye, _ in only_here}
+        incoming = (row for row in snapshot.revision_rows() if (row.path, row.index) not in erased)
+        added, conflicts = 0, {}
+        for batch in chunks(row for row in incoming if self._key(row) not in here):
+            rows = [self._columns(row) for row in batch]
+            for row, columns in zip(batch, rows, strict=True):
+                if (key := (columns["frame_id"], row.eye)) in labelled_here and not row.in_conflict:
+                    columns["in_conflict"] = True
+                    conflicts[key] = row
             self._session.connection().execute(insert(Revision), rows)
             renew_summaries(self._session, self._dataset.kind, {columns["frame_id"] for columns in rows})
-            counts["added"] += len(rows)
-        flagged = set()
-        for (frame_id, eye), row in disputed.items():
-            if (
-                frame_id not in flagged
-                and latest_revisions(self._session, [frame_id])[frame_id][eye].label.pupil != row.label.pupil
-            ):
-                flagged.add(frame_id)
-                comment = "A restored snapshot had another label for this frame. It is in the frame's history."
-                save_id = f"restored-{frame_id}-{row.created_at:%Y%m%d%H%M%S%f}"
-                user = self._user(row.user or "owner")
-                self._session.add(Flag(frame_id=frame_id, user_id=user, save_id=save_id, comment=comment))
-        counts["both"] = len(flagged)
-        return counts
+            added += len(rows)
+        return added, self._flag(conflicts)
 
-    def describe(self, trails: FieldHistory, trails_there: FieldHistory) -> Merge:
-        """Takes over the subjects, attributes and leaving out that are later in the snapshot."""
-        here = [FrameRow(*row[1:]) for row in frame_rows(self._session, self._dataset)]
-        merged = merge(here, trails, list(self._frames.values()), trails_there)
+    def _flag(self, conflicts: dict[tuple[int, Eye], RevisionRow]) -> int:
+        """Flag each frame whose label differs from the snapshot's, and count them."""
+        flagged = set()
+        for (frame_id, eye), row in conflicts.items():
+            current = latest_revisions(self._session, [frame_id])[frame_id][eye].label
+            if frame_id not in flagged and current.pupil != row.label.pupil:
+                flagged.add(frame_id)
+                save_id = f"restored-{frame_id}-{row.created_at:%Y%m%d%H%M%S%f}"
+                user_id = self._user_id(row.user or "owner")
+                self._session.add(Flag(frame_id=frame_id, user_id=user_id, save_id=save_id, comment=_CONFLICT))
+        return len(flagged)
+
+    def merge_fields(self, history_here: FieldHistory, history_there: FieldHistory) -> Merge:
+        """Take over the subjects, attributes and leaving out that are later in the snapshot."""
+        here = as_frames(frame_rows(self._session, self._dataset))
+        merged = merge(here, history_here, list(self._frames.values()), history_there)
         subjects = subject_ids(self._session, self._dataset, {row.subject for row in merged.changed if row.subject})
-        rows = [
-            {"frame": self._ids[row.key], "subject_id": subjects.get(row.subject or "")}
-            | {"attributes": row.attributes, "left_out": row.left_out}
-            for row in merged.changed
-        ]
+        rows = [_editable_columns(row, subjects) | {"frame": self._ids[row.key]} for row in merged.changed]
         update_frames(self._session, rows)
         return merged
 
@@ -140,7 +143,7 @@ class _Restorer:
         for flag in notes.flags:
             if flag.save_id not in known and (frame_id := self._ids.get((flag.path, flag.index))):
                 same = {name: value for name, value in asdict(flag).items() if name not in ("path", "index", "user")}
-                self._session.add(Flag(frame_id=frame_id, user_id=self._user(flag.user), **same))
+                self._session.add(Flag(frame_id=frame_id, user_id=self._user_id(flag.user), **same))
 
     def _key(self, row: RevisionRow) -> tuple[Any, ...]:
         return self._ids.get((row.path, row.index)), row.eye, row.created_at
@@ -151,11 +154,11 @@ class _Restorer:
                 raise UserError("the snapshot has no such frame")
             check_pupil((label := row.label).pupil, frame.width, frame.height)
         ids = {"dataset_id": self._dataset.id, "frame_id": self._ids[frame.key]}
-        user = {"user_id": self._user(row.user) if row.user else None}
+        user = {"user_id": self._user_id(row.user) if row.user else None}
         return {name: getattr(row, name) for name in PLAIN_COLUMNS} | ids | user | label_columns(label)
 
-    def _user(self, name: str) -> int:
-        """Only the name: nobody can sign in as it until the owner makes a link."""
+    def _user_id(self, name: str) -> int:
+        """Find the user, or add one by name only: nobody can sign in as it until the owner makes a link."""
         if name not in self._users:
             self._session.add(user := User(name=name))
             self._session.flush()

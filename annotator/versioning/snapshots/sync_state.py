@@ -16,16 +16,16 @@ class SyncState:
         # With the time, since a new database may have another dataset of that name.
         self._folder = workspace.home / "snapshots" / f"{dataset.name}-{dataset.created_at:%Y%m%d%H%M%S%f}"
 
-    def trails(self) -> FieldHistory:
+    def field_history(self) -> FieldHistory:
         return dict(self._read("trails"))
 
-    def trails_are_in(self, files: list[str]) -> bool:
-        """Whether these files of a snapshot were written from the trails as they are."""
+    def was_written_to(self, files: list[str]) -> bool:
+        """Whether these files of a snapshot were written from the field history as it is."""
         return bool(self._read("files") == files)
 
-    def keep_trails(self, trails: FieldHistory, files: list[str] | None = None) -> None:
+    def save_field_history(self, history: FieldHistory, files: list[str] | None = None) -> None:
         self._write("files", None)
-        self._write("trails", trails)
+        self._write("trails", history)
         self._write("files", files)
 
     def includes(self, md5: str) -> bool:

@@ -1,5 +1,7 @@
 """Trains one model of a cross-validation."""
 
+from functools import partial
+
 from annotator.db.tables import Job
 from annotator.jobs.kinds import FoldJob
 from annotator.pipeline.train import train_one
@@ -10,9 +12,7 @@ from annotator.workspace import Workspace, output_folder
 
 def run(workspace: Workspace, job: Job, arguments: FoldJob, progress: Progress) -> str:
     use_threads(1)
-    title = arguments.title
     folder = output_folder(workspace, job.id) / f"attempt-{job.attempt}"
-    train_one(
-        workspace.root, arguments.dataset, arguments.model, arguments.fold, folder, lambda done: progress(title, done)
-    )
-    return f"{title} is trained."
+    report = partial(progress, arguments.title)
+    train_one(workspace.root, arguments.dataset, arguments.model, arguments.fold, folder, report)
+    return f"{arguments.title} is trained."

@@ -1,5 +1,6 @@
 import http.client
 import pickle
+import re
 import shutil
 import threading
 from pathlib import Path
@@ -75,8 +76,8 @@ def test_a_workspace_moves_to_postgresql_and_a_server_left_behind_accepts_nothin
     monkeypatch.setenv("ANNOTATOR_DATABASE_URL", new_database(postgresql))
     assert "move-database" in lab.add(few, status=1)
     lab.run("move-database")
-    card = old.get("/api/datasets/set/frames/1").json
-    assert old.post("/api/saves", json={"saves": [save_of(card, {"only": {"state": "closed"}})]}).status_code == 503
+    detail = old.get("/api/datasets/set/frames/1").json
+    assert old.post("/api/saves", json={"saves": [save_of(detail, {"only": {"state": "closed"}})]}).status_code == 503
     assert old.get("/health").json["database"] is False
     assert lab.rows() == rows
     assert "Added 3 frames" in lab.add(few)
@@ -89,9 +90,9 @@ def test_check_names_what_is_wrong(any_lab, few):
     first.rename(first.with_name("stray"))
     second.write_bytes(b"rot")
     lines = any_lab.run("check", status=1).splitlines()
-    assert [
-        ("a.png" in a and "missing" in a, "b.png" in b and "damaged" in b, "stray" in c) for a, b, c in [lines[:3]]
-    ] == [(True,) * 3]
+    assert re.search("a.png.* missing", lines[0])
+    assert re.search("b.png.* damaged", lines[1])
+    assert "stray" in lines[2]
     any_lab.add(few)
     first.with_name("stray").unlink()
     assert "Nothing is wrong" in any_lab.run("check")
@@ -140,12 +141,8 @@ def test_workers_take_their_own_queues_and_share_the_folds(lab, eyes, few, redis
     for stage in (["snapshot"], ["folds"], ["train", "fast"], ["evaluate", "fast"]):
         lab.run("stage", stage[0], "set", *stage[1:])
     assert len(read_rows(lab.root / "results/set/fast/predictions.csv")) == 60
-    assert [job.status for job in lab.records(Job) if job.kind in ("fold", "propose")] == [
-        "queued",
-        "done",
-        "done",
-        "done",
-    ]
+    statuses = [job.status for job in lab.records(Job) if job.kind in ("fold", "propose")]
+    assert statuses == ["queued", "done", "done", "done"]
     lab.start("worker", "--queue", "predict")
     wait_for(lambda: lab.records(Job)[0].status == "done")
     assert queue(lab.client(), dataset="bare")

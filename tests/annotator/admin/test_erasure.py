@@ -3,7 +3,7 @@
 from click.testing import CliRunner
 
 from annotator.cli import main
-from annotator.db.tables import Frame, Revision
+from annotator.db.tables import Frame, Job, JobStatus, Revision
 from tests.lab import API, edit, relabel, run, send, undo
 
 
@@ -25,6 +25,27 @@ def test_an_erasure_takes_one_subject_and_leaves_other_changes_to_be_undone(any_
     assert ([row["image"] for row in lab.rows()], len(lab.records(Revision))) == (["a.png", "b.png"], 1)
 
 
+def test_an_erasure_blanks_the_past_jobs_of_its_own_dataset_and_no_others(lab, few):
+    (few / "labels.csv").write_text("image,subject\na.png,1\nb.png,2")
+    lab.add(few)
+    blank = ({"dataset": "set"}, "From before an erasure.")
+    jobs = [
+        # As release 0.3.0 stored it, with the options beside the other arguments.
+        ("import", JobStatus.DONE, {"dataset": "set", "paths": ["1/a.png"], "prefix": "1"}, "Added 1/a.png.", True),
+        ("export", JobStatus.DONE, {"dataset": "set", "selection": {"subjects": ["1"]}}, "set.zip is ready.", True),
+        ("erase", JobStatus.FAILED, {"dataset": "set"}, "set has no frames of a subject named '1'.", True),
+        ("export", JobStatus.DONE, {"dataset": "other", "selection": {"subjects": ["set"]}}, "1 frame.", False),
+        ("edit", JobStatus.QUEUED, {"dataset": "set", "undo": 1}, "", False),
+        ("train", JobStatus.DONE, {"dataset": "set", "revision": 1}, "Trained on 1 label.", False),
+    ]
+    with lab.workspace.database.writing() as session:
+        for kind, status, arguments, message, _ in jobs:
+            session.add(Job(kind=kind, status=status, arguments=arguments, message=message))
+    lab.run("erase", "1", "--dataset", "set", "--yes")
+    expected = [blank if is_blanked else (arguments, message) for _, _, arguments, message, is_blanked in jobs]
+    assert [(job.arguments, job.message) for job in lab.records(Job)] == expected
+
+
 def test_an_erased_subject_is_gone_for_good_and_no_restore_brings_them_back(lab, few):
     add_secret_person(lab, few)
     # States alone cannot teach this model, so nothing is trained.
@@ -36,9 +57,9 @@ def test_an_erased_subject_is_gone_for_good_and_no_restore_brings_them_back(lab,
         "nothing is erased"
         in lab.client().post("/datasets/set/erase", data={"subject": "secret-person", "confirmation": "y"}).text
     )
-    said = lab.run("erase", "secret-person", "--dataset", "set", "--yes")
-    assert "Erased 1 frame" in said
-    assert "git tag -d v1" in said
+    output = lab.run("erase", "secret-person", "--dataset", "set", "--yes")
+    assert "Erased 1 frame" in output
+    assert "git tag -d v1" in output
     lab.run("restore", "--version", "v1")
     assert ([row["image"] for row in lab.rows()], len(lab.records(Revision))) == (["a.png", "b.png"], 1)
     run("git", "tag", "-d", "v1")

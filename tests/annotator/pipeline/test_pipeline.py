@@ -28,7 +28,7 @@ def files_in(folder):
     return {str(path.relative_to(folder)): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
-def deal(lab, dataset="set"):
+def make_folds(lab, dataset="set"):
     lab.run("stage", "snapshot", dataset)
     return lab.run("stage", "folds", dataset), read_folds(lab.root, dataset)
 
@@ -128,30 +128,30 @@ def test_a_snapshot_grows_by_what_is_new_and_rewrites_nothing_large(lab, eyes, f
 def test_a_subject_keeps_its_fold_as_labels_and_subjects_come(lab, eyes, tmp_path):
     lab.add(eyes)
     shorten(lab.root, 3)
-    _, before = deal(lab)
+    _, before = make_folds(lab)
     shutil.copytree(eyes, more := tmp_path / "more")
     (more / "labels.csv").write_text(re.sub(r",rendered-[12],", ",large,", (eyes / "labels.csv").read_text()))
     lab.add(more, "--prefix", "more")
     shorten(lab.root, 2)
-    assert deal(lab)[1].numbers == [0, 1]
+    assert make_folds(lab)[1].numbers == [0, 1]
     shorten(lab.root, 3)
-    _, after = deal(lab)
+    _, after = make_folds(lab)
     assert after.subjects == before.subjects | {"large": after.subjects["large"]}
 
 
 def test_merging_subjects_leaves_no_fold_empty(lab, eyes, tmp_path):
     lab.add(eyes)
     shorten(lab.root, 3)
-    _, before = deal(lab)
+    _, before = make_folds(lab)
     gone, stays = ([subject for subject, fold in before.subjects.items() if fold == each] for each in (0, 1))
     shutil.copytree(eyes, merged := tmp_path / "merged")
     (merged / "labels.csv").write_text(
         re.sub(f",({'|'.join(gone)}),", f",{stays[0]},", (eyes / "labels.csv").read_text())
     )
     lab.add(merged)
-    said, after = deal(lab)
-    assert (after.numbers, "1 subject changed fold" in said) == ([0, 1, 2], True)
-    assert deal(lab)[1] == after
+    output, after = make_folds(lab)
+    assert (after.numbers, "1 subject changed fold" in output) == ([0, 1, 2], True)
+    assert make_folds(lab)[1] == after
 
 
 def test_an_interval_of_state_is_over_every_state_and_the_median_gets_a_verdict():
@@ -169,51 +169,52 @@ def test_an_interval_of_state_is_over_every_state_and_the_median_gets_a_verdict(
     assert median_difference(run_with(0.01), run_with(0))["rpe_median"] == pytest.approx((1, 1), abs=0.2)
 
 
-def test_frames_without_a_subject_go_with_their_twins_and_their_file(lab, eyes, tmp_path):
+def test_frames_without_a_subject_go_with_their_duplicates_and_their_file(lab, eyes, tmp_path):
     (folder := tmp_path / "nameless").mkdir()
     images = [Image.open(path).copy() for path in sorted(eyes.rglob("*.png"))[:14]]
     for number, image in enumerate(images[:12]):
         image.save(folder / f"{number}.png")
         image.resize((200, 150)).save(folder / f"{number}.jpg", quality=70)
     images[12].save(folder / "pages.tif", save_all=True, append_images=images[13:])
-    rows = [f"{path.name},0,open,{'known' * (path.name == '3.png')}" for path in folder.iterdir()]
+    subjects = {"3.png": "known"}
+    rows = [f"{path.name},0,open,{subjects.get(path.name, '')}" for path in folder.iterdir()]
     (folder / "labels.csv").write_text("\n".join(["image,frame,state,subject", *rows, "pages.tif,1,open,"]))
     lab.add(folder)
-    said, folds = deal(lab)
-    assert "26 labels of 13 groups, in 5 folds by subject, and without one by video and near-duplicate" in said
+    output, folds = make_folds(lab)
+    assert "26 labels of 13 groups, in 5 folds by subject, and without one by video and near-duplicate" in output
     assert folds.groups["3.jpg"] == "known"
     assert folds.groups["7.jpg"] == folds.groups["7.png"]
 
 
 @pytest.mark.parametrize(
-    ("setting", "expected"),
+    ("setting", "status", "expected"),
     [
-        ("only: [other]", "`only` in params.yaml leaves it out"),
-        ("only: [set]", "60 labels of 6 subjects"),
-        ("folds: {count: 3, by: random}", "at random, which flatters"),
-        ("only: [typo]", "no dataset named 'typo'"),
-        ("models: [slow]", "no model named 'slow'"),
+        ("only: [other]", 0, "`only` in params.yaml leaves it out"),
+        ("only: [set]", 0, "60 labels of 6 subjects"),
+        ("folds: {count: 3, by: random}", 0, "at random, which flatters"),
+        ("only: [typo]", 1, "no dataset named 'typo'"),
+        ("models: [slow]", 1, "no model named 'slow'"),
     ],
 )
-def test_parameters_narrow_the_datasets_and_mark_random_folds(lab, eyes, few, setting, expected):
+def test_parameters_narrow_the_datasets_and_mark_random_folds(lab, eyes, few, setting, status, expected):
     lab.add(eyes)
     lab.add(few, dataset="other")
     with (lab.root / "params.yaml").open("a") as file:
         file.write(setting)
     lab.run("stage", "snapshot", "set")
-    assert expected in lab.run("stage", "folds", "set", status=int("named" in expected))
+    assert expected in lab.run("stage", "folds", "set", status=status)
 
 
 def test_a_fold_trains_on_no_frame_of_its_own_subjects_and_the_final_model_on_all(lab, eyes, monkeypatch):
     lab.add(eyes)
-    _, folds = deal(lab)
-    taught = []
+    _, folds = make_folds(lab)
+    trained_on = []
     monkeypatch.setattr(
-        ml.models.fast.train, "fit", lambda _, examples, *__: taught.append([e.pupil.centre for e in examples]) or 1
+        ml.models.fast.train, "fit", lambda _, examples, *__: trained_on.append([e.pupil.centre for e in examples]) or 1
     )
     for fold in (0, None):
         train.train_one(lab.root, "set", "fast", fold, lab.scratch / str(fold), lambda _: None)
-    trial, seen, _, final = taught
+    trial, seen, _, final = trained_on
     assert set(trial) < set(seen)
     others = [row for row in lab.rows() if folds.subjects[row["subject"]] != 0]
     assert 0 < len(seen) == len(others) < len(final) == 60
@@ -228,8 +229,8 @@ def test_an_experiment_at_the_checkouts_root_runs_on_the_demo(tmp_path, monkeypa
     (tmp_path / "datasets.yaml").write_text('datasets: ["demo"]')  # as it is until something is imported there
     run("git", "add", "--all", cwd=tmp_path)
     run("git", "commit", "-m", "Start", cwd=tmp_path)
-    said = run("dvc", "exp", "run", "-S", "folds.count=2", "-S", "train.steps=2", cwd=tmp_path)
-    assert "demo, fast, by subject: rows 60" in said
+    output = run("dvc", "exp", "run", "-S", "folds.count=2", "-S", "train.steps=2", cwd=tmp_path)
+    assert "demo, fast, by subject: rows 60" in output
     assert json.loads(run("dvc", "params", "diff", "--json", cwd=tmp_path))["params.yaml"]["folds.count"]["new"] == 2
 
     run("git", "add", "dvc.lock", cwd=tmp_path)

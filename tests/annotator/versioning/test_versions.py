@@ -3,6 +3,8 @@
 import io
 import re
 import shutil
+import subprocess
+import sys
 import threading
 import zipfile
 from pathlib import Path
@@ -13,9 +15,7 @@ from annotator.db.tables import Flag, Frame, Revision
 from annotator.versioning.snapshots.read import Snapshot
 from annotator.versioning.tracked_files import secret_setting
 from annotator.workspace import Workspace
-from tests.lab import Lab, finished_job, read_rows, relabel, run, send, shorten
-
-MOVED = {"state": "open", "centre": [50, 60]}
+from tests.lab import SPOT, Lab, edit, finished_job, read_rows, relabel, run, send, shorten
 
 
 @pytest.fixture
@@ -31,12 +31,6 @@ def history(lab):
     return [[getattr(revision, name) for name in kept] for revision in lab.records(Revision)]
 
 
-def edit(client, frame, action, value=""):
-    wanted = {"action": action, "value": value, "frames": [frame], "filter": "left_out=1" * (action == "bring back")}
-    answer = client.post("/api/datasets/set/edits", json=wanted)
-    assert answer.status_code == 200, answer.text
-
-
 def descriptions(lab):
     return [(frame.subject.name, frame.attributes, frame.left_out) for frame in lab.records(Frame)]
 
@@ -45,7 +39,7 @@ def descriptions(lab):
 def test_a_version_is_shared_restored_and_labelled_on(lab, eyes, tmp_path, monkeypatch):
     lab.add(eyes)
     client = lab.client()
-    relabel(client, 1, MOVED)
+    relabel(client, 1, SPOT)
     send(client, {"id": "a-flag-id", "frame": 2, "flag": "blurred"})
     shorten(lab.root, 2)
     run("git", "init", "--bare", tmp_path / "hub.git")
@@ -71,7 +65,7 @@ def test_a_version_is_shared_restored_and_labelled_on(lab, eyes, tmp_path, monke
     assert history(clone) == history(lab)
     assert [flag.comment for flag in clone.records(Flag)] == ["blurred"]
     there = (clone.export() / "labels.csv").read_bytes()
-    relabel(clone.client(), 3, MOVED)
+    relabel(clone.client(), 3, SPOT)
     assert "1 moved" in clone.run("changes", "v1", "--dataset", "set")
     run("dvc", "repro", "snapshot")
     run("git", "commit", "--all", "-m", "One label more")
@@ -97,7 +91,7 @@ def test_a_version_is_shared_restored_and_labelled_on(lab, eyes, tmp_path, monke
 def test_going_back_loses_no_label_and_any_version_can_be_exported_and_compared(small, faces):
     lab, client, first = small, small.client(), small.rows()
     assert "set, fast: no scores, since it has 2 labels of 1 subject" in lab.run("version", "v1")
-    relabel(client, 1, MOVED)
+    relabel(client, 1, SPOT)
     relabel(client, 2, {})
     relabel(client, 3, {"state": "hidden"})
     lab.add(next(faces.rglob("*.png")))
@@ -105,8 +99,8 @@ def test_going_back_loses_no_label_and_any_version_can_be_exported_and_compared(
     relabel(client, 4, {"state": "closed"})
     now = lab.rows()
 
-    said = lab.run("changes", "v1", "v2", "--dataset", "set", "--output", "changes.csv")
-    assert "1 frame added, 0 removed" in said
+    output = lab.run("changes", "v1", "v2", "--dataset", "set", "--output", "changes.csv")
+    assert "1 frame added, 0 removed" in output
     listed = [(row["image"], row["change"], row["distance"]) for row in read_rows(Path("changes.csv"))]
     assert listed == [("a.png", "moved", "5.0"), ("b.png", "removed", "0"), ("c.png", "added", "0")]
     assert lab.rows("set", "--version", "v1") == first
@@ -141,7 +135,7 @@ def test_a_pulled_snapshot_is_never_replaced_by_less_and_a_restore_displaces_no_
     lab, client = small, small.client()
     shutil.copytree(lab.root, colleague := tmp_path / "colleague")
     other = Lab(Workspace(colleague), tmp_path)
-    relabel(client, 1, MOVED)
+    relabel(client, 1, SPOT)
     monkeypatch.chdir(colleague)
     for frame in (1, 3):
         relabel(other.client("ann", "labeller"), frame, {"state": "hidden"})
@@ -184,15 +178,15 @@ def test_subjects_attributes_and_leaving_out_travel_both_ways_and_none_is_revert
     monkeypatch.chdir(other.root)
     theirs = other.client()
     monkeypatch.chdir(lab.root)
-    edit(ours, 1, "subject", "ours")
-    edit(ours, 3, "subject", "here")
+    edit(ours, "subject", "ours", frames=[1])
+    edit(ours, "subject", "here", frames=[3])
     lab.run("stage", "snapshot", "set")
-    edit(theirs, 1, "attribute", "gaze=")
-    edit(theirs, 2, "leave out")
-    edit(theirs, 3, "subject", "there")
+    edit(theirs, "attribute", "gaze=", frames=[1])
+    edit(theirs, "leave out", frames=[2])
+    edit(theirs, "subject", "there", frames=[3])
     assert re.search("leaving out: 2 frames.* left as here: 1 frame", hand_over(other, lab))
     assert descriptions(lab) == [("ours", {}, False), ("s", {}, True), ("here", {}, False)]
-    edit(ours, 2, "bring back")
+    edit(ours, "bring back", frames=[2], filter="left_out=1")
     hand_over(lab, other)
     shutil.copytree(tmp_path / "first", other.root / "snapshots", dirs_exist_ok=True)
     other.run("restore")
@@ -208,8 +202,8 @@ def test_a_snapshot_taken_while_people_label_is_of_one_moment(any_lab, faces):
     def label():
         while not done.is_set():
             eye = {"centre": [len(saves) % 100, 5]}
-            card = client.get("/api/datasets/set/frames/1").json
-            save = {"id": f"save-{len(saves):06}", "frame": 1, "base": card["version"]}
+            detail = client.get("/api/datasets/set/frames/1").json
+            save = {"id": f"save-{len(saves):06}", "frame": 1, "base": detail["version"]}
             saves.extend(send(client, save | {"eyes": {"left": eye, "right": eye}}))
 
     labeller, seen = threading.Thread(target=label), set()
@@ -236,7 +230,7 @@ def test_the_buttons_run_as_jobs(small):
     assert "&lt;b&gt;bold" in client.get("/versions").text
     assert "already" in client.post("/versions", data={"name": "V1"}).text
     assert "Data card: set" in client.get("/datasets/set/card?version=v1").text
-    relabel(client, 1, MOVED)
+    relabel(client, 1, SPOT)
     assert "5.00 px" in finished_job(client, "/datasets/set/changes", result=True, old="v1").text
     with finished_job(client, "/export", result=True, dataset="set", version="v1") as answer:
         zipfile.ZipFile(io.BytesIO(answer.data)).extractall(lab.scratch / "unpacked")
@@ -259,3 +253,36 @@ def test_a_damaged_snapshot_is_named_and_restores_nothing(small):
     (part := next(small.root.glob("snapshots/set/history/*"))).write_bytes(part.read_bytes()[:-20])
     assert f"{part.name} is damaged" in small.run("restore", status=1)
     assert "no dataset named" in small.run("export", "out", "--dataset", "set", status=1)
+
+
+@pytest.mark.sqlite
+def test_a_snapshot_of_format_1_is_never_replaced_and_its_error_names_the_release_that_reads_it(small):
+    advice, folder = "has snapshot format 1. Restore it with pupil-annotator 0.3", small.root / "snapshots/set"
+    folder.mkdir(parents=True)
+    (folder / "dataset.json").write_text('{"format": 1, "name": "set", "kind": "eye"}')
+    (folder / "labels.csv").write_text("image,state\na.png,hidden\n")
+    (small.root / "snapshots/set.notes.json").write_text("{}")
+    run("dvc", "commit", "--force", "snapshot@set")
+    run("git", "add", "--all")
+    run("git", "commit", "-m", "As an early release left it")
+    run("git", "tag", "early")
+
+    assert advice in small.run("restore", status=1)
+    assert advice in small.run("export", "out", "--dataset", "set", "--version", "early", status=1)
+    assert advice in subprocess.run(["dvc", "repro"], capture_output=True, text=True).stderr
+    assert sorted(path.name for path in folder.iterdir()) == ["dataset.json", "labels.csv"]
+    shutil.rmtree(folder)  # as in a clone that has not pulled
+    assert advice in small.run("stage", "snapshot", "set", status=1)
+
+
+@pytest.mark.sqlite
+def test_dvc_is_asked_whether_the_snapshot_is_the_locked_one_only_after_a_file_has_changed(small, monkeypatch):
+    run("dvc", "repro", "snapshot")
+    small.workspace.database.engine.dispose()
+    shutil.rmtree(small.workspace.home)
+    assert "stays as it is" in small.run("stage", "snapshot", "set")
+    with monkeypatch.context() as without_dvc:
+        without_dvc.setitem(sys.modules, "dvc.repo", None)
+        assert "stays as it is" in small.run("stage", "snapshot", "set")
+    next(small.root.glob("snapshots/set/images/*")).write_bytes(b"rot")
+    assert "is not the one that dvc.lock names" in small.run("stage", "snapshot", "set", status=1)
