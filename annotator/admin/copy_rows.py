@@ -21,8 +21,9 @@ def copy_rows(source: Session, target: Database, progress: Progress) -> None:
         done = 0
         for table in tables:
             query = select(table).order_by(table.c.id).execution_options(yield_per=_CHUNK)
-            for rows in source.execute(query).mappings().partitions():
-                session.connection().execute(table.insert(), list(map(dict, rows)))
+            keys = table.c.keys()  # Some differ from the names that the columns are stored under.
+            for rows in source.execute(query).partitions():
+                session.connection().execute(table.insert(), [dict(zip(keys, row, strict=True)) for row in rows])
                 done += len(rows)
                 progress("Copying the database", done / sum(counts.values()))
             if session.scalar(select(func.count()).select_from(table)) != counts[table]:

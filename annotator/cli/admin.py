@@ -1,6 +1,5 @@
 """Commands that make a workspace, back it up, check it and erase from it."""
 
-import os
 from pathlib import Path
 
 import click
@@ -8,6 +7,7 @@ import click
 from annotator.cli import context
 from annotator.cli.context import dataset_option, open_dataset, open_workspace, progress_bar, workspace_option
 from annotator.errors import UserError
+from annotator.settings import read_settings
 from annotator.wording import counted
 
 _folder = click.Path(file_okay=False, path_type=Path)
@@ -46,7 +46,7 @@ def move_database() -> None:
     """Move from SQLite to the empty PostgreSQL database that ANNOTATOR_DATABASE_URL names."""
     from annotator.admin import move_database
 
-    if not (url := os.environ.get("ANNOTATOR_DATABASE_URL")):
+    if not (url := read_settings().database_url):
         raise UserError("Set ANNOTATOR_DATABASE_URL to the empty PostgreSQL database first.")
     with progress_bar() as progress:
         move_database.move_database(context.workspace_root(), url, progress)

@@ -14,7 +14,7 @@ from annotator.errors import UserError
 from annotator.progress import Progress
 
 DVC_BUSY = "Another DVC command is running in this workspace, so no version is made. Try again when it has ended."
-PARENT_LISTENS = "ANNOTATOR_REPORT_PROGRESS"  # in the stages' environment
+PARENT_LISTENS = "PUPIL_ANNOTATOR_PARENT_LISTENS"  # in the stages' environment
 _RECORD = "\x1e"  # As in RFC 7464, it sets a line of JSON apart from whatever else a stage prints.
 _MAX_ERROR_LINES = 6
 
@@ -39,6 +39,8 @@ def reproduce(root: Path, progress: Progress) -> None:
         except BaseException:
             with suppress(ProcessLookupError):
                 os.killpg(dvc.pid, signal.SIGINT)
+            dvc.stdout.close()
+            dvc.wait()  # After Ctrl-C, `with` would not.
             raise
     if dvc.returncode == os.EX_TEMPFAIL:
         raise UserError(DVC_BUSY)
@@ -55,15 +57,15 @@ def _run_dvc() -> None:
     from dvc.lock import LockError
     from dvc.repo import Repo
 
-    log = logging.getLogger("dvc")
-    log.setLevel(logging.ERROR)
+    logging.getLogger("dvc").setLevel(logging.ERROR)
     try:
         with Repo() as repo:
             repo.reproduce()
     except DvcException as error:
-        log.exception("")
-        is_busy = isinstance(error, LockError) or isinstance(error.__cause__, LockError)
-        sys.exit(os.EX_TEMPFAIL if is_busy else 1)
+        if isinstance(error, LockError) or isinstance(error.__cause__, LockError):
+            sys.exit(os.EX_TEMPFAIL)
+        first_lines = (str(cause).partition("\n")[0] for cause in (error, error.__cause__) if cause)
+        sys.exit(f"ERROR: {': '.join(first_lines)}")
 
 
 if __name__ == "__main__":

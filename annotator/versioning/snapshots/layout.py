@@ -18,12 +18,6 @@ from ml.shapes import Ellipse, Point, Polygon
 FORMAT_VERSION = 2
 MANIFEST = "dataset.json"
 
-# What a `RevisionRow` has just as the database does.
-PLAIN_COLUMNS = (
-    *("eye", "created_at", "source", "state", "labeller", "reviewed"),
-    *("save_id", "seconds", "proposal", "in_conflict"),
-)
-
 FrameKey = tuple[str, int]
 RevisionKey = tuple[str, int, Eye, datetime]  # Unlike an id, it is the same in every copy of the dataset.
 FieldHistory = dict[str, dict[str, list[str]]]  # by a frame's hash, then by field; see field_history.py

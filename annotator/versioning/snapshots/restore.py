@@ -1,16 +1,15 @@
 """Adds to the database what a snapshot has and it lacks. Nothing is removed, and no work done here is displaced."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from sqlalchemy import insert, select
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from annotator.db.datasets import add_dataset, all_datasets, check_name, find_dataset, subject_ids
-from annotator.db.frame_summary import renew_summaries, update_frames
-from annotator.db.frames import add_frames, erased_marks, frame_mark
-from annotator.db.labels import label_columns, latest_revisions
+from annotator.db.frames import add_frames, erased_marks, frame_mark, update_frames
+from annotator.db.labels import NewRevision, add_revisions, latest_revisions
 from annotator.db.tables import Dataset, Flag, Frame, Model, Revision, User
 from annotator.errors import UserError, at
 from annotator.label import check_pupil
@@ -18,13 +17,12 @@ from annotator.media.paths import clean_path
 from annotator.progress import Progress
 from annotator.versioning.dataset_list import list_datasets
 from annotator.versioning.snapshots.field_history import Merge, merge
-from annotator.versioning.snapshots.layout import PLAIN_COLUMNS, FieldHistory, FrameKey, FrameRow, Notes, RevisionRow
+from annotator.versioning.snapshots.layout import FieldHistory, FrameKey, FrameRow, Notes, RevisionRow
 from annotator.versioning.snapshots.read import Snapshot
 from annotator.versioning.snapshots.sync_state import SyncState
 from annotator.versioning.snapshots.take import as_frames, frame_rows
 from annotator.workspace import Workspace
 from ml.parallel import chunks
-from ml.pupil import Eye
 
 _FIXED = ("path", "index", "digest", "width", "height", "time")  # a frame's columns that no edit changes
 _CONFLICT = "A restored snapshot had another label for this frame. It is in the frame's history."
@@ -61,7 +59,7 @@ def restore_dataset(workspace: Workspace, snapshot: Snapshot, progress: Progress
                 raise UserError(f"{dataset.name} is of kind {dataset.kind} here, and {snapshot.kind} in the snapshot.")
             added_frames = _add_frames(session, dataset, frames.values())
             restorer, state = _Restorer(session, dataset, frames), SyncState(workspace, dataset)
-            added_revisions, flagged = restorer.add_revisions(snapshot, erased)
+            added_revisions, flagged = restorer.merge_revisions(snapshot, erased)
             restorer.add_notes(notes)
             merged = restorer.merge_fields(state.field_history(), snapshot.field_history())
             names = [each.name for each in all_datasets(session)]
@@ -96,7 +94,7 @@ class _Restorer:
         self._ids = {(path, index): frame for path, index, frame in session.execute(query.with_for_update())}
         self._users = {user.name: user.id for user in session.scalars(select(User))}
 
-    def add_revisions(self, snapshot: Snapshot, erased: set[FrameKey]) -> tuple[int, int]:
+    def merge_revisions(self, snapshot: Snapshot, erased: set[FrameKey]) -> tuple[int, int]:
         """Add the missing revisions, as conflicts where the eye was labelled here since. Count them, and the flags."""
         query = select(Revision.frame_id, Revision.eye, Revision.created_at, Revision.in_conflict)
         here = {row[:3]: row[3] for row in self._session.execute(query.where(Revision.dataset_id == self._dataset.id))}
@@ -106,25 +104,27 @@ class _Restorer:
         incoming = (row for row in snapshot.revision_rows() if (row.path, row.index) not in erased)
         added, conflicts = 0, {}
         for batch in chunks(row for row in incoming if self._key(row) not in here):
-            rows = [self._columns(row) for row in batch]
-            for row, columns in zip(batch, rows, strict=True):
-                if (key := (columns["frame_id"], row.eye)) in labelled_here and not row.in_conflict:
-                    columns["in_conflict"] = True
-                    conflicts[key] = row
-            self._session.connection().execute(insert(Revision), rows)
-            renew_summaries(self._session, self._dataset.kind, {columns["frame_id"] for columns in rows})
-            added += len(rows)
-        return added, self._flag(conflicts)
+            revisions = []
+            for row in batch:
+                revision = self._checked(row)
+                if (revision.frame_id, row.eye) in labelled_here and not row.in_conflict:
+                    revision = revision._replace(in_conflict=True)
+                    conflicts[revision.frame_id, row.eye] = revision
+                revisions.append(revision)
+            add_revisions(self._session, self._dataset, revisions)
+            added += len(revisions)
+        return added, self._flag(conflicts.values())
 
-    def _flag(self, conflicts: dict[tuple[int, Eye], RevisionRow]) -> int:
+    def _flag(self, conflicts: Iterable[NewRevision]) -> int:
         """Flag each frame whose label differs from the snapshot's, and count them."""
         flagged = set()
-        for (frame_id, eye), row in conflicts.items():
-            current = latest_revisions(self._session, [frame_id])[frame_id][eye].label
-            if frame_id not in flagged and current.pupil != row.label.pupil:
+        for theirs in conflicts:
+            frame_id = theirs.frame_id
+            ours = latest_revisions(self._session, [frame_id])[frame_id][theirs.eye]
+            if frame_id not in flagged and ours.label.pupil != theirs.label.pupil:
                 flagged.add(frame_id)
-                save_id = f"restored-{frame_id}-{row.created_at:%Y%m%d%H%M%S%f}"
-                user_id = self._user_id(row.user or "owner")
+                save_id = f"restored-{frame_id}-{theirs.created_at:%Y%m%d%H%M%S%f}"
+                user_id = theirs.user_id or self._user_id("owner")
                 self._session.add(Flag(frame_id=frame_id, user_id=user_id, save_id=save_id, comment=_CONFLICT))
         return len(flagged)
 
@@ -148,14 +148,15 @@ class _Restorer:
     def _key(self, row: RevisionRow) -> tuple[Any, ...]:
         return self._ids.get((row.path, row.index)), row.eye, row.created_at
 
-    def _columns(self, row: RevisionRow) -> dict[str, Any]:
+    def _checked(self, row: RevisionRow) -> NewRevision:
         with at(f"The snapshot's label for {row.path}"):
             if not (frame := self._frames.get((row.path, row.index))):
                 raise UserError("the snapshot has no such frame")
-            check_pupil((label := row.label).pupil, frame.width, frame.height)
-        ids = {"dataset_id": self._dataset.id, "frame_id": self._ids[frame.key]}
-        user = {"user_id": self._user_id(row.user) if row.user else None}
-        return {name: getattr(row, name) for name in PLAIN_COLUMNS} | ids | user | label_columns(label)
+            label = row.label
+            check_pupil(label.pupil, frame.width, frame.height)
+        user_id = self._user_id(row.user) if row.user else None
+        details = row.save_id, row.seconds, row.proposal, row.in_conflict, row.created_at
+        return NewRevision(self._ids[frame.key], row.eye, label, user_id, *details)
 
     def _user_id(self, name: str) -> int:
         """Find the user, or add one by name only: nobody can sign in as it until the owner makes a link."""

@@ -21,7 +21,7 @@ from annotator.media.store import FrameStore, digest_of
 from annotator.versioning.dvc_lock import committed_snapshot, is_on_disk
 from annotator.versioning.snapshots import layout
 from annotator.versioning.snapshots.field_history import changed_only, updated
-from annotator.versioning.snapshots.layout import PLAIN_COLUMNS, FlagRow, FrameKey, FrameRow, Manifest, Notes, Pack
+from annotator.versioning.snapshots.layout import FlagRow, FrameKey, FrameRow, Manifest, Notes, Pack
 from annotator.versioning.snapshots.sync_state import SyncState
 from annotator.workspace import Workspace, notes_file, snapshot_folder
 from ml.parallel import chunks
@@ -30,6 +30,11 @@ from ml.shapes import Polygon
 _ROWS_PER_FILE = 1000
 _MAX_PACK_IMAGES = 2000
 _MAX_PACK_BYTES = 256_000_000
+# What a `RevisionRow` has just as the database does, in the order of the file.
+_PLAIN_COLUMNS = (
+    *("eye", "created_at", "source", "state", "labeller", "reviewed"),
+    *("save_id", "seconds", "proposal", "in_conflict"),
+)
 
 
 @dataclass(frozen=True)
@@ -144,15 +149,15 @@ def _revision_stamps(session: Session, dataset: Dataset) -> Iterator[Sequence[An
 def _revisions(session: Session, dataset: Dataset, keys: dict[int, FrameKey], stamps: Sequence[Any]) -> list[object]:
     """Return the fields of each `RevisionRow`. Making a million of those, and JSON of them, takes twice as long."""
     table = Revision.__table__.c
-    plain = [type_coerce(col, String) if isinstance(col.type, Enum) else col for col in table[PLAIN_COLUMNS]]
+    plain = [type_coerce(col, String) if isinstance(col.type, Enum) else col for col in table[_PLAIN_COLUMNS]]
     shapes = table["frame_id", "x", "y", *ELLIPSE_COLUMNS, "contour", "parts"]
     query = select(*plain, User.name, *shapes).select_from(Revision).outerjoin(User).order_by(Revision.id)
     query = query.where(Revision.dataset_id == dataset.id, Revision.id.between(stamps[0].id, stamps[-1].id))
     stored: Sequence[Any] = session.connection().execute(query).all()
     rows: list[object] = []
     for row in stored:
-        fields = dict(zip(PLAIN_COLUMNS, row, strict=False))
-        fields["user"], frame_id, x, y, *ellipse, contour, parts = row[len(PLAIN_COLUMNS) :]
+        fields = dict(zip(_PLAIN_COLUMNS, row, strict=False))
+        fields["user"], frame_id, x, y, *ellipse, contour, parts = row[len(_PLAIN_COLUMNS) :]
         fields["path"], fields["index"] = keys[frame_id]
         fields["centre"] = None if x is None else (x, y)
         fields["ellipse"] = None if ellipse[0] is None else dict(zip(ELLIPSE_COLUMNS, ellipse, strict=True))

@@ -5,14 +5,15 @@ import pytest
 
 from annotator.errors import UserError
 from annotator.pipeline.reproduce import reproduce
+from annotator.progress import silent
 from benchmarks.services import wait_for
 from tests.lab import shorten
 
 
 def test_a_stages_error_reaches_the_user_without_the_output_of_the_stages_before_it(lab, few):
     lab.add(few)
-    with (lab.root / "params.yaml").open("a") as file:
-        file.write("only: [typo]")
+    params = lab.root / "params.yaml"
+    params.write_text(params.read_text().replace("only: []", "only: [typo]"))
     tasks = []
     expected = (
         r"no version is made\. Error: params.yaml: only: there is no dataset named 'typo'\..*"
@@ -21,6 +22,10 @@ def test_a_stages_error_reaches_the_user_without_the_output_of_the_stages_before
     with pytest.raises(UserError, match=expected):
         reproduce(lab.root, lambda task, _: tasks.append(task))
     assert tasks == ["Running stage 'snapshot@set'", "Running stage 'folds@set'"]
+
+    params.write_text("models: [fast")
+    with pytest.raises(UserError, match=r"no version is made\. ERROR: unable to read: 'params.yaml'"):
+        reproduce(lab.root, silent)
 
 
 def test_a_training_reports_its_progress_and_cancelling_stops_every_process(lab, eyes):
