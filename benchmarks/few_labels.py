@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks import truth
-from benchmarks.rig import arguments, show, timed, workspace
+from benchmarks.rig import Json, arguments, show, timed, workspace
 
 _SOURCES = {"nir-22k": ("itmo", "meye", "mrl"), "bioid": ("bioid",)}
 _LABELS, _MOST_TESTED = 50, 2500
@@ -16,37 +16,31 @@ def main() -> None:
     data = arguments(__doc__).parse_args().data
     for name, sources in _SOURCES.items():
         labels = truth.labels_of(data / f"{name}.zip")
-        unseen, shuffled = (
-            truth.unseen_subjects(truth.subjects_of(labels)),
-            random.Random(0).sample(sorted(labels), len(labels)),
-        )
+        unseen = truth.unseen_subjects(truth.subjects_of(labels))
+        shuffled = random.Random(0).sample(sorted(labels.items()), len(labels))
         with tempfile.TemporaryDirectory() as scratch:
             shutil.unpack_archive(data / f"{name}.zip", scratch)
             for source in sources:
-                images = [image for image in shuffled if labels[image][0].startswith(source)]
-                taught = {image: labels[image] for image in [i for i in images if labels[i][0] not in unseen][:_LABELS]}
-                tested = {
-                    image: labels[image] for image in [i for i in images if labels[i][0] in unseen][:_MOST_TESTED]
-                }
-                _compare(source, taught, tested, Path(scratch, name))
+                rows = [(image, (subject, eyes)) for image, (subject, eyes) in shuffled if subject.startswith(source)]
+                train_set = [(image, row) for image, row in rows if row[0] not in unseen][:_LABELS]
+                test_set = [(image, row) for image, row in rows if row[0] in unseen][:_MOST_TESTED]
+                _compare(source, dict(train_set), dict(test_set), Path(scratch, name))
 
 
-def _compare(source: str, taught: truth.Table, tested: truth.Table, frames: Path) -> None:
+def _compare(source: str, train_set: truth.Table, test_set: truth.Table, frames: Path) -> None:
     with workspace() as root:
-        truth.write_part(taught, frames, root / "taught")
-        truth.write_part(tested, frames, root / "tested")
-        timed("annotator", "import", "taught", "--dataset", "set", cwd=root)
-        for model in ("starter", "trained"):
-            taken = (
-                timed("annotator", "train", "--dataset", "set", "--seconds", 60, cwd=root) if model == "trained" else {}
-            )
-            timed("annotator", "predict", "tested", "--dataset", "set", "--output", "out.csv", cwd=root)
-            found = truth.read(root / "out.csv")
-            show(
-                {"data": source, "model": model, "misses": truth.misses(tested, found)}
-                | truth.scores(tested, found)
-                | taken
-            )
+        truth.write_part(train_set, frames, root / "train")
+        truth.write_part(test_set, frames, root / "test")
+        timed("annotator", "import", "train", "--dataset", "set", cwd=root)
+
+        def scores() -> Json:
+            timed("annotator", "predict", "test", "--dataset", "set", "--output", "out.csv", cwd=root)
+            predictions = truth.read(root / "out.csv")
+            return {"misses": truth.misses(test_set, predictions)} | truth.scores(test_set, predictions)
+
+        show({"data": source, "model": "starter"} | scores())
+        training = timed("annotator", "train", "--dataset", "set", "--seconds", 60, cwd=root)
+        show({"data": source, "model": "trained"} | scores() | training)
 
 
 if __name__ == "__main__":

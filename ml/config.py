@@ -1,19 +1,23 @@
-"""What is asked of a training run, and how a model goes about it. Neither needs torch."""
+"""The settings of a training run and of its optimiser. Neither needs torch."""
 
 import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
+
+from pydantic import Field
 
 from ml.pupil import Kind
 
-STARTERS = Path(__file__).parent / "starter"  # a folder for each kind of dataset, and one for the eye finder
+STARTERS = Path(__file__).parent / "starter"  # a folder for each kind of dataset
+FACE_DETECTOR = "finder"  # its folder among the starters
+_RESUMED_RATE = 0.4  # of the learning rate
 
 
 class NothingToLearnError(ValueError):
-    """No label has what a model learns from. The message goes on from "it cannot be trained:"."""
+    """No label has what a model learns from. The message follows "it cannot be trained:"."""
 
 
 @dataclass(frozen=True)
@@ -24,8 +28,8 @@ class TrainConfig:
     deadline: float = math.inf  # on time.monotonic(); the schedule is squeezed to end by then
     progress: Callable[[float], None] = lambda _: None
 
-    def part(self, start: float, stop: float, reserve: float = 0) -> Self:
-        """A stretch of this config, begun now: its share of the steps, and of the time left less `reserve` seconds."""
+    def phase(self, start: float, stop: float, reserve: float = 0) -> Self:
+        """Return a phase that begins now, with its share of the steps and of the time left, less `reserve` seconds."""
         now, share = time.monotonic(), stop - start
         return replace(
             self,
@@ -43,8 +47,8 @@ class OptimizerConfig:
     weight_decay: float = 0.03
     annealed: bool = True  # The rate warms up, then falls to nothing. Otherwise it stays as it is.
     clipped: bool = True  # No gradient is longer than a few units.
-    rehearsed: float = 0.2  # share of each batch, where there is something to rehearse
+    replay_share: Annotated[float, Field(alias="rehearsed")] = 0.2  # of each batch, if there is anything to replay
 
-    def going_on(self) -> Self:
-        """For a model that has been through this recipe once."""
-        return replace(self, learning_rate=0.4 * self.learning_rate)
+    def resumed(self) -> Self:
+        """Return the gentler settings for a model that has been trained with these already."""
+        return replace(self, learning_rate=_RESUMED_RATE * self.learning_rate)

@@ -4,12 +4,12 @@ import tempfile
 from collections import Counter
 from collections.abc import Sequence
 from functools import partial
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
 
-from benchmarks.papers import face_sets
-from benchmarks.papers.study import Labelled, frames_of, print_table, run_all, study_arguments, with_interval
+from benchmarks.papers.study import LabelledImage, frames_of, print_table, run_all, study_arguments, with_interval
 from benchmarks.truth import unseen_subjects
 from ml.config import TrainConfig
 from ml.data.samples import Sample
@@ -24,7 +24,7 @@ from ml.shapes import Array
 
 FOLDS = 5
 Errors = list[tuple[str, float]]  # a face's subject, and its worst eye's error
-Split = tuple[Sequence[Labelled], Sequence[Labelled]]
+Split = tuple[Sequence[LabelledImage], Sequence[LabelledImage]]
 
 
 def main() -> None:
@@ -35,10 +35,10 @@ def main() -> None:
     options = parser.parse_args()
 
     faces = open_eyed(frames_of(options.data / "bioid.zip"))
-    muct = _found(face_sets.muct(options.muct)) if options.muct else []
-    gi4e = _found(face_sets.gi4e(options.gi4e)) if options.gi4e else []
+    muct = _detected(open_eyed(frames_of(options.muct))) if options.muct else []
+    gi4e = _detected(open_eyed(frames_of(options.gi4e))) if options.gi4e else []
     rows: dict[str, list[Split]] = {
-        "BioID, random folds": at_random(_found(faces)),
+        "BioID, random folds": at_random(_detected(faces)),
         "BioID, by subject": _by_subject(faces),
         "MUCT, random folds": at_random(muct) if muct else [],
         "GI4E, random folds": at_random(gi4e) if gi4e else [],
@@ -65,42 +65,42 @@ def print_errors(title: str, errors: dict[str, Errors]) -> None:
     print_table(title, header, ([name, *_cells(found)] for name, found in errors.items()))
 
 
-def open_eyed(faces: Sequence[Labelled]) -> list[Labelled]:
+def open_eyed(faces: Sequence[LabelledImage]) -> list[LabelledImage]:
     return [face for face in faces if worst_eye_error(face.pupils, {}) is not None]
 
 
-def _found(faces: Sequence[Labelled]) -> list[Labelled]:
+def _detected(faces: Sequence[LabelledImage]) -> list[LabelledImage]:
     return [face for face in faces if find_eyes(face.image)]
 
 
-def at_random(faces: Sequence[Labelled]) -> list[Split]:
+def at_random(faces: Sequence[LabelledImage]) -> list[Split]:
     return _splits(faces, np.random.default_rng(0).permutation(len(faces)) % FOLDS)
 
 
-def _by_subject(faces: Sequence[Labelled]) -> list[Split]:
+def _by_subject(faces: Sequence[LabelledImage]) -> list[Split]:
     sizes = Counter(face.subject for face in faces)
     folds = assign_folds({subject: Counter(faces=size) for subject, size in sizes.items()}, FOLDS)
     return _splits(faces, np.array([folds[face.subject] for face in faces]))
 
 
-def _splits(faces: Sequence[Labelled], folds: Array) -> list[Split]:
-    def chosen(mask: Array) -> list[Labelled]:
+def _splits(faces: Sequence[LabelledImage], folds: Array) -> list[Split]:
+    def chosen(mask: Array) -> list[LabelledImage]:
         return [faces[i] for i in np.flatnonzero(mask).tolist()]
 
     return [(chosen(folds != fold), chosen(folds == fold)) for fold in range(FOLDS)]
 
 
-def _errors(taught: Sequence[Labelled], tested: Sequence[Labelled], steps: int) -> Errors:
-    samples = [Sample(face.image.view, face.pupils, face.subject, time) for time, face in enumerate(taught)]
+def _errors(train_set: Sequence[LabelledImage], test_set: Sequence[LabelledImage], steps: int) -> Errors:
+    samples = [Sample(face.image.view, face.pupils, face.subject, time) for time, face in enumerate(train_set)]
     with tempfile.TemporaryDirectory() as folder:
         train_and_calibrate(ARCHITECTURES["deeppupil"], samples, Path(folder), TrainConfig(Kind.FACE, steps))
         model = ARCHITECTURES["deeppupil"].load(Path(folder), Kind.FACE)
-    return [(face.subject, worst_eye_error(face.pupils, pupils_of(model([face.image])[0])) or 0) for face in tested]
+    return [(face.subject, worst_eye_error(face.pupils, pupils_of(model([face.image])[0])) or 0) for face in test_set]
 
 
 def _cells(errors: Errors) -> list[object]:
     if not errors:
-        return ["not run", *[""] * len(FACE_THRESHOLDS)]
+        return ["not run", *("" for _ in FACE_THRESHOLDS)]
     subjects, values = zip(*errors, strict=True)
     return [len(errors), *(with_interval(100.0 * (np.array(values) <= limit), subjects) for limit in FACE_THRESHOLDS)]
 
@@ -108,9 +108,10 @@ def _cells(errors: Errors) -> list[object]:
 def _draw(curves: dict[str, Errors], path: Path) -> None:
     from matplotlib.figure import Figure
 
-    figure, limits = Figure((7, 3.6), layout="constrained"), np.linspace(0, 0.1, 101)
+    figure = Figure((7, 3.6), layout="constrained")
+    limits = np.linspace(0, 0.1, 101)
     axes = figure.subplots()
-    for (name, errors), style in zip(curves.items(), ["-", "--", ":", "-."] * 2, strict=False):
+    for (name, errors), style in zip(curves.items(), cycle(["-", "--", ":", "-."])):
         axes.plot(limits, [100 * np.mean([e <= limit for _, e in errors]) for limit in limits], style, label=name)
     axes.set(xlabel="Worst eye's error, in distances between the eyes", ylabel="Faces within it (%)", xlim=(0, 0.1))
     axes.grid(alpha=0.3)

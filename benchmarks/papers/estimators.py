@@ -5,7 +5,7 @@ import time
 
 import numpy as np
 
-from benchmarks.papers.mask_trials import covered_eyes, covered_share
+from benchmarks.papers.mask_experiments import covered_eyes, covered_share
 from benchmarks.papers.study import print_table, with_interval
 from ml.geometry.centres import Estimator
 from ml.pupil import Example
@@ -22,8 +22,10 @@ def main() -> None:
             start = time.process_time()
             errors = np.array([_error(estimator, eye) for eye in eyes])
             milliseconds = 1000 * (time.process_time() - start) / len(eyes)
-            parts = [*(errors[bands == band] for band in range(len(_LIMITS))), errors]
-            rows.append([shape, estimator, *(with_interval(p, range(len(p))) for p in parts), f"{milliseconds:.2f} ms"])
+            columns = [*(errors[bands == band] for band in range(len(_LIMITS))), errors]
+            rows.append(
+                [shape, estimator, *(with_interval(p, range(len(p))) for p in columns), f"{milliseconds:.2f} ms"]
+            )
     covered = [f"{100 * low:.0f} to {100 * high:.0f}%" for low, high in zip((0, *_LIMITS), _LIMITS, strict=False)]
     print_table("Mean error (% of the diameter), by the share covered", ["Pupils", "", *covered, "All", "Time"], rows)
 
@@ -31,7 +33,7 @@ def main() -> None:
 def _error(estimator: Estimator, eye: Example) -> float:
     whole, contour = eye.pupil.ellipse, eye.pupil.contour
     assert whole and contour
-    return 50 * math.dist(estimator.centre(contour.points), whole.centre) / math.sqrt(whole.rx * whole.ry)
+    return 100 * math.dist(estimator.centre(contour.points), whole.centre) / whole.diameter
 
 
 if __name__ == "__main__":

@@ -13,10 +13,18 @@ import torch
 from torch import nn
 
 from benchmarks.papers.box_losses import BOX_LOSSES
-from benchmarks.papers.mask_trials import MASK_ALONE, READ_OUTS, BoxLearner, Data, Outcome, examine, teach
+from benchmarks.papers.mask_experiments import (
+    MASK_ALONE,
+    READ_OUTS,
+    BoxLearner,
+    Evaluation,
+    ExperimentData,
+    evaluate,
+    train_network,
+)
 from benchmarks.papers.study import print_table, run_all, study_arguments, with_interval
-from ml.models.resdensedilate.learner import MaskLearner
 from ml.models.resdensedilate.network import ResDenseDilateNet
+from ml.models.resdensedilate.train import MaskLearner
 
 _LEARNERS: dict[str, Callable[[], MaskLearner]] = {
     "mask alone": partial(MaskLearner, MASK_ALONE),
@@ -28,44 +36,44 @@ _ROWS = [("ResNet", "mask alone"), ("ResNet", "centring"), *(("ResNet and DDCM",
 
 def main() -> None:
     options = study_arguments(__doc__, steps=400).parse_args()
-    for name, data in (("rendered", Data.rendered()), ("nir-22k", Data.real(options.data))):
+    for name, data in (("rendered", ExperimentData.rendered()), ("nir-22k", ExperimentData.real(options.data))):
         starts = run_all({f"{name} {net}": partial(_start, net, data, options.steps) for net, _ in _ROWS}, options)
         runs = {
-            f"{name} {net}, {loss}": partial(_go_on, starts[f"{name} {net}"], loss, data, options.steps // 2)
+            f"{name} {net}, {loss}": partial(_resume, starts[f"{name} {net}"], loss, data, options.steps // 2)
             for net, loss in _ROWS
         }
-        outcomes = {run.removeprefix(f"{name} "): outcome for run, outcome in run_all(runs, options).items()}
-        _report(name, outcomes, [group for group, _ in data.tested])
+        evaluations = {run.removeprefix(f"{name} "): evaluation for run, evaluation in run_all(runs, options).items()}
+        _report(name, evaluations, [group for group, _ in data.test_set])
 
 
-def _start(network: str, data: Data, steps: int) -> nn.Module:
+def _start(network: str, data: ExperimentData, steps: int) -> nn.Module:
     torch.manual_seed(0)
-    return teach(MaskLearner(MASK_ALONE, ResDenseDilateNet("DDCM" in network)), data, MASK_ALONE.recipe, steps)
+    return train_network(MaskLearner(MASK_ALONE, ResDenseDilateNet("DDCM" in network)), data, MASK_ALONE.recipe, steps)
 
 
-def _go_on(network: nn.Module, loss: str, data: Data, steps: int) -> Outcome:
+def _resume(network: nn.Module, loss: str, data: ExperimentData, steps: int) -> Evaluation:
     learner = _LEARNERS[loss]()
     learner.network = network
     recipe = replace(MASK_ALONE.recipe, learning_rate=MASK_ALONE.recipe.learning_rate / 2)
-    return examine(teach(learner, data, recipe, steps, seed=1), data)
+    return evaluate(train_network(learner, data, recipe, steps, seed=1), data)
 
 
-def _report(name: str, outcomes: dict[str, Outcome], groups: list[str]) -> None:
-    errors = {row: outcome.errors[outcome.read_out] for row, outcome in outcomes.items()}
+def _report(name: str, evaluations: dict[str, Evaluation], groups: list[str]) -> None:
+    errors = {row: evaluation.errors[evaluation.read_out] for row, evaluation in evaluations.items()}
     print_table(
         f"{name}: relative positioning error (%), {len(groups)} frames",
         ["", "Centre by", "Mean", "Against the full network, mask alone", "Median", "IoU", *READ_OUTS],
         (
             [
                 row,
-                outcome.read_out,
+                evaluation.read_out,
                 with_interval(errors[row], groups, 2),
                 with_interval(errors[row] - errors["ResNet and DDCM, mask alone"], groups, 2),
                 f"{np.median(errors[row]):.2f}",
-                f"{outcome.iou.mean():.3f}",
-                *(f"{values.mean():.2f}" for values in outcome.errors.values()),
+                f"{evaluation.iou.mean():.3f}",
+                *(f"{values.mean():.2f}" for values in evaluation.errors.values()),
             ]
-            for row, outcome in outcomes.items()
+            for row, evaluation in evaluations.items()
         ),
     )
     print_table(

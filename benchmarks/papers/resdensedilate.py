@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.papers.study import Labelled, frames_of, print_table, run_all, study_arguments, with_interval
+from benchmarks.papers.study import LabelledImage, frames_of, print_table, run_all, study_arguments, with_interval
 from benchmarks.truth import unseen_subjects
 from ml.config import TrainConfig
 from ml.data.samples import Sample
@@ -37,21 +37,22 @@ def main() -> None:
     )
 
 
-def _fold(frames: Sequence[Labelled], held_out: Sequence[str], steps: int) -> Scores:
+def _fold(frames: Sequence[LabelledImage], held_out: Sequence[str], steps: int) -> Scores:
     samples = [Sample(f.image.view, f.pupils, f.subject, i) for i, f in enumerate(frames) if f.subject not in held_out]
-    tested = [frame for frame in frames if frame.subject in held_out and frame.pupils[Eye.ONLY].contour]
+    test_set = [frame for frame in frames if frame.subject in held_out and frame.pupils[Eye.ONLY].contour]
     with tempfile.TemporaryDirectory() as folder:
         train_and_calibrate(ARCHITECTURES[_MODEL], samples, Path(folder), TrainConfig(Kind.EYE, steps))
         model = ARCHITECTURES[_MODEL].load(Path(folder), Kind.EYE)
     return [
         (frame.subject, *compared)
-        for frame, found in predict_stream(model, tested, lambda frame: frame.image, cores=1)
+        for frame, found in predict_stream(model, test_set, lambda frame: frame.image, cores=1)
         if (compared := compare_areas(frame.pupils[Eye.ONLY], found[Eye.ONLY].pupil))
     ]
 
 
 def _cells(scores: Scores) -> list[object]:
-    subjects, (errors, overlaps) = [score[0] for score in scores], np.array([score[1:] for score in scores]).T
+    subjects = [subject for subject, _, _ in scores]
+    errors, overlaps = np.array([score[1:] for score in scores]).T
     return [
         len(scores),
         with_interval(100.0 * (errors <= GOOD_ERROR), subjects),

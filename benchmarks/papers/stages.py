@@ -10,10 +10,11 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks.papers.deeppupil import Errors, at_random, open_eyed, print_errors
-from benchmarks.papers.study import Labelled, frames_of, run_all, study_arguments
+from benchmarks.papers.study import LabelledImage, frames_of, run_all, study_arguments
 from ml.config import TrainConfig
 from ml.data.samples import eye_example
 from ml.inference.faces import find_eyes_by_cascade
+from ml.inference.runners import onnx_runner
 from ml.metrics.scores import worst_eye_error
 from ml.models.deeppupil import predictor
 from ml.models.deeppupil.settings import PRESETS
@@ -36,16 +37,16 @@ def main() -> None:
     print_errors(f"{options.steps} steps a fold", errors)
 
 
-def _errors(stages: int, taught: Sequence[Labelled], tested: Sequence[Labelled], steps: int) -> Errors:
+def _errors(stages: int, train_set: Sequence[LabelledImage], test_set: Sequence[LabelledImage], steps: int) -> Errors:
     examples = [
-        e for face in taught for eye in face.pupils if (e := eye_example(face.image, face.pupils, eye, find_eyes))
+        e for face in train_set for eye in face.pupils if (e := eye_example(face.image, face.pupils, eye, find_eyes))
     ]
-    settings = replace(PRESETS["default"], stages=stages, rehearsed=False)
+    settings = replace(PRESETS["default"], stages=stages, replay=False)
     with tempfile.TemporaryDirectory() as folder:
-        train(examples, Path(folder), TrainConfig(Kind.FACE, steps), settings)
-        model = predictor.load(Path(folder), Kind.FACE)
+        train(examples, Path(folder), TrainConfig(Kind.FACE, steps), settings, None)
+        model = predictor.load(Path(folder), Kind.FACE, partial(onnx_runner, Path(folder)))
     errors = []
-    for face in tested:
+    for face in test_set:
         found = {eye: model([r.image])[0].moved(r.left, r.top) for eye, r in find_eyes_by_cascade(face.image).items()}
         errors.append((face.subject, worst_eye_error(face.pupils, found) or 0))
     return errors

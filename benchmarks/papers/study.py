@@ -26,7 +26,7 @@ _waiting: dict[Path, Callable[[], object]] = {}  # Forked processes inherit the 
 
 
 @dataclass(frozen=True)
-class Labelled:
+class LabelledImage:
     subject: str
     image: Array
     pupils: dict[Eye, Pupil]
@@ -45,13 +45,14 @@ def study_arguments(description: str | None, steps: int) -> argparse.ArgumentPar
     return parser
 
 
-def frames_of(source: Path) -> list[Labelled]:
+def frames_of(source: Path) -> list[LabelledImage]:
+    """Read a folder or zip, with labels in any format that `annotator import` knows."""
     with workspace() as root:
         timed("annotator", "import", source, "--dataset", "set", cwd=root)
         opened = Workspace(root)
         with opened.database.reading() as session:
             return [
-                Labelled(
+                LabelledImage(
                     frame.subject or "",
                     opened.frames.grey(frame.digest, frame.index),
                     {eye: label.pupil for eye, label in frame.labels.items()},
@@ -77,7 +78,7 @@ def _run(path: Path) -> None:
 
 
 def with_interval(values: Array, groups: Sequence[object], digits: int = 1) -> str:
-    """The mean, and its 95% interval when whole groups are drawn again: a subject's frames are not independent."""
+    """Format the mean, and its 95% interval from drawing whole groups: a subject's frames are not independent."""
     _, members = np.unique(np.array(groups), return_inverse=True)
     sums, counts = np.bincount(members, values), np.bincount(members)
     drawn = np.random.default_rng(0).integers(len(sums), size=(_RESAMPLINGS, len(sums)))

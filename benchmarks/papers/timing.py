@@ -6,22 +6,24 @@ import time
 import timeit
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import torch
 
-from benchmarks.papers.mask_trials import MASK_ALONE, covered_eyes
+from benchmarks.papers.mask_experiments import MASK_ALONE, covered_eyes
 from benchmarks.papers.study import print_table
 from ml.config import STARTERS, TrainConfig
 from ml.data.samples import eye_example
 from ml.inference.prediction import Proposer, predict_stream
-from ml.models.completion import Completed
+from ml.inference.runners import onnx_runner
+from ml.models.completion import CompletedModel
 from ml.models.deeppupil import predictor, train
 from ml.models.deeppupil.settings import PRESETS
 from ml.models.face_detector.detector import find_eyes
 from ml.models.registry import ARCHITECTURES, DEFAULT_MODEL
-from ml.models.resdensedilate.learner import MaskLearner
+from ml.models.resdensedilate.train import MaskLearner
 from ml.pupil import Kind, Prediction
 from ml.shapes import Array
 from ml.synthetic.faces import random_face
@@ -42,44 +44,44 @@ def _eyes(stages: int) -> list[object]:
         example for image, labels in faces for eye in labels if (example := eye_example(image, labels, eye, find_eyes))
     ]
     with tempfile.TemporaryDirectory() as folder:
-        train.train(examples, Path(folder), TrainConfig(Kind.FACE, 20), replace(PRESETS["default"], stages=stages))
-        model, weights = predictor.load(Path(folder), Kind.FACE), train.load(Path(folder), Kind.FACE).parameters()
-    frame, fast = faces[0][0], ARCHITECTURES[DEFAULT_MODEL].load(STARTERS / Kind.FACE, Kind.FACE)
+        settings = replace(PRESETS["default"], stages=stages)
+        train.train(examples, Path(folder), TrainConfig(Kind.FACE, 20), settings, None)
+        model = predictor.load(Path(folder), Kind.FACE, partial(onnx_runner, Path(folder)))
+        weights = train.load(Path(folder), Kind.FACE).parameters()
+    frame = faces[0][0]
+    fast = ARCHITECTURES[DEFAULT_MODEL].load(STARTERS / Kind.FACE, Kind.FACE)
     regions = fast.find_eyes(frame)
-    whole = replace(fast, eyes=Completed(model, fast.eyes), find_eyes=lambda _: regions)
-    alone = replace(whole, eyes=_Alone(model, fast.eyes))
+    whole = replace(fast, eye_model=CompletedModel(model, fast.eye_model), find_eyes=lambda _: regions)
+    alone = replace(whole, eye_model=_Alone(model, fast.eye_model))
 
-    def each(work: Callable[[], object], faces: int, repeats: int) -> str:
+    def per_face(work: Callable[[], object], faces: int, repeats: int) -> str:
         return f"{1000 * np.median(timeit.repeat(work, number=1, repeat=repeats)) / faces:.1f} ms"
 
     def many(proposer: Proposer) -> str:
-        return each(lambda: list(predict_stream(proposer, range(128), lambda _: frame, cores=2)), 128, 3)
+        return per_face(lambda: list(predict_stream(proposer, range(128), lambda _: frame, cores=2)), 128, 3)
 
     size = f"{sum(weight.numel() for weight in weights) / 1e6:.2f}M"
-    return [stages, size, each(lambda: alone([frame]), 1, 60), many(alone), many(whole)]
+    return [stages, size, per_face(lambda: alone([frame]), 1, 60), many(alone), many(whole)]
 
 
-class _Alone(Completed):
+class _Alone(CompletedModel):
     def __call__(self, images: Sequence[Array]) -> list[Prediction]:
-        return [Prediction(pupil, 1) for pupil in self.own(images)]
+        return [Prediction(pupil, 1) for pupil in self.partial(images)]
 
 
 def _steps() -> list[object]:
-    """Steps take turns with and without the loss, once there are contours, so both meet the same machine."""
-    examples, learner = covered_eyes(range(200)), MaskLearner(MASK_ALONE)
+    """Time steps with and without the loss alternately, once there are contours, so both meet the same machine."""
+    examples = covered_eyes(range(200))
+    learner = MaskLearner(MASK_ALONE)
     fit(learner, examples, MASK_ALONE.recipe, TrainConfig(Kind.EYE, 60))
     starts: list[float] = []
 
-    def take_turns(_: float) -> None:
+    def alternate(_: float) -> None:
         learner.settings = replace(MASK_ALONE, centring_from=0) if len(starts) % 2 else MASK_ALONE
         starts.append(time.perf_counter())
 
-    fit(
-        learner,
-        examples,
-        replace(MASK_ALONE.recipe, learning_rate=2e-4),
-        TrainConfig(Kind.EYE, 61, progress=take_turns),
-    )
+    gentle = replace(MASK_ALONE.recipe, learning_rate=2e-4)
+    fit(learner, examples, gentle, TrainConfig(Kind.EYE, 61, progress=alternate))
     plain, centring = 1000 * np.median(np.diff(starts).reshape(-1, 2), axis=0)
     return [f"{plain:.0f} ms", f"{centring:.0f} ms", f"{100 * (centring / plain - 1):.1f}%"]
 

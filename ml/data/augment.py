@@ -11,33 +11,34 @@ from ml.geometry.window import Window
 from ml.pupil import Example
 from ml.shapes import Array
 
+_MOST_DEVIATIONS = 2.2
+_ROTATION, _STRETCH = 0.16, 0.07  # standard deviations: in radians, and of the logarithm
+
 
 def random_affine(window: Window, rng: np.random.Generator, shift: float, zoom: float) -> Window:
-    """`shift` is a standard deviation in window units, `zoom` one of the side's logarithm."""
-    dx, dy, size, turn, stretch = np.clip(rng.standard_normal(5), -2.2, 2.2).tolist()
-    return Window(
-        window.x + dx * shift * window.side,
-        window.y + dy * shift * window.side,
-        window.side * math.exp(size * zoom),
-        turn * 0.16,
-        math.exp(stretch * 0.07) * (1 if rng.random() < 0.5 else -1),
-    )
+    """Move, turn and mirror a window. `shift` is a standard deviation in its units, `zoom` one of its log side."""
+    dx, dy, size, rotation, stretch = np.clip(rng.standard_normal(5), -_MOST_DEVIATIONS, _MOST_DEVIATIONS).tolist()
+    mirror = 1 if rng.random() < 0.5 else -1
+    x, y = window.x + dx * shift * window.side, window.y + dy * shift * window.side
+    side = window.side * math.exp(size * zoom)
+    return Window(x, y, side, rotation * _ROTATION, math.exp(stretch * _STRETCH) * mirror)
 
 
 def random_affine_view(example: Example, rng: np.random.Generator, zoom_out: float = 1) -> Window:
-    """The whole eye, as a camera or the face finder might have framed it."""
+    """Return a window on the whole eye, as a camera or the face detector might have framed it."""
     view = Window.around(example.image)
     view = replace(view, side=zoom_out * (view.side - 2 * example.margin))
     return random_affine(view, rng, 0.075 if example.margin else 0.05, 0.14)
 
 
 def jittered_views(images: Iterable[Array], windows: Iterable[Window], size: int, rng: np.random.Generator) -> Array:
-    """A network's input."""
+    """Return a network's input: each window's content under random light."""
     views = [photometric_jitter(window.cut(image, size), rng) for image, window in zip(images, windows, strict=True)]
     return np.stack(views)[:, None]
 
 
 def photometric_jitter(pixels: Array, rng: np.random.Generator) -> Array:
+    """Change the gamma and the lighting at random, and sometimes add blur or noise."""
     low, high, _, _ = cv2.minMaxLoc(pixels)
     pixels = cv2.pow((pixels - low) / max(high - low, 1e-6) + 0.02, math.exp(rng.normal(0, 0.22)))
     light = np.exp(rng.normal(0, 0.15, (3, 3))).astype(np.float32)

@@ -18,13 +18,14 @@ class Sample:
     read: Callable[[], Array]
     pupils: Mapping[Eye, Pupil]
     subject: str | None
-    time: int  # any number that grows along a recording
+    time: int  # any number that grows along a recording; it is also the id by which a model remembers the sample
     accepted: frozenset[Eye] = frozenset()  # whose label is a proposal that nobody touched
 
 
 class EyeDataset(Sequence[Example]):
+    """The samples' eyes. Mirrored, the calibration's offset would be noise, so it is taken out of the labels."""
+
     def __init__(self, samples: Iterable[Sample], calibration: Calibration, find_eyes: FaceDetector) -> None:
-        """Mirrored, the `calibration`'s offset would be noise, so it is taken out of the labels."""
         self._calibration, self._find_eyes = calibration, find_eyes
         self._eyes = [(sample, eye) for sample in samples for eye in sample.pupils]
         self._cache: dict[int, Example | None] = {}
@@ -34,7 +35,7 @@ class EyeDataset(Sequence[Example]):
         return len(self._eyes)
 
     def __getitem__(self, index: int) -> Example:  # type: ignore[override]
-        """An eye that cannot be found on its face is passed over for the next."""
+        """Return an eye, or the next one if it cannot be found on its face."""
         if index >= len(self):
             raise IndexError(index)
         for step in range(len(self)):
@@ -57,8 +58,9 @@ class EyeDataset(Sequence[Example]):
 
 
 def eye_example(frame: Array, labels: Mapping[Eye, Pupil], eye: Eye, find_eyes: FaceDetector) -> Example | None:
-    """One labelled eye, cut as a finder would cut it. None if neither labels nor detector place it."""
-    pupil, centres = labels[eye], [label.centre for label in labels.values() if label.centre]
+    """Cut out a labelled eye as the face detector would. Return None if neither labels nor detector place it."""
+    pupil = labels[eye]
+    centres = [label.centre for label in labels.values() if label.centre]
     if not (pupil.centre and len(centres) == 2):
         region = find_eyes(frame).get(eye)
         return Example(region.image, pupil.moved(-region.left, -region.top)) if region else None

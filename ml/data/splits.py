@@ -1,4 +1,4 @@
-"""Cross-validation folds that never split a subject."""
+"""Cross-validation folds and validation sets that keep each subject together."""
 
 import hashlib
 from collections import Counter
@@ -6,20 +6,18 @@ from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 
-_FEWEST_FRAMES = 5
-
-_SHARE, _LARGEST_SHARE = 0.15, 0.35  # of the labelled frames
-_ENOUGH = 600  # frames
-_SEVERAL = 3  # subjects
+_FEWEST_FRAMES, _FEWEST_SUBJECTS = 5, 3
+_VALIDATION_SHARE, _LARGEST_SHARE = 0.15, 0.35  # of the labelled frames
+_ENOUGH_FRAMES = 600  # for validation
 _GAP = 25  # frames, about a second of a recording
 
 
 def assign_folds(
     strata: Mapping[str, Counter[str]], folds: int, earlier: Mapping[str, int] | None = None
 ) -> dict[str, int]:
-    """Maps each subject to a fold, spreading every stratum (a sort of label) as evenly as subjects allow.
+    """Map each subject to a fold, spreading every stratum (a class of label) as evenly as subjects allow.
 
-    Subjects that were dealt `earlier` stay where they are.
+    Subjects that were assigned `earlier` stay where they are.
     """
     totals = sum(strata.values(), Counter[str]())
     shares = {subject: np.array([counts[s] / totals[s] for s in sorted(totals)]) for subject, counts in strata.items()}
@@ -38,23 +36,26 @@ def assign_folds(
 def hold_out(
     subjects: Sequence[str | None], times: Sequence[int], known: Collection[int] = ()
 ) -> tuple[set[int], set[int]]:
-    """The indices of the frames to test on, and of others too near them in time to train on.
+    """Return the indices of the validation frames, and of others too near them in time to train on.
 
     They are taken, if they can be, from the frames whose times are not `known` to the model that is to be beaten.
     """
-    total, sizes = len(subjects), Counter(filter(None, subjects))
-    if total < _FEWEST_FRAMES:
+    if len(subjects) < _FEWEST_FRAMES:
         return set(), set()
-    wanted, chosen, count = min(_SHARE * total, _ENOUGH), set(), 0
-    strangers = sizes.keys() - {subject for subject, time in zip(subjects, times, strict=True) if time in known}
-    for subject in sorted(strangers, key=lambda name: hashlib.sha256(name.encode()).digest()):
-        if len(sizes) >= _SEVERAL and count < wanted and count + sizes[subject] <= _LARGEST_SHARE * total:
+    wanted = min(_VALIDATION_SHARE * len(subjects), _ENOUGH_FRAMES)
+    sizes = Counter(filter(None, subjects))
+    unseen = sizes.keys() - {subject for subject, time in zip(subjects, times, strict=True) if time in known}
+    chosen, count = set(), 0
+    for subject in sorted(unseen, key=lambda name: hashlib.sha256(name.encode()).digest()):
+        if count < wanted and count + sizes[subject] <= _LARGEST_SHARE * len(subjects):
             chosen.add(subject)
             count += sizes[subject]
-    if count >= wanted / 2:
+    if len(sizes) >= _FEWEST_SUBJECTS and count >= wanted / 2:
         return {index for index, subject in enumerate(subjects) if subject in chosen}, set()
-    in_order = sorted(range(total), key=times.__getitem__)
-    held = ([index for index in in_order if times[index] not in known] or in_order)[-max(1, round(wanted)) :]
-    moments = np.array([times[index] for index in held])
-    gaps = {index: np.abs(moments - times[index]).min() for index in set(in_order) - set(held)}
+    # Without enough subjects, the last frames are held out.
+    in_order = sorted(range(len(times)), key=times.__getitem__)
+    candidates = [index for index in in_order if times[index] not in known] or in_order
+    held = candidates[-max(1, round(wanted)) :]
+    held_times = np.array([times[index] for index in held])
+    gaps = {index: np.abs(held_times - times[index]).min() for index in set(in_order) - set(held)}
     return set(held), {index for index in sorted(gaps, key=gaps.__getitem__)[: len(held)] if gaps[index] <= _GAP}

@@ -8,7 +8,7 @@ from ml.shapes import Array, Ellipse, Point, Polygon
 
 
 class Estimator(StrEnum):
-    """In order of merit on covered pupils."""
+    """The ways to find the centre, in order of merit on covered pupils."""
 
     ARC = "arc"
     NORMALS = "normals"
@@ -16,7 +16,7 @@ class Estimator(StrEnum):
     CENTROID = "centroid"
 
     def centre(self, outline: Array) -> Point:
-        """Where the estimator has no answer, the mean of the outline's corners stands in."""
+        """Estimate the centre. Where that fails, return the mean of the outline's corners."""
         if self == Estimator.NORMALS:
             found = centre_by_normals(outline)
         else:
@@ -25,7 +25,7 @@ class Estimator(StrEnum):
         return found or Point(*outline.mean(axis=0).tolist())
 
     def ellipse(self, outline: Array) -> Ellipse | None:
-        """The ellipse that goes with the centre: of the whole pupil, or of its visible part."""
+        """Fit the ellipse that goes with the centre: the whole pupil's, or its visible part's."""
         if self in (Estimator.ARC, Estimator.NORMALS):
             return arc_ellipse(outline)
         return fit_ellipse(as_pairs(resample(outline)))

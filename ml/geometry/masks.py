@@ -1,4 +1,4 @@
-"""Between outlines and pixels, without the half-pixel that integer drawing adds."""
+"""Converts between outlines and pixels, without the half-pixel that integer drawing adds."""
 
 import cv2
 import numpy as np
@@ -11,7 +11,7 @@ _FRACTION_BITS = 4
 
 
 def trace(mask: Array) -> Polygon | None:
-    """The polygon that encloses exactly the centres of the mask's pixels.
+    """Return the polygon that encloses exactly the centres of the mask's pixels.
 
     Holes and further blobs hang on the largest outline by bridges of no width, so none is lost.
     """
@@ -34,7 +34,10 @@ def trace(mask: Array) -> Polygon | None:
 
 
 def enclosed_pixels(outline: Array) -> Array:
-    """The pixels whose centres lie inside a polygon by the even-odd rule, as unique keys y * 2**32 + x."""
+    """Return the pixels whose centres lie inside a polygon by the even-odd rule, as unique keys y * 2**32 + x.
+
+    OpenCV's `fillPoly` adds pixels on the rim, and the libraries that test each pixel are several times slower.
+    """
     start, end = outline, np.roll(outline, -1, axis=0)
     first_row = np.ceil(np.minimum(start[:, 1], end[:, 1])).astype(np.int64)
     edge, y = _ranges(first_row, np.ceil(np.maximum(start[:, 1], end[:, 1])).astype(np.int64))
@@ -44,14 +47,14 @@ def enclosed_pixels(outline: Array) -> Array:
 
 
 def _ranges(starts: Array, stops: Array) -> tuple[Array, Array]:
-    """Every integer of several half-open ranges, each with the index of its range."""
+    """Expand half-open ranges. Return the index of each integer's range, and the integers."""
     lengths = stops - starts
     owner = np.repeat(np.arange(len(starts)), lengths)
     return owner, np.arange(lengths.sum()) + (stops - lengths.cumsum())[owner]
 
 
 def coverage(outline: Array, size: int) -> Array:
-    """The share of each pixel of a square image that a polygon covers."""
+    """Return the share of each pixel of a square image that a polygon covers."""
     canvas = np.zeros((size * _OVERSAMPLE,) * 2, np.uint8)
     corners = np.round(((outline + 0.5) * _OVERSAMPLE - 0.5) * 2**_FRACTION_BITS).astype(np.int32)
     cv2.fillPoly(canvas, [corners], 254, shift=_FRACTION_BITS)

@@ -1,4 +1,4 @@
-"""A contour's centre as the place where its normals meet (Yang et al., 2024, section 2.3).
+"""A contour's centre as the point where its normals meet (Yang et al., 2024, section 2.3).
 
 Points are complex numbers, in order along a closed contour. `smooth`, `normals` and `crossings` take a torch tensor
 as well as an array, so that the loss runs the very arithmetic that the plain estimator does.
@@ -23,7 +23,7 @@ _NEIGHBOURS = 0.1  # DBSCAN's least neighbourhood, as a share of the crossings
 
 
 def centre_by_normals(outline: Array) -> Point | None:
-    """None where the normals agree on no place."""
+    """Return the centre, or None if the normals agree on no point."""
     points = smooth(resample(outline))
     first, second = agreeing_pairs(points)
     if not len(first):
@@ -33,7 +33,7 @@ def centre_by_normals(outline: Array) -> Point | None:
 
 
 def agreeing_pairs(points: Array) -> tuple[Array, Array]:
-    """The pairs of points whose normals cross in the cluster. These choices have no gradient."""
+    """Return the pairs of points whose normals cross in the cluster. These choices have no gradient."""
     chosen, directions = sample(curvature(points)), normals(points)
     first, second = (chosen[side] for side in np.triu_indices(len(chosen), 1))
     apart = np.abs(_cross(directions[first], directions[second])) > _LEAST_SINE
@@ -45,7 +45,7 @@ def agreeing_pairs(points: Array) -> tuple[Array, Array]:
 
 
 def resample(outline: Array) -> Array:
-    """Evenly along the outline: equation 3 is an angle, and a curvature only between steps of one length."""
+    """Space points evenly along the outline: the angle of equation 3 is a curvature only between equal steps."""
     corners = np.append(outline, outline[:1], axis=0) @ np.array([1, 1j])
     along = np.append(0, np.abs(np.diff(corners)).cumsum())
     return np.asarray(np.interp(np.arange(POINTS) * (along[-1] / POINTS), along, corners))
@@ -56,42 +56,42 @@ def as_pairs(points: Array) -> Array:
 
 
 def smooth(points: Any) -> Any:
-    """Without it, curvature and normals would be those of the pixel grid."""
+    """Smooth a contour, or else its curvature and normals would be those of the pixel grid."""
     for _ in range(_SMOOTHINGS):
         points = (points[..., _BEFORE] + 2 * points + points[..., _AFTER]) / 4
     return points
 
 
 def curvature(points: Array) -> Array:
-    """Equation 3, with the difference of the two angles wrapped."""
+    """Compute equation 3, with the difference of the two angles wrapped."""
     return np.asarray(np.abs(np.angle((points[_AFTER] - points) * (points - points[_BEFORE]).conj())))
 
 
 def is_curved(curvatures: Array) -> Array:
-    """The paper's threshold. A lid's edge is nearly straight."""
+    """Apply the paper's threshold. A lid's edge is nearly straight."""
     return curvatures > _THRESHOLD
 
 
 def sample(curvatures: Array) -> Array:
-    """Equation 4: indices of curved points, drawn at even steps of the summed weights. So a corner is passed over."""
+    """Pick curved points at even steps of their summed weights (equation 4), so that a corner is passed over."""
     summed = np.where(is_curved(curvatures), 1 / (curvatures + _EPSILON), 0).cumsum()
     return np.unique(np.searchsorted(summed, (np.arange(_SAMPLES) + 0.5) * (summed[-1] / _SAMPLES)))
 
 
 def normals(points: Any) -> Any:
-    """Equation 5, as unit vectors: the printed slope divides by zero at a level or upright tangent."""
+    """Return unit normals (equation 5). The printed slope divides by zero at a level or upright tangent."""
     tangents = points[..., _AFTER] - points[..., _BEFORE]
     return 1j * tangents / (abs(tangents) + 1e-9)
 
 
 def crossings(points: Any, directions: Any, first: Array, second: Array) -> Any:
-    """Equation 6, for each pair of indices."""
+    """Return where the normals of each pair of indices cross (equation 6)."""
     reach = _cross(points[second] - points[first], directions[second]) / _cross(directions[first], directions[second])
     return points[first] + reach * directions[first]
 
 
 def largest_cluster(points: Array, radius: float, neighbours: int) -> Array:
-    """DBSCAN (Ester et al., 1996), as a mask of its largest cluster. A point is its own neighbour."""
+    """Return a mask of the largest cluster by DBSCAN (Ester et al., 1996). A point is its own neighbour."""
     near = np.abs(points[:, None] - points) <= radius
     core = near.sum(axis=1) >= neighbours
     best, unvisited = np.zeros(len(points), bool), core.copy()

@@ -10,13 +10,15 @@ import numpy as np
 
 from ml.shapes import Array
 
+_OFF_CENTRE = 0.08  # of the side; the shift that is tolerated
+
 
 @dataclass(frozen=True, slots=True)
 class Window:
     x: float
     y: float
     side: float
-    turn: float = 0.0  # radians
+    rotation: float = 0.0  # radians
     stretch: float = 1.0  # of the width; negative mirrors
 
     @classmethod
@@ -25,7 +27,7 @@ class Window:
         return cls((width - 1) / 2, (height - 1) / 2, max(width, height))
 
     def to_frame(self, points: Array) -> Array:
-        """From window units, in which the window spans -0.5 to 0.5, to pixels of the frame."""
+        """Convert from window units, in which the window spans -0.5 to 0.5, to pixels of the frame."""
         return np.asarray(points @ self._axes().T + (self.x, self.y))
 
     def from_frame(self, points: Array) -> Array:
@@ -33,40 +35,40 @@ class Window:
         return np.asarray((points - (self.x, self.y)) @ (np.array([[d, -c], [-b, a]]) / (a * d - b * c)))
 
     def differs_from(self, other: "Window", zoom: float) -> bool:
-        """By enough to be worth another look. `zoom` is the logarithm of the sides' ratio that is tolerated."""
+        """Say whether it is worth running a network on the other. `zoom` is the log ratio of sides to tolerate."""
         off_centre = math.hypot(other.x - self.x, other.y - self.y) / self.side
-        return off_centre > 0.08 or abs(math.log(other.side / self.side)) > zoom
+        return off_centre > _OFF_CENTRE or abs(math.log(other.side / self.side)) > zoom
 
     def cut(self, image: Array, size: int) -> Array:
-        """The window's content as float32 pixels. What lies outside the frame is its mean grey."""
+        """Return the window's content as float32 pixels. What lies outside the frame is its mean grey."""
         axes = self._axes()
         shrink = max(1, int(self.side / size + 0.4))
         reach = float(np.abs(axes).sum(axis=1).max()) / 2 + 2 * shrink
         left, top = max(0, int(self.x - reach)), max(0, int(self.y - reach))
-        part = image[top : max(0, int(self.y + reach) + 1), left : max(0, int(self.x + reach) + 1)]
-        rows, columns = part.shape[0] // shrink, part.shape[1] // shrink
+        patch = image[top : max(0, int(self.y + reach) + 1), left : max(0, int(self.x + reach) + 1)]
+        rows, columns = patch.shape[0] // shrink, patch.shape[1] // shrink
         if not rows or not columns:
             return np.zeros((size, size), np.float32)
-        part = part[: rows * shrink, : columns * shrink].astype(np.float32)
+        patch = patch[: rows * shrink, : columns * shrink].astype(np.float32)
         if shrink > 1:  # Bilinear sampling alone would skip pixels, and with them a small pupil.
-            part = cv2.resize(part, (columns, rows), interpolation=cv2.INTER_AREA)
+            patch = cv2.resize(patch, (columns, rows), interpolation=cv2.INTER_AREA)
         corner = axes.sum(axis=1) * (0.5 / size - 0.5) + (self.x - left, self.y - top)
         matrix = np.column_stack([axes / (size * shrink), (corner + 0.5) / shrink - 0.5])
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-        return cv2.warpAffine(part, matrix, (size, size), flags=flags, borderValue=cv2.mean(part)[0])
+        return cv2.warpAffine(patch, matrix, (size, size), flags=flags, borderValue=cv2.mean(patch)[0])
 
     def _axes(self) -> Array:
-        cos, sin = self.side * math.cos(self.turn), self.side * math.sin(self.turn)
+        cos, sin = self.side * math.cos(self.rotation), self.side * math.sin(self.rotation)
         return np.array([[cos * self.stretch, -sin], [sin * self.stretch, cos]])
 
 
 def cut_all(views: Sequence[tuple[Array, Window]], size: int) -> Array:
-    """A network's input."""
+    """Return a network's input: each window's content in its image."""
     return np.stack([window.cut(image, size) for image, window in views])[:, None]
 
 
 def to_cells(points: Array, size: int) -> Array:
-    """From window units to the pixel coordinates of a `size` by `size` image of the window."""
+    """Convert from window units to the pixel coordinates of a `size` by `size` image of the window."""
     return (points + 0.5) * size - 0.5
 
 

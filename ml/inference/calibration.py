@@ -1,4 +1,4 @@
-"""What a dataset's labels say about its model's answers, beyond what the network could learn.
+"""What a dataset's labels say about its model's predictions, beyond what the network could learn.
 
 Training mirrors and turns every frame, so a network cannot learn that a lab's labels all lie half a pixel to the right.
 """
@@ -14,14 +14,17 @@ from ml.inference.model_folder import ModelFolder
 from ml.shapes import Array
 
 _FEWEST_FOR_OFFSET = 12
-_PRIOR = np.array([6.0, 2.0])  # how firmly the slope is held at 1 and the bias at 0, against a handful of labels
+_MAD_TO_DEVIATION = 1.48
+_PRIOR_MEAN = np.array([1.0, 0])  # slope and bias
+_PRIOR_PRECISION = np.array([6.0, 2.0])  # how firmly they are held there, against a handful of labels
+_LEAST_SLOPE = 0.1
 
 
 @dataclass(frozen=True)
 class Calibration:
     offset: tuple[float, float] = (0, 0)  # pixels
     frame_side: float = 0  # of the frames that it was measured on; another camera's may need another
-    edge_share: float = 0  # how far a shape is moved from the network's answer to the image's edge
+    edge_share: float = 0  # how far a shape is moved from the network's prediction to the image's edge
     slope: float = 1  # of the confidence's logit
     bias: float = 0
 
@@ -44,27 +47,30 @@ def write_calibration(folder: Path, calibration: Calibration) -> None:
     ModelFolder(folder).write_calibration(calibration)
 
 
-def steady_offset(misses: Array) -> tuple[float, float]:
-    """The middle of labels minus predictions, along each axis where it stands out from their scatter."""
-    if len(misses) < _FEWEST_FOR_OFFSET:
+def steady_offset(residuals: Array) -> tuple[float, float]:
+    """Return the middle of labels minus predictions, along each axis where it stands out from their scatter."""
+    if len(residuals) < _FEWEST_FOR_OFFSET:
         return 0, 0
-    middle = np.median(misses, axis=0)
-    scatter = 1.48 * np.median(np.abs(misses - middle), axis=0)
-    offset = np.clip(misses, middle - 2 * scatter, middle + 2 * scatter).mean(axis=0)
-    x, y = np.where(np.abs(offset) > 3 * scatter / math.sqrt(len(misses)), offset, 0).tolist()
+    middle = np.median(residuals, axis=0)
+    scatter = _MAD_TO_DEVIATION * np.median(np.abs(residuals - middle), axis=0)
+    offset = np.clip(residuals, middle - 2 * scatter, middle + 2 * scatter).mean(axis=0)
+    x, y = np.where(np.abs(offset) > 3 * scatter / math.sqrt(len(residuals)), offset, 0).tolist()
     return x, y
 
 
 def platt_scaling(confidences: Sequence[float], right: Sequence[bool]) -> tuple[float, float]:
-    """The slope and bias under which the outcomes are likeliest."""
-    inputs, start = np.array([[_logit(c), 1] for c in confidences]).reshape(-1, 2), np.array([1.0, 0])
-    fitted = start.copy()
-    # A quarter bounds the logistic's curvature, so these steps cannot overshoot as Newton's can.
-    inverse = np.linalg.inv(inputs.T @ inputs / 4 + np.diag(_PRIOR))
-    for _ in range(500):
-        chances = 0.5 + 0.5 * np.tanh(inputs @ fitted / 2)
-        fitted -= inverse @ (inputs.T @ (chances - np.array(right)) + _PRIOR * (fitted - start))
-    return max(float(fitted[0]), 0.1), float(fitted[1])
+    """Return the slope and bias that are likeliest, given the outcomes and the prior."""
+    from scipy.optimize import minimize  # Predicting need not wait for SciPy.
+
+    logits = np.array([_logit(confidence) for confidence in confidences])
+    signs = np.where(right, 1, -1)
+
+    def loss(fitted: Array) -> float:
+        log_loss = np.logaddexp(0, -signs * (fitted[0] * logits + fitted[1])).sum()
+        return float(log_loss + _PRIOR_PRECISION @ (fitted - _PRIOR_MEAN) ** 2 / 2)
+
+    slope, bias = minimize(loss, _PRIOR_MEAN, jac="3-point", tol=1e-8).x.tolist()
+    return max(slope, _LEAST_SLOPE), bias
 
 
 def _logit(chance: float) -> float:

@@ -1,4 +1,4 @@
-"""The regions around a face's two eyes, on which a model of single eyes works, and DeepPupil Net's way to them."""
+"""The regions around a face's two eyes, on which a model of single eyes works, and a Haar cascade that finds them."""
 
 import math
 import threading
@@ -20,10 +20,10 @@ _EYE_Y = 0.40
 _REGION = 0.36
 _SMALLEST_REGION = 8  # pixels
 _BORDER = 0.15  # added around the picture, since the cascade misses a face whose forehead or chin is cut off
-_DOUBTED = 0.3  # A box with less than this share of the best one's votes is no face, however large.
+_LEAST_VOTES = 0.3  # A box with less than this share of the best one's votes is no face, however large.
 _SEARCH_SIDES = (160, 480)  # The small picture finds a portrait's face quickly; the large, a distant one.
 
-_detectors = threading.local()  # A cascade holds state while it runs.
+_per_thread = threading.local()  # A cascade holds state while it runs.
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ FaceDetector = Callable[[Array], dict[Eye, Region]]
 
 
 def find_eyes_by_cascade(frame: Array) -> dict[Eye, Region]:
-    """The eye regions of the largest face; none without a face."""
+    """Return the eye regions of the largest face, as DeepPupil Net finds them; none without a face."""
     for side in _SEARCH_SIDES:
         shrink = max(1.0, max(frame.shape) / side)
         size = max(1, round(frame.shape[1] / shrink)), max(1, round(frame.shape[0] / shrink))
@@ -45,9 +45,9 @@ def find_eyes_by_cascade(frame: Array) -> dict[Eye, Region]:
         small = cv2.normalize(small, small, 0, 255, cv2.NORM_MINMAX, cv2.CV_8U)
         border = round(_BORDER * min(size))
         small = cv2.copyMakeBorder(small, border, border, border, border, cv2.BORDER_REPLICATE)
-        boxes, votes = _detector().detectMultiScale2(small, 1.1, 3, minSize=(32, 32))
+        boxes, votes = _cascade().detectMultiScale2(small, 1.1, 3, minSize=(32, 32))
         if len(boxes):
-            likely = np.array(boxes)[np.array(votes) >= _DOUBTED * max(votes)]
+            likely = np.array(boxes)[np.array(votes) >= _LEAST_VOTES * max(votes)]
             left, top, width = (likely[likely[:, 2].argmax(), :3] - (border, border, 0)) * shrink
             y = top + _EYE_Y * width
             return {eye: region_around(frame, Point(left + x * width, y), _REGION * width) for eye, x in _EYE_X.items()}
@@ -60,19 +60,20 @@ def regions_at(frame: Array, right: Point, left: Point) -> dict[Eye, Region]:
 
 
 def region_side(one: Point, other: Point) -> float:
+    """Return the side of an eye's region in pixels, from both eyes' centres."""
     return max(_REGION * math.dist(one, other) / (_EYE_X[Eye.LEFT] - _EYE_X[Eye.RIGHT]), _SMALLEST_REGION)
 
 
 def region_around(frame: Array, centre: Point, side: float) -> Region:
-    """Past the frame's edge, its last pixels are repeated."""
+    """Cut out a square. Past the frame's edge, its last pixels are repeated."""
     size = max(round(side), _SMALLEST_REGION)
     left, top = round(centre.x - size / 2), round(centre.y - size / 2)
-    reach = np.arange(size)
-    return Region(frame.take(top + reach, axis=0, mode="clip").take(left + reach, axis=1, mode="clip"), left, top)
+    offsets = np.arange(size)
+    return Region(frame.take(top + offsets, axis=0, mode="clip").take(left + offsets, axis=1, mode="clip"), left, top)
 
 
-def _detector() -> "cv2.CascadeClassifier":
-    if not hasattr(_detectors, "cascade"):
-        _detectors.cascade = cv2.CascadeClassifier(str(Path(haarcascades, "haarcascade_frontalface_alt2.xml")))
-    cascade: cv2.CascadeClassifier = _detectors.cascade
+def _cascade() -> "cv2.CascadeClassifier":
+    if not hasattr(_per_thread, "cascade"):
+        _per_thread.cascade = cv2.CascadeClassifier(str(Path(haarcascades, "haarcascade_frontalface_alt2.xml")))
+    cascade: cv2.CascadeClassifier = _per_thread.cascade
     return cascade

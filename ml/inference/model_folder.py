@@ -15,19 +15,14 @@ from ml.pupil import Kind
 Network = Literal["detector", "segmenter", "face_detector", "network"]  # The last is a paper's only network.
 Record = TypeVar("Record")
 
-_ONNX_FILES: dict[Network, str] = {
-    "detector": "locator.onnx",
-    "segmenter": "outliner.onnx",
-    "face_detector": "finder.onnx",
-    "network": "network.onnx",
-}
+# What each network is called in its file's name and in the keys of its weights.
+STORED_NAMES = {"detector": "locator", "segmenter": "outliner", "face_detector": "finder", "network": "network"}
 _WEIGHTS = "weights.safetensors"
 _SETTINGS = "settings.json"
 _CALIBRATION = "habit.json"
 _CARD = "model.json"
 _TRAINING_IDS = "taught.json"
 _TRIAL = "trial"
-_FAST = "fast"
 _FINGERPRINT_LENGTH = 12
 
 
@@ -57,11 +52,11 @@ class ModelFolder:
         return self.path / _WEIGHTS
 
     def onnx(self, network: Network) -> Path:
-        return self.path / _ONNX_FILES[network]
+        return self.path / f"{STORED_NAMES[network]}.onnx"
 
     def fast_model(self) -> "ModelFolder":
         """Return the folder of the `fast` model that is kept inside a paper's model."""
-        return ModelFolder(self.path / _FAST)
+        return ModelFolder(self.path / "fast")
 
     def fingerprint(self) -> str:
         """Return a short digest of the networks. It is stored with each frame that the model has checked."""

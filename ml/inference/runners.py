@@ -3,40 +3,33 @@
 import shutil
 from collections.abc import Callable
 from functools import cache
-from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import onnxruntime
 
-from ml.pupil import Kind
+from ml.inference.model_folder import ModelFolder, Network
 from ml.shapes import Array
 
 if TYPE_CHECKING:
     from torch import nn
 
 Runner = Callable[[Array], list[Array]]
+OpenRunner = Callable[[Network], Runner]  # for the networks of one model
 
 
-def choose_runner(folder: Path, network: str, kind: Kind, gpu: bool, package: str) -> Runner:
-    """`package` is the model's, whose `train.load` is imported only for a GPU."""
-    if gpu and has_gpu():
-        return torch_runner(import_module(f"{package}.train").load(folder, kind).get_submodule(network))
-    return onnx_runner(folder, network)
-
-
-def onnx_runner(folder: Path, network: str) -> Runner:
+def onnx_runner(folder: Path, network: Network) -> Runner:
     options = onnxruntime.SessionOptions()
     # Callers run a batch per thread, which also spreads decoding and fitting over the cores.
     options.intra_op_num_threads = 1
-    session = onnxruntime.InferenceSession(folder / f"{network}.onnx", options, ["CPUExecutionProvider"])
+    session = onnxruntime.InferenceSession(ModelFolder(folder).onnx(network), options, ["CPUExecutionProvider"])
     return lambda pixels: list(session.run(None, {"pixels": pixels}))
 
 
 def torch_runner(module: "nn.Module") -> Runner:
     import torch
 
-    device = torch.device("cuda" if has_gpu() else "cpu")
+    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
     module.to(device).eval()
 
     @torch.inference_mode()

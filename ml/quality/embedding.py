@@ -11,7 +11,7 @@ _BLUR = 1.75  # cells; what is broader is lighting, and is taken out
 
 
 def embedding(frame: Array) -> Array:
-    """A unit vector, or nothing but zeros for a blank frame. The product of two is their similarity."""
+    """Return a unit vector, or zeros for a blank frame. The dot product of two is their similarity."""
     small = cv2.resize(frame.astype(np.float32), (_SIDE, _SIDE), interpolation=cv2.INTER_AREA)
     if np.ptp(small) <= 1e-4 * np.abs(small).max():
         return np.zeros(EMBEDDING_LENGTH, np.float16)

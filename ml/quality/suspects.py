@@ -1,228 +1,211 @@
 """How likely each label is to be wrong, and why.
 
-Every test gives odds, so that a stray centre, a wrong size and a wrong state can be ranked together.
+Every check gives odds, so that a stray centre, a wrong size and a wrong state can be ranked together.
 """
 
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
 from ml.metrics.scores import GOOD_ERROR, Eyes, relative_errors
 from ml.pupil import Eye, Prediction, Pupil, State
 from ml.quality.duplicates import SAME_PICTURE
-from ml.shapes import Array, Point
+from ml.shapes import Array, Point, Polygon
 
-_PRIOR = 0.01  # odds of each sort of fault, before any evidence
-_PLAIN = 30.0  # odds, for a label that contradicts itself
+_PRIOR = 0.01  # odds of each type of fault, before any evidence
+_CONTRADICTION, _SWAPPED = 30.0, 1e3  # odds: of a label that contradicts itself, and of swapped eyes on an upright face
 _COPIED = 30  # times likelier to be wrong, if it is exactly its neighbour's and the model sees a change
+_JUMPS, _UNLIKE_DUPLICATE = 100, 30  # times likelier, if the model disagrees too
+_LEAST_UNCERTAINTY = 0.004
 _NEAR_IN_TIME = 3  # frames
-_FEW = 30  # labels, at which a subject's own calibration counts as much as the dataset's
+_NEIGHBOUR_SIMILARITY = 0.9  # assumed of the frames before and after
+_PRIOR_LABELS, _DATASET_LABELS = 5, 10  # how many labels the prior is worth to a dataset, and a dataset to a subject
+_FEWEST_OUTLINED = 30  # unseen pupils, for outlining them to count as the lab's practice
 
 
 @dataclass(frozen=True, slots=True)
 class Case:
+    """A labelled frame."""
+
     subject: str
     labels: Eyes
     guesses: Mapping[Eye, Prediction]  # of a model that has not seen the subject
     width: int
-    moment: tuple[str, int] | None = None  # in a video
-    alike: Sequence[tuple[int, float]] = field(default_factory=list)  # other cases, with their similarity
+    moment: tuple[str, int] | None = None  # the video, and the frame's index in it
+    alike: Sequence[tuple[int, float]] = ()  # the indices of other cases, with their similarity
+
+    def predicted_pupils(self) -> Eyes:
+        return {eye: prediction.pupil for eye, prediction in self.guesses.items()}
 
 
-class Doubt(NamedTuple):
+class Suspicion(NamedTuple):
     odds: float
     reason: str
 
 
-class _Gap(NamedTuple):
-    """Between a label and the model's answer."""
-
-    case: int
-    eye: Eye
-    centre: float  # in diameters
-    size: float  # the logarithm of the ratio; NaN where one has none
+Findings = Iterator[tuple[int, Suspicion]]  # each with the index of its case
 
 
-def rank(cases: Sequence[Case]) -> list[Doubt]:
-    """For each case, its odds of any fault, and the likeliest one."""
-    doubts: list[list[Doubt]] = [[] for _ in cases]
-    for test in (_shapes, _states, _contradictions, _jumps, _twins):
-        for place, doubt in test(cases):
-            doubts[place].append(doubt)
-    return [Doubt(sum(each.odds for each in own), max(own).reason if own else "") for own in doubts]
+def rank(cases: Sequence[Case]) -> list[Suspicion]:
+    """Return each case's odds of any fault, with the reason for the likeliest."""
+    by_case: list[list[Suspicion]] = [[] for _ in cases]
+    for check in (_shapes, _states, _contradictions, _jumps, _duplicates):
+        for index, suspicion in check(cases):
+            by_case[index].append(suspicion)
+    return [Suspicion(sum(odds for odds, _ in found), max(found).reason if found else "") for found in by_case]
 
 
-def disagreement(labels: Eyes, guesses: Eyes) -> float:
-    """The worst centre's error in diameters, up to 1, which a different state counts as."""
-    differs = any(label.state not in (None, guesses.get(eye, Pupil()).state) for eye, label in labels.items())
-    return min(1, max([float(differs), *relative_errors(labels, guesses).values()]))
+def disagreement(labels: Eyes, predictions: Eyes) -> float:
+    """Return the worst centre's error in diameters, up to 1, which a different state counts as."""
+    if any(label.state not in (None, predictions.get(eye, Pupil()).state) for eye, label in labels.items()):
+        return 1.0
+    return min(1, max(relative_errors(labels, predictions).values(), default=0.0))
 
 
-def _pupils(case: Case) -> dict[Eye, Pupil]:
-    return {eye: guess.pupil for eye, guess in case.guesses.items()}
-
-
-def _shapes(cases: Sequence[Case]) -> Iterator[tuple[int, Doubt]]:
-    gaps = [
-        _Gap(place, eye, error, _size_ratio(case.labels[eye], case.guesses[eye].pupil))
-        for place, case in enumerate(cases)
-        for eye, error in relative_errors(case.labels, _pupils(case)).items()
+def _shapes(cases: Sequence[Case]) -> Findings:
+    """Find centres and sizes that are unusually far from the model's."""
+    errors = {
+        (index, eye): error
+        for index, case in enumerate(cases)
+        for eye, error in relative_errors(case.labels, case.predicted_pupils()).items()
         if math.isfinite(error)
-    ]
-    subjects = [cases[gap.case].subject for gap in gaps]
-    centres, sizes = np.array([gap.centre for gap in gaps]), np.array([gap.size for gap in gaps])
+    }
+    subjects = [cases[index].subject for index, _ in errors]
+    sizes = np.array([_log_size_ratio(cases[i].labels[eye], cases[i].guesses[eye].pupil) for i, eye in errors])
     # Labs, and their labellers, differ in where they draw the edge and in how steadily.
     sizes -= _usual(sizes, subjects, 0)
-    centre_scales, size_scales = _usual(centres, subjects, 0.02), _usual(np.abs(sizes), subjects, 0.04)
-    for gap, size, centre_scale, size_scale in zip(gaps, sizes.tolist(), centre_scales, size_scales, strict=True):
-        case = cases[gap.case]
-        unsure = max(1 - (case.guesses[gap.eye].confidence or 0), 0.004)
-        is_copy = _is_copy(cases, gap)
-        off = _PRIOR * _COPIED**is_copy / (unsure + (1 + (gap.centre / max(2.5 * centre_scale, 0.02)) ** 2) ** -3 * 60)
-        copied = ", and is a copy of its neighbour's" * is_copy
-        what = (
-            f"{50 * gap.centre:.0f}% of the distance between the eyes"
-            if len(case.labels) == 2
-            else f"{gap.centre:.0%} of the diameter"
-        )
-        yield gap.case, Doubt(off, f"{_whose(gap.eye)}centre is {what} from the model's{copied}")
+    error_scales = np.maximum(2.5 * _usual(np.array(list(errors.values())), subjects, 0.02), 0.02)
+    size_scales = np.maximum(3 * _usual(np.abs(sizes), subjects, 0.04), 0.03)
+    for (index, eye), size, error_scale, size_scale in zip(errors, sizes, error_scales, size_scales, strict=True):
+        error = errors[index, eye]
+        uncertainty = max(1 - (cases[index].guesses[eye].confidence or 0), _LEAST_UNCERTAINTY)
+        prior, reason = _PRIOR, f"{error:.0%} of the diameter from the model's"
+        if len(cases[index].labels) == 2:
+            reason = f"{50 * error:.0f}% of the distance between the eyes from the model's"
+        if _is_copy(cases, index, eye, error):
+            prior *= _COPIED
+            reason += ", and is a copy of its neighbour's"
+        odds = prior / (uncertainty + (1 + (error / error_scale) ** 2) ** -3 * 60)
+        yield index, Suspicion(odds, f"{_whose(eye)}centre is {reason}")
         if not math.isnan(size):
-            odds = _PRIOR / (unsure + (1 + (size / max(3 * size_scale, 0.03)) ** 2) ** -3.5 * 12)
-            how = f"{abs(math.expm1(size)):.0%} {'larger' if size > 0 else 'smaller'}"
-            yield gap.case, Doubt(odds, f"{_whose(gap.eye)}pupil is {how} than the model expects")
+            odds = _PRIOR / (uncertainty + (1 + (size / size_scale) ** 2) ** -3.5 * 12)
+            difference = f"{abs(math.expm1(size)):.0%} {'larger' if size > 0 else 'smaller'}"
+            yield index, Suspicion(odds, f"{_whose(eye)}pupil is {difference} than the model expects")
 
 
-def _size_ratio(label: Pupil, guess: Pupil) -> float:
-    """Outline against outline, or else ellipse against ellipse: under a lid the two differ."""
-    own, other = (each.contour.circle() if label.contour and each.contour else each.ellipse for each in (label, guess))
-    return math.log(own.rx * own.ry / (other.rx * other.ry)) / 2 if own and other else math.nan
+def _log_size_ratio(label: Pupil, prediction: Pupil) -> float:
+    """Compare outline with outline, or else ellipse with ellipse: under a lid the two differ. NaN if one has none."""
+    a, b = (p.contour.circle() if label.contour and p.contour else p.ellipse for p in (label, prediction))
+    return math.log(a.diameter / b.diameter) if a and b else math.nan
 
 
 def _usual(values: Array, subjects: Sequence[str], prior: float) -> Array:
-    """Each value's subject's median, drawn toward the whole set's where it has few."""
+    """Return each value's subject's median, shrunk toward the whole set's where the subject has few."""
 
-    def drawn(some: Array, toward: float, weight: float) -> float:
-        known = some[np.isfinite(some)]
+    def shrunk(group: Array, toward: float, weight: float) -> float:
+        known = group[np.isfinite(group)]
         return float(len(known) * np.median(known) + weight * toward) / (len(known) + weight) if len(known) else toward
 
-    places: defaultdict[str, list[int]] = defaultdict(list)
-    for place, subject in enumerate(subjects):
-        places[subject].append(place)
-    overall, usual = drawn(values, prior, 5), np.zeros(len(values))
-    for own in places.values():
-        usual[own] = drawn(values[own], overall, _FEW / 3)
+    by_subject: defaultdict[str, list[int]] = defaultdict(list)
+    for index, subject in enumerate(subjects):
+        by_subject[subject].append(index)
+    overall = shrunk(values, prior, _PRIOR_LABELS)
+    usual = np.zeros(len(values))
+    for indices in by_subject.values():
+        usual[indices] = shrunk(values[indices], overall, _DATASET_LABELS)
     return usual
 
 
-def _is_copy(cases: Sequence[Case], gap: _Gap) -> bool:
-    """Its neighbour has the very same label, and fits it clearly better."""
-    label = cases[gap.case].labels[gap.eye]
-    for other in (*cases[max(0, gap.case - 1) : gap.case], *cases[gap.case + 1 : gap.case + 2]):
-        if other.labels.get(gap.eye) == label and relative_errors(other.labels, _pupils(other))[gap.eye] < gap.centre:
-            return True
-    return False
+def _neighbours(cases: Sequence[Case], index: int) -> list[int]:
+    return [other for other in (index - 1, index + 1) if 0 <= other < len(cases)]
 
 
-def _states(cases: Sequence[Case]) -> Iterator[tuple[int, Doubt]]:
-    """The model's word, weighed against that of the labels on frames that look the same or lie beside it."""
-    for place, case in enumerate(cases):
+def _is_copy(cases: Sequence[Case], index: int, eye: Eye, error: float) -> bool:
+    """Say whether a neighbour has the very same label, and fits it better."""
+    same = (cases[i] for i in _neighbours(cases, index) if cases[i].labels.get(eye) == cases[index].labels[eye])
+    return any(relative_errors(other.labels, other.predicted_pupils())[eye] < error for other in same)
+
+
+def _states(cases: Sequence[Case]) -> Findings:
+    """Weigh each state against the model's, and against the labels of frames that look the same or lie beside it."""
+    for index, case in enumerate(cases):
+        similar = [*case.alike, *((other, _NEIGHBOUR_SIMILARITY) for other in _neighbours(cases, index))]
         for eye, label in case.labels.items():
-            if not label.state or not (guess := case.guesses.get(eye)):
+            if not label.state or not (prediction := case.guesses.get(eye)):
                 continue
-            sure = min(max(guess.state_chance or guess.confidence or 0.5, 0.5), 0.995)
-            against = math.log(sure / (1 - sure)) * (-1 if guess.pupil.state == label.state else 1)
-            beside = [(other, 0.9) for other in (place - 1, place + 1) if 0 <= other < len(cases)]
+            chance = min(max(prediction.state_chance or prediction.confidence or 0.5, 0.5), 0.995)
+            against = math.log(chance / (1 - chance)) * (-1 if prediction.pupil.state == label.state else 1)
             votes = [
                 (min(max((similarity - 0.7) / 0.25, 0), 1), -1 if theirs.state == label.state else 1)
-                for other, similarity in (*case.alike, *beside)
+                for other, similarity in similar
                 if cases[other].subject == case.subject and (theirs := cases[other].labels.get(eye)) and theirs.state
             ]
             others = sum(weight * vote for weight, vote in votes) / (1 + sum(weight for weight, _ in votes))
             odds = _PRIOR * math.exp(against + 4.5 * others)
-            why = (
-                f"the model is {sure:.0%} sure that it is {guess.pupil.state}"
-                if against > 0
-                else "frames like it are not"
-            )
-            yield place, Doubt(odds, f"{_whose(eye)}label says {label.state}, but {why}")
+            by_model = f"the model is {chance:.0%} sure that it is {prediction.pupil.state}"
+            reason = by_model if against > 0 else "frames like it are not"
+            yield index, Suspicion(odds, f"{_whose(eye)}label says {label.state}, but {reason}")
 
 
-def _contradictions(cases: Sequence[Case]) -> Iterator[tuple[int, Doubt]]:
+def _contradictions(cases: Sequence[Case]) -> Findings:
     unseen = [label for case in cases for label in case.labels.values() if label.state in (State.CLOSED, State.HIDDEN)]
-    outlines_are_usual = sum(bool(label.contour) for label in unseen) > len(unseen) / 2 > _FEW
-    for place, case in enumerate(cases):
+    outlines_are_usual = len([label for label in unseen if label.contour]) > len(unseen) / 2 > _FEWEST_OUTLINED
+    for index, case in enumerate(cases):
         for eye, label in case.labels.items():
-            if label.centre and label.contour and not _is_inside(label.centre, label.contour.points):
+            if label.centre and label.contour and not _is_inside(label.centre, label.contour):
                 # The whole pupil's centre may lie under a lid.
-                is_covered = label.ellipse and label.ellipse.reach(label.centre) < 0.3
-                yield place, Doubt(_PRIOR if is_covered else _PLAIN, f"{_whose(eye)}centre lies outside its contour")
+                odds = _PRIOR if label.ellipse and label.ellipse.reach(label.centre) < 0.3 else _CONTRADICTION
+                yield index, Suspicion(odds, f"{_whose(eye)}centre lies outside its contour")
             if label.state == State.CLOSED and label.contour and not outlines_are_usual:
-                yield place, Doubt(_PLAIN, f"{_whose(eye)}label says closed, but has a visible outline")
+                yield index, Suspicion(_CONTRADICTION, f"{_whose(eye)}label says closed, but has a visible outline")
         left, right = (case.labels.get(eye, Pupil()).place() for eye in (Eye.LEFT, Eye.RIGHT))
         if left and right and left.x < right.x - abs(left.y - right.y):
-            is_seen_upright = Eye.LEFT in case.guesses
-            yield (
-                place,
-                Doubt(
-                    1e3 if is_seen_upright else _PLAIN,
-                    "left and right seem swapped: the subject's left eye is on the image's right",
-                ),
-            )
+            odds = _SWAPPED if Eye.LEFT in case.guesses else _CONTRADICTION
+            yield index, Suspicion(odds, "left and right seem swapped: the subject's left eye is on the image's right")
 
 
-def _is_inside(point: Point, outline: Array) -> bool:
-    (x0, y0), (x1, y1) = outline.T, np.roll(outline, -1, axis=0).T
-    return bool(
-        np.count_nonzero(
-            ((y0 > point.y) != (y1 > point.y))
-            & (((point.x - x0) * (y1 - y0) < (point.y - y0) * (x1 - x0)) == (y1 > y0))
-        )
-        % 2
-    )
+def _is_inside(point: Point, outline: Polygon) -> bool:
+    # With the point as the origin, OpenCV's float32 is exact enough on a frame of any size.
+    return cv2.pointPolygonTest((outline.points - point).astype(np.float32), (0, 0), measureDist=False) >= 0
 
 
-def _jumps(cases: Sequence[Case]) -> Iterator[tuple[int, Doubt]]:
-    """Away and back again within a few frames. A saccade does not come back."""
-    in_order = sorted((case.moment, place) for place, case in enumerate(cases) if case.moment)
-    for (start, before), (_, place), (stop, after) in zip(in_order, in_order[1:], in_order[2:], strict=False):
+def _jumps(cases: Sequence[Case]) -> Findings:
+    """Find centres that go away and back again within a few frames. A saccade does not come back."""
+    in_order = sorted((case.moment, index) for index, case in enumerate(cases) if case.moment)
+    for (start, before), (_, index), (stop, after) in zip(in_order, in_order[1:], in_order[2:], strict=False):
         if start[0] == stop[0] and stop[1] - start[1] <= 2 * _NEAR_IN_TIME:
-            own, first, last = (cases[each].labels for each in (place, before, after))
-            away, back, across = (relative_errors(*pair) for pair in ((own, first), (own, last), (first, last)))
+            first, middle, last = (cases[i].labels for i in (before, index, after))
+            away, back, across = (relative_errors(*pair) for pair in ((middle, first), (middle, last), (first, last)))
             for eye in away.keys() & across.keys():
                 if 1.5 * GOOD_ERROR + 2 * across[eye] < (jump := min(away[eye], back[eye])) < math.inf:
-                    yield (
-                        place,
-                        Doubt(
-                            _unless_backed(cases[place], 100),
-                            f"{_whose(eye)}centre jumps by {jump:.0%} of the diameter and back",
-                        ),
-                    )
+                    odds = _odds_unless_backed(cases[index], _JUMPS)
+                    yield index, Suspicion(odds, f"{_whose(eye)}centre jumps by {jump:.0%} of the diameter and back")
 
 
-def _twins(cases: Sequence[Case]) -> Iterator[tuple[int, Doubt]]:
-    for place, case in enumerate(cases):
-        for other in (cases[each] for each, similarity in case.alike if similarity >= SAME_PICTURE):
-            scale = case.width / other.width
-            theirs = {eye: Pupil(each.state, each.place()).resized(scale, scale) for eye, each in other.labels.items()}
-            states = any(
-                theirs.get(eye, Pupil()).state not in (None, label.state)
-                for eye, label in case.labels.items()
-                if label.state
-            )
-            if states or any(
-                2 * GOOD_ERROR < error < math.inf for error in relative_errors(case.labels, theirs).values()
-            ):
-                yield place, Doubt(_unless_backed(case, 30), "a twin of this frame has a different label")
-                break
+def _duplicates(cases: Sequence[Case]) -> Findings:
+    for index, case in enumerate(cases):
+        if any(_labels_differ(case, cases[other]) for other, similarity in case.alike if similarity >= SAME_PICTURE):
+            odds = _odds_unless_backed(case, _UNLIKE_DUPLICATE)
+            yield index, Suspicion(odds, "a twin of this frame has a different label")
 
 
-def _unless_backed(case: Case, times: float) -> float:
-    """A model that sees the same as the label all but clears it."""
-    return _PRIOR * (1 if disagreement(case.labels, _pupils(case)) <= GOOD_ERROR else times)
+def _labels_differ(case: Case, other: Case) -> bool:
+    scale = case.width / other.width
+    theirs = {eye: Pupil(label.state, label.place()).resized(scale, scale) for eye, label in other.labels.items()}
+    states = ((label.state, theirs.get(eye, Pupil()).state) for eye, label in case.labels.items())
+    if any(first and second and first != second for first, second in states):
+        return True
+    return any(2 * GOOD_ERROR < error < math.inf for error in relative_errors(case.labels, theirs).values())
+
+
+def _odds_unless_backed(case: Case, factor: float) -> float:
+    """Raise the prior by a factor, unless the model sees the same as the label, which all but clears it."""
+    return _PRIOR if disagreement(case.labels, case.predicted_pupils()) <= GOOD_ERROR else _PRIOR * factor
 
 
 def _whose(eye: Eye) -> str:

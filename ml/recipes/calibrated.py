@@ -1,4 +1,4 @@
-"""From labelled frames to a finished model: trained, tried on labels it has not seen, and calibrated on those."""
+"""From labelled frames to a finished model: trained, validated on labels that it has not seen, and calibrated."""
 
 import statistics
 from collections.abc import Collection, Sequence
@@ -17,12 +17,13 @@ from ml.metrics.matching import are_right
 from ml.metrics.scores import GOOD_ERROR, relative_errors
 from ml.models.face_detector.detector import find_eyes
 from ml.models.registry import ARCHITECTURES, DEFAULT_MODEL, Architecture
-from ml.pupil import Pupil
+from ml.pupil import Kind, Pupil
 from ml.shapes import Array
 
 _TRIAL_SHARE = 0.8  # of the steps
-_MOST_TRIED, _MOST_SURVEYED = 400, 100  # frames: held out, and trained on
-_TRYING_SECONDS = 0.02  # for each of those, kept back from a time limit
+_MOST_VALIDATION, _MOST_CALIBRATION = 400, 100  # frames
+_SECONDS_PER_FRAME = 0.02  # for predicting each of those, kept back from a time limit
+_EDGE_ADVANTAGE = 0.8  # The network knows the calibration frames, so it must win clearly to do without the edge.
 
 
 def train_and_calibrate(
@@ -37,76 +38,80 @@ def train_and_calibrate(
     The model then goes on to learn those too, or the corrections of a held-out subject would never be put to use.
     """
     held, too_near = hold_out([sample.subject for sample in samples], [sample.time for sample in samples], known)
-    taught = [sample for i, sample in enumerate(samples) if i not in held and i not in too_near]
-    tried = _some([samples[i] for i in sorted(held)], _MOST_TRIED)
-    # Accepted labels count too: corrections alone would pass a model's occasional slip off as the lab's calibration.
-    surveyed = _some([each for each in taught if any(map(Pupil.place, each.pupils.values()))], _MOST_SURVEYED)
-    starter = ARCHITECTURES[DEFAULT_MODEL].load(STARTERS / config.kind, config.kind)
-    sides = [max(sample.read().shape) for sample in surveyed]
-    usual = replace(starter.calibration, frame_side=statistics.median_low(sides or [0]))
-    surveyed = [sample for sample, side in zip(surveyed, sides, strict=True) if usual.suits(side)]
-    usual = replace(usual, offset=steady_offset(_misses(starter, surveyed)))
+    train = [sample for i, sample in enumerate(samples) if i not in held and i not in too_near]
+    validation = _at_most([samples[i] for i in sorted(held)], _MOST_VALIDATION)
+    initial, calibration_set = _initial_calibration(train, config.kind)
+    labels = sum(len(sample.pupils) for sample in samples)
+    config = replace(config, steps=min(config.steps, architecture.steps_for(labels)))
+    resumes = bool(held) and architecture.learns_validation
+    trial = ModelFolder(folder).new_trial() if resumes else ModelFolder(folder)
+    share = _TRIAL_SHARE if resumes else 1.0
 
-    config = replace(config, steps=min(config.steps, architecture.steps_for(sum(len(each.pupils) for each in samples))))
-    goes_on = bool(held) and architecture.goes_on
-    trial, share = (ModelFolder(folder).new_trial().path, _TRIAL_SHARE) if goes_on else (folder, 1.0)
-
-    steps = architecture.train(
-        EyeDataset(taught, usual, find_eyes), trial, config.part(0, share, _TRYING_SECONDS * len(tried + surveyed))
-    )
-    ModelFolder(trial).write_training_ids(sample.time for sample in taught)
-    write_calibration(
-        trial, calibration := _fit_calibration(architecture.load(trial, config.kind, gpu=True), usual, surveyed, tried)
-    )
-    if goes_on:
-        steps += architecture.train(EyeDataset(samples, usual, find_eyes), folder, config.part(share, 1), start=trial)
+    reserve = _SECONDS_PER_FRAME * len(validation + calibration_set)
+    steps = architecture.train(EyeDataset(train, initial, find_eyes), trial.path, config.phase(0, share, reserve))
+    trial.write_training_ids(sample.time for sample in train)
+    model = architecture.load(trial.path, config.kind, gpu=True)
+    calibration = _fit_confidence(model, _fit_position(model, initial, calibration_set), validation)
+    write_calibration(trial.path, calibration)
+    if resumes:
+        steps += architecture.train(EyeDataset(samples, initial, find_eyes), folder, config.phase(share, 1), trial.path)
         write_calibration(folder, calibration)
-        ModelFolder(trial).delete_weights()
-    return steps, tried
+        trial.delete_weights()
+    return steps, validation
 
 
 def forget_trial(folder: Path) -> None:
     ModelFolder(folder).forget_trial()
 
 
-def trial_of(folder: Path) -> tuple[Path, set[int] | None]:
-    return ModelFolder(folder).trial().path, ModelFolder(folder).training_ids()
-
-
 def predict_samples(model: Proposer, samples: Sequence[Sample]) -> list[Proposal]:
     return [proposal for _, proposal in predict_stream(model, samples, lambda sample: sample.read(), cores=1)]
 
 
-def _misses(model: Proposer, samples: Sequence[Sample]) -> Array:
-    """Label minus answer in pixels, where the answer is about right."""
-    found = []
-    for sample, guesses in zip(samples, map(pupils_of, predict_samples(model, samples)), strict=True):
-        for eye, error in relative_errors(sample.pupils, guesses).items():
-            if error < 2 * GOOD_ERROR and (label := sample.pupils[eye].place()) and (guess := guesses[eye].centre):
-                found.append((label.x - guess.x, label.y - guess.y))
-    return np.array(found).reshape(-1, 2)
+def _initial_calibration(train: Sequence[Sample], kind: Kind) -> tuple[Calibration, list[Sample]]:
+    """Measure the labels' offset from the starter, on frames of the usual size. Return those frames too."""
+    # Accepted labels count too: corrections alone would pass a model's occasional slip off as the lab's offset.
+    placed = _at_most([sample for sample in train if any(map(Pupil.place, sample.pupils.values()))], _MOST_CALIBRATION)
+    starter = ARCHITECTURES[DEFAULT_MODEL].load(STARTERS / kind, kind)
+    sides = [max(sample.read().shape) for sample in placed]
+    calibration = replace(starter.calibration, frame_side=statistics.median_low(sides or [0]))
+    usual = [sample for sample, side in zip(placed, sides, strict=True) if calibration.suits(side)]
+    return replace(calibration, offset=steady_offset(_residuals(starter, usual))), usual
 
 
-def _fit_calibration(
-    model: Proposer, usual: Calibration, surveyed: Sequence[Sample], tried: Sequence[Sample]
-) -> Calibration:
-    def fitted(edge_share: float) -> tuple[float, Calibration]:
-        misses = _misses(replace(model, calibration=Calibration(edge_share=edge_share)), surveyed)
-        offset = steady_offset(misses)
-        scatter = np.median(np.hypot(*(misses - offset).T)) if len(misses) else 0
-        # The network knows these very frames, so it must win clearly to do without the edge.
-        return float(scatter) * (0.8 if edge_share else 1), replace(usual, offset=offset, edge_share=edge_share)
+def _fit_position(model: Proposer, initial: Calibration, samples: Sequence[Sample]) -> Calibration:
+    """Decide whether shapes are moved onto the image's edge, and measure the offset that remains."""
+    scatters = {}
+    for edge_share in sorted({initial.edge_share, 0}, reverse=True):
+        residuals = _residuals(replace(model, calibration=Calibration(edge_share=edge_share)), samples)
+        offset = steady_offset(residuals)
+        scatter = float(np.median(np.hypot(*(residuals - offset).T))) if len(residuals) else 0
+        candidate = replace(initial, offset=offset, edge_share=edge_share)
+        scatters[candidate] = scatter * _EDGE_ADVANTAGE if edge_share else scatter
+    return min(scatters, key=scatters.__getitem__)
 
-    _, calibration = min(map(fitted, sorted({usual.edge_share, 0}, reverse=True)), key=lambda pair: pair[0])
-    outcomes = [
-        (proposal[eye].confidence or 0, right)
-        for sample, proposal in zip(tried, predict_samples(replace(model, calibration=calibration), tried), strict=True)
-        for eye, right in are_right(sample.pupils, pupils_of(proposal)).items()
-        if eye in proposal
-    ]
-    slope, bias = platt_scaling([confidence for confidence, _ in outcomes], [right for _, right in outcomes])
+
+def _fit_confidence(model: Proposer, calibration: Calibration, samples: Sequence[Sample]) -> Calibration:
+    proposals = predict_samples(replace(model, calibration=calibration), samples)
+    confidences, outcomes = [], []
+    for sample, proposal in zip(samples, proposals, strict=True):
+        for eye, is_right in are_right(sample.pupils, pupils_of(proposal)).items():
+            if eye in proposal:
+                confidences.append(proposal[eye].confidence or 0)
+                outcomes.append(is_right)
+    slope, bias = platt_scaling(confidences, outcomes)
     return replace(calibration, slope=slope, bias=bias)
 
 
-def _some(samples: list[Sample], most: int) -> list[Sample]:
-    return samples[:: len(samples) // most + 1]
+def _residuals(model: Proposer, samples: Sequence[Sample]) -> Array:
+    """Return label minus prediction in pixels, where the prediction is about right."""
+    residuals = []
+    for sample, pupils in zip(samples, map(pupils_of, predict_samples(model, samples)), strict=True):
+        for eye, error in relative_errors(sample.pupils, pupils).items():
+            if error < 2 * GOOD_ERROR and (label := sample.pupils[eye].place()) and (predicted := pupils[eye].centre):
+                residuals.append((label.x - predicted.x, label.y - predicted.y))
+    return np.array(residuals).reshape(-1, 2)
+
+
+def _at_most(samples: list[Sample], count: int) -> list[Sample]:
+    return samples[:: len(samples) // count + 1]

@@ -5,8 +5,9 @@ from pathlib import Path
 
 import torch
 
-from ml.config import OptimizerConfig, TrainConfig
+from ml.config import FACE_DETECTOR, OptimizerConfig, TrainConfig
 from ml.inference.calibration import Calibration, write_calibration
+from ml.inference.model_folder import ModelFolder
 from ml.models.face_detector.layout import FRAME_PIXELS
 from ml.models.face_detector.learner import FaceDetectorLearner
 from ml.models.fast import layout
@@ -14,25 +15,23 @@ from ml.models.fast.train import LEARNERS
 from ml.pupil import Kind
 from ml.synthetic.faces import random_scene
 from ml.synthetic.lazy import RENDERERS, Rendered
-from ml.training.checkpoints import WEIGHTS_FILE, store
+from ml.training.checkpoints import store
 from ml.training.loop import fit
 
-STEPS = {"eye": 12_000, "face": 6_000, "finder": 5_000}
+STEPS = {"eye": 12_000, "face": 6_000, FACE_DETECTOR: 5_000}
 _FRAMES_PER_STEP = 3  # Each is seen about ten times, never twice alike.
 _RECIPE = OptimizerConfig(5e-3)
 
 
-def train_starter(part: str, folder: Path, steps: int, progress: Callable[[float], None]) -> None:
+def train_starter(name: str, folder: Path, steps: int, progress: Callable[[float], None]) -> None:
     torch.manual_seed(0)
-    config, count = (
-        TrainConfig(Kind.EYE if part == "eye" else Kind.FACE, steps, progress=progress),
-        _FRAMES_PER_STEP * steps,
-    )
-    if part == "finder":
-        fit(finder := FaceDetectorLearner(), Rendered(random_scene, count), _RECIPE, config)
-        store(finder, folder, {"finder": (FRAME_PIXELS, FRAME_PIXELS)}, any_size=True)
-        (folder / WEIGHTS_FILE).unlink()  # Nothing trains on from it.
+    kind = Kind.FACE if name == FACE_DETECTOR else Kind(name)
+    config = TrainConfig(kind, steps, progress=progress)
+    if name == FACE_DETECTOR:
+        fit(detector := FaceDetectorLearner(), Rendered(random_scene, _FRAMES_PER_STEP * steps), _RECIPE, config)
+        store(detector, folder, {"face_detector": (FRAME_PIXELS, FRAME_PIXELS)}, any_size=True)
+        ModelFolder(folder).delete_weights()  # Nothing trains on from it.
     else:
-        fit(learner := LEARNERS[config.kind](), Rendered(RENDERERS[config.kind], count), _RECIPE, config)
-        store(learner, folder, layout.NETWORKS[config.kind])
-        write_calibration(folder, Calibration(edge_share=float(config.kind == Kind.EYE)))
+        fit(learner := LEARNERS[kind](), Rendered(RENDERERS[kind], _FRAMES_PER_STEP * steps), _RECIPE, config)
+        store(learner, folder, layout.NETWORKS[kind])
+        write_calibration(folder, Calibration(edge_share=1.0 if kind == Kind.EYE else 0.0))

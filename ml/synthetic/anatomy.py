@@ -19,6 +19,10 @@ class Lids:
     skew: float
     fullness: float
 
+    @property
+    def are_closed(self) -> bool:
+        return self.lower - self.upper < 0.15
+
     def arch(self, u: Array) -> Array:
         return np.asarray(np.maximum(1 - u * u, 0) ** self.fullness * (1 + self.skew * u))
 
@@ -30,13 +34,13 @@ class Pose:
     iris_radius: float
     pupil_radius: float
     squash: float  # the cosine of the angle between gaze and camera
-    squash_turn: float
+    squash_angle: float
     wobble: float = 0.012  # how far the pupil strays from an ellipse, as a share of its radius
 
 
-def random_pose(rng: np.random.Generator, shut: bool) -> Pose:
+def random_pose(rng: np.random.Generator, closed: bool) -> Pose:
     lower, radius = rng.uniform(0.12, 0.48), rng.uniform(0.34, 0.56)
-    if shut:
+    if closed:
         lower = rng.uniform(-0.15, 0.35)
         upper = lower - max(0.0, rng.uniform(-0.12, 0.1))
     else:
@@ -45,29 +49,29 @@ def random_pose(rng: np.random.Generator, shut: bool) -> Pose:
     across = float(np.clip(rng.normal(0, 0.28), -0.7, 0.7))
     down = ((upper + lower) / 2 + rng.normal(-0.05, 0.24) * (lower - upper)) * float(lids.arch(np.array(across)))
     squash = 1 - 0.55 * rng.random() ** 2.2
-    squash_turn = rng.uniform(0, math.pi) if rng.random() < 0.5 else math.atan2(down, across)
-    return Pose(lids, complex(across, down), radius, radius * rng.uniform(0.12, 0.78), squash, squash_turn)
+    squash_angle = rng.uniform(0, math.pi) if rng.random() < 0.5 else math.atan2(down, across)
+    return Pose(lids, complex(across, down), radius, radius * rng.uniform(0.12, 0.78), squash, squash_angle)
 
 
-class Setting(Enum):
+class Style(Enum):
     INFRARED = auto()
     DAYLIGHT = auto()
     FACE = auto()  # by daylight, on a face that brings its own brows and shading
     RODENT = auto()
 
 
-def rodent_pose(rng: np.random.Generator, shut: bool) -> Pose:
-    """A round opening that the iris fills, with a pupil from a pinpoint to nearly all of it."""
+def rodent_pose(rng: np.random.Generator, closed: bool) -> Pose:
+    """Return a round opening that the iris fills, with a pupil from a pinpoint to nearly all of it."""
     lower = rng.uniform(0.5, 0.85)
     lids = Lids(-rng.uniform(0.35, 0.85), lower, rng.uniform(-0.2, 0.2), rng.uniform(0.5, 0.75))
-    if shut:
+    if closed:
         lids = replace(lids, upper=lower / 4 - rng.uniform(0, 0.1), lower=lower / 4)
     at = complex(*rng.normal(0, 0.16, 2))
     return Pose(lids, at, 1.3, log_uniform(rng, 0.07, 0.6), 1 - 0.3 * rng.random() ** 2, rng.uniform(0, math.pi))
 
 
-def paint_eye(canvas: Canvas, pose: Pose, setting: Setting, skin: float) -> tuple[Ellipse, Array]:
-    """Returns the whole pupil, and how much of it each pixel shows."""
+def paint_eye(canvas: Canvas, pose: Pose, style: Style, skin: float) -> tuple[Ellipse, Array]:
+    """Paint an eye. Return the whole pupil, and how much of it each pixel shows."""
     rng, lids, v = canvas.rng, pose.lids, canvas.v
     dark = skin * rng.uniform(0.03, 0.4)
     arch = lids.arch(canvas.u)
@@ -75,21 +79,21 @@ def paint_eye(canvas: Canvas, pose: Pose, setting: Setting, skin: float) -> tupl
     opening = canvas.edge(-np.maximum(above, below), rng.uniform(0, 0.03)) * np.clip(arch * 8, 0, 1)
     opening *= min(1.0, (lids.lower - lids.upper) * 30)
 
-    pupil, disc = _paint_eyeball(canvas, pose, skin, setting in (Setting.DAYLIGHT, Setting.FACE))
+    pupil, disc = _paint_eyeball(canvas, pose, skin, style in (Style.DAYLIGHT, Style.FACE))
     canvas.pixels *= 1 - rng.uniform(0, 0.6) * np.exp(np.minimum(above, 0) / rng.uniform(0.04, 0.25))
-    surround = _fur(canvas, above, below) if setting == Setting.RODENT else _skin(canvas, above, arch, setting)
+    surround = _fur(canvas, above, below) if style == Style.RODENT else _skin(canvas, above, arch, style)
     canvas.paint(1 - opening, skin * surround)
     margin = np.minimum(arch * 3, 1)
     liner = rng.uniform(0.05, 0.16) if rng.random() < 0.25 else rng.uniform(0.015, 0.05)
     canvas.paint(margin * bump(above - liner * 0.8, liner) * rng.uniform(0.3, 1), dark)
     canvas.paint(margin * bump(below - 0.03, 0.025) * rng.uniform(0, 0.6), skin * rng.uniform(0.7, 1.4))
     canvas.paint(margin * bump(below - 0.09, liner) * rng.random() ** 2 * 0.8, dark)
-    if setting in (Setting.INFRARED, Setting.DAYLIGHT):
+    if style in (Style.INFRARED, Style.DAYLIGHT):
         _paint_brow(canvas, dark)
-    if setting == Setting.RODENT:
+    if style == Style.RODENT:
         _paint_whiskers(canvas)
     else:
-        _paint_lashes(canvas, lids, dark, 0.5 if setting == Setting.FACE else 1)
+        _paint_lashes(canvas, lids, dark, 0.5 if style == Style.FACE else 1)
     _paint_glints(canvas, pose, opening)
     return pupil, disc * opening
 
@@ -103,7 +107,7 @@ def _paint_eyeball(canvas: Canvas, pose: Pose, skin: float, daylight: bool) -> t
         black = iris * rng.uniform(1.4, 2.5)
     canvas.pixels[:] = sclera * (1 - rng.uniform(0, 0.5) * np.minimum(canvas.u**2, 1) + 0.04 * canvas.noise(0.2))
 
-    along, across = canvas.unit_disc(canvas.place(pose.iris, radius * pose.squash, radius, pose.squash_turn))
+    along, across = canvas.unit_disc(canvas.ellipse(pose.iris, radius * pose.squash, radius, pose.squash_angle))
     reach, bearing = cv2.cartToPolar(along, across)
     fibres = rng.standard_normal(64, np.float32)[(bearing * (63.9 / math.tau)).astype(np.intp)]
     texture = 1 + rng.uniform(0, 0.07) * fibres + rng.uniform(0, 0.1) * canvas.noise(rng.uniform(0.03, 0.12))
@@ -114,7 +118,7 @@ def _paint_eyeball(canvas: Canvas, pose: Pose, skin: float, daylight: bool) -> t
     size = pose.pupil_radius
     centre = pose.iris + complex(*rng.normal(0, 0.07 * (radius - size), 2))
     squash = min(1.0, pose.squash * rng.uniform(0.92, 1.08))
-    pupil = canvas.place(centre, size * squash, size, pose.squash_turn + rng.normal(0, 0.1))
+    pupil = canvas.ellipse(centre, size * squash, size, pose.squash_angle + rng.normal(0, 0.1))
     reach, bearing = cv2.cartToPolar(*canvas.unit_disc(pupil))
     reach *= 1 + rng.normal(0, pose.wobble) * np.cos(int(rng.integers(3, 7)) * bearing + rng.uniform(0, math.tau))
     disc = canvas.edge((1 - reach) * size, size * rng.uniform(0, 0.2))
@@ -122,7 +126,7 @@ def _paint_eyeball(canvas: Canvas, pose: Pose, skin: float, daylight: bool) -> t
     return pupil, disc
 
 
-def _skin(canvas: Canvas, above: Array, arch: Array, setting: Setting) -> Array:
+def _skin(canvas: Canvas, above: Array, arch: Array, style: Style) -> Array:
     rng, u, v = canvas.rng, canvas.u, canvas.v
     shade = 1 + rng.uniform(0.02, 0.13) * canvas.noise(0.8) + rng.uniform(0, 0.05) * canvas.noise(0.07, 3)
     shade += rng.uniform(0, 0.05) * canvas.noise(0.02)
@@ -131,9 +135,9 @@ def _skin(canvas: Canvas, above: Array, arch: Array, setting: Setting) -> Array:
     for height in (-rng.uniform(0.45, 0.85), -rng.uniform(0.5, 1.0), rng.uniform(0.5, 0.9)):
         crease = bump(v - height * (1 - u * u * rng.uniform(0.3, 0.8)), rng.uniform(0.02, 0.12))
         shade *= 1 - rng.random() ** 2 * 0.55 * crease * np.clip(1.6 - np.abs(u), 0, 1)
-    if setting == Setting.FACE:
+    if style == Style.FACE:
         return np.asarray(shade)
-    for _ in range(rng.integers(0, 4)):  # Tear ducts, moles and shadows, which a dark-blob finder takes for pupils.
+    for _ in range(rng.integers(0, 4)):  # Tear ducts, moles and shadows, which a blob detector takes for pupils.
         size = log_uniform(rng, 0.04, 0.5)
         at = complex(rng.choice([-1, 1]) * rng.uniform(0.9, 1.5), rng.normal(0, 0.5))
         blot = canvas.reach(at, size, size * rng.uniform(0.5, 2), rng.uniform(0, 3))
@@ -169,7 +173,7 @@ def _paint_brow(canvas: Canvas, dark: float) -> None:
 
 def _paint_lashes(canvas: Canvas, lids: Lids, dark: float, reach: float) -> None:
     rng = canvas.rng
-    hanging = rng.random() < (0.85 if lids.lower - lids.upper < 0.15 else 0.25)
+    hanging = rng.random() < (0.85 if lids.are_closed else 0.25)
     upper_length = rng.uniform(0.08, 0.45) * (0.75 if hanging else -1)
     for height, length, most in ((lids.upper, upper_length, 90), (lids.lower + 0.08, rng.uniform(0.04, 0.22), 35)):
         count = int(rng.integers(4, most))
@@ -195,7 +199,7 @@ def _paint_glints(canvas: Canvas, pose: Pose, opening: Array) -> None:
 
 
 def paint_glasses(canvas: Canvas) -> Array:
-    """Returns the share of each pixel that rim and glare hide."""
+    """Paint a lens. Return the share of each pixel that rim and glare hide."""
     rng = canvas.rng
     middle, half_width, half_height = rng.normal(0, 0.35, 2).tolist(), rng.uniform(1.4, 2.2), rng.uniform(0.8, 1.5)
     lens = cv2.magnitude(((canvas.u - middle[0]) / half_width) ** 2, ((canvas.v - middle[1]) / half_height) ** 2)

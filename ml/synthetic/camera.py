@@ -8,7 +8,8 @@ from ml.synthetic.canvas import Canvas, log_uniform
 
 
 def light_unevenly(canvas: Canvas) -> None:
-    rng, (height, width) = canvas.rng, canvas.pixels.shape
+    rng = canvas.rng
+    height, width = canvas.pixels.shape
     field = rng.normal(0, rng.uniform(0, 0.35), (3, 3)).astype(np.float32)
     canvas.pixels *= np.exp(cv2.resize(field, (width, height), interpolation=cv2.INTER_CUBIC))
     if rng.random() < 0.4:  # A head-mounted light leaves the corners dark, often darker than the pupil.
@@ -18,10 +19,12 @@ def light_unevenly(canvas: Canvas) -> None:
 
 
 def photograph(scene: Array, blur: float, rng: np.random.Generator, clear: bool) -> Array:
-    """An 8-bit frame, blurred by about `blur` pixels. A clear one is well lit, and not compressed."""
+    """Return an 8-bit frame, blurred by about `blur` pixels. A clear one is well lit, and not compressed."""
     light: Array = cv2.GaussianBlur(np.maximum(scene, 0), (0, 0), blur * rng.uniform(0.8, 1.4), sigmaY=blur)
     light /= np.percentile(light[::4, ::4], 85)
-    exposure = 0.7 if clear else log_uniform(rng, 0.1, 0.3) if rng.random() < 0.25 else rng.uniform(0.3, 1.05)
+    exposure = 0.7
+    if not clear:
+        exposure = log_uniform(rng, 0.1, 0.3) if rng.random() < 0.25 else rng.uniform(0.3, 1.05)
     grey = light ** rng.uniform(0.7, 1.4) * exposure + rng.uniform(0, 0.12)
     grain = cv2.GaussianBlur(rng.standard_normal(scene.shape, np.float32), (3, 3), rng.uniform(0.2, 0.9))
     grey += grain * ((0.012 if clear else log_uniform(rng, 0.004, 0.05)) * exposure)

@@ -20,7 +20,7 @@ class Scene:
 
 
 def random_face(seed: int, width: int = 480, height: int = 360) -> tuple[Array, dict[Eye, Pupil]]:
-    """A portrait, as for a passport."""
+    """Render a portrait, as for a passport."""
     rng = np.random.default_rng([seed, 2])
     origin = complex(width * rng.uniform(0.42, 0.58), height * rng.uniform(0.38, 0.45))
     canvas = Canvas(width, height, origin, cmath.rect(height * rng.uniform(0.21, 0.26), rng.normal(0, 0.04)), rng)
@@ -30,27 +30,29 @@ def random_face(seed: int, width: int = 480, height: int = 360) -> tuple[Array, 
 
 
 def random_scene(seed: int) -> Scene:
-    """A room with nobody, one person or two in it, near or far, tilted, and perhaps cut off by the frame."""
-    rng, width = np.random.default_rng([seed, 6]), 144
+    """Render a room with nobody, one person or two in it, near or far, tilted, and perhaps cut off by the frame."""
+    rng = np.random.default_rng([seed, 6])
+    width = 144
     height = int(width * rng.uniform(0.6, 1))
     room = Canvas(width, height, 0, 1, rng)
     paint_clutter(room)
-    faces, places = [], list[tuple[complex, float]]()
+    faces, occupied = [], list[tuple[complex, float]]()
     for _ in range(rng.choice([0, 1, 2], p=[0.12, 0.76, 0.12])):
         at, span = complex(width * rng.uniform(0.2, 0.8), height * rng.uniform(0.1, 0.7)), log_uniform(rng, 9, 44)
-        if all(abs(at.real - other.real) > 1.5 * (span + size) for other, size in places):
+        if all(abs(at.real - other.real) > 1.5 * (span + size) for other, size in occupied):
             person = Canvas(width, height, at, cmath.rect(span, _roll(rng)), rng)
             person.pixels = room.pixels
             faces.append(paint_person(person))
-            places.append((at, span))
+            occupied.append((at, span))
     light_unevenly(room)
     return Scene(photograph(room.pixels, log_uniform(rng, 0.3, 0.9), rng, clear=rng.random() < 0.3), faces)
 
 
 def random_face_eye(seed: int) -> Example:
-    """One eye's region of such a person, from a few pixels wide to many."""
+    """Render one eye's region of such a person, from a few pixels wide to many."""
     rng = np.random.default_rng([seed, 7])
-    eye, span = Eye.LEFT if rng.random() < 0.5 else Eye.RIGHT, log_uniform(rng, 24, 120)
+    eye = Eye.LEFT if rng.random() < 0.5 else Eye.RIGHT
+    span = log_uniform(rng, 24, 120)
     margin = round(0.05 * span)
     side, scale = round(0.9 * span) + 2 * margin, cmath.rect(span, _roll(rng))
     canvas = Canvas(side, side, complex(side - 1, side - 1) / 2 - 0.5 * SIDES[eye] * scale, scale, rng)

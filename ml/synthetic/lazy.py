@@ -10,7 +10,7 @@ from ml.synthetic.eyes import random_eye
 from ml.synthetic.faces import random_face_eye
 
 RENDERERS = {Kind.EYE: random_eye, Kind.FACE: random_face_eye}
-_REHEARSAL_FRAMES = 600
+_REPLAY_FRAMES = 600
 Item = TypeVar("Item")
 
 
@@ -26,4 +26,5 @@ class Rendered(Sequence[Item]):
 
 
 def replay(config: TrainConfig) -> Sequence[Example]:
-    return Rendered(RENDERERS[config.kind], min(_REHEARSAL_FRAMES, 2 * config.steps))
+    """Return the rendered eyes to mix into a training run."""
+    return Rendered(RENDERERS[config.kind], min(_REPLAY_FRAMES, 2 * config.steps))

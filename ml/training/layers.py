@@ -10,7 +10,7 @@ INPUT_CHANNELS = 2  # what `standardise` makes of a grey image
 
 
 def standardise(pixels: Tensor) -> Tensor:
-    """Two channels that ignore gain and offset, so bit depth too. The logarithm parts pupil from dark iris."""
+    """Make two channels that ignore gain, offset and bit depth. The logarithm tells a pupil from a dark iris."""
     centred = pixels - pixels.mean((2, 3), keepdim=True)
     linear = centred / (centred.abs().mean((2, 3), keepdim=True) + 1e-6)
     shadows = torch.log(linear - linear.amin((2, 3), keepdim=True) + 0.25)
@@ -39,12 +39,13 @@ class Residual(nn.Module):
         return torch.relu_(self.body(features) + self.shortcut(features))
 
 
-def precisely(layer: nn.Module, features: Tensor) -> Tensor:
-    """For a network's last layer, where half precision would round positions to a visible part of a pixel."""
+def in_float32(layer: nn.Module, features: Tensor) -> Tensor:
+    """Run a network's last layer, in which half precision would round positions to a visible part of a pixel."""
     with torch.autocast(features.device.type, enabled=False):
         output: Tensor = layer(features.float())
     return output
 
 
-def floats(values: Array, beside: nn.Module) -> Tensor:
-    return torch.as_tensor(values.astype(np.float32, copy=False), device=next(beside.parameters()).device)
+def to_tensor(values: Array, module: nn.Module) -> Tensor:
+    """Return the values as float32, on the module's device."""
+    return torch.as_tensor(values.astype(np.float32, copy=False), device=next(module.parameters()).device)

@@ -15,26 +15,23 @@ from ml.config import NothingToLearnError, OptimizerConfig, TrainConfig
 Item = TypeVar("Item")
 
 _LONGEST_GRADIENT = 5.0
-_WARM_UP = 0.05  # share of the run
+_WARM_UP, _COOL_DOWN = 0.05, 0.7  # shares of the run, in which the learning rate rises and falls
+_FIRST_RATE = 0.02  # of the full learning rate
 
 
 class Learner(nn.Module, Generic[Item]):
-    """A model's networks, with the way they learn."""
+    """A model's networks, with their loss."""
 
     def forward(self, examples: Sequence[Item], rng: np.random.Generator, done: float) -> Tensor:
-        """The loss of one batch, when a share `done` of the run lies behind."""
+        """Return the loss of one batch. `done` is the share of the run that lies behind."""
         raise NotImplementedError
 
     def learns_from(self, example: Item) -> bool:
         return True
 
 
-def best_device() -> torch.device:
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
-
-
 def half_precision(device: torch.device) -> torch.dtype | None:
-    """Emulated, bfloat16 is several times slower than float32. GPUs that lack it have float16."""
+    """Choose the type for mixed precision. Emulated, bfloat16 is several times slower than float32."""
     if device.type == "cuda":
         return torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16
     return torch.bfloat16 if torch.cpu.get_capabilities().get("avx512_bf16") else None
@@ -47,35 +44,39 @@ def fit(
     config: TrainConfig,
     replay: Sequence[Item] = (),
 ) -> int:
-    """Returns the steps taken.
+    """Train the learner, and return the steps taken.
 
     Mixing in `replay` keeps what the labels do not show, such as closed eyes, from being forgotten.
     """
-    device, rng = best_device(), np.random.default_rng(config.seed)
+    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
     learner.to(device).to(memory_format=torch.channels_last).train()  # type: ignore[call-overload]
-    weights = {parameter: _as_stored(parameter.detach()) for parameter in learner.parameters()}
-    optimiser, half = _optimiser(list(weights.values()), recipe), half_precision(device)
+    weights = {parameter: _in_memory_order(parameter.detach()) for parameter in learner.parameters()}
+    optimiser = _optimiser(list(weights.values()), recipe)
+    half = half_precision(device)
     scaler = torch.amp.GradScaler(device.type, enabled=half == torch.float16)
-    rehearsed = round(recipe.rehearsed * recipe.batch_size) if replay else 0
-    labelled, remembered = (_epochs(source, learner.learns_from, rng) for source in (examples, replay))
+    longest = _LONGEST_GRADIENT if recipe.clipped else math.inf
+    rng = np.random.default_rng(config.seed)
+    replay_count = round(recipe.replay_share * recipe.batch_size) if replay else 0
+    labelled, replayed = (_epochs(source, learner.learns_from, rng) for source in (examples, replay))
     start, step = time.monotonic(), 0
     allowed = max(config.deadline - start, 1e-9)
     # A step is not begun if one of the usual length would end past the deadline.
     while (done := max(step / config.steps, (time.monotonic() - start) * (1 + 1 / max(step, 1)) / allowed)) < 1:
         config.progress(done)
-        for group in optimiser.param_groups if recipe.annealed else ():
-            group["lr"] = recipe.learning_rate * min(done / _WARM_UP + 0.02, 1, (1 - done) / 0.7)
-        batch = [*islice(labelled, recipe.batch_size - rehearsed), *islice(remembered, rehearsed)]
+        if recipe.annealed:
+            for group in optimiser.param_groups:
+                group["lr"] = recipe.learning_rate * min(done / _WARM_UP + _FIRST_RATE, 1, (1 - done) / _COOL_DOWN)
+        batch = [*islice(labelled, recipe.batch_size - replay_count), *islice(replayed, replay_count)]
         with torch.autocast(device.type, half, enabled=half is not None):
             loss = learner(batch, rng, done)
         learner.zero_grad()
         scaler.scale(loss).backward()
         for parameter, weight in weights.items():
-            weight.grad = None if parameter.grad is None else _as_stored(parameter.grad)
+            weight.grad = None if parameter.grad is None else _in_memory_order(parameter.grad)
         scaler.unscale_(optimiser)
         # The scaler finds its scale by overflowing, and skips those steps.
-        strict, longest = not scaler.is_enabled(), _LONGEST_GRADIENT if recipe.clipped else math.inf
-        nn.utils.clip_grad_norm_(learner.parameters(), longest, error_if_nonfinite=strict, foreach=True)
+        must_be_finite = not scaler.is_enabled()
+        nn.utils.clip_grad_norm_(learner.parameters(), longest, error_if_nonfinite=must_be_finite, foreach=True)
         scaler.step(optimiser)
         scaler.update()
         step += 1
@@ -83,8 +84,8 @@ def fit(
     return step
 
 
-def _as_stored(weight: Tensor) -> Tensor:
-    """A view in the order of memory. Given channels-last weights, a fused optimiser spends 90% of its time copying."""
+def _in_memory_order(weight: Tensor) -> Tensor:
+    """Return a contiguous view. Given channels-last weights, a fused optimiser spends 90% of its time copying."""
     return weight.permute(0, 2, 3, 1) if weight.ndim == 4 else weight
 
 
@@ -103,10 +104,11 @@ def _optimiser(weights: list[Tensor], recipe: OptimizerConfig) -> torch.optim.Op
 
 
 def _epochs(examples: Sequence[Item], wanted: Callable[[Item], bool], rng: np.random.Generator) -> Iterator[Item]:
-    """The wanted examples, over and over, in a new order each time. None is decoded before its turn."""
+    """Yield the wanted examples for ever, in a new order each epoch. None is decoded before it is needed."""
     indices = list(range(len(examples)))
     while indices:
-        shuffled, indices = rng.permutation(indices).tolist(), []
+        shuffled = rng.permutation(indices).tolist()
+        indices = []
         for index in shuffled:
             if wanted(example := examples[index]):
                 indices.append(index)

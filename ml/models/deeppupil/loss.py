@@ -10,21 +10,21 @@ ALPHA = 0.3
 
 
 def gaussian_heatmaps(centres: Tensor, like: Tensor) -> Tensor:
-    """Equation 2."""
+    """Return the targets (equation 2)."""
     xs, ys = _axes(like)
     squared = (xs - centres[:, 0, None, None]) ** 2 + (ys[:, None] - centres[:, 1, None, None]) ** 2
     return torch.exp(-squared / (2 * SIGMA**2))
 
 
 def soft_argmax(heatmaps: Tensor) -> Tensor:
-    """Equations 6 and 7."""
+    """Return each heatmap's centre (equations 6 and 7)."""
     xs, ys = _axes(heatmaps)
     chances = torch.softmax(BETA * heatmaps.flatten(1), 1).view_as(heatmaps)
     return torch.stack([(chances.sum(1) * xs).sum(1), (chances.sum(2) * ys).sum(1)], 1)
 
 
 def joint_loss(heatmaps: Tensor, centres: Tensor) -> Tensor:
-    """Equations 3, 9, 5 and 10, in that order."""
+    """Compute equations 3, 9, 5 and 10, in that order."""
     heatmap_error = (gaussian_heatmaps(centres, heatmaps) - heatmaps).square().sum((1, 2))
     centre_error = (centres - soft_argmax(heatmaps)).square().sum(1)
     return (ALPHA * heatmap_error + (1 - ALPHA) * centre_error).mean()

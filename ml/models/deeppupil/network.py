@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ml.training.layers import INPUT_CHANNELS, Residual, convolution, precisely, standardise
+from ml.training.layers import INPUT_CHANNELS, Residual, convolution, in_float32, standardise
 
 _FIRST_WIDTH = 32
 _DROPOUT = 0.4
@@ -28,7 +28,8 @@ class DeepPupilNet(nn.Module):
             nn.init.zeros_(parameter)
 
     def forward(self, pixels: Tensor) -> Tensor:
-        features, skipped = standardise(pixels), []
+        features = standardise(pixels)
+        skipped = []
         for block, skip in zip(self.encoder, self.skips, strict=True):
             features = block(features)
             skipped.append(skip(features))
@@ -36,7 +37,7 @@ class DeepPupilNet(nn.Module):
         features = self.deepest(features)
         for doubling in self.decoder:
             features = torch.cat([doubling(features), skipped.pop()], 1)
-        return precisely(self.heatmap, self.merge(features))[:, 0]
+        return in_float32(self.heatmap, self.merge(features))[:, 0]
 
 
 def _doubling(inputs: int, outputs: int) -> nn.Sequential:

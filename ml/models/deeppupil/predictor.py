@@ -9,18 +9,13 @@ import numpy as np
 
 from ml.geometry.window import Window
 from ml.inference.model_folder import ModelFolder
-from ml.inference.runners import Runner, choose_runner
+from ml.inference.runners import OpenRunner, Runner
 from ml.models.deeppupil.settings import BETA, COLUMNS, Settings, cut_input, from_input, zoom_out
+from ml.models.interface import PartialLoader
 from ml.pupil import Kind, Pupil
 from ml.shapes import Array, Point
 
 _PEAK_REACH = 7  # pixels; a second peak further off must not pull the centre
-
-
-def load(folder: Path, kind: Kind, gpu: bool = False) -> "DeepPupilPredictor":
-    return DeepPupilPredictor(
-        choose_runner(folder, "network", kind, gpu, __package__), ModelFolder(folder).read_settings(Settings)
-    )
 
 
 @dataclass(frozen=True)
@@ -45,3 +40,10 @@ class DeepPupilPredictor:
         near = heatmap[top : y + _PEAK_REACH + 1, left : x + _PEAK_REACH + 1]
         moments = cv2.moments(np.exp(BETA * (near - heatmap[y, x])))
         return np.array([left + moments["m10"] / moments["m00"], top + moments["m01"] / moments["m00"]])
+
+
+def load(folder: Path, kind: Kind, open_runner: OpenRunner) -> DeepPupilPredictor:
+    return DeepPupilPredictor(open_runner("network"), ModelFolder(folder).read_settings(Settings))
+
+
+LOADER = PartialLoader(load)

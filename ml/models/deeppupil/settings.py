@@ -1,6 +1,9 @@
 """The presets, and what training and prediction must agree on."""
 
 from dataclasses import dataclass
+from typing import Annotated
+
+from pydantic import Field
 
 from ml.config import OptimizerConfig
 from ml.geometry.window import Window, from_cells, to_cells
@@ -18,7 +21,8 @@ class Settings:
     stages: int = 3
     epochs: int | None = None  # in place of a number of steps
     augmented: bool = True
-    rehearsed: bool = True  # Rendered eyes are mixed in, for the glasses and lights that a few subjects lack.
+    # Whether rendered eyes are mixed in, for the glasses and lights that a few subjects lack.
+    replay: Annotated[bool, Field(alias="rehearsed")] = True
     between_pixels: bool = True  # The centre is the soft argmax, not the hottest pixel.
     kind: Kind = Kind.FACE
 
@@ -29,14 +33,14 @@ PRESETS = {
         OptimizerConfig(1e-3, batch_size=30, optimiser="adam", weight_decay=1e-4, annealed=False, clipped=False),
         epochs=15,
         augmented=False,
-        rehearsed=False,
+        replay=False,
         between_pixels=False,
     ),
 }
 
 
 def zoom_out(image: Array, kind: Kind) -> float:
-    """A face's square region loses its top and bottom. A close-up is seen whole."""
+    """Return how far to widen the window. A face's square region loses its top and bottom; a close-up is whole."""
     height, width = image.shape
     return 1 if kind == Kind.FACE else max(width, height * COLUMNS / ROWS) / max(width, height)
 

@@ -1,1 +1,1 @@
-"""The eye finder: one small network that looks for faces in the whole frame, then checks each one up close."""
+"""The face detector: one small network that looks for faces in the whole frame, then checks each one up close."""

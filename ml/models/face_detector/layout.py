@@ -7,6 +7,8 @@ import numpy as np
 from ml.geometry.window import Window, from_cells
 from ml.shapes import Array
 
+EyePair = tuple[complex, complex]  # the right eye and the left
+
 FRAME_PIXELS, FACE_PIXELS = 96, 64
 TYPICAL_SPAN = 4.0  # cells between the eyes
 _FACE_SPANS = 3.6  # a face's window, in distances between the eyes
@@ -19,12 +21,12 @@ def face_window(right: complex, left: complex) -> Window:
     return Window(middle.real, middle.imag, _FACE_SPANS * abs(span), cmath.phase(span))
 
 
-def read_eyes(maps: Array, cell: int, window: Window) -> tuple[complex, complex]:
-    """The right and left eye, in the frame, that one cell of the network's maps points to."""
+def read_eyes(maps: Array, cell: int, window: Window) -> EyePair:
+    """Return the eyes, in the frame, that one cell of the network's maps points to."""
     cells = maps.shape[-1]
     _, dx, dy, log_span, roll = maps.reshape(5, -1)[:, cell].tolist()
     middle = complex(cell % cells + dx, cell // cells + dy)
     half = cmath.rect(TYPICAL_SPAN / 2 * np.exp(np.clip(log_span, -2, 2)), roll)
-    places = np.array([[eye.real, eye.imag] for eye in (middle - half, middle + half)])
-    right, left = (complex(*place) for place in window.to_frame(from_cells(places, cells)))
+    points = np.array([[eye.real, eye.imag] for eye in (middle - half, middle + half)])
+    right, left = (complex(*point) for point in window.to_frame(from_cells(points, cells)))
     return right, left

@@ -1,4 +1,4 @@
-"""How the eye finder learns, from rendered scenes."""
+"""The loss by which the face detector learns from rendered scenes."""
 
 import cmath
 import math
@@ -17,7 +17,7 @@ from ml.models.fast.network import Hourglass
 from ml.pupil import Eye
 from ml.shapes import Array
 from ml.synthetic.faces import Scene
-from ml.training.layers import floats
+from ml.training.layers import to_tensor
 from ml.training.loop import Learner
 
 _MISTAKES = 0.3  # share of the close-ups that show the likeliest place where no face is
@@ -29,54 +29,54 @@ class FaceDetectorLearner(Learner[Scene]):
 
     def __init__(self) -> None:
         super().__init__()
-        self.finder = Hourglass((16, 32, 48, 64), maps=5, numbers=1)
+        self.face_detector = Hourglass((16, 32, 48, 64), maps=5, numbers=1)
 
     def forward(self, scenes: Sequence[Scene], rng: np.random.Generator, done: float) -> Tensor:
-        frames = [random_affine(Window.around(scene.image), rng, 0.05, 0.2) for scene in scenes]
-        maps, _ = self.finder(self._pixels(scenes, frames, layout.FRAME_PIXELS, rng))
-        loss, near = self._maps_loss(maps, scenes, frames)
+        images = [scene.image for scene in scenes]
+        frames = [random_affine(Window.around(image), rng, 0.05, 0.2) for image in images]
+        maps, _ = self.face_detector(to_tensor(jittered_views(images, frames, layout.FRAME_PIXELS, rng), self))
+        loss, on_faces = self._maps_loss(maps, scenes, frames)
 
         close_ups, shown = [], []
-        for scene, frame, found, known in zip(scenes, frames, maps.detach().cpu().numpy(), near, strict=True):
+        for scene, frame, predicted, on_face in zip(scenes, frames, maps.detach().cpu().numpy(), on_faces, strict=True):
             shown.append(bool(scene.faces) and rng.random() > _MISTAKES)
             if shown[-1]:
                 face = layout.face_window(*_eyes(scene)[rng.integers(len(scene.faces))])
             else:
-                face = layout.face_window(*layout.read_eyes(found, int(np.where(known, -99, found[0]).argmax()), frame))
-                face = replace(face, turn=frame.turn + rng.normal(0, 0.3))
-            shaken = random_affine(face, rng, 0.04, 0.14)
-            close_ups.append(replace(shaken, turn=shaken.turn + face.turn))
-        maps, is_face = self.finder(self._pixels(scenes, close_ups, layout.FACE_PIXELS, rng))
+                cell = int(np.where(on_face, -np.inf, predicted[0]).argmax())
+                face = layout.face_window(*layout.read_eyes(predicted, cell, frame))
+                face = replace(face, rotation=frame.rotation + rng.normal(0, 0.3))
+            jittered = random_affine(face, rng, 0.04, 0.14)
+            close_ups.append(replace(jittered, rotation=jittered.rotation + face.rotation))
+        maps, logits = self.face_detector(to_tensor(jittered_views(images, close_ups, layout.FACE_PIXELS, rng), self))
         loss += 2 * self._maps_loss(maps, scenes, close_ups)[0]
-        return loss + 2 * functional.binary_cross_entropy_with_logits(is_face[:, 0], floats(np.array(shown), self))
+        return loss + 2 * functional.binary_cross_entropy_with_logits(logits[:, 0], to_tensor(np.array(shown), self))
 
     def _maps_loss(self, maps: Tensor, scenes: Sequence[Scene], windows: Sequence[Window]) -> tuple[Tensor, Array]:
-        """With it, the cells that lie on a face."""
+        """Return the loss of the maps, and the cells that lie on a face."""
         cells = maps.shape[-1]
         ys, xs = np.indices((cells, cells))
-        targets, near = np.zeros(tuple(maps.shape), np.float32), np.zeros((len(maps), cells, cells), bool)
-        for target, on_face, scene, window in zip(targets, near, scenes, windows, strict=True):
+        targets = np.zeros(tuple(maps.shape), np.float32)
+        on_faces = np.zeros((len(maps), cells, cells), bool)
+        for target, on_face, scene, window in zip(targets, on_faces, scenes, windows, strict=True):
             for eyes in _eyes(scene):
                 one, other = to_cells(window.from_frame(np.array([[e.real, e.imag] for e in eyes])), cells) @ [1, 1j]
-                span, offsets = (other - one) * math.copysign(1, window.stretch), (one + other) / 2 - xs - 1j * ys
+                span = (other - one) * math.copysign(1, window.stretch)
+                offsets = (one + other) / 2 - xs - 1j * ys
                 heat = np.exp(-((np.abs(offsets) / max(0.9, 0.22 * abs(span))) ** 2))
                 size, roll = math.log(abs(span) / layout.TYPICAL_SPAN), cmath.phase(span)
                 values = np.broadcast_arrays(heat, offsets.real, offsets.imag, size, roll)
                 np.copyto(target, values, where=heat > target[0])
                 on_face |= np.abs(offsets) < max(2, 0.8 * abs(span))
-        truth = floats(targets, self)
-        heat, weight = truth[:, 0], truth[:, 0].sum() + 1
+        truth = to_tensor(targets, self)
+        heat = truth[:, 0]
         # As in a focal loss, the many easy cells count for little.
         entropy = functional.binary_cross_entropy_with_logits(maps[:, 0], heat, reduction="none")
-        finding = (entropy * (torch.sigmoid(maps[:, 0]) - heat).abs()).sum()
-        scales = floats(np.array([0.7, 0.7, 3, 3]), self)[:, None, None]
-        return (2 * finding + (((maps - truth)[:, 1:].abs() * scales).sum(1) * heat).sum()) / weight, near
-
-    def _pixels(
-        self, scenes: Sequence[Scene], windows: Sequence[Window], size: int, rng: np.random.Generator
-    ) -> Tensor:
-        return floats(jittered_views((scene.image for scene in scenes), windows, size, rng), self)
+        detection = (entropy * (torch.sigmoid(maps[:, 0]) - heat).abs()).sum()
+        scales = to_tensor(np.array([0.7, 0.7, 3, 3]), self)[:, None, None]
+        regression = (((maps - truth)[:, 1:].abs() * scales).sum(1) * heat).sum()
+        return (2 * detection + regression) / (heat.sum() + 1), on_faces
 
 
-def _eyes(scene: Scene) -> list[tuple[complex, complex]]:
+def _eyes(scene: Scene) -> list[layout.EyePair]:
     return [(complex(*face[Eye.RIGHT].centre), complex(*face[Eye.LEFT].centre)) for face in scene.faces]  # type: ignore[misc]

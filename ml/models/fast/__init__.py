@@ -1,1 +1,1 @@
-"""The `fast` model: a locator that sees the whole frame, then an outliner on a crop three pupils wide."""
+"""The `fast` model: a detector that sees the whole frame, then a segmenter on a crop three pupils wide."""

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ml.geometry.window import Window, from_cells
+from ml.inference.model_folder import Network
 from ml.pupil import Kind, State
 from ml.shapes import Array
 
@@ -10,8 +11,10 @@ STATES = tuple(State)
 
 FRAME_PIXELS, FRAME_CELLS = 96, 24
 CROP_PIXELS, CROP_CELLS = 64, 32
-_OUTLINER = {"outliner": (CROP_PIXELS, CROP_PIXELS)}
-NETWORKS = {Kind.EYE: {"locator": (FRAME_PIXELS, FRAME_PIXELS)} | _OUTLINER, Kind.FACE: _OUTLINER}
+NETWORKS: dict[Kind, dict[Network, tuple[int, int]]] = {
+    Kind.EYE: {"detector": (FRAME_PIXELS, FRAME_PIXELS), "segmenter": (CROP_PIXELS, CROP_PIXELS)},
+    Kind.FACE: {"segmenter": (CROP_PIXELS, CROP_PIXELS)},
+}
 TYPICAL_RADIUS = 0.06
 _CROP_RADII = 6
 _FACE_CROP = 0.6  # of an eye's region
@@ -23,13 +26,14 @@ def crop_window(x: float, y: float, radius: float) -> Window:
 
 
 def face_crop(region: Array, margin: int = 0) -> Window:
-    """From one corner of the eye to the other."""
+    """Return a window from one corner of the eye to the other."""
     whole = Window.around(region)
     return Window(whole.x, whole.y, _FACE_CROP * (whole.side - 2 * margin))
 
 
-def read_cells(maps: Array, cells: Array) -> tuple[Array, Array]:
-    """The centres and radii that the locator's maps give at one flat cell index each."""
+def read_peaks(maps: Array) -> tuple[Array, Array]:
+    """Return the centre and the radius that the detector gives for each image, at its hottest cell."""
+    cells = maps[:, 0].reshape(len(maps), -1).argmax(axis=1)
     _, dx, dy, log_radius = maps.reshape(len(maps), 4, -1)[np.arange(len(maps)), :, cells].T
     centres = from_cells(np.column_stack([cells % FRAME_CELLS + dx, cells // FRAME_CELLS + dy]), FRAME_CELLS)
     return centres, TYPICAL_RADIUS * np.exp(np.clip(log_radius, -3, 2))

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ml.models.fast.layout import CROP_CELLS, STATES
-from ml.training.layers import INPUT_CHANNELS, convolution, precisely, standardise
+from ml.training.layers import INPUT_CHANNELS, convolution, in_float32, standardise
 
 
 class Hourglass(nn.Module):
@@ -26,7 +26,8 @@ class Hourglass(nn.Module):
 
     def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
         features = standardise(pixels)
-        unmixed, skips = len(self.down) - len(self.mix), []
+        unmixed = len(self.down) - len(self.mix)
+        skips = []
         for level, down in enumerate(self.down):
             features = down(features)
             if level >= unmixed:
@@ -36,7 +37,7 @@ class Hourglass(nn.Module):
         pooled = torch.cat([features.mean((2, 3)), features.amax((2, 3))], 1)
         for narrow, up in zip(self.narrow, self.up, strict=True):
             features = up(functional.interpolate(narrow(features), scale_factor=2.0) + skips.pop())
-        return precisely(self.maps, features), precisely(self.numbers, pooled)
+        return in_float32(self.maps, features), in_float32(self.numbers, pooled)
 
 
 class Detector(Hourglass):
@@ -56,17 +57,17 @@ class Segmenter(nn.Module):
         self.toward_visible = nn.Parameter(torch.zeros(()))
 
     def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor]:
-        """The log coverage of the whole and visible pupil, the centre's offset from the whole's
-        centroid, the state logits, and the logit that this crop's answer is right."""
+        """Return the log coverage of the whole and of the visible pupil, the centre's offset from the whole's
+        centroid, the state logits, and the logit that this crop's prediction is right."""
         maps, numbers = self.body(pixels)
         whole, uncovered = functional.logsigmoid(maps).unbind(1)
         visible = whole + uncovered
-        lean = 10 * self.toward_visible * (centroid(visible) - centroid(whole))
-        return whole, visible, lean + 0.02 * numbers[:, :2], numbers[:, 3:], numbers[:, 2]
+        offset = 10 * self.toward_visible * (centroid(visible) - centroid(whole))
+        return whole, visible, offset + 0.02 * numbers[:, :2], numbers[:, 3:], numbers[:, 2]
 
 
 def centroid(log_coverage: Tensor) -> Tensor:
-    """In window units. Squaring the coverage keeps faint stray cells from pulling it."""
+    """Return the centroid in window units. Squaring the coverage keeps faint stray cells from pulling it."""
     weights = torch.softmax(2 * log_coverage.flatten(1), 1).reshape(-1, CROP_CELLS, CROP_CELLS)
-    places = (torch.arange(CROP_CELLS, device=weights.device) + 0.5) / CROP_CELLS - 0.5
-    return torch.stack([(weights.sum(1) * places).sum(1), (weights.sum(2) * places).sum(1)], 1)
+    positions = (torch.arange(CROP_CELLS, device=weights.device) + 0.5) / CROP_CELLS - 0.5
+    return torch.stack([(weights.sum(1) * positions).sum(1), (weights.sum(2) * positions).sum(1)], 1)

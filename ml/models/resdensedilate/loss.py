@@ -18,28 +18,27 @@ _FURTHEST = 0.25  # diameters. Past it the blob is not the pupil, or not yet: th
 
 
 def mask_loss(logits: Tensor, coverage: Tensor) -> Tensor:
-    """Cross-entropy per pixel of pupil, so that a small pupil counts like a large one."""
+    """Return the cross-entropy per pixel of pupil, so that a small pupil counts like a large one."""
     entropy = functional.binary_cross_entropy_with_logits(logits, coverage, reduction="none")
     return (entropy.sum((1, 2)) / (coverage.sum((1, 2)) + 0.02 * coverage[0].numel())).mean()
 
 
 def contours(logits: Tensor) -> tuple[list[int], Tensor]:
-    """The images that have a contour, and its points, as complex numbers with a gradient to the logits."""
-    edges = {i: edge for i, each in enumerate(logits.detach().cpu().numpy()) if (edge := find_edge(each))}
+    """Return the images that have a contour, and its points, as complex numbers with a gradient to the logits."""
+    edges = {i: edge for i, image in enumerate(logits.detach().cpu().numpy()) if (edge := find_edge(image))}
     found = np.array(list(edges.values()), np.complex64).reshape(-1, 2, POINTS)
-    points, gives = torch.as_tensor(found, device=logits.device).unbind(1)
+    points, shifts = torch.as_tensor(found, device=logits.device).unbind(1)
     grid = torch.view_as_real(points)[:, None] / (logits.shape[-1] - 1) * 2 - 1
     levels = functional.grid_sample(logits[list(edges), None], grid, padding_mode="border", align_corners=True)[:, 0, 0]
-    return list(edges), points + (levels - levels.detach()) * gives
+    return list(edges), points + (levels - levels.detach()) * shifts
 
 
 def predicted_centres(logits: Tensor) -> tuple[list[int], Tensor]:
-    """Equations 3 to 7: the images whose normals agree on a centre, and those centres, as complex numbers."""
+    """Return the images whose normals agree on a centre, and those centres as complex numbers (equations 3 to 7)."""
     images, points = contours(logits)
     points = smooth(points)
-    pairs = {
-        row: pair for row, each in enumerate(points.detach().cpu().numpy()) if (pair := agreeing_pairs(each))[0].size
-    }
+    choices = map(agreeing_pairs, points.detach().cpu().numpy())
+    pairs = {row: pair for row, pair in enumerate(choices) if pair[0].size}
     if not pairs:
         return [], points[:0, 0]
     first, second = np.concatenate([np.array(pair) + row * POINTS for row, pair in pairs.items()], axis=1)
@@ -49,8 +48,8 @@ def predicted_centres(logits: Tensor) -> tuple[list[int], Tensor]:
 
 
 def contour_centring_loss(logits: Tensor, centres: Tensor, diameters: Tensor) -> Tensor:
-    """Equation 8, in diameters. An image without a true centre (NaN) or a predicted one adds nothing."""
+    """Compute equation 8, in diameters. An image without a true centre (NaN) or a predicted one adds nothing."""
     images, predicted = predicted_centres(logits)
     known = centres[images].isfinite().all(1)
-    misses = (torch.view_as_real(predicted)[known] - centres[images][known]) / diameters[images][known, None]
-    return misses.square().sum(1).clamp(max=_FURTHEST**2).sum() / len(logits)
+    errors = (torch.view_as_real(predicted)[known] - centres[images][known]) / diameters[images][known, None]
+    return errors.square().sum(1).clamp(max=_FURTHEST**2).sum() / len(logits)

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ml.training.layers import INPUT_CHANNELS, Residual, convolution, precisely, standardise
+from ml.training.layers import INPUT_CHANNELS, Residual, convolution, in_float32, standardise
 
 _WIDTHS = (64, 128, 256, 512)
 _RATES = (1, 2, 4)  # as in the paper's figure 2
@@ -21,7 +21,7 @@ def pupil_logits(inputs: int, kernel: int = 1) -> nn.Conv2d:
 
 
 class Dilated(nn.Conv2d):
-    """Section 2.1."""
+    """The dilated convolution of section 2.1."""
 
     def __init__(self, inputs: int, outputs: int, rate: int) -> None:
         super().__init__(inputs, outputs, 3, padding=rate, dilation=rate, bias=False)
@@ -77,4 +77,4 @@ class ResDenseDilateNet(nn.Module):
         features = skipped.pop()
         for narrow, blend in zip(self.narrow, self.blend, strict=True):
             features = blend(functional.interpolate(narrow(features), scale_factor=2.0) + skipped.pop())
-        return functional.interpolate(precisely(self.logits, features), scale_factor=2.0, mode="bilinear")[:, 0]
+        return functional.interpolate(in_float32(self.logits, features), scale_factor=2.0, mode="bilinear")[:, 0]

@@ -14,7 +14,7 @@ _SMALLEST_CLOSE_UP = 24  # frame pixels
 class Settings:
     recipe: OptimizerConfig
     pixels: int
-    close_up: bool  # A second look, at the pupil alone, makes up for a small input.
+    close_up: bool  # A second pass, on the pupil alone, makes up for a small input.
     centring_weight: float = 3.0
     centring_from: float = 0.3  # share of the run; until then there is no contour worth the name
     # Found from the labels when training begins:

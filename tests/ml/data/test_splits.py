@@ -21,7 +21,7 @@ def test_every_subject_gets_one_fold_and_no_fold_is_empty(strata):
     assert set(folds.values()) == set(range(5))
 
 
-def test_a_rare_sort_of_label_is_spread_over_the_folds():
+def test_a_rare_class_of_label_is_spread_over_the_folds():
     strata = {f"open-{i}": Counter(open=1000 + i) for i in range(20)} | {
         f"rare-{i}": Counter(located=9) for i in range(5)
     }

@@ -11,24 +11,24 @@ from ml.geometry.ellipses import arc_ellipse
 from ml.geometry.normals import POINTS, as_pairs, curvature, largest_cluster, resample, sample
 from ml.shapes import Ellipse
 
-places = st.floats(-2000, 2000)
-turns = st.floats(0, 360)
+coordinates = st.floats(-2000, 2000)
+angles = st.floats(0, 360)
 
 
 @pytest.mark.parametrize("estimator", Estimator)
-@given(places, places, st.floats(2, 300), st.floats(0.65, 1), turns, st.booleans())
+@given(coordinates, coordinates, st.floats(2, 300), st.floats(0.65, 1), angles, st.booleans())
 def test_an_uncovered_ellipse_gives_its_centre_whichever_way_it_runs(estimator, x, y, radius, squash, angle, backwards):
     outline = Ellipse(x, y, radius, radius * squash, angle).outline(96)
     assert math.dist(estimator.centre(outline[::-1] if backwards else outline), (x, y)) < 0.02 * radius
 
 
-@given(st.floats(0.5, 1.1), turns)
+@given(st.floats(0.5, 1.1), angles)
 def test_the_arc_and_the_normals_see_past_a_lid_from_any_side_where_the_others_do_not(depth, angle):
     outline = Ellipse(0, 0, 10, 10, 0).outline(200)
     outline = as_pairs(outline[outline[:, 1] > 10 * (depth - 1)] @ [1, 1j] * np.exp(1j * math.radians(angle)))
-    misses = {estimator: math.hypot(*estimator.centre(outline)) for estimator in Estimator}
-    assert max(misses[Estimator.ARC], misses[Estimator.NORMALS]) < min(
-        1.5, misses[Estimator.ELLIPSE] / 2, misses[Estimator.CENTROID] / 2
+    errors = {estimator: math.hypot(*estimator.centre(outline)) for estimator in Estimator}
+    assert max(errors[Estimator.ARC], errors[Estimator.NORMALS]) < min(
+        1.5, errors[Estimator.ELLIPSE] / 2, errors[Estimator.CENTROID] / 2
     )
     whole = arc_ellipse(outline)
     assert (whole.rx, whole.ry) == pytest.approx((10, 10), rel=0.08)
@@ -40,7 +40,7 @@ def test_a_contour_of_a_few_clicks_gives_its_centre(corners, estimator):
     assert estimator.centre(Ellipse(5, 7, 20, 20, 10).outline(corners)) == pytest.approx((5, 7), abs=0.6)
 
 
-@given(places, places, st.floats(2, 300), st.floats(0.6, 1), turns)
+@given(coordinates, coordinates, st.floats(2, 300), st.floats(0.6, 1), angles)
 def test_the_arc_of_a_whole_ellipse_is_that_ellipse(x, y, radius, squash, angle):
     outline = Ellipse(x, y, radius, radius * squash, angle).outline()
     assert arc_ellipse(outline).reach(outline) == pytest.approx(1, abs=0.06)

@@ -1,5 +1,6 @@
 import math
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from ml.config import NothingToLearnError, TrainConfig
 from ml.data.samples import eye_example
 from ml.geometry.window import Window
 from ml.inference.faces import find_eyes_by_cascade as find_eyes
+from ml.inference.runners import onnx_runner
 from ml.models.deeppupil import predictor
 from ml.models.deeppupil.loss import gaussian_heatmaps, joint_loss, soft_argmax
 from ml.models.deeppupil.network import DeepPupilNet
@@ -89,24 +91,21 @@ def test_gradients_reach_every_parameter(faces):
 
 
 def test_it_learns_to_find_the_eyes_of_other_faces(faces, tmp_path):
-    train(eyes_of(faces[:14]), tmp_path, TrainConfig(Kind.FACE, 120), SMALL)
-    model, misses = predictor.load(tmp_path, Kind.FACE), []
+    train(eyes_of(faces[:14]), tmp_path, TrainConfig(Kind.FACE, 120), SMALL, None)
+    model = predictor.load(tmp_path, Kind.FACE, partial(onnx_runner, tmp_path))
+    errors = []
     for image, labels in faces[14:]:
         for eye, region in find_eyes(image).items():
-            misses.append(math.dist(model([region.image])[0].moved(region.left, region.top).centre, labels[eye].centre))
-    assert np.median(misses) < 1.5
+            errors.append(math.dist(model([region.image])[0].moved(region.left, region.top).centre, labels[eye].centre))
+    assert np.median(errors) < 1.5
 
 
 def test_the_papers_preset_takes_fifteen_epochs_of_thirty_images(faces, tmp_path):
     unplaced = [Example(faces[0][0], Pupil(State.CLOSED))] * 9
-    assert (
-        train(
-            eyes_of(faces[:2]) + unplaced, tmp_path, TrainConfig(Kind.FACE, 1000), replace(PRESETS["paper"], stages=2)
-        )
-        == 2
-    )
+    settings = replace(PRESETS["paper"], stages=2)
+    assert train(eyes_of(faces[:2]) + unplaced, tmp_path, TrainConfig(Kind.FACE, 1000), settings, None) == 2
 
 
-def test_labels_without_a_place_teach_it_nothing(faces, tmp_path):
+def test_it_cannot_learn_from_labels_without_a_centre(faces, tmp_path):
     with pytest.raises(NothingToLearnError):
-        train([Example(faces[0][0], Pupil(State.CLOSED))], tmp_path, TrainConfig(Kind.EYE, 1), SMALL)
+        train([Example(faces[0][0], Pupil(State.CLOSED))], tmp_path, TrainConfig(Kind.EYE, 1), SMALL, None)

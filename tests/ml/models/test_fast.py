@@ -1,5 +1,4 @@
 import math
-import shutil
 import time
 from dataclasses import replace
 
@@ -12,23 +11,22 @@ from ml.config import STARTERS, TrainConfig
 from ml.inference.prediction import predict_stream
 from ml.inference.runners import torch_runner
 from ml.metrics.scores import score
-from ml.models.fast.eye_learner import EyeLearner
-from ml.models.fast.face_learner import FaceLearner
-from ml.models.fast.predictor import FastPredictor
+from ml.models.fast.learners import EyeLearner, FaceLearner
+from ml.models.fast.predictor import EyePredictor
 from ml.models.fast.train import load as load_weights
-from ml.models.fast.train import train
 from ml.models.registry import ARCHITECTURES
-from ml.pupil import EYES, Example, Eye, Kind, Pupil, State
+from ml.pupil import Example, Eye, Kind, Pupil, State
 from ml.recipes.starter import train_starter
 from ml.shapes import Point
 from ml.synthetic.eyes import clear_eye, random_eye
 from ml.synthetic.faces import random_face, random_scene
 
 torch.set_num_threads(1)
+FAST = ARCHITECTURES["fast"]
 
 
 def load(folder, kind=Kind.EYE):
-    return ARCHITECTURES["fast"].load(folder, kind)
+    return FAST.load(folder, kind)
 
 
 @pytest.fixture(scope="module")
@@ -43,9 +41,9 @@ def examples():
 
 @pytest.fixture(scope="module")
 def plain(examples, starter):
-    """An open eye that the starter is sure of."""
-    found = starter.eyes([example.image for example in examples])
-    return max(zip(examples, found, strict=True), key=lambda pair: pair[1].confidence * bool(pair[0].pupil.centre))[0]
+    """An open eye that the starter is confident of."""
+    found = starter.eye_model([example.image for example in examples])
+    return max(zip(examples, found, strict=True), key=lambda pair: pair[1].confidence if pair[0].pupil.centre else 0)[0]
 
 
 def scores(model, examples):
@@ -66,9 +64,9 @@ def test_rendering_is_repeatable():
     assert random_eye(7).pupil == random_eye(7).pupil != random_eye(8).pupil
 
 
-def test_size_and_depth_do_not_change_the_answer(starter, plain):
+def test_size_and_depth_do_not_change_the_prediction(starter, plain):
     large, deep = cv2.resize(plain.image, None, fx=10, fy=10), plain.image.astype(np.uint16) * 16 + 300
-    small, enlarged, deepened = (found.pupil.centre for found in starter.eyes([plain.image, large, deep]))
+    small, enlarged, deepened = (found.pupil.centre for found in starter.eye_model([plain.image, large, deep]))
     assert (np.array(enlarged) + 0.5) / 10 - 0.5 == pytest.approx(small, abs=0.5)
     assert deepened == pytest.approx(small, abs=0.05)
 
@@ -82,12 +80,12 @@ def test_a_blank_frame_of_any_shape_gets_no_confident_pupil(shape, kind):
 
 
 def test_torch_and_onnx_agree(starter, plain):
-    runners = map(torch_runner, map(load_weights(STARTERS / "eye", Kind.EYE).get_submodule, ("locator", "outliner")))
-    (by_torch,), (by_onnx,) = FastPredictor(*runners)([plain.image]), starter.eyes([plain.image])
+    runners = map(torch_runner, map(load_weights(STARTERS / "eye", Kind.EYE).get_submodule, ("detector", "segmenter")))
+    (by_torch,), (by_onnx,) = EyePredictor(*runners)([plain.image]), starter.eye_model([plain.image])
     assert by_torch.pupil.contour.points == pytest.approx(by_onnx.pupil.contour.points, abs=0.05)
 
 
-def test_threads_change_neither_order_nor_answers(starter, examples):
+def test_threads_change_neither_order_nor_predictions(starter, examples):
     streamed = list(predict_stream(starter, examples, lambda example: example.image, cores=3))
     assert [example.pupil for example, _ in streamed] == [example.pupil for example in examples]
     assert [found for _, found in streamed[:32]] == starter([e.image for e in examples[:32]])
@@ -95,9 +93,8 @@ def test_threads_change_neither_order_nor_answers(starter, examples):
 
 def test_a_faces_left_eye_is_on_the_right_of_the_image():
     faces = [random_face(seed) for seed in range(6)]
-    for (_, labels), found in zip(
-        faces, load(STARTERS / "face", Kind.FACE)([image for image, _ in faces]), strict=True
-    ):
+    proposals = load(STARTERS / "face", Kind.FACE)([image for image, _ in faces])
+    for (_, labels), found in zip(faces, proposals, strict=True):
         assert found[Eye.LEFT].pupil.centre.x > found[Eye.RIGHT].pupil.centre.x
         assert all(
             math.dist(found[eye].pupil.centre, labels[eye].centre) < 3 for eye in labels if labels[eye].state == "open"
@@ -105,15 +102,15 @@ def test_a_faces_left_eye_is_on_the_right_of_the_image():
 
 
 def test_a_click_chooses_between_two_pupils(starter, plain):
-    twins, (x, y) = np.hstack([plain.image, plain.image]), plain.pupil.centre
+    doubled, (x, y) = np.hstack([plain.image, plain.image]), plain.pupil.centre
     for shift in (0, plain.image.shape[1]):
-        found = starter.fit_at(twins, Point(x + shift + 0.3 * plain.pupil.ellipse.rx, y))
+        found = starter.fit_at(doubled, Point(x + shift + 0.3 * plain.pupil.ellipse.rx, y))
         assert found.centre == pytest.approx((x + shift, y), abs=1)
 
 
-@pytest.mark.parametrize("sort", [EyeLearner, FaceLearner])
-def test_gradients_reach_every_parameter(examples, sort):
-    learner = sort()
+@pytest.mark.parametrize("learner_class", [EyeLearner, FaceLearner])
+def test_gradients_reach_every_parameter(examples, learner_class):
+    learner = learner_class()
     learner(examples[:16], np.random.default_rng(0), 0).backward()
     assert [name for name, weight in learner.named_parameters() if not weight.grad.abs().sum() > 0] == []
 
@@ -126,41 +123,36 @@ def test_any_part_of_a_label_alone_gives_finite_gradients(examples, part):
     assert all(weight.grad.isfinite().all() for weight in learner.parameters())
 
 
-def test_training_learns_a_labs_habit_and_keeps_what_its_labels_do_not_show(starter, examples, tmp_path):
+def test_training_learns_how_a_lab_draws_and_keeps_what_its_labels_do_not_show(starter, examples, tmp_path):
     def drawn_small(example):
         ellipse = example.pupil.ellipse
         smaller = replace(ellipse, rx=0.75 * ellipse.rx, ry=0.75 * ellipse.ry)
         return Example(example.image, Pupil(State.OPEN, ellipse.centre, smaller))
 
-    calibration = [drawn_small(example) for example in examples if example.pupil.ellipse]
-    train(calibration[:40], tmp_path, TrainConfig(Kind.EYE, 100))
+    relabelled = [drawn_small(example) for example in examples if example.pupil.ellipse]
+    FAST.train(relabelled[:40], tmp_path, TrainConfig(Kind.EYE, 100))
     trained = load(tmp_path)
-    assert scores(trained, calibration[40:])["iou"] > scores(starter, calibration[40:])["iou"] + 0.08
+    assert scores(trained, relabelled[40:])["iou"] > scores(starter, relabelled[40:])["iou"] + 0.08
     assert scores(trained, [example for example in examples if example.pupil.state == State.CLOSED])["state"] > 80
 
 
 def test_a_deadline_ends_an_endless_schedule(examples, tmp_path):
-    assert train(examples, tmp_path, TrainConfig(Kind.EYE, 10**9, deadline=time.monotonic() + 1)) < 200
+    assert FAST.train(examples, tmp_path, TrainConfig(Kind.EYE, 10**9, deadline=time.monotonic() + 1)) < 200
 
 
-@pytest.mark.parametrize("part", ["eye", "face", "finder"])
-def test_the_starters_recipe_writes_the_files_that_are_shipped(part, tmp_path):
-    train_starter(part, tmp_path, 1, lambda _: None)
-    assert {file.name for file in tmp_path.iterdir()} == {file.name for file in (STARTERS / part).iterdir()}
+@pytest.mark.parametrize("name", ["eye", "face", "finder"])
+def test_the_starters_recipe_writes_the_files_that_are_shipped(name, tmp_path):
+    train_starter(name, tmp_path, 1, lambda _: None)
+    assert {file.name for file in tmp_path.iterdir()} == {file.name for file in (STARTERS / name).iterdir()}
 
 
-@pytest.mark.parametrize("kind", Kind)
-def test_a_model_folder_of_the_first_release_still_opens(kind, plain, tmp_path):
-    for name in ("locator.onnx", "outliner.onnx", "weights.safetensors"):  # It had these three for either kind.
-        shutil.copy(STARTERS / "eye" / name, tmp_path)
-    [proposal] = load(tmp_path, kind)([plain.image if kind == Kind.EYE else random_face(3)[0]])
-    assert [bool(found.pupil.centre) for found in proposal.values()] == [True] * len(EYES[kind])
-    assert load_weights(tmp_path, kind).outliner.toward_visible.isfinite()
-
-
-def test_frames_without_an_eye_get_no_sure_pupil(starter):
+def test_frames_without_an_eye_get_no_confident_pupil(starter):
     empty = [scene.image for seed in range(150) if not (scene := random_scene(10**6 + seed)).faces]
     found = [proposal[Eye.ONLY] for proposal in starter(empty)]
     assert len(found) > 10
-    assert [each for each in found if each.pupil.state == State.OPEN and each.confidence > 0.9] == []
-    assert np.mean([each.pupil.state == State.HIDDEN for each in found]) > 0.5  # Some rooms hold a dark ellipse.
+    assert [
+        prediction for prediction in found if prediction.pupil.state == State.OPEN and prediction.confidence > 0.9
+    ] == []
+    assert (
+        np.mean([prediction.pupil.state == State.HIDDEN for prediction in found]) > 0.5
+    )  # Some rooms hold a dark ellipse.

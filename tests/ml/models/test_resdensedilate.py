@@ -14,12 +14,11 @@ from ml.geometry.centres import Estimator
 from ml.geometry.masks import coverage
 from ml.geometry.normals import as_pairs, centre_by_normals
 from ml.models.resdensedilate.contours import find_edge
-from ml.models.resdensedilate.learner import MaskLearner
 from ml.models.resdensedilate.loss import contour_centring_loss, contours, mask_loss, predicted_centres
 from ml.models.resdensedilate.network import Dilated, ResDenseDilateNet
 from ml.models.resdensedilate.predictor import MaskPredictor
 from ml.models.resdensedilate.settings import PRESETS
-from ml.models.resdensedilate.train import follow_labels
+from ml.models.resdensedilate.train import MaskLearner, follow_labels
 from ml.pupil import Example, Kind, Pupil
 from ml.synthetic.eyes import covered_eye
 from ml.training.loop import fit
@@ -80,14 +79,14 @@ def test_training_the_networks_weights_on_this_loss_alone_moves_the_centre_to_th
 
     for _ in range(25):  # The loss needs a contour to begin with.
         descend(mask_loss(network(pixels), 1 - pixels[:, 0]))
-    truth, misses = torch.tensor([[34.5, 30.0]]), []
+    truth, errors = torch.tensor([[34.5, 30.0]]), []
     optimiser = torch.optim.Adam(network.parameters(), 2e-5, fused=True)
     for _ in range(25):
         logits = network(pixels)
-        misses.append(abs(predicted_centres(logits)[1][0].item() - complex(*truth[0].tolist())))
+        errors.append(abs(predicted_centres(logits)[1][0].item() - complex(*truth[0].tolist())))
         descend(contour_centring_loss(logits, truth, torch.full((1,), 22.0)))
-    assert misses[0] > 2.5
-    assert misses[-1] < 0.4 * misses[0]
+    assert errors[0] > 2.5
+    assert errors[-1] < 0.4 * errors[0]
     assert all(weight.grad.abs().sum() > 0 for weight in network.parameters())
 
 

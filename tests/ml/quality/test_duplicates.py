@@ -19,7 +19,7 @@ def test_chains_of_links_lead_to_the_lowest_frame(batches):
     assert joined(12, (np.array(batch, int).reshape(-1, 2).T for batch in batches)).tolist() == expected
 
 
-def test_copies_are_found_among_thousands_and_blank_frames_are_nobodys_twin():
+def test_copies_are_found_among_thousands_and_blank_frames_are_no_duplicates():
     frames = [clear_eye(seed).image for seed in range(10)]
     copies = [cv2.resize(frame, None, fx=0.6, fy=0.6, interpolation=cv2.INTER_AREA) * 150.0 + 900 for frame in frames]
     noise = np.random.default_rng(0).random((4000, 20, 20))

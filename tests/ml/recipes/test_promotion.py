@@ -10,8 +10,8 @@ LABEL = Pupil(State.OPEN, SHAPE.centre, SHAPE)
 
 
 def test_an_accepted_label_does_not_favour_the_model_that_proposed_it():
-    def cost(guess, *accepted):
-        return costs({Eye.ONLY: LABEL}, {Eye.ONLY: guess}, frozenset(accepted), {})[0]
+    def cost(prediction, *accepted):
+        return costs({Eye.ONLY: LABEL}, {Eye.ONLY: prediction}, frozenset(accepted), {})[0]
 
     near, far = LABEL.moved(1.7, 1), LABEL.moved(5.4, 0)
     assert cost(near, Eye.ONLY) == cost(LABEL, Eye.ONLY) == cost(LABEL) == 0 < cost(near) < 0.5

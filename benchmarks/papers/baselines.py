@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ml.models.resdensedilate.network import pupil_logits
-from ml.training.layers import INPUT_CHANNELS, convolution, precisely, standardise
+from ml.training.layers import INPUT_CHANNELS, convolution, in_float32, standardise
 
 
 def _stack(*widths: int) -> nn.Sequential:
@@ -37,7 +37,7 @@ class UNet(nn.Module):
         features = skipped.pop()
         for widen, up in zip(self.widen, self.up, strict=True):
             features = up(torch.cat([widen(features), skipped.pop()], 1))
-        return precisely(self.logits, features)[:, 0]
+        return in_float32(self.logits, features)[:, 0]
 
 
 class SegNet(nn.Module):
@@ -51,14 +51,15 @@ class SegNet(nn.Module):
         self.logits = pupil_logits(64, kernel=3)
 
     def forward(self, pixels: Tensor) -> Tensor:
-        features, winners = standardise(pixels), []
+        features = standardise(pixels)
+        argmaxes = []
         for down in self.down:
             features, indices = functional.max_pool2d(down(features), 2, return_indices=True)
-            winners.append(indices)
+            argmaxes.append(indices)
         for up in self.up:
-            unpooled = functional.max_unpool2d(features, winners.pop(), (2, 2))
+            unpooled = functional.max_unpool2d(features, argmaxes.pop(), (2, 2))
             features = up(unpooled.to(features.dtype))
-        return precisely(self.logits, features)[:, 0]
+        return in_float32(self.logits, features)[:, 0]
 
 
 class _Bottleneck(nn.Module):
@@ -74,7 +75,8 @@ class _Bottleneck(nn.Module):
 
 
 def _resnet50(strides: tuple[int, ...], dilations: tuple[int, ...]) -> nn.ModuleList:
-    stages, inputs = nn.ModuleList(), 64
+    stages = nn.ModuleList()
+    inputs = 64
     for width, count, stride, dilation in zip((64, 128, 256, 512), (3, 4, 6, 3), strides, dilations, strict=True):
         stem = [] if stages else [convolution(INPUT_CHANNELS, 64, 2, 7), nn.MaxPool2d(3, 2, 1)]
         rest = (_Bottleneck(4 * width, width, 1, dilation) for _ in range(count - 1))
@@ -91,7 +93,7 @@ class _PyramidPooling(nn.Module):
 
     def forward(self, features: Tensor) -> Tensor:
         pooled = (functional.adaptive_avg_pool2d(features, bins) for bins in (1, 2, 3, 6))
-        levels = [_resized(level(each), features) for level, each in zip(self.levels, pooled, strict=True)]
+        levels = [_resized(level(pool), features) for level, pool in zip(self.levels, pooled, strict=True)]
         merged: Tensor = self.merge(torch.cat([features, *levels], 1))
         return merged
 
@@ -105,7 +107,7 @@ class PSPNet(nn.Module):
         self.logits = pupil_logits(512)
 
     def forward(self, pixels: Tensor) -> Tensor:
-        return _resized(precisely(self.logits, self.body(standardise(pixels))), pixels)[:, 0]
+        return _resized(in_float32(self.logits, self.body(standardise(pixels))), pixels)[:, 0]
 
 
 class _FlowAlignment(nn.Module):
@@ -119,8 +121,8 @@ class _FlowAlignment(nn.Module):
     def forward(self, coarse: Tensor, fine: Tensor) -> Tensor:
         flow = self.flow(torch.cat([_resized(self.coarse(coarse), fine), self.fine(fine)], 1)).float()
         side = fine.shape[-1]
-        places = (torch.arange(side, device=fine.device) + 0.5) * 2 / side - 1
-        grid = torch.stack(torch.meshgrid(places, places, indexing="xy"), 2) + flow.permute(0, 2, 3, 1) / side
+        positions = (torch.arange(side, device=fine.device) + 0.5) * 2 / side - 1
+        grid = torch.stack(torch.meshgrid(positions, positions, indexing="xy"), 2) + flow.permute(0, 2, 3, 1) / side
         return functional.grid_sample(coarse, grid, padding_mode="border", align_corners=False).to(fine.dtype)
 
 
@@ -145,7 +147,7 @@ class SFNet(nn.Module):
             features = fine + align(features, fine)
             levels.append(refine(features))
         fused = self.fuse(torch.cat([_resized(level, features) for level in levels], 1))
-        return _resized(precisely(self.logits, fused), pixels)[:, 0]
+        return _resized(in_float32(self.logits, fused), pixels)[:, 0]
 
 
-RIVALS: dict[str, Callable[[], nn.Module]] = {"SegNet": SegNet, "U-Net": UNet, "PSPNet": PSPNet, "SFNet": SFNet}
+BASELINES: dict[str, Callable[[], nn.Module]] = {"SegNet": SegNet, "U-Net": UNet, "PSPNet": PSPNet, "SFNet": SFNet}

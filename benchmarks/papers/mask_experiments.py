@@ -1,4 +1,4 @@
-"""One trial of a network that gives masks: its data, its training, and equation 9 on every test frame."""
+"""One experiment with a network that gives masks: its data, its training, and equation 9 on every test frame."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -18,14 +18,14 @@ from ml.geometry.centres import Estimator
 from ml.geometry.masks import enclosed_pixels
 from ml.geometry.window import to_cells
 from ml.inference.runners import torch_runner
-from ml.models.resdensedilate.learner import Batch, MaskLearner
 from ml.models.resdensedilate.loss import contours
 from ml.models.resdensedilate.predictor import Mask, MaskPredictor
 from ml.models.resdensedilate.settings import PRESETS
+from ml.models.resdensedilate.train import Batch, MaskLearner
 from ml.pupil import Example, Eye, Kind
 from ml.shapes import Array, Point
 from ml.synthetic.eyes import covered_eye
-from ml.training.layers import floats
+from ml.training.layers import to_tensor
 from ml.training.loop import fit
 
 MASK_ALONE = replace(PRESETS["default"], centring_from=math.inf)
@@ -33,6 +33,7 @@ GROUPS = 12
 _FRAMES_PER_GROUP = 150  # at most
 _RENDERED_FRAMES = 4000
 _MOST_COVERED = 0.6
+_CHOOSING_FRAMES = 200  # of the training set, on which the read-out is chosen
 READ_OUTS: dict[str, Callable[[Array], Point]] = {
     **{str(estimator): estimator.centre for estimator in Estimator},
     "box": lambda outline: Point(*(outline.min(axis=0) + outline.max(axis=0)) / 2),
@@ -40,33 +41,37 @@ READ_OUTS: dict[str, Callable[[Array], Point]] = {
 
 
 @dataclass(frozen=True)
-class Data:
-    taught: list[Example]
-    tested: list[tuple[str, Example]]  # with the group of each
+class ExperimentData:
+    train_set: list[Example]
+    test_set: list[tuple[str, Example]]  # with the group of each
 
     @classmethod
     def real(cls, folder: Path) -> Self:
-        """nir-22k has eleven unseen subjects with masks; the frames of the other cameras are the twelfth group."""
+        """Split real frames. nir-22k has eleven unseen subjects with masks; the other cameras are the twelfth group."""
         frames = [f for f in frames_of(folder / "nir-22k.zip") if Eye.ONLY in f.pupils]
         unseen = unseen_subjects(frame.subject for frame in frames)
         masked = [(f.subject, Example(f.image, f.pupils[Eye.ONLY])) for f in frames if f.pupils[Eye.ONLY].contour]
         groups = {name: [e for subject, e in masked if subject == name] for name in sorted(unseen)}
-        groups["other-cameras"] = [
-            Example(f.image, f.pupils[Eye.ONLY]) for f in frames_of(folder / "other-cameras.zip")
+        others = frames_of(folder / "other-cameras.zip")
+        groups["other-cameras"] = [Example(frame.image, frame.pupils[Eye.ONLY]) for frame in others]
+        test_set = [
+            (name, example)
+            for name, group in groups.items()
+            for example in group[:: len(group) // _FRAMES_PER_GROUP + 1]
+            if example.pupil.extent()
         ]
-        tested = [(name, e) for name, all_ in groups.items() for e in all_[:: len(all_) // _FRAMES_PER_GROUP + 1]]
-        return cls([e for subject, e in masked if subject not in unseen], [t for t in tested if t[1].pupil.extent()])
+        return cls([example for subject, example in masked if subject not in unseen], test_set)
 
     @classmethod
     def rendered(cls) -> Self:
-        """Every rendered eye is another subject."""
+        """Render frames. Every eye is another subject."""
         eyes = covered_eyes(range(_RENDERED_FRAMES + GROUPS * _FRAMES_PER_GROUP))
         count = GROUPS * _FRAMES_PER_GROUP
         return cls(eyes[count:], [(f"{i % GROUPS + 1:02}", example) for i, example in enumerate(eyes[:count])])
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Evaluation:
     """Each array has a value for each test frame."""
 
     parameters: int
@@ -84,7 +89,7 @@ class BoxLearner(MaskLearner):
         super().__init__(replace(MASK_ALONE, centring_from=0))
         self.loss = loss
 
-    def placing_loss(self, logits: Tensor, batch: Batch) -> Tensor:
+    def centring_loss(self, logits: Tensor, batch: Batch) -> Tensor:
         images, points = contours(logits)
         boxes = []
         for example, window in zip(batch.examples, batch.windows, strict=True):
@@ -92,45 +97,48 @@ class BoxLearner(MaskLearner):
             cells = to_cells(window.from_frame(np.asarray(whole)), self.settings.pixels)
             boxes.append([*cells.min(axis=0), *cells.max(axis=0)])
         found = torch.cat([torch.view_as_real(points).amin(1), torch.view_as_real(points).amax(1)], 1)
-        return self.loss(found, floats(np.array(boxes), self)[images]).sum() / len(logits)
+        return self.loss(found, to_tensor(np.array(boxes), self)[images]).sum() / len(logits)
 
 
 def covered_share(example: Example) -> float:
-    whole, seen = example.pupil.ellipse, example.pupil.contour and example.pupil.contour.circle()
-    return max(0, 1 - seen.rx**2 / (whole.rx * whole.ry)) if whole and seen else 1
+    whole, contour = example.pupil.ellipse, example.pupil.contour
+    if whole and contour and (visible := contour.circle()):
+        return max(0, 1 - (visible.diameter / whole.diameter) ** 2)
+    return 1
 
 
 def covered_eyes(seeds: range, wobble: float = 0.04) -> list[Example]:
     return [eye for seed in seeds if covered_share(eye := covered_eye(seed, wobble)) <= _MOST_COVERED]
 
 
-def teach(learner: MaskLearner, data: Data, recipe: OptimizerConfig, steps: int, seed: int = 0) -> nn.Module:
-    fit(learner, data.taught, recipe, TrainConfig(Kind.EYE, steps, seed))
+def train_network(
+    learner: MaskLearner, data: ExperimentData, recipe: OptimizerConfig, steps: int, seed: int = 0
+) -> nn.Module:
+    fit(learner, data.train_set, recipe, TrainConfig(Kind.EYE, steps, seed))
     return learner.network
 
 
-def examine(network: nn.Module, data: Data) -> Outcome:
+def evaluate(network: nn.Module, data: ExperimentData) -> Evaluation:
     model = MaskPredictor(torch_runner(network), MASK_ALONE)
-    known, tested = data.taught[:: len(data.taught) // 200 + 1], [example for _, example in data.tested]
+    known = data.train_set[:: len(data.train_set) // _CHOOSING_FRAMES + 1]
+    test_set = [example for _, example in data.test_set]
     on_known = _errors(known, model.masks([example.image for example in known]))
-    masks = model.masks([example.image for example in tested])
-    return Outcome(
+    masks = model.masks([example.image for example in test_set])
+    return Evaluation(
         sum(weight.numel() for weight in network.parameters()),
-        _errors(tested, masks),
+        _errors(test_set, masks),
         min(on_known, key=lambda name: on_known[name].mean()),
-        *np.array(list(map(_overlaps, tested, masks))).T,
+        *np.array(list(map(_overlaps, test_set, masks))).T,
     )
 
 
 def _errors(examples: Sequence[Example], masks: Sequence[Mask]) -> dict[str, Array]:
-    """Capped at one diameter, as in the product's scores. The diameter is the whole pupil's, where that is known."""
+    """Measure the errors, capped at one diameter as in the product. That is the whole pupil's, where it is known."""
     errors = {name: np.full(len(masks), 100.0) for name in READ_OUTS}
     for i, (example, mask) in enumerate(zip(examples, masks, strict=True)):
         if (found := mask.contour) and (extent := example.pupil.extent()) and (centre := example.pupil.place()):
             for name, read in READ_OUTS.items():
-                errors[name][i] = min(
-                    100, 50 * math.dist(read(found.points), centre) / math.sqrt(extent.rx * extent.ry)
-                )
+                errors[name][i] = min(100, 100 * math.dist(read(found.points), centre) / extent.diameter)
     return errors
 
 

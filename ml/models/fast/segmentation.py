@@ -1,4 +1,4 @@
-"""From the outliner's maps of coverage to a centre, an ellipse and a contour."""
+"""From the segmenter's maps of coverage to a centre, an ellipse and a contour."""
 
 import math
 from collections.abc import Sequence
@@ -23,27 +23,27 @@ _SAME_CENTRE = 0.04  # of the diameter; nearer than this, the ellipse is moved o
 
 
 @dataclass(frozen=True)
-class Look:
-    """What the outliner made of one crop. Each part is worked out when first needed, and most never are."""
+class Segmentation:
+    """What the segmenter made of one crop. Each shape is worked out when first needed, and most never are."""
 
     image: Array
     crop: Window
     log_whole: Array
     log_visible: Array
-    lean: Array
+    offset: Array
     state_logits: Array
-    sureness: float
+    confidence: float
 
     @cached_property
     def centre(self) -> Point:
-        return Point(*self.crop.to_frame(self._middle + self.lean).tolist())
+        return Point(*self.crop.to_frame(self._middle + self.offset).tolist())
 
     @cached_property
     def ellipse(self) -> Ellipse | None:
         found = fit_ellipse(self.crop.to_frame(_rim(self.log_whole, self._middle)))
         if not found or max(found.rx, found.ry) > self.crop.side:
             return None
-        near = math.dist(self.centre, found.centre) < _SAME_CENTRE * 2 * math.sqrt(found.rx * found.ry)
+        near = math.dist(self.centre, found.centre) < _SAME_CENTRE * found.diameter
         return Ellipse(*self.centre, found.rx, found.ry, found.angle) if near else found
 
     def pupil(self, state: State) -> Pupil:
@@ -53,10 +53,10 @@ class Look:
         return Pupil(state, self.centre, self.ellipse, Polygon.from_numbers(contour))
 
     def better_crop(self) -> Window | None:
-        """Where the pupil turned out to fit its crop badly."""
+        """Return another crop if the pupil turned out to fit this one badly."""
         if not (found := self.ellipse):
             return None
-        fitting = crop_window(found.cx, found.cy, math.sqrt(found.rx * found.ry))
+        fitting = crop_window(found.cx, found.cy, found.diameter / 2)
         return fitting if self.crop.differs_from(fitting, zoom=0.25) else None
 
     @cached_property
@@ -64,12 +64,13 @@ class Look:
         return _centroid(self.log_whole)
 
 
-def look_at(outliner: Runner, views: Sequence[tuple[Array, Window]]) -> list[Look]:
+def segment(segmenter: Runner, views: Sequence[tuple[Array, Window]]) -> list[Segmentation]:
     if not views:
         return []
-    whole, visible, leans, logits, right = outliner(cut_all(views, CROP_PIXELS))
-    sureness = (0.5 + 0.5 * np.tanh(right / 2)).tolist()
-    return [Look(*view, *seen) for view, *seen in zip(views, whole, visible, leans, logits, sureness, strict=True)]
+    whole, visible, offsets, logits, right = segmenter(cut_all(views, CROP_PIXELS))
+    confidences = (0.5 + 0.5 * np.tanh(right / 2)).tolist()
+    outputs = zip(whole, visible, offsets, logits, confidences, strict=True)
+    return [Segmentation(*view, *output) for view, output in zip(views, outputs, strict=True)]
 
 
 def softmax(logits: Array) -> Array:
@@ -78,16 +79,16 @@ def softmax(logits: Array) -> Array:
 
 
 def _centroid(log_coverage: Array) -> Array:
-    """In window units, and weighted as in training."""
+    """Return the centroid in window units, weighted as in training."""
     moments = cv2.moments(np.exp(2 * (log_coverage - log_coverage.max())))
     return from_cells(np.array([moments["m10"], moments["m01"]]) / moments["m00"], CROP_CELLS)
 
 
 def _rim(log_coverage: Array, middle: Array) -> Array:
-    """Where rays from a map's middle fall to half its height there, in window units."""
+    """Return where rays from a map's middle fall to half its height there, in window units."""
     start = complex(*to_cells(middle, CROP_CELLS))
-    places = (_RAY_POINTS + start).view(np.float32).reshape(*_RAY_POINTS.shape, 2)
-    profiles = cv2.remap(np.exp(log_coverage), places, None, cv2.INTER_LINEAR)
+    points = (_RAY_POINTS + start).view(np.float32).reshape(*_RAY_POINTS.shape, 2)
+    profiles = cv2.remap(np.exp(log_coverage), points, None, cv2.INTER_LINEAR)
     profiles -= profiles[0, 0] / 2 + 1e-9
     profiles[:, -1] = -1
     outside = np.maximum((profiles < 0).argmax(axis=1), 1)

@@ -1,0 +1,17 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ml.geometry.ellipses import fit_ellipse
+from ml.shapes import Ellipse
+
+CENTRES, RADII = st.floats(28, 36), st.floats(5, 20)
+
+
+@given(st.builds(Ellipse, CENTRES, CENTRES, RADII, RADII, st.floats(0, 180)))
+def test_an_ellipse_is_found_again_from_its_outline(ellipse):
+    assert fit_ellipse(ellipse.outline(12)).reach(ellipse.outline()) == pytest.approx(1, abs=0.005)
+
+
+def test_an_angle_turns_clockwise_on_screen():
+    assert Ellipse(0, 0, 10, 1, 90).outline(4)[0] == pytest.approx([0, 10])
