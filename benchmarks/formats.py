@@ -20,21 +20,14 @@ def main() -> None:
         import_frames(root, source)
         shutil.copy(database := root / ".annotator/annotator.db", bare := scratch / "bare.db")
         show({"import_with_images": timed("annotator", "import", source, "--dataset", "set", cwd=root)})
-        out = {
-            name: timed(
-                "annotator", "export", scratch / name, "--dataset", "set", "--format", name, "--no-images", cwd=root
-            )
-            for name in options.formats
-        }
+        exports = {}
+        for name in options.formats:
+            command = "annotator", "export", scratch / name, "--dataset", "set", "--format", name, "--no-images"
+            exports[name] = timed(*command, cwd=root)
         for name in options.formats:
             shutil.copy(bare, database)
-            show(
-                {
-                    "format": name,
-                    "out": out[name],
-                    "in": timed("annotator", "import", scratch / name, "--dataset", "set", cwd=root),
-                }
-            )
+            imported = timed("annotator", "import", scratch / name, "--dataset", "set", cwd=root)
+            show({"format": name, "out": exports[name], "in": imported})
 
 
 if __name__ == "__main__":

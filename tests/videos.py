@@ -22,12 +22,12 @@ def write_video(path, frames, times=None, codec="libx264", layout="yuv420p"):
 
 
 def counting(count, height=48, width=64):
-    """Frame N is of the grey 20 + 10 N."""
+    """Return frames of which the Nth has the grey 20 + 10 N."""
     return [np.full((height, width), 20 + 10 * number, np.uint8) for number in range(count)]
 
 
 def blinking(pattern):
-    """A frame for each letter: o for an open eye, c for a closed one."""
+    """Return a frame for each letter: o for an open eye, c for a closed one."""
     opened = next(eye.image for eye in map(clear_eye, range(99)) if eye.pupil.state == "open")
     shut = next(eye.image for eye in map(clear_eye, range(99)) if eye.pupil.state == "closed")
     return [opened if letter == "o" else shut for letter in pattern]

@@ -5,16 +5,10 @@ from typing import Any
 
 import click
 
-from annotator.cli.context import (
-    dataset_option,
-    kind_choice,
-    open_workspace,
-    progress_bar,
-    workspace_option,
-)
+from annotator.cli.context import dataset_option, kind_choice, open_workspace, progress_bar, workspace_option
 from annotator.formats import FORMATS
 
-_READ = ", ".join(name for name, each in FORMATS.items() if each.suffixes)
+_READ = ", ".join(name for name, spec in FORMATS.items() if spec.suffixes)
 
 
 @click.command("import")
@@ -30,24 +24,25 @@ _READ = ", ".join(name for name, each in FORMATS.items() if each.suffixes)
 @click.option("--skip-bad", is_flag=True, help="Name the files and labels that cannot be read, and import the rest.")
 @click.option("--prefix", metavar="FOLDER", help="Put this in front of every frame's path.")
 @click.option("--subject", metavar="NAME", help="For the frames whose labels name none.")
-@click.option("--folders", metavar="subject/eye", help="What the last folders of each path name.")
-@click.option("--pattern", metavar="TEXT", help="What the end of each path says, as in '{subject}_{gaze}_*'.")
+@click.option("--folders", metavar="subject/eye", help="What the last folders of spec path name.")
+@click.option("--pattern", metavar="TEXT", help="What the end of spec path says, as in '{subject}_{gaze}_*'.")
 @click.option("--every", type=int, metavar="N", help="Of a video, every Nth frame.")
 @click.option("--range", metavar="FIRST-LAST", help="Of a video, these frames, counted from 0.")
-@click.option("--most-different", type=int, metavar="N", help="Of each video, the N most different frames.")
+@click.option("--most-different", type=int, metavar="N", help="Of spec video, the N most different frames.")
 @click.option("--region", "regions", multiple=True, metavar="X,Y,W,H", help="Cut videos to this; twice for two eyes.")
 @workspace_option
-def import_(paths: tuple[Path, ...], dataset: str, **given: Any) -> None:
+def import_(paths: tuple[Path, ...], dataset: str, **fields: Any) -> None:
     """Add images, videos, folders, zips or label files to a dataset."""
     from annotator.importing.options import Options
     from annotator.importing.run import import_paths
+    from annotator.messages.importing import import_summary
 
-    options = Options.checked(**given)
+    options = Options.checked(**fields)
     with progress_bar() as progress:
-        added = import_paths(open_workspace(), paths, dataset, options, progress)
-    for fault in added.faults:
+        result = import_paths(open_workspace(), paths, dataset, options, progress)
+    for fault in result.faults:
         click.echo(f"Skipped {fault}", err=True)
-    click.echo(f"{dataset}: {added.text(with_faults=False)}")
+    click.echo(f"{dataset}: {import_summary(result)}")
 
 
 @click.command()
@@ -56,11 +51,12 @@ def demo() -> None:
     """Add rendered eyes and faces to try things on."""
     from annotator.db.datasets import all_datasets
     from annotator.importing.demo import DATASETS, add_demo
+    from annotator.messages.importing import import_summary
 
     workspace = open_workspace()
     with workspace.database.reading() as session:
         existing = {dataset.name for dataset in all_datasets(session)}
     for name in sorted(DATASETS.keys() - existing):
         with progress_bar() as progress:
-            added = add_demo(workspace, name, progress)
-        click.echo(f"{name}: {added.text()}")
+            result = add_demo(workspace, name, progress)
+        click.echo(f"{name}: {import_summary(result)}")

@@ -1,26 +1,29 @@
 """Label files. A format is one module and one line here; other tools' origins are converted in these modules alone.
 
-Such a module has `recognises(name, head)`, `read(file)`, and to be written the `Writer` that its line names.
-If its tool leaves files that are neither frames nor labels, `by_products(labels, media)` names them.
+Such a module has a `READER` (see `reading.Reader`) and, to be written, a subclass of `writing.BaseWriter`.
+It is imported on first use, so that commands start quickly.
 """
 
 from dataclasses import dataclass
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from annotator.errors import UserError
+
+if TYPE_CHECKING:
+    from annotator.formats.reading import Reader
+    from annotator.formats.writing import BaseWriter
 
 
 @dataclass(frozen=True)
 class Format:
-    module_name: str
+    module: str
     suffixes: tuple[str, ...]
-    writer: str | None = "Writer"
+    writer: str | None = "Writer"  # the name of its class
     file_per_image: bool = False
 
-    @property
-    def module(self) -> Any:
-        return import_module(f"{__package__}.{self.module_name}")
+    def load(self, name: str) -> Any:
+        return getattr(import_module(f"{__package__}.{self.module}"), name)
 
 
 FORMATS = {
@@ -37,18 +40,24 @@ FORMATS = {
     "muct": Format("muct", (".csv",), None),
     "gi4e": Format("gi4e", (".txt", ".tsv"), None),
 }
-WRITABLE = [name for name, each in FORMATS.items() if each.writer]
-LABEL_SUFFIXES = tuple(sorted({suffix for each in FORMATS.values() for suffix in each.suffixes}))
+WRITABLE = [name for name, spec in FORMATS.items() if spec.writer]
+LABEL_SUFFIXES = tuple(sorted({suffix for spec in FORMATS.values() for suffix in spec.suffixes}))
 
 
 def format_to_read(name: str) -> str:
-    """The name of the format that reads it: all sorts of YOLO have one reader."""
+    """Return the name of the format that reads it: the three YOLO formats have one reader."""
     if name not in FORMATS:
         raise UserError(f"There is no format named {name!r}. Choose from: {', '.join(FORMATS)}.")
-    return next(other for other, each in FORMATS.items() if each.module_name == FORMATS[name].module_name)
+    return next(other for other, spec in FORMATS.items() if spec.module == FORMATS[name].module)
 
 
-def writer_of(name: str) -> Any:
+def reader_of(name: str) -> "Reader":
+    reader: Reader = FORMATS[name].load("READER")
+    return reader
+
+
+def writer_of(name: str) -> "type[BaseWriter]":
     if name not in WRITABLE:
         raise UserError(f"There is no format named {name!r} that can be written. Choose from: {', '.join(WRITABLE)}.")
-    return getattr(FORMATS[name].module, FORMATS[name].writer or "")
+    writer: type[BaseWriter] = FORMATS[name].load(str(FORMATS[name].writer))
+    return writer

@@ -8,7 +8,7 @@ import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cache
 from pathlib import Path
 from typing import IO
 
@@ -21,32 +21,40 @@ MAX_FILE_BYTES = 1_000_000_000
 MAX_EXPANSION = 200  # times a zip's size, once it unpacks to more than MAX_FILE_BYTES
 MAX_VIDEO_BYTES = 200_000_000_000
 MEDIA_SUFFIXES = SUFFIXES + VIDEO_SUFFIXES
+_DATA_SUFFIXES = (*MEDIA_SUFFIXES, ".csv", ".tsv", ".json", ".xml", ".yaml")
+_ZIP_ENCRYPTED, _ZIP_UTF8 = 0x1, 0x800  # a member's flags
+
+NamedContent = tuple[str, bytes]
 
 
 class Archive(ABC):
-    """Names are clean paths."""
+    """Its files go by names, which are clean paths."""
 
-    path: Path
-    names: list[str]  # the files that were offered, hidden ones aside
     is_label_file = False  # It is one, given alone.
     is_zip = False
-    outer_folders: str  # the path that leads up to its names
-    folder_name: str  # of the folder that names count from
-    kept_folder = ""  # what a frame's path has in front of its name
+
+    def __init__(self, path: Path, names: Iterable[str], folder_name: str, outer_folders: str) -> None:
+        self.path = path
+        self.names = sorted(names)  # of the files that were offered, hidden ones left out
+        self.folder_name = folder_name  # of the folder that names count from
+        self.outer_folders = outer_folders  # the path that leads up to its names
+        # These are asked once for each label file, of which there may be one for each image.
+        self.ending, self.nearest, self.above = cache(self._ending), cache(self._nearest), cache(self._above)
+        self.media = self.ending(MEDIA_SUFFIXES)
 
     @abstractmethod
     def place(self, name: str) -> str:
-        """How an error names the file."""
+        """Return how an error names the file."""
 
     @abstractmethod
     def size(self, name: str) -> int | None:
-        """None if there is no such file."""
+        """Return its bytes, or None if there is no such file."""
 
     @abstractmethod
     def _open(self, name: str) -> IO[bytes]: ...
 
     def reopen(self) -> None:  # noqa: B027
-        """For a forked process, which must not share a position in a file."""
+        """Open it anew, since a forked process must not share a position in a file."""
 
     @contextmanager
     def open(self, name: str) -> Iterator[IO[bytes]]:
@@ -64,9 +72,20 @@ class Archive(ABC):
         with self.open(name) as file:
             return file.read()
 
-    @cached_property
-    def media(self) -> list[str]:
-        return [name for name in self.names if name.lower().endswith(MEDIA_SUFFIXES)]
+    def _ending(self, suffixes: tuple[str, ...]) -> list[str]:
+        return [name for name in self.names if name.lower().endswith(suffixes)]
+
+    def _nearest(self, folder: str, names: tuple[str, ...]) -> NamedContent | None:
+        """Return a file of such a name from the folder, or from the first one above that has one."""
+        for name in names:
+            if self.size(path := posixpath.join(folder, name)) is not None:
+                return path, self.read(path)
+        return self.nearest(posixpath.dirname(folder), names) if folder else None
+
+    def _above(self, folder: str, suffixes: tuple[str, ...]) -> tuple[NamedContent, ...]:
+        """Return all such files in the folder and those above it, the nearest first."""
+        found = tuple((name, self.read(name)) for name in self.ending(suffixes) if posixpath.dirname(name) == folder)
+        return found + (self.above(posixpath.dirname(folder), suffixes) if folder else ())
 
 
 @contextmanager
@@ -90,25 +109,21 @@ def open_archive(path: Path) -> Iterator[Archive]:
                 archive = _Zip(path, zip_file)
             yield archive
     else:
-        raise UserError(
-            f"{path}: give a folder, a .zip, an image, "
-            f"a video or a label file ({' '.join(MEDIA_SUFFIXES + LABEL_SUFFIXES)})"
-        )
+        suffixes = " ".join(MEDIA_SUFFIXES + LABEL_SUFFIXES)
+        raise UserError(f"{path}: give a folder, a .zip, an image, a video or a label file ({suffixes})")
 
 
 def is_derived(name: str) -> bool:
+    """Tell whether it is a mask or a crop that an export made."""
     return not {MASKS, CROPS}.isdisjoint(name.split("/")[:2])
 
 
 class _Folder(Archive):
     def __init__(self, path: Path, root: Path, files: Iterable[str]) -> None:
-        self.names, self._spelled = [], dict[str, str]()  # where the disk spells a name otherwise
-        for file in files:
-            self.names.append(name := clean_path(file))
-            self._spelled |= {name: file} if name != file else {}
-        self.names.sort()
-        self.path, self._root, self.folder_name = path, root, root.resolve().name
-        self.outer_folders = str(root.resolve())
+        names = {file: clean_path(file) for file in files}
+        super().__init__(path, names.values(), root.resolve().name, str(root.resolve()))
+        self._root = root
+        self._spelled = {name: file for file, name in names.items() if name != file}  # where the disk differs
         self.is_label_file = root != path and not self.media
 
     def place(self, name: str) -> str:
@@ -132,7 +147,7 @@ class _Zip(Archive):
         members: dict[str, zipfile.ZipInfo] = {}
         for member in zip_file.infolist():
             name = clean_path(_member_name(member))
-            if member.flag_bits & 1:
+            if member.flag_bits & _ZIP_ENCRYPTED:
                 raise UserError("the zip has a password. Unpack it, and import the folder")
             if not member.is_dir() and members.setdefault(name, member).CRC != member.CRC:
                 raise UserError(f"the zip holds two different files named {name!r}")
@@ -141,19 +156,15 @@ class _Zip(Archive):
             raise UserError(f"it unpacks to {unpacked:,} bytes, over {MAX_EXPANSION} times its size")
         names = [name for name in members if not any(map(_is_hidden, name.split("/")))]
         # A zip of one folder is that folder. Notes beside it do not count.
-        tops = {
-            name.partition("/")[0]
-            for name in names
-            if "/" in name or name.lower().endswith((*MEDIA_SUFFIXES, ".csv", ".tsv", ".json", ".xml", ".yaml"))
-        }
+        tops = {name.partition("/")[0] for name in names if "/" in name or name.lower().endswith(_DATA_SUFFIXES)}
         top = f"{min(tops)}/" if len(tops) == 1 and min(tops) not in members else ""
-        self.path, self.names = path, sorted(name.removeprefix(top) for name in names if name.startswith(top))
-        self.folder_name = top.removesuffix("/")
-        self.outer_folders = posixpath.normpath(f"{path.resolve().with_suffix('')}/{top}")
-        self._archive, self._members, self._top = zip_file, members, top
+        inside = (name.removeprefix(top) for name in names if name.startswith(top))
+        outer_folders = posixpath.normpath(f"{path.resolve().with_suffix('')}/{top}")
+        super().__init__(path, inside, top.removesuffix("/"), outer_folders)
+        self._file, self._members, self._top = zip_file, members, top
 
     def reopen(self) -> None:
-        self._archive = zipfile.ZipFile(self.path)
+        self._file = zipfile.ZipFile(self.path)
 
     def place(self, name: str) -> str:
         return f"{self.path}: {self._top}{name}"
@@ -163,12 +174,12 @@ class _Zip(Archive):
         return member.file_size if member else None
 
     def _open(self, name: str) -> IO[bytes]:
-        return self._archive.open(self._members[self._top + name])
+        return self._file.open(self._members[self._top + name])
 
 
 def _member_name(member: zipfile.ZipInfo) -> str:
-    """macOS and Linux write UTF-8 names without setting the flag that says so."""
-    flagged = member.flag_bits & 0x800
+    """Decode the name. macOS and Linux write UTF-8 without setting the flag that says so."""
+    flagged = member.flag_bits & _ZIP_UTF8
     return member.filename if flagged else member.orig_filename.encode("cp437").decode(errors="replace")
 
 
@@ -182,9 +193,7 @@ def _walk(root: Path) -> Iterator[str]:
 
     for folder, folders, files in os.walk(root, onerror=refuse, followlinks=True):
         here = Path(folder)
-        # A link to a folder above would never end.
-        folders[:] = [
-            n for n in folders if not _is_hidden(n) and not here.resolve().is_relative_to((here / n).resolve())
-        ]
+        loops = {name for name in folders if here.resolve().is_relative_to((here / name).resolve())}  # links upwards
+        folders[:] = [name for name in folders if not _is_hidden(name) and name not in loops]
         inside = "" if here == root else f"{here.relative_to(root)}/"
         yield from (inside + name for name in files if not _is_hidden(name))

@@ -1,25 +1,26 @@
-"""From the marks on one frame to a pupil for each eye."""
+"""From the shapes that another tool has on one frame to a pupil for each eye."""
 
 import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from annotator.errors import UserError
-from annotator.formats.classes import ClassMeaning, ClassMeanings, state_named
+from annotator.formats.classes import ClassMeaning, ClassMeanings, Role, state_named
 from annotator.formats.reading import Shape
+from annotator.formats.shapes import ELLIPSE_POINTS, MAX_COORDINATE, fitted_ellipse
 from ml.geometry.ellipses import ring_ellipse
-from ml.pupil import Eye, Pupil, State
-from ml.shapes import Ellipse, Point, Polygon
+from ml.pupil import NAMED_PARTS, Eye, Pupil, State
+from ml.shapes import Ellipse, Geometry, Point, Points, Polygon
 
-_FAR = 1e9  # pixels; beyond it, arithmetic on a shape may overflow
+_LEAST_EYE_DISTANCE = 4  # pixels
+_ONE_PER_EYE = ("ellipse", "outline", "centre", "box")  # roles
 
 
-@dataclass(frozen=True, slots=True)
-class Assembled:
+class AssembledPupil(NamedTuple):
     pupil: Pupil
     predicted: bool
     confidence: float | None
@@ -27,94 +28,112 @@ class Assembled:
 
 @dataclass(slots=True)
 class _Piece:
-    mark: Shape
-    part: str
+    """A shape in our own coordinates, with what it stands for."""
+
+    source: Shape
+    geometry: Any
     eye: Eye
-    shape: Any
+    role: Role
+    part: str | None
     state: State | None
 
     @property
-    def place(self) -> Point:
-        if isinstance(self.shape, Polygon):
-            return Point(*self.shape.points.mean(axis=0).tolist())
-        return self.shape.centre if isinstance(self.shape, Ellipse) else Point(*self.shape)
+    def centre(self) -> Point:
+        if isinstance(self.geometry, Polygon):
+            return Point(*self.geometry.points.mean(axis=0).tolist())
+        return self.geometry.centre if isinstance(self.geometry, Ellipse) else Point(*self.geometry)
+
+    @property
+    def diameter(self) -> float:
+        extent = self.geometry.circle() if isinstance(self.geometry, Polygon) else self.geometry
+        return extent.rx + extent.ry if isinstance(extent, Ellipse) else 0
 
 
-def assemble(marks: Sequence[Shape], meanings: ClassMeanings, width: int, height: int) -> dict[Eye, Assembled]:
-    """Two pupils that name no side are a face's: the left one is on the image's right."""
-    pieces = [
-        _piece(mark, meaning, width, height) for mark in marks if (meaning := meanings.get((mark.name, mark.sort)))
-    ]
-    pieces = _largest_face([piece for piece in pieces if not piece.mark.predicted] or pieces)
-    loose = [piece for piece in pieces if piece.part == "point" and piece.eye == Eye.ONLY]
+def assemble(shapes: Sequence[Shape], meanings: ClassMeanings, width: int, height: int) -> dict[Eye, AssembledPupil]:
+    """Group the shapes by eye, and join each group. Predictions count only on a frame without labels."""
+    pieces = [_piece(s, meaning, width, height) for s in shapes if (meaning := meanings.get((s.name, s.type)))]
+    pieces = _largest_face([piece for piece in pieces if not piece.source.predicted] or pieces)
+    is_ring = sum(piece.role == "point" and piece.eye == Eye.ONLY for piece in pieces) > 2
     for piece in pieces:
-        if piece.part == "point":
-            piece.part = "rim" if len(loose) > 2 and piece.eye == Eye.ONLY else "centre"
-    _give_sides([piece for piece in pieces if piece.eye == Eye.ONLY and piece.shape])
+        if piece.role == "point":
+            piece.role = "rim" if is_ring and piece.eye == Eye.ONLY else "centre"
+    _assign_sides([piece for piece in pieces if piece.eye == Eye.ONLY and piece.geometry])
     eyes: defaultdict[Eye, list[_Piece]] = defaultdict(list)
     for piece in pieces:
         eyes[piece.eye].append(piece)
-    if len(eyes) > 1 and not any(piece.shape for piece in eyes.get(Eye.ONLY, [])):
-        shared = eyes.pop(Eye.ONLY, [])  # A tag on the whole face holds for both eyes.
-        return {eye: _joined([*shared, *own]) for eye, own in eyes.items()}
-    return {eye: _joined(own) for eye, own in eyes.items()}
+    tags = []  # A tag on the whole face holds for both eyes.
+    if len(eyes) > 1 and not any(piece.geometry for piece in eyes.get(Eye.ONLY, [])):
+        tags = eyes.pop(Eye.ONLY, [])
+    return {eye: _join([*tags, *group]) for eye, group in eyes.items()}
 
 
-def _piece(mark: Shape, meaning: ClassMeaning, width: int, height: int) -> _Piece:
-    shape = mark.make(mark.data, width, height) if mark.make and meaning.part != "state" else None
-    part = "ellipse" if meaning.part == "outline" and isinstance(shape, Ellipse) else meaning.part
-    values = (shape.cx, shape.cy, shape.rx, shape.ry, shape.angle) if isinstance(shape, Ellipse) else shape
-    if isinstance(values, tuple) and not sum(map(abs, values)) < _FAR:
-        raise UserError(f"{mark.name!r} lies far outside the frame, or has a value that is not a number")
-    return _Piece(mark, part, meaning.eye, shape, state_named(mark.state) or meaning.state)
+def _piece(shape: Shape, meaning: ClassMeaning, width: int, height: int) -> _Piece:
+    geometry = shape.convert(shape.data, width, height) if shape.convert and meaning.role != "state" else None
+    role = "ellipse" if meaning.role == "outline" and isinstance(geometry, Ellipse) else meaning.role
+    if isinstance(geometry, Point | Ellipse) and not sum(map(abs, geometry.numbers())) < MAX_COORDINATE:
+        raise UserError(f"{shape.name!r} lies far outside the frame, or has a value that is not a number")
+    return _Piece(shape, geometry, meaning.eye, role, meaning.part, state_named(shape.state) or meaning.state)
 
 
 def _largest_face(pieces: list[_Piece]) -> list[_Piece]:
     faces: defaultdict[object, list[Point]] = defaultdict(list)
     for piece in pieces:
-        if piece.mark.group is not None and piece.eye != Eye.ONLY and piece.part == "point":
-            faces[piece.mark.group].append(piece.place)
+        if piece.source.face is not None and piece.eye != Eye.ONLY and piece.role == "point":
+            faces[piece.source.face].append(piece.centre)
     if len(faces) < 2 or max(map(len, faces.values())) < 2:
         return pieces
     largest = max(faces, key=lambda face: math.dist(faces[face][0], faces[face][-1]))
-    return [piece for piece in pieces if piece.mark.group in (None, largest)]
+    return [piece for piece in pieces if piece.source.face in (None, largest)]
 
 
-def _give_sides(pieces: list[_Piece]) -> None:
-    for part in ("ellipse", "outline", "centre", "box"):
-        if len(same := [piece for piece in pieces if piece.part == part]) == 2:
-            right, left = sorted(piece.place for piece in same)
-            radii = [extent.rx + extent.ry for piece in same if (extent := _extent(piece.shape))]
-            if math.dist(right, left) <= max(4, sum(radii)):
+def _assign_sides(pieces: list[_Piece]) -> None:
+    """Take two pupils that name no side for a face's: the left one is on the image's right."""
+    for role in _ONE_PER_EYE:
+        if len(pair := [piece for piece in pieces if piece.role == role]) == 2:
+            right, left = sorted(piece.centre for piece in pair)
+            if math.dist(right, left) <= max(_LEAST_EYE_DISTANCE, sum(piece.diameter for piece in pair)):
                 raise UserError("it has two pupils too near each other to be a face's. Keep one")
             for piece in pieces:
-                piece.eye = Eye.LEFT if math.dist(piece.place, left) < math.dist(piece.place, right) else Eye.RIGHT
+                piece.eye = Eye.LEFT if math.dist(piece.centre, left) < math.dist(piece.centre, right) else Eye.RIGHT
             return
 
 
-def _extent(shape: Any) -> Ellipse | None:
-    return shape.circle() if isinstance(shape, Polygon) else shape if isinstance(shape, Ellipse) else None
-
-
-def _joined(pieces: Sequence[_Piece]) -> Assembled:
-    shapes: dict[str, Any] = {}
+def _join(pieces: Sequence[_Piece]) -> AssembledPupil:
+    single: dict[Role, Any] = {}
     for piece in pieces:
-        if (
-            piece.shape
-            and piece.part not in ("rim", "end")
-            and shapes.setdefault(piece.part, piece.shape) != piece.shape
-        ):
-            count = sum(other.part == piece.part for other in pieces)
-            raise UserError(f"it has {count} shapes named {piece.mark.name!r}, and a frame has one pupil or two")
-    rim = [piece.shape for piece in pieces if piece.part == "rim"]
-    ellipse = shapes.get("ellipse") or (ring_ellipse(np.array(rim)) if len(rim) >= 3 else None)
-    ellipse = ellipse or (None if "outline" in shapes else shapes.get("box"))
+        is_single = piece.geometry and piece.role in _ONE_PER_EYE
+        if is_single and single.setdefault(piece.role, piece.geometry) != piece.geometry:
+            count = sum(other.role == piece.role for other in pieces)
+            raise UserError(f"it has {count} shapes named {piece.source.name!r}, and a frame has one pupil or two")
+    rim = [piece.geometry for piece in pieces if piece.role == "rim"]
+    ellipse = single.get("ellipse") or (ring_ellipse(np.array(rim)) if len(rim) >= 3 else None)
+    if not ellipse and "outline" not in single:
+        ellipse = single.get("box")
     if len(states := {piece.state for piece in pieces if piece.state}) > 1:
         raise UserError(f"an eye is called both {' and '.join(sorted(states))}")
-    ends = [piece.shape for piece in pieces if piece.part == "end"]
+    ends = [piece.geometry for piece in pieces if piece.role == "end"]
     middle = Point(*np.mean(ends, axis=0).tolist()) if len(ends) == 2 else None
-    centre = shapes.get("centre") or (ellipse.centre if ellipse else middle)
-    sure = [piece.mark.confidence for piece in pieces if piece.mark.confidence is not None]
-    confidence = round(min(max(sum(sure) / len(sure), 0), 1), 4) if sure and math.isfinite(sum(sure)) else None
-    pupil = Pupil(next(iter(states), None), centre, ellipse, shapes.get("outline")).rounded()
-    return Assembled(pupil, pieces[0].mark.predicted, confidence)
+    centre = single.get("centre") or (ellipse.centre if ellipse else middle)
+    named: dict[str, Any] = {part: _named_part(part, pieces) for part in NAMED_PARTS}
+    pupil = Pupil(next(iter(states), None), centre, ellipse, single.get("outline"), **named).rounded()
+    scores = [piece.source.confidence for piece in pieces if piece.source.confidence is not None]
+    confidence = round(min(max(sum(scores) / len(scores), 0), 1), 4) if scores and math.isfinite(sum(scores)) else None
+    return AssembledPupil(pupil, pieces[0].source.predicted, confidence)
+
+
+def _named_part(part: str, pieces: Sequence[_Piece]) -> Geometry | None:
+    """Join the pieces of a named part into a shape of its type."""
+    if not (shapes := [piece.geometry for piece in pieces if piece.part == part and piece.geometry]):
+        return None
+    if NAMED_PARTS[part] is Points:
+        return Points.from_numbers(shapes)
+    if len(set(shapes)) > 1:
+        raise UserError(f"an eye has {len(shapes)} shapes named {part!r}. Keep one")
+    shape: Geometry = shapes[0]
+    if NAMED_PARTS[part] is Polygon and isinstance(shape, Ellipse):
+        return Polygon.from_numbers(shape.outline(ELLIPSE_POINTS))
+    if NAMED_PARTS[part] is Ellipse and isinstance(shape, Polygon):
+        if not (ellipse := fitted_ellipse(shape)):
+            raise UserError(f"the outline of {part!r} has no area, so no ellipse fits it")
+        return ellipse
+    return shape

@@ -3,18 +3,15 @@
 from collections.abc import Iterator
 
 from annotator.errors import UserError
-from annotator.formats import shapes
-from annotator.formats.reading import ImageAnnotation, LabelFile, numbers, text_lines
-
-
-def recognises(name: str, head: bytes) -> bool:
-    return True
+from annotator.formats.reading import ImageAnnotation, LabelFile, Reader, numbers, text_lines
+from annotator.formats.shapes import eye_centres
 
 
 def read(file: LabelFile) -> Iterator[ImageAnnotation]:
     values = numbers([word for _, words in text_lines(file) if not words[0].startswith("#") for word in words])
     if len(values) != 4:
         raise UserError(f"it has {len(values)} numbers, and needs four: LX LY RX RY")
-    yield ImageAnnotation(
-        (f"{file.name.rpartition('.')[0]}.*",), marks=shapes.eye_marks(left=values[:2], right=values[2:])
-    )
+    yield ImageAnnotation((f"{file.name.rpartition('.')[0]}.*",), shapes=eye_centres(values[:2], values[2:]))
+
+
+READER = Reader(lambda name, head: True, read)  # No other format has its suffix.

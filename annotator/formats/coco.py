@@ -11,22 +11,25 @@ from pydantic_core import to_json
 
 from annotator.errors import UserError, at
 from annotator.formats import shapes
-from annotator.formats.json_items import Loose, checked, items
-from annotator.formats.reading import ImageAnnotation, LabelFile, Shape
-from annotator.formats.writing import BaseWriter, Draft, File, Item, class_of, corner_numbers, corner_outline
-from ml.pupil import EYES, Kind
-from ml.shapes import Ellipse, Polygon
+from annotator.formats.classes import named_part
+from annotator.formats.json_items import Record, items
+from annotator.formats.reading import ImageAnnotation, LabelFile, Reader, Shape, known_size
+from annotator.formats.writing import EMPTY_POINTS_LOST, BaseWriter, Draft, File, Item, class_of, named_shapes
+from ml.pupil import EYES, NAMED_PARTS, Kind, Pupil
+from ml.shapes import Ellipse, Geometry, Point, Polygon
 
 _KEYS = re.compile(rb'"(categories|licenses|file_name|image_id)"\s*:')
+_VISIBLE = 2  # a keypoint's third number
+_POINT_BOX = 2  # pixels, the side of the box around a lone keypoint
 
 
-class _Category(Loose):
+class _Category(Record):
     id: str
     name: str
     keypoints: list[str] | None = None
 
 
-class _Image(Loose):
+class _Image(Record):
     id: str
     file_name: str
     width: int | None = None
@@ -35,12 +38,12 @@ class _Image(Loose):
     predicted_states: dict[str, str] = Field(default_factory=dict)
 
 
-class _Runs(Loose):
+class _Runs(Record):
     counts: list[int] | str
     size: tuple[int, int]
 
 
-class _Annotation(Loose):
+class _Annotation(Record):
     image_id: str
     category_id: str
     segmentation: list[list[float]] | _Runs | None = None
@@ -60,94 +63,80 @@ def read(file: LabelFile) -> Iterator[ImageAnnotation]:
     categories = {}
     for number, item in enumerate(items(file, "categories.item"), 1):
         with at(f"category {number}"):
-            category = checked(_Category, item)
+            category = _Category.read(item)
         categories[category.id] = category
     names: dict[str, str] = {}
     for number, item in enumerate(items(file, "images.item"), 1):
-        with file.guard(place := f"image {number}"):
-            image = checked(_Image, item)
+        with file.guard(position := f"image {number}"):
+            image = _Image.read(item)
             if names.setdefault(image.id, image.file_name) != image.file_name:
                 raise UserError(f"another image has the id {image.id} too")
-            both = ((False, image.states), (True, image.predicted_states))
-            marks = [
-                Shape(f"{name} {s}", "state", predicted=guessed) for guessed, each in both for name, s in each.items()
-            ]
-            yield ImageAnnotation(
-                (image.file_name,),
-                place,
-                marks,
-                size=(image.width, image.height) if image.width and image.height else None,
-            )
+            tags = [Shape(" ".join(pair), "state") for pair in image.states.items()]
+            tags += [Shape(" ".join(pair), "state", predicted=True) for pair in image.predicted_states.items()]
+            yield ImageAnnotation((image.file_name,), position, tags, size=known_size(image.width, image.height))
     if not names:
         raise UserError('it lists no "images". A file of results alone does not say which images its ids mean')
     for number, item in enumerate(items(file, "annotations.item"), 1):
-        with file.guard(place := f"annotation {number}"):
-            annotation = checked(_Annotation, item)
+        with file.guard(position := f"annotation {number}"):
+            annotation = _Annotation.read(item)
             if annotation.image_id not in names:
                 raise UserError(f'its image_id is {annotation.image_id}, and "images" has no such id')
             if annotation.category_id not in categories:
-                raise UserError(
-                    f'its category_id is {annotation.category_id}, and the ids in "categories" are: '
-                    f"{', '.join(list(categories)[:20]) or 'none'}"
-                )
-            yield ImageAnnotation(
-                (names[annotation.image_id],),
-                place,
-                list(_marks(annotation, categories[annotation.category_id], number)),
-            )
+                ids = ", ".join(list(categories)[:20]) or "none"
+                raise UserError(f'its category_id is {annotation.category_id}, and the ids in "categories" are: {ids}')
+            drawn = list(_shapes(annotation, categories[annotation.category_id], number))
+            yield ImageAnnotation((names[annotation.image_id],), position, drawn)
 
 
-def _marks(annotation: _Annotation, category: _Category, number: int) -> Iterator[Shape]:
+def _shapes(annotation: _Annotation, category: _Category, number: int) -> Iterator[Shape]:
     state = (annotation.attributes or {}).get("state")
-    said = (
-        state if isinstance(state, str) else None,
-        annotation.score,
-        annotation.predicted or annotation.score is not None,
-    )
-    if isinstance(runs := annotation.segmentation, _Runs):
-        yield Shape(category.name, "outline", _mask, (runs.counts, runs.size), *said)
-    elif runs and runs[0]:
-        yield Shape(category.name, "outline", shapes.corner_polygons, runs, *said)
+    is_predicted = annotation.predicted or annotation.score is not None
+    details = state if isinstance(state, str) else None, annotation.score, is_predicted
+    if isinstance(segmentation := annotation.segmentation, _Runs):
+        yield Shape(category.name, "outline", _mask, (segmentation.counts, segmentation.size), *details)
+    elif segmentation and segmentation[0]:
+        yield Shape(category.name, "outline", shapes.corner_polygons, segmentation, *details)
     elif annotation.bbox and len(annotation.bbox) == 4 and not annotation.keypoints:
         left, top, width, height = annotation.bbox
-        yield Shape(
-            category.name, "box", shapes.corner_ellipse, shapes.inscribed(left, top, left + width, top + height), *said
-        )
+        yield Shape(category.name, "box", shapes.corner_box, (left, top, left + width, top + height), *details)
     if annotation.ellipse:
-        yield Shape(category.name, "ellipse", shapes.corner_ellipse, annotation.ellipse, *said)
+        yield Shape(category.name, "ellipse", shapes.corner_ellipse, annotation.ellipse, *details)
     if len(values := annotation.keypoints or []) % 3:
         raise UserError(f"keypoints has {len(values)} numbers, and needs three for each")
-    for place in range(len(values) // 3):
-        name = category.keypoints[place] if place < len(category.keypoints or ()) and category.keypoints else ""
-        if "pupil" in category.name.lower() or not name:
-            name = f"{category.name} {name.lower().replace('pupil', '') or place}"
-        if values[3 * place + 2]:
-            yield Shape(name, "point", shapes.centred_point, values[3 * place : 3 * place + 2], *said, number)
+    for index, (x, y, visibility) in enumerate(zip(values[::3], values[1::3], values[2::3], strict=True)):
+        name = category.keypoints[index] if category.keypoints and index < len(category.keypoints) else ""
+        if not name or ("pupil" in category.name.lower() and not named_part(name, "point")):
+            name = f"{category.name} {name.lower().replace('pupil', '') or index}"
+        if visibility:
+            yield Shape(name, "point", shapes.centred_point, (x, y), *details, number)
 
 
 def _mask(data: tuple[list[int] | str, tuple[int, int]], width: int, height: int) -> Polygon | None:
     counts, size = data
     if size != (height, width):
         raise UserError(f"the mask has {size[1]} x {size[0]} pixels, and its image {width} x {height}")
-    runs = _unpacked(counts) if isinstance(counts, str) else counts
+    runs = _decompress(counts) if isinstance(counts, str) else counts
     return shapes.traced(shapes.run_lengths(runs, width * height).reshape(width, height).T)
 
 
-def _unpacked(text: str) -> list[int]:
-    """Five bits to a character; from the fourth run on, each is stored as its difference from the last but one.
+def _decompress(text: str) -> list[int]:
+    """Decode five bits from each character. From the fourth run on, each is its difference from the last but one.
 
     pycocotools does this too, but decodes damaged runs into memory that it has not cleared.
     """
     runs: list[int] = []
     value = shift = 0
-    for code in (ord(character) - 48 for character in text):
-        value, shift = value | (code & 31) << shift, shift + 5
-        if shift > 60:
+    for code in (ord(character) - ord("0") for character in text):
+        value |= (code & 31) << shift
+        if (shift := shift + 5) > 60:
             raise UserError("the mask's counts are damaged")
-        if not code & 32:
+        if not code & 32:  # The number ends here, and the bit below is its sign.
             runs.append(value - ((code & 16) << (shift - 4)) + (runs[-2] if len(runs) > 2 else 0))
             value = shift = 0
     return runs
+
+
+READER = Reader(recognises, read)
 
 
 class Writer(BaseWriter):
@@ -157,59 +146,64 @@ class Writer(BaseWriter):
     )
     losses = (
         "COCO has no ellipse and no state. The segmentation is the visible outline, or else 64 points on the ellipse. "
-        'Beside an outline, the ellipse is in the field "ellipse": cx, cy, rx, ry and degrees clockwise. '
-        "An eye without "
-        'a place has no annotation; its image\'s field "states" says whether it is closed. A prediction has a "score".'
+        'Beside an outline, the ellipse is in the field "ellipse": cx, cy, rx, ry and degrees clockwise. An eye '
+        'without a place has no annotation; its image\'s field "states" says whether it is closed. A prediction has a '
+        f'"score".{EMPTY_POINTS_LOST}'
     )
 
     def __init__(self, kind: Kind, attributes: Sequence[str]) -> None:
         super().__init__(kind, attributes)
+        keypoints = {class_of(eye): "centre" for eye in EYES[kind]}
+        keypoints |= {class_of(eye, part): class_of(eye, part) for part in NAMED_PARTS for eye in EYES[kind]}
+        self._category_ids = {name: number for number, name in enumerate(keypoints, 1)}
         categories = [
-            {"id": number, "name": class_of(eye), "supercategory": "eye", "keypoints": ["centre"], "skeleton": []}
-            for number, eye in enumerate(EYES[kind], 1)
+            {"id": number, "name": name, "supercategory": "eye", "keypoints": [keypoints[name]], "skeleton": []}
+            for name, number in self._category_ids.items()
         ]
         self._images = Draft(b'{"info":{},"licenses":[],"categories":%b,\n"images":[\n' % to_json(categories), b",\n")
-        self._annotations, self._written = Draft(b'],\n"annotations":[\n', b",\n"), 0
+        self._annotations = Draft(b'],\n"annotations":[\n', b",\n")
 
     def add(self, item: Item) -> Iterable[File]:
-        frame, self.count = item.frame, self.count + 1
-        image: dict[str, Any] = {"id": self.count, "file_name": item.file, "width": frame.width, "height": frame.height}
+        frame, image_id = item.frame, self._images.count + 1
+        image: dict[str, Any] = {"id": image_id, "file_name": item.file, "width": frame.width, "height": frame.height}
         for eye, pupil in frame.pupils.items():
-            guessed = item.is_predicted(eye)
+            prediction = {"predicted": True, "score": item.confidences[eye]} if item.is_predicted(eye) else {}
             if pupil.state:
-                image.setdefault("predicted_states" if guessed else "states", {})[class_of(eye)] = pupil.state
-            outline = corner_outline(pupil)
-            if outline is None and not pupil.centre:
-                continue
-            corners = np.array([pupil.centre]) + shapes.CORNER + [[-1], [1]] if outline is None else outline
-            low, high, extent = (
-                corners.min(axis=0),
-                corners.max(axis=0),
-                pupil.contour.circle() if pupil.contour else pupil.ellipse,
-            )
-            self._written += 1
-            annotation = {
-                "id": self._written,
-                "image_id": self.count,
-                "category_id": EYES[self.kind].index(eye) + 1,
-                "segmentation": [] if outline is None else [outline.round(4).ravel().tolist()],
-                "bbox": np.array([low, high - low]).round(4).ravel().tolist(),
-                "area": _area(extent),
-                "iscrowd": 0,
-                "keypoints": [*pupil.centre, 2] if pupil.centre else [0, 0, 0],
-                "num_keypoints": int(bool(pupil.centre)),
-            }
-            if pupil.contour and pupil.ellipse:
-                annotation["ellipse"] = corner_numbers(pupil)
-            if guessed:
-                annotation |= {"predicted": True, "score": item.confidences[eye]}
-            self._annotations.add_json(annotation)
-        self._images.add_json(image)
+                image.setdefault("predicted_states" if prediction else "states", {})[class_of(eye)] = pupil.state
+            for part, geometry in _geometries(pupil):
+                ids = {"id": self._annotations.count + 1, "image_id": image_id}
+                category = {"category_id": self._category_ids[class_of(eye, part)]}
+                self._annotations.add(to_json(ids | category | geometry | prediction))
+        self._images.add(to_json(image))
         return ()
 
     def finish(self) -> Iterable[File]:
         yield "annotations.json", chain(self._images.pieces(), self._annotations.pieces(b"]}\n"))
 
 
-def _area(extent: Ellipse | None) -> float:
-    return round(np.pi * extent.rx * extent.ry, 3) if extent else 4.0
+def _geometries(pupil: Pupil) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Yield the class and the geometry of each annotation. A category's keypoints are fixed, so points get one each."""
+    if main := pupil.contour or pupil.ellipse or pupil.centre:
+        extra = {"ellipse": shapes.corner_numbers(pupil.ellipse)} if pupil.contour and pupil.ellipse else {}
+        yield "pupil", _geometry(main, pupil.centre) | extra
+    for part, shape in named_shapes(pupil):
+        if isinstance(shape, Ellipse | Polygon):
+            yield part, _geometry(shape, None)
+        else:
+            points = map(Point._make, np.reshape(shape.numbers(), (-1, 2)).tolist())
+            yield from ((part, _geometry(point, point)) for point in points)
+
+
+def _geometry(shape: Geometry, keypoint: Point | None) -> dict[str, Any]:
+    points, is_point = shapes.corner_points(shape), isinstance(shape, Point)
+    margin = _POINT_BOX / 2 if is_point else 0
+    low, high = points.min(axis=0) - margin, points.max(axis=0) + margin
+    extent = shape.circle() if isinstance(shape, Polygon) else shape
+    return {
+        "segmentation": [] if is_point else [points.round(4).ravel().tolist()],
+        "bbox": np.array([low, high - low]).round(4).ravel().tolist(),
+        "area": round(np.pi * extent.rx * extent.ry, 3) if isinstance(extent, Ellipse) else float(_POINT_BOX**2),
+        "iscrowd": 0,
+        "keypoints": [*keypoint, _VISIBLE] if keypoint else [0, 0, 0],
+        "num_keypoints": 1 if keypoint else 0,
+    }

@@ -1,6 +1,5 @@
-"""DeepLabCut's CSV: labelled data, or a model's answers for a video. Points count from the pixel's centre."""
+"""DeepLabCut's CSV: labelled data, or a model's predictions for a video. Points count from the pixel's centre."""
 
-import math
 import posixpath
 import re
 import sqlite3
@@ -13,13 +12,12 @@ import numpy as np
 
 from annotator.errors import UserError
 from annotator.formats import shapes
-from annotator.formats.reading import ImageAnnotation, LabelFile, Shape
+from annotator.formats.reading import ImageAnnotation, LabelFile, Reader, Shape
 from annotator.formats.spreadsheet import Spreadsheet, csv_lines
-from annotator.formats.writing import CENTRE_ORIGIN, BaseWriter, File, Item, class_of
+from annotator.formats.writing import CENTRE_ORIGIN, NAMED_PARTS_LOST, BaseWriter, File, Item, class_of
 from annotator.media.paths import ANY_VIDEO, still_of
-from ml.geometry.ellipses import fit_ellipse
 from ml.pupil import EYES, Kind, Pupil
-from ml.shapes import Ellipse, Polygon
+from ml.shapes import Ellipse
 
 _FOLDER = "labeled-data/"
 _SCORER = "annotator"
@@ -31,6 +29,7 @@ _PLOTS = re.compile(
 )
 _RIM = -1j * np.exp(2j * np.pi * np.arange(8) / 8)  # clockwise from the top
 _LIKELY = 0.6  # DeepLabCut's own default for leaving a point out
+_fitted = lru_cache(2)(shapes.fitted_ellipse)  # A frame's eyes are asked for twice: for their row, and for frames.csv.
 
 
 def recognises(name: str, head: bytes) -> bool:
@@ -38,55 +37,56 @@ def recognises(name: str, head: bytes) -> bool:
 
 
 def by_products(labels: Sequence[str], media: Sequence[str]) -> set[str]:
-    """What a project makes from its own files: plots, pictures with points drawn on, and pooled copies of labels."""
-    own = {name for name in labels if re.search(rf"(^|/){_FOLDER}[^/]+/CollectedData[^/]*$", name)}
-    projects = {name.rpartition(_FOLDER)[0] for name in own}
+    """Return what a project derives from its files: plots, pictures with points drawn on, and copies of labels."""
+    collected = {name for name in labels if re.search(rf"(^|/){_FOLDER}[^/]+/CollectedData[^/]*$", name)}
+    projects = {name.rpartition(_FOLDER)[0] for name in collected}
     pooled = {name for name in labels if re.sub(r"(training-datasets/.*)?CollectedData[^/]*$", "", name) in projects}
-    smoothed = {name.replace("_filtered.csv", ".csv") for name in labels if name.endswith("_filtered.csv")}
-    return pooled | smoothed | set(filter(_PLOTS.search, media))
+    unfiltered = {name.replace("_filtered.csv", ".csv") for name in labels if name.endswith("_filtered.csv")}
+    return pooled | unfiltered | set(filter(_PLOTS.search, media))
 
 
 def read(file: LabelFile) -> Iterator[ImageAnnotation]:
     with file.open() as stream:
         sheet = Spreadsheet(stream, "scorer")
-        rows, header = iter(sheet), dict[str, list[str]]()
-        while "coords" not in header:
-            if len(header) > 2 or not (row := next(rows, None)):
-                raise UserError("the rows bodyparts and coords should follow the row scorer")
-            header[row[1][0].lower()] = row[1]
-        points: dict[tuple[str, str], dict[str, int]] = {}
-        named = zip(
-            header.get("individuals") or [""] * len(sheet.header),
-            header.get("bodyparts", []),
-            header["coords"],
-            strict=False,
-        )
-        for column, (who, part, coordinate) in enumerate(named):
-            if coordinate.lower() in ("x", "y", "likelihood"):
-                points.setdefault((who, part), {})[coordinate.lower()] = column
-        if not points or any(not columns.keys() >= {"x", "y"} for columns in points.values()):
-            raise UserError("the row coords should have an x and a y under each body part")
-        first = min(column for columns in points.values() for column in columns.values())
+        rows = iter(sheet)
+        points = _point_columns(rows, len(sheet.header))
+        path_columns = min(column for columns in points.values() for column in columns.values())
         for number, cells in rows:
-            with file.guard(place := f"row {number}"):
+            with file.guard(position := f"row {number}"):
                 cells += [""] * (len(sheet.header) - len(cells))
-                marks = [mark for key, columns in points.items() if (mark := _mark(sheet, cells, *key, columns))]
-                if re.fullmatch(r"\d{1,9}", path := "/".join(filter(None, cells[:first]))):
-                    yield ImageAnnotation(
-                        _videos(posixpath.basename(file.name)), place, marks, int(path), optional=True
-                    )
+                drawn = [point for key, columns in points.items() if (point := _point(sheet, cells, *key, columns))]
+                if re.fullmatch(r"\d{1,9}", path := "/".join(filter(None, cells[:path_columns]))):
+                    videos = _videos(posixpath.basename(file.name))
+                    yield ImageAnnotation(videos, position, drawn, int(path), optional=True)
                 else:
-                    yield ImageAnnotation(_images(path.replace("\\", "/")), place, marks)
+                    yield ImageAnnotation(_images(path.replace("\\", "/")), position, drawn)
+
+
+def _point_columns(rows: Iterator[tuple[int, list[str]]], width: int) -> dict[tuple[str, str], dict[str, int]]:
+    """Read the rest of the header. Return the columns of x, y and any likelihood, by individual and body part."""
+    header: dict[str, list[str]] = {}
+    while "coords" not in header:
+        if len(header) > 2 or not (row := next(rows, None)):
+            raise UserError("the rows bodyparts and coords should follow the row scorer")
+        header[row[1][0].lower()] = row[1]
+    points: dict[tuple[str, str], dict[str, int]] = {}
+    names = zip(header.get("individuals") or [""] * width, header.get("bodyparts", []), header["coords"], strict=False)
+    for column, (individual, part, coordinate) in enumerate(names):
+        if coordinate.lower() in ("x", "y", "likelihood"):
+            points.setdefault((individual, part), {})[coordinate.lower()] = column
+    if not points or any(not columns.keys() >= {"x", "y"} for columns in points.values()):
+        raise UserError("the row coords should have an x and a y under each body part")
+    return points
 
 
 def _videos(name: str) -> tuple[str, ...]:
-    """Only a file that was renamed does not say which video it is of."""
+    """Return the references to a file's video. Only a file that was renamed does not name it."""
     found = _ANALYSED.match(name)
     return (f"{found[1]}.*",) if found else (f"{posixpath.splitext(name)[0]}.*", ANY_VIDEO)
 
 
 def _images(path: str) -> tuple[str, ...]:
-    """Every video's folder has the same names, so a name alone says nothing."""
+    """Return the references to an image. Every video's folder has the same names, so a name alone is none."""
     folder, name = posixpath.basename(posixpath.dirname(path)), posixpath.basename(path)
     references = path, posixpath.join(folder, name)
     if _SLASH not in folder:
@@ -95,14 +95,15 @@ def _images(path: str) -> tuple[str, ...]:
     return posixpath.join(posixpath.dirname(unfolded) if still_of(name) else unfolded, name), *references
 
 
-def _mark(sheet: Spreadsheet, cells: list[str], who: str, part: str, columns: dict[str, int]) -> Shape | None:
-    said = {name: sheet.number(cells[at]) for name, at in columns.items() if cells[at].lower() not in ("", "nan")}
-    if "x" not in said or "y" not in said or said.get("likelihood", 1) < _LIKELY:
+def _point(sheet: Spreadsheet, cells: list[str], individual: str, part: str, columns: dict[str, int]) -> Shape | None:
+    values = {name: sheet.number(cells[at]) for name, at in columns.items() if cells[at].lower() not in ("", "nan")}
+    if "x" not in values or "y" not in values or values.get("likelihood", 1) < _LIKELY:
         return None
-    guessed = "likelihood" in columns
-    return Shape(
-        part, "point", shapes.centred_point, (said["x"], said["y"]), None, said.get("likelihood"), guessed, who
-    )
+    details = None, values.get("likelihood"), "likelihood" in columns, individual
+    return Shape(part, "point", shapes.centred_point, (values["x"], values["y"]), *details)
+
+
+READER = Reader(recognises, read, by_products)
 
 
 class Writer(BaseWriter):
@@ -113,13 +114,13 @@ class Writer(BaseWriter):
         "states. Frames without a label have no row. Predictions are in machinelabels.csv, "
         "whose likelihood is always 1. Each folder in labeled-data/ has its own file, which DeepLabCut's "
         "convertcsv2h5 makes ready for a project. The file at the top pools them, and an import passes over it."
-    )
+    ) + NAMED_PARTS_LOST
 
     def __init__(self, kind: Kind, attributes: Sequence[str]) -> None:
         super().__init__(kind, attributes)
         # A scratch database sorts the rows by folder, however many there are of either.
         self._rows = sqlite3.connect("", check_same_thread=False)
-        self._rows.execute("CREATE TABLE rows (folder, guessed, line)")
+        self._rows.execute("CREATE TABLE rows (folder, predicted, line)")
         weakref.finalize(self, self._rows.close)
 
     def place(self, frame: object, name: str) -> str:
@@ -134,50 +135,47 @@ class Writer(BaseWriter):
         return Pupil(None, pupil.place(), _ellipse(pupil))
 
     def add(self, item: Item) -> Iterable[File]:
-        for guessed in {item.is_predicted(eye) for eye in item.frame.labels}:
-            pupils = {eye: pupil for eye, pupil in item.frame.pupils.items() if item.is_predicted(eye) == guessed}
+        for predicted in {item.is_predicted(eye) for eye in item.frame.labels}:
+            pupils = {eye: pupil for eye, pupil in item.frame.pupils.items() if item.is_predicted(eye) == predicted}
             points = [point for eye in EYES[self.kind] for point in _points(pupils.get(eye, Pupil()))]
-            if guessed or any(points) or all(pupil.state != "open" for pupil in pupils.values()):
-                cells = [cell for point in points for cell in (*(point or ("", "")), *[1] * guessed)]
+            if predicted or any(points) or all(pupil.state != "open" for pupil in pupils.values()):
+                likelihood = [1] if predicted else []
+                cells = [cell for point in points for cell in (*(point or ("", "")), *likelihood)]
                 line = "".join(csv_lines([[item.file, *cells]])).encode()
-                self._rows.execute("INSERT INTO rows VALUES (?, ?, ?)", (posixpath.dirname(item.file), guessed, line))
+                self._rows.execute("INSERT INTO rows VALUES (?, ?, ?)", (posixpath.dirname(item.file), predicted, line))
         return ()
 
     def finish(self) -> Iterable[File]:
-        names = f"CollectedData_{_SCORER}.csv", "machinelabels.csv"
-        self._rows.execute("CREATE INDEX by_file ON rows (folder, guessed)")
-        for folder, guessed in self._rows.execute("SELECT DISTINCT folder, guessed FROM rows").fetchall():
-            yield f"{folder}/{names[guessed]}", self._file(guessed, "folder = ? AND guessed = ?", folder, guessed)
-        yield names[False], self._file(False, "NOT guessed")
+        names = {False: f"CollectedData_{_SCORER}.csv", True: "machinelabels.csv"}  # by whether it is predicted
+        self._rows.execute("CREATE INDEX by_file ON rows (folder, predicted)")
+        for folder, predicted in self._rows.execute("SELECT DISTINCT folder, predicted FROM rows").fetchall():
+            yield (
+                f"{folder}/{names[predicted]}",
+                self._file(predicted, "folder = ?", folder),
+            )
+        yield names[False], self._file(False, "TRUE")
 
-    def _file(self, guessed: bool, condition: str, *values: object) -> Iterator[bytes]:
+    def _file(self, predicted: bool, condition: str, *values: object) -> Iterator[bytes]:
         parts = [f"{class_of(eye)}_{part}" for eye in EYES[self.kind] for part in ("centre", *range(1, len(_RIM) + 1))]
-        columns = [(_SCORER, part, name) for part in parts for name in ("x", "y", "likelihood")[: 2 + guessed]]
+        coordinates = ("x", "y", "likelihood") if predicted else ("x", "y")
+        columns = [(_SCORER, part, name) for part in parts for name in coordinates]
         yield "".join(csv_lines(zip(("scorer", "bodyparts", "coords"), *columns, strict=True))).encode()
-        rows = self._rows.execute(f"SELECT line FROM rows WHERE {condition} ORDER BY rowid", values)
-        while some := rows.fetchmany(1000):
-            yield b"".join(chain.from_iterable(some))
+        query = f"SELECT line FROM rows WHERE {condition} AND predicted = ? ORDER BY rowid"
+        rows = self._rows.execute(query, (*values, predicted))
+        while lines := rows.fetchmany(1000):
+            yield b"".join(chain.from_iterable(lines))
 
 
 def _ellipse(pupil: Pupil) -> Ellipse | None:
     return pupil.ellipse or (_fitted(pupil.contour) if pupil.contour else None)
 
 
-@lru_cache(2)  # A frame's eyes are asked for twice: for their row, and for the list of frames.
-def _fitted(contour: Polygon) -> Ellipse | None:
-    return (len(contour.points) >= 5 and fit_ellipse(contour.points)) or contour.circle()
-
-
 def _points(pupil: Pupil) -> list[list[float] | None]:
     rim = _rim(ellipse) if (ellipse := _ellipse(pupil)) else [None] * len(_RIM)
-    return [[round(value, 4) for value in place] if (place := pupil.place()) else None, *rim]
+    return [[round(value, 4) for value in centre] if (centre := pupil.place()) else None, *rim]
 
 
 def _rim(ellipse: Ellipse) -> list[list[float]]:
-    """A circle's points, stretched without being turned: a network can learn which is which."""
-    turn = complex(math.cos(angle := math.radians(ellipse.angle)), math.sin(angle))
-    points = (
-        complex(*ellipse.centre)
-        + ((ellipse.rx + ellipse.ry) * _RIM + (ellipse.rx - ellipse.ry) * turn**2 * _RIM.conj()) / 2
-    )
+    """Return a circle's points, stretched without being turned: a network can learn which is which."""
+    points = complex(*ellipse.centre) + (ellipse.rx + ellipse.ry) / 2 * _RIM + ellipse.stretch * _RIM.conj()
     return list(points.view(float).reshape(-1, 2).round(4).tolist())

@@ -17,18 +17,18 @@ def recognises(head: bytes) -> bool:
 
 class FrameList:
     def __init__(self, writer: BaseWriter) -> None:
-        self._kind, self._kept = writer.kind, writer.kept
+        self._writer = writer
         self._table = table.Writer(writer.kind, [PATH, shape_check.COLUMN, *writer.attributes])
 
     def add(self, item: Item, name: str) -> None:
-        rows = []
-        for eye, entry in zip(EYES[self._kind], label_rows([item.frame], self._kind), strict=True):
-            label = Label(Pupil(entry.label.pupil.state), entry.label.source, entry.label.labeller)
-            more = {**entry.attributes, PATH: name}
-            if not (pupil := entry.label.pupil).is_empty:
-                kept = self._kept(pupil, item.frame.width, item.frame.height)
-                more[shape_check.COLUMN] = shape_check.written(pupil, kept)
-            rows.append(Row(item.file, 0, entry.subject, entry.eye, label, item.confidences.get(eye), more))
+        rows, kind = [], self._writer.kind
+        for eye, row in zip(EYES[kind], label_rows([item.frame], kind), strict=True):
+            label = Label(Pupil(row.label.pupil.state), row.label.source, row.label.labeller)
+            attributes = {**row.attributes, PATH: name}
+            if not (pupil := row.label.pupil).is_empty:
+                kept = self._writer.kept(pupil, item.frame.width, item.frame.height)
+                attributes[shape_check.COLUMN] = shape_check.cell(pupil, kept)
+            rows.append(Row(item.file, 0, row.subject, row.eye, label, item.confidences.get(eye), attributes))
         self._table.add_rows(rows)
 
     def finish(self) -> Iterable[File]:

@@ -4,40 +4,37 @@ import re
 from collections.abc import Iterator, Sequence
 
 from annotator.errors import UserError
-from annotator.formats import shapes
-from annotator.formats.reading import ImageAnnotation, LabelFile, Shape
+from annotator.formats.reading import ImageAnnotation, LabelFile, Reader, Shape
+from annotator.formats.shapes import centred_point
 from annotator.formats.spreadsheet import Spreadsheet
 from ml.shapes import Point
 
-_PUPILS = {"left_pupil": 36, "right_pupil": 31}
+_HEADER = re.compile(rb"(?i)name\W+tag\W+x00\W")
+_PUPILS = {"left_pupil": ("x36", "y36"), "right_pupil": ("x31", "y31")}
 _HIDDEN = [0, 0]
 
 
-def recognises(name: str, head: bytes) -> bool:
-    return bool(re.search(rb"(?i)name\W+tag\W+x00\W", head))
-
-
 def read(file: LabelFile) -> Iterator[ImageAnnotation]:
-    if file.name.lower().endswith("muct76.csv") and file.nearest(("muct76-opencv.csv",)):
+    if file.name.lower().endswith("muct76.csv") and file.archive.nearest(file.folder, ("muct76-opencv.csv",)):
         return  # The same points again.
+    convert = None  # The first row tells which origin the file has.
     with file.open() as stream:
-        sheet, make = Spreadsheet(stream, "x00"), None
+        sheet = Spreadsheet(stream, "x00")
         for number, cells in sheet:
-            with file.guard(place := f"row {number}"):
+            with file.guard(position := f"row {number}"):
                 row = dict(zip(map(str.lower, sheet.header), cells, strict=False))
-                if not row.keys() >= {"name", *(f"{axis}{point}" for axis in "xy" for point in _PUPILS.values())}:
+                if not row.keys() >= {"name"}.union(*_PUPILS.values()):
                     raise UserError("it lacks its name, or point 31 or 36")
-                make = make or (_from_middle if any(cell.startswith("-") for cell in cells) else shapes.centred_point)
-                places = {
-                    name: [sheet.number(row[f"{axis}{point}"]) for axis in "xy"] for name, point in _PUPILS.items()
-                }
-                marks = [Shape(name, "point", make, at) for name, at in places.items() if at != _HIDDEN]
-                named = re.match(r"i(r?)(\d{3})", row["name"])
-                # The images of the mirrored rows, ir..., are not given out.
-                yield ImageAnnotation(
-                    (f"{row['name']}.*",), place, marks, subject=named and named[2], optional=bool(named and named[1])
-                )
+                convert = convert or (_from_middle if any(cell.startswith("-") for cell in cells) else centred_point)
+                points = {name: [sheet.number(row[column]) for column in pair] for name, pair in _PUPILS.items()}
+                shapes = [Shape(name, "point", convert, point) for name, point in points.items() if point != _HIDDEN]
+                found = re.match(r"i(r?)(\d{3})", row["name"])
+                mirrored, subject = found.groups() if found else (None, None)  # Mirrored images are not given out.
+                yield ImageAnnotation((f"{row['name']}.*",), position, shapes, subject=subject, optional=bool(mirrored))
 
 
 def _from_middle(data: Sequence[float], width: int, height: int) -> Point:
     return Point(width / 2 + data[0], height / 2 - data[1])
+
+
+READER = Reader(lambda name, head: bool(_HEADER.search(head)), read)

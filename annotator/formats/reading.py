@@ -1,64 +1,86 @@
 """What a format's reader is given, and what it yields."""
 
 import io
+import posixpath
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
-from typing import IO, Any, Literal, NamedTuple, Protocol
+from dataclasses import dataclass
+from typing import IO, Any, Literal, NamedTuple
 
-from annotator.errors import UserError
+from annotator.errors import UserError, at
+from annotator.formats.archives import Archive
 from annotator.formats.rows import Row
 
 HEAD_BYTES = 1 << 16  # of a file, by which its format is recognised
-Sort = Literal["point", "ellipse", "outline", "box", "state"]
+ShapeType = Literal["point", "ellipse", "outline", "box", "state"]
 
 
-class LabelFile(Protocol):
-    name: str  # its path in the folder or zip
+@dataclass(frozen=True, slots=True)
+class LabelFile:
+    archive: Archive
+    name: str  # its path in the archive
+    skipped: list[str] | None = None  # collects the errors, if bad input is to be skipped
 
-    def open(self) -> AbstractContextManager[IO[bytes]]: ...
+    @property
+    def folder(self) -> str:
+        return posixpath.dirname(self.name)
 
-    def nearest(self, names: tuple[str, ...]) -> tuple[str, bytes] | None:
-        """The name and bytes of such a file in its folder, or in the first one above that has one."""
+    def open(self) -> AbstractContextManager[IO[bytes]]:
+        return self.archive.open(self.name)
 
-    def above(self, suffixes: tuple[str, ...]) -> tuple[tuple[str, bytes], ...]:
-        """The names and bytes of all such files in its folder and those above it, the nearest first."""
-
-    def guard(self, place: str) -> AbstractContextManager[None]:
-        """Names the place in any error inside. If bad input is to be skipped, the reading then goes on."""
+    def guard(self, position: str) -> AbstractContextManager[None]:
+        """Name the position in any error inside. If bad input is to be skipped, the reading then goes on."""
+        if self.skipped is None:
+            return at(position)
+        return at(f"{self.archive.place(self.name)}: {position}", self.skipped)
 
 
 class Shape(NamedTuple):
-    """One shape or tag, as another tool has it. It is worked out only if its class is the pupil's."""
+    """One shape or tag, as another tool has it. It is converted only if its class turns out to matter."""
 
     name: str  # its class
-    sort: Sort
-    make: Callable[[Any, int, int], Any] | None = None  # from `data` and the image's size, to our own coordinates
+    type: ShapeType
+    convert: Callable[[Any, int, int], Any] | None = None  # from `data` and the image's size, to our own coordinates
     data: Any = None
     state: str | None = None
     confidence: float | None = None
     predicted: bool = False
-    group: object = None  # the face that it belongs to
+    face: object = None  # is the same for the shapes of one face
 
 
 class ImageAnnotation(NamedTuple):
     """What a label file says of one frame. There may be several for a frame."""
 
     references: tuple[str, ...]  # what the image may be called, the likeliest first
-    place: str = ""
-    marks: Sequence[Shape] = ()
+    position: str = ""  # in the file, as in "row 3"
+    shapes: Sequence[Shape] = ()
     index: int | None = None  # type: ignore[assignment]  # in a video or a multi-page file
     size: tuple[int, int] | None = None  # that the shapes were drawn at
     subject: str | None = None
     labeller: str | None = None
-    entry: Row | None = None  # in place of marks, from the table
+    row: Row | None = None  # in place of shapes, from the table
     optional: bool = False  # It is no fault if the image is missing.
     embedded: bytes | None = None  # the image, for when no file has it
-    otherwise: tuple[str, int | None] | None = None  # a reference and index: the video of a still, or the reverse
+    fallback: tuple[str, int | None] | None = None  # a reference and index: the video of a still, or the reverse
     advice: str = ""  # for when the image is missing
 
 
+@dataclass(frozen=True)
+class Reader:
+    """The functions that read a format. Its module makes one, so mypy checks them there without an import here."""
+
+    recognises: Callable[[str, bytes], bool]  # a file, by its name and its first bytes
+    read: Callable[[LabelFile], Iterator[ImageAnnotation]]
+    # Of the label files and the media, those that its tool derived from others. They are left out.
+    by_products: Callable[[Sequence[str], Sequence[str]], set[str]] = lambda labels, media: set()
+
+
+def known_size(width: int | None, height: int | None) -> tuple[int, int] | None:
+    return (width, height) if width and height else None
+
+
 def text_lines(file: LabelFile) -> Iterator[tuple[str, list[str]]]:
-    """The place and the words of each line that has any."""
+    """Yield the position and the words of each line that has any."""
     with file.open() as stream:
         for number, line in enumerate(io.StringIO(stream.read().decode("utf-8-sig", "replace"), None), 1):
             if words := line.split():

@@ -30,15 +30,14 @@ class Spreadsheet:
             for self._separator in _SEPARATORS:
                 cells = [cell.strip(' "\r\n\t\xa0').lower() for cell in line.split(self._separator)]
                 if key in cells:
-                    self._rows = csv.reader(
-                        chain([line], lines), delimiter=self._separator, skipinitialspace=True, strict=True
-                    )
+                    rest = chain([line], lines)
+                    self._rows = csv.reader(rest, delimiter=self._separator, skipinitialspace=True, strict=True)
                     self.header = [_unescape(cell.strip()) for cell in self._next(self._header_line) or []]
                     return
         raise UserError(f"no header with a column named {key!r} in the first {_TITLE_LINES} lines")
 
     def __iter__(self) -> Iterator[tuple[int, list[str]]]:
-        """Each row that says something, with its number as a spreadsheet shows it."""
+        """Yield each row that says something, with its number as a spreadsheet shows it."""
         number = self._header_line
         while (row := self._next(number := number + 1)) is not None:
             cells = [_unescape(cell.strip()) for cell in row]
@@ -67,7 +66,7 @@ class Spreadsheet:
 
 
 def as_text(text: str) -> str:
-    """Keeps a spreadsheet from running a cell as a formula. Reading undoes it."""
+    """Keep a spreadsheet from running a cell as a formula. Reading undoes it."""
     return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
 
 

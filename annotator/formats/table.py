@@ -7,22 +7,25 @@ from contextlib import AbstractContextManager
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
-from typing import IO, TypeVar
+from typing import IO, Any, TypeVar
 
 from annotator.errors import UserError, at
 from annotator.formats import shape_check
-from annotator.formats.reading import ImageAnnotation, LabelFile
+from annotator.formats.reading import ImageAnnotation, LabelFile, Reader
 from annotator.formats.rows import PATH, UNLABELLED, Row, label_rows
 from annotator.formats.spreadsheet import Spreadsheet, as_text, csv_lines
 from annotator.formats.writing import CENTRE_ORIGIN, BaseWriter, Draft, File, Item
 from annotator.label import Label, Source
 from annotator.media.paths import clean_path
-from ml.pupil import EYES, Eye, Kind, Pupil, State
-from ml.shapes import Ellipse, Point, Polygon, spaced
+from ml.pupil import EYES, NAMED_PARTS, PARTS, Eye, Kind, Pupil, State
+from ml.shapes import Ellipse, Geometry, Point, Points, spaced
 
 FILE_NAME = "labels.csv"
+_SUFFIXES = {Point: ("_x", "_y"), Ellipse: ("_x", "_y", "_rx", "_ry", "_angle")}  # Any other shape has one column.
+_PART_COLUMNS = {part: [part + end for end in _SUFFIXES.get(shape, [""])] for part, shape in NAMED_PARTS.items()}
 COLUMNS = (
     *("image", "frame", "subject", "eye", "state", "x", "y", "rx", "ry", "angle", "cx", "cy", "contour"),
+    *chain.from_iterable(_PART_COLUMNS.values()),
     *("source", "labeller", "reviewed", "confidence"),
 )
 _READ_COLUMNS = {*COLUMNS, "mask"}
@@ -32,20 +35,24 @@ _STATES = {state.value: state for state in State}
 _SOURCES = {source.value: source for source in Source}
 _TRUTHS = {"true": True, "false": False, "yes": True, "no": False, "1": True, "0": False}
 MAX_NAME = 200
+_NO_POINTS = "none"  # since an empty cell means "not said"
 _PLAIN_NUMBERS = re.compile(r"[\d. -]*", re.ASCII)
 
 Choice = TypeVar("Choice")
 
 
 def recognises(name: str, head: bytes) -> bool:
-    """Of the tables in a folder only `labels.csv` is read. One that is named by itself may be called anything."""
+    """Take only `labels.csv` from a folder. A table that is named by itself may be called anything."""
     return name.rpartition("/")[2].lower() == FILE_NAME
 
 
 def read(file: LabelFile, frames_only: bool = False) -> Iterator[ImageAnnotation]:
     with file.open() as stream:
-        for entry in read_rows(stream, frames_only, file.guard):
-            yield ImageAnnotation((entry.image,), f"row {entry.row}", index=entry.index, entry=entry)
+        for row in read_rows(stream, frames_only, file.guard):
+            yield ImageAnnotation((row.image,), f"row {row.number}", index=row.index, row=row)
+
+
+READER = Reader(recognises, read)
 
 
 def read_rows(
@@ -59,25 +66,25 @@ def read_rows(
     names = [name or (f"column {number}" if number > 1 else "") for number, name in enumerate(names, 1)]
     for number, cells in sheet:
         with guard(f"row {number}"):
-            row = _Cells(sheet, {name: cell for name, cell in zip(names, cells, strict=False) if name and cell})
-            yield row.entry(number, frames_only)
+            filled = {name: cell for name, cell in zip(names, cells, strict=False) if name and cell}
+            yield _Cells(sheet, filled).row(number, frames_only)
 
 
-def write(entries: Iterable[Row], attributes: Sequence[str] = ()) -> Iterator[str]:
+def write(rows: Iterable[Row], attributes: Sequence[str] = ()) -> Iterator[str]:
     extra = [name for name in attributes if name not in COLUMNS]
-    return csv_lines(chain([[*COLUMNS, *map(as_text, extra)]], (_cells(entry, extra) for entry in entries)))
+    return csv_lines(chain([[*COLUMNS, *map(as_text, extra)]], (_cells(row, extra) for row in rows)))
 
 
-def save(path: Path, entries: Iterable[Row], attributes: Sequence[str] = ()) -> None:
+def save(path: Path, rows: Iterable[Row], attributes: Sequence[str] = ()) -> None:
     with path.open("w", encoding="utf-8", newline="") as file:
-        file.writelines(write(entries, attributes))
+        file.writelines(write(rows, attributes))
 
 
 def read_table(path: Path) -> dict[tuple[str, int], dict[Eye, Row]]:
     frames: dict[tuple[str, int], dict[Eye, Row]] = {}
     with at(path), path.open("rb") as file:
-        for entry in read_rows(file):
-            frames.setdefault((entry.image, entry.index), {})[entry.eye] = entry
+        for row in read_rows(file):
+            frames.setdefault((row.image, row.index), {})[row.eye] = row
     return frames
 
 
@@ -90,24 +97,25 @@ class Writer(BaseWriter):
         self._draft = Draft("".join(write([], attributes)).encode())
 
     def add(self, item: Item) -> Iterable[File]:
-        entries = zip(EYES[self.kind], label_rows([item.frame], self.kind), strict=True)
-        self.add_rows(
-            replace(e, confidence=item.confidences[eye]) if eye in item.confidences else e for eye, e in entries
-        )
+        rows = dict(zip(EYES[self.kind], label_rows([item.frame], self.kind), strict=True))
+        rows |= {eye: replace(rows[eye], confidence=confidence) for eye, confidence in item.confidences.items()}
+        self.add_rows(rows.values())
         return ()
 
-    def add_rows(self, entries: Iterable[Row]) -> None:
-        self._draft.add("".join(csv_lines(_cells(entry, self.attributes) for entry in entries)).encode())
+    def add_rows(self, rows: Iterable[Row]) -> None:
+        self._draft.add("".join(csv_lines(_cells(row, self.attributes) for row in rows)).encode())
 
     def finish(self) -> Iterable[File]:
         yield FILE_NAME, self._draft.pieces()
 
 
 class _Cells:
+    """The filled cells of one row, by column."""
+
     def __init__(self, sheet: Spreadsheet, cells: dict[str, str]) -> None:
         self._sheet, self._cells = sheet, cells
 
-    def entry(self, number: int, frames_only: bool) -> Row:
+    def row(self, number: int, frames_only: bool) -> Row:
         cells = self._cells
         if "image" not in cells:
             raise UserError("the image cell is empty")
@@ -131,31 +139,46 @@ class _Cells:
         )
 
     def _label(self) -> Label:
-        centre, own_centre, radii = self._pair("x", "y"), self._pair("cx", "cy"), self._pair("rx", "ry")
-        angle, ellipse = self._number("angle"), None
-        if radii:
-            if not (middle := own_centre or centre):
-                raise UserError("an ellipse needs a centre: fill in x and y")
-            ellipse = Ellipse(middle.x, middle.y, radii[0], radii[1], angle or 0.0)
-        elif own_centre or angle:
+        centre, ellipse_centre = self._pair("x", "y"), self._pair("cx", "cy")
+        ellipse = self._ellipse(ellipse_centre or centre)
+        if not ellipse and (ellipse_centre or self._number("angle")):
             raise UserError("cx, cy and angle belong to an ellipse: fill in rx and ry too")
-        pupil = Pupil(self._choice("state", _STATES), centre or own_centre, ellipse, self._contour())
+        if "contour" in self._cells and "mask" in self._cells:
+            raise UserError("it has both a contour and a mask. Keep one")
+        state = self._choice("state", _STATES)
+        parts = {part: self._part(part) for part in ("contour", *NAMED_PARTS)}
+        pupil = Pupil(state, centre or ellipse_centre, ellipse, **parts)
         source = self._choice("source", _SOURCES) or Source.IMPORTED
         return Label(pupil, source, self._name("labeller"), bool(self._choice("reviewed", _TRUTHS)))
 
-    def _contour(self) -> Polygon | None:
-        if not (text := self._cells.get("contour")):
+    def _part(self, part: str) -> Any:
+        if issubclass(shape_type := PARTS[part], Points):
+            return shape_type.from_numbers(self._coordinates(part)) if part in self._cells else None
+        centre = self._pair(f"{part}_x", f"{part}_y")
+        if shape_type is Point:
+            return centre
+        if not (ellipse := self._ellipse(centre, f"{part}_")) and (centre or self._number(f"{part}_angle")):
+            raise UserError(f"the {part} is an ellipse: fill in {part}_rx and {part}_ry too")
+        return ellipse
+
+    def _ellipse(self, centre: Point | None, prefix: str = "") -> Ellipse | None:
+        if not (radii := self._pair(f"{prefix}rx", f"{prefix}ry")):
             return None
-        if "mask" in self._cells:
-            raise UserError("it has both a contour and a mask. Keep one")
-        with at("contour"):
+        if not centre:
+            raise UserError(f"an ellipse needs a centre: fill in {prefix}x and {prefix}y")
+        return Ellipse(*centre, *radii, self._number(f"{prefix}angle") or 0.0)
+
+    def _coordinates(self, column: str) -> list[float]:
+        if (text := self._cells[column]).lower() == _NO_POINTS and PARTS[column] is Points:
+            return []
+        with at(column):
             try:
                 numbers = list(map(float if _PLAIN_NUMBERS.fullmatch(text) else self._sheet.number, text.split()))
             except ValueError as error:
                 raise UserError(f"one of its values is not a number ({error})") from error
             if len(numbers) % 2:
                 raise UserError(f"it has {len(numbers)} numbers, and needs pairs: x y x y ...")
-        return Polygon.from_numbers(numbers)
+        return numbers
 
     def _pair(self, first: str, second: str) -> Point | None:
         a, b = self._number(first), self._number(second)
@@ -184,24 +207,28 @@ class _Cells:
         return choices[cell.lower()]
 
 
-def _cells(entry: Row, extra: Sequence[str]) -> list[object]:
-    label, pupil = entry.label, entry.label.pupil
-    ellipse, said = pupil.ellipse, not pupil.is_empty or label.source != Source.IMPORTED
+def _cells(row: Row, extra: Sequence[str]) -> list[object]:
+    label, pupil, ellipse = row.label, row.label.pupil, row.label.pupil.ellipse
     return [
-        entry.image
-        if as_text(entry.image.strip()) == entry.image
-        else f"./{entry.image}",  # still a path to other tools
-        entry.index if entry.index or entry.has_index else None,
-        as_text(entry.subject or ""),
-        None if entry.eye == Eye.ONLY else entry.eye,
+        row.image if as_text(row.image.strip()) == row.image else f"./{row.image}",  # still a path to others
+        row.index if row.index or row.has_index else None,
+        as_text(row.subject or ""),
+        None if row.eye == Eye.ONLY else row.eye,
         pupil.state,
         *(pupil.centre or (None, None)),
         *((ellipse.rx, ellipse.ry, ellipse.angle) if ellipse else (None, None, None)),
         *(ellipse.centre if ellipse and ellipse.centre != pupil.centre else (None, None)),
-        pupil.contour and spaced(pupil.contour.points).decode(),
-        label.source if said else None,
+        *_shape_cells(pupil.contour, 1),
+        *(cell for part, names in _PART_COLUMNS.items() for cell in _shape_cells(getattr(pupil, part), len(names))),
+        None if pupil.is_empty and label.source == Source.IMPORTED else label.source,
         as_text(label.labeller or ""),
         "true" if label.reviewed else None,
-        entry.confidence,
-        *(as_text(entry.attributes.get(name, "")) for name in extra),
+        row.confidence,
+        *(as_text(row.attributes.get(name, "")) for name in extra),
     ]
+
+
+def _shape_cells(shape: Geometry | None, columns: int) -> Sequence[object]:
+    if isinstance(shape, Points):
+        return [spaced(shape.points).decode() or _NO_POINTS]
+    return shape.numbers() if shape else [None] * columns

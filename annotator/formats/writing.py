@@ -5,28 +5,25 @@ import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import ClassVar
 
-import numpy as np
-from pydantic_core import to_json
-
-from annotator.formats.shapes import CORNER, ELLIPSE_POINTS
-from annotator.label import Source
-from ml.pupil import Eye, Kind, Pupil
-from ml.shapes import Array
-
-if TYPE_CHECKING:
-    from annotator.label import LabelledFrame
+from annotator.label import LabelledFrame, Source
+from ml.pupil import NAMED_PARTS, Eye, Kind, Pupil
+from ml.shapes import Geometry, Points
 
 File = tuple[str, Iterable[bytes]]
 CORNER_ORIGIN = "Coordinates count from the top left corner of the top left pixel, whose centre is (0.5, 0.5)."
 CENTRE_ORIGIN = "Coordinates are pixels. The centre of the top left pixel is (0, 0)."
+_POINT_SETS = ", ".join(name for name, shape in NAMED_PARTS.items() if shape is Points)
+# For the end of `losses`: of a format that has no place for named parts, and of one that has no empty shape.
+NAMED_PARTS_LOST = f" These parts are lost: {', '.join(NAMED_PARTS)}." if NAMED_PARTS else ""
+EMPTY_POINTS_LOST = f" A part that is labelled as having no points is lost: {_POINT_SETS}." if _POINT_SETS else ""
 _PIECE = 1 << 18  # bytes
 
 
 @dataclass(frozen=True, slots=True)
 class Item:
-    frame: "LabelledFrame"  # with any predictions that were asked for among its labels
+    frame: LabelledFrame  # with any predictions that were asked for among its labels
     file: str  # of its image, in the export
     confidences: Mapping[Eye, float | None]
 
@@ -35,26 +32,26 @@ class Item:
 
 
 class BaseWriter:
-    """Is given the frames one by one, so an export takes the same memory at any size."""
+    """A writer is given the frames one by one, so an export takes the same memory at any size."""
 
     convention: ClassVar[str]
     losses: ClassVar[str] = ""  # what the format cannot hold
     is_table: ClassVar[bool] = False  # It needs no list of frames beside it, and can name a frame of a video.
 
     def __init__(self, kind: Kind, attributes: Sequence[str]) -> None:
-        self.kind, self.attributes, self.count = kind, attributes, 0
+        self.kind, self.attributes = kind, attributes
 
-    def place(self, frame: "LabelledFrame", name: str) -> str:
-        """Where an image goes."""
+    def place(self, frame: LabelledFrame, name: str) -> str:
+        """Return the path of an image in the export."""
         return name
 
     def another_place(self, file: str) -> str:
-        """Where it goes if that is taken."""
+        """Return the path to try next if that one is taken."""
         top, rest = file.split("/", 1) if file.startswith(("images/", "unlabelled/")) else ("", file)
         return posixpath.join(top, "more", rest)
 
     def kept(self, pupil: Pupil, width: int, height: int) -> Pupil:
-        """The shapes that an import will find for it."""
+        """Return the shapes that an import will find for it."""
         return pupil
 
     def add(self, item: Item) -> Iterable[File]:
@@ -65,7 +62,7 @@ class BaseWriter:
 
     @classmethod
     def settings(cls, kind: Kind, splits: Sequence[str]) -> Iterable[File]:
-        """For the export's top, above any splits."""
+        """Return the files for the export's top, above any splits."""
         return ()
 
 
@@ -75,14 +72,12 @@ class Draft:
     def __init__(self, start: bytes = b"", separator: bytes = b"", folder: Path | None = None) -> None:
         self.file = tempfile.SpooledTemporaryFile(4 * _PIECE, dir=str(folder) if folder else None)  # noqa: SIM115
         self.file.write(start)
-        self._separator, self._next = separator, b""
+        self.count = 0  # of what was added
+        self._separator = separator
 
     def add(self, content: bytes) -> None:
-        self.file.write(self._next + content)
-        self._next = self._separator
-
-    def add_json(self, record: Any) -> None:
-        self.add(to_json(record))
+        self.file.write(self._separator + content if self.count else content)
+        self.count += 1
 
     def pieces(self, end: bytes = b"") -> Iterator[bytes]:
         with self.file:
@@ -98,20 +93,14 @@ def class_of(eye: Eye, what: str = "pupil") -> str:
     return what if eye == Eye.ONLY else f"{eye}_{what}"
 
 
-def corner_outline(pupil: Pupil) -> Array | None:
-    """The visible outline, or else the ellipse's, counted from the corner."""
-    if pupil.contour:
-        return np.asarray(pupil.contour.points + CORNER)
-    return pupil.ellipse.outline(ELLIPSE_POINTS) + CORNER if pupil.ellipse else None
+def named_shapes(pupil: Pupil) -> list[tuple[str, Geometry]]:
+    """Return the named parts that have something to draw, with their shapes."""
+    return [(part, shape) for part in NAMED_PARTS if (shape := getattr(pupil, part)) and shape.numbers()]
 
 
-def own_centre(pupil: Pupil) -> bool:
-    """Whether it has a centre that its ellipse does not give."""
-    return pupil.centre is not None and not (pupil.ellipse and pupil.ellipse.centre == pupil.centre)
-
-
-def corner_numbers(pupil: Pupil) -> list[float]:
-    """Its ellipse, as `corner_ellipse` reads it."""
-    e = pupil.ellipse
-    assert e
-    return [round(value, 4) for value in (e.cx + CORNER, e.cy + CORNER, e.rx, e.ry, e.angle % 360)]
+def drawn_shapes(pupil: Pupil, eye: Eye) -> list[tuple[str, str, Geometry]]:
+    """Return the part, class and shape of all there is to draw. A centre that the ellipse gives is left out."""
+    centre = None if pupil.ellipse and pupil.ellipse.centre == pupil.centre else pupil.centre
+    shapes: dict[str, Geometry | None] = {"ellipse": pupil.ellipse, "contour": pupil.contour, "centre": centre}
+    drawn = [(part, class_of(eye), shape) for part, shape in shapes.items() if shape]
+    return drawn + [(part, class_of(eye, part), shape) for part, shape in named_shapes(pupil)]

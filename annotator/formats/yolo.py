@@ -4,7 +4,7 @@ import posixpath
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import yaml
@@ -12,15 +12,13 @@ from pydantic import Field
 
 from annotator.errors import UserError, at
 from annotator.formats import shapes
-from annotator.formats.json_items import Loose, checked
-from annotator.formats.reading import ImageAnnotation, LabelFile, Shape, numbers, text_lines
-from annotator.formats.writing import BaseWriter, File, Item, class_of, corner_outline
-from annotator.label import Source
+from annotator.formats.archives import NamedContent
+from annotator.formats.json_items import Record
+from annotator.formats.reading import ImageAnnotation, LabelFile, Reader, Shape, numbers, text_lines
+from annotator.formats.writing import NAMED_PARTS_LOST, BaseWriter, File, Item, class_of
+from annotator.label import LabelledFrame, Source
 from ml.pupil import EYES, Kind, Pupil
 from ml.shapes import Array, Polygon, spaced
-
-if TYPE_CHECKING:
-    from annotator.label import LabelledFrame
 
 _SETTINGS = ("data.yaml", "data.yml", "dataset.yaml", "classes.txt", "obj.names")
 _NOT_LABELS = re.compile(r"(?i)(^|/)(classes|train|val|valid|test|readme[^/]*|license|notes)\.txt$")
@@ -28,13 +26,15 @@ _ROW = re.compile(rb"(?:\xef\xbb\xbf)?\s*\d+(\.0)?([ \t]+-?([012](\.\d+)?|\.\d+)
 _FOLDERS = re.compile(r"^(?:.*/)?(?:labels|predictions|obj_\w+_data)/(?:(?:train|val|valid|test)/)?")
 _HAS_NAMES = re.compile(rb"(?m)^\W*(names|kpt_shape)\W?\s*:")
 _MAX_SETTINGS_BYTES = 100_000
-_ASIDE = "unlabelled"  # Under images/, a frame without a row would be learned as one without a pupil.
+_UNLABELLED = "unlabelled"  # Under images/, a frame without a row would be learned as one without a pupil.
 _DIGITS = 7
+_NO_PUPIL = Pupil()
+_PERSON = ["nose", "left_eye", "right_eye", *["body"] * 14]  # COCO's keypoints
 _FACE_BOX = 0.25  # of the distance between the eyes, around them
 _POINT_BOX = 0.05  # of the image's longer side, around a centre of unknown size
 
 
-class _Settings(Loose):
+class _Settings(Record):
     names: dict[int, str] | list[str] = Field(default_factory=list)
     kpt_shape: tuple[int, int] | None = None
     kpt_names: dict[int, list[str]] = Field(default_factory=dict)
@@ -47,105 +47,109 @@ def recognises(name: str, head: bytes) -> bool:
 def read(file: LabelFile) -> Iterator[ImageAnnotation]:
     if _NOT_LABELS.search(file.name):
         return
-    usual, marks, stem = file.nearest(_SETTINGS), list[Shape](), file.name.rpartition(".")[0]
-    settings = _settings(usual) if usual else _agreed(file.above((".yaml", ".yml")))
+    usual = file.archive.nearest(file.folder, _SETTINGS)
+    settings = _settings(usual) if usual else _agreed_settings(file.archive.above(file.folder, (".yaml", ".yml")))
     names = settings.names if isinstance(settings.names, dict) else dict(enumerate(settings.names))
-    for place, words in text_lines(file):
-        with at(place):
-            sort, *values = numbers(words)
-            if not sort.is_integer() or sort < 0:
+    drawn: list[Shape] = []
+    for position, words in text_lines(file):
+        with at(position):
+            first, *values = numbers(words)
+            if not first.is_integer() or first < 0:
                 raise UserError(f"its class is {words[0][:20]!r}, and should be a whole number")
-            marks += _marks(
-                names.get(int(sort), str(int(sort))), values, settings, settings.kpt_names.get(int(sort)), place
-            )
+            class_id = int(first)
+            drawn += _shapes(names.get(class_id, str(class_id)), values, settings, class_id, position)
+    stem = file.name.rpartition(".")[0]
     if "/predictions/" in f"/{stem}":
-        marks = [mark._replace(predicted=True) for mark in marks]
+        drawn = [shape._replace(predicted=True) for shape in drawn]
     image = re.sub(r"^(.*/)?(?:labels|predictions)/", r"\1images/", stem)
-    yield ImageAnnotation((f"{image}.*", f"{stem}.*", f"{_FOLDERS.sub('', stem)}.*"), marks=marks, optional=not marks)
+    yield ImageAnnotation((f"{image}.*", f"{stem}.*", f"{_FOLDERS.sub('', stem)}.*"), shapes=drawn, optional=not drawn)
 
 
 @lru_cache(64)
-def _agreed(files: tuple[tuple[str, bytes], ...]) -> _Settings:
-    """A dataset's YAML file may have any name."""
+def _agreed_settings(files: tuple[NamedContent, ...]) -> _Settings:
+    """Return the settings that these files share, since a dataset's YAML file may have any name."""
     found = {file[0]: _settings(file) for file in files if _HAS_NAMES.search(file[1])}
     first = next(iter(found.values()), _Settings())
-    if any(each != first for each in found.values()):
+    if any(settings != first for settings in found.values()):
         raise UserError(f"{' and '.join(found)} name different classes or keypoints. Rename the right one to data.yaml")
     return first
 
 
 @lru_cache(64)
-def _settings(found: tuple[str, bytes]) -> _Settings:
-    with at(found[0]):
-        if len(found[1]) > _MAX_SETTINGS_BYTES:
+def _settings(file: NamedContent) -> _Settings:
+    name, content = file
+    with at(name):
+        if len(content) > _MAX_SETTINGS_BYTES:
             raise UserError(f"it has over {_MAX_SETTINGS_BYTES:,} bytes")
-        if not found[0].lower().endswith(("yaml", "yml")):
-            return _Settings(names=found[1].decode("utf-8-sig", "replace").splitlines())
+        if not name.lower().endswith(("yaml", "yml")):
+            return _Settings(names=content.decode("utf-8-sig", "replace").splitlines())
         try:
-            return checked(_Settings, yaml.safe_load(found[1]) or {})
+            return _Settings.read(yaml.safe_load(content) or {})
         except (yaml.YAMLError, RecursionError, ValueError) as error:
             raise UserError(f"it is not valid YAML ({error})") from error
 
 
-def _marks(name: str, values: list[float], settings: _Settings, titles: list[str] | None, row: str) -> Iterator[Shape]:
-    """A row that a model wrote may end with its confidence."""
+def _shapes(name: str, values: list[float], settings: _Settings, class_id: int, position: str) -> Iterator[Shape]:
+    """Yield a row's box, polygon or keypoints. A row that a model wrote may end with its confidence."""
     if len(values) < 4 or any(abs(value) > 2 for value in values):
         raise UserError("it needs a class and four numbers or more, each a share of the image from 0 to 1")
-    count, width = settings.kpt_shape or (0, 3)
+    count, width = settings.kpt_shape or (0, 3)  # keypoints, and numbers for each
     if not count and len(values) >= 7 and len(values) % 3 == 1 and set(values[6::3]) <= {0, 1, 2}:
         count = (len(values) - 4) // 3
     used = 4 + count * width if count else len(values) // 2 * 2
     if len(values) - used not in (0, 1) or width not in (2, 3) or count < 0:
         raise UserError(f"it has {len(values) + 1} numbers, and kpt_shape calls for {used + 1}")
-    said = None, values[used] if values[used:] else None, len(values) > used
+    details = None, values[used] if values[used:] else None, len(values) > used
     if not count and used == 4:
-        yield Shape(name, "box", shapes.share_ellipse, (*values[:2], values[2] / 2, values[3] / 2, 0), *said)
+        yield Shape(name, "box", shapes.relative_ellipse, (*values[:2], values[2] / 2, values[3] / 2, 0), *details)
     elif not count:
         if _is_flat(np.reshape(values[:used], (-1, 2))):
             raise UserError("as a polygon it has no area. If it is a box and keypoints, give kpt_shape in data.yaml")
-        yield Shape(name, "outline", shapes.share_polygon, values[:used], *said)
-    titles = titles or (["nose", "left_eye", "right_eye", *["body"] * 14] if count == 17 else [])
+        yield Shape(name, "outline", shapes.relative_polygon, values[:used], *details)
+    titles = settings.kpt_names.get(class_id) or (_PERSON if count == len(_PERSON) else [])
     for number in range(count):
-        x, y, *seen = values[4 + number * width : 4 + (number + 1) * width]
-        title = titles[number] if number < len(titles) else f"{name} {number}" if count > 2 else name
-        if (seen[0] > 0 if seen else (x, y) != (0, 0)) and min(x, y) >= 0:
-            yield Shape(title, "point", shapes.share_point, (x, y), *said, row)
+        x, y, *visibility = values[4 + number * width : 4 + (number + 1) * width]
+        is_visible = visibility[0] > 0 if visibility else (x, y) != (0, 0)
+        if is_visible and min(x, y) >= 0:
+            default = f"{name} {number}" if count > 2 else name
+            title = titles[number] if number < len(titles) else default
+            yield Shape(title, "point", shapes.relative_point, (x, y), *details, position)
 
 
-class _Rows(BaseWriter):
+READER = Reader(recognises, read)
+
+
+_LOSSES = (
+    " A closed or hidden eye has no row: frames.csv has the states. Frames that lack a shape which they should "
+    f"have are under {_UNLABELLED}/, where a trainer does not look. Predictions are under predictions/, not "
+    f"labels/.{NAMED_PARTS_LOST}"
+)
+
+
+class _LineWriter(BaseWriter):
     convention = "Values are shares of the image's width and height, counted from its top left corner."
-    common = (
-        " A closed or hidden eye has no row: frames.csv has the states. Frames that lack a shape which they should "
-        f"have are under {_ASIDE}/, where a trainer does not look. Predictions are under predictions/, not labels/."
-    )
 
-    def rows(self, pupils: Sequence[Pupil | None], size: Array) -> list[bytes]:
-        """Given a pupil or None for each eye."""
+    def rows(self, pupils: Sequence[Pupil], size: Array) -> list[bytes]:
+        """Return the rows of a frame, given a pupil for each eye: an empty one if it has none to write."""
         raise NotImplementedError
 
     def can_hold(self, pupil: Pupil) -> bool:
         return not _is_flat(pupil.contour.points) if pupil.contour else bool(pupil.ellipse)
 
-    def place(self, frame: "LabelledFrame", name: str) -> str:
-        labels = [frame.labels.get(eye) for eye in EYES[self.kind]]
-        is_whole = all(
-            each
-            and each.source != Source.PREDICTED
-            and (self.can_hold(each.pupil) or each.pupil.state in ("closed", "hidden"))
-            for each in labels
-        )
-        return f"{'' if is_whole else _ASIDE + '/'}images/{name.removeprefix('images/')}"
+    def place(self, frame: LabelledFrame, name: str) -> str:
+        pupils = [label.pupil for label in frame.labels.values() if label.source != Source.PREDICTED]
+        usable = [pupil for pupil in pupils if self.can_hold(pupil) or pupil.state in ("closed", "hidden")]
+        folder = "images" if len(usable) == len(EYES[self.kind]) else f"{_UNLABELLED}/images"
+        return f"{folder}/{name.removeprefix('images/')}"
 
     def add(self, item: Item) -> Iterable[File]:
-        frame, (above, _, below) = item.frame, f"/{item.file}".rpartition("/images/")
-        for folder, guessed in (("labels", False), ("predictions", True)):
-            eyes = [eye for eye in frame.labels if item.is_predicted(eye) == guessed]
-            pupils = [frame.labels[eye].pupil if eye in eyes else None for eye in EYES[self.kind]]
-            rows = self.rows(
-                [each if each and self.can_hold(each) else None for each in pupils],
-                np.array([frame.width, frame.height]),
-            )
-            if rows or not (guessed or item.file.startswith(f"{_ASIDE}/")):
+        above, _, below = f"/{item.file}".rpartition("/images/")
+        size = np.array([item.frame.width, item.frame.height])
+        held = {eye: pupil for eye, pupil in item.frame.pupils.items() if self.can_hold(pupil)}
+        for folder, predicted in (("labels", False), ("predictions", True)):
+            pupils = {eye: pupil for eye, pupil in held.items() if item.is_predicted(eye) == predicted}
+            rows = self.rows([pupils.get(eye, _NO_PUPIL) for eye in EYES[self.kind]], size)
+            if rows or not (predicted or item.file.startswith(f"{_UNLABELLED}/")):
                 yield f"{above}/{folder}/{posixpath.splitext(below)[0]}.txt"[1:], [row + b"\n" for row in rows]
 
     @classmethod
@@ -159,49 +163,48 @@ class _Rows(BaseWriter):
         return {"names": {number: class_of(eye) for number, eye in enumerate(EYES[kind])}}
 
 
-class BoxWriter(_Rows):
-    losses = "A row is the box around a pupil, cut to the image. Centres, outlines and angles are lost." + _Rows.common
+class BoxWriter(_LineWriter):
+    losses = "A row is the box around a pupil, cut to the image. Centres, outlines and angles are lost." + _LOSSES
 
-    def rows(self, pupils: Sequence[Pupil | None], size: Array) -> list[bytes]:
-        outlines = (corner_outline(pupil or Pupil()) for pupil in pupils)
-        return [b"%d %b" % (number, _box(each, size)) for number, each in enumerate(outlines) if each is not None]
+    def rows(self, pupils: Sequence[Pupil], size: Array) -> list[bytes]:
+        outlines = enumerate(map(_outline, pupils))
+        return [b"%d %b" % (class_id, _box(outline, size)) for class_id, outline in outlines if outline is not None]
 
     def kept(self, pupil: Pupil, width: int, height: int) -> Pupil:
-        if not self.can_hold(pupil) or (outline := corner_outline(pupil)) is None:
+        if not self.can_hold(pupil) or (outline := _outline(pupil)) is None:
             return Pupil()
         corners = np.clip([outline.min(axis=0), outline.max(axis=0)], 0, (width, height))
-        return Pupil(ellipse=shapes.corner_ellipse(shapes.inscribed(*corners.ravel().tolist())))
+        return Pupil(ellipse=shapes.corner_box(corners.ravel().tolist()))
 
 
-class PoseWriter(_Rows):
+class PoseWriter(_LineWriter):
     losses = (
         "A row has a keypoint for each centre: on a face the subject's left eye, then the right. Outlines are lost, "
         "and a centre outside the image is marked as unseen."
-        + _Rows.common.replace("closed or hidden eye", "pupil without a place")
+        + _LOSSES.replace("closed or hidden eye", "pupil without a place")
     )
 
     def can_hold(self, pupil: Pupil) -> bool:
         return pupil.place() is not None
 
     def kept(self, pupil: Pupil, width: int, height: int) -> Pupil:
-        place = pupil.place()
-        is_inside = place and 0 <= place.x + shapes.CORNER <= width and 0 <= place.y + shapes.CORNER <= height
-        return Pupil(centre=place if is_inside else None)
+        centre = pupil.place()
+        is_inside = centre and 0 <= centre.x + shapes.CORNER <= width and 0 <= centre.y + shapes.CORNER <= height
+        return Pupil(centre=centre if is_inside else None)
 
-    def rows(self, pupils: Sequence[Pupil | None], size: Array) -> list[bytes]:
-        places = [np.add(place, shapes.CORNER) if (place := pupil and pupil.place()) else None for pupil in pupils]
-        if not (found := [place for place in places if place is not None]):
+    def rows(self, pupils: Sequence[Pupil], size: Array) -> list[bytes]:
+        centres = [np.add(centre, shapes.CORNER) if (centre := pupil.place()) else None for pupil in pupils]
+        if not (found := [centre for centre in centres if centre is not None]):
             return []
-        around = corner_outline(pupils[0]) if len(pupils) == 1 and pupils[0] else None
+        around = _outline(pupils[0]) if len(pupils) == 1 else None
         if around is None:
             margin = _FACE_BOX * np.hypot(*(found[0] - found[-1])) or _POINT_BOX * size.max()
             around = np.concatenate([np.array(found) - margin, np.array(found) + margin])
-        inside = [place is not None and (place >= 0).all() and (place <= size).all() for place in places]
-        points = (
-            spaced(place / size, _DIGITS) + b" 2" if seen else b"0 0 0"
-            for place, seen in zip(places, inside, strict=True)
-        )
-        return [b" ".join([b"0", _box(around, size), *points])]
+        row = [b"0", _box(around, size)]
+        for point in centres:
+            is_inside = point is not None and (point >= 0).all() and (point <= size).all()
+            row.append(spaced(point / size, _DIGITS) + b" 2" if is_inside else b"0 0 0")
+        return [b" ".join(row)]
 
     @classmethod
     def classes(cls, kind: Kind) -> dict[str, Any]:
@@ -210,33 +213,35 @@ class PoseWriter(_Rows):
         return {"names": {0: "pupil" if kind == Kind.EYE else "eyes"}} | pose
 
 
-class Writer(_Rows):
+class Writer(_LineWriter):
     """Polygons. Faces seldom have any, so they get keypoints."""
 
     losses = (
         "A row is the visible outline, or else 64 points on the ellipse, cut to the image. A centre placed by itself "
-        "is lost, and so is an ellipse beside an outline." + _Rows.common
+        "is lost, and so is an ellipse beside an outline." + _LOSSES
     )
 
     def __new__(cls, kind: Kind, attributes: Sequence[str]) -> Any:
         return PoseWriter(kind, attributes) if kind == Kind.FACE else super().__new__(cls)
 
-    def rows(self, pupils: Sequence[Pupil | None], size: Array) -> list[bytes]:
-        outlines = (
-            _clipped(outline / size) for pupil in pupils if pupil and (outline := corner_outline(pupil)) is not None
-        )
+    def rows(self, pupils: Sequence[Pupil], size: Array) -> list[bytes]:
+        outlines = (_clipped(outline / size) for outline in map(_outline, pupils) if outline is not None)
         return [b"0 " + spaced(outline, _DIGITS) for outline in outlines if not _is_flat(outline.round(_DIGITS))]
 
     def kept(self, pupil: Pupil, width: int, height: int) -> Pupil:
-        if not self.can_hold(pupil) or (outline := corner_outline(pupil)) is None:
+        if not self.can_hold(pupil) or (outline := _outline(pupil)) is None:
             return Pupil()
         if (ring := _clipped(shares := outline / (width, height))) is shares:
             return Pupil(contour=pupil.contour) if pupil.contour else Pupil(ellipse=pupil.ellipse)
         return Pupil(contour=None if _is_flat(ring) else Polygon.from_numbers(ring * (width, height) - shapes.CORNER))
 
 
+def _outline(pupil: Pupil) -> Array | None:
+    return shapes.corner_points(shape) if (shape := pupil.contour or pupil.ellipse) else None
+
+
 def _is_flat(ring: Array) -> bool:
-    """Whether all its points lie on one line."""
+    """Tell whether all its points lie on one line."""
     if len(ring) < 3:
         return True
     x, y = (ring - ring[0]).T
@@ -249,7 +254,7 @@ def _box(points: Array, size: Array) -> bytes:
 
 
 def _clipped(ring: Array) -> Array:
-    """To the unit square, by Sutherland and Hodgman's way: one value outside it and a trainer drops the image."""
+    """Clip to the unit square (Sutherland and Hodgman): one value outside it and a trainer drops the image."""
     if ring.min() >= 0 and ring.max() <= 1:
         return ring
     for axis, limit, sign in ((0, 0, 1), (0, 1, -1), (1, 0, 1), (1, 1, -1)):

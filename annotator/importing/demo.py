@@ -10,9 +10,9 @@ from PIL import Image
 
 from annotator.formats import table
 from annotator.formats.rows import Row
+from annotator.importing.commit import ImportResult
 from annotator.importing.options import Options
 from annotator.importing.run import import_paths
-from annotator.importing.summary import ImportResult
 from annotator.label import Label
 from annotator.progress import Progress, silent
 from annotator.workspace import Workspace
@@ -26,17 +26,17 @@ _SUBJECTS = 6
 
 
 def write_rendered(folder: Path, kind: Kind, frames: int, labelled: int, progress: Progress = silent) -> None:
-    """A folder of images with its table. The labels are the renderer's own."""
-    entries = []
+    """Write a folder of images with its table. The labels are the renderer's own."""
+    rows = []
     for number, (pixels, pupils) in enumerate(islice(_rendered(kind), frames)):
         progress("Rendering", number / frames)
         subject = f"rendered-{number % _SUBJECTS + 1}"
-        entry = Row(f"images/{subject}/{number:04}.png", subject=subject)
-        (folder / entry.image).parent.mkdir(parents=True, exist_ok=True)
-        Image.fromarray(pixels).save(folder / entry.image, compress_level=1)
+        row = Row(f"images/{subject}/{number:04}.png", subject=subject)
+        (folder / row.image).parent.mkdir(parents=True, exist_ok=True)
+        Image.fromarray(pixels).save(folder / row.image, compress_level=1)
         for eye, pupil in pupils.items():
-            entries.append(replace(entry, eye=eye, label=Label(pupil.rounded() if number < labelled else Pupil())))
-    table.save(folder / table.FILE_NAME, entries)
+            rows.append(replace(row, eye=eye, label=Label(pupil.rounded() if number < labelled else Pupil())))
+    table.save(folder / table.FILE_NAME, rows)
 
 
 def add_demo(workspace: Workspace, name: str, progress: Progress) -> ImportResult:

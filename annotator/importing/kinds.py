@@ -11,19 +11,19 @@ from ml.models.registry import ARCHITECTURES, DEFAULT_MODEL
 from ml.pupil import Kind
 
 _FACE_FORMATS = {"bioid", "gi4e", "muct"}
-_LOOKED_AT, _AMONG = 9, 500  # frames
-_SURE = 0.8  # of both eyes: the finder alone sees a face in up to half the close-ups of some subjects
+_SAMPLES, _AMONG_FIRST = 9, 500  # frames
+_SURE = 0.8  # of both eyes: the face detector alone sees a face in up to half the close-ups of samples subjects
 
 
-def guess_kind(formats: set[str], misfits: Mapping[Kind, Sized], catalog: Catalog, staging: StagingArea) -> Kind:
-    """By the labels, or without any by what most frames show. `misfits` are those that a kind cannot take."""
+def infer_kind(formats: set[str], misfits: Mapping[Kind, Sized], catalog: Catalog, staging: StagingArea) -> Kind:
+    """Go by the labels, or without any by what most frames show. `misfits` are those that a kind cannot take."""
     if formats & _FACE_FORMATS:
         return Kind.FACE
     if any(misfits.values()):
         return Kind.FACE if len(misfits[Kind.EYE]) > len(misfits[Kind.FACE]) else Kind.EYE
-    frames = list(islice(catalog.staged(), _AMONG))
-    some = frames[:: len(frames) // _LOOKED_AT + 1]
-    images = (read_grey(staging.read(each.picture.digest), each.index * (each.picture.time is None)) for each in some)
+    frames = list(islice(catalog.staged(), _AMONG_FIRST))
+    samples = frames[:: len(frames) // _SAMPLES + 1]
+    images = (read_grey(staging.read(frame.picture.digest), frame.index) for frame in samples)
     proposals = ARCHITECTURES[DEFAULT_MODEL].load(STARTERS / Kind.FACE, Kind.FACE)(images)
-    faces = sum(min((eye.confidence or 0 for eye in each.values()), default=0) > _SURE for each in proposals)
-    return Kind.FACE if 2 * faces > len(some) else Kind.EYE
+    faces = sum(min((eye.confidence or 0 for eye in eyes.values()), default=0) > _SURE for eyes in proposals)
+    return Kind.FACE if 2 * faces > len(samples) else Kind.EYE

@@ -12,7 +12,8 @@ from annotator.formats.table import COLUMNS, MAX_NAME
 from annotator.media.paths import clean_path
 from ml.pupil import Kind
 
-_PART = re.compile(r"\{([^{}/]+)\}|(\*)|([^{}*]+)")
+_PART = re.compile(r"\{([^{}/]+)\}|(\*)|([^{}*]+)")  # a field, a star or plain text
+_MAX_INDEX = 2**31
 
 
 class CropRegion(NamedTuple):
@@ -38,19 +39,19 @@ class Options(BaseModel):
     subject: str | None = Field(default=None, max_length=MAX_NAME, pattern=r"^[^\x00-\x1f]+$")
     folders: str | None = None
     pattern: str | None = None
-    every: int = Field(default=1, ge=1, lt=2**31)
+    every: int = Field(default=1, ge=1, lt=_MAX_INDEX)
     range: tuple[int, int | None] | None = None  # the first frame and the last
     most_different: int | None = Field(default=None, ge=1, le=10_000)
     regions: tuple[CropRegion, ...] = Field(default=(), max_length=2)
 
     @classmethod
-    def checked(cls, **given: Any) -> Self:
+    def checked(cls, **fields: Any) -> Self:
         try:
-            options = cls(**{name: value for name, value in given.items() if value not in (None, "")})
+            options = cls(**{name: value for name, value in fields.items() if value not in (None, "")})
         except ValidationError as error:
             raise UserError(first_fault(error)) from error
         clean_path(options.prefix)
-        options.describer  # noqa: B018  (so that a wrong pattern is refused before any work)
+        options.path_pattern  # noqa: B018  (so that a wrong pattern is refused before any work)
         return options
 
     @field_validator("format")
@@ -60,25 +61,23 @@ class Options(BaseModel):
 
     @field_validator("range", mode="before")
     @classmethod
-    def _range(cls, given: Any) -> Any:
-        if not isinstance(given, str):
-            return given
-        found = re.fullmatch(r"\s*(\d{1,9})\s*-\s*(\d{1,9})?\s*", given)
+    def _range(cls, value: Any) -> Any:
+        if not isinstance(value, str):
+            return value
+        found = re.fullmatch(r"\s*(\d{1,9})\s*-\s*(\d{1,9})?\s*", value)
         if not found or (found[2] and int(found[2]) < int(found[1])):
-            raise UserError(
-                f"{given!r} is no range. Give the first frame and the last, as in 100-199, or 100- for the rest."
-            )
+            advice = "Give the first frame and the last, as in 100-199, or 100- for the rest."
+            raise UserError(f"{value!r} is no range. {advice}")
         return found.groups()
 
     @field_validator("regions", mode="before")
     @classmethod
-    def _regions(cls, given: Any) -> Any:
-        for text in (each for each in given if isinstance(each, str)):
-            if not re.fullmatch(r"\d{1,5}(, *\d{1,5})(, *[1-9]\d{0,4}){2}", text.strip()):
-                raise UserError(
-                    f"{text!r} is no region. Give its left, top, width and height in pixels, as in 0,0,320,240."
-                )
-        return [each.split(",") if isinstance(each, str) else each for each in given]
+    def _regions(cls, value: Any) -> Any:
+        for text in value:
+            if isinstance(text, str) and not re.fullmatch(r"\d{1,5}(, *\d{1,5})(, *[1-9]\d{0,4}){2}", text.strip()):
+                advice = "Give its left, top, width and height in pixels, as in 0,0,320,240."
+                raise UserError(f"{text!r} is no region. {advice}")
+        return [region.split(",") if isinstance(region, str) else region for region in value]
 
     @property
     def is_for_video(self) -> bool:
@@ -86,45 +85,45 @@ class Options(BaseModel):
 
     @property
     def last_frame(self) -> int:
-        return self.range[1] if self.range and self.range[1] is not None else 2**31
+        return self.range[1] if self.range and self.range[1] is not None else _MAX_INDEX
 
     def takes(self, index: int) -> bool:
-        """Whether a frame or a page is in the range, and an Nth."""
+        """Tell whether a frame or a page is in the range, and an Nth."""
         first = self.range[0] if self.range else 0
         return first <= index <= self.last_frame and (index - first) % self.every == 0
 
     def describe(self, path: str) -> dict[str, str]:
-        """The subject and the attributes that a file's path gives."""
-        said = {"subject": self.subject} if self.subject else {}
-        if not self.describer:
-            return said
-        names, expression = self.describer
+        """Return the subject and the attributes that a file's path gives."""
+        subject = {"subject": self.subject} if self.subject else {}
+        if not self.path_pattern:
+            return subject
+        names, expression = self.path_pattern
         if not (found := expression.search(path)):
             raise UserError(f"its path, {path!r}, does not fit {self.pattern or self.folders!r}")
-        return dict(zip(names, found.groups(), strict=True)) | said
+        return dict(zip(names, found.groups(), strict=True)) | subject
 
     @cached_property
-    def describer(self) -> tuple[list[str], re.Pattern[str]] | None:
+    def path_pattern(self) -> tuple[list[str], re.Pattern[str]] | None:
         if self.folders and self.pattern:
             raise UserError("Give either the folders' meanings or a pattern, not both.")
-        meanings = (name if name == "*" else f"{{{name}}}" for name in (self.folders or "").strip("/").split("/"))
-        if not (text := self.pattern or (self.folders and "/".join([*meanings, "*"]))):
+        if not (self.pattern or self.folders):
             return None
+        fields = (name if name == "*" else f"{{{name}}}" for name in (self.folders or "").strip("/").split("/"))
+        text = self.pattern or "/".join([*fields, "*"])
         parts = _PART.findall(text)
-        names = [
-            name.strip().lower() if name.strip().lower() in COLUMNS else name.strip() for name, _, _ in parts if name
-        ]
+        names = [name.strip() for name, _, _ in parts if name]
+        names = [name.lower() if name.lower() in COLUMNS else name for name in names]
         if _PART.sub("", text) or not names or re.search(r"[}*][{*]", text):
-            raise UserError(
-                f"{text!r} is no pattern. Write it like {{subject}}/{{gaze}}_*.png, "
-                f"with something between any two fields."
-            )
+            advice = "Write it like {subject}/{gaze}_*.png, with something between any two fields."
+            raise UserError(f"{text!r} is no pattern. {advice}")
         if taken := [name for name in names if name in (*COLUMNS, "mask") and name not in ("subject", "eye")]:
             raise UserError(f"A path cannot give {taken[0]!r}, which is a column of the table. Choose another name.")
-        pieces = ["([^/]+?)" if name else "[^/]*?" if star else re.escape(plain) for name, star, plain in parts]
         # A field ends where the text after it first fits, and is not tried again, so no pattern is slow on any path.
         steps = [""]
-        for piece, (_, _, plain) in zip(pieces, parts, strict=True):
-            steps += [steps.pop() + piece] if plain else [piece]
+        for name, _, plain in parts:
+            if plain:
+                steps[-1] += re.escape(plain)
+            else:
+                steps.append("([^/]+?)" if name else "[^/]*?")
         settled = "".join(f"(?>{step})" for step in steps[:-1])
         return names, re.compile(rf"(?:^|/){settled}{steps[-1]}(?:\.\w+)?$", re.IGNORECASE)

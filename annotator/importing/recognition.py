@@ -1,10 +1,9 @@
-"""Which of a archive's files hold labels, and in what format."""
+"""Which of an archive's files hold labels, and in what format."""
 
-from collections.abc import Iterator
 from itertools import islice
 
 from annotator.errors import UserError, at
-from annotator.formats import FORMATS, frame_list, table
+from annotator.formats import FORMATS, frame_list, reader_of, table
 from annotator.formats.archives import Archive
 from annotator.formats.reading import HEAD_BYTES
 
@@ -12,8 +11,8 @@ _SAMPLES = 50  # files of a suffix that are looked into, where a format has a fi
 
 
 def label_files(archive: Archive, wanted: str | None) -> tuple[str | None, list[str]]:
-    tables = [name for name in archive.names if table.recognises(name, b"")]
-    if wanted in (None, "table") and (on_top := [name for name in tables if "/" not in name]):
+    """Return the format of the archive's labels, and their files."""
+    if wanted in (None, "table") and (on_top := [name for name in archive.names if name.lower() == table.FILE_NAME]):
         return "table", on_top
     found = {name: files for name in FORMATS if wanted in (None, name) and (files := _files_of(archive, name))}
     if len(found) > 1:
@@ -21,16 +20,13 @@ def label_files(archive: Archive, wanted: str | None) -> tuple[str | None, list[
         raise UserError(f"{archive.path}: it has labels as {examples}. Choose with --format")
     if found:
         return next(iter(found.items()))
-    others = [name for name in archive.names if name.lower().endswith(FORMATS[wanted or "table"].suffixes)]
-    if wanted or archive.is_label_file:
-        # Its own reader says best what is wrong with it.
-        if others and (archive.is_label_file or wanted != "table"):
-            return wanted or "table", [name for name in others if name not in frame_lists(archive)]
-        if archive.is_label_file:
-            raise UserError(
-                f"{archive.path}: it is not in {f'the format {wanted}' if wanted else 'a known format'}, "
-                f"or it is damaged. Name its format with --format"
-            )
+    candidates = archive.ending(FORMATS[wanted or "table"].suffixes)
+    if candidates and (archive.is_label_file or wanted not in (None, "table")):  # Its reader says best what is wrong.
+        lists = frame_lists(archive)
+        return wanted or "table", [name for name in candidates if name not in lists]
+    if archive.is_label_file:
+        expected = f"the format {wanted}" if wanted else "a known format"
+        raise UserError(f"{archive.path}: it is not in {expected}, or it is damaged. Name its format with --format")
     return None, []
 
 
@@ -40,20 +36,14 @@ def frame_lists(archive: Archive) -> list[str]:
 
 
 def _files_of(archive: Archive, format_name: str) -> list[str]:
-    chosen = FORMATS[format_name]
-    names = [name for name in archive.names if name.lower().endswith(chosen.suffixes)]
+    def is_recognised(name: str) -> bool:
+        return reader_of(format_name).recognises(name, b"" if format_name == "table" else _head(archive, name))
 
-    def recognised(some: list[str]) -> Iterator[str]:
-        return (name for name in some if chosen.module.recognises(name, _head(archive, name)))
-
-    if chosen.file_per_image:
-        filled = list(islice((name for name in names if archive.size(name)), _SAMPLES))
-        return names if any(recognised(filled)) else []
-    if format_name == "table":
-        return [name for name in names if table.recognises(name, b"")]
-    return (
-        list(recognised(names)) if any(recognised(sorted(names, key=lambda name: name.count("/"))[:_SAMPLES])) else []
-    )
+    names = archive.ending(FORMATS[format_name].suffixes)
+    if FORMATS[format_name].file_per_image:
+        return names if any(map(is_recognised, islice(filter(archive.size, names), _SAMPLES))) else []
+    topmost = sorted(names, key=lambda name: name.count("/"))[:_SAMPLES]
+    return list(filter(is_recognised, names)) if format_name == "table" or any(map(is_recognised, topmost)) else []
 
 
 def _head(archive: Archive, name: str) -> bytes:

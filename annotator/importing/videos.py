@@ -21,31 +21,27 @@ from ml.shapes import Array
 _MOST_COMPARED = 20_000  # frames, spread evenly, among which the most different are looked for
 
 
-def region_path(path: str, region: CropRegion | None) -> str:
-    return posixpath.join(posixpath.dirname(path), str(region), posixpath.basename(path)) if region else path
-
-
 def read_video(
     archive: Archive,
     media: Media,
     known: Pictures,
-    named: Collection[int | None],
+    needed: Collection[int],
     options: Options,
     staging: StagingArea,
     progress: Progress,
 ) -> dict[str, Pictures]:
-    """A frame that a label has `named` is taken whatever the options say."""
-    regions: tuple[CropRegion | None, ...] = options.regions or (None,)
+    """Stage the frames that the options choose, and the `needed` ones in any case. Return them by their path."""
+    regions: list[CropRegion | None] = list(dict.fromkeys(options.regions)) or [None]
     chosen = _most_different(archive, media, options, progress) if options.most_different else None
-    witness = min(known) if known and not options.regions else -1  # It tells another video of the same name.
-    last = max([witness, *filter(None, named), options.last_frame])
+    probe = min(known) if known and not options.regions else -1  # It tells another video of the same name.
+    last = max([probe, *needed, options.last_frame])
 
     def is_wanted(frame: VideoFrame) -> bool:
-        return frame.index in named or (_is_offered(frame, options) if chosen is None else frame.index in chosen)
+        return frame.index in needed or (_is_offered(frame, options) if chosen is None else frame.index in chosen)
 
-    def stored(frame: VideoFrame) -> list[Picture]:
+    def stage(frame: VideoFrame) -> list[Picture]:
         pixels = frame.pixels()
-        if old := not options.regions and known.get(frame.index):
+        if not options.regions and (old := known.get(frame.index)):
             # Another version of the encoder may give other bytes for the same pixels.
             content = staging.store.intact(old.digest)
             if content and not np.array_equal(_colour(read_pixels(content)), _colour(pixels)):
@@ -58,16 +54,18 @@ def read_video(
             pictures.append(Picture(digest, part.shape[1], part.shape[0], frame.time))
         return pictures
 
-    found: list[Pictures] = [{} for _ in regions]
+    folder, name = posixpath.split(media.path)
+    found: dict[str, Pictures] = {posixpath.join(folder, str(region or ""), name): {} for region in regions}
     with archive.open(media.name) as file, ThreadPoolExecutor(core_count()) as pool:
         frames = _up_to(last, video_frames(file), f"Reading {posixpath.basename(media.name)}", progress)
-        for some in chunks((frame for frame in frames if frame.index == witness or is_wanted(frame)), 4 * core_count()):
-            for frame, pictures in zip(some, pool.map(stored, some), strict=True):
-                for own, picture in zip(found, pictures, strict=True):
-                    own |= {frame.index: picture} if is_wanted(frame) else {}
-    if not found[0]:
+        for batch in chunks((frame for frame in frames if frame.index == probe or is_wanted(frame)), 4 * core_count()):
+            for frame, pictures in zip(batch, pool.map(stage, batch), strict=True):
+                if is_wanted(frame):
+                    for by_index, picture in zip(found.values(), pictures, strict=True):
+                        by_index[frame.index] = picture
+    if not any(found.values()):
         raise UserError("none of its frames is in the range")
-    return {region_path(media.path, region): own for region, own in zip(regions, found, strict=True)}
+    return found
 
 
 def _up_to(last: int, frames: Iterator[VideoFrame], task: str, progress: Progress) -> Iterator[VideoFrame]:
@@ -86,24 +84,22 @@ def _most_different(archive: Archive, media: Media, options: Options, progress: 
     from ml.quality.duplicates import most_different
     from ml.quality.embedding import embedding
 
-    embeddings, stride, count = list[tuple[int, Array]](), 1, 0
+    samples: list[tuple[int, Array]] = []
+    stride = 1
     with archive.open(media.name) as file:
         task = f"Comparing the frames of {posixpath.basename(media.name)}"
-        for frame in _up_to(options.last_frame, video_frames(file), task, progress):
-            if _is_offered(frame, options) and (count := count + 1) % stride == 1 % stride:
+        frames = _up_to(options.last_frame, video_frames(file), task, progress)
+        for count, frame in enumerate(frame for frame in frames if _is_offered(frame, options)):
+            if count % stride == 0:
                 pixels = frame.pixels(colour=False)
-                embeddings.append(
-                    (
-                        frame.index,
-                        np.concatenate([embedding(_cut(pixels, each)) for each in options.regions or (None,)]),
-                    )
-                )
-                if len(embeddings) > _MOST_COMPARED:
-                    embeddings, stride = embeddings[::2], 2 * stride
-    picked = (
-        most_different(np.array([each for _, each in embeddings]), options.most_different or 0) if embeddings else []
-    )
-    return {embeddings[place][0] for place in picked}
+                parts = [embedding(_cut(pixels, region)) for region in options.regions or (None,)]
+                samples.append((frame.index, np.concatenate(parts)))
+                if len(samples) > _MOST_COMPARED:
+                    samples, stride = samples[::2], 2 * stride
+    if not samples:
+        return set()
+    indices, embeddings = zip(*samples, strict=True)
+    return {indices[pick] for pick in most_different(np.array(embeddings), options.most_different or 0)}
 
 
 def _cut(pixels: Array, region: CropRegion | None) -> Array:
@@ -111,10 +107,8 @@ def _cut(pixels: Array, region: CropRegion | None) -> Array:
         return pixels
     left, top, width, height = region
     if left + width > pixels.shape[1] or top + height > pixels.shape[0]:
-        raise UserError(
-            f"the region {left},{top},{width},{height} leaves its frames of {pixels.shape[1]} x "
-            f"{pixels.shape[0]} pixels"
-        )
+        size = f"{pixels.shape[1]} x {pixels.shape[0]} pixels"
+        raise UserError(f"the region {left},{top},{width},{height} leaves its frames of {size}")
     return pixels[top : top + height, left : left + width]
 
 

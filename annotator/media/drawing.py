@@ -8,11 +8,13 @@ import cv2
 import numpy as np
 
 from ml.geometry.window import Window
-from ml.pupil import Pupil
-from ml.shapes import Array, spaced
+from ml.pupil import NAMED_PARTS, Pupil
+from ml.shapes import Array, Ellipse, Geometry, Polygon, spaced
 
 _PIXELS = 160
 _RADII_IN_VIEW = 5
+_LEAST_VIEW = 24  # pixels of the frame
+_DIAMOND = np.array([[-2, 0], [0, -2], [2, 0], [0, 2]])  # around a named part's point, in percent
 
 
 @dataclass(frozen=True)
@@ -32,42 +34,51 @@ class Drawing:
 
 def draw(frame: Array, pupils: Sequence[Pupil], others: Sequence[Pupil] = (), view: Window | None = None) -> Drawing:
     view = view or view_of(frame.shape[1], frame.shape[0], [*pupils, *others])
-    return Drawing(
-        f"data:image/jpeg;base64,{base64.b64encode(picture(frame, view)).decode()}", shapes_in(view, pupils, others)
-    )
+    address = f"data:image/jpeg;base64,{base64.b64encode(picture(frame, view)).decode()}"
+    return Drawing(address, shapes_in(view, pupils, others))
 
 
 def shapes_in(view: Window, pupils: Sequence[Pupil], others: Sequence[Pupil]) -> list[Overlay]:
-    shapes = []
-    for is_second, pupil in (*((True, pupil) for pupil in others), *((False, pupil) for pupil in pupils)):
-        rings = [pupil.contour.points if pupil.contour else None, pupil.ellipse.outline(32) if pupil.ellipse else None]
-        outlines = [spaced(_percent(view, ring), 1).decode() for ring in rings if ring is not None]
-        shapes.append(
-            Overlay(
-                is_second, outlines, _percent(view, np.array(pupil.centre)).round(1).tolist() if pupil.centre else None
-            )
-        )
-    return shapes
+    return [_overlay(view, pupil, True) for pupil in others] + [_overlay(view, pupil, False) for pupil in pupils]
+
+
+def _overlay(view: Window, pupil: Pupil, is_second: bool) -> Overlay:
+    rings: list[Array] = []
+    for shape in filter(None, (pupil.contour, pupil.ellipse, *_named_shapes(pupil))):
+        points = _percent(view, _points(shape))
+        rings += [points] if isinstance(shape, Ellipse | Polygon) else [point + _DIAMOND for point in points]
+    centre = _percent(view, np.array(pupil.centre)).round(1).tolist() if pupil.centre else None
+    return Overlay(is_second, [spaced(ring, 1).decode() for ring in rings], centre)
 
 
 def view_of(width: int, height: int, pupils: Sequence[Pupil]) -> Window:
-    """Near enough to see a pixel's difference, and wide enough for all of them."""
+    """Return a view near enough to see a pixel's difference, and wide enough for all their parts."""
     whole = Window((width - 1) / 2, (height - 1) / 2, max(width, height))
-    if not (places := [place for pupil in pupils if (place := pupil.place())]):
+    points = [point for pupil in pupils for shape in _named_shapes(pupil) for point in _points(shape)]
+    points += [centre for pupil in pupils if (centre := pupil.place())]
+    if not points:
         return whole
     radii = [max(extent.rx, extent.ry) for pupil in pupils if (extent := pupil.extent())]
-    low, high = np.min(places, axis=0), np.max(places, axis=0)
-    side = float((high - low).max()) + max(_RADII_IN_VIEW * max(radii) if radii else whole.side / 8, 24)
+    low, high = np.min(points, axis=0), np.max(points, axis=0)
+    side = float((high - low).max()) + max(_RADII_IN_VIEW * max(radii) if radii else whole.side / 8, _LEAST_VIEW)
     x, y = ((low + high) / 2).tolist()
     return Window(x, y, side) if side < whole.side else whole
 
 
 def picture(frame: Array, window: Window) -> bytes:
-    """A JPEG, its contrast stretched."""
+    """Return a JPEG, its contrast stretched."""
     pixels = window.cut(frame, _PIXELS)
     low, high = np.percentile(pixels[::3, ::3], (0.2, 99)).tolist()
     stretched = np.clip((pixels - low) / max(high - low, 1e-6), 0, 1) ** 0.8
     return cv2.imencode(".jpg", (255 * stretched).astype(np.uint8), [cv2.IMWRITE_JPEG_QUALITY, 85])[1].tobytes()
+
+
+def _named_shapes(pupil: Pupil) -> list[Geometry]:
+    return [shape for name, shape in pupil.parts().items() if name in NAMED_PARTS]
+
+
+def _points(shape: Geometry) -> Array:
+    return shape.outline(32) if isinstance(shape, Ellipse) else np.reshape(shape.numbers(), (-1, 2))
 
 
 def _percent(view: Window, points: Array) -> Array:

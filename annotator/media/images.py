@@ -23,7 +23,7 @@ Image.MAX_IMAGE_PIXELS = None  # MAX_PIXELS is checked below, for every page.
 
 
 def page_sizes(content: bytes) -> list[tuple[int, int]]:
-    """The upright width and height of each page. Decodes them all, so that a damaged file is found now."""
+    """Return the upright width and height of each page. Decode them all, so that a damaged file is found now."""
     with _opened(content) as image:
         image.verify()  # Decoding alone skips a PNG's checksums.
     with _opened(content) as image:
@@ -42,12 +42,12 @@ def read_grey(content: bytes, index: int = 0) -> Array:
 
 
 def read_pixels(content: bytes, index: int = 0) -> Array:
-    """Grey at any depth, or 8-bit RGB. Deeper colour comes as 16-bit grey."""
+    """Return grey at any depth, or 8-bit RGB. Deeper colour comes as 16-bit grey."""
     return _read(content, index, colour=True)
 
 
 def as_png(pixels: Array) -> bytes:
-    """Other depths than 8 and 16 bits are stretched over 16."""
+    """Encode them. Other depths than 8 and 16 bits are stretched over 16."""
     import cv2  # It is several times faster at this than Pillow, but slow to load.
 
     return cv2.imencode(".png", pixels[..., ::-1] if pixels.ndim == 3 else in_16_bits(pixels))[1].tobytes()
@@ -63,7 +63,7 @@ def in_16_bits(pixels: Array) -> Array:
 
 
 def browser_type(content: bytes) -> str | None:
-    """The file's media type, if a browser would decode it to the very pixels that `read_pixels` gives."""
+    """Return the file's media type, if a browser would decode it to the very pixels that `read_pixels` gives."""
     with _opened(content) as image:
         if _is_deep_colour(image):
             return None
@@ -74,7 +74,9 @@ def browser_type(content: bytes) -> str | None:
 
 def _read(content: bytes, index: int, colour: bool) -> Array:
     with _opened(content) as image:
-        image.seek(index := index if index and _page_count(image) > 1 else 0)
+        if index and _page_count(image) == 1:  # A video's frame is stored by itself.
+            index = 0
+        image.seek(index)
         is_deep, page = _is_deep_colour(image), _upright(image, index)
         if is_deep:
             return _deep_grey(content, index, page.size)
@@ -87,7 +89,7 @@ def _read(content: bytes, index: int, colour: bool) -> Array:
 
 
 def _is_deep_colour(image: ImageFile.ImageFile) -> bool:
-    """Pillow keeps only the high byte of these. Ask before it has decoded the page."""
+    """Tell whether Pillow would keep only the high bytes. Ask before it has decoded the page."""
     if image.mode not in ("RGB", "RGBA") or not image.tile:
         return False
     layout = image.tile[0].args
@@ -112,7 +114,7 @@ def _page_count(image: Image.Image) -> int:
 
 
 def _upright(image: Image.Image, index: int) -> Image.Image:
-    image.seek(index if index and _page_count(image) > 1 else 0)  # A video's frame is stored by itself.
+    image.seek(index)
     if image.width * image.height > MAX_PIXELS:
         raise UserError(f"it has {image.width} x {image.height} pixels, and the limit is {MAX_PIXELS:,}")
     ImageOps.exif_transpose(image, in_place=True)

@@ -38,12 +38,12 @@ def region_of(path: str) -> str | None:
 
 
 def uncut(path: str) -> str:
-    """The path of the video that a region was cut from. Any other path is its own."""
+    """Return the path of the video that a region was cut from. Any other path is its own."""
     return "/".join([*path.split("/")[:-2], posixpath.basename(path)]) if region_of(path) else path
 
 
 def still_name(path: str, index: int) -> str:
-    """Of one frame of a video or a multi-page file, for tools that need an image each."""
+    """Name one frame of a video or a multi-page file, for tools that need an image each."""
     return f"{path}.{index:06}.png"
 
 

@@ -3,7 +3,7 @@
 import hashlib
 import os
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -26,24 +26,23 @@ class FrameStore:
         self.root = root
 
     def path(self, digest: str) -> Path:
-        return Path(self.place(digest))
+        return Path(self.filename(digest))
 
-    def place(self, digest: str) -> str:
-        """Making a `Path` takes as long as reading a small frame."""
+    def filename(self, digest: str) -> str:
+        """Return its path as text: making a `Path` takes as long as reading a small frame."""
         return f"{self.root}/{digest[:2]}/{digest}"
 
     def read(self, digest: str) -> bytes:
         if (content := self.intact(digest)) is None:
-            raise UserError(
-                f"its stored file {self.path(digest)} is missing or damaged. Import the image again to restore it"
-            )
+            advice = "Import the image again to restore it"
+            raise UserError(f"its stored file {self.path(digest)} is missing or damaged. {advice}")
         return content
 
     def expect(self, digests: Iterable[str]) -> None:
-        """Has the disk fetch the start of these files together. One by one, small ones take several times as long."""
+        """Have the disk fetch the start of these files together. One by one, small ones take several times as long."""
         for digest in digests if hasattr(os, "posix_fadvise") else ():
             with suppress(FileNotFoundError):
-                descriptor = os.open(self.place(digest), os.O_RDONLY)
+                descriptor = os.open(self.filename(digest), os.O_RDONLY)
                 os.posix_fadvise(descriptor, 0, _AHEAD_BYTES, os.POSIX_FADV_WILLNEED)
                 os.close(descriptor)
 
@@ -51,8 +50,9 @@ class FrameStore:
         return read_grey(self.read(digest), index)
 
     def intact(self, digest: str) -> bytes | None:
+        """Return the file's bytes, or None if it is missing or damaged."""
         try:
-            with open(self.place(digest), "rb", buffering=0) as file:  # noqa: PTH123
+            with open(self.filename(digest), "rb", buffering=0) as file:  # noqa: PTH123
                 content = file.read()
         except FileNotFoundError:
             return None
@@ -60,7 +60,7 @@ class FrameStore:
 
     @contextmanager
     def staging(self) -> Iterator["StagingArea"]:
-        """One at a time. What a killed import left behind goes with the next."""
+        """Open the one staging area. What a killed import left behind goes with the next."""
         folder = self.root / "incoming"
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir(parents=True)
@@ -71,36 +71,32 @@ class FrameStore:
 
 
 class StagingArea:
-    """Holds new files aside, so that a refused import leaves none of them in the store. Processes may share one."""
+    """Holds new files back, so that a refused import leaves none of them in the store. Processes may share one."""
 
     def __init__(self, store: FrameStore, folder: Path) -> None:
         self.store, self._folder = store, folder
 
     def hold(self, digest: str, content: bytes) -> None:
         if self.store.intact(digest) is None:
-            try:
-                with open(f"{self._folder}/{digest}", "xb") as file:  # noqa: PTH123
-                    file.write(content)
-            except FileExistsError:
-                pass
+            with suppress(FileExistsError), open(f"{self._folder}/{digest}", "xb") as file:  # noqa: PTH123
+                file.write(content)
 
     def read(self, digest: str) -> bytes:
         return self.store.intact(digest) or (self._folder / digest).read_bytes()
 
     def keep(self) -> None:
-        """Call before committing the rows that name the files."""
+        """Move the files into the store. Call this before committing the rows that name the files."""
         held = os.listdir(self._folder)  # noqa: PTH208
-        shelves = {self.store.root / prefix for prefix in {digest[:2] for digest in held}}
-        for shelf in shelves:
-            shelf.mkdir(exist_ok=True)
-        _sync_all(f"{self._folder}/{digest}" for digest in held)
+        folders = {self.store.root / prefix for prefix in {digest[:2] for digest in held}}
+        for folder in folders:
+            folder.mkdir(exist_ok=True)
+        _sync_all([f"{self._folder}/{digest}" for digest in held])
         for digest in held:
-            os.rename(f"{self._folder}/{digest}", self.store.place(digest))  # noqa: PTH104
-        _sync_all([*shelves, self.store.root])
+            os.rename(f"{self._folder}/{digest}", self.store.filename(digest))  # noqa: PTH104
+        _sync_all([*folders, self.store.root])
 
 
-def _sync_all(paths: Iterable[Path | str]) -> None:
-    everything = list(paths)
+def _sync_all(paths: Sequence[Path | str]) -> None:
     with ThreadPoolExecutor(_SYNC_THREADS) as pool:
-        shares = (everything[start::_SYNC_THREADS] for start in range(_SYNC_THREADS))
+        shares = (paths[start::_SYNC_THREADS] for start in range(_SYNC_THREADS))
         list(pool.map(lambda share: list(map(sync, share)), shares))

@@ -20,7 +20,7 @@ _HAS_GAPS = "Black frames stand for those that are not in the dataset."
 _USUAL_RATE = 30
 
 
-class _Turn(NamedTuple):
+class _Orientation(NamedTuple):
     """How a player shows the frames: rows and columns swapped or not, and then each in its direction."""
 
     swaps: bool = False
@@ -35,26 +35,26 @@ class VideoFrame:
     done: float  # the share of the video, roughly
     _decoded: Any
     _may_be_gap: bool
-    _turn: _Turn
+    _orientation: _Orientation
 
     def pixels(self, colour: bool = True) -> Array:
-        """Upright. Grey of 8 or 16 bits, or RGB if it has any colour."""
-        frame = self._decoded
-        is_deep = frame.format.components[0].bits > 8
-        pixels: Array = frame.to_ndarray(format="gray16le" if is_deep else "rgb24" if colour else "gray")
+        """Return them upright: grey of 8 or 16 bits, or RGB if it has any colour."""
+        is_deep = self._decoded.format.components[0].bits > 8
+        layout = "rgb24" if colour else "gray"
+        pixels: Array = self._decoded.to_ndarray(format="gray16le" if is_deep else layout)
         if pixels.ndim == 3 and np.array_equal(pixels[..., 1:], pixels[..., :2]):
             pixels = pixels[..., 0]
-        swaps, down, across = self._turn
+        swaps, down, across = self._orientation
         return np.ascontiguousarray((pixels.swapaxes(0, 1) if swaps else pixels)[::down, ::across])
 
     @property
     def is_gap(self) -> bool:
-        """In a video that an export wrote."""
+        """Whether it stands in for a missing frame, in a video that an export wrote."""
         return self._may_be_gap and not self.pixels(colour=False).any()
 
 
 def video_frames(file: IO[bytes]) -> Iterator[VideoFrame]:
-    index, time, start, turn = 0, -1.0, None, _Turn()
+    index, time = 0, 0.0
     slots = deque[float]()  # AVI has no time for a frame, only for each place in the file.
     try:
         with av.open(file, "r", options=_CAUTION, metadata_errors="replace") as container:
@@ -69,12 +69,12 @@ def video_frames(file: IO[bytes]) -> Iterator[VideoFrame]:
                     slots.append(float(packet.dts * packet.time_base))
                 for frame in packet.decode():
                     stamp = slots.popleft() if slots else frame.time
-                    start = (stamp or 0) if start is None else start
-                    told = -1 if stamp is None else stamp - start
-                    time = told if told > time else time + interval if index else 0
+                    if index == 0:
+                        start, orientation = stamp or 0, _orientation_of(frame)
+                    else:  # A stamp that is missing, or goes back, is not believed.
+                        time = stamp - start if stamp is not None and stamp - start > time else time + interval
                     done = min(time * av.time_base / (container.duration or 1e18), 1)
-                    turn = turn if index else _turn_of(frame)
-                    yield VideoFrame(index, round(time, 6), done, frame, has_gaps, turn)
+                    yield VideoFrame(index, round(time, 6), done, frame, has_gaps, orientation)
                     index += 1
     except av.FFmpegError as error:
         where = f" after frame {index}" if index else ", or no MP4, MOV, AVI or MKV video"
@@ -83,23 +83,24 @@ def video_frames(file: IO[bytes]) -> Iterator[VideoFrame]:
         raise UserError("it has no frames")
 
 
-def _turn_of(frame: Any) -> _Turn:
-    """From the display matrix, whose angle alone would take a mirror for half a turn."""
+def _orientation_of(frame: Any) -> _Orientation:
+    """Read the display matrix, whose angle alone would take a mirror for half a turn."""
     if (matrix := frame.side_data.get("DISPLAYMATRIX")) is None:
-        return _Turn()
+        return _Orientation()
     a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist()
     down, across = (b, c) if (swaps := abs(b) > abs(a)) else (d, a)
-    return _Turn(swaps, -1 if down < 0 else 1, -1 if across < 0 else 1)
+    return _Orientation(swaps, -1 if down < 0 else 1, -1 if across < 0 else 1)
 
 
 def write_video(file: IO[bytes], path: str, frames: Sequence[tuple[int, float]], read: Callable[[int], Array]) -> None:
-    """Without loss, and with each of the `frames`, given by index and time, at its own index and time."""
+    """Write a video without loss, with each of the `frames`, given by index and time, at its own index and time."""
     indices, times = np.array(sorted(frames)).T
-    container_name, samples = _CONTAINERS[path[path.rindex(".") :].lower()], map(read, indices.astype(int).tolist())
-    sample = next((pixels for pixels in samples if pixels.ndim == 3), None)
-    sample = read(int(indices[0])) if sample is None else sample
+    container_name = _CONTAINERS[path[path.rindex(".") :].lower()]
+    in_colour = (pixels for pixels in map(read, indices.astype(int).tolist()) if pixels.ndim == 3)
+    sample = next(in_colour, read(int(indices[0])))
     rate = Fraction(indices[-1] / times[-1] if times[-1] > 0 else _USUAL_RATE).limit_denominator(1000) or Fraction(1)
-    layout = "rgb24" if sample.ndim == 3 else "gray" if sample.dtype == np.uint8 else "gray16le"
+    grey = "gray" if sample.dtype == np.uint8 else "gray16le"
+    layout = "rgb24" if sample.ndim == 3 else grey
     # Matroska cannot hold PNG, and few programs read FFV1 from the others.
     codec, formats = ("ffv1", {"rgb24": "bgr0"}) if container_name == "matroska" else ("png", {"gray16le": "gray16be"})
     tick = {"avi": 1 / rate, "matroska": Fraction(1, 1000)}.get(container_name, Fraction(1, 1_000_000))
@@ -115,10 +116,10 @@ def write_video(file: IO[bytes], path: str, frames: Sequence[tuple[int, float]],
             pixels = np.dstack([pixels] * 3) if pixels.ndim < sample.ndim else pixels
             return b"".join(map(bytes, stream.encode(av.VideoFrame.from_ndarray(np.ascontiguousarray(pixels), layout))))
 
-        black, present, moment = encoded(np.zeros_like(sample)), set(indices.tolist()), -1
+        black, present, stamp = encoded(np.zeros_like(sample)), set(indices.tolist()), -1
         for index, time in enumerate(np.interp(np.arange(indices[-1] + 1), [-1e-9, *indices], [0, *times]).tolist()):
             packet = av.Packet(encoded(read(index)) if index in present else black)
-            moment = index if container_name == "avi" else max(moment + 1, round(time / tick))
+            stamp = index if container_name == "avi" else max(stamp + 1, round(time / tick))
             packet.stream, packet.time_base, packet.is_keyframe = stream, tick, True
-            packet.pts, packet.dts, packet.duration = moment, moment, max(1, round(1 / rate / tick))
+            packet.pts, packet.dts, packet.duration = stamp, stamp, max(1, round(1 / rate / tick))
             container.mux(packet)

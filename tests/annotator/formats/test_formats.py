@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
@@ -18,32 +18,17 @@ from annotator.formats import WRITABLE, table
 from annotator.formats.rows import Row
 from annotator.label import Label
 from ml.geometry.masks import enclosed_pixels
-from ml.pupil import Eye, Pupil, State
-from ml.shapes import Ellipse, Point, Polygon
+from ml.pupil import Eye
+from ml.shapes import Ellipse
 from tests.lab import numbers_in, queue, read_rows
+from tests.strategies import HEIGHT, WIDTH, few_examples, pupils
 
 OTHERS = [name for name in WRITABLE if name != "table"]
-WIDTH, HEIGHT = 301, 187
-
-points = st.builds(Point, st.floats(50, WIDTH - 50), st.floats(50, HEIGHT - 50))
-ellipses = st.builds(
-    lambda at, *rest: Ellipse(*at, *rest), points, st.floats(2, 45), st.floats(2, 45), st.floats(-400, 400)
-)
-pupils = st.builds(
-    lambda state, centre, ellipse, ring: Pupil(
-        state, centre or (ellipse and ellipse.centre), ellipse, ring and Polygon.from_numbers(ring)
-    ),
-    st.none() | st.sampled_from(State),
-    st.none() | points,
-    st.none() | ellipses,
-    st.none() | st.lists(points, min_size=3, max_size=9),
-)
 
 
 def pupils_in(folder):
     return [
-        {eye: entry.label.pupil for eye, entry in eyes.items()}
-        for eyes in table.read_table(folder / "labels.csv").values()
+        {eye: row.label.pupil for eye, row in eyes.items()} for eyes in table.read_table(folder / "labels.csv").values()
     ]
 
 
@@ -52,13 +37,11 @@ def are_near(one, other):
         return one is other
     if isinstance(one, Ellipse):
         return np.abs(other.reach(one.outline()) - 1).max() * min(one.rx, one.ry) < 0.01
-    return (
-        np.abs(np.subtract(*(each.points if isinstance(each, Polygon) else each for each in (one, other)))).max() < 0.01
-    )
+    return one.distance(other) < 0.01
 
 
 @pytest.mark.parametrize("name", [name for name in OTHERS if name != "yolo-box"])
-@settings(max_examples=4, suppress_health_check=list(HealthCheck))
+@settings(few_examples, max_examples=4)
 @given(st.lists(st.tuples(pupils, pupils), min_size=12, max_size=12), st.booleans())
 def test_out_and_in_again_moves_nothing_that_the_format_can_hold(lab, name, pairs, is_face):
     dataset, eyes = secrets.token_hex(4), (Eye.LEFT, Eye.RIGHT) if is_face else (Eye.ONLY,)
@@ -166,20 +149,22 @@ def cvat(inside):
     return f'<annotations><image id="0" name="a.png" width="320" height="240">{inside}</image></annotations>'
 
 
-def task(sort, image="/data/upload/3/0a1b2c3d-a.png", **value):
+def task(shape_type, image="/data/upload/3/0a1b2c3d-a.png", **value):
     return json.dumps(
-        {"data": {"img": image}, "annotations": [{"result": [{"from_name": "t", "type": sort, "value": value}]}]}
+        {"data": {"img": image}, "annotations": [{"result": [{"from_name": "t", "type": shape_type, "value": value}]}]}
     )
 
 
-def labelme(sort, *places, **more):
-    shapes = [{"label": "Pupil", "shape_type": sort, "points": places}]
+def labelme(shape_type, *points, **more):
+    shapes = [{"label": "Pupil", "shape_type": shape_type, "points": points}]
     return json.dumps({"shapes": shapes, "imagePath": "..\\elsewhere\\a.png", "imageData": None} | more)
 
 
 def deeplabcut(parts, values, path="labeled-data,video,a.png", individuals=False):
     pad = "," * path.count(",")
-    rows = [("scorer", ["me"] * 2 * len(parts)), *[("individuals", ["mouse"] * 2 * len(parts))] * individuals]
+    rows = [("scorer", ["me"] * 2 * len(parts))]
+    if individuals:
+        rows.append(("individuals", ["mouse"] * 2 * len(parts)))
     rows += [("bodyparts", [part for part in parts for _ in "xy"]), ("coords", list("xy" * len(parts)))]
     return "\n".join([*(f"{name}{pad},{','.join(cells)}" for name, cells in rows), f"{path},{values}"])
 
@@ -318,7 +303,7 @@ def test_files_of_one_name_are_never_mixed_up(lab, few):
         ("C:\\data\\two\\a.png", "1 label"),
     ):
         (lab.scratch / "a.json").write_text(coco({"bbox": [1, 1, 9, 9]}, file_name=name))
-        assert words in lab.add(lab.scratch / "a.json", status=int(words != "1 label"))
+        assert words in lab.add(lab.scratch / "a.json", status=0 if words == "1 label" else 1)
     assert [row["image"] for row in lab.rows() if "x" in row] == ["two/a.png"]
 
 
@@ -343,18 +328,18 @@ def test_files_of_one_name_are_never_mixed_up(lab, few):
 )
 def test_a_bad_label_file_is_named_with_its_place_and_cause(lab, few, name, text, words):
     (few / name).write_text(text)
-    said = lab.add(few, status=1)
-    assert ([word for word in words if word not in said], lab.records(Dataset)) == ([], [])
+    output = lab.add(few, status=1)
+    assert ([word for word in words if word not in output], lab.records(Dataset)) == ([], [])
 
 
 def test_the_rest_can_be_imported_around_bad_files_and_rows(lab, few):
     (few / "d.png").write_bytes(b"rot")
     (few / "labels.csv").write_text("image,x,y\na.png,1,2\nb.png,one,2\nc.png,9999,2\ngone.png,1,2")
-    said = lab.add(few, "--skip-bad")
+    output = lab.add(few, "--skip-bad")
     assert [
         word
         for word in ("row 3", "row 4", "row 5", "d.png", "Added 3 frames and 1 label", "skipped: 4")
-        if word not in said
+        if word not in output
     ] == []
 
 

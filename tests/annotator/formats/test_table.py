@@ -21,7 +21,7 @@ pupils = st.builds(
     st.none() | st.builds(Ellipse, numbers, numbers, numbers, numbers, numbers),
     st.none() | st.lists(points, min_size=3, max_size=6).map(Polygon.from_numbers),
 )
-entries = st.builds(
+rows = st.builds(
     Row,
     st.sampled_from(["a.png", "=cmd/é 1.png", "-x.png", " x.png"]),
     st.integers(0, 9),
@@ -39,14 +39,14 @@ def read(text, encoding="utf-8"):
     return list(table.read_rows(io.BytesIO(text.encode(encoding))))
 
 
-@given(st.lists(entries, max_size=4))
+@given(st.lists(rows, max_size=4))
 def test_a_table_reads_back_exactly(written):
     assert read("".join(table.write(written, ["gaze", "=Glasses"]))) == written
 
 
 def test_text_cannot_become_a_formula():
-    entry = Row("=a.png", subject="=1+1", attributes={"note": "@SUM(A1)", "tilt": "-5"})
-    cells = "".join(table.write([entry], ["note", "tilt"])).splitlines()[1].split(",")
+    row = Row("=a.png", subject="=1+1", attributes={"note": "@SUM(A1)", "tilt": "-5"})
+    cells = "".join(table.write([row], ["note", "tilt"])).splitlines()[1].split(",")
     assert [cell for cell in cells if cell] == ["./=a.png", "'=1+1", "'@SUM(A1)", "-5"]
 
 

@@ -103,8 +103,8 @@ def test_predictions_import_as_proposals_and_never_as_labels(any_lab, few):
     (few / "labels.csv").write_text("image,state,x,y,source,confidence\na.png,open,5,6,predicted,0.25\n")
     any_lab.add(few)
     assert "predictions" not in any_lab.add(few)
-    (card,) = [card for card in queue(any_lab.client(), 3) if card["path"] == "a.png"]
-    assert card["proposal"]["eyes"]["only"]["pupil"]["centre"] == [5, 6]
+    (frame,) = [frame for frame in queue(any_lab.client(), 3) if frame["path"] == "a.png"]
+    assert frame["proposal"]["eyes"]["only"]["pupil"]["centre"] == [5, 6]
     assert len(any_lab.records(StoredPrediction)) == 3
     assert any_lab.rows() == [{"image": "a.png"}, {"image": "b.png"}, {"image": "c.png"}]
 
@@ -120,8 +120,8 @@ def test_stray_files_are_no_error(lab, few):
     assert "Added 0 frames" in lab.add(zipped(few, lab.scratch / "few.zip", "few/"))
 
 
-def test_twins_stay_two_frames_of_one_stored_file(lab, few):
-    shutil.copy(few / "a.png", few / "twin.png")
+def test_duplicates_stay_two_frames_of_one_stored_file(lab, few):
+    shutil.copy(few / "a.png", few / "copy.png")
     lab.add(few)
     assert (len(lab.records(Frame)), len(stored_files(lab))) == (4, 3)
 
@@ -192,8 +192,8 @@ def truncated_jpeg(folder):
 @pytest.mark.parametrize("as_zip", [False, True])
 def test_bad_input_is_named_and_changes_nothing(lab, few, spoil, words, as_zip):
     spoil(few)
-    said = lab.add(zipped(few, lab.scratch / "few.zip") if as_zip else few, status=1)
-    assert [word for word in words if word not in said] == []
+    output = lab.add(zipped(few, lab.scratch / "few.zip") if as_zip else few, status=1)
+    assert [word for word in words if word not in output] == []
     assert (lab.records(Dataset), stored_files(lab)) == ([], [])
 
 

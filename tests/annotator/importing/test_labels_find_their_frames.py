@@ -21,7 +21,7 @@ BOX = "0 .5 .5 .25 .25"
 
 
 def folder(lab, name, files):
-    """A text is written as it is, and a number stands for a video of as many frames or an image of that grey."""
+    """Write these files. A number stands for a video of as many frames, or an image of that grey."""
     for path, content in files.items():
         (file := lab.scratch / name / path).parent.mkdir(parents=True, exist_ok=True)
         if isinstance(content, str):
@@ -34,7 +34,7 @@ def folder(lab, name, files):
 
 
 def deeplabcut(keys, points=RING, likely=False):
-    columns = ["x", "y", "likelihood"][: 2 + likely]
+    columns = ["x", "y", "likelihood"] if likely else ["x", "y"]
     rows = [["scorer", *["me"] * len(points) * len(columns)], ["bodyparts", *(p for p in points for _ in columns)]]
     rows += [["coords", *columns * len(points)]]
     rows += [[key, *(value for at in points.values() for value in (*at, 1)[: len(columns)])] for key in keys]
@@ -116,7 +116,7 @@ def test_stills_are_stepped_through_by_name_within_their_folder(lab):
     assert ask("f2.png", "neighbour?way=next").json["id"] == ids["f9.png"]
     assert ask("f1.png", "neighbour?way=previous").status_code == 404
     found = ask("f10.png", f"range?to={ids['f2.png']}").json["frames"]
-    assert [card["id"] for card in found] == [ids[name] for name in ("f2.png", "f9.png", "f10.png")]
+    assert [frame["id"] for frame in found] == [ids[name] for name in ("f2.png", "f9.png", "f10.png")]
     assert "one recording" in ask("f1.png", f"range?to={ids['f3/f3.png']}").text
 
 

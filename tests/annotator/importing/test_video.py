@@ -19,7 +19,7 @@ def clip(tmp_path):
 
 
 def shown(lab):
-    """Which frame of `counting` each stored one shows."""
+    """Return which frame of `counting` each stored one shows."""
     return [round((lab.workspace.frames.grey(f.digest, f.index).mean() - 20) / 10) for f in lab.records(Frame)]
 
 
@@ -43,6 +43,10 @@ def test_more_frames_can_follow_but_another_video_cannot(lab, clip):
     assert "Added 7 frames" in lab.add(clip)
     write_video(clip, counting(14)[2:])
     assert "already has another image" in lab.add(clip, "--range", "11-11", status=1)
+
+
+def test_a_range_is_refused_for_plain_images(lab, few):
+    assert "are for videos" in lab.add(few, "--range", "1-", status=1)
 
 
 def test_sixteen_bits_are_kept(lab):

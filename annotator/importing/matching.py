@@ -1,0 +1,153 @@
+"""Which frame an image of an archive is, and which image an annotation means."""
+
+import posixpath
+import re
+from collections.abc import Callable
+
+from annotator.errors import at
+from annotator.formats.archives import Archive, is_derived
+from annotator.formats.reading import ImageAnnotation, LabelFile
+from annotator.formats.rows import PATH
+from annotator.importing.catalog import KNOWN, Catalog, Media
+from annotator.media.images import SUFFIXES
+from annotator.media.paths import ANY_VIDEO, REGION, clean_path, is_video, still_of
+from annotator.media.store import digest_of
+
+_NUMBERED_FRAME = re.compile(r"(?:.*/)?frame_(\d{6,9})(?:\.\w+|\.\*)?")  # as CVAT calls a video's frames
+_SPLIT = re.compile(r"(?<![^/])(train|val|test)(?:id|idation|\d{4})?/")
+
+KnownDigest = Callable[[str], str | None]  # of the dataset's image at a path
+Match = tuple[Media | None, ImageAnnotation]  # The annotation changes if its image turns out to be a video's frame.
+
+
+class ImageFinder:
+    def __init__(self, catalog: Catalog, archive: Archive, number: int, known_digest: KnownDigest) -> None:
+        self.archive, self.number = archive, number
+        self._catalog, self._known_digest = catalog, known_digest
+        self._prefix = ""  # what a frame's path has in front of its name in the archive
+
+    def offer_media(self, prefix: str, usual_folder: str) -> None:
+        """List the archive's media. The dataset may know them with or without a folder, by how they came in before."""
+        folders = usual_folder, "", self.archive.folder_name
+        prefixes = ["".join(f"{part}/" for part in (prefix, folder) if part) for folder in folders]
+        self._prefix = next(filter(self._is_known_under, prefixes), prefixes[0])
+        self._catalog.offer(map(self._media, self.archive.media))
+        self._catalog.exclude(self.number, filter(is_derived, self.archive.media))
+
+    def restore_known_paths(self) -> None:
+        """Recognise the dataset's own images, which another tool's export has in folders of its choosing."""
+        for name in self.archive.media:
+            parts = name.split("/")
+            for path in ("/".join(parts[start:]) for start in range(len(parts))):
+                if self._catalog.exactly(KNOWN, path) and self._is_same_image(name, path):
+                    self._catalog.rename(self.number, name, path)
+                    break
+
+    def find(self, annotation: ImageAnnotation, file: LabelFile, is_frame_list: bool) -> Match:
+        if not (row := annotation.row):
+            return self._by_references(annotation, annotation.references, file)
+        name = posixpath.join(file.folder, row.image)
+        media = self._catalog.exactly(self.number, name) or self._on_disk(name)
+        if not is_frame_list and (media or self.archive.media):
+            return media, annotation
+        reference = clean_path(row.attributes.get(PATH, row.image)) if is_frame_list else row.image
+        if media and not self._video_of(reference):
+            self._catalog.rename(self.number, name, path := self._prefix + reference)
+            return media._replace(path=path), annotation
+        if media:  # The dataset has the video's own frame, which this is a copy of.
+            self._catalog.exclude(self.number, [name])
+        if known := self._catalog.exactly(KNOWN, self._prefix + reference):
+            return known, annotation
+        return self._by_references(annotation, (reference,), file)
+
+    def _by_references(self, annotation: ImageAnnotation, written: tuple[str, ...], file: LabelFile) -> Match:
+        references = _local_ends(*written)
+        for reference in references:
+            if (still := still_of(reference)) and (media := self._video_of(reference)):
+                return media, annotation._replace(index=still[1], embedded=None)
+        if media := self._image(references, file):
+            return media, annotation._replace(embedded=None) if annotation.embedded else annotation
+        if annotation.fallback:
+            if media := self._image(_local_ends(annotation.fallback[0]), file):
+                return media, annotation._replace(index=annotation.fallback[1])
+        elif (numbered := _NUMBERED_FRAME.fullmatch(written[0])) and (media := self._catalog.only_video(self.number)):
+            return media, annotation._replace(index=int(numbered[1]))
+        if annotation.embedded and (names := [name for name in references if not name.endswith(".*")]):
+            return self._media(posixpath.join(file.folder, posixpath.basename(names[0]))), annotation
+        return None, annotation
+
+    def _image(self, references: list[str], file: LabelFile) -> Media | None:
+        folder = file.folder
+        beside = [posixpath.join(folder, inner, name) for name in references for inner in ("", "images")]
+        # A path that leads to a folder named like the label file's own means the image in it.
+        home = f"/{posixpath.basename(folder) or self.archive.folder_name}"
+        split = (f"/{reference}".rpartition("/") for reference in references)
+        beside += [posixpath.join(folder, name) for above, _, name in split if above.endswith(home)]
+        if self.archive.media and references and not references[0].endswith(".*"):
+            for name in beside:
+                if media := self._catalog.exactly(self.number, name):
+                    return media
+        media = self._similar(references, file)
+        if not self.archive.is_label_file:
+            return media
+        if media and (media.archive != KNOWN or is_video(media.path) or media.path == self._prefix + references[0]):
+            return media
+        # The image that lies with the label file outweighs a frame that only has a similar path.
+        on_disk = next((n for name in beside for n in _with_suffixes(name) if self.archive.size(n) is not None), None)
+        if not on_disk or (media and self._is_same_image(on_disk, media.path)):
+            return media
+        return self._on_disk(on_disk)
+
+    def _similar(self, references: list[str], file: LabelFile) -> Media | None:
+        folder_name = self.archive.folder_name
+        hint = f"{folder_name}/{file.name}" if REGION.fullmatch(folder_name) else file.name
+        for rank, reference in enumerate(references):
+            if reference == ANY_VIDEO:
+                return self._catalog.only_video(self.number)
+            media = None if self.archive.media else self._catalog.exactly(KNOWN, self._prefix + reference)
+            media = media or self._catalog.like(reference, self.number, hint)
+            if media and not (rank and _are_apart(references[0], media.name, media.archive == self.number)):
+                return media
+        return None
+
+    def _video_of(self, reference: str) -> Media | None:
+        return self._catalog.like(still[0], self.number) if (still := still_of(reference)) else None
+
+    def _on_disk(self, name: str) -> Media | None:
+        """Offer the image if it exists: a label file that is given alone brings the images that it names."""
+        if self.archive.size(name) is None:
+            return None
+        self._catalog.offer([media := self._media(name)])
+        return media
+
+    def _media(self, name: str) -> Media:
+        return Media(self.number, name, self._prefix + name)
+
+    def _is_known_under(self, prefix: str) -> bool:
+        name = next((name for name in self.archive.media if self._catalog.exactly(KNOWN, prefix + name)), None)
+        return name is not None and self._is_same_image(name, prefix + name)
+
+    def _is_same_image(self, name: str, path: str) -> bool:
+        with at(self.archive.place(name)):
+            return name.lower().endswith(SUFFIXES) and digest_of(self.archive.read(name)) == self._known_digest(path)
+
+
+def _with_suffixes(name: str) -> list[str]:
+    return [name.removesuffix(".*") + suffix for suffix in SUFFIXES] if name.endswith(".*") else [name]
+
+
+def _are_apart(wanted: str, found: str, in_one_archive: bool) -> bool:
+    """Tell whether two paths that end alike are of different splits, or of two sets that each have their images/."""
+    splits = [set(_SPLIT.findall(path)) for path in (wanted, found)]
+    tops = {f"/{path}".rpartition("/images/")[0] for path in (wanted, found)}
+    return (all(splits) and splits[0].isdisjoint(splits[1])) or (in_one_archive and len(tops - {""}) == 2)
+
+
+def _local_ends(*references: str) -> list[str]:
+    """Cut another machine's paths to the ends that can be found here."""
+    ends = []
+    for reference in references:
+        parts = reference.replace("\\", "/").split("/")
+        start = max((index + 1 for index, part in enumerate(parts) if part == ".." or part.endswith(":")), default=0)
+        ends.append(clean_path("/".join(parts[start:]).lstrip("/")))
+    return list(filter(None, ends))
