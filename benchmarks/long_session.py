@@ -1,4 +1,4 @@
-"""A tab's memory after 100 and after 2,000 frames.
+"""Measure a tab's memory after 100 and after 2,000 frames.
 
 An attached driver makes the tab keep every response for inspection, so the page presses Enter by itself while the
 driver is away.
@@ -17,7 +17,7 @@ from playwright.sync_api import Page, sync_playwright
 
 from benchmarks.rig import BROWSER_FLAGS, arguments, import_frames, served, show, workspace
 
-PRESS = """(times) => {
+PRESS_ENTER = """(times) => {
   const timer = setInterval(() => {
     if (!document.querySelector("[data-frame]")) return;
     dispatchEvent(new KeyboardEvent("keydown", { key: "Enter" }));
@@ -28,10 +28,25 @@ PRESS = """(times) => {
 
 @contextmanager
 def attached(profile: Path) -> Iterator[Page]:
-    while not (note := profile / "DevToolsActivePort").exists() or not note.read_text():
+    port_file = profile / "DevToolsActivePort"
+    while not port_file.exists() or not port_file.read_text():
         time.sleep(0.1)
+    port = port_file.read_text().split()[0]
     with sync_playwright() as driver:
-        yield driver.chromium.connect_over_cdp(f"http://127.0.0.1:{note.read_text().split()[0]}").contexts[0].pages[0]
+        yield driver.chromium.connect_over_cdp(f"http://127.0.0.1:{port}").contexts[0].pages[0]
+
+
+def measure_memory(profile: Path, browser: psutil.Process) -> dict[str, float]:
+    with attached(profile) as page:
+        devtools = page.context.new_cdp_session(page)
+        devtools.send("HeapProfiler.collectGarbage")
+        heap = devtools.send("Runtime.getHeapUsage")
+        nodes = devtools.send("Memory.getDOMCounters")["nodes"]
+    time.sleep(3)
+    tabs = [process for process in browser.children(recursive=True) if "=renderer" in str(process.cmdline())]
+    tab = max(tabs, key=lambda process: process.cpu_times().user)
+    script_mb = (heap["usedSize"] + heap["backingStorageSize"]) / 1e6
+    return {"tab_mb": tab.memory_full_info().uss // 10**6, "script_mb": script_mb, "nodes": nodes}
 
 
 def main() -> None:
@@ -47,21 +62,10 @@ def main() -> None:
                     client.open_screen(page)
                 for frames in (100, 1000, 2000):
                     with attached(Path(profile)) as page:
-                        page.evaluate(PRESS, frames - client.status()["labelled"])
+                        page.evaluate(PRESS_ENTER, frames - client.status()["labelled"])
                     while client.status()["labelled"] < frames:
                         time.sleep(1)
-                    with attached(Path(profile)) as page:
-                        devtools = page.context.new_cdp_session(page)
-                        devtools.send("HeapProfiler.collectGarbage")
-                        heap, nodes = devtools.send("Runtime.getHeapUsage"), devtools.send("Memory.getDOMCounters")
-                    time.sleep(3)
-                    tabs = [p for p in psutil.Process(browser.pid).children(True) if "=renderer" in str(p.cmdline())]
-                    tab = max(tabs, key=lambda process: process.cpu_times().user)
-                    figures = {
-                        "script_mb": (heap["usedSize"] + heap["backingStorageSize"]) / 1e6,
-                        "nodes": nodes["nodes"],
-                    }
-                    show({"after_frames": frames, "tab_mb": tab.memory_full_info().uss // 10**6} | figures)
+                    show({"after_frames": frames} | measure_memory(Path(profile), psutil.Process(browser.pid)))
             finally:
                 browser.terminate()
 

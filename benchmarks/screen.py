@@ -1,4 +1,4 @@
-"""The labelling screen on nir-22k, imported without labels, while the worker trains; then the peer, if given."""
+"""Time the labelling screen on nir-22k, imported without labels, while the worker trains; then the peer, if any."""
 
 import shutil
 import time
@@ -21,7 +21,7 @@ from benchmarks.rig import (
 )
 
 # From the key or the click to the first animation frame in which the page has changed, as the peer is timed.
-WATCH = """([type, selector, property]) => {
+TIME_NEXT_CHANGE = """([type, selector, property]) => {
   const shown = () => {
     const element = document.querySelector(selector);
     return property ? element?.[property] : element?.dataset.frame;
@@ -33,16 +33,14 @@ WATCH = """([type, selector, property]) => {
     requestAnimationFrame(look);
   }, { capture: true, once: true }));
 }"""
-SENT = """performance.getEntriesByType("resource").filter((file) => /\\.(js|css)$/.test(file.name))
+BYTES_LOADED = """performance.getEntriesByType("resource").filter((file) => /\\.(js|css)$/.test(file.name))
   .reduce((bytes, file) => bytes + file.transferSize, 0)"""
 
 
 @contextmanager
 def browsing(client: Client) -> Iterator[Page]:
-    with (
-        sync_playwright() as p,
-        p.chromium.launch(executable_path=shutil.which("chromium"), args=BROWSER_FLAGS) as browser,
-    ):
+    chromium = shutil.which("chromium")
+    with sync_playwright() as driver, driver.chromium.launch(executable_path=chromium, args=BROWSER_FLAGS) as browser:
         page = browser.new_page(viewport={"width": 1440, "height": 900})
         client.open_screen(page)
         yield page
@@ -50,16 +48,16 @@ def browsing(client: Client) -> Iterator[Page]:
 
 def keep_training(client: Client) -> None:
     while not client.status()["training"]:
-        for card in client.queue(20):
-            client.save(card)
+        for frame in client.queue(20):
+            client.save(frame)
         time.sleep(1)
 
 
-def press_enter(page: Page, times: int, glance_ms: int) -> list[float]:
+def press_enter(page: Page, times: int, pause_ms: int) -> list[float]:
     milliseconds = []
     for _ in range(times):
-        page.wait_for_timeout(glance_ms)
-        page.evaluate(WATCH, ["keydown", "[data-frame]", None])
+        page.wait_for_timeout(pause_ms)
+        page.evaluate(TIME_NEXT_CHANGE, ["keydown", "[data-frame]", None])
         page.keyboard.press("Enter")
         milliseconds.append(page.evaluate("window.took"))
     return milliseconds
@@ -69,7 +67,7 @@ def click_to_fit(page: Page, times: int) -> list[float]:
     milliseconds = []
     for _ in range(times):
         page.wait_for_timeout(300)
-        page.evaluate(WATCH, ["pointerup", "#origin", "textContent"])
+        page.evaluate(TIME_NEXT_CHANGE, ["pointerup", "#origin", "textContent"])
         page.mouse.click(570, 450)
         milliseconds.append(page.evaluate("window.took"))
         page.keyboard.press("Enter")
@@ -77,11 +75,12 @@ def click_to_fit(page: Page, times: int) -> list[float]:
 
 
 def over_http(client: Client, times: int) -> list[float]:
-    milliseconds, (card,) = [], client.queue(1)
+    milliseconds = []
+    (frame,) = client.queue(1)
     for _ in range(times):
         start = time.perf_counter()
-        client.save(card)
-        (card,) = client.queue(1)
+        client.save(frame)
+        (frame,) = client.queue(1)
         milliseconds.append(1000 * (time.perf_counter() - start))
     return milliseconds
 
@@ -97,7 +96,7 @@ def main() -> None:
             keep_training(client)
             show({"save_and_next": spread(over_http(client, 300))})
             with browsing(client) as page:
-                show({"script_and_style_kb": page.evaluate(SENT) // 1000})
+                show({"script_and_style_kb": page.evaluate(BYTES_LOADED) // 1000})
                 keep_training(client)
                 show({"key_to_next_frame": spread(press_enter(page, 60, 700))})
                 show({"click_to_fit": spread(click_to_fit(page, 40))})

@@ -1,24 +1,34 @@
-/** Draws a pupil over its frame, in lines thin enough to leave the edge in sight. */
-import { RADIANS, fromAxes, outline } from "./geometry.js";
+/** Draws a frame, and pupils over it in lines thin enough to leave the edge in sight. */
+import { RADIANS, centreOf } from "../shapes/geometry.js";
+import { EXTRA_PARTS, partsOf } from "../shapes/pupil.js";
 
-/** @typedef {import("./view.js").View} View */
+export const WHITE = "#ffffff";
+const [GREEN, AMBER, BLUE] = ["#5fffc8", "#ffc36b", "#7fc4ff"];
+/** @type {Record<string, string>} */
+const PART_COLOURS = { centre: GREEN, ellipse: GREEN, contour: AMBER };
+const MARKER_COLOURS = { square: GREEN, knob: GREEN, dot: AMBER, chosen: WHITE };
+const MARKER_RADII = { square: 3, knob: 4, dot: 2.5, chosen: 6 }; // CSS pixels
 
-const ELLIPSE = "#5fffc8";
-const CONTOUR = "#ffc36b";
-const MARK = "#ffffff";
-const KNOB_REACH = 22; // CSS pixels beyond the ellipse
+/** Converts between a frame's pixels and a canvas's. The centre of the frame's top left pixel is (0, 0). */
+export class View {
+  /** @param {Point} centre the frame's point in the middle of the box @param {number} zoom CSS pixels per frame pixel
+   * @param {number} width of the box, in CSS pixels @param {number} height */
+  constructor(centre, zoom, width, height) {
+    this.centre = centre;
+    this.zoom = zoom;
+    this.width = width;
+    this.height = height;
+  }
 
-/** The places where an ellipse can be taken hold of. @param {Ellipse} ellipse @param {number} zoom
- * @returns {{ part: "rx" | "ry" | "angle", at: Point }[]} */
-export function handles(ellipse, zoom) {
-  const { rx, ry } = ellipse;
-  return [
-    { part: "rx", at: fromAxes(ellipse, [rx, 0]) },
-    { part: "rx", at: fromAxes(ellipse, [-rx, 0]) },
-    { part: "ry", at: fromAxes(ellipse, [0, ry]) },
-    { part: "ry", at: fromAxes(ellipse, [0, -ry]) },
-    { part: "angle", at: fromAxes(ellipse, [rx + KNOB_REACH / zoom, 0]) },
-  ];
+  /** @param {Point} point @returns {Point} */
+  toBox([x, y]) {
+    return [(x - this.centre[0]) * this.zoom + this.width / 2, (y - this.centre[1]) * this.zoom + this.height / 2];
+  }
+
+  /** @param {Point} point @returns {Point} */
+  toFrame([x, y]) {
+    return [(x - this.width / 2) / this.zoom + this.centre[0], (y - this.height / 2) / this.zoom + this.centre[1]];
+  }
 }
 
 export class Painter {
@@ -28,71 +38,80 @@ export class Painter {
     this.view = view;
   }
 
-  /** The contour is dashed, so that colour is not all that tells it from the ellipse. @param {Pupil} pupil */
-  pupil({ centre, ellipse, contour }) {
+  /** @param {HTMLCanvasElement} image of the whole frame @param {boolean} smooth */
+  image(image, smooth) {
     const { context, view } = this;
-    if (contour) {
-      this.#stroke(CONTOUR, [3, 4], () => {
-        for (const point of contour) context.lineTo(...view.toBox(point));
-        context.closePath();
-      });
-    }
-    if (ellipse) {
-      const { cx, cy, rx, ry, angle } = ellipse;
-      const at = view.toBox([cx, cy]);
-      this.#stroke(ELLIPSE, [], () => context.ellipse(...at, rx * view.zoom, ry * view.zoom, angle * RADIANS, 0, 2 * Math.PI));
-    }
-    if (centre) this.cross(centre, 0, 6, ELLIPSE);
+    context.imageSmoothingEnabled = smooth || view.zoom < 1;
+    context.imageSmoothingQuality = view.zoom < 0.5 ? "medium" : "low";
+    context.drawImage(image, ...view.toBox([-0.5, -0.5]), image.width * view.zoom, image.height * view.zoom);
   }
 
-  /** Another answer, beside the label that stands. @param {Pupil} pupil @param {string} whose */
-  rival({ state, centre, ellipse, contour }, whose) {
-    this.points(ellipse ? outline(ellipse, 24) : (contour ?? []));
-    if (centre) this.cross(centre, 3, 9, CONTOUR);
-    Object.assign(this.context, { fillStyle: CONTOUR, font: "14px system-ui" });
-    this.context.fillText(`${whose}${centre || contour ? ", in rings" : ""}: ${state ?? "no state"}`, 12, this.view.height - 56);
-  }
-
-  /** @param {Ellipse} ellipse */
-  handles(ellipse) {
-    for (const { part, at } of handles(ellipse, this.view.zoom)) {
-      const [x, y] = this.view.toBox(at);
-      this.#stroke(ELLIPSE, [], () =>
-        part === "angle" ? this.context.arc(x, y, 4, 0, 2 * Math.PI) : this.context.rect(x - 3, y - 3, 6, 6));
+  /** Draw each part, the first on top. An extra part has its name beside it. @param {Pupil} pupil */
+  pupil(pupil) {
+    for (const { name, type, shape } of partsOf(pupil).reverse()) {
+      type.draw(this, shape, PART_COLOURS[name] ?? BLUE);
+      const handle = EXTRA_PARTS.includes(name) ? type.handles(shape, this.view.zoom)[0] : null;
+      if (handle) this.#text(`  ${name}`, this.view.toBox(handle.at), BLUE);
     }
   }
 
-  /** @param {Point[]} points @param {number} [chosen] */
-  points(points, chosen) {
-    points.forEach((point, i) => {
-      const at = this.view.toBox(point);
-      this.#stroke(i === chosen ? MARK : CONTOUR, [], () => this.context.arc(...at, i === chosen ? 6 : 2.5, 0, 2 * Math.PI));
-    });
+  /** Draw another answer beside the current label. @param {Pupil} pupil @param {string} whose */
+  alternative(pupil, whose) {
+    const parts = partsOf(pupil.ellipse ? { ...pupil, contour: null } : pupil); // One outline is enough.
+    for (const { type, shape } of parts.reverse()) type.drawAlternative(this, shape);
+    const text = `${whose}${parts.length ? ", in rings" : ""}: ${pupil.state ?? "no state"}`;
+    this.#text(text, [12, this.view.height - 56], AMBER);
   }
 
-  /** @param {Point} point @param {number} inner @param {number} outer @param {string} [colour] */
-  cross(point, inner, outer, colour = MARK) {
+  /** Draw it dashed, so that colour is not all that tells it from an ellipse.
+   * @param {Point[]} points @param {string} colour */
+  polygon(points, colour) {
+    const path = new Path2D();
+    for (const point of points) path.lineTo(...this.view.toBox(point));
+    path.closePath();
+    this.#stroke(path, colour, [3, 4]);
+  }
+
+  /** @param {Ellipse} ellipse @param {string} colour */
+  ellipse(ellipse, colour) {
+    const { view } = this;
+    const [rx, ry] = [ellipse.rx * view.zoom, ellipse.ry * view.zoom];
+    const path = new Path2D();
+    path.ellipse(...view.toBox(centreOf(ellipse)), rx, ry, ellipse.angle * RADIANS, 0, 2 * Math.PI);
+    this.#stroke(path, colour);
+  }
+
+  /** @param {Point} point @param {Marker} marker */
+  marker(point, marker) {
     const [x, y] = this.view.toBox(point);
-    this.#stroke(colour, [], () => {
-      for (const [dx, dy] of [[1, 0], [-1, 0], [0, 1], [0, -1]]) {
-        this.context.moveTo(x + dx * inner, y + dy * inner);
-        this.context.lineTo(x + dx * outer, y + dy * outer);
-      }
-    });
+    const radius = MARKER_RADII[marker];
+    const path = new Path2D();
+    if (marker === "square") path.rect(x - radius, y - radius, 2 * radius, 2 * radius);
+    else path.arc(x, y, radius, 0, 2 * Math.PI);
+    this.#stroke(path, MARKER_COLOURS[marker]);
   }
 
-  /** @param {string} colour @param {number[]} dashes @param {() => void} trace */
-  #stroke(colour, dashes, trace) {
-    const { context } = this;
-    context.beginPath();
-    trace();
-    context.setLineDash(dashes);
+  /** @param {Point} point @param {number} inner where the arms begin, in CSS pixels @param {number} outer */
+  cross(point, inner, outer, colour = AMBER) {
+    const [x, y] = this.view.toBox(point);
+    const path = new Path2D();
+    for (const [dx, dy] of [[1, 0], [-1, 0], [0, 1], [0, -1]]) {
+      path.moveTo(x + dx * inner, y + dy * inner);
+      path.lineTo(x + dx * outer, y + dy * outer);
+    }
+    this.#stroke(path, colour);
+  }
+
+  /** @param {string} text @param {Point} at in CSS pixels @param {string} colour */
+  #text(text, at, colour) {
+    Object.assign(this.context, { fillStyle: colour, font: "14px system-ui" }).fillText(text, ...at);
+  }
+
+  /** @param {Path2D} path @param {string} colour @param {number[]} dashes */
+  #stroke(path, colour, dashes = []) {
+    this.context.setLineDash(dashes);
     // A faint dark rim keeps the line visible on a glint.
-    context.strokeStyle = "#00000059";
-    context.lineWidth = 2.5;
-    context.stroke();
-    context.strokeStyle = colour;
-    context.lineWidth = 1;
-    context.stroke();
+    Object.assign(this.context, { strokeStyle: "#00000059", lineWidth: 2.5 }).stroke(path);
+    Object.assign(this.context, { strokeStyle: colour, lineWidth: 1 }).stroke(path);
   }
 }

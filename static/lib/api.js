@@ -1,28 +1,31 @@
-import { pause } from "./dom.js";
+/** Requests to the server, and the jobs that some of them start. */
+import { percent, sleep } from "./dom.js";
 
+/** The dataset that this page is about, if any. */
+export const DATASET = document.querySelector("[data-dataset]")?.getAttribute("data-dataset") ?? "";
+export const DATASET_API = `/api/datasets/${DATASET}`;
 export const RETRY_MS = 1000;
 const TIMEOUT_MS = 30_000;
+const JOB_POLL_MS = 200;
 
 let csrf = document.body.dataset.csrf ?? "";
 
-export class ApiError extends Error {
+class ApiError extends Error {
   /** @param {number} status 0 if the server was not reached @param {string} message */
   constructor(status, message) {
     super(message);
-    this.status = status;
-  }
-
-  /** Whether the same request may succeed later. */
-  get passing() {
-    return this.status === 0 || this.status === 401 || this.status === 429 || this.status >= 500;
+    /** Whether the same request may succeed later. */
+    this.isTransient = status === 0 || status === 401 || status === 429 || status >= 500;
   }
 }
 
+export const unreachable = () => Promise.reject(new ApiError(0, "The server cannot be reached."));
+/** @param {unknown} error */
+export const messageOf = (error) => (error instanceof Error ? error.message : String(error));
+
 /** @param {string} address @param {RequestInit} [options] */
 export async function request(address, options = {}) {
-  const response = await fetch(address, { signal: AbortSignal.timeout(TIMEOUT_MS), ...options }).catch(() => {
-    throw new ApiError(0, "The server cannot be reached.");
-  });
+  const response = await fetch(address, { signal: AbortSignal.timeout(TIMEOUT_MS), ...options }).catch(unreachable);
   if (response.ok) return response;
   const body = await response.json().catch(() => ({}));
   const advice = response.status === 401 ? " Sign in again in another tab." : "";
@@ -38,24 +41,43 @@ export async function post(address, body, options = {}) {
   return (await request(address, { method: "POST", headers, body: JSON.stringify(body), ...options })).json();
 }
 
-/** Signing in again changes the token that requests must carry. */
+/** Fetch the token that requests must carry, which signing in again changes. */
 export async function renewToken() {
-  ({ csrf } = await get("/api/session"));
+  csrf = (await get("/api/session")).csrf;
   return csrf;
 }
 
-/** @param {unknown} error */
-export const describe = (error) => (error instanceof Error ? error.message : String(error));
-
-/** Repeats a request for as long as its failure may pass and its answer is wanted.
- * @template T @param {() => Promise<T>} attempt @param {(message: string) => boolean} stillWanted @returns {Promise<T>} */
-export async function persistently(attempt, stillWanted) {
+/** Repeat a request for as long as its failure may pass and its answer is wanted.
+ * @template T @param {() => Promise<T>} attempt @param {(message: string) => boolean} stillWanted */
+export async function withRetries(attempt, stillWanted) {
   for (;;) {
     try {
       return await attempt();
     } catch (error) {
-      if (!(error instanceof ApiError && error.passing && stillWanted(error.message))) throw error;
-      await pause(RETRY_MS);
+      if (!(error instanceof ApiError && error.isTransient && stillWanted(error.message))) throw error;
+      await sleep(RETRY_MS);
     }
   }
+}
+
+/** Wait for a job, and return its last message. @param {number} id @param {(job: JobProgress) => void} report */
+export async function followJob(id, report) {
+  for (;;) {
+    const job = /** @type {JobProgress} */ (await get(`/api/jobs/${id}`));
+    if (job.status === "done") return job.message;
+    if (job.status === "failed" || job.status === "cancelled") throw new Error(job.message);
+    report(job);
+    await sleep(JOB_POLL_MS);
+  }
+}
+
+/** Change many frames, which the server does at once or leaves to a job.
+ * @param {object | number} change what to do, or the id of an edit to undo
+ * @param {(message: string) => void} report @returns {Promise<{ message: string, edit: number | null }>} */
+export async function editFrames(change, report) {
+  const isUndo = typeof change === "number";
+  const answer = await post(`${DATASET_API}/edits${isUndo ? `/${change}/undo` : ""}`, isUndo ? {} : change);
+  if (!answer.job) return answer;
+  const message = await followJob(answer.job, (job) => report(`${job.message} ${percent(job.progress)}`));
+  return { message: isUndo ? message : `${message} The page Quality can undo it.`, edit: null };
 }

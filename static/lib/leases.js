@@ -1,23 +1,23 @@
 /** Keeps the frames that this tab has been handed from going to anybody else, for as long as it is in use. */
-import { post } from "./api.js";
+import { DATASET_API, post } from "./api.js";
 import { newSaveId, outbox } from "./outbox.js";
 
 const RENEW_MS = 15_000; // The server waits four times as long.
-const MOST = 1000;
+const MAX_FRAMES = 1000;
 
-// It outlives a reload, so that the tab gets its own frames again.
-export const TAB = (sessionStorage.tab ??= newSaveId());
+sessionStorage.tab ??= newSaveId(); // It outlives a reload, so that the tab gets its own frames again.
+export const TAB = sessionStorage.tab;
 
-/** @param {string} dataset @param {() => number[]} held @param {(lost: number[]) => void} onLost */
-export function keepHolding(dataset, held, onLost) {
-  /** A frame whose save is still on its way is held too. @param {number[]} own */
-  const hold = (own) => {
-    const frames = [...new Set([...own, ...outbox.waiting().map((save) => save.frame)])].slice(0, MOST);
-    return post(`/api/datasets/${dataset}/leases`, { tab: TAB, frames }, { keepalive: true }).catch(() => ({ lost: [] }));
+/** @param {() => number[]} heldIds @param {(lost: number[]) => void} onLost */
+export function keepLeases(heldIds, onLost) {
+  /** Hold these frames, and those whose saves are still on their way. @param {number[]} ids */
+  const hold = (ids) => {
+    const frames = [...new Set([...ids, ...outbox.waiting().map((save) => save.frame)])].slice(0, MAX_FRAMES);
+    return post(`${DATASET_API}/leases`, { tab: TAB, frames }, { keepalive: true }).catch(() => null);
   };
   const renew = async () => {
-    const { lost } = document.hidden ? { lost: [] } : await hold(held());
-    if (lost.length) onLost(lost);
+    const answer = document.hidden ? null : await hold(heldIds());
+    if (answer?.lost.length) onLost(answer.lost);
   };
   setInterval(renew, RENEW_MS);
   addEventListener("visibilitychange", renew);

@@ -1,47 +1,58 @@
 /** Lines above the frame: passing messages, and saves that came back and need a decision. */
-import { byId, make } from "./dom.js";
+import { DATASET, messageOf } from "./api.js";
+import { byId, create, setText } from "./dom.js";
 import { newSaveId, outbox } from "./outbox.js";
 
-const PASSING_MS = 6000;
-const MOST_SHOWN = 3;
-
+const NOTICE_MS = 6000;
+const MAX_SHOWN = 3;
 let timer = 0;
 
 /** @param {string} message */
 export function notify(message) {
-  byId("notice").textContent = message;
+  setText("notice", message);
   clearTimeout(timer);
-  timer = setTimeout(() => (byId("notice").textContent = ""), PASSING_MS);
+  timer = setTimeout(() => setText("notice", ""), NOTICE_MS);
 }
 
-/** @param {string} dataset @param {(frameId: number) => void} look opens a frame
- * @param {(frameId: number) => void} [settled] told when a frame's label is no longer what this page thinks */
-export function showReturnedSaves(dataset, look, settled = () => {}) {
-  /** @param {string} text @param {() => void} action */
-  const choice = (text, action) => {
-    const button = make("button", { type: "button", onclick: action }, text);
-    button.addEventListener("mousedown", (event) => event.preventDefault());
-    return button;
-  };
-  let shown = "";
-  const show = () => {
-    const letters = outbox.returned().filter((letter) => letter.dataset === dataset).slice(0, MOST_SHOWN);
-    if (shown === (shown = letters.map(({ save }) => save.id).join())) return;
-    byId("returned").replaceChildren(...letters.map(({ save, outcome }) => {
-      const dismiss = () => {
-        outbox.dismiss(save);
-        settled(save.frame);
-      };
-      const insist = () => {
-        outbox.add(dataset, [{ ...save, id: newSaveId(), base: outcome?.version ?? 0 }]);
-        dismiss();
-      };
-      const open = choice("Show the frame", () => look(save.frame));
-      return outcome?.status === "conflict" && !save.undoes
-        ? make("p", {}, `Conflict: ${outcome.message}. Theirs stands; both are kept. `, open, choice("Use mine", insist), choice("Keep theirs", dismiss))
-        : make("p", {}, `Not ${save.undoes ? "taken back" : "saved"}: ${outcome?.message}. `, open, choice("Dismiss", dismiss));
-    }));
-  };
-  outbox.addEventListener("change", show);
-  show();
+/** Run an action that may fail, as a save does if the outbox has no room. @param {() => void} action */
+export function notifyOnError(action) {
+  try {
+    action();
+  } catch (error) {
+    notify(messageOf(error));
+  }
+}
+
+/** Make a button that takes no focus. @param {string} text @param {() => void} onclick */
+const button = (text, onclick) =>
+  create("button", { type: "button", onclick, onmousedown: (event) => event.preventDefault() }, text);
+
+/** @param {(frameId: number) => void} openFrame
+ * @param {(frameId: number) => void} [onSettled] told when a frame's label is no longer what this page thinks */
+export function showReturnedSaves(openFrame, onSettled) {
+  /** @param {import("./outbox.js").OutboxItem} item */
+  function notice({ save, outcome }) {
+    const open = button("Show the frame", () => openFrame(save.frame));
+    const dismiss = () => {
+      outbox.dismiss(save);
+      onSettled?.(save.frame);
+    };
+    if (outcome?.status !== "conflict" || save.undoes) {
+      const text = `Not ${save.undoes ? "taken back" : "saved"}: ${outcome?.message}. `;
+      return create("p", {}, text, open, button("Dismiss", dismiss));
+    }
+    const useMine = () => {
+      outbox.add([{ ...save, id: newSaveId(), base: outcome.version }]);
+      dismiss();
+    };
+    const text = `Conflict: ${outcome.message}. Theirs stands; both are kept. `;
+    return create("p", {}, text, open, button("Use mine", useMine), button("Keep theirs", dismiss));
+  }
+  let shownIds = "";
+  outbox.watch(() => {
+    const items = outbox.returned().filter((item) => item.dataset === DATASET).slice(0, MAX_SHOWN);
+    const ids = items.map(({ save }) => save.id).join();
+    if (ids !== shownIds) byId("returned").replaceChildren(...items.map(notice));
+    shownIds = ids;
+  });
 }

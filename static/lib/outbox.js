@@ -1,121 +1,109 @@
-/**
- * Saves wait here, in the browser's own storage, until the server has acknowledged them. Any page of the app
- * sends what any other left behind; the server counts a save that it gets twice once.
- */
-import { RETRY_MS, describe, post, renewToken } from "./api.js";
-import { counted, pause } from "./dom.js";
+/** Saves wait here, in the browser's own storage, until the server has acknowledged them. Any page of the app
+ * sends what any other left behind; the server counts a save that it gets twice once. */
+import { DATASET, RETRY_MS, messageOf, post, renewToken } from "./api.js";
+import { counted, sleep } from "./dom.js";
 
 export const DRAW_FIRST_MS = 40; // On a small machine the server's work would delay the next frame.
-const BATCH = 100;
+const BATCH_SAVES = 100;
 const BATCH_CHARACTERS = 4_000_000;
 
-/** @typedef {{ save: Save, dataset: string, outcome?: SaveResult }} Letter */
-
-const { workspace, user } = document.body.dataset;
-const WAITING = `outbox/${workspace}/${encodeURIComponent(user ?? "")}/`;
-const RETURNED = `returned/${workspace}/${encodeURIComponent(user ?? "")}/`;
+// The keys and the items stay as they are: a browser may hold saves from before an upgrade.
+/** @typedef {{ save: Save, dataset: string, outcome?: SaveResult }} OutboxItem */
+const { workspace, user = "" } = document.body.dataset;
+const WAITING = `outbox/${workspace}/${encodeURIComponent(user)}/`;
+const RETURNED = `returned/${workspace}/${encodeURIComponent(user)}/`;
 
 /** @param {string} prefix */
-const keys = (prefix) => Object.keys(localStorage).filter((key) => key.startsWith(prefix)).sort();
+const keysUnder = (prefix) => Object.keys(localStorage).filter((key) => key.startsWith(prefix)).sort();
+/** Read the items that are still there: another tab may just have sent some.
+ * @param {string} prefix @returns {OutboxItem[]} */
+const itemsUnder = (prefix) => keysUnder(prefix).flatMap((key) => JSON.parse(localStorage.getItem(key) ?? "[]"));
 
-/** @param {string[]} names @returns {[string, Letter][]} */
-const read = (names) => names.flatMap((key) => {
-  const text = localStorage.getItem(key); // Another tab may just have sent it.
-  return text ? [[key, JSON.parse(text)]] : [];
-});
-
-/** @type {() => string} */
 export const newSaveId = () =>
-  Array.from(crypto.getRandomValues(new Uint32Array(4)), (part) => part.toString(16).padStart(8, "0")).join("");
+  Array.from(crypto.getRandomValues(new Uint32Array(4)), (word) => word.toString(16).padStart(8, "0")).join("");
 
-class Outbox extends EventTarget {
-  trouble = "";
+class Outbox {
+  error = "";
   #sending = false;
+  /** @type {(() => void)[]} */
+  #watchers = [];
 
-  /** Throws, and keeps none of them, if the browser has no room.
-   * @param {string} dataset @param {Save[]} saves */
-  add(dataset, saves) {
+  /** Call a function now, and after every change. @param {() => void} watcher */
+  watch(watcher) {
+    this.#watchers.push(watcher);
+    watcher();
+  }
+
+  changed = () => this.#watchers.forEach((watcher) => queueMicrotask(watcher));
+  size = () => keysUnder(WAITING).length;
+  waiting = () => itemsUnder(WAITING).map((item) => item.save);
+  /** List the saves that met a conflict or were refused, until the person has dealt with them. */
+  returned = () => itemsUnder(RETURNED);
+
+  /** Store saves. If the browser has no room, keep none of them and throw. @param {Save[]} saves */
+  add(saves) {
     // Numbered after the last that waits, so that the order holds whatever the clock does.
-    const last = Number(keys(WAITING).at(-1)?.slice(WAITING.length).split("/")[0] ?? 0);
-    const names = saves.map((save, i) => `${WAITING}${String(last + 1 + i).padStart(12, "0")}/${save.id}`);
+    const last = Number(keysUnder(WAITING).at(-1)?.slice(WAITING.length).split("/")[0] ?? 0);
+    const keys = saves.map((save, i) => `${WAITING}${String(last + 1 + i).padStart(12, "0")}/${save.id}`);
     try {
-      saves.forEach((save, i) => localStorage.setItem(names[i], JSON.stringify({ save, dataset })));
+      saves.forEach((save, i) => localStorage.setItem(keys[i], JSON.stringify({ save, dataset: DATASET })));
     } catch {
-      for (const name of names) localStorage.removeItem(name);
+      for (const key of keys) localStorage.removeItem(key);
       throw new Error("This browser has no room for more unsent labels. Wait until the server is back.");
     }
-    this.#changed();
+    this.changed();
     setTimeout(() => this.send(), DRAW_FIRST_MS);
-  }
-
-  get size() {
-    return keys(WAITING).length;
-  }
-
-  waiting() {
-    return read(keys(WAITING)).map(([, letter]) => letter.save);
-  }
-
-  /** The saves that met a conflict or were refused, until the person has dealt with them. */
-  returned() {
-    return read(keys(RETURNED)).map(([, letter]) => letter);
   }
 
   /** @param {Save} save */
   dismiss(save) {
     localStorage.removeItem(RETURNED + save.frame);
-    this.#changed();
+    this.changed();
   }
 
   summary() {
-    const size = this.size;
+    const size = this.size();
     if (!size) return "";
-    return this.trouble ? `${counted(size, "change")} not sent yet, kept in this browser. ${this.trouble}` : "Saving…";
+    return this.error ? `${counted(size, "change")} not sent yet, kept in this browser. ${this.error}` : "Saving…";
   }
 
   async send() {
     if (this.#sending) return;
     this.#sending = true;
-    while (this.size) {
-      try {
-        if (this.trouble) await renewToken();
-        await this.#sendBatch();
-        this.trouble = "";
-      } catch (error) {
-        this.trouble = describe(error);
-      }
-      this.#changed();
-      if (this.trouble) await pause(RETRY_MS);
+    while (this.size()) {
+      this.error = await this.#sendBatch().then(() => "", messageOf);
+      this.changed();
+      if (this.error) await sleep(RETRY_MS);
     }
-    this.trouble = "";
+    this.error = "";
     this.#sending = false;
   }
 
   async #sendBatch() {
+    if (this.error) await renewToken();
+    const batch = /** @type {[string, OutboxItem][]} */ ([]);
     let characters = 0;
-    const fits = (/** @type {string} */ key, /** @type {number} */ i) =>
-      (characters += localStorage.getItem(key)?.length ?? 0) < BATCH_CHARACTERS || i === 0;
-    const letters = read(keys(WAITING).slice(0, BATCH).filter(fits));
-    /** @type {{ outcomes: SaveResult[] }} */
-    const { outcomes } = await post("/api/saves", { user, saves: letters.map(([, letter]) => letter.save) });
-    letters.forEach(([key, letter], i) => {
+    for (const key of keysUnder(WAITING).slice(0, BATCH_SAVES)) {
+      const text = localStorage.getItem(key) ?? "";
+      characters += text.length;
+      if (batch.length && characters >= BATCH_CHARACTERS) break;
+      if (text) batch.push([key, JSON.parse(text)]);
+    }
+    const { outcomes } = await post("/api/saves", { user, saves: batch.map(([, item]) => item.save) });
+    batch.forEach(([key, item], i) => {
       localStorage.removeItem(key);
-      const outcome = outcomes[i];
+      const outcome = /** @type {SaveResult} */ (outcomes[i]);
       // One notice a frame: a later save of it, or its undoing, settles the earlier.
-      const { frame, eyes, undoes } = letter.save;
-      if (outcome.status !== "saved") localStorage.setItem(RETURNED + frame, JSON.stringify({ ...letter, outcome }));
+      const { frame, eyes, undoes } = item.save;
+      if (outcome.status !== "saved") localStorage.setItem(RETURNED + frame, JSON.stringify({ ...item, outcome }));
       else if (eyes || undoes) localStorage.removeItem(RETURNED + frame);
     });
-  }
-
-  #changed() {
-    this.dispatchEvent(new Event("change"));
   }
 }
 
 export const outbox = new Outbox();
 outbox.send();
 addEventListener("storage", () => {
-  outbox.dispatchEvent(new Event("change"));
+  outbox.changed();
   setTimeout(() => outbox.send(), RETRY_MS); // in case the tab that wrote it closes first
 });

@@ -1,44 +1,40 @@
 /** Keeps a page's figures fresh, and says whether this browser still holds unsent labels. */
 import { request } from "../lib/api.js";
-import { byId, counted, make, pause, say } from "../lib/dom.js";
+import { byId, counted, create, setText, sleep } from "../lib/dom.js";
 import { outbox } from "../lib/outbox.js";
 
 const REFRESH_MS = 1500;
 
 function showUnsent() {
   const returned = outbox.returned();
-  say(byId("unsent"), outbox.summary(), Boolean(outbox.trouble));
-  if (returned.length) {
-    const href = `/datasets/${returned[0].dataset}/label`;
-    byId("unsent").append(" ", make("a", { href, className: "problem" }, `${counted(returned.length, "label")} to look at again`));
-  }
+  setText("unsent", outbox.summary(), Boolean(outbox.error));
+  if (!returned.length) return;
+  const text = `${counted(returned.length, "label")} to look at again`;
+  byId("unsent").append(" ", create("a", { href: `/datasets/${returned[0].dataset}/label`, className: "problem" }, text));
 }
 
 /** @param {HTMLElement} live */
 async function keepFresh(live) {
   for (;;) {
-    await pause(REFRESH_MS);
+    await sleep(REFRESH_MS);
     const text = document.hidden ? "" : await request(location.href).then((page) => page.text(), () => "");
     const fresh = new DOMParser().parseFromString(text, "text/html").getElementById("live");
     if (fresh && !live.matches(":active")) update(live, fresh);
   }
 }
 
-/** Replaces only what differs, so that focus and a half-made click survive.
- * @param {Element} old @param {Element} fresh */
+/** Replace only what differs, so that focus and a half-made click survive. @param {Element} old @param {Element} fresh */
 function update(old, fresh) {
   if (old.isEqualNode(fresh)) return;
-  const sameShell = (/** @type {Node} */ a, /** @type {Node} */ b) => a.cloneNode().isEqualNode(b.cloneNode());
-  const [olds, news] = [[...old.childNodes], [...fresh.childNodes]];
-  if (olds.length !== news.length) return old.replaceChildren(...news);
-  olds.forEach((node, i) => {
-    const other = news[i];
-    if (!sameShell(node, other)) node.replaceWith(other);
+  const freshNodes = [...fresh.childNodes];
+  if (old.childNodes.length !== freshNodes.length) return old.replaceChildren(...freshNodes);
+  [...old.childNodes].forEach((node, i) => {
+    const other = freshNodes[i];
+    if (!node.cloneNode().isEqualNode(other.cloneNode())) node.replaceWith(other); // They differ in more than children.
     else if (node instanceof Element && other instanceof Element) update(node, other);
   });
 }
 
-outbox.addEventListener("change", showUnsent);
-showUnsent();
+outbox.watch(showUnsent);
 if (byId("live")) keepFresh(byId("live"));
-document.getElementById("back")?.addEventListener("click", () => history.back()); // to a form as it was filled in
+byId("back")?.addEventListener("click", () => history.back()); // to a form as it was filled in

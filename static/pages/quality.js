@@ -1,24 +1,25 @@
 /** Takes back a person's work, and undoes earlier changes. */
-import { describe } from "../lib/api.js";
-import { byId, say } from "../lib/dom.js";
-import { edit } from "../lib/edits.js";
+import { editFrames, messageOf } from "../lib/api.js";
+import { byId, setText } from "../lib/dom.js";
 
-/** @type {HTMLFormElement} */
-const form = byId("take-back");
+const form = /** @type {HTMLFormElement | null} */ (byId("take-back"));
 
 /** @param {object | number} change */
 async function apply(change) {
   try {
-    await edit(byId("outcome").dataset.dataset ?? "", change, (message) => say(byId("outcome"), message));
+    await editFrames(change, (message) => setText("outcome", message));
     location.reload();
   } catch (error) {
-    say(byId("outcome"), describe(error), true);
+    setText("outcome", messageOf(error), true);
   }
 }
 
 form?.addEventListener("submit", (event) => {
   event.preventDefault();
   const fields = new FormData(form);
-  apply({ action: "take back", value: fields.get("labeller"), span: [`${fields.get("start")}:00`, `${fields.get("end")}:59.999`] });
+  const span = [`${fields.get("start")}:00`, `${fields.get("end")}:59.999`];
+  apply({ action: "take back", value: fields.get("labeller"), span });
 });
-addEventListener("click", ({ target }) => target instanceof HTMLElement && target.dataset.undo && apply(Number(target.dataset.undo)));
+addEventListener("click", ({ target }) => {
+  if (target instanceof HTMLElement && target.dataset.undo) apply(Number(target.dataset.undo));
+});

@@ -1,18 +1,18 @@
-import { describe, renewToken } from "../lib/api.js";
-import { byId, counted, make, say } from "../lib/dom.js";
-import { follow } from "../lib/edits.js";
+/** The upload page: files chosen or dropped, and the import that follows. */
+import { followJob, messageOf, renewToken } from "../lib/api.js";
+import { byId, counted, create, setText } from "../lib/dom.js";
 
-/** @type {HTMLFormElement} */
-const form = byId("upload");
-/** @type {HTMLProgressElement} */
-const progress = byId("progress");
-const outcome = byId("outcome");
+const form = /** @type {HTMLFormElement} */ (byId("upload"));
+const progress = /** @type {HTMLProgressElement} */ (byId("progress"));
+let dropped = /** @type {{ file: File, path: string }[]} */ ([]);
 
 /** @param {string} id */
-const chosen = (id) => [...(/** @type {HTMLInputElement} */ (byId(id)).files ?? [])];
+const chosenFiles = (id) => /** @type {HTMLInputElement} */ (byId(id)).files ?? [];
+/** Paths count from inside the chosen folder, as they do on the command line. @param {string} path */
+const insideFolder = (path) => path.replace(/^[^/]*\//, "");
 
-/** XMLHttpRequest, since fetch cannot tell how much of a body has been sent.
- * @param {FormData} fields @param {string} csrf @returns {Promise<number>} the import's job */
+/** Send the form, and return the import's job. Unlike fetch, XMLHttpRequest tells how much has been sent.
+ * @param {FormData} fields @param {string} csrf @returns {Promise<number>} */
 function send(fields, csrf) {
   return new Promise((resolve, reject) => {
     const call = new XMLHttpRequest();
@@ -27,24 +27,23 @@ function send(fields, csrf) {
   });
 }
 
-/** @param {FileSystemEntry} entry @returns {Promise<[File, string][]>} */
-async function filesIn(entry) {
-  if (entry.isFile) {
-    const file = await new Promise((resolve, reject) => /** @type {FileSystemFileEntry} */ (entry).file(resolve, reject));
-    return [[file, entry.fullPath.slice(1)]];
+/** @param {FileSystemEntry | File | null} item @returns {Promise<typeof dropped>} */
+async function filesIn(item) {
+  if (!item) return [];
+  if (item instanceof File) return [{ file: item, path: item.name }];
+  if (item.isFile) {
+    const file = await new Promise((resolve, reject) => /** @type {FileSystemFileEntry} */ (item).file(resolve, reject));
+    return [{ file, path: item.fullPath.slice(1) }];
   }
-  const reader = /** @type {FileSystemDirectoryEntry} */ (entry).createReader();
+  const reader = /** @type {FileSystemDirectoryEntry} */ (item).createReader();
   const found = [];
   for (;;) {
     /** A folder is listed a hundred entries at a time. @type {FileSystemEntry[]} */
-    const some = await new Promise((resolve, reject) => reader.readEntries(resolve, reject));
-    if (!some.length) return found.flat();
-    found.push(...(await Promise.all(some.map(filesIn))));
+    const entries = await new Promise((resolve, reject) => reader.readEntries(resolve, reject));
+    if (!entries.length) return found.flat();
+    found.push(...(await Promise.all(entries.map(filesIn))));
   }
 }
-
-/** With their paths. @type {[File, string][]} */
-let dropped = [];
 
 for (const type of ["dragover", "dragleave", "drop"]) {
   addEventListener(type, (event) => {
@@ -55,32 +54,30 @@ for (const type of ["dragover", "dragleave", "drop"]) {
 
 addEventListener("drop", async (event) => {
   const items = [...(event.dataTransfer?.items ?? [])].map((item) => item.webkitGetAsEntry() ?? item.getAsFile());
-  const found = await Promise.all(items.map((item) => (item instanceof File ? [[item, item.name]] : item ? filesIn(item) : [])));
-  const isOneFolder = items.length === 1 && !(items[0] instanceof File) && items[0]?.isDirectory;
-  dropped = /** @type {[File, string][]} */ (found.flat()).map(([file, path]) => [file, isOneFolder ? path.replace(/^[^/]*\//, "") : path]);
-  const bytes = dropped.reduce((sum, [file]) => sum + file.size, 0);
-  say(byId("dropped"), `${counted(dropped.length, "file")} dropped, ${(bytes / 1e6).toFixed(1)} MB.`);
+  dropped = (await Promise.all(items.map(filesIn))).flat();
+  if (items.length === 1) dropped = dropped.map(({ file, path }) => ({ file, path: insideFolder(path) }));
+  const bytes = dropped.reduce((sum, { file }) => sum + file.size, 0);
+  setText("dropped", `${counted(dropped.length, "file")} dropped, ${(bytes / 1e6).toFixed(1)} MB.`);
 });
 
 form.addEventListener("submit", async (event) => {
   event.preventDefault();
   const fields = new FormData(form);
-  for (const [file, path] of dropped) fields.append("files", file, path);
-  for (const file of chosen("files")) fields.append("files", file);
-  // Paths count from inside the chosen folder, as they do on the command line.
-  for (const file of chosen("folder")) fields.append("files", file, file.webkitRelativePath.replace(/^[^/]*\//, ""));
+  for (const { file, path } of dropped) fields.append("files", file, path);
+  for (const file of chosenFiles("files")) fields.append("files", file);
+  for (const file of chosenFiles("folder")) fields.append("files", file, insideFolder(file.webkitRelativePath));
   form.inert = true;
   progress.hidden = false;
   try {
-    say(outcome, "Uploading");
-    const summary = await follow(await send(fields, await renewToken()), (message, done) => {
-      progress.value = done;
-      say(outcome, message);
+    setText("outcome", "Uploading");
+    const summary = await followJob(await send(fields, await renewToken()), (job) => {
+      progress.value = job.progress;
+      setText("outcome", job.message);
     });
-    say(outcome, `${summary} `);
-    outcome.append(make("a", { href: `/datasets/${fields.get("dataset")}/label` }, "Start labelling"));
+    setText("outcome", `${summary} `);
+    byId("outcome").append(create("a", { href: `/datasets/${fields.get("dataset")}/label` }, "Start labelling"));
   } catch (error) {
-    say(outcome, `Nothing was added. ${describe(error)}`, true);
+    setText("outcome", `Nothing was added. ${messageOf(error)}`, true);
   }
   form.inert = false;
   progress.hidden = true;

@@ -1,262 +1,153 @@
-/** What a click, a drag or a nudge does to the eye in hand, under each tool. */
-import { describe, post } from "../lib/api.js";
-import * as drafts from "./drafts.js";
-import { RADIANS, bestGap, circle, contains, distance, fitEdge, indexOfLeast, middle, minus, outline, plus, toAxes } from "../canvas/geometry.js";
-import { handles } from "../canvas/painter.js";
-
-/** @typedef {"ellipse" | "edge" | "contour" | "centre" | "pan"} Tool */
-
-const GRIP = 9; // CSS pixels
-const SLIP = 14; // CSS pixels that a click may slide, a pen's above all, without drawing a circle
-const CONTOUR_POINTS = 16; // of a contour begun from the ellipse
+/** The eye being edited and the tool in hand. Gestures go to the tool, and what it returns goes to the session. */
+import { messageOf, post } from "../lib/api.js";
+import { notify } from "../lib/notices.js";
+import { distance, indexOfLeast, minus, normalised } from "../shapes/geometry.js";
+import { position, shapeOf } from "../shapes/pupil.js";
+import { EMPTY, proposed, replaced, withCentre, withContour, withEllipse, withPart, withState } from "./drafts.js";
+import { TOOLS } from "./tools.js";
 
 export class Editor {
-  /** The points clicked on the edge so far. @type {Point[]} */
-  edgePoints = [];
-  /** The contour's point that keys act on. */
-  chosen = 0;
-  /** Whether a contour is being laid point after point, rather than refined. */
-  #laying = false;
   /** Set while the server works out a shape. @type {{ thenAccept: boolean } | null} */
-  asking = null;
+  pendingFit = null;
 
-  /** @param {import("../pages/label/session.js").Sitting} sitting @param {(message: string) => void} notify */
-  constructor(sitting, notify) {
-    this.sitting = sitting;
-    this.notify = notify;
-    this.onFace = sitting.eyes.length > 1;
-    this.eye = sitting.eyes[0];
-    /** @type {Tool} */
-    this.tool = this.onFace ? "centre" : "ellipse";
+  /** @param {import("../pages/label/session.js").LabellingSession} session */
+  constructor(session) {
+    this.session = session;
+    this.onFace = session.eyes.length > 1;
+    this.eye = session.eyes[0];
+    this.defaultToolName = this.onFace ? "centre" : "ellipse";
+    this.toolName = this.defaultToolName;
+    this.tool = TOOLS[this.toolName](this);
   }
 
   get draft() {
-    return this.sitting.frame?.drafts[this.eye] ?? drafts.proposed(drafts.NO_PUPIL);
+    return this.session.frame?.drafts[this.eye] ?? EMPTY;
   }
 
-  /** What the contour tool offers to edit: without a contour, the ellipse's outline. */
-  get ring() {
-    const { contour, ellipse } = this.draft.pupil;
-    return contour ?? (ellipse && !this.#laying ? outline(ellipse, CONTOUR_POINTS) : []);
-  }
-
-  /** Forgets a half-made gesture. */
-  reset() {
-    Object.assign(this, { edgePoints: [], chosen: 0, asking: null });
-    this.#laying = false;
-  }
-
-  accept() {
-    // Enter hard on a click's heels means the fitted pupil, not the one that the click rejected.
-    if (this.asking) this.asking.thenAccept = true;
-    else if (this.edgePoints.length && !fitEdge(this.edgePoints)) this.notify("Click more of the edge, or remove these points.");
-    else this.sitting.accept();
+  /** Take a tool in hand, which forgets a half-made gesture. */
+  chooseTool(name = this.toolName) {
+    this.toolName = name;
+    this.tool = TOOLS[name](this);
+    this.pendingFit = null;
   }
 
   /** @param {Eye} eye */
   chooseEye(eye) {
-    if (eye !== this.eye) this.reset();
+    if (eye !== this.eye) this.chooseTool();
     this.eye = eye;
   }
 
-  /** @param {Tool} tool */
-  chooseTool(tool) {
-    this.tool = tool;
-    this.reset();
-  }
-
-  /** @param {Draft} draft @param {boolean} [continuing] */
+  /** @param {Draft | null} draft null for no change */
   set(draft, continuing = false) {
-    this.sitting.edit({ ...this.sitting.frame?.drafts, [this.eye]: draft }, continuing);
+    if (draft) this.session.edit({ ...this.session.frame?.drafts, [this.eye]: draft }, continuing);
   }
 
   /** @param {Point} point @param {number} zoom */
-  click(point, zoom) {
-    if (this.tool === "ellipse") this.#ask("fit", { point }, (pupil) => drafts.proposed(pupil));
-    if (this.tool === "centre") this.placeCentre(point);
-    if (this.tool === "edge") this.#setEdge([...this.edgePoints, point]);
-    if (this.tool === "contour") {
-      const { ring } = this;
-      const near = this.#gripped(ring, point, zoom);
-      this.#laying ||= ring.length < 3;
-      this.chosen = near ?? (this.#laying ? ring.length : bestGap(ring, point));
-      if (near === null) this.set(drafts.withContour(this.draft, ring.toSpliced(this.chosen, 0, point)));
-    }
-  }
-
-  /** Takes hold of whatever is at a point, and returns what moving the pointer then does.
-   * That tells whether it has changed anything yet.
-   * @param {Point} from @param {number} zoom @returns {((to: Point) => boolean) | null} */
-  grab(from, zoom) {
-    const reshape = this.#reshaper(from, zoom);
-    let continuing = false;
-    return reshape && ((to) => {
-      const draft = reshape(to, minus(to, from));
-      if (draft) this.set(draft, continuing);
-      return (continuing ||= Boolean(draft));
-    });
-  }
-
-  /** @param {Point} point */
-  placeCentre(point) {
-    this.set(drafts.withCentre(this.draft, point, this.onFace));
-  }
-
-  /** For a click on the whole face, which says roughly where an eye is but not which. @param {Point} point */
-  placeEye(point) {
-    const { frame, eyes } = this.sitting;
-    if (!frame) return;
-    const places = eyes.map((eye) => drafts.position(frame.drafts[eye].pupil));
-    const missing = places.indexOf(null);
-    const index = missing >= 0 ? missing : indexOfLeast(places.map((place) => distance(place ?? point, point)));
-    const pair = eyes.map((eye, i) => (i === index ? drafts.withCentre(frame.drafts[eye], point, true) : frame.drafts[eye]));
-    // The subject's right eye, which comes first, is on the left.
-    const other = places[1 - index];
-    const swapped = missing >= 0 && other && point[0] < other[0] !== (index === 0);
-    if (swapped) pair.reverse();
-    this.chooseEye(eyes[swapped ? 1 - index : index]);
-    this.sitting.edit({ [eyes[0]]: pair[0], [eyes[1]]: pair[1] });
-  }
-
+  click = (point, zoom) => this.set(this.tool.click(this.draft, point, zoom));
   /** @param {Point} by @param {boolean} continuing */
-  nudge(by, continuing) {
-    const { draft, ring, chosen, edgePoints } = this;
-    const { centre } = draft.pupil;
-    if (this.tool === "contour" && ring[chosen]) {
-      this.set(drafts.withContour(draft, ring.with(chosen, plus(ring[chosen], by))), continuing);
-    } else if (this.tool === "edge" && edgePoints.length) {
-      this.#setEdge(edgePoints.with(-1, plus(edgePoints[edgePoints.length - 1], by)), continuing);
-    } else if (this.tool === "centre" && centre) {
-      this.set(drafts.withCentre(draft, plus(centre, by), this.onFace), continuing);
-    } else if (drafts.position(draft.pupil)) {
-      this.set(drafts.moved(draft, by), continuing);
-    }
+  nudge = (by, continuing) => this.set(this.tool.nudge(this.draft, by), continuing);
+  remove = () => this.set(this.tool.remove(this.draft));
+
+  clear() {
+    this.chooseTool();
+    this.set(this.tool.clear(this.draft));
   }
 
-  /** @param {{ rx?: number, ry?: number, angle?: number }} by @param {boolean} continuing */
-  stretch({ rx = 0, ry = 0, angle = 0 }, continuing) {
-    const { ellipse } = this.draft.pupil;
-    if (!ellipse) return this.notify("There is no ellipse yet. Click the pupil, or drag across it.");
-    const changed = { ...ellipse, rx: ellipse.rx + rx, ry: ellipse.ry + ry, angle: ellipse.angle + angle };
-    this.set(drafts.withEllipse(this.draft, changed), continuing);
+  /** Take hold of what is at a point. Return a function that drags it, and tells whether anything has changed yet.
+   * @param {Point} from @param {number} zoom @returns {(to: Point) => boolean} */
+  grab(from, zoom) {
+    const drag = this.tool.grab(this.draft, from, zoom);
+    let hasChanged = false;
+    return (to) => {
+      const draft = drag?.(minus(to, from)) ?? null;
+      this.set(draft, hasChanged);
+      if (draft) hasChanged = true;
+      return hasChanged;
+    };
   }
 
   /** @param {number} step */
   choosePoint(step) {
-    if (this.tool !== "contour") this.chooseTool("contour");
-    else if (this.ring.length) this.chosen = (this.chosen + step + this.ring.length) % this.ring.length;
+    if (this.tool.choosePoint) this.tool.choosePoint(this.draft, step);
+    else this.chooseTool("contour");
   }
 
-  /** The chosen point of the contour, the last point on the edge, or the tool's own part. */
-  remove() {
-    const { draft, ring } = this;
-    const { ellipse, contour, centre } = draft.pupil;
-    if (this.tool === "edge") {
-      this.#setEdge(this.edgePoints.slice(0, -1));
-    } else if (this.tool === "contour") {
-      if (contour) this.set(drafts.withContour(draft, ring.length > 3 ? ring.toSpliced(this.chosen, 1) : null));
-      this.chosen = Math.max(0, this.chosen - 1);
-    } else if (this.tool === "centre") {
-      this.set({ ...draft, ownCentre: false, pupil: { ...draft.pupil, centre: ellipse && middle(ellipse) } });
-    } else {
-      this.set({ ...draft, pupil: { ...draft.pupil, ellipse: null, centre: contour || draft.ownCentre ? centre : null } });
-    }
+  /** @param {Partial<Ellipse>} by @param {boolean} continuing */
+  stretch({ rx = 0, ry = 0, angle = 0 }, continuing) {
+    const ellipse = shapeOf(this.draft.pupil, this.tool.ellipsePart);
+    if (!ellipse) return notify("There is no ellipse yet. Click the pupil, or drag across it.");
+    const changed = normalised({ ...ellipse, rx: ellipse.rx + rx, ry: ellipse.ry + ry, angle: ellipse.angle + angle });
+    this.set(withPart(this.draft, this.tool.ellipsePart, changed), continuing);
   }
 
-  /** With the contour tool, the contour, so that a new one can be laid; otherwise everything. */
-  clear() {
-    this.reset();
-    this.#laying = this.tool === "contour";
-    this.set(this.#laying ? drafts.withContour(this.draft, null) : drafts.proposed(drafts.NO_PUPIL));
+  accept() {
+    const unfinished = this.tool.unfinished?.();
+    // Enter straight after a click means the fitted pupil, not the one that the click rejected.
+    if (this.pendingFit) this.pendingFit.thenAccept = true;
+    else if (unfinished) notify(unfinished);
+    else this.session.accept();
   }
 
-  /** Puts the ellipse on the image's edge or, with the contour tool, on the contour. */
-  snap() {
-    const { ellipse, contour } = this.draft.pupil;
-    const toContour = contour && (this.tool === "contour" || !ellipse);
-    if (!toContour && !ellipse) return this.notify("There is no ellipse to snap. Click the pupil, or drag across it.");
-    const draft = toContour ? drafts.withContour(this.draft, contour) : this.draft;
-    this.#ask("snap", toContour ? { contour } : { ellipse }, (found) => (found.ellipse ? drafts.withEllipse(draft, found.ellipse) : draft));
+  /** Set the state. A closed or hidden close-up needs nothing more, so it is saved; so is a face, for both eyes.
+   * @param {State} state */
+  setState(state, forAllEyes = !this.onFace) {
+    const change = (/** @type {Draft} */ draft) => withState(draft, state, this.onFace);
+    if (forAllEyes && state !== "open") this.session.accept(this.session.frame?.mapDrafts(change));
+    else this.set(change(this.draft));
+  }
+
+  /** Place an eye by a click on the whole face, which says roughly where it is but not which. @param {Point} point */
+  placeEye(point) {
+    const { frame, eyes } = this.session;
+    if (!frame) return;
+    const pair = eyes.map((eye) => frame.drafts[eye]);
+    const positions = pair.map((draft) => position(draft.pupil));
+    const missing = positions.indexOf(null);
+    const index = missing >= 0 ? missing : indexOfLeast(positions.map((at) => distance(at ?? point, point)));
+    pair[index] = withCentre(pair[index], point, true);
+    // The subject's right eye, which comes first, is on the left.
+    const other = positions[1 - index];
+    const isSwapped = missing >= 0 && other !== null && index !== (point[0] < other[0] ? 0 : 1);
+    if (isSwapped) pair.reverse();
+    this.chooseEye(eyes[isSwapped ? 1 - index : index]);
+    this.session.edit({ [eyes[0]]: pair[0], [eyes[1]]: pair[1] });
   }
 
   copyPrevious() {
-    const previous = this.sitting.previousLabel;
-    if (previous) this.sitting.edit({ ...previous });
-    else this.notify("No earlier frame of this sitting has a label to copy.");
+    const { frame, previousLabel } = this.session;
+    if (!previousLabel) return notify("No earlier frame of this sitting has a label to copy.");
+    if (frame) this.session.edit(frame.mapDrafts((draft, eye) => replaced(draft, previousLabel[eye])));
   }
 
-  /** A close-up that is closed or hidden needs nothing more, so it is saved at once; so is a face, for both eyes.
-   * @param {State} state @param {boolean} [both] */
-  mark(state, both = !this.onFace) {
-    const { frame, eyes } = this.sitting;
-    if (!frame) return;
-    const marked = (/** @type {Eye} */ eye) => drafts.withState(frame.drafts[eye], state, this.onFace);
-    if (both && state !== "open") this.sitting.accept(Object.fromEntries(eyes.map((eye) => [eye, marked(eye)])));
-    else this.set(marked(this.eye));
+  /** @param {Point} point */
+  fitAt(point) {
+    this.#fit("fit", { point }, (pupil) => replaced(this.draft, proposed(pupil)));
+    return null;
   }
 
-  /** @param {Point} from @param {number} zoom @returns {((to: Point, by: Point) => Draft | null) | null} */
-  #reshaper(from, zoom) {
-    const { draft, tool, ring, edgePoints } = this;
-    const { centre, ellipse } = draft.pupil;
-    if (tool === "centre") {
-      const held = centre && this.#gripped([centre], from, zoom) !== null;
-      return (to, by) => drafts.withCentre(draft, held ? plus(centre, by) : to, this.onFace);
-    }
-    if (tool === "contour" || tool === "edge") {
-      const points = tool === "edge" ? edgePoints : ring;
-      const near = this.#gripped(points, from, zoom);
-      if (near === null) return null;
-      this.chosen = near;
-      return (_, by) => {
-        const moved = points.with(near, plus(points[near], by));
-        if (tool === "contour") return drafts.withContour(draft, moved);
-        const fitted = fitEdge((this.edgePoints = moved));
-        return fitted && drafts.withEllipse(draft, fitted);
-      };
-    }
-    const grips = ellipse ? handles(ellipse, zoom) : [];
-    const near = this.#gripped(grips.map(({ at }) => at), from, zoom);
-    if (ellipse && near !== null && distance(from, grips[near].at) < distance(from, middle(ellipse))) {
-      const { part, at } = grips[near];
-      return (_, by) => {
-        const [along, across] = toAxes(ellipse, plus(at, by));
-        const values = { rx: Math.abs(along), ry: Math.abs(across), angle: ellipse.angle + Math.atan2(across, along) / RADIANS };
-        return drafts.withEllipse(draft, { ...ellipse, [part]: values[part] });
-      };
-    }
-    const around = drafts.position(draft.pupil);
-    const shape = ellipse ?? (around && circle(around, drafts.radius(draft.pupil) ?? GRIP / zoom));
-    if (shape && contains(shape, from)) return (_, by) => drafts.moved(draft, by);
-    // From one side of the pupil to the other.
-    return (to, by) =>
-      distance(from, to) * zoom < SLIP ? null : drafts.drawn(circle(plus(from, [by[0] / 2, by[1] / 2]), distance(from, to) / 2));
+  /** Put the ellipse on the image's edge or, with the contour tool, on the contour. */
+  snap() {
+    const { ellipse, contour } = this.draft.pupil;
+    if (!ellipse && !contour) return notify("There is no ellipse to snap. Click the pupil, or drag across it.");
+    const toContour = contour && (this.tool.snapsToContour || !ellipse);
+    const draft = toContour ? withContour(this.draft, contour) : this.draft;
+    const apply = (/** @type {Pupil} */ found) => (found.ellipse ? withEllipse(draft, found.ellipse) : draft);
+    this.#fit("snap", toContour ? { contour } : { ellipse }, apply);
   }
 
-  /** @param {Point[]} points @param {Point} at @param {number} zoom */
-  #gripped(points, at, zoom) {
-    const distances = points.map((point) => distance(point, at) * zoom);
-    const nearest = indexOfLeast(distances);
-    return distances[nearest] <= GRIP ? nearest : null;
-  }
-
-  /** @param {Point[]} points @param {boolean} [continuing] */
-  #setEdge(points, continuing = false) {
-    const fitted = fitEdge((this.edgePoints = points));
-    if (fitted) this.set(drafts.withEllipse(this.draft, fitted), continuing);
-  }
-
-  /** Has the server work out a shape. The answer is dropped if the person has gone on meanwhile.
-   * @param {"fit" | "snap"} action @param {object} question @param {(pupil: Pupil) => Draft} apply */
-  async #ask(action, question, apply) {
-    const { draft, sitting } = this;
-    if (!sitting.frame) return;
-    const asking = (this.asking = { thenAccept: false });
-    const answer = await post(`/api/frames/${sitting.frame.id}/${action}`, question).catch((error) => ({ error }));
-    if (this.asking !== asking) return;
-    this.asking = null;
-    if (answer.error) this.notify(`${describe(answer.error)} Drag across the pupil, or click its edge, instead.`);
-    else if (this.draft === draft) this.set(apply(answer.pupil));
-    if (asking.thenAccept && !answer.error) this.accept();
+  /** Have the server work out a shape. The answer is dropped if the person has gone on meanwhile.
+   * @param {"fit" | "snap"} action @param {object} body @param {(pupil: Pupil) => Draft} apply */
+  async #fit(action, body, apply) {
+    const { draft, session } = this;
+    if (!session.frame) return;
+    const pending = { thenAccept: false };
+    this.pendingFit = pending;
+    const { pupil, error } = await post(`/api/frames/${session.frame.id}/${action}`, body).catch((error) => ({ error }));
+    if (this.pendingFit !== pending) return;
+    this.pendingFit = null;
+    session.onChange();
+    if (error) return notify(`${messageOf(error)} Drag across the pupil, or click its edge, instead.`);
+    if (this.draft === draft) this.set(apply(pupil));
+    if (pending.thenAccept) this.accept();
   }
 }

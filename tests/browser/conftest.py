@@ -25,7 +25,7 @@ def browser():
 
 @pytest.fixture
 def visit(browser, lab):
-    """Opens a signed-in page on a real server. A script error fails the test."""
+    """Open a signed-in page on a real server. A script error fails the test."""
     screens = []
 
     def visit(path="/datasets/set/label", user="owner", worker=False, **options):

@@ -11,16 +11,16 @@ from annotator.db.tables import Revision
 expect.set_options(timeout=30_000)
 
 WIDTH, HEIGHT = 200, 160
-MARKS = {"red": (80, 64), "blue": (112, 88)}  # the top left pixels of two squares
-MARK_SIDE = 8
+LANDMARKS = {"red": (80, 64), "blue": (112, 88)}  # the top left pixels of two squares
+LANDMARK_SIDE = 8
 
 
-def marked_frames(folder, count, proposal="open,100,80,20,12,0"):
-    """Grey frames with two coloured squares to find one's way by, and a known proposal for each."""
+def landmark_frames(folder, count, proposal="open,100,80,20,12,0"):
+    """Write grey frames with two coloured squares to find one's way by, and a known proposal for saved."""
     folder.mkdir()
     pixels = np.full((HEIGHT, WIDTH, 3), 90, np.uint8)
-    for (x, y), colour in zip(MARKS.values(), ((255, 90, 90), (90, 90, 255)), strict=True):
-        pixels[y : y + MARK_SIDE, x : x + MARK_SIDE] = colour
+    for (x, y), colour in zip(LANDMARKS.values(), ((255, 90, 90), (90, 90, 255)), strict=True):
+        pixels[y : y + LANDMARK_SIDE, x : x + LANDMARK_SIDE] = colour
     rows = ["image,state,x,y,rx,ry,angle,source,confidence"]
     for number in range(count):
         Image.fromarray(pixels).save(folder / f"{number}.png")
@@ -55,15 +55,15 @@ class Screen:
     def button(self, name):
         self.page.get_by_role("button", name=name).first.click()
 
-    def says(self, selector, text):
+    def shows(self, selector, text):
         expect(self.page.locator(selector)).to_contain_text(text)
 
     def revisions(self):
-        self.says("#saving", "All saved")
+        self.shows("#saving", "All saved")
         return self.lab.records(Revision)
 
     def accept(self):
-        """Presses Enter, and returns the revision that it stored."""
+        """Press Enter, and return the revision that it stored."""
         before = self.frame
         self.press("Enter")
         expect(self.page.locator(f"[data-frame='{before}']")).to_have_count(0)
@@ -72,8 +72,8 @@ class Screen:
     def screenshot(self):
         return np.asarray(Image.open(io.BytesIO(self.page.screenshot())).convert("RGB")).astype(float)
 
-    def find_marks(self):
-        """Learns from a screenshot, not from the page's own arithmetic, where the frame lies."""
+    def find_landmarks(self):
+        """Learn from a screenshot, not from the page's own arithmetic, where the frame lies."""
         self.page.keyboard.down("Space")
         shot = self.screenshot()
         self.page.keyboard.up("Space")
@@ -85,9 +85,9 @@ class Screen:
         for channel in (0, 2):
             weights = np.maximum(shot[rows, columns, channel] - shot[rows, columns, 1] - 4, 0)
             seen.append((np.array([np.average(xs, weights=weights), np.average(ys, weights=weights)]) + 0.5) / ratio)
-        marks = np.array(list(MARKS.values())) + (MARK_SIDE - 1) / 2
-        self.zoom = (seen[1] - seen[0]) / (marks[1] - marks[0])
-        self._origin = seen[0] - marks[0] * self.zoom
+        centres = np.array(list(LANDMARKS.values())) + (LANDMARK_SIDE - 1) / 2
+        self.zoom = (seen[1] - seen[0]) / (centres[1] - centres[0])
+        self._origin = seen[0] - centres[0] * self.zoom
 
     def at(self, x, y):
         return tuple(self._origin + np.array([x, y]) * self.zoom)

@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 from annotator.db.tables import Flag
 from ml.shapes import Ellipse, Polygon
 from ml.synthetic.eyes import clear_eye
-from tests.browser.screen import marked_frames
+from tests.browser.screen import landmark_frames
 from tests.lab import read_rows
 
 
@@ -22,9 +22,9 @@ def shape(revision):
 
 @pytest.fixture
 def screen(lab, visit):
-    lab.add(marked_frames(lab.scratch / "marked", 12))
+    lab.add(landmark_frames(lab.scratch / "frames", 12))
     screen = visit()
-    screen.find_marks()
+    screen.find_landmarks()
     return screen
 
 
@@ -37,23 +37,23 @@ def test_one_key_each_accepts_closes_hides_skips_flags_and_goes_back(screen):
     screen.press("f")
     screen.page.keyboard.type("<i>check</i> this")
     screen.press("Enter")
-    stored = [(each.frame_id, each.state, each.source, each.x) for each in screen.revisions()]
+    stored = [(saved.frame_id, saved.state, saved.source, saved.x) for saved in screen.revisions()]
     assert stored == [
         (seen[0], "open", "accepted", 100),
         (seen[1], "closed", "drawn", None),
         (seen[2], "hidden", "drawn", None),
     ]
     assert [(flag.frame_id, flag.comment) for flag in screen.lab.records(Flag)] == [(flagged, "<i>check</i> this")]
-    screen.says("#count", "3 done, 9 left")
-    screen.says("#pace", "33% accepted")
+    screen.shows("#count", "3 done, 9 left")
+    screen.shows("#pace", "33% accepted")
     screen.press("b")
-    screen.says("#flags", "<i>check</i> this")
+    screen.shows("#flags", "<i>check</i> this")
     screen.press("b", "b", "Enter")
     assert screen.frame == seen[3]
     assert len(screen.revisions()) == 3
     screen.open("/datasets/set")
     screen.button("Resolve")
-    screen.says("main", "None.")
+    screen.shows("main", "None.")
 
 
 def test_dragging_moves_resizes_turns_and_draws(screen):
@@ -110,11 +110,11 @@ def test_the_centre_follows_the_ellipse_until_it_is_placed_by_itself(screen):
 def test_a_slip_or_half_a_gesture_stores_no_nonsense(screen):
     screen.page.route("**/fit", lambda route: route.abort())
     screen.drag((40, 40), (40 + 6 / screen.zoom[0], 40))
-    screen.says("#notice", "cannot be reached")  # It was taken for a click.
+    screen.shows("#notice", "cannot be reached")  # It was taken for a click.
     screen.press("r")
     screen.click(50, 50)
     screen.press("Enter")
-    screen.says("#notice", "Click more of the edge")
+    screen.shows("#notice", "Click more of the edge")
     assert screen.revisions() == []
 
 
@@ -147,8 +147,8 @@ def test_undo_and_redo_go_through_edits_and_saves(screen):
     first = screen.frame
     screen.press("ArrowRight", "ArrowRight", "z", "Enter", "z")
     assert screen.frame == first
-    screen.says("#count", "0 done")
-    screen.says("#saving", "Changed, not saved yet")
+    screen.shows("#count", "0 done")
+    screen.shows("#saving", "Changed, not saved yet")
     screen.press("z")
     screen.revisions()
     assert screen.lab.rows("set", "--labelled-only") == []
@@ -162,18 +162,18 @@ def test_undo_and_redo_go_through_edits_and_saves(screen):
     ("width", "height", "ratio"), [(1280, 800, 1), (1001, 733, 1.25), (1500, 901, 1.1), (900, 700, 2)]
 )
 def test_a_saved_coordinate_is_right_at_every_zoom_size_and_pixel_ratio(lab, visit, width, height, ratio):
-    lab.add(marked_frames(lab.scratch / "marked", 5))
+    lab.add(landmark_frames(lab.scratch / "frames", 5))
     screen = visit(viewport={"width": width, "height": height}, device_scale_factor=ratio)
     screen.press("x")
     for wheel in (0, 250, -330, -130):
-        screen.find_marks()
+        screen.find_landmarks()
         held = screen.at(101, 79)
         screen.page.mouse.move(*held)
         screen.page.mouse.wheel(0, wheel)
-        screen.find_marks()
+        screen.find_landmarks()
         assert screen.at(101, 79) == pytest.approx(held, abs=2)  # It zooms about the pointer.
         screen.drag((90, 70), (93.3, 67.9), "right")
-        screen.find_marks()
+        screen.find_landmarks()
         screen.click(97.37, 83.81)
         stored = screen.accept()
         assert (stored.x, stored.y) == near(97.37, 83.81)
@@ -238,14 +238,14 @@ def test_eyes_that_the_model_missed_are_placed_by_hand(lab, visit):
     lab.add(lab.scratch / "blank.png", "--kind", "face")
     screen = visit()
     screen.press("Enter")
-    screen.says("#notice", "The right eye")
+    screen.shows("#notice", "The right eye")
     box = screen.page.locator(".face canvas").bounding_box()
     for dx in (50, -50):  # in either order
         screen.page.mouse.click(box["width"] / 2 + dx * box["height"] / 200, box["y"] + box["height"] / 2)
     screen.accept()
     stored = {revision.eye: (revision.x, revision.y) for revision in screen.revisions()}
     assert (*stored["right"], *stored["left"]) == near(149.5, 99.5, 249.5, 99.5)
-    screen.says("#phase", "Every frame has a label")
+    screen.shows("#phase", "Every frame has a label")
 
 
 def test_contrast_spans_a_deep_frames_own_range_and_the_overlay_hides_while_held(lab, visit):

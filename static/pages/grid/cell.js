@@ -1,8 +1,9 @@
 /** One frame in the grid: its picture, its shapes, and three lines about it. */
-import { make } from "../../lib/dom.js";
+import { DATASET } from "../../lib/api.js";
+import { create, joined, percent } from "../../lib/dom.js";
 
-/** @type {Record<string, string>} */
-const ERRANDS = { again: "in the queue again", second: "awaits a second opinion", disputed: "disputed" };
+const REVIEW_STATES = { again: "in the queue again", second: "awaits a second opinion", disputed: "disputed" };
+const [UPRIGHT_CROSS, DIAGONAL_CROSS] = ["m-3 0h6m-3-3v6", "m-2-2 4 4m0-4-4 4"];
 
 /** @param {string} tag @param {Record<string, string>} attributes @param {Element[]} children */
 function svg(tag, attributes, ...children) {
@@ -12,34 +13,37 @@ function svg(tag, attributes, ...children) {
   return element;
 }
 
-/** @param {Overlay} shape */
-function drawn({ is_second: isSecond, outlines, centre }) {
-  const mark = centre ? [svg("path", { d: `M${centre.join(" ")} ${isSecond ? "m-2-2 4 4m0-4-4 4" : "m-3 0h6m-3-3v6"}` })] : [];
-  return svg("g", { class: isSecond ? "second" : "first" }, ...outlines.map((points) => svg("polygon", { points })), ...mark);
+/** @param {Overlay} overlay */
+function drawOverlay({ is_second: isSecond, outlines, centre }) {
+  const shapes = outlines.map((points) => svg("polygon", { points }));
+  if (centre) shapes.push(svg("path", { d: `M${centre.join(" ")} ${isSecond ? DIAGONAL_CROSS : UPRIGHT_CROSS}` }));
+  return svg("g", { class: isSecond ? "second" : "first" }, ...shapes);
 }
 
-/** @param {string} dataset @param {FrameSummary} frame */
-export function makeCell(dataset, frame) {
-  const { id, path, index, time, subject, state, source, labeller, reviewed, errand, confidence, twin, reason, view: [x, y, side] } = frame;
-  const image = svg("image", { width: "100", height: "100" });
+/** @param {FrameSummary} frame */
+function originOf({ source, labeller, reviewed, confidence }) {
+  if (source) return `${reviewed ? "✓ " : ""}${source}${labeller ? ` by ${labeller}` : ""}`;
+  return confidence === null ? "unlabelled" : `proposed, ${percent(confidence)}`;
+}
+
+/** @param {FrameSummary} frame */
+export function createCell(frame) {
+  const { id, path, index, time, errand, twin, view: [x, y, side] } = frame;
   const name = `${index || time !== null ? `#${index} ` : ""}${path.split("/").at(-1)}`;
-  const sure = confidence === null ? "unlabelled" : `proposed, ${Math.round(100 * confidence)}%`;
-  const origin = source ? `${reviewed ? "✓ " : ""}${source}${labeller ? ` by ${labeller}` : ""}` : sure;
-  const remark = (errand && ERRANDS[errand]) ?? reason?.replace(/^the /, "");
-  const box = make("input", { type: "checkbox", ariaLabel: `Select ${name}` });
-  const element = make(
-    "div",
-    { className: "cell" },
-    svg("svg", { class: "drawn", viewBox: "0 0 100 100", "aria-hidden": "true" }, image, ...frame.shapes.map(drawn)),
-    box,
-    make("p", {},
-      make("a", { href: `/datasets/${dataset}/label?frame=${id}`, title: path }, name),
-      make("a", { href: `/datasets/${dataset}/frames/${id}/history`, className: "quiet" }, "history")),
-    make("p", { title: origin }, make("span", {}, [state, origin].filter(Boolean).join(" · "))),
-    make("p", { className: remark ? "problem" : "quiet", title: remark ?? "" },
-      make("span", {}, remark ?? subject ?? ""),
-      twin ? make("a", { href: `?twins=${twin}`, className: "quiet", title: "Its duplicates" }, "twins") : ""),
-  );
-  const load = () => image.hasAttribute("href") || image.setAttribute("href", `/api/frames/${id}/thumbnail?x=${x}&y=${y}&side=${side}`);
-  return { id, element, box, load };
+  const remark = errand ? REVIEW_STATES[errand] : frame.reason?.replace(/^the /, "");
+  const image = svg("image", { width: "100", height: "100" });
+  const checkbox = create("input", { type: "checkbox", ariaLabel: `Select ${name}` });
+  const overlays = frame.shapes.map(drawOverlay);
+  const picture = svg("svg", { class: "drawn", viewBox: "0 0 100 100", "aria-hidden": "true" }, image, ...overlays);
+  const element = create("div", { className: "cell" }, picture, checkbox,
+    create("p", {},
+      create("a", { href: `/datasets/${DATASET}/label?frame=${id}`, title: path }, name),
+      create("a", { href: `/datasets/${DATASET}/frames/${id}/history`, className: "quiet" }, "history")),
+    create("p", { title: originOf(frame) }, create("span", {}, joined(frame.state, originOf(frame)))),
+    create("p", { className: remark ? "problem" : "quiet", title: remark ?? "" },
+      create("span", {}, remark ?? frame.subject ?? ""),
+      twin ? create("a", { href: `?twins=${twin}`, className: "quiet", title: "Its duplicates" }, "twins") : ""));
+  const thumbnail = `/api/frames/${id}/thumbnail?x=${x}&y=${y}&side=${side}`;
+  const loadImage = () => image.hasAttribute("href") || image.setAttribute("href", thumbnail);
+  return { id, element, checkbox, loadImage };
 }

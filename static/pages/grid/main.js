@@ -1,31 +1,31 @@
 /** The grid of all frames: its filter, which is its address, and its selection. */
-import { describe } from "../../lib/api.js";
-import { byId, counted, make, say } from "../../lib/dom.js";
-import { edit } from "../../lib/edits.js";
+import { DATASET, editFrames, messageOf } from "../../lib/api.js";
+import { byId, counted, create, setText } from "../../lib/dom.js";
 import { Cells } from "./cells.js";
 
-const { dataset = "" } = byId("window").dataset;
-const [filters, editing, exporting] = /** @type {HTMLFormElement[]} */ (["filters", "edit", "export"].map((id) => byId(id)));
+const [filters, editing, exporting] = /** @type {HTMLFormElement[]} */ (["filters", "edit", "export"].map(byId));
 const [action, value] = /** @type {[HTMLSelectElement, HTMLInputElement]} */ ([...editing.elements]);
-const complain = (/** @type {unknown} */ error) => say(byId("outcome"), describe(error), true);
-const cells = new Cells(byId("window"), byId("grid"), show, complain);
+const showError = (/** @type {unknown} */ error) => setText("outcome", messageOf(error), true);
+const cells = new Cells(show, showError);
 const query = () => location.search.slice(1);
 
-/** With `isAll`, the frames that are not selected. @type {Set<number>} */
-const marked = new Set();
-let [isAll, anchor] = [false, 0];
+/** The frames that are selected or, with `isAll`, those that are not. @type {Set<number>} */
+const toggled = new Set();
+let isAll = false;
+let anchor = 0; // the index last clicked
 
 function show() {
-  for (const cell of cells.shown.values()) cell.box.checked = marked.has(cell.id) !== isAll;
-  const selected = isAll ? (cells.count ?? 0) - marked.size : marked.size;
-  say(byId("count"), cells.count === null ? "Counting…" : `${counted(cells.count, "frame")}${selected ? `, ${selected.toLocaleString("en")} selected` : ""}`);
-  say(byId("all"), selected ? "Select none" : "Select all");
+  for (const cell of cells.shown.values()) cell.checkbox.checked = toggled.has(cell.id) !== isAll;
+  const selected = isAll ? (cells.count ?? 0) - toggled.size : toggled.size;
+  const selection = selected ? `, ${selected.toLocaleString("en")} selected` : "";
+  setText("count", cells.count === null ? "Counting…" : counted(cells.count, "frame") + selection);
+  setText("all", selected ? "Select none" : "Select all");
   editing.hidden = !selected;
-  byId("review").setAttribute("href", `/datasets/${dataset}/label?${new URLSearchParams({ review: query() })}`);
+  byId("review").setAttribute("href", `/datasets/${DATASET}/label?${new URLSearchParams({ review: query() })}`);
 }
 
 function load() {
-  marked.clear();
+  toggled.clear();
   isAll = false;
   cells.load(query());
   show();
@@ -35,13 +35,13 @@ function load() {
 async function apply(change) {
   byId("tools").inert = true;
   try {
-    const done = await edit(dataset, change, (message) => say(byId("outcome"), message));
-    say(byId("outcome"), done.message);
+    const done = await editFrames(change, (message) => setText("outcome", message));
+    setText("outcome", done.message);
     byId("undo").hidden = !done.edit;
     byId("undo").onclick = () => done.edit && apply(done.edit);
     load();
   } catch (error) {
-    complain(error);
+    showError(error);
   }
   byId("tools").inert = false;
 }
@@ -49,11 +49,12 @@ async function apply(change) {
 for (const type of ["change", "submit"]) {
   filters.addEventListener(type, (event) => {
     event.preventDefault();
-    const fields = new URLSearchParams([...new FormData(filters)].map(([name, text]) => [name, String(text)]).filter(([, text]) => text));
+    const filled = [...new FormData(filters)].filter(([, text]) => text);
+    const fields = new URLSearchParams(/** @type {string[][]} */ (filled));
     // The actions on offer differ for the frames that are left out.
-    if (fields.has("left_out") !== Boolean(filters.querySelector("[name=left_out][checked]"))) return location.assign(`?${fields}`);
+    if (fields.has("left_out") !== filters.left_out.defaultChecked) return location.assign(`?${fields}`);
     if (String(fields) !== query()) history.pushState(null, "", `?${fields}`);
-    say(byId("outcome"), "");
+    setText("outcome", "");
     load();
   });
 }
@@ -61,20 +62,22 @@ addEventListener("popstate", () => location.reload());
 
 byId("grid").addEventListener("click", async (event) => {
   const target = /** @type {Element} */ (event.target);
-  const place = Number(target.closest(".drawn, input")?.parentElement?.dataset.place);
-  const cell = cells.shown.get(place);
+  const index = Number(target.closest(".drawn, input")?.parentElement?.dataset.index);
+  const cell = cells.shown.get(index);
   if (!cell) return;
-  const wanted = !marked.has(cell.id);
-  const [from, ids] = [anchor, [cell.id]];
-  anchor = place;
-  if (event.shiftKey) ids.push(...(await cells.between(from, place).catch((error) => (complain(error), []))));
-  for (const id of ids) marked[wanted ? "add" : "delete"](id);
+  const wasToggled = toggled.has(cell.id);
+  const range = event.shiftKey ? cells.idsBetween(anchor, index).catch(showError) : null;
+  anchor = index;
+  for (const id of [cell.id, ...((await range) ?? [])]) {
+    if (wasToggled) toggled.delete(id);
+    else toggled.add(id);
+  }
   show();
 });
 
 byId("all").addEventListener("click", () => {
   isAll = editing.hidden === true;
-  marked.clear();
+  toggled.clear();
   show();
 });
 
@@ -85,10 +88,11 @@ action.addEventListener("change", () => {
 
 editing.addEventListener("submit", (event) => {
   event.preventDefault();
-  const frames = { filter: query(), [isAll ? "but" : "frames"]: [...marked] };
+  const frames = { filter: query(), [isAll ? "but" : "frames"]: [...toggled] };
   if (action.value !== "export") return apply({ action: action.value, value: value.hidden ? "" : value.value, ...frames });
   for (const old of exporting.querySelectorAll(".added")) old.remove();
-  for (const [name, text] of Object.entries({ dataset, ...frames })) exporting.append(make("input", { className: "added", name, value: String(text) }));
+  const fields = Object.entries({ dataset: DATASET, ...frames }).map((field) => field.map(String));
+  exporting.append(...fields.map(([name, value]) => create("input", { className: "added", name, value })));
   exporting.submit();
 });
 

@@ -1,77 +1,69 @@
 /** The labelling screen. */
-import { bindKeys } from "../../lib/commands.js";
 import { byId } from "../../lib/dom.js";
-import { keepHolding } from "../../lib/leases.js";
-import { notify, showReturnedSaves } from "../../lib/notices.js";
+import { keepLeases } from "../../lib/leases.js";
+import { notify, notifyOnError, showReturnedSaves } from "../../lib/notices.js";
 import { outbox } from "../../lib/outbox.js";
-import { actions } from "./actions.js";
 import { Editor } from "../../tools/editor.js";
 import { buildPanel } from "./panel.js";
-import { Pictures } from "../../canvas/picture.js";
-import { Readout } from "./status-bar.js";
-import { Sitting } from "./session.js";
+import { LabellingSession } from "./session.js";
 import { Stage } from "./stage.js";
+import { StatusBar } from "./status-bar.js";
 
-const { dataset = "", kind } = byId("stage").dataset;
-/** @type {Sitting} */
-const sitting = new Sitting(dataset, kind === "face" ? ["right", "left"] : ["only"], new Pictures(() => stage.levels));
-const editor = new Editor(sitting, (message) => {
-  notify(message);
-  redraw();
-});
-const stage = new Stage(sitting, editor, redraw);
-const readout = new Readout(sitting, editor);
-const { groups, unlisted } = actions(stage);
-const refreshPanel = buildPanel(groups, stage, redraw);
+const isFace = byId("stage").dataset.kind === "face";
+const session = new LabellingSession(isFace ? ["right", "left"] : ["only"], onFrame, redraw);
+const editor = new Editor(session);
+const stage = new Stage(session, editor);
+const statusBar = new StatusBar(session, editor);
+const refreshPanel = buildPanel(stage);
+let isRedrawDue = false;
 
-let due = false;
-
-/** Once, however many things one key or click has changed. */
+/** Draw once, however many things one key or click has changed. */
 function redraw() {
-  if (due) return;
-  due = true;
+  if (isRedrawDue) return;
+  isRedrawDue = true;
   queueMicrotask(() => {
-    due = false;
+    isRedrawDue = false;
     stage.draw();
-    readout.show();
+    statusBar.show();
     refreshPanel();
   });
 }
 
-function showAddress() {
-  const { frame, phase } = sitting;
+function onFrame() {
+  editor.chooseEye(session.eyes[0]);
+  editor.chooseTool();
+  stage.reset();
+  redraw();
   const query = new URLSearchParams(location.search);
-  if (frame) query.set("frame", String(frame.id));
+  if (session.frame) query.set("frame", String(session.frame.id));
   else query.delete("frame");
   try {
-    if (phase !== "loading") history.replaceState({ queued: frame?.queued }, "", `?${query}`);
+    if (session.phase !== "loading") history.replaceState({ queued: session.frame?.queued }, "", `?${query}`);
   } catch {
     // Browsers limit how often the address may change.
   }
 }
 
-sitting.addEventListener("frame", () => {
-  editor.chooseEye(sitting.eyes[0]);
-  editor.reset();
-  stage.reset();
-  redraw();
-  showAddress();
-});
-sitting.addEventListener("change", redraw);
-sitting.addEventListener("notice", (event) => notify(/** @type {CustomEvent<string>} */ (event).detail));
-outbox.addEventListener("change", () => readout.showSaving());
-addEventListener("beforeunload", (event) => sitting.editedFrames.length && event.preventDefault());
+/** Give up the frames that went to somebody else while this tab was away. @param {number[]} frameIds */
+function onLeasesLost(frameIds) {
+  const { frame, prefetcher } = session;
+  for (const id of frameIds) prefetcher.leaveOut(id);
+  const isInHand = frame?.queued && !frame.saved && frameIds.includes(frame.id);
+  if (isInHand) notify("Somebody else has this frame now. Skip it with S.");
+}
 
 const comment = /** @type {HTMLInputElement} */ (byId("comment"));
 byId("flag").addEventListener("submit", (event) => {
-  if (event.submitter?.id === "send-flag") sitting.flag(comment.value.replaceAll("\0", "").toWellFormed().trim());
+  const text = comment.value.replaceAll("\0", "").toWellFormed().trim();
+  if (event.submitter?.id === "send-flag") notifyOnError(() => session.flag(text));
 });
 byId("flag").addEventListener("close", () => (comment.value = ""));
+addEventListener("beforeunload", (event) => session.editedFrames.length && event.preventDefault());
 
-bindKeys([...groups.flatMap((group) => group.commands), ...unlisted], redraw);
-showReturnedSaves(dataset, (frameId) => sitting.open(frameId), (frameId) => sitting.reload(frameId));
+outbox.watch(() => statusBar.showSaving());
+showReturnedSaves((frameId) => session.open(frameId), (frameId) => session.reload(frameId));
 // A reload goes on with the queue if the frame in the address has been labelled since; a link shows it regardless.
-sitting.start(Number(new URLSearchParams(location.search).get("frame")), Boolean(history.state?.queued));
-keepHolding(dataset, () => [...(sitting.frame?.queued ? [sitting.frame.id] : []), ...sitting.supply.held], (lost) => sitting.giveUp(lost));
-readout.keepCounting();
+session.start(Number(new URLSearchParams(location.search).get("frame")), Boolean(history.state?.queued));
+keepLeases(() => [...(session.frame?.queued ? [session.frame.id] : []), ...session.prefetcher.heldIds()], onLeasesLost);
+statusBar.keepPolling();
 redraw();

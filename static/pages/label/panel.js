@@ -1,35 +1,37 @@
-/** The buttons and the contrast sliders beside the frame. */
-import { commandButton } from "../../lib/commands.js";
-import { byId, make, say } from "../../lib/dom.js";
+/** The buttons and the contrast sliders beside the frame, and the keys. */
+import { bindKeys, commandButton } from "../../lib/commands.js";
+import { byId, create, setText } from "../../lib/dom.js";
+import { commandGroups, shiftedCommands } from "./commands.js";
 
-/** Returns a function that brings the panel up to date.
- * @param {import("./actions.js").Group[]} groups @param {import("./stage.js").Stage} stage @param {() => void} redraw */
-export function buildPanel(groups, stage, redraw) {
-  const refreshers = groups.flatMap(({ title, columns, commands }) => {
-    const made = commands.map((command) => commandButton(command, redraw));
-    const grid = make("div", { className: `keys columns-${columns}` }, ...made.map(({ button }) => button));
-    byId("levels").before(make("h2", {}, title), grid);
-    return made.map(({ refresh }) => refresh);
+/** Build the panel, and return a function that brings it up to date. @param {import("./stage.js").Stage} stage */
+export function buildPanel(stage) {
+  const { session } = stage;
+  const buttons = commandGroups(stage).flatMap(({ title, columns, commands }) => {
+    const group = commands.map((command) => ({ command, button: commandButton(command, session.onChange) }));
+    const grid = create("div", { className: `keys columns-${columns}` }, ...group.map(({ button }) => button));
+    byId("levels").before(create("h2", {}, title), grid);
+    return group;
   });
+  bindKeys([...buttons.map(({ command }) => command), ...shiftedCommands(stage)], session.onChange);
 
-  const points = /** @type {const} */ (["black", "white"]);
-  const sliders = points.map((point) => /** @type {HTMLInputElement} */ (byId(point)));
-  for (const slider of sliders) {
+  const sliders = /** @type {Record<string, HTMLInputElement>} */ ({ black: byId("black"), white: byId("white") });
+  for (const slider of Object.values(sliders)) {
     slider.addEventListener("input", () => {
-      stage.levels = { black: sliders[0].valueAsNumber, white: sliders[1].valueAsNumber };
-      redraw();
+      session.pictures.levels = { black: sliders.black.valueAsNumber, white: sliders.white.valueAsNumber };
+      session.onChange();
     });
     slider.addEventListener("pointerup", () => slider.blur()); // The arrow keys go back to nudging.
   }
 
   return () => {
-    for (const refresh of refreshers) refresh();
-    const { picture } = stage.sitting;
+    for (const { command, button } of buttons) {
+      if (command.isOn && button.ariaPressed !== String(command.isOn())) button.ariaPressed = String(command.isOn());
+    }
+    const { picture } = session;
     if (!picture) return;
-    const levels = stage.levels ?? picture.automatic;
-    points.forEach((point, i) => {
-      Object.assign(sliders[i], { step: String(1 / picture.range), valueAsNumber: levels[point] });
-      say(byId(`${point}-level`), String(Math.round(levels[point] * picture.range)));
-    });
+    for (const [name, level] of Object.entries(session.pictures.levels ?? picture.automatic)) {
+      Object.assign(sliders[name], { step: String(1 / picture.range), valueAsNumber: level });
+      setText(`${name}-level`, String(Math.round(level * picture.range)));
+    }
   };
 }

@@ -1,42 +1,38 @@
 /** Keeps the next frames of the queue, and their pictures, loaded. */
-import { RETRY_MS, describe, get } from "../../lib/api.js";
-import { pause } from "../../lib/dom.js";
+import { DATASET_API, RETRY_MS, get, messageOf } from "../../lib/api.js";
+import { sleep } from "../../lib/dom.js";
 import { TAB } from "../../lib/leases.js";
 import { DRAW_FIRST_MS, outbox } from "../../lib/outbox.js";
 
-const ASKED = new URLSearchParams(location.search);
-/** The grid's filter for the labels to review, if that is the work. */
-export const REVIEW = ASKED.get("review");
-const ORDER = (REVIEW === null && ["imported", "shuffled"].find((order) => order === ASKED.get("order"))) || "teaching";
-// The teaching order and a review have no place to go on from, so the server is told what to skip.
+const { review: REVIEW_FILTER, order } = Object.fromEntries(new URLSearchParams(location.search));
+export const IS_REVIEW = REVIEW_FILTER !== undefined;
+const ORDER = !IS_REVIEW && ["imported", "shuffled"].includes(order) ? order : "teaching";
 const RECENT = 20; // frames whose saves may be on their way
-const MOST_PASSED = 500; // after which the pass goes on in the shuffled order
+const MAX_REPEATED = 500; // after which the pass goes on in the shuffled order
 const AHEAD = 12;
+const FEWEST_FETCHED = 4;
 const AHEAD_PIXELS = 30_000_000;
 
-const isSkipped = (/** @type {FrameDetail} */ card) => ORDER === "teaching" || card.aside;
+/** The teaching order and a review have no position to go on from, so the server is told what to skip.
+ * @param {FrameDetail} detail */
+const needsSkipping = (detail) => ORDER === "teaching" || detail.aside;
 
-export class Supply {
-  /** @type {FrameDetail[]} */
-  #ahead = [];
-  /** The last frame fetched, and the last handed out. */
-  #fetched = 0;
-  #taken = 0;
-  #ended = false;
-  #pass = 0;
-  #filling = false;
-  /** Frames that the server may still think unlabelled, or that this pass has had out of turn. @type {Set<number>} */
-  #had = new Set();
+export class FramePrefetcher {
+  error = "";
+  #ahead = /** @type {FrameDetail[]} */ ([]);
   #order = ORDER;
-  /** The latest frames handed out. @type {number[]} */
-  #recent = [];
-  /** Frames of `#had` that the server has offered again. @type {number[]} */
-  #passed = [];
-  trouble = "";
+  #lastFetchedId = 0;
+  #lastTakenId = 0;
+  #ended = false;
+  #generation = 0;
+  #filling = false;
+  /** Frames that the server may still think unlabelled, or that this pass has had out of order. @type {Set<number>} */
+  #seen = new Set();
+  #recent = /** @type {number[]} */ ([]); // the latest frames taken
+  #repeated = /** @type {number[]} */ ([]); // frames seen that the server has offered again
 
-  /** @param {string} dataset @param {import("../../canvas/picture.js").Pictures} pictures @param {() => void} onChange */
-  constructor(dataset, pictures, onChange) {
-    this.dataset = dataset;
+  /** @param {import("../../canvas/picture.js").PictureCache} pictures @param {() => void} onChange */
+  constructor(pictures, onChange) {
     this.pictures = pictures;
     this.onChange = onChange;
   }
@@ -45,86 +41,85 @@ export class Supply {
     return this.#ended && !this.#ahead.length;
   }
 
-  /** From the top of the queue: skipped frames come round again. */
+  heldIds = () => this.#ahead.map((detail) => detail.id);
+
+  /** Start from the top of the queue, so that skipped frames come round again. */
   restart() {
-    [this.#taken, this.#order, this.#recent, this.#passed] = [0, ORDER, [], []];
-    this.#had = new Set(outbox.waiting().flatMap((save) => (save.eyes || save.send_back ? [save.frame] : [])));
+    this.#lastTakenId = 0;
+    this.#order = ORDER;
+    [this.#recent, this.#repeated] = [[], []];
+    this.#seen = new Set(outbox.waiting().filter((save) => save.eyes || save.send_back).map((save) => save.frame));
     this.refresh();
   }
 
-  /** Fetches the frames ahead again, for a new model's proposals. */
+  /** Fetch the frames ahead again, for a new model's proposals. */
   refresh() {
-    this.#pass++;
-    [this.#ahead, this.#fetched, this.#ended] = [[], ORDER === "teaching" ? 0 : this.#taken, false];
+    this.#generation++;
+    this.#ahead = [];
+    this.#lastFetchedId = ORDER === "teaching" ? 0 : this.#lastTakenId;
+    this.#ended = false;
     this.#fill();
   }
 
   /** @param {number} frameId */
   leaveOut(frameId) {
-    this.#had.add(frameId);
-    this.#ahead = this.#ahead.filter((card) => card.id !== frameId);
-  }
-
-  get held() {
-    return this.#ahead.map((card) => card.id);
+    this.#seen.add(frameId);
+    this.#ahead = this.#ahead.filter((detail) => detail.id !== frameId);
   }
 
   take() {
-    const card = this.#ahead.shift();
-    if (card && !card.aside) this.#taken = card.id;
-    if (card && isSkipped(card)) {
-      this.#had.add(card.id);
-      this.#recent = [...this.#recent.slice(-RECENT), card.id];
+    const detail = this.#ahead.shift();
+    if (detail && !detail.aside) this.#lastTakenId = detail.id;
+    if (detail && needsSkipping(detail)) {
+      this.#seen.add(detail.id);
+      this.#recent = [...this.#recent.slice(-RECENT), detail.id];
     }
     setTimeout(() => this.#fill(), this.#ahead.length > 2 ? DRAW_FIRST_MS : 0);
-    return card;
+    return detail;
   }
 
   async #fill() {
     this.#loadPictures();
     if (this.#filling) return;
     this.#filling = true;
-    while (!this.#ended && this.#ahead.length <= AHEAD - 4) {
-      const [pass, count] = [this.#pass, this.#taken ? AHEAD - this.#ahead.length : 4];
-      try {
-        /** @type {{ frames: FrameDetail[] }} */
-        const { frames } = await get(this.#address(count));
-        this.trouble = "";
-        if (pass !== this.#pass) continue;
-        this.#ended = frames.length < count;
-        this.#fetched = frames.findLast((card) => !card.aside)?.id ?? this.#fetched;
-        for (const card of frames) {
-          if (!this.#had.has(card.id)) this.#ahead.push(card);
-          else if (this.#order === "teaching" || card.aside) this.#passed.push(card.id);
-        }
-        if (this.#passed.length > MOST_PASSED + AHEAD) this.#ended = true;
-        else if (REVIEW === null && this.#order === "teaching" && this.#passed.length > MOST_PASSED) {
-          [this.#order, this.#passed] = ["shuffled", []];
-          this.refresh();
-        }
-      } catch (error) {
-        this.trouble = describe(error);
-      }
+    while (!this.#ended && this.#ahead.length <= AHEAD - FEWEST_FETCHED) {
+      this.error = await this.#fetch().then(() => "", messageOf);
       this.onChange();
       this.#loadPictures();
-      if (this.trouble) await pause(RETRY_MS);
+      if (this.error) await sleep(RETRY_MS);
     }
     this.#filling = false;
   }
 
-  /** @param {number} count */
-  #address(count) {
-    const skip = [...this.#recent, ...this.#passed.slice(-MOST_PASSED - AHEAD), ...this.#ahead.filter(isSkipped).map((card) => card.id)];
-    const which = REVIEW === null ? `queue?order=${this.#order}&after=${this.#fetched}` : `review?filter=${encodeURIComponent(REVIEW)}`;
-    return `/api/datasets/${this.dataset}/${which}&count=${count}&tab=${TAB}&skip=${skip}`;
+  async #fetch() {
+    const generation = this.#generation;
+    const count = this.#lastTakenId ? AHEAD - this.#ahead.length : FEWEST_FETCHED;
+    const ahead = this.#ahead.filter(needsSkipping).map((detail) => detail.id);
+    const skip = [...this.#recent, ...this.#repeated.slice(-MAX_REPEATED - AHEAD), ...ahead];
+    const queue = `queue?order=${this.#order}&after=${this.#lastFetchedId}`;
+    const source = IS_REVIEW ? `review?filter=${encodeURIComponent(REVIEW_FILTER)}` : queue;
+    /** @type {{ frames: FrameDetail[] }} */
+    const { frames } = await get(`${DATASET_API}/${source}&count=${count}&tab=${TAB}&skip=${skip}`);
+    if (generation !== this.#generation) return;
+    this.#lastFetchedId = frames.findLast((detail) => !detail.aside)?.id ?? this.#lastFetchedId;
+    for (const detail of frames) {
+      if (!this.#seen.has(detail.id)) this.#ahead.push(detail);
+      else if (this.#order === "teaching" || detail.aside) this.#repeated.push(detail.id);
+    }
+    this.#ended = frames.length < count || this.#repeated.length > MAX_REPEATED + AHEAD;
+    if (!IS_REVIEW && this.#order === "teaching" && this.#repeated.length > MAX_REPEATED) {
+      this.#order = "shuffled";
+      this.#repeated = [];
+      this.refresh();
+    }
   }
 
   #loadPictures() {
     let pixels = 0;
-    for (const card of this.#ahead) {
+    for (const { id, width, height } of this.#ahead) {
       if (pixels > AHEAD_PIXELS) break;
-      pixels += card.width * card.height;
-      this.pictures.load(card.id).catch(() => {}); // Tried again, and reported, when its turn comes.
+      pixels += width * height;
+      this.pictures.load(id).catch(() => {}); // It is tried again, and reported, when the frame is reached.
     }
   }
 }

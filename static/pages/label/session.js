@@ -1,303 +1,251 @@
 /** A person's way through the frames: which one is in hand, saving it, going back, undo and redo. */
-import { describe, get, persistently } from "../../lib/api.js";
+import { PictureCache } from "../../canvas/picture.js";
+import { DATASET_API, get, messageOf, withRetries } from "../../lib/api.js";
+import { notify, notifyOnError } from "../../lib/notices.js";
 import { outbox } from "../../lib/outbox.js";
-import { objection, proposed, withState } from "../../tools/drafts.js";
+import { UndoStack } from "../../lib/undo.js";
+import { distance } from "../../shapes/geometry.js";
+import { faultOf } from "../../shapes/pupil.js";
+import { proposed, replaced, withState } from "../../tools/drafts.js";
 import { Frame } from "./frame.js";
-import { distance } from "../../canvas/geometry.js";
-import { REVIEW, Supply } from "./prefetcher.js";
+import { FramePrefetcher, IS_REVIEW } from "./prefetcher.js";
 
-/** @typedef {import("./frame.js").Drafts} Drafts */
 /** A change of a frame's drafts, or the saving of them, or both at one key.
- * @typedef {{ frame: Frame, before: Drafts, after: Drafts, save?: { id: string, replaced: Drafts | null },
- *   isJoined?: boolean }} Step `isJoined` if it is undone with the one before */
+ * @typedef {{ frame: Frame, before: Drafts, after: Drafts, isJoined?: boolean,
+ *   save?: { id: string, savedBefore: Drafts | null } }} Step */
 
 const REMEMBERED = 100; // frames to go back to, and steps to undo
 const AWAY_SECONDS = 120; // Longer on one frame is a break, not work.
+const NEAREST_EYES = 4; // pixels
 
-/** Events: "frame" when another is in hand, "change" for anything else that shows. */
-export class Sitting extends EventTarget {
+export class LabellingSession {
   /** Set only while the frame's picture is there to be seen. @type {Frame | null} */
   frame = null;
-  /** @type {import("../../canvas/picture.js").Picture | null} */
-  picture = null;
   /** @type {"loading" | "working" | "failed" | "finished"} */
   phase = "loading";
-  trouble = "";
-  /** Frames labelled in this sitting, less those taken back. */
-  gained = 0;
-  /** @type {Frame[]} */
-  #trail = [];
-  #place = 0;
-  /** @type {Step[]} */
-  #past = [];
-  /** @type {Step[]} */
-  #future = [];
+  error = "";
+  labelledCount = 0; // frames labelled in this session, less those taken back
+  pictures = new PictureCache();
+  /** The frames that have been shown, in order. @type {Frame[]} */
+  #visited = [];
+  #index = -1; // The queue's first frame waits until it is known whether another comes first.
+  /** @type {UndoStack<Step>} */
+  #steps = new UndoStack(REMEMBERED);
   #shownAt = 0;
 
-  /** @param {string} dataset @param {Eye[]} eyes @param {import("../../canvas/picture.js").Pictures} pictures */
-  constructor(dataset, eyes, pictures) {
-    super();
-    this.dataset = dataset;
+  /** @param {Eye[]} eyes
+   * @param {() => void} onFrame when another is in hand @param {() => void} onChange for anything else that shows */
+  constructor(eyes, onFrame, onChange) {
     this.eyes = eyes;
-    this.pictures = pictures;
-    this.supply = new Supply(dataset, pictures, () => {
-      if (this.phase === "loading" && this.#place === this.#trail.length) this.#go(this.#place);
+    this.onFrame = onFrame;
+    this.onChange = onChange;
+    this.prefetcher = new FramePrefetcher(this.pictures, () => {
+      if (this.phase === "loading" && this.#index === this.#visited.length) this.#go(this.#index);
     });
   }
 
-  /** @param {number | null} frameId to begin with @param {boolean} unlessLabelled */
-  async start(frameId, unlessLabelled) {
-    this.#place = -1; // The queue's first frame waits until it is known whether another comes first.
-    this.supply.restart();
-    if (!frameId || !(await this.open(frameId, unlessLabelled))) this.#go(0);
+  get picture() {
+    return this.frame ? this.pictures.ready(this.frame.id) : null;
   }
 
-  /** Takes a frame in hand out of turn, fresh from the server. @param {number} frameId @param {boolean} [unlessLabelled] */
-  async open(frameId, unlessLabelled = false) {
-    const frame = await this.reload(frameId);
-    if (!frame || (unlessLabelled && frame.saved)) return false;
-    frame.queued = unlessLabelled;
-    this.supply.leaveOut(frameId);
-    this.returnTo(frame);
-    return true;
-  }
-
-  /** Shows a frame out of turn, leaving the one in hand as the next to come. @param {FrameDetail} card */
-  visit(card) {
-    const frame = this.#known(card);
-    // A frame that was only passed through does not come again.
-    if (this.frame && !this.frame.queued && !this.frame.edited && this.frame !== frame) this.#trail.splice(this.#place, 1);
-    if (!this.#trail.includes(frame)) this.#trail.splice(this.#place, 0, frame);
-    this.#go(this.#trail.lastIndexOf(frame));
-  }
-
-  /** Saves these frames as closed. Returns whether there was room for them all. @param {FrameDetail[]} cards */
-  closeAll(cards) {
-    let count = 0;
-    this.#attempt(() => {
-      for (const frame of cards.map((card) => this.#known(card))) {
-        const after = Object.fromEntries(this.eyes.map((eye) => [eye, withState(frame.drafts[eye], "closed", false)]));
-        this.#remember({ ...this.#save({ frame, before: frame.drafts, after }, true), isJoined: count++ > 0 });
-        this.supply.leaveOut(frame.id);
-      }
-    });
-    return count === cards.length;
-  }
-
-  /** As this sitting has it, if it does. @param {FrameDetail} card */
-  #known(card) {
-    const frames = [...this.#trail, ...this.#past.map((step) => step.frame)];
-    return frames.find((frame) => frame.id === card.id) ?? Object.assign(new Frame(card, this.eyes, outbox.waiting()), { queued: false });
-  }
-
-  /** Replaces what this sitting remembers of a frame with what the server has. @param {number} frameId */
-  async reload(frameId) {
-    const waiting = outbox.waiting();
-    try {
-      const card = await persistently(() => get(`/api/datasets/${this.dataset}/frames/${frameId}`), () => !this.frame);
-      const frame = new Frame(card, this.eyes, waiting);
-      const elsewhere = (/** @type {Step} */ step) => step.frame.id !== frameId;
-      [this.#past, this.#future] = [this.#past.filter(elsewhere), this.#future.filter(elsewhere)];
-      this.#trail = this.#trail.map((old) => (old.id === frameId ? frame : old));
-      if (this.frame?.id === frameId) this.#go(this.#place);
-      return frame;
-    } catch (error) {
-      this.#notify(describe(error));
-      return null;
-    }
-  }
-
-  /** Whether any frame that can still be gone back to has changes that were not saved. */
+  /** The frames that can still be gone back to and have unsaved changes. */
   get editedFrames() {
-    return [...new Set(this.#trail)].filter((frame) => frame.edited);
+    return [...new Set(this.#visited)].filter((frame) => frame.edited);
   }
 
   /** The drafts of the nearest earlier frame that has a label. */
   get previousLabel() {
-    return this.#trail.slice(0, this.#place).findLast((frame) => frame.saved)?.saved;
+    return this.#visited.slice(0, this.#index).findLast((frame) => frame.saved)?.saved;
   }
 
-  /** @param {Drafts} drafts @param {boolean} [continuing] part of the same gesture as the last change */
+  /** Begin a pass through the queue, with this frame if one is given. */
+  async start(frameId = 0, unlessLabelled = false) {
+    this.prefetcher.restart();
+    if (!frameId || !(await this.open(frameId, unlessLabelled))) this.#go(this.#visited.length);
+  }
+
+  /** Show a frame out of order, fresh from the server. Return whether it is shown. @param {number} frameId */
+  async open(frameId, unlessLabelled = false) {
+    const frame = await this.reload(frameId);
+    if (!frame || (unlessLabelled && frame.saved)) return false;
+    frame.queued = unlessLabelled;
+    this.prefetcher.leaveOut(frameId);
+    this.returnTo(frame);
+    return true;
+  }
+
+  /** Replace what this session remembers of a frame with what the server has. @param {number} frameId */
+  async reload(frameId) {
+    const waiting = outbox.waiting();
+    const address = `${DATASET_API}/frames/${frameId}`;
+    const detail = await withRetries(() => get(address), () => !this.frame).catch((error) => notify(messageOf(error)));
+    if (!detail) return null;
+    const frame = new Frame(detail, this.eyes, waiting);
+    this.#steps.keepOnly((step) => step.frame.id !== frameId);
+    this.#visited = this.#visited.map((old) => (old.id === frameId ? frame : old));
+    if (this.frame?.id === frameId) this.#go(this.#index);
+    return frame;
+  }
+
+  /** Show a frame out of order, leaving the one in hand as the next to come. @param {FrameDetail} detail */
+  visit(detail) {
+    const [left, frame] = [this.frame, this.#frameFor(detail)];
+    // A frame that was only passed through does not come again.
+    if (left && left !== frame && !left.queued && !left.edited) this.#visited.splice(this.#index, 1);
+    this.returnTo(frame);
+  }
+
+  /** @param {Frame} frame */
+  returnTo(frame) {
+    if (!this.#visited.includes(frame)) this.#visited.splice(Math.max(this.#index, 0), 0, frame);
+    if (frame !== this.frame) this.#go(this.#visited.lastIndexOf(frame));
+  }
+
+  forward() {
+    if (this.#index >= 0 && this.#index < this.#visited.length) this.#go(this.#index + 1);
+  }
+
+  back() {
+    if (this.#index > 0) this.#go(this.#index - 1);
+  }
+
+  /** @param {Drafts} drafts @param {boolean} continuing part of the same gesture as the last change */
   edit(drafts, continuing = false) {
     const { frame } = this;
     if (!frame) return;
-    const last = this.#past.at(-1);
+    const last = this.#steps.done.at(-1);
     if (continuing && last?.frame === frame && !last.save) last.after = drafts;
-    else this.#remember({ frame, before: frame.drafts, after: drafts });
+    else this.#steps.push({ frame, before: frame.drafts, after: drafts });
     frame.drafts = drafts;
-    this.#changed();
+    this.onChange();
   }
 
-  /** Saves what is on screen, or these drafts in its place, and moves on. @param {Drafts} [drafts] */
-  accept(drafts) {
+  /** Save what is on screen, or these drafts in its place, and move on. */
+  accept(drafts = this.frame?.drafts) {
     const { frame } = this;
-    if (!frame) return;
-    const step = { frame, before: frame.drafts, after: drafts ?? frame.drafts };
-    if (step.after === frame.saved && !frame.awaitsWord) return this.forward();
-    const [first, second] = this.eyes.map((eye) => step.after[eye].pupil.centre);
-    if (first && second && distance(first, second) < 4) return this.#notify("Both eyes are in the same place.");
+    if (!frame || !drafts) return;
+    if (drafts === frame.saved && !frame.needsConfirming) return this.forward();
+    const [first, second] = this.eyes.map((eye) => drafts[eye].pupil.centre);
+    if (first && second && distance(first, second) < NEAREST_EYES) return notify("Both eyes are in the same place.");
     for (const eye of this.eyes) {
-      const problem = objection(step.after[eye].pupil, frame.card);
-      if (problem) return this.#notify(eye === "only" ? problem : `The ${eye} eye: ${problem}`);
+      const fault = faultOf(drafts[eye].pupil, frame.detail);
+      if (fault) return notify(eye === "only" ? fault : `The ${eye} eye: ${fault}`);
     }
-    this.#attempt(() => {
-      this.#remember(this.#save(step));
+    notifyOnError(() => {
+      this.#steps.push(this.#save({ frame, before: frame.drafts, after: drafts }));
       this.forward();
     });
   }
 
   takeAlternative() {
-    const { frame } = this;
-    const pupils = frame?.alternative;
-    if (!pupils) return this.#notify("There is no other answer for this frame.");
-    this.accept(Object.fromEntries(this.eyes.map((eye) => [eye, pupils[eye] ? proposed(pupils[eye]) : frame.drafts[eye]])));
+    const pupils = this.frame?.alternative;
+    if (!pupils) return notify("There is no other answer for this frame.");
+    this.accept(this.frame?.mapDrafts((draft, eye) => (pupils[eye] ? replaced(draft, proposed(pupils[eye])) : draft)));
   }
 
-  /** @param {number[]} lost frames that have gone to somebody else while this tab was away */
-  giveUp(lost) {
-    for (const id of lost) this.supply.leaveOut(id);
-    if (this.frame?.queued && !this.frame.saved && lost.includes(this.frame.id)) this.#notify("Somebody else has this frame now. Skip it with S.");
+  /** Save these frames as closed, to be undone together. Throws if there is no room. @param {FrameDetail[]} details */
+  closeAll(details) {
+    for (const [i, detail] of details.entries()) {
+      const frame = this.#frameFor(detail);
+      const after = frame.mapDrafts((draft) => withState(draft, "closed", false));
+      // A range says nothing of the pace, so it is not timed.
+      this.#steps.push(this.#save({ frame, before: frame.drafts, after, isJoined: i > 0 }, false));
+      this.prefetcher.leaveOut(frame.id);
+      this.onChange();
+    }
   }
 
-  /** @param {string} comment */
+  /** Flag the frame, or in a review send it back, and move on. Throws if there is no room. @param {string} comment */
   flag(comment) {
-    const { frame } = this;
-    if (!frame) return;
-    this.#attempt(() => {
-      frame.send(this.dataset, { flag: comment, ...(REVIEW === null ? {} : { send_back: true }) });
-      frame.card.flags.push({ by: document.body.dataset.user ?? "", comment });
-      this.forward();
-    });
+    if (!this.frame) return;
+    this.frame.send(IS_REVIEW ? { flag: comment, send_back: true } : { flag: comment });
+    this.frame.detail.flags.push({ by: document.body.dataset.user ?? "", comment });
+    this.forward();
   }
 
-  forward() {
-    if (this.#place >= 0 && this.#place < this.#trail.length) this.#go(this.#place + 1);
-  }
-
-  back() {
-    if (this.#place > 0) this.#go(this.#place - 1);
-  }
-
-  /** @param {Frame} frame */
-  returnTo(frame) {
-    if (!this.#trail.includes(frame)) this.#trail.splice(Math.max(this.#place, 0), 0, frame);
-    if (frame !== this.frame) this.#go(this.#trail.lastIndexOf(frame));
-  }
-
-  again() {
-    this.supply.restart();
-    this.#go(this.#trail.length);
-  }
-
+  /** Throws if there is no room. */
   undo() {
-    const step = this.#past.at(-1);
-    if (!step) return this.#notify("There is nothing to undo.");
-    const { frame, save } = step;
-    this.#attempt(() => {
+    const step = this.#steps.undo(({ frame, before, save }) => {
       if (save) {
-        frame.send(this.dataset, { undoes: save.id });
-        frame.saved = save.replaced;
-        if (!save.replaced && !frame.card.second) this.gained--;
-        frame.awaitsWord = REVIEW !== null;
+        frame.send({ undoes: save.id });
+        Object.assign(frame, { saved: save.savedBefore, needsConfirming: IS_REVIEW });
+        if (!save.savedBefore && !frame.detail.second) this.labelledCount--;
       }
-      this.#future.push(...this.#past.splice(-1));
-      frame.drafts = step.before;
-      if (step.isJoined) this.undo();
-      else this.returnTo(frame);
+      frame.drafts = before;
     });
+    if (step) this.returnTo(step.frame);
+    else notify("There is nothing to undo.");
   }
 
+  /** Throws if there is no room. */
   redo() {
-    const step = this.#future.at(-1);
-    if (!step) return this.#notify("There is nothing to redo.");
-    this.#attempt(() => {
-      this.#past.push(step.save ? this.#save(step) : step);
-      this.#future.pop();
-      step.frame.drafts = step.after;
-      if (this.#future.at(-1)?.isJoined) return this.redo();
-      this.returnTo(step.frame);
-      if (step.save) this.forward();
+    const step = this.#steps.redo((undone) => {
+      if (undone.save) return this.#save(undone);
+      undone.frame.drafts = undone.after;
+      return undone;
     });
+    if (!step) return notify("There is nothing to redo.");
+    this.returnTo(step.frame);
+    if (step.save) this.forward();
   }
 
-  /** @param {Step} step @param {boolean} [isOfRange] and so says nothing of the pace @returns {Step} */
-  #save(step, isOfRange) {
-    const { frame, after } = step;
-    // A face's other eye keeps the label that it has, under its maker's name.
-    const changed = this.eyes.filter((eye) => after[eye].pupil !== (frame.saved?.[eye] ?? frame.card.labels[eye])?.pupil);
-    const eyes = Object.fromEntries(changed.map((eye) => [eye, after[eye].pupil]));
-    const word = REVIEW !== null ? { approve: true } : frame.card.second ? { second: true } : frame.awaitsWord ? { checked: true } : {};
-    this.#clock();
-    const seconds = (!isOfRange && Number(frame.seconds.toFixed(3))) || undefined;
-    const id = frame.send(this.dataset, { eyes, ...word, proposal: frame.card.proposal, seconds });
-    const replaced = frame.saved;
-    if (!replaced && !frame.card.second) this.gained++;
-    Object.assign(frame, { drafts: after, saved: after, seconds: 0, awaitsWord: false });
-    return { ...step, save: { id, replaced } };
+  /** Return the frame as this session has it, if it does. @param {FrameDetail} detail */
+  #frameFor(detail) {
+    const known = [...this.#visited, ...this.#steps.done.map((step) => step.frame)].find(({ id }) => id === detail.id);
+    return known ?? Object.assign(new Frame(detail, this.eyes, outbox.waiting()), { queued: false });
   }
 
-  /** @param {Step} step */
-  #remember(step) {
-    const oldest = this.#past.findLastIndex((old, place) => !old.isJoined && place <= this.#past.length - REMEMBERED);
-    this.#past = [...this.#past.slice(Math.max(oldest, 0)), step];
-    this.#future = [];
+  /** @param {Step} step @returns {Step} */
+  #save(step, isTimed = true) {
+    const savedBefore = step.frame.saved;
+    this.#countTime();
+    const id = step.frame.save(step.after, isTimed);
+    if (!savedBefore && !step.frame.detail.second) this.labelledCount++;
+    return { ...step, save: { id, savedBefore } };
   }
 
-  #clock() {
+  #countTime() {
     const now = performance.now();
     if (this.frame) this.frame.seconds += Math.min((now - this.#shownAt) / 1000, AWAY_SECONDS);
     this.#shownAt = now;
   }
 
-  /** @param {number} place */
-  #go(place) {
-    this.#clock();
-    const card = place === this.#trail.length && this.supply.take();
+  /** Add the queue's next frame to those visited, if it is there yet. */
+  #takeNext() {
+    const detail = this.prefetcher.take();
+    if (!detail) return;
     // A frame that comes round again is the same frame, with any change that was left on it.
-    if (card) this.#trail.push(this.#trail.find((frame) => frame.id === card.id && !frame.saved) ?? new Frame(card, this.eyes));
-    // A frame with unsaved changes is not forgotten.
-    const oldest = this.#trail.findIndex((frame) => !frame.edited);
-    if (card && place > REMEMBERED && oldest < place) place -= this.#trail.splice(oldest, 1).length;
-    this.#place = place;
+    const skipped = this.#visited.find((frame) => frame.id === detail.id && !frame.saved);
+    const oldest = this.#visited.findIndex((frame) => !frame.edited); // One with unsaved changes is not forgotten.
+    if (this.#visited.length > REMEMBERED && oldest >= 0) this.#visited.splice(oldest, 1);
+    this.#index = this.#visited.length;
+    this.#visited.push(skipped ?? new Frame(detail, this.eyes));
+  }
 
-    const frame = this.#trail.at(place);
-    if (!frame) return this.#hold(null, this.supply.exhausted ? "finished" : "loading", this.supply.trouble);
-    this.pictures.pinned = frame.id;
-    if (this.pictures.ready(frame.id)) return this.#hold(frame, "working");
-    this.#hold(null, "loading");
-    const wanted = () => this.#trail[this.#place] === frame && !this.frame;
-    const stillWanted = (/** @type {string} */ message) => {
-      if (wanted()) this.#hold(null, "loading", message);
-      return wanted();
+  /** Go to one of the frames visited, or after the last of them to the queue's next. @param {number} index */
+  #go(index) {
+    this.#countTime();
+    this.#index = index;
+    if (index === this.#visited.length) this.#takeNext();
+    const frame = this.#visited.at(this.#index);
+    if (!frame) return this.#show(null, this.prefetcher.exhausted ? "finished" : "loading", this.prefetcher.error);
+    this.pictures.pinnedId = frame.id;
+    if (this.pictures.ready(frame.id)) return this.#show(frame, "working");
+    this.#show(null, "loading");
+    const isWanted = () => this.#visited[this.#index] === frame && !this.frame;
+    const onFailure = (/** @type {string} */ message) => {
+      if (isWanted()) this.#show(null, "loading", message);
+      return isWanted();
     };
-    persistently(() => this.pictures.load(frame.id), stillWanted).then(
-      () => wanted() && this.#go(this.#place),
-      (error) => wanted() && this.#hold(null, "failed", `${frame.card.path}: ${describe(error)}`),
+    withRetries(() => this.pictures.load(frame.id), onFailure).then(
+      () => isWanted() && this.#go(this.#index),
+      (error) => isWanted() && this.#show(null, "failed", `${frame.detail.path}: ${messageOf(error)}`),
     );
   }
 
-  /** @param {Frame | null} frame @param {Sitting["phase"]} phase @param {string} [trouble] */
-  #hold(frame, phase, trouble = "") {
-    Object.assign(this, { frame, phase, trouble, picture: (frame && this.pictures.ready(frame.id)) ?? null });
-    this.dispatchEvent(new Event("frame"));
-  }
-
-  /** @param {() => void} action which throws if the outbox has no room */
-  #attempt(action) {
-    try {
-      action();
-    } catch (error) {
-      this.#notify(describe(error));
-    }
-    this.#changed();
-  }
-
-  /** @param {string} message */
-  #notify(message) {
-    this.dispatchEvent(new CustomEvent("notice", { detail: message }));
-  }
-
-  #changed() {
-    this.dispatchEvent(new Event("change"));
+  /** @param {Frame | null} frame @param {LabellingSession["phase"]} phase */
+  #show(frame, phase, error = "") {
+    Object.assign(this, { frame, phase, error });
+    this.onFrame();
   }
 }

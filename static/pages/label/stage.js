@@ -1,10 +1,11 @@
 /** The panes: what they show of the frame in hand, and the pointer on them. */
-import { byId, say } from "../../lib/dom.js";
-import { outbox } from "../../lib/outbox.js";
-import { position, radius } from "../../tools/drafts.js";
-import { distance, minus, plus } from "../../canvas/geometry.js";
-import { Painter } from "../../canvas/painter.js";
+import { WHITE } from "../../canvas/painter.js";
 import { Pane } from "../../canvas/pane.js";
+import { byId, setText } from "../../lib/dom.js";
+import { outbox } from "../../lib/outbox.js";
+import { distance, minus, plus, scaled } from "../../shapes/geometry.js";
+import { position, radius } from "../../shapes/pupil.js";
+import { withCentre } from "../../tools/drafts.js";
 
 const DRAG_PIXELS = 4;
 const SLOW_FIT_MS = 150;
@@ -13,163 +14,157 @@ const EYE_DISTANCES_IN_VIEW = 0.55;
 const UNSURE = 0.5; // Below this confidence the pupil may be elsewhere, so the whole frame is shown.
 
 export class Stage {
-  overlayHidden = false;
+  element = byId("stage");
+  linesHidden = false;
   loupe = false;
   smooth = true;
-  /** @type {import("../../canvas/picture.js").Levels} */
-  levels = null;
   /** Where the pointer is, or where keys have moved it. @type {{ at: Point, byKeys: boolean } | null} */
   cursor = null;
-  #gesture = 0;
+  #gesture = new AbortController();
 
-  /** @param {import("./session.js").Sitting} sitting @param {import("../../tools/editor.js").Editor} editor @param {() => void} onChange */
-  constructor(sitting, editor, onChange) {
-    this.sitting = sitting;
+  /** @param {import("./session.js").LabellingSession} session @param {import("../../tools/editor.js").Editor} editor */
+  constructor(session, editor) {
+    this.session = session;
     this.editor = editor;
-    this.onChange = onChange;
-    this.element = byId("stage");
-    /** @type {[Eye | null, string][]} */
-    const layout = editor.onFace ? [[null, ""], ["right", "Subject's right eye"], ["left", "Subject's left eye"]] : [["only", ""]];
-    this.panes = layout.map(([eye, title]) => new Pane(eye, title, () => this.draw()));
+    const eyes = editor.onFace ? [null, ...session.eyes] : session.eyes;
+    this.panes = eyes.map((eye) => new Pane(eye, () => this.draw()));
     this.element.prepend(...this.panes.map((pane) => pane.element));
-    for (const pane of this.panes) this.#listen(pane);
-    for (const pane of this.panes) pane.measure();
+    for (const pane of this.panes) {
+      this.#listen(pane);
+      pane.measure();
+    }
   }
 
-  get activePane() {
+  /** The pane of the eye being edited. */
+  get pane() {
     return this.panes.find((pane) => pane.eye === this.editor.eye) ?? this.panes[0];
   }
 
   /** The point that keys click and zoom at. */
   get aim() {
-    return this.cursor?.at ?? position(this.editor.draft.pupil) ?? this.activePane.view.centre;
+    return this.cursor?.at ?? position(this.editor.draft.pupil) ?? this.pane.view.centre;
   }
 
-  /** For a new frame. */
+  /** Get ready for a new frame. A drag that began on the last one must not go on to change it. */
   reset() {
     this.cursor = null;
-    this.#gesture++;
-    for (const pane of this.panes) this.frameEye(pane);
+    this.#gesture.abort();
+    for (const pane of this.panes) this.zoomToPupil(pane);
   }
 
-  /** Zooms to suit the pupil. @param {Pane} pane */
-  frameEye(pane) {
-    const { frame } = this.sitting;
+  zoomToPupil(pane = this.pane) {
+    const { frame } = this.session;
     if (!frame) return;
-    pane.frame = frame.card;
-    if (!pane.eye) return pane.show(null, 0);
+    pane.frame = frame.detail;
+    if (!pane.eye) return pane.show(null);
     const { pupil } = frame.drafts[pane.eye];
     if (this.editor.onFace) {
       const [left, right] = [position(frame.drafts.left.pupil), position(frame.drafts.right.pupil)];
-      const apart = left && right ? Math.max(distance(left, right), 16) : frame.card.width / 5;
+      const apart = left && right ? Math.max(distance(left, right), 16) : frame.detail.width / 5;
       return pane.show(position(pupil), EYE_DISTANCES_IN_VIEW * apart);
     }
-    const unsure = !frame.saved && !frame.edited && (frame.card.proposal.eyes.only?.confidence ?? 1) < UNSURE;
+    const isUnsure = !frame.saved && !frame.edited && (frame.detail.proposal.eyes.only?.confidence ?? 1) < UNSURE;
     const size = radius(pupil);
-    pane.show(size && !unsure ? position(pupil) : null, PUPIL_RADII_IN_VIEW * Math.max(size ?? 0, 4));
+    if (size && !isUnsure) pane.show(position(pupil), PUPIL_RADII_IN_VIEW * Math.max(size, 4));
+    else pane.show(null);
   }
 
   /** @param {Point} by in CSS pixels */
   moveCursor(by) {
-    const pane = this.activePane;
-    const at = plus(this.aim, [by[0] / pane.view.zoom, by[1] / pane.view.zoom]);
-    this.cursor = { at, byKeys: true };
-    pane.reveal(at);
+    this.cursor = { at: plus(this.aim, scaled(by, 1 / this.pane.view.zoom)), byKeys: true };
+    this.pane.reveal(this.cursor.at);
   }
 
   draw() {
-    const { frame, picture } = this.sitting;
-    const own = outbox.returned().find(({ save }) => save.frame === frame?.id)?.save.eyes;
-    const disputed = own ?? frame?.alternative;
+    const { session, editor } = this;
+    const { frame, picture } = session;
+    const returned = outbox.returned().find(({ save }) => save.frame === frame?.id)?.save.eyes;
     for (const pane of this.panes) {
-      const active = pane === this.activePane;
-      const shown = frame && pane.eye ? frame.drafts[pane.eye].pupil : null;
-      pane.element.classList.toggle("active", active && this.editor.onFace);
-      say(pane.caption, [pane.title, shown && (shown.state ?? "no state")].filter(Boolean).join(": "), Boolean(shown && shown.state !== "open"));
-      pane.draw((context, view, inLoupe) => {
+      const isActive = pane === this.pane;
+      const draft = pane.eye ? frame?.drafts[pane.eye] : null;
+      const state = draft ? (draft.pupil.state ?? "no state") : "";
+      const alternative = pane.eye ? (returned ?? frame?.alternative)?.[pane.eye] : null;
+      pane.element.classList.toggle("active", isActive && editor.onFace);
+      setText(pane.caption, [pane.title, state].filter(Boolean).join(": "), state !== "" && state !== "open");
+      pane.draw((painter, inLoupe) => {
         if (!frame || !picture) return;
-        view.drawImage(context, picture.shown(this.levels), this.smooth);
-        const overlay = new Painter(context, view);
-        if (!this.overlayHidden) {
-          for (const pupil of shown ? [shown] : Object.values(frame.pupils)) overlay.pupil(pupil);
-          if (pane.eye && disputed?.[pane.eye]) overlay.rival(/** @type {Pupil} */ (disputed[pane.eye]), own ? "Yours" : "The other answer");
-          if (active) this.#drawTool(overlay);
+        painter.image(picture.shown(session.pictures.levels), this.smooth);
+        if (!this.linesHidden) {
+          for (const { pupil } of draft ? [draft] : Object.values(frame.drafts)) painter.pupil(pupil);
+          if (alternative) painter.alternative(alternative, returned ? "Yours" : "The other answer");
+          const handles = isActive ? editor.tool.handles(editor.draft, painter.view.zoom) : [];
+          for (const { at, marker } of handles) if (marker) painter.marker(at, marker);
         }
-        if (active && (inLoupe || this.cursor?.byKeys)) overlay.cross(this.aim, 4, 12);
-      }, active && this.loupe && frame ? this.aim : null);
+        if (isActive && (inLoupe || this.cursor?.byKeys)) painter.cross(this.aim, 4, 12, WHITE);
+      }, isActive && this.loupe && frame ? this.aim : null);
     }
-    this.element.dataset.tool = this.editor.tool;
+    this.element.dataset.tool = editor.toolName;
     if (frame) this.element.dataset.frame = String(frame.id);
     else delete this.element.dataset.frame;
-  }
-
-  /** @param {Painter} overlay */
-  #drawTool(overlay) {
-    const { tool, draft, ring, chosen, edgePoints } = this.editor;
-    if (tool === "ellipse" && draft.pupil.ellipse) overlay.handles(draft.pupil.ellipse);
-    if (tool === "contour") overlay.points(ring, chosen);
-    if (tool === "edge") overlay.points(edgePoints);
   }
 
   /** @param {Pane} pane */
   #listen(pane) {
     const { canvas } = pane;
     canvas.addEventListener("contextmenu", (event) => event.preventDefault());
-    canvas.addEventListener("pointerdown", (event) => this.sitting.frame && event.isPrimary && this.#press(pane, event));
+    canvas.addEventListener("pointerdown", (event) => this.#press(pane, event));
     canvas.addEventListener("pointermove", (event) => {
-      if (pane !== this.activePane) return;
-      const redraw = this.loupe || this.cursor?.byKeys;
+      if (pane !== this.pane) return;
+      const isCursorDrawn = this.loupe || this.cursor?.byKeys;
       this.cursor = { at: pane.pointAt(event), byKeys: false };
-      if (redraw) this.draw();
+      if (isCursorDrawn) this.draw();
     });
-    canvas.addEventListener("pointerleave", () => this.cursor?.byKeys || (this.cursor = null));
+    canvas.addEventListener("pointerleave", () => {
+      if (!this.cursor?.byKeys) this.cursor = null;
+    });
     canvas.addEventListener("wheel", (event) => {
       event.preventDefault();
-      const pixels = event.deltaY * (event.deltaMode ? 30 : 1);
-      pane.zoomBy(Math.exp(-pixels * (event.ctrlKey ? 0.01 : 0.002)), pane.pointAt(event));
+      const pixels = event.deltaY * (event.deltaMode ? 30 : 1); // Some browsers count in lines.
+      pane.zoomBy(Math.exp(-pixels * (event.ctrlKey ? 0.01 : 0.002)), pane.pointAt(event)); // A pinch comes with Ctrl.
       this.draw();
     }, { passive: false });
   }
 
-  /** A press that drags nothing is a click. @param {Pane} pane @param {PointerEvent} down */
+  /** Follow a press. One that drags nothing is a click. @param {Pane} pane @param {PointerEvent} down */
   #press(pane, down) {
-    const { editor } = this;
-    const [from, gesture, ended] = [pane.pointAt(down), ++this.#gesture, new AbortController()];
-    const panning = down.button !== 0 || editor.tool === "pan";
+    const { session, editor } = this;
+    if (!session.frame || !down.isPrimary) return;
+    this.#gesture.abort();
+    this.#gesture = new AbortController();
+    const from = pane.pointAt(down);
+    const isPanning = down.button !== 0 || editor.tool.pans;
     if (pane.eye) editor.chooseEye(pane.eye);
-    /** @type {((to: Point) => unknown) | null} */
-    let drag = pane.eye && editor.grab(from, pane.view.zoom);
-    if (panning) drag = (to) => (pane.view.centre = plus(pane.view.centre, minus(from, to)));
-    let [moving, dragged] = [false, false];
+    const drag = pane.eye ? editor.grab(from, pane.view.zoom) : null;
+    let isMoving = false;
+    let hasDragged = false;
 
-    /** @param {PointerEvent} event */
-    const follow = (event) => {
+    const follow = (/** @type {PointerEvent} */ event) => {
       if (event.pointerId !== down.pointerId) return;
-      // A drag that began on one frame must not go on to change the next.
-      const lifted = event.type !== "pointermove" || gesture !== this.#gesture;
-      if (lifted) ended.abort();
-      if (gesture !== this.#gesture || event.type === "pointercancel") return;
-      moving ||= Math.hypot(event.clientX - down.clientX, event.clientY - down.clientY) > DRAG_PIXELS;
-      if (moving) dragged = Boolean(drag?.(pane.pointAt(event)));
-      if (lifted && !dragged && !panning) this.#click(pane, from);
+      const isLifted = event.type !== "pointermove";
+      if (isLifted) this.#gesture.abort();
+      if (event.type === "pointercancel") return;
+      isMoving ||= Math.hypot(event.clientX - down.clientX, event.clientY - down.clientY) > DRAG_PIXELS;
+      if (isMoving && isPanning) pane.view.centre = plus(pane.view.centre, minus(from, pane.pointAt(event)));
+      else if (isMoving && drag) hasDragged = drag(pane.pointAt(event));
+      if (isLifted && !hasDragged && !isPanning) this.#click(pane, from);
       // Until a fit is back there is nothing new to draw, and drawing would only delay it.
-      if (lifted && editor.asking) setTimeout(() => editor.asking && this.onChange(), SLOW_FIT_MS);
-      else if (lifted || dragged) this.onChange();
+      if (isLifted && editor.pendingFit) setTimeout(() => editor.pendingFit && session.onChange(), SLOW_FIT_MS);
+      else if (isLifted || isMoving) session.onChange();
     };
     pane.canvas.setPointerCapture(down.pointerId);
     for (const type of /** @type {const} */ (["pointermove", "pointerup", "pointercancel"])) {
-      pane.canvas.addEventListener(type, follow, { signal: ended.signal });
+      pane.canvas.addEventListener(type, follow, { signal: this.#gesture.signal });
     }
-    if (editor.onFace) this.onChange();
+    if (editor.onFace) session.onChange();
   }
 
   /** @param {Pane} pane @param {Point} point */
   #click(pane, point) {
     const { editor } = this;
-    const missed = editor.onFace && !position(editor.draft.pupil);
-    if (pane.eye && !missed) return editor.click(point, pane.view.zoom);
-    if (pane.eye) editor.placeCentre(point);
+    const isEyeMissing = editor.onFace && !position(editor.draft.pupil);
+    if (pane.eye && !isEyeMissing) return editor.click(point, pane.view.zoom);
+    if (pane.eye) editor.set(withCentre(editor.draft, point, true));
     else editor.placeEye(point);
-    for (const each of this.panes) this.frameEye(each);
+    for (const pane of this.panes) this.zoomToPupil(pane);
   }
 }

@@ -1,137 +1,131 @@
 /** The words around the frame: progress, what is saved, whose shape is shown, and what to do next. */
-import { get } from "../../lib/api.js";
-import { byId, counted, make, pause, say } from "../../lib/dom.js";
+import { DATASET, DATASET_API, get } from "../../lib/api.js";
+import { byId, counted, create, joined, percent, setText, sleep } from "../../lib/dom.js";
 import { notify } from "../../lib/notices.js";
 import { outbox } from "../../lib/outbox.js";
-import { REVIEW } from "./prefetcher.js";
+import { IS_REVIEW } from "./prefetcher.js";
+/** @import { Frame } from "./frame.js" */
 
 const POLL_MS = 2000;
-const HINTS = {
-  ellipse: "Click in the pupil to fit it. Drag the shape or its handles, or across the pupil for a new circle.",
-  edge: "Click the visible edge: three points fit a circle, five an ellipse.",
-  contour: "Drag a point, or click to add one. Clear lays a new contour.",
-  centre: "Click or drag to place the centre by itself.",
-  pan: "Drag to move the view. The right and middle buttons do so with any tool.",
-};
 
-export class Readout {
+export class StatusBar {
   /** @type {DatasetStatus | null} */
   #status = null;
-  /** The sitting's `gained` when the status was counted. */
-  #gainedThen = 0;
+  #labelledByOthers = 0; // the server's count, less this session's own
 
-  /** @param {import("./session.js").Sitting} sitting @param {import("../../tools/editor.js").Editor} editor */
-  constructor(sitting, editor) {
-    this.sitting = sitting;
+  /** @param {import("./session.js").LabellingSession} session @param {import("../../tools/editor.js").Editor} editor */
+  constructor(session, editor) {
+    this.session = session;
     this.editor = editor;
   }
 
-  async keepCounting() {
+  async keepPolling() {
     for (;;) {
-      if (!document.hidden) await this.#count().catch(() => {}); // The outbox and the stage report trouble.
-      await pause(POLL_MS);
+      if (!document.hidden) await this.#poll().catch(() => {}); // The outbox and the session report errors.
+      await sleep(POLL_MS);
     }
   }
 
   show() {
+    byId("about").hidden = !this.session.frame;
+    if (this.session.frame) this.#showFrame(this.session.frame);
     this.#showProgress();
-    this.#showFrame();
-    this.#showPhase();
     this.showSaving();
   }
 
   showSaving() {
-    const edited = this.sitting.editedFrames;
-    const elsewhere = edited.filter((frame) => frame !== this.sitting.frame);
-    const here = this.editor.asking ? "Fitting…" : edited.length > elsewhere.length ? "Changed, not saved yet" : "";
+    const { frame, editedFrames } = this.session;
+    const elsewhere = editedFrames.filter((edited) => edited !== frame);
+    let here = frame?.edited ? "Changed, not saved yet" : "";
+    if (this.editor.pendingFit) here = "Fitting…";
     const returned = outbox.returned().length;
-    const text = [outbox.summary(), here, returned ? `${counted(returned, "label")} to look at again` : ""].filter(Boolean).join(" · ");
-    say(byId("saving"), text || (elsewhere.length ? "" : "✓ All saved"), Boolean(outbox.trouble || here || returned));
+    const text = joined(outbox.summary(), here, returned && `${counted(returned, "label")} to look at again`);
+    setText("saving", text || (elsewhere.length ? "" : "✓ All saved"), Boolean(outbox.error || here || returned));
     const button = byId("left-behind");
     button.hidden = !elsewhere.length;
-    say(button, `${counted(elsewhere.length, "frame")} changed but not saved`, true);
+    setText(button, `${counted(elsewhere.length, "frame")} changed but not saved`, true);
     button.onclick = () => {
       button.blur();
-      this.sitting.returnTo(elsewhere[0]);
+      this.session.returnTo(elsewhere[0]);
     };
   }
 
-  async #count() {
-    const { sitting } = this;
-    const [gained, settled, old] = [sitting.gained, !outbox.size, this.#status];
-    /** @type {DatasetStatus} */
-    const status = await get(`/api/datasets/${sitting.dataset}`);
-    // While saves are on their way the server's count lags, and the sitting's own carries on.
-    if (!old || (settled && gained === sitting.gained)) this.#gainedThen = gained;
-    else status.labelled = old.labelled;
-    this.#status = status;
-    if (old && old.model.id !== status.model.id) {
+  async #poll() {
+    const { session } = this;
+    const { labelledCount } = session;
+    const wasAllSent = !outbox.size();
+    const status = /** @type {DatasetStatus} */ (await get(DATASET_API));
+    // While saves are on their way the server's count lags, and the session's own carries on.
+    const isCurrent = wasAllSent && labelledCount === session.labelledCount;
+    if (isCurrent || !this.#status) this.#labelledByOthers = status.labelled - labelledCount;
+    if (this.#status && this.#status.model.id !== status.model.id) {
       notify(`A new model has taken over: ${status.model.title}.`);
-      sitting.supply.refresh();
+      session.prefetcher.refresh();
     }
+    this.#status = status;
     this.#showProgress();
-    this.#showPhase();
-  }
-
-  get #done() {
-    return (this.#status?.labelled ?? 0) + this.sitting.gained - this.#gainedThen;
   }
 
   #showProgress() {
-    if (!this.#status) return;
+    if (!this.#status) return this.#showPhase(0);
     const { frames, pace, model, training } = this.#status;
-    const done = Math.min(this.#done, frames);
+    const done = Math.min(this.#labelledByOthers + this.session.labelledCount, frames);
     Object.assign(byId("progress"), { max: frames, value: done });
-    say(byId("count"), `${done.toLocaleString("en")} done, ${(frames - done).toLocaleString("en")} left`);
-    const timed = pace?.seconds ? `${pace.seconds.toFixed(1)} s a label · ` : "";
-    say(byId("pace"), pace ? `${timed}${Math.round(100 * pace.accepted)}% accepted as proposed` : "");
-    say(byId("model"), `Model: ${model.title}${training ? " (retraining)" : ""}`);
+    setText("count", `${done.toLocaleString("en")} done, ${(frames - done).toLocaleString("en")} left`);
+    const speed = pace?.seconds ? `${pace.seconds.toFixed(1)} s a label` : "";
+    setText("pace", pace ? joined(speed, `${percent(pace.accepted)} accepted as proposed`) : "");
+    setText("model", `Model: ${model.title}${training ? " (retraining)" : ""}`);
+    this.#showPhase(frames - done);
   }
 
-  #showFrame() {
-    const { frame } = this.sitting;
-    const { eye, tool, onFace, draft } = this.editor;
-    byId("about").hidden = !frame;
-    if (!frame) return;
-    const { path, index, time, subject, labels, proposal, flags, blind, doubt, other } = frame.card;
-    const address = /** @type {HTMLAnchorElement} */ (byId("address"));
-    address.href = `?frame=${frame.id}`;
-    say(address, [path, time === null ? index && `page ${index}` : `frame ${index}, ${time.toFixed(3)} s`, subject && `subject ${subject}`].filter(Boolean).join(" · "));
-
-    const [label, proposed] = [labels[eye], proposal.eyes[eye]];
-    let origin = blind ? "Without a proposal, on purpose" : "No proposal";
-    if (frame.edited) origin = "Your change";
-    else if (label && draft.pupil === label.pupil) origin = `${label.reviewed ? "Approved" : "Labelled"}: ${label.source}${label.labeller ? ` by ${label.labeller}` : ""}`;
-    else if (frame.saved) origin = "Your label";
-    else if (proposed) origin = `Proposal${proposed.confidence === null ? "" : `, ${Math.round(100 * proposed.confidence)}% sure`}`;
-    say(byId("origin"), origin);
-    say(byId("flags"), flags.map(({ by, comment }) => `⚑ ${by}${comment && `: ${comment}`}`).join("  "), true);
-    byId("history")?.setAttribute("href", `/datasets/${this.sitting.dataset}/frames/${frame.id}/history`);
-    const rival = frame.alternative?.[eye];
-    const beside = rival ? `The rings are ${other ? `${other.by}'s label` : "the model's answer"}: ${rival.state ?? "no state"}. / takes that.` : "";
-    if (beside || doubt) return say(byId("hint"), `${doubt ? `Suspect: ${doubt}. ` : ""}${beside}`, Boolean(doubt));
-    say(byId("hint"), onFace && Object.values(frame.pupils).some((pupil) => !pupil.centre) ? "Click each missing eye on the whole face." : HINTS[tool]);
+  /** @param {Frame} frame */
+  #showFrame(frame) {
+    const { eye, tool, onFace } = this.editor;
+    const { path, index, time, subject, flags, doubt, other } = frame.detail;
+    const inFile = time === null ? index && `page ${index}` : `frame ${index}, ${time.toFixed(3)} s`;
+    setText("address", joined(path, inFile, subject && `subject ${subject}`));
+    byId("address").setAttribute("href", `?frame=${frame.id}`);
+    byId("history")?.setAttribute("href", `/datasets/${DATASET}/frames/${frame.id}/history`);
+    setText("origin", originOf(frame, eye));
+    setText("flags", flags.map(({ by, comment }) => `⚑ ${by}${comment ? ": " : ""}${comment}`).join("  "), true);
+    const alternative = frame.alternative?.[eye];
+    const whose = other ? `${other.by}'s label` : "the model's answer";
+    const rings = alternative ? `The rings are ${whose}: ${alternative.state ?? "no state"}. / takes that.` : "";
+    const isEyeMissing = onFace && Object.values(frame.drafts).some(({ pupil }) => !pupil.centre);
+    const hint = isEyeMissing ? "Click each missing eye on the whole face." : tool.hint;
+    setText("hint", doubt ? `Suspect: ${doubt}. ${rings}` : rings || hint, Boolean(doubt));
   }
 
-  #showPhase() {
-    const { phase, trouble } = this.sitting;
-    const message = byId("phase");
-    const left = this.#status ? this.#status.frames - this.#done : null;
-    message.hidden = phase === "working";
-    if (message.dataset.shown === (message.dataset.shown = `${phase} ${trouble} ${phase === "finished" && left}`)) return;
-    const link = (/** @type {string} */ href, /** @type {string} */ text) => make("a", { href }, text);
-    const exportLink = link(`/export?dataset=${this.sitting.dataset}`, "Export the labels");
-    /** @type {Record<typeof phase, (Node | string)[]>} */
-    const words = {
-      working: [],
-      loading: [trouble ? `${trouble} Trying again; nothing is lost.` : "Loading…"],
-      failed: [`This frame cannot be shown. ${trouble} Skip it (S) to go on.`],
-      finished: REVIEW !== null
-        ? ["That was the last label to review. ", link(`/datasets/${this.sitting.dataset}/quality`, "Back to the page Quality"), "."]
-        : left && left > 0
-        ? [`That was the last frame for you. ${counted(left, "frame")} still without a label, skipped or with others: Accept (Enter) looks again.`]
-        : ["Every frame has a label. ", exportLink, ", or ", link("/upload", "upload more frames"), "."],
-    };
-    message.replaceChildren(make("p", {}, ...words[phase]));
+  /** @param {number} unlabelled */
+  #showPhase(unlabelled) {
+    const message = create("p", {}, ...phaseMessage(this.session, unlabelled));
+    byId("phase").hidden = this.session.phase === "working";
+    if (byId("phase").textContent !== message.textContent) byId("phase").replaceChildren(message);
   }
+}
+
+/** Say where the shape on screen comes from. @param {Frame} frame @param {Eye} eye */
+function originOf(frame, eye) {
+  const [label, proposal] = [frame.detail.labels[eye], frame.detail.proposal.eyes[eye]];
+  const { pupil } = frame.drafts[eye];
+  if (frame.edited) return "Your change";
+  const by = label?.labeller ? ` by ${label.labeller}` : "";
+  if (label?.pupil === pupil) return `${label.reviewed ? "Approved" : "Labelled"}: ${label.source}${by}`;
+  if (frame.saved) return "Your label";
+  if (proposal) return proposal.confidence === null ? "Proposal" : `Proposal, ${percent(proposal.confidence)} sure`;
+  return frame.detail.blind ? "Without a proposal, on purpose" : "No proposal";
+}
+
+/** Say why there is no frame to show. @param {StatusBar["session"]} session @param {number} unlabelled */
+function phaseMessage({ phase, error }, unlabelled) {
+  const link = (/** @type {string} */ href, /** @type {string} */ text) => create("a", { href }, text);
+  if (phase === "working") return [];
+  if (phase === "loading") return [error ? `${error} Trying again; nothing is lost.` : "Loading…"];
+  if (phase === "failed") return [`This frame cannot be shown. ${error} Skip it (S) to go on.`];
+  const quality = link(`/datasets/${DATASET}/quality`, "Back to the page Quality");
+  if (IS_REVIEW) return ["That was the last label to review. ", quality, "."];
+  const rest = `${counted(unlabelled, "frame")} still without a label, skipped or with others`;
+  if (unlabelled) return [`That was the last frame for you. ${rest}: Accept (Enter) looks again.`];
+  const exporting = link(`/export?dataset=${DATASET}`, "Export the labels");
+  return ["Every frame has a label. ", exporting, ", or ", link("/upload", "upload more frames"), "."];
 }

@@ -1,99 +1,82 @@
 /** The page on which proposals are checked many at a time. */
-import { describe } from "../../lib/api.js";
 import { bindKeys, commandButton } from "../../lib/commands.js";
-import { byId, counted, say } from "../../lib/dom.js";
-import { keepHolding } from "../../lib/leases.js";
-import { notify, showReturnedSaves } from "../../lib/notices.js";
+import { byId, counted, setText } from "../../lib/dom.js";
+import { keepLeases } from "../../lib/leases.js";
+import { notify, notifyOnError, showReturnedSaves } from "../../lib/notices.js";
 import { outbox } from "../../lib/outbox.js";
 import { Sheets } from "./sheets.js";
 
 const ROWS = 5;
 const grid = byId("sheet");
-const { dataset = "", kind, state = "open" } = grid.dataset;
+const { kind, state = "open" } = grid.dataset;
 const columns = kind === "face" ? 5 : 10;
-const sheets = new Sheets(dataset, state, ROWS * columns, showSheet);
+const sheets = new Sheets(state, ROWS * columns, showSheet);
 const tiles = () => sheets.current?.tiles ?? [];
-
-let current = 0;
-let withOverlay = true;
+let currentIndex = 0;
+let linesHidden = false;
 
 function showSheet() {
-  current = 0;
+  currentIndex = 0;
   grid.replaceChildren(...tiles().map((tile) => tile.element));
   const nothing = `No more frames are ${state === "open" ? "proposed with confidence" : "proposed as closed"}.
     Go on one by one, or press Enter to look again once the worker has made more proposals.`;
-  const loading = sheets.trouble ? `${sheets.trouble} Trying again; nothing is lost.` : "Loading…";
-  say(byId("phase"), !sheets.current ? loading : tiles().length ? "" : nothing);
+  if (sheets.current) setText("phase", tiles().length ? "" : nothing);
+  else setText("phase", sheets.error ? `${sheets.error} Trying again; nothing is lost.` : "Loading…");
   drawTiles();
   showMarks();
 }
 
-function drawTiles() {
+function drawTiles(hideLines = linesHidden) {
+  linesHidden = hideLines;
   const box = grid.querySelector("canvas")?.getBoundingClientRect();
-  if (box) for (const tile of tiles()) tile.draw(box.width, box.height, withOverlay);
+  if (box) for (const tile of tiles()) tile.draw(box, linesHidden);
 }
 
 function showMarks() {
-  tiles().forEach(({ element, wrong }, i) => {
-    element.ariaChecked = String(wrong);
-    element.classList.toggle("current", i === current);
+  tiles().forEach(({ element, isWrong }, i) => {
+    element.ariaChecked = String(isWrong);
+    element.classList.toggle("current", i === currentIndex);
   });
-  const right = tiles().filter((tile) => !tile.wrong).length;
-  say(byId("count"), `${counted(right, "frame")} to accept · ${sheets.accepted.toLocaleString("en")} accepted so far`);
-  const marks = right < tiles().length ? `${counted(tiles().length - right, "mark")} not saved yet` : "";
-  say(byId("saving"), outbox.summary() || marks || "✓ All saved", Boolean(outbox.trouble));
+  const wrong = tiles().filter((tile) => tile.isWrong).length;
+  const accepted = sheets.acceptedCount.toLocaleString("en");
+  setText("count", `${counted(tiles().length - wrong, "frame")} to accept · ${accepted} accepted so far`);
+  const marks = wrong ? `${counted(wrong, "mark")} not saved yet` : "✓ All saved";
+  setText("saving", outbox.summary() || marks, Boolean(outbox.error));
 }
 
-function toggle() {
-  const tile = tiles().at(current);
-  if (tile) tile.wrong = !tile.wrong;
+function toggle(index = currentIndex) {
+  const tile = tiles()[index];
+  if (!tile) return;
+  currentIndex = index;
+  tile.isWrong = !tile.isWrong;
 }
 
-/** @param {() => void} action */
-const reporting = (action) => () => {
-  try {
-    action();
-  } catch (error) {
-    notify(describe(error));
-  }
-};
+/** @param {number} by */
+function move(by) {
+  if (tiles()[currentIndex + by]) currentIndex += by;
+  tiles()[currentIndex]?.element.focus();
+}
 
-/** @param {boolean} shown */
-const overlay = (shown) => () => {
-  withOverlay = shown;
-  drawTiles();
-};
-
-/** @type {(name: string, by: number) => import("../../lib/commands.js").Command} */
-const move = (name, by) => ({
-  name,
-  face: "",
-  keys: [`Arrow${name}`],
-  repeats: true,
-  run: () => tiles()[(current += tiles()[current + by] ? by : 0)]?.element.focus(),
-});
-
-/** @type {import("../../lib/commands.js").Command[]} */
+/** @type {Command[]} */
 const commands = [
-  { name: "Accept the rest", keys: ["Enter"], run: reporting(() => sheets.accept()), primary: true },
-  { name: "Wrong", keys: ["X"], run: toggle },
-  ...[move("Left", -1), move("Up", -columns), move("Down", columns), move("Right", 1)],
-  { name: "Skip the sheet", keys: ["S"], run: reporting(() => sheets.skip()) },
-  { name: "Undo", keys: ["Z", "Ctrl+Z"], run: reporting(() => sheets.undo()) },
-  { name: "Hide lines", keys: ["Space"], run: overlay(false), release: overlay(true) },
+  { name: "Accept the rest", keys: ["Enter"], run: () => notifyOnError(() => sheets.accept()), primary: true },
+  { name: "Wrong", keys: ["X"], run: () => toggle() },
+  ...Object.entries({ Left: -1, Up: -columns, Down: columns, Right: 1 }).map(([name, by]) => (
+    { name, text: "", keys: [`Arrow${name}`], repeats: true, run: () => move(by) }
+  )),
+  { name: "Skip the sheet", keys: ["S"], run: () => notifyOnError(() => sheets.skip()) },
+  { name: "Undo", keys: ["Z", "Ctrl+Z"], run: () => notifyOnError(() => sheets.undo()) },
+  { name: "Hide lines", keys: ["Space"], run: () => drawTiles(true), release: () => drawTiles(false) },
 ];
 
 bindKeys(commands, showMarks);
-byId("keys").prepend(...commands.map((command) => commandButton(command, showMarks).button));
+byId("keys").prepend(...commands.map((command) => commandButton(command, showMarks)));
 grid.addEventListener("click", ({ target }) => {
-  const clicked = tiles().findIndex((tile) => target instanceof Node && tile.element.contains(target));
-  if (clicked < 0) return;
-  current = clicked;
-  toggle();
+  toggle(tiles().findIndex((tile) => target instanceof Node && tile.element.contains(target)));
   showMarks();
 });
-new ResizeObserver(drawTiles).observe(grid);
-outbox.addEventListener("change", showMarks);
-showReturnedSaves(dataset, (frameId) => location.assign(`label?frame=${frameId}`));
+new ResizeObserver(() => drawTiles()).observe(grid);
+outbox.watch(showMarks);
+showReturnedSaves((frameId) => location.assign(`label?frame=${frameId}`));
 sheets.restart();
-keepHolding(dataset, () => sheets.held, () => notify("Some of these frames have gone to somebody else meanwhile."));
+keepLeases(() => sheets.heldIds, () => notify("Some of these frames have gone to somebody else meanwhile."));

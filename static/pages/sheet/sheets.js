@@ -1,38 +1,34 @@
 /** The run of sheets: the one in view, the next one loaded behind it, accepting and taking back. */
-import { describe, get, persistently } from "../../lib/api.js";
+import { DATASET_API, get, messageOf, withRetries } from "../../lib/api.js";
 import { TAB } from "../../lib/leases.js";
 import { notify } from "../../lib/notices.js";
 import { newSaveId, outbox } from "../../lib/outbox.js";
+import { pupilsOf } from "../../shapes/pupil.js";
 import { Tile } from "./tile.js";
 
 const UNDOABLE = 5;
-const GLANCE_MS = 800; // A second Enter sooner than this is a slip.
+const QUICKEST_LOOK_MS = 800; // A second Enter sooner than this is a slip.
 const AWAY_SECONDS = 600;
 
-/** @typedef {{ tiles: Tile[], last: number }} Sheet `last` is the frame after which the next sheet begins */
+/** @typedef {{ tiles: Tile[], lastId: number }} Sheet the next begins after the frame `lastId` */
 
 export class Sheets {
   /** Null while the next is loading. @type {Sheet | null} */
   current = null;
-  trouble = "";
-  accepted = 0;
-  /** @type {Promise<Sheet>[]} */
-  #coming = [];
-  /** @type {{ sheet: Sheet, saves: Save[] }[]} */
-  #done = [];
-  #turn = 0;
+  error = "";
+  acceptedCount = 0;
+  heldIds = /** @type {number[]} */ ([]); // the frames of the sheet in view and of the next
+  #coming = /** @type {Promise<Sheet>[]} */ ([]);
+  #done = /** @type {{ sheet: Sheet, saves: Save[] }[]} */ ([]);
+  #showings = 0;
   #shownAt = 0;
 
-  /** @param {string} dataset @param {string} state @param {number} size @param {() => void} onChange */
-  constructor(dataset, state, size, onChange) {
-    this.dataset = dataset;
+  /** @param {string} state @param {number} size @param {() => void} onChange */
+  constructor(state, size, onChange) {
     this.state = state;
     this.size = size;
     this.onChange = onChange;
   }
-
-  /** The frames of the last sheets loaded: the one in view, and the next. @type {number[]} */
-  held = [];
 
   restart() {
     this.#coming = [this.#load(0)];
@@ -40,82 +36,78 @@ export class Sheets {
   }
 
   skip() {
-    if (this.current?.tiles.length) this.#settle(this.current, this.current.tiles.filter((tile) => tile.wrong));
+    if (this.current?.tiles.length) this.#save(this.current, this.current.tiles.filter((tile) => tile.isWrong));
   }
 
   accept() {
-    const sheet = this.current;
-    if (!sheet) return;
-    if (!sheet.tiles.length) return this.restart();
-    if (performance.now() - this.#shownAt < GLANCE_MS) throw new Error("That was too quick for a look at this sheet. Look, then press Enter again.");
-    this.#settle(sheet, sheet.tiles);
-  }
-
-  /** @param {Sheet} sheet @param {Tile[]} judged */
-  #settle(sheet, judged) {
-    const seconds = Math.min((performance.now() - this.#shownAt) / 1000, AWAY_SECONDS) / sheet.tiles.length;
-    const saves = judged.map(({ card, wrong }) => {
-      const eyes = Object.fromEntries(Object.entries(card.proposal.eyes).map(([eye, { pupil }]) => [eye, pupil]));
-      const verdict = wrong ? { doubted: true } : { eyes, proposal: card.proposal, bulk: true, seconds };
-      return { id: newSaveId(), frame: card.id, base: card.version, ...verdict };
-    });
-    outbox.add(this.dataset, saves);
-    this.accepted += saves.filter((save) => "bulk" in save).length;
-    this.#done = [...this.#done.slice(1 - UNDOABLE), { sheet, saves }];
-    this.#advance();
+    if (!this.current) return;
+    if (!this.current.tiles.length) return this.restart();
+    const isSlip = performance.now() - this.#shownAt < QUICKEST_LOOK_MS;
+    if (isSlip) return notify("That was too quick for a look at this sheet. Look, then press Enter again.");
+    this.#save(this.current, this.current.tiles);
   }
 
   undo() {
     const last = this.#done.at(-1);
-    if (!last) throw new Error("There is no sheet to take back.");
-    outbox.add(this.dataset, last.saves.map(({ id, frame, base, bulk }) => (
+    if (!last) return notify("There is no sheet to take back.");
+    outbox.add(last.saves.map(({ id, frame, base, bulk }) => (
       { id: newSaveId(), frame, base, ...(bulk ? { undoes: id } : { doubted: false }) }
     )));
     this.#done.pop();
-    this.accepted -= last.saves.filter((save) => save.bulk).length;
+    this.acceptedCount -= last.saves.filter((save) => save.bulk).length;
     if (this.current) this.#coming.unshift(Promise.resolve(this.current));
-    this.#turn++;
     this.#show(last.sheet);
   }
 
+  /** @param {Sheet} sheet @param {Tile[]} judged */
+  #save(sheet, judged) {
+    const seconds = Math.min((performance.now() - this.#shownAt) / 1000, AWAY_SECONDS) / sheet.tiles.length;
+    const saves = judged.map(({ detail: { id, version, proposal }, isWrong }) => {
+      const verdict = isWrong ? { doubted: true } : { eyes: pupilsOf(proposal.eyes), proposal, bulk: true, seconds };
+      return { id: newSaveId(), frame: id, base: version, ...verdict };
+    });
+    outbox.add(saves);
+    this.acceptedCount += judged.filter((tile) => !tile.isWrong).length;
+    this.#done = [...this.#done, { sheet, saves }].slice(-UNDOABLE);
+    this.#advance();
+  }
+
   async #advance() {
-    const turn = ++this.#turn;
     this.#show(null);
+    const showing = this.#showings;
     const sheet = await this.#coming[0];
-    if (turn !== this.#turn) return;
+    if (showing !== this.#showings) return; // An undo has brought another back meanwhile.
     this.#coming.shift();
-    if (!this.#coming.length) this.#coming.push(sheet.tiles.length ? this.#load(sheet.last) : Promise.resolve(sheet));
+    if (!this.#coming.length) this.#coming.push(sheet.tiles.length ? this.#load(sheet.lastId) : Promise.resolve(sheet));
     this.#show(sheet);
   }
 
   /** @param {Sheet | null} sheet */
   #show(sheet) {
     this.current = sheet;
+    this.#showings++;
     this.#shownAt = performance.now();
     this.onChange();
   }
 
-  /** @param {number} after @returns {Promise<Sheet>} */
-  async #load(after) {
-    const report = (/** @type {string} */ message) => {
-      this.trouble = message;
+  /** @param {number} afterId @returns {Promise<Sheet>} */
+  async #load(afterId) {
+    const onFailure = (/** @type {string} */ message) => {
+      this.error = message;
       if (!this.current) this.onChange();
       return true;
     };
     const unsent = new Set(outbox.waiting().map((save) => save.frame));
-    const untouched = (/** @type {FrameDetail} */ card) => !unsent.has(card.id) && !Object.keys(card.labels).length;
-    const address = `/api/datasets/${this.dataset}/sheet?state=${this.state}&count=${this.size}&after=${after}&tab=${TAB}`;
-    /** @type {{ frames: FrameDetail[] }} */
-    const { frames } = await persistently(() => get(address), report).catch((error) => {
-      notify(describe(error));
-      return { frames: [] };
-    });
-    this.held = [...this.held, ...frames.map((card) => card.id)].slice(-2 * this.size);
+    const address = `${DATASET_API}/sheet?state=${this.state}&count=${this.size}&after=${afterId}&tab=${TAB}`;
+    const answer = await withRetries(() => get(address), onFailure).catch((error) => notify(messageOf(error)));
+    const frames = /** @type {FrameDetail[]} */ (answer?.frames ?? []);
+    this.heldIds = [...this.heldIds, ...frames.map((detail) => detail.id)].slice(-2 * this.size);
+    const untouched = frames.filter((detail) => !unsent.has(detail.id) && !Object.keys(detail.labels).length);
     // A frame that cannot be shown must not be accepted unseen. It stays in the queue.
-    const loads = frames.filter(untouched).map((card) => persistently(() => Tile.load(card), report));
-    const tiles = (await Promise.allSettled(loads)).flatMap((load) => (load.status === "fulfilled" ? [load.value] : []));
-    const last = frames.at(-1)?.id ?? after;
-    this.trouble = "";
-    return frames.length && !tiles.length ? this.#load(last) : { tiles, last };
+    const loads = untouched.map((detail) => withRetries(() => Tile.load(detail), onFailure).catch(() => null));
+    const tiles = (await Promise.all(loads)).filter((tile) => tile !== null);
+    const lastId = frames.at(-1)?.id ?? afterId;
+    this.error = "";
+    return frames.length && !tiles.length ? this.#load(lastId) : { tiles, lastId };
   }
 }
