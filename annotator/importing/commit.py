@@ -5,14 +5,14 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from sqlalchemy import func, insert, select
+from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from annotator.db.datasets import subject_ids
-from annotator.db.frame_summary import summary_columns, update_frames
+from annotator.db.frame_summary import update_frames
 from annotator.db.frames import add_frames
-from annotator.db.labels import label_columns, revision_history, stored_proposals
-from annotator.db.tables import Dataset, Frame, Revision
+from annotator.db.labels import NewRevision, add_revisions, revision_history, stored_proposals
+from annotator.db.tables import Dataset, Frame
 from annotator.errors import UserError
 from annotator.formats import shape_check
 from annotator.formats.rows import SIDE, TRACE_COLUMNS, Row
@@ -121,28 +121,22 @@ def _attributes(frame: IncomingFrame, kind: Kind) -> dict[str, str]:
 
 def _write_labels(session: Session, dataset: Dataset, frames: FrameRows, result: ImportResult) -> None:
     histories = revision_history(session, frames)
-    revisions: list[dict[str, Any]] = []
-    standing = []
+    revisions = []
     for frame_id, rows in frames.items():
-        history = {eye: [stored.label for stored in each] for eye, each in histories[frame_id].items()}
-        labels, before = {eye: each[-1] for eye, each in history.items()}, len(revisions)
         for eye, row in rows.items():
             if row.label.source == Source.PREDICTED:
                 continue
+            history = [stored.label for stored in histories[frame_id].get(eye, [])]
             # What a lossy format made of a label is no news to the dataset that has the label itself.
-            own = (old for old in history.get(eye, []) if shape_check.checksum(old.pupil) == row.copy_of)
-            offered = next(own, row.label) if row.copy_of else row.label
-            if label := merged(offered, history.get(eye, [])):
-                revisions.append({"dataset_id": dataset.id, "frame_id": frame_id, "eye": eye} | label_columns(label))
-                result.changed_labels += eye in labels and not labels[eye].pupil.is_empty
-                labels[eye] = label
-            elif len(history.get(eye, [])) > 1 and merged(offered, [labels[eye]]):
+            originals = (old for old in history if row.copy_of and shape_check.checksum(old.pupil) == row.copy_of)
+            offered = next(originals, row.label)
+            if label := merged(offered, history):
+                revisions.append(NewRevision(frame_id, eye, label))
+                if history and not history[-1].pupil.is_empty:
+                    result.changed_labels += 1
+            elif len(history) > 1 and merged(offered, history[-1:]):
                 result.outdated_labels += 1
-        if len(revisions) > before:
-            standing.append({"frame": frame_id} | summary_columns(dataset.kind, labels))
-    if revisions:
-        session.connection().execute(insert(Revision), revisions)
-        update_frames(session, standing)
+    add_revisions(session, dataset, revisions)
     result.labels += len(revisions)
 
 
