@@ -17,7 +17,7 @@ MAX_CLASSES = 10_000
 _MOST_LISTED = 40  # classes in a message, and characters of each
 _RING_POINTS = 5  # So many keypoints of one class are taken to surround a pupil.
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[^\W\d_a-zA-Z]+")
-_SIDES = {"left": Eye.LEFT, "l": Eye.LEFT, "right": Eye.RIGHT, "r": Eye.RIGHT}
+SIDES = {"left": Eye.LEFT, "l": Eye.LEFT, "right": Eye.RIGHT, "r": Eye.RIGHT}
 _STATES = {state.value: state for state in State} | {"blink": State.CLOSED, "close": State.CLOSED, "opened": State.OPEN}
 _CENTRE = {"centre", "center", "centroid", "middle"}
 _UP_OR_DOWN = {"top", "bottom", "bot", "up", "down", "upper", "lower", "north", "south", "dorsal", "ventral", "t", "b"}
@@ -29,7 +29,7 @@ _AROUND |= {"dl", "dr", "vl", "vr", "ld", "rd", "lv", "rv"}
 _AROUND |= {"tl", "tr", "bl", "br", "topleft", "topright", "bottomleft", "bottomright"}
 _FILLERS = {"point", "pt", "p", "kp", "keypoint", "bodypart", "edge"}
 _NOT_PUPILS = {"iris", "lid", "eyelid", "sclera", "glint", "reflection", "eye", "eyes", "face", "background"}
-_MODIFIERS = {*_SIDES, *_STATES, *_CENTRE, *_AROUND, *_FILLERS}
+_MODIFIERS = {*SIDES, *_STATES, *_CENTRE, *_AROUND, *_FILLERS}
 _PART_CLASSES = {class_of(eye, part): (eye, part) for part in NAMED_PARTS for eye in Eye}
 
 # A point of the pupil is its "centre", on its "rim", the "end" of a diameter, or until the frame is known a "point".
@@ -76,15 +76,15 @@ def parse_name(name: str) -> ClassName:
     halves = {"before": words[:start], "after": words[start:]}
     return ClassName(
         title=" ".join(title),
-        before=next((_SIDES[word] for word in halves["before"] if word in _SIDES), None),
-        after=next((_SIDES[word] for word in halves["after"] if word in _SIDES), None),
+        before=next((SIDES[word] for word in halves["before"] if word in SIDES), None),
+        after=next((SIDES[word] for word in halves["after"] if word in SIDES), None),
         is_centre=bool(_CENTRE & set(words)),
         is_numbered=bool(_AROUND & set(words) or re.search(r"\d", name)),
         up_or_down=next((where for where, half in halves.items() if _UP_OR_DOWN & set(half)), None),
         is_sideways=bool(_SIDEWAYS & set(words)),
         state=next((_STATES[word] for word in words if word in _STATES), None),
-        sides=tuple(_SIDES[word] for word in words if word in _SIDES),
-        side_leads=next((word in _SIDES for word in words if word in _SIDES or word in _AROUND), False),
+        sides=tuple(SIDES[word] for word in words if word in SIDES),
+        side_leads=next((word in SIDES for word in words if word in SIDES or word in _AROUND), False),
     )
 
 

@@ -24,9 +24,8 @@ _SCORER = "annotator"
 _SLASH = "__"  # DeepLabCut has one level of folders, so a deeper path is folded into one name.
 _MORE = "_more"
 _ANALYSED = re.compile(r"(.+?)(?:DLC|DeepCut)(?:_|\.csv)")  # a video's name, then the network's
-_PLOTS = re.compile(
-    r"(^|/)(plot-poses|evaluation-results[^/]*|[^/]*_labeled)/|(DLC|DeepCut)_[^/]*_(labeled|full)\.\w+$"
-)
+_PLOT_FOLDER = r"(^|/)(plot-poses|evaluation-results[^/]*|[^/]*_labeled)/"
+_PLOTS = re.compile(_PLOT_FOLDER + r"|(DLC|DeepCut)_[^/]*_(labeled|full)\.\w+$")
 _RIM = -1j * np.exp(2j * np.pi * np.arange(8) / 8)  # clockwise from the top
 _LIKELY = 0.6  # DeepLabCut's own default for leaving a point out
 _fitted = lru_cache(2)(shapes.fitted_ellipse)  # A frame's eyes are asked for twice: for their row, and for frames.csv.
@@ -149,10 +148,7 @@ class Writer(BaseWriter):
         names = {False: f"CollectedData_{_SCORER}.csv", True: "machinelabels.csv"}  # by whether it is predicted
         self._rows.execute("CREATE INDEX by_file ON rows (folder, predicted)")
         for folder, predicted in self._rows.execute("SELECT DISTINCT folder, predicted FROM rows").fetchall():
-            yield (
-                f"{folder}/{names[predicted]}",
-                self._file(predicted, "folder = ?", folder),
-            )
+            yield (f"{folder}/{names[predicted]}", self._file(predicted, "folder = ?", folder))
         yield names[False], self._file(False, "TRUE")
 
     def _file(self, predicted: bool, condition: str, *values: object) -> Iterator[bytes]:

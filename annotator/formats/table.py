@@ -210,7 +210,7 @@ class _Cells:
 def _cells(row: Row, extra: Sequence[str]) -> list[object]:
     label, pupil, ellipse = row.label, row.label.pupil, row.label.pupil.ellipse
     return [
-        row.image if as_text(row.image.strip()) == row.image else f"./{row.image}",  # still a path to others
+        row.image if as_text(row.image.strip()) == row.image else f"./{row.image}",  # a path, not a formula
         row.index if row.index or row.has_index else None,
         as_text(row.subject or ""),
         None if row.eye == Eye.ONLY else row.eye,

@@ -28,10 +28,14 @@ _HAS_NAMES = re.compile(rb"(?m)^\W*(names|kpt_shape)\W?\s*:")
 _MAX_SETTINGS_BYTES = 100_000
 _UNLABELLED = "unlabelled"  # Under images/, a frame without a row would be learned as one without a pupil.
 _DIGITS = 7
-_NO_PUPIL = Pupil()
 _PERSON = ["nose", "left_eye", "right_eye", *["body"] * 14]  # COCO's keypoints
 _FACE_BOX = 0.25  # of the distance between the eyes, around them
 _POINT_BOX = 0.05  # of the image's longer side, around a centre of unknown size
+_LOSSES = (
+    " A closed or hidden eye has no row: frames.csv has the states. Frames that lack a shape which they should "
+    f"have are under {_UNLABELLED}/, where a trainer does not look. Predictions are under predictions/, not "
+    f"labels/.{NAMED_PARTS_LOST}"
+)
 
 
 class _Settings(Record):
@@ -48,7 +52,7 @@ def read(file: LabelFile) -> Iterator[ImageAnnotation]:
     if _NOT_LABELS.search(file.name):
         return
     usual = file.archive.nearest(file.folder, _SETTINGS)
-    settings = _settings(usual) if usual else _agreed_settings(file.archive.above(file.folder, (".yaml", ".yml")))
+    settings = _settings(*usual) if usual else _agreed_settings(file.archive.above(file.folder, (".yaml", ".yml")))
     names = settings.names if isinstance(settings.names, dict) else dict(enumerate(settings.names))
     drawn: list[Shape] = []
     for position, words in text_lines(file):
@@ -68,7 +72,7 @@ def read(file: LabelFile) -> Iterator[ImageAnnotation]:
 @lru_cache(64)
 def _agreed_settings(files: tuple[NamedContent, ...]) -> _Settings:
     """Return the settings that these files share, since a dataset's YAML file may have any name."""
-    found = {file[0]: _settings(file) for file in files if _HAS_NAMES.search(file[1])}
+    found = {name: _settings(name, content) for name, content in files if _HAS_NAMES.search(content)}
     first = next(iter(found.values()), _Settings())
     if any(settings != first for settings in found.values()):
         raise UserError(f"{' and '.join(found)} name different classes or keypoints. Rename the right one to data.yaml")
@@ -76,8 +80,7 @@ def _agreed_settings(files: tuple[NamedContent, ...]) -> _Settings:
 
 
 @lru_cache(64)
-def _settings(file: NamedContent) -> _Settings:
-    name, content = file
+def _settings(name: str, content: bytes) -> _Settings:
     with at(name):
         if len(content) > _MAX_SETTINGS_BYTES:
             raise UserError(f"it has over {_MAX_SETTINGS_BYTES:,} bytes")
@@ -119,13 +122,6 @@ def _shapes(name: str, values: list[float], settings: _Settings, class_id: int, 
 READER = Reader(recognises, read)
 
 
-_LOSSES = (
-    " A closed or hidden eye has no row: frames.csv has the states. Frames that lack a shape which they should "
-    f"have are under {_UNLABELLED}/, where a trainer does not look. Predictions are under predictions/, not "
-    f"labels/.{NAMED_PARTS_LOST}"
-)
-
-
 class _LineWriter(BaseWriter):
     convention = "Values are shares of the image's width and height, counted from its top left corner."
 
@@ -148,7 +144,7 @@ class _LineWriter(BaseWriter):
         held = {eye: pupil for eye, pupil in item.frame.pupils.items() if self.can_hold(pupil)}
         for folder, predicted in (("labels", False), ("predictions", True)):
             pupils = {eye: pupil for eye, pupil in held.items() if item.is_predicted(eye) == predicted}
-            rows = self.rows([pupils.get(eye, _NO_PUPIL) for eye in EYES[self.kind]], size)
+            rows = self.rows([pupils.get(eye) or Pupil() for eye in EYES[self.kind]], size)
             if rows or not (predicted or item.file.startswith(f"{_UNLABELLED}/")):
                 yield f"{above}/{folder}/{posixpath.splitext(below)[0]}.txt"[1:], [row + b"\n" for row in rows]
 

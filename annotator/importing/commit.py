@@ -9,12 +9,12 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from annotator.db.datasets import subject_ids
-from annotator.db.frame_summary import update_frames
-from annotator.db.frames import add_frames
+from annotator.db.frames import add_frames, update_frames
 from annotator.db.labels import NewRevision, add_revisions, revision_history, stored_proposals
 from annotator.db.tables import Dataset, Frame
 from annotator.errors import UserError
 from annotator.formats import shape_check
+from annotator.formats.classes import SIDES
 from annotator.formats.rows import SIDE, TRACE_COLUMNS, Row
 from annotator.importing.catalog import REPLACEMENT, IncomingFrame
 from annotator.importing.merging import merged
@@ -26,7 +26,6 @@ from ml.parallel import chunks
 from ml.pupil import Eye, Kind, Prediction
 
 FrameRows = Mapping[int, Mapping[Eye, Row]]  # by frame
-_SIDES = {"l": Eye.LEFT, "left": Eye.LEFT, "r": Eye.RIGHT, "right": Eye.RIGHT}
 
 
 @dataclass
@@ -102,18 +101,15 @@ def _write_frames(session: Session, dataset: Dataset, frames: list[IncomingFrame
 def _attributes(frame: IncomingFrame, kind: Kind) -> dict[str, str]:
     """Return the frame's attributes. Each has one value, so where a face's rows differ each gets its own name."""
     found = {name: value for name, value in frame.attributes.items() if name not in ("subject", SIDE)}
-    if kind == Kind.EYE and (side := _SIDES.get(frame.attributes.get(SIDE, "").lower())):
+    if kind == Kind.EYE and (side := SIDES.get(frame.attributes.get(SIDE, "").lower())):
         found[SIDE] = side.value
     for eye, row in frame.rows.items():
-        is_prediction = row.label.source == Source.PREDICTED
+        of_the_run = ("fold", *TRACE_COLUMNS) if row.label.source == Source.PREDICTED else ()
         for name, value in row.attributes.items():
-            # These say something of a run, or are stored otherwise.
-            if (is_prediction and name in ("fold", *TRACE_COLUMNS)) or (
-                name == TIME and frame.picture.time is not None
-            ):
-                continue
-            agreed = all(other.attributes.get(name, value) == value for other in frame.rows.values())
-            found[name if agreed else f"{name}_{eye}"] = value
+            is_video_time = name == TIME and frame.picture.time is not None  # which has a column of its own
+            if name not in of_the_run and not is_video_time:
+                agreed = all(other.attributes.get(name, value) == value for other in frame.rows.values())
+                found[name if agreed else f"{name}_{eye}"] = value
         if kind == Kind.EYE and eye != Eye.ONLY:
             found[SIDE] = eye.value
     return found

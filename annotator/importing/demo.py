@@ -1,9 +1,7 @@
 """Rendered datasets, for trying the product without any data."""
 
 import tempfile
-from collections.abc import Iterator
 from dataclasses import replace
-from itertools import count, islice
 from pathlib import Path
 
 from PIL import Image
@@ -28,8 +26,9 @@ _SUBJECTS = 6
 def write_rendered(folder: Path, kind: Kind, frames: int, labelled: int, progress: Progress = silent) -> None:
     """Write a folder of images with its table. The labels are the renderer's own."""
     rows = []
-    for number, (pixels, pupils) in enumerate(islice(_rendered(kind), frames)):
+    for number in range(frames):
         progress("Rendering", number / frames)
+        pixels, pupils = random_face(number) if kind == Kind.FACE else _close_up(number)
         subject = f"rendered-{number % _SUBJECTS + 1}"
         row = Row(f"images/{subject}/{number:04}.png", subject=subject)
         (folder / row.image).parent.mkdir(parents=True, exist_ok=True)
@@ -46,10 +45,6 @@ def add_demo(workspace: Workspace, name: str, progress: Progress) -> ImportResul
         return import_paths(workspace, [Path(folder)], name, Options(kind=kind), progress)
 
 
-def _rendered(kind: Kind) -> Iterator[tuple[Array, dict[Eye, Pupil]]]:
-    for seed in count():
-        if kind == Kind.FACE:
-            yield random_face(seed)
-        else:
-            eye = clear_eye(seed)
-            yield eye.image, {Eye.ONLY: eye.pupil}
+def _close_up(seed: int) -> tuple[Array, dict[Eye, Pupil]]:
+    eye = clear_eye(seed)
+    return eye.image, {Eye.ONLY: eye.pupil}

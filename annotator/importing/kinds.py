@@ -12,7 +12,7 @@ from ml.pupil import Kind
 
 _FACE_FORMATS = {"bioid", "gi4e", "muct"}
 _SAMPLES, _AMONG_FIRST = 9, 500  # frames
-_SURE = 0.8  # of both eyes: the face detector alone sees a face in up to half the close-ups of samples subjects
+_SURE = 0.8  # of both eyes: the face detector alone sees a face in up to half the close-ups of some subjects
 
 
 def infer_kind(formats: set[str], misfits: Mapping[Kind, Sized], catalog: Catalog, staging: StagingArea) -> Kind:

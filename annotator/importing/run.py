@@ -1,7 +1,7 @@
 """An import from start to end."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, closing
+from contextlib import AbstractContextManager, ExitStack, closing, suppress
 from functools import partial
 from pathlib import Path
 
@@ -40,7 +40,7 @@ def import_paths(
     result = ImportResult()
     with ExitStack() as stack:
         archives = [stack.enter_context(open_archive(path)) for path in paths]
-        _lock(workspace, stack, progress)
+        stack.enter_context(_wait_for_lock(workspace, progress))
         catalog = stack.enter_context(closing(Catalog()))
         dataset = _find_dataset(workspace, name, options, catalog)
         known = partial(_known_pictures, workspace, dataset)
@@ -98,7 +98,7 @@ def _find_dataset(workspace: Workspace, name: str, options: Options, catalog: Ca
     with workspace.database.reading() as session:
         if any(other.name != name and other.name.lower() == name.lower() for other in all_datasets(session)):
             clash = f"A dataset's name differs from {name!r} only in case"
-            raise UserError(f"{clash}, and on batch disks that is no difference.")
+            raise UserError(f"{clash}, and on some disks that is no difference.")
         if dataset := find_dataset(session, name):
             if options.kind not in (None, dataset.kind):
                 advice = f"Import {options.kind}s under a new name, or first run `annotator delete-dataset {name}`."
@@ -130,11 +130,8 @@ def _reopen(archives: Sequence[Archive]) -> None:
         archive.reopen()
 
 
-def _lock(workspace: Workspace, stack: ExitStack, progress: Progress) -> None:
-    lock = workspace.lock("import")
+def _wait_for_lock(workspace: Workspace, progress: Progress) -> AbstractContextManager[object]:
     while True:
-        try:
-            stack.enter_context(lock.acquire(timeout=0.5))
-            return
-        except Timeout:
-            progress("Waiting for another import", 0)
+        with suppress(Timeout):
+            return workspace.lock("import").acquire(timeout=0.5)
+        progress("Waiting for another import", 0)

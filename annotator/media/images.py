@@ -38,12 +38,24 @@ def page_count(content: bytes) -> int:
 
 
 def read_grey(content: bytes, index: int = 0) -> Array:
-    return _read(content, index, colour=False)
+    return read_pixels(content, index, colour=False)
 
 
-def read_pixels(content: bytes, index: int = 0) -> Array:
+def read_pixels(content: bytes, index: int = 0, colour: bool = True) -> Array:
     """Return grey at any depth, or 8-bit RGB. Deeper colour comes as 16-bit grey."""
-    return _read(content, index, colour=True)
+    with _opened(content) as image:
+        if index and _page_count(image) == 1:  # A video's frame is stored by itself.
+            index = 0
+        image.seek(index)
+        is_deep, page = _is_deep_colour(image), _upright(image, index)
+        if is_deep:
+            return _deep_grey(content, index, page.size)
+        if page.mode in _DEEP_MODES:  # Converting these would clip them to white.
+            pixels: Array = np.asarray(page)
+            return np.asarray(np.nan_to_num(pixels.astype(pixels.dtype.newbyteorder("=")), posinf=0, neginf=0))
+        page.info.pop("transparency", None)
+        mode = "RGB" if colour and page.mode not in ("1", "L", "LA") else "L"
+        return np.asarray(page if page.mode == mode else page.convert(mode))
 
 
 def as_png(pixels: Array) -> bytes:
@@ -70,22 +82,6 @@ def browser_type(content: bytes) -> str | None:
         plain = image.format in ("PNG", "JPEG") and image.mode in ("L", "RGB") and _page_count(image) == 1
         upright = image.getexif().get(ExifTags.Base.Orientation, 1) == 1
         return image.get_format_mimetype() if plain and upright and "transparency" not in image.info else None
-
-
-def _read(content: bytes, index: int, colour: bool) -> Array:
-    with _opened(content) as image:
-        if index and _page_count(image) == 1:  # A video's frame is stored by itself.
-            index = 0
-        image.seek(index)
-        is_deep, page = _is_deep_colour(image), _upright(image, index)
-        if is_deep:
-            return _deep_grey(content, index, page.size)
-        if page.mode in _DEEP_MODES:  # Converting these would clip them to white.
-            pixels: Array = np.asarray(page)
-            return np.asarray(np.nan_to_num(pixels.astype(pixels.dtype.newbyteorder("=")), posinf=0, neginf=0))
-        page.info.pop("transparency", None)
-        mode = "RGB" if colour and page.mode not in ("1", "L", "LA") else "L"
-        return np.asarray(page if page.mode == mode else page.convert(mode))
 
 
 def _is_deep_colour(image: ImageFile.ImageFile) -> bool:

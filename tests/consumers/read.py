@@ -42,17 +42,15 @@ def through_datumaro(folder, name):
 
 
 def label_studio(folder):
-    interface, tasks = (
-        LabelInterface((folder / "config.xml").read_text()),
-        json.loads((folder / "tasks.json").read_text()),
-    )
+    interface = LabelInterface((folder / "config.xml").read_text())
+    tasks = json.loads((folder / "tasks.json").read_text())
     interface.validate()
     seen = {}
     for task in tasks:
         assert interface.validate_task({"data": task["data"]})
         assert all(map(interface.validate_annotation, task["annotations"])), task
         seen[task["data"]["image"]] = {
-            each["type"]: each["value"] for answer in task["annotations"] for each in answer["result"]
+            each["type"]: each["value"] for annotation in task["annotations"] for each in annotation["result"]
         }
     return seen
 
@@ -65,7 +63,7 @@ def deeplabcut(folder):
 
 
 def encoded():
-    """A mask as pycocotools and Label Studio pack it, for our readers."""
+    """Return a mask as pycocotools and Label Studio pack it, for our readers."""
     mask = np.zeros((240, 320), np.uint8)
     mask[20:90, 40:50] = mask[80:90, 40:200] = 1
     return {"coco": masks.encode(np.asfortranarray(mask))["counts"].decode(), "brush": mask2rle(mask * 255)}

@@ -5,6 +5,7 @@ import io
 import json
 import secrets
 import shutil
+import sys
 from xml.etree import ElementTree
 
 import numpy as np
@@ -14,13 +15,13 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from annotator.db.tables import Dataset
-from annotator.formats import WRITABLE, table
+from annotator.formats import FORMATS, WRITABLE, table
 from annotator.formats.rows import Row
 from annotator.label import Label
 from ml.geometry.masks import enclosed_pixels
 from ml.pupil import Eye
 from ml.shapes import Ellipse
-from tests.lab import numbers_in, queue, read_rows
+from tests.lab import numbers_in, queue, read_rows, run
 from tests.strategies import HEIGHT, WIDTH, few_examples, pupils
 
 OTHERS = [name for name in WRITABLE if name != "table"]
@@ -85,6 +86,13 @@ def test_states_are_in_the_formats_own_file_too(lab, eyes, name):
     (out := lab.export("set", "--format", name)).joinpath("frames.csv").unlink()
     lab.add(out, dataset="again")
     assert sorted(row["state"] for row in lab.rows("again")) == sorted(row["state"] for row in lab.rows())
+
+
+def test_the_help_imports_no_format():
+    script = "import sys; from annotator.cli import main; main(['--help'], standalone_mode=False); print(*sys.modules)"
+    imported = set(run(sys.executable, "-c", script).split())
+    assert "annotator.formats" in imported
+    assert imported.isdisjoint(f"annotator.formats.{spec.module}" for spec in FORMATS.values())
 
 
 def test_a_list_of_frames_still_gives_its_subjects_after_a_spreadsheet_has_had_it(lab, few):

@@ -1,4 +1,4 @@
-"""Every part of a label goes out and comes in again, or the format says that it is lost. Nothing here names a part."""
+"""Every part of a label goes out and comes in again, or the format says that it is lost."""
 
 import secrets
 from dataclasses import replace
@@ -14,7 +14,7 @@ from annotator.formats.rows import Row
 from annotator.label import Label
 from annotator.media.drawing import draw
 from ml.pupil import EYES, NAMED_PARTS, Kind, Pupil, State
-from ml.shapes import Ellipse, Points
+from ml.shapes import Ellipse, Point, Points
 from tests.strategies import HEIGHT, WIDTH, few_examples, pupils, whole_pupils
 
 HOLD_EVERY_PART = ["coco", "cvat", "label-studio", "labelme"]
@@ -51,6 +51,13 @@ def drawn_parts(pupil):
 @given(batches)
 def test_the_table_keeps_every_part_exactly(lab, kind, batch):
     assert stored_pupils(lab, import_pupils(lab, batch, kind)) == list(batch)
+
+
+def test_each_named_part_has_columns_after_the_contour(lab):
+    out = lab.export(import_pupils(lab, [Pupil()]), "--no-images")
+    columns = {Point: "{0}_x,{0}_y,", Ellipse: "{0}_x,{0}_y,{0}_rx,{0}_ry,{0}_angle,"}
+    named = "".join(columns.get(shape, "{0},").format(part) for part, shape in NAMED_PARTS.items())
+    assert f",cx,cy,contour,{named}source," in (out / table.FILE_NAME).read_text()
 
 
 @pytest.mark.parametrize("kind", Kind)
