@@ -36,7 +36,7 @@ services:
   redis:
     image: redis:7
     restart: unless-stopped
-    # It only wakes workers, so it keeps nothing.
+    # It carries only the ids of jobs, whose record is in the database, so it keeps nothing.
     command: [redis-server, --save, "", --requirepass, "${REDIS_PASSWORD:?see docs/server.md}"]
     environment:
       REDISCLI_AUTH: ${REDIS_PASSWORD:?see docs/server.md}

@@ -1,10 +1,8 @@
 """Connections, transactions and migrations."""
 
-import fcntl
-import os
 import threading
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +10,7 @@ from sqlalchemy import URL, Connection, create_engine, event, inspect, make_url,
 from sqlalchemy.exc import ArgumentError
 from sqlalchemy.orm import Session
 
-from annotator.durable import is_locked
+from annotator.durable import is_locked, locked
 from annotator.errors import UserError
 from annotator.settings import ASSETS
 
@@ -25,7 +23,8 @@ class Database:
     def __init__(self, location: Path | str) -> None:
         """Connect to an SQLite file, or to PostgreSQL by its URL."""
         self.is_sqlite = isinstance(location, Path)
-        self._write_lock = _WriteLock(location.parent) if isinstance(location, Path) else nullcontext()
+        self._folder = location.parent if isinstance(location, Path) else None
+        self._thread_lock = threading.Lock()
         if isinstance(location, Path):
             url = URL.create("sqlite", database=str(location))
             self.engine = create_engine(url, hide_parameters=True, **_SQLITE)
@@ -53,12 +52,12 @@ class Database:
         What can be worked out again need not be `durable`, and then does not wait for the disk.
         """
         engine = self.engine if durable else self._unsynced
-        with self._write_lock, Session(engine, expire_on_commit=False) as session, session.begin():
+        with self._write_lock(), Session(engine, expire_on_commit=False) as session, session.begin():
             yield session
 
     def is_locked(self) -> bool:
         """Return whether a writer would have to wait for another just now."""
-        return isinstance(self._write_lock, _WriteLock) and is_locked(self._write_lock.folder)
+        return self._folder is not None and is_locked(self._folder)
 
     def close(self) -> None:
         self.engine.dispose()
@@ -66,7 +65,7 @@ class Database:
     def scrub(self) -> None:
         """Rewrite the database's files, so that nothing deleted can be read from them."""
         engine = self.engine.execution_options(isolation_level="AUTOCOMMIT", no_transaction=True)
-        with self._write_lock, engine.connect() as connection:
+        with self._write_lock(), engine.connect() as connection:
             for command in ("VACUUM", "PRAGMA wal_checkpoint(TRUNCATE)") if self.is_sqlite else ("VACUUM FULL",):
                 connection.exec_driver_sql(command)
             connection.invalidate()
@@ -92,29 +91,14 @@ class Database:
             config.set_main_option("script_location", str(ASSETS / "migrations").replace("%", "%%"))
             upgrade(config, revision)
 
-
-class _WriteLock:
-    """Admits one writer at a time, of any process. SQLite's own waiting is by sleeping, and is not fair."""
-
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
-        self._threads = threading.Lock()
-        self._descriptor = -1
-
-    def __enter__(self) -> None:
-        self._threads.acquire()
-        try:
-            self._descriptor = os.open(self.folder, os.O_RDONLY)
-            fcntl.flock(self._descriptor, fcntl.LOCK_EX)
-        except BaseException:
-            self.__exit__()
-            raise
-
-    def __exit__(self, *_: object) -> None:
-        if self._descriptor >= 0:
-            os.close(self._descriptor)
-            self._descriptor = -1
-        self._threads.release()
+    @contextmanager
+    def _write_lock(self) -> Iterator[None]:
+        """Admit one writer to SQLite at a time, of any process. Its own waiting is by sleeping, and is not fair."""
+        if self._folder:
+            with self._thread_lock, locked(self._folder):
+                yield
+        else:
+            yield
 
 
 def _postgresql_url(setting: str) -> URL:

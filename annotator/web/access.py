@@ -20,20 +20,24 @@ Need = Role | Literal["nothing", "user", "admin"]  # A role is one in the datase
 View = TypeVar("View", bound=Callable[..., Any])
 _USER_LIMIT = RateLimitItemPerSecond(5000, 5)  # requests in so many seconds
 _STRANGER_LIMIT = RateLimitItemPerSecond(300, 15)
+_MOST_COUNTS = 10_000
 
 
 class Throttle:
     """Limits the rate of requests, in each web process."""
 
     def __init__(self) -> None:
-        self._limiter = SlidingWindowCounterRateLimiter(MemoryStorage())
-        self._lock = threading.Lock()  # Two threads at once may both start the storage's one timer.
+        self._storage = MemoryStorage()
+        # While its timer lives, it starts no other to drop old counts. Starting one costs a busy server 2 ms.
+        self._storage.timer = threading.main_thread()  # type: ignore[assignment]
+        self._limiter = SlidingWindowCounterRateLimiter(self._storage)
 
     def count_request(self, user: User | None, address: str | None) -> None:
+        if len(self._storage.storage) > _MOST_COUNTS:
+            self._storage.reset()
         limit = _USER_LIMIT if user else _STRANGER_LIMIT
-        with self._lock:
-            if not self._limiter.hit(limit, str(user.id if user else address)):
-                raise TooManyError(f"Too many requests: the limit is {limit.amount // limit.multiples:,} a second.")
+        if not self._limiter.hit(limit, str(user.id if user else address)):
+            raise TooManyError(f"Too many requests: the limit is {limit.amount // limit.multiples:,} a second.")
 
 
 def needs(need: Need) -> Callable[[View], View]:

@@ -19,7 +19,7 @@ from flask import Flask
 from gunicorn.app.base import BaseApplication
 
 from annotator.accounts.links import first_link
-from annotator.durable import is_locked
+from annotator.durable import is_locked, locked
 from annotator.errors import UserError
 from annotator.jobs.broker import redis_url
 from annotator.web.app import create_app
@@ -28,7 +28,7 @@ from annotator.workspace import DEFAULT_PORT, Workspace
 from ml.parallel import end_with_parent
 
 _EVERY_ADDRESS = ("0.0.0.0", "::")
-_SERVING = "serving.lock"
+_SERVING = "serving.lock"  # by which a second `serve` knows of the first
 _STOP_SECONDS = 10
 _RESTART_SECONDS = 3  # at least, from one worker's start to the next
 _SETTINGS = {
@@ -91,8 +91,7 @@ def serve(workspace: Workspace, options: ServerOptions, with_worker: bool, echo:
     echo("For another link, run `annotator link`. Stop with Ctrl-C.")
     workspace.database.close()  # Each process makes connections of its own.
 
-    with (workspace.home / _SERVING).open("a") as lock:
-        fcntl.flock(lock, fcntl.LOCK_SH)
+    with locked(workspace.home / _SERVING, fcntl.LOCK_SH):
         with listener:
             gunicorn = _Gunicorn(app, _SETTINGS | {"bind": f"fd://{listener.fileno()}", "workers": options.processes})
             web = multiprocessing.get_context("fork").Process(target=gunicorn.run_as_child, args=[os.getpid()])
@@ -141,7 +140,7 @@ def _listen(workspace: Workspace, host: str, port: int | None) -> socket.socket:
     except OSError as error:
         if port is not None or error.errno != errno.EADDRINUSE:
             raise UserError(f"Cannot listen on {host}: {error.strerror}. Choose another --port or --host.") from error
-    if (workspace.home / _SERVING).exists() and is_locked(workspace.home / _SERVING):
+    if is_locked(workspace.home / _SERVING):
         raise UserError(
             f"This workspace is being served already, at {before.geturl()}. "
             "For a sign-in link run `annotator link`; for a second server, give a --port."

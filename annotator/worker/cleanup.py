@@ -13,6 +13,7 @@ from annotator.db.tables import Job, Model, WorkerHeartbeat, now
 from annotator.jobs.queue import IS_ACTIVE, upload_folder
 from annotator.jobs.workers import LONGEST_SILENCE
 from annotator.workspace import Workspace
+from ml.inference.model_folder import ModelFolder
 
 _DAY = 24 * 3600
 
@@ -24,16 +25,11 @@ def clean_up(workspace: Workspace) -> None:
         models = set(session.scalars(select(Model.folder)))
         uploads = {upload_folder(workspace, job) for job in session.scalars(select(Job).where(IS_ACTIVE))}
     # An upload has no row until it has arrived, nor has a model until it is trained.
-    for folder in (
-        *_older(workspace.outputs, _DAY),
-        *(upload for upload in _older(workspace.uploads, _DAY) if upload not in uploads),
-        *(model for model in _older(workspace.models, 7 * _DAY) if not _is_model(model, models)),
-    ):
+    left_uploads = [upload for upload in _older(workspace.uploads, _DAY) if upload not in uploads]
+    unknown_models = [model for model in _older(workspace.models, 7 * _DAY) if model.name not in models]
+    left_models = [model for model in unknown_models if not ModelFolder(model).is_trained]
+    for folder in (*_older(workspace.outputs, _DAY), *left_uploads, *left_models):
         shutil.rmtree(folder, ignore_errors=True)
-
-
-def _is_model(folder: Path, known: set[str | None]) -> bool:
-    return folder.name in known or (folder / "habit.json").exists()
 
 
 def _older(parent: Path, seconds: float) -> Iterator[Path]:

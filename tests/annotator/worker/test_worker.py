@@ -15,6 +15,7 @@ from annotator.jobs.queue import cancel, request
 from annotator.jobs.workers import count_workers, unserved_queues
 from annotator.worker.scheduler import Scheduler
 from benchmarks import services
+from benchmarks.kills import without_room
 from benchmarks.services import wait_for
 from tests.lab import queue, save_of, send
 
@@ -162,3 +163,13 @@ def test_the_sweep_recovers_a_job_that_redis_never_heard_of(lab, few, monkeypatc
     (job,) = [job for job in lab.records(Job) if job.kind == "erase"]
     assert "has no frames of a subject" in job.message
     assert "Ann Lee" not in f"{job.arguments} {job.message}"
+
+
+def test_a_worker_without_redis_outlives_a_full_disk(lab, few):
+    command = ["annotator", "worker", "--queue", "other"]
+    with services.Service(command, is_ready=lambda: count_workers(lab.workspace), stderr=subprocess.DEVNULL) as worker:
+        with without_room(worker):
+            request_import(lab, few, "first")
+            wait_for(lambda: not count_workers(lab.workspace))
+        wait_for(lambda: statuses(lab, "import") == ["done"])
+        wait_for(lambda: count_workers(lab.workspace))
