@@ -20,14 +20,14 @@ def snapshot(root: Path) -> Json:
 
 
 def shared(root: Path, scratch: Path, *adding: str) -> Json:
-    """Leaves a pulled clone in `scratch`."""
+    """Time adding, pushing and pulling, and leave the pulled clone in `scratch`."""
     timed("dvc", "remote", "add", "--default", "store", scratch / "store", cwd=root)
     times = {"add": timed("dvc", *adding, cwd=root), "push": timed("dvc", "push", cwd=root)}
     timed("git", "add", "--all", cwd=root)
     timed("git", "-c", "user.name=lab", "-c", "user.email=", "commit", "--quiet", "--message", "Share", cwd=root)
     timed("git", "clone", "--quiet", root, scratch / "clone")
     times["pull"] = timed("dvc", "pull", "--allow-missing", cwd=scratch / "clone")
-    seconds = {step: each["seconds"] for step, each in times.items()}
+    seconds = {step: time["seconds"] for step, time in times.items()}
     return seconds | {"all": round(sum(seconds.values()), 2)}
 
 
@@ -50,9 +50,9 @@ def main() -> None:
 
         with served(root, "--no-worker") as client:
             for number in range(100):
-                card = client.call(f"/api/datasets/set/frames/{1 + 223 * number}")
+                frame = client.call(f"/api/datasets/set/frames/{1 + 223 * number}")
                 ellipse = {"cx": 30 + number / 7, "cy": 30, "rx": 9, "ry": 8, "angle": 0}
-                client.save(card, {"state": "open", "ellipse": ellipse})
+                client.save(frame, {"state": "open", "ellipse": ellipse})
         show({"after_100_corrections": snapshot(root)})
 
         (new := scratch / "new").mkdir()

@@ -70,8 +70,8 @@ def erase_subject(workspace: Workspace, dataset: Dataset, name: str, progress: P
     for job_id in job_ids:
         shutil.rmtree(output_folder(workspace, job_id), ignore_errors=True)
     models = [model.id for model in trained if model.folder and (workspace.models / model.folder).exists()]
-    has_snapshot, error = snapshot_folder(workspace.root, dataset.name).exists(), None
-    if has_snapshot:
+    error = None
+    if has_snapshot := snapshot_folder(workspace.root, dataset.name).exists():
         report_file(workspace.root, dataset.name, "html").unlink(missing_ok=True)
         try:
             take_snapshot(workspace, dataset)
@@ -98,8 +98,9 @@ def delete_dataset(workspace: Workspace, dataset: Dataset) -> None:
         cancel(workspace, job)
     for folder in (*models, snapshot_folder(root, name), results_folder(root, name)):
         shutil.rmtree(folder, ignore_errors=True)
-    for file in (notes_file(root, name), *root.glob(f"results/{name}.*")):
-        file.unlink(missing_ok=True)
+    notes_file(root, name).unlink(missing_ok=True)
+    for suffix in ("html", "md", "json"):
+        report_file(root, name, suffix).unlink(missing_ok=True)
 
 
 def _erase_frames(workspace: Workspace, session: Session, dataset: Dataset, ids: Select[int]) -> Counter[str]:

@@ -96,7 +96,8 @@ def _split(snapshot: Snapshot, params: FoldParams, earlier: dict[str, int], prog
     folds = Folds(groups={} if has_subjects else groups_of(snapshot.frames(), snapshot.read, progress))
     strata = _strata(snapshot.frames(), folds)
     labels = sum(counts.total() for counts in strata.values())
-    count, needed, moved = params.count, params.count * _MIN_LABELS_PER_FOLD, 0
+    count, needed = params.count, params.count * _MIN_LABELS_PER_FOLD
+    moved = 0
     if labels < needed or (len(strata) < count and params.by == "subject"):
         size = f"{counted(labels, 'label')} of {counted(len(strata), folds.unit)}"
         folds.no_scores = f"it has {size}, and {count} folds need {needed} labels of {count} subjects."

@@ -1,10 +1,9 @@
 """A dataset as it is now, or as it was in a version."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, TypeAlias
 
 import yaml
 from sqlalchemy.orm import Session
@@ -16,36 +15,21 @@ from annotator.errors import NotFoundError
 from annotator.label import LabelledFrame
 from annotator.versioning.git import Version, file_in, get_version
 from annotator.workspace import DATASET_LIST, Workspace
-from ml.pupil import Eye, Kind, Prediction
+from ml.pupil import Eye, Prediction
 
 if TYPE_CHECKING:
     from annotator.versioning.snapshots.read import Snapshot
 
 
-class Contents(Protocol):
-    @property
-    def kind(self) -> Kind: ...
-
-    def frames(self) -> Iterable[LabelledFrame]: ...
-
-    def count(self) -> int: ...
-
-    def attribute_names(self) -> list[str]: ...
-
-    def read(self, digest: str) -> bytes: ...
-
-    def proposals(self, frame_ids: list[int]) -> Mapping[int, Mapping[Eye, Prediction]]: ...
+Contents: TypeAlias = "LiveContents | Snapshot"
 
 
-@dataclass(frozen=True)
-class _LiveContents:
-    workspace: Workspace
-    session: Session
-    dataset: Dataset
+class LiveContents:
+    """A dataset in the database, read through the same methods as a `Snapshot`."""
 
-    @property
-    def kind(self) -> Kind:
-        return self.dataset.kind
+    def __init__(self, workspace: Workspace, session: Session, dataset: Dataset) -> None:
+        self.workspace, self.session, self.dataset = workspace, session, dataset
+        self.kind = dataset.kind
 
     def frames(self) -> Iterator[LabelledFrame]:
         return read_frames(self.session, self.dataset)
@@ -71,7 +55,7 @@ def open_contents(workspace: Workspace, name: str, version: str | None = None) -
             yield snapshot
     else:
         with workspace.database.reading() as session:
-            yield _LiveContents(workspace, session, get_dataset(session, name))
+            yield LiveContents(workspace, session, get_dataset(session, name))
 
 
 def datasets_in(root: Path, version: Version) -> list[str]:

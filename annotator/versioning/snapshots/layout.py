@@ -32,7 +32,7 @@ class Pack:
     count: int
 
 
-@dataclass(frozen=True)
+@dataclass
 class Manifest:
     format: int
     name: str

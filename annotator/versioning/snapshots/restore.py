@@ -24,18 +24,18 @@ from annotator.versioning.snapshots.take import as_frames, frame_rows
 from annotator.workspace import Workspace
 from ml.parallel import chunks
 
-_FIXED = ("path", "index", "digest", "width", "height", "time")  # a frame's columns that no edit changes
+_IMAGE_COLUMNS = ("path", "index", "digest", "width", "height", "time")
 _CONFLICT = "A restored snapshot had another label for this frame. It is in the frame's history."
 
 
 @dataclass
 class Restored:
     dataset: Dataset
-    frames: int = 0  # added
-    revisions: int = 0  # added
-    flagged: int = 0  # frames that were labelled both here and there
-    updated: int = 0  # frames that took the snapshot's later subject, attributes or leaving out
-    disputed: int = 0  # frames in which both had changed one of those
+    frames: int  # added
+    revisions: int  # added
+    flagged: int  # frames that were labelled both here and there
+    updated: int  # frames that took the snapshot's later subject, attributes or leaving out
+    disputed: int  # frames in which both had changed one of those
     model: Model | None = None  # the pipeline's final model, if a new dataset took it
     needs_pull: bool = False  # dvc.lock names another snapshot than the one restored
 
@@ -77,12 +77,12 @@ def _add_frames(session: Session, dataset: Dataset, frames: Collection[FrameRow]
     new = [row for row in frames if row.key not in known]
     subjects = subject_ids(session, dataset, {row.subject for row in new if row.subject})
     for batch in chunks(new):
-        rows = [{name: getattr(row, name) for name in _FIXED} | _editable_columns(row, subjects) for row in batch]
-        add_frames(session, [row | {"dataset_id": dataset.id} for row in rows])
+        images = [{name: getattr(row, name) for name in _IMAGE_COLUMNS} | {"dataset_id": dataset.id} for row in batch]
+        add_frames(session, [image | _editable(row, subjects) for image, row in zip(images, batch, strict=True)])
     return len(new)
 
 
-def _editable_columns(row: FrameRow, subjects: dict[str, int]) -> dict[str, Any]:
+def _editable(row: FrameRow, subjects: dict[str, int]) -> dict[str, Any]:
     return {"subject_id": subjects.get(row.subject or ""), "attributes": row.attributes, "left_out": row.left_out}
 
 
@@ -102,7 +102,8 @@ class _Restorer:
             only_here -= {self._key(row) for row in snapshot.revision_rows()}
         labelled_here = {(frame_id, eye) for frame_id, eye, _ in only_here}
         incoming = (row for row in snapshot.revision_rows() if (row.path, row.index) not in erased)
-        added, conflicts = 0, {}
+        added = 0
+        conflicts = {}
         for batch in chunks(row for row in incoming if self._key(row) not in here):
             revisions = []
             for row in batch:
@@ -133,7 +134,7 @@ class _Restorer:
         here = as_frames(frame_rows(self._session, self._dataset))
         merged = merge(here, history_here, list(self._frames.values()), history_there)
         subjects = subject_ids(self._session, self._dataset, {row.subject for row in merged.changed if row.subject})
-        rows = [_editable_columns(row, subjects) | {"frame": self._ids[row.key]} for row in merged.changed]
+        rows = [_editable(row, subjects) | {"frame": self._ids[row.key]} for row in merged.changed]
         update_frames(self._session, rows)
         return merged
 

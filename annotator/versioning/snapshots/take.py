@@ -61,13 +61,13 @@ def take_snapshot(workspace: Workspace, dataset: Dataset) -> SnapshotTaken:
             new.history.append(_file_name("history", number, identity))
             contents[new.history[-1]] = partial(_revisions, session, dataset, keys, stamps)
             revisions += len(stamps)
-        new.trails.extend(_carry_over(workspace, session, dataset, frames, old, new))
+        new.trails = _carry_over(workspace, session, dataset, frames, old, new)
 
         with ThreadPoolExecutor(1) as writer:  # Compressing and waiting for the disk need no interpreter.
             missing = [name for name in contents if not (folder / name).exists()]
             writes = [writer.submit(_write_gzip, folder / name, to_json(contents[name]())) for name in missing]
             digests = list(dict.fromkeys(row.digest for row in frames))
-            new.images.extend(_packs(workspace.frames, folder, digests, old.images if old else []))
+            new.images = list(_packs(workspace.frames, folder, digests, old.images if old else []))
         for write in writes:
             write.result()
         with replacing(notes_file(workspace.root, dataset.name)) as draft:
