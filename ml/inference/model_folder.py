@@ -12,11 +12,11 @@ from pydantic import TypeAdapter
 
 from ml.pupil import Kind
 
-Network = Literal["detector", "segmenter", "face_detector", "network"]  # The last is a paper's only network.
+Network = Literal["detector", "segmenter", "face_detector", "network"]  # The last is for a model with only one.
 Record = TypeVar("Record")
 
-# What each network is called in its file's name and in the keys of its weights.
-STORED_NAMES = {"detector": "locator", "segmenter": "outliner", "face_detector": "finder", "network": "network"}
+# What each network is called in its file's name and in the keys of its weights, where that differs.
+STORED_NAMES = {"detector": "locator", "segmenter": "outliner", "face_detector": "finder"}
 _WEIGHTS = "weights.safetensors"
 _SETTINGS = "settings.json"
 _CALIBRATION = "habit.json"
@@ -52,7 +52,7 @@ class ModelFolder:
         return self.path / _WEIGHTS
 
     def onnx(self, network: Network) -> Path:
-        return self.path / f"{STORED_NAMES[network]}.onnx"
+        return self.path / f"{STORED_NAMES.get(network, network)}.onnx"
 
     def fast_model(self) -> "ModelFolder":
         """Return the folder of the `fast` model that is kept inside a paper's model."""

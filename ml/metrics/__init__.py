@@ -1,1 +1,1 @@
-"""How near predictions are to labels, and how sure that figure is."""
+"""How near predictions are to labels, and how certain that figure is."""

@@ -30,15 +30,14 @@ def store(module: nn.Module, folder: Path, networks: Mapping[Network, tuple[int,
     restore(module, folder)  # so that both files hold the same, rounded, weights
     axes = {"pixels": {0: "batch", 2: "rows", 3: "columns"} if any_size else {0: "batch"}}
     for name, shape in networks.items():
-        network, inputs = module.get_submodule(name), (torch.rand(2, 1, *shape),)
+        network, file = module.get_submodule(name), files.onnx(name)
+        pixels = torch.rand(2, 1, *shape)
         with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
             warnings.filterwarnings("ignore", "Converting a tensor to a Python")  # Only the batch's size will vary.
             # The tracing exporter takes a fraction of a second; its successor, ten.
-            torch.onnx.export(
-                network, inputs, files.onnx(name), input_names=["pixels"], dynamic_axes=axes, dynamo=False
-            )
+            torch.onnx.export(network, (pixels,), file, input_names=["pixels"], dynamic_axes=axes, dynamo=False)
 
 
 def _stored_key(key: str) -> str:
-    network, rest = key.split(".", 1)
-    return f"{STORED_NAMES[network]}.{rest}"
+    network, dot, rest = key.partition(".")
+    return STORED_NAMES.get(network, network) + dot + rest

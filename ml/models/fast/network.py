@@ -48,7 +48,7 @@ class Detector(Hourglass):
 
 
 class Segmenter(nn.Module):
-    """The visible pupil is the whole pupil times what no lid covers, so an ellipse or a contour teaches both."""
+    """The visible pupil is the whole pupil times what no lid covers, so an ellipse or a contour trains both."""
 
     def __init__(self) -> None:
         super().__init__()

@@ -65,10 +65,10 @@ def test_the_loss_prefers_a_right_peak_to_a_better_heatmap_with_a_wrong_one():
 def test_a_heatmaps_peak_comes_back_at_its_place_in_the_frame(kind, width, height, across, down):
     height = width if kind == Kind.FACE else height
     ys, xs = np.indices((height, width))
-    place = across * width, down * height
-    spot = np.exp(-((xs - place[0]) ** 2 + (ys - place[1]) ** 2) / (0.1 * max(width, height)) ** 2)
+    centre = across * width, down * height
+    spot = np.exp(-((xs - centre[0]) ** 2 + (ys - centre[1]) ** 2) / (0.1 * max(width, height)) ** 2)
     [found] = predictor.DeepPupilPredictor(lambda pixels: [pixels[:, 0]], replace(SMALL, kind=kind))([spot])
-    assert math.dist(found.centre, place) < 0.004 * max(width, height) + 0.1
+    assert math.dist(found.centre, centre) < 0.004 * max(width, height) + 0.1
 
 
 def test_a_face_cut_off_at_the_forehead_is_found_and_its_eyes_are_in_the_input(faces):

@@ -153,6 +153,5 @@ def test_frames_without_an_eye_get_no_confident_pupil(starter):
     assert [
         prediction for prediction in found if prediction.pupil.state == State.OPEN and prediction.confidence > 0.9
     ] == []
-    assert (
-        np.mean([prediction.pupil.state == State.HIDDEN for prediction in found]) > 0.5
-    )  # Some rooms hold a dark ellipse.
+    # Some rooms hold a dark ellipse.
+    assert np.mean([prediction.pupil.state == State.HIDDEN for prediction in found]) > 0.5
