@@ -5,13 +5,8 @@ from pathlib import Path
 from ml.inference.model_folder import ModelFolder
 from ml.inference.prediction import Proposer
 from ml.models.registry import ARCHITECTURES
-from ml.pupil import Kind
 
 
 def open_model(folder: str | Path) -> Proposer:
     card = ModelFolder(Path(folder)).read_card()
     return ARCHITECTURES[card.architecture].load(Path(folder), card.kind)
-
-
-def write_card(folder: Path, architecture: str, kind: Kind) -> None:
-    ModelFolder(folder).write_card(architecture, kind)

@@ -60,10 +60,6 @@ def train_and_calibrate(
     return steps, validation
 
 
-def forget_trial(folder: Path) -> None:
-    ModelFolder(folder).forget_trial()
-
-
 def predict_samples(model: Proposer, samples: Sequence[Sample]) -> list[Proposal]:
     return [proposal for _, proposal in predict_stream(model, samples, lambda sample: sample.read(), cores=1)]
 
