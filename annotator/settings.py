@@ -20,7 +20,7 @@ class Settings:
 
 def read_settings() -> Settings:
     """Return the settings as they are now. With none set, a command is spared the 60 ms of importing Pydantic."""
-    is_any_set = any(name.startswith(_PREFIX) for name in os.environ)
+    is_any_set = any(_PREFIX + name.upper() in os.environ for name in Settings.__annotations__)
     return _environment_settings()() if is_any_set else Settings()
 
 
