@@ -1,6 +1,10 @@
-"""Holds the database against the stored files, and against itself."""
+"""Checks the database against the stored files, and against itself."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import Enum, auto
+from functools import lru_cache
+from pathlib import Path
 
 from sqlalchemy import select, text
 from sqlalchemy.orm import Session
@@ -14,66 +18,76 @@ from annotator.workspace import Workspace
 from ml.parallel import chunks
 from ml.pupil import EYES
 
+_CHUNK = 500  # frames
 
-def faults_in(workspace: Workspace, progress: Progress) -> Iterator[str]:
-    # Listed first: a file that an import adds meanwhile would otherwise seem to be nobody's.
+
+class FaultKind(Enum):
+    DAMAGED_DATABASE = auto()
+    LOST_DATABASE = auto()
+    BROKEN_REFERENCE = auto()
+    STRAY_FILE = auto()
+    MISSING_FILE = auto()
+    DAMAGED_FILE = auto()
+    WRONGLY_LABELLED = auto()
+    WRONGLY_UNLABELLED = auto()
+    BROKEN_MODEL = auto()
+
+
+@dataclass(frozen=True)
+class Fault:
+    kind: FaultKind
+    dataset: str | None = None
+    frame: tuple[str, int] | None = None  # its path and index
+    file: Path | None = None
+    model_id: int | None = None
+    tables: tuple[str, str] | None = None  # of a row, and of the missing row that it refers to
+    cause: str | None = None  # as SQLite or the model's loader reports it
+
+
+def faults_in(workspace: Workspace, progress: Progress) -> Iterator[Fault]:
+    # Listed first: a file that an import adds meanwhile would otherwise seem to belong to no frame.
     with workspace.lock("import"):
         stored = {path.name for path in workspace.frames.root.glob("??/*")}
     with workspace.database.reading() as session:
         if workspace.database.is_sqlite:
-            yield from (
-                f"The database is damaged: {line}"
-                for line in session.scalars(text("PRAGMA integrity_check"))
-                if line != "ok"
-            )
-            yield from (
-                f"A row of {row[0]} names a row of {row[2]} that is gone."
-                for row in session.execute(text("PRAGMA foreign_key_check"))
-            )
+            for line in session.scalars(text("PRAGMA integrity_check")):
+                if line != "ok":
+                    yield Fault(FaultKind.DAMAGED_DATABASE, cause=line)
+            for row in session.execute(text("PRAGMA foreign_key_check")):
+                yield Fault(FaultKind.BROKEN_REFERENCE, tables=(row.table, row.parent))
         for dataset in all_datasets(session):
             yield from _in_frames(workspace, session, dataset, progress)
             yield from _in_models(workspace, session, dataset)
         known = set(session.scalars(select(Frame.digest)))
     if stored and not known:
-        yield "There are stored images, but the database has no frames. It is lost, or the wrong one: restore a backup."
-        return
-    for digest in sorted(stored - known):
-        yield (
-            f"{workspace.frames.path(digest)} belongs to no frame. An import that was killed may have left it, "
-            f"and it can be deleted."
-        )
+        yield Fault(FaultKind.LOST_DATABASE)
+    else:
+        yield from (Fault(FaultKind.STRAY_FILE, file=workspace.frames.path(name)) for name in sorted(stored - known))
 
 
-def _in_frames(workspace: Workspace, session: Session, dataset: Dataset, progress: Progress) -> Iterator[str]:
-    query = select(Frame.id, Frame.path, Frame.index.label("page"), Frame.digest, Frame.labelled).where(
-        Frame.dataset_id == dataset.id
-    )
-    frames, digest, is_intact = session.execute(query.order_by(Frame.id)).all(), "", True
-    for done, some in enumerate(chunks(frames, 500)):
-        progress(f"Checking {dataset.name}", 500 * done / len(frames))
-        workspace.frames.expect(frame.digest for frame in some)
-        revisions = latest_revisions(session, [frame.id for frame in some])
-        for frame in some:
-            where = f"{dataset.name}: {frame.path}{f', frame {frame.page}' if frame.page else ''}"
-            if frame.digest != digest:  # The pages of one file follow each other.
-                digest, is_intact = frame.digest, workspace.frames.intact(frame.digest) is not None
-            if not is_intact:
-                how = "damaged" if (path := workspace.frames.path(digest)).exists() else "missing"
-                yield f"{where}: its file {path} is {how}. Import it again, or run `annotator restore`."
-            if frame.labelled != (len(current_labels(revisions[frame.id])) == len(EYES[dataset.kind])):
-                yield (
-                    f"{where}: it counts as {'' if frame.labelled else 'un'}labelled, "
-                    f"but its revisions say otherwise. Save it again."
-                )
+def _in_frames(workspace: Workspace, session: Session, dataset: Dataset, progress: Progress) -> Iterator[Fault]:
+    query = select(Frame.id, Frame.path, Frame.index.label("page"), Frame.digest, Frame.labelled)
+    frames = session.execute(query.where(Frame.dataset_id == dataset.id).order_by(Frame.id)).all()
+    read_intact = lru_cache(maxsize=1)(workspace.frames.intact)  # The pages of one file follow each other.
+    for number, chunk in enumerate(chunks(frames, _CHUNK)):
+        progress(f"Checking {dataset.name}", _CHUNK * number / len(frames))
+        workspace.frames.expect(frame.digest for frame in chunk)
+        revisions = latest_revisions(session, [frame.id for frame in chunk])
+        for frame in chunk:
+            if read_intact(frame.digest) is None:
+                file = workspace.frames.path(frame.digest)
+                kind = FaultKind.DAMAGED_FILE if file.exists() else FaultKind.MISSING_FILE
+                yield Fault(kind, dataset.name, (frame.path, frame.page), file)
+            is_labelled = len(current_labels(revisions[frame.id])) == len(EYES[dataset.kind])
+            if frame.labelled != is_labelled:
+                kind = FaultKind.WRONGLY_LABELLED if frame.labelled else FaultKind.WRONGLY_UNLABELLED
+                yield Fault(kind, dataset.name, (frame.path, frame.page))
 
 
-def _in_models(workspace: Workspace, session: Session, dataset: Dataset) -> Iterator[str]:
+def _in_models(workspace: Workspace, session: Session, dataset: Dataset) -> Iterator[Fault]:
     kept = [model for model in model_history(session, dataset) if model.status != ModelStatus.DELETED]
-    by_folder = {model.folder: model for model in kept}
-    for model in by_folder.values():
+    for model in {model.folder: model for model in kept}.values():  # Copies share a folder.
         try:
             load_model(workspace, model, dataset.kind)
-        except Exception as error:  # ONNX Runtime's have no common type.
-            yield (
-                f"{dataset.name}: model {model.id} cannot be opened ({error}). Remove it with `annotator delete-model`."
-            )
+        except Exception as error:  # ONNX Runtime's errors have no common type.
+            yield Fault(FaultKind.BROKEN_MODEL, dataset.name, model_id=model.id, cause=str(error))

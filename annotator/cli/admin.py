@@ -58,10 +58,11 @@ def move_database() -> None:
 def check() -> None:
     """Check the database against the stored frames and models, and name what is wrong."""
     from annotator.admin.check import faults_in
+    from annotator.messages.faults import describe_fault
 
     with progress_bar() as progress:
         faults = list(faults_in(open_workspace(), progress))
-    click.echo("\n".join(faults) or "Nothing is wrong.")
+    click.echo("\n".join(map(describe_fault, faults)) or "Nothing is wrong.")
     if faults:
         raise UserError(f"Found {counted(len(faults), 'fault')}.")
 
