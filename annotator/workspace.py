@@ -16,8 +16,12 @@ from annotator.media.store import FrameStore
 from annotator.settings import read_settings
 
 DATASET_LIST = "datasets.yaml"
-ADDRESS_FILE = ".annotator/address"  # where `serve` last listened
-IN_POSTGRESQL = ".annotator/uses-postgresql"  # It keeps a forgotten setting from opening an empty database.
+DVC_CACHE = ".dvc/cache"
+HOME = ".annotator"  # live data. Git and DVC ignore it, so that no checkout can take a label away.
+FRAMES, MODELS, SECRET, SQLITE_FILE = (f"{HOME}/{name}" for name in ("frames", "models", "secret", "annotator.db"))
+ADDRESS_FILE = f"{HOME}/address"  # where `serve` last listened
+IN_POSTGRESQL = f"{HOME}/uses-postgresql"  # It keeps a forgotten setting from opening an empty database.
+PREDICTIONS, METRICS_FILE = "predictions.csv", "metrics.json"  # in a model's results
 DEFAULT_PORT = 8642
 
 
@@ -30,18 +34,18 @@ class Workspace:
                 f"{self.root} is not a workspace. Change to one, name one with --workspace, "
                 "or make one with `annotator init DIR`."
             )
-        # Live data. Git and DVC ignore it, so that no checkout can take a label away.
-        self.home = self.root / ".annotator"
+        self.home = self.root / HOME
         self.home.mkdir(mode=0o700, exist_ok=True)
         _protect_from_git(self.home)
-        self.frames = FrameStore(self.home / "frames")
-        self.models = self.home / "models"
+        self.frames = FrameStore(self.root / FRAMES)
+        self.models = self.root / MODELS
         self.uploads = self.home / "uploads"
         self.outputs = self.home / "outputs"  # files that jobs have made, in a folder for each
+        self.sync_state = self.home / "snapshots"  # what the database has given to snapshots and taken from them
         self.address_file = self.root / ADDRESS_FILE
         url = "" if sqlite else read_settings().database_url
         in_postgresql = (self.root / IN_POSTGRESQL).exists()
-        sqlite_file = self.home / "annotator.db"
+        sqlite_file = self.root / SQLITE_FILE
         if in_postgresql and not url:
             raise UserError("This workspace's data is in PostgreSQL: set ANNOTATOR_DATABASE_URL.")
         if url and not in_postgresql and sqlite_file.exists() and any(self.frames.root.glob("??/*")):
@@ -81,7 +85,7 @@ class Workspace:
 
     @cached_property
     def secret(self) -> str:
-        path = self.home / "secret"
+        path = self.root / SECRET
         with self.lock("secret"):
             if not path.exists():
                 with replacing(path) as draft:

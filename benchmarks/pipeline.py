@@ -33,7 +33,7 @@ def main() -> None:
             show(
                 {"subjects": name}
                 | truth.scores(labels, truth.read(table), subjects)
-                | truth.sureness(labels, table, subjects)
+                | truth.confidence_scores(labels, table, subjects)
             )
         if options.force:
             show({"forced_gives_the_same": is_repeated(root)})

@@ -53,7 +53,7 @@ def _measure(name: str, scratch: Path, options: argparse.Namespace) -> None:
         run(by, 1, command)
         if predictions := truth.read(out):
             for group, subjects in sorted(groups.items()):
-                confidence = truth.sureness(labels, out, subjects) if by == "starter" else {}
+                confidence = truth.confidence_scores(labels, out, subjects) if by == "starter" else {}
                 show({"data": group, "by": by} | truth.scores(labels, predictions, subjects) | confidence)
 
 

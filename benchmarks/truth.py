@@ -63,7 +63,7 @@ def misses(labels: Table, predictions: Table) -> int:
     return sum(not right for frame in found for right in frame.values())
 
 
-def sureness(labels: Table, path: Path, subjects: set[str]) -> Json:
+def confidence_scores(labels: Table, path: Path, subjects: set[str]) -> Json:
     """Return the percent of proposals that are confident, and the percent of those that are right."""
     total, confident = 0, []
     for (image, _), rows in read_table(path).items():

@@ -12,13 +12,13 @@ from sqlalchemy import func, select
 from annotator.admin.copy_rows import copy_rows
 from annotator.db.database import Database
 from annotator.db.tables import Dataset, Erasure, Frame, Model, Revision
-from annotator.durable import replacing, sync
+from annotator.durable import replacing, sync, write_whole
 from annotator.errors import UserError
 from annotator.progress import Progress
 from annotator.versioning.git import git
 from annotator.versioning.tracked_files import TRACKED_FILES
 from annotator.wording import counted
-from annotator.workspace import ADDRESS_FILE, Workspace
+from annotator.workspace import ADDRESS_FILE, DVC_CACHE, FRAMES, HOME, MODELS, SECRET, Workspace
 
 _DATABASE = "database.db"
 _OWNER = "backup-of"
@@ -41,7 +41,7 @@ def back_up(workspace: Workspace, folder: Path, progress: Progress) -> BackedUp:
     folder.mkdir(0o700, parents=True, exist_ok=True)
     (folder / _OWNER).write_text(workspace.identity)
     # Read before the database and written after it, so that it claims nothing that the copy lacks.
-    sync_state = {path.relative_to(root): path.read_bytes() for path in workspace.home.glob("snapshots/*/*.json")}
+    sync_state = {path.relative_to(root): path.read_bytes() for path in workspace.sync_state.glob("*/*.json")}
     with workspace.lock("backup"), replacing(folder / _DATABASE) as draft:
         if (folder / _DATABASE).exists() and _has_more(folder / _DATABASE, workspace.database):
             raise UserError(
@@ -63,19 +63,18 @@ def back_up(workspace: Workspace, folder: Path, progress: Progress) -> BackedUp:
             if (root / name).exists():
                 with replacing(folder / "settings" / name) as settings:
                     shutil.copy(root / name, settings)
-        shutil.copy(workspace.home / "secret", folder / "secret")
+        shutil.copy(root / SECRET, folder / "secret")
         with workspace.lock("version"):
             locks = shutil.ignore_patterns("*.lock")
             shutil.copytree(root / ".git", folder / "git.new", dirs_exist_ok=True, ignore=locks, copy_function=_replace)
             shutil.rmtree(folder / "git", ignore_errors=True)
             (folder / "git.new").rename(folder / "git")
-            cached = _files(root / ".dvc/cache")
-            _copy_new(root / ".dvc/cache", folder / "cache", cached, progress)
+            cached = _files(root / DVC_CACHE)
+            _copy_new(root / DVC_CACHE, folder / "cache", cached, progress)
         os.sync()
     sync(folder)
     for path, content in sync_state.items():
-        with replacing(folder / "settings" / path) as draft:
-            draft.write_bytes(content)
+        write_whole(folder / "settings" / path, content)
     for subfolder, kept in (("frames", images), ("models", model_files), ("cache", cached)):
         for erased in _files(folder / subfolder) - kept:
             (folder / subfolder / erased).unlink()
@@ -110,14 +109,14 @@ def restore_backup(folder: Path, root: Path, progress: Progress) -> int:
         raise UserError(f"{root} is not empty. Restore into a new folder.")
     root.mkdir(parents=True, exist_ok=True)
     try:
-        home = root / ".annotator"
+        home = root / HOME
         home.mkdir(0o700)
-        for name, target in (("frames", home / "frames"), ("models", home / "models"), ("cache", root / ".dvc/cache")):
+        for name, target in (("frames", root / FRAMES), ("models", root / MODELS), ("cache", root / DVC_CACHE)):
             _copy_new(folder / name, target, _files(folder / name), progress)
         shutil.copytree(folder / ("git" if (folder / "git").exists() else "git.new"), root / ".git")
         git(root, "reset", "--quiet", "--hard")
         shutil.copytree(folder / "settings", root, dirs_exist_ok=True)
-        shutil.copy(folder / "secret", home / "secret")
+        shutil.copy(folder / "secret", root / SECRET)
         copy = home / "restored.db"  # An older release's database is migrated, but not inside the backup.
         shutil.copy(folder / _DATABASE, copy)
         workspace = Workspace(root)

@@ -24,7 +24,15 @@ from annotator.versioning.contents import datasets_in, open_version
 from annotator.versioning.dataset_list import read_dataset_list, write_dataset_list
 from annotator.versioning.git import all_versions
 from annotator.versioning.snapshots.take import take_snapshot
-from annotator.workspace import Workspace, notes_file, output_folder, report_file, results_folder, snapshot_folder
+from annotator.workspace import (
+    SQLITE_FILE,
+    Workspace,
+    notes_file,
+    output_folder,
+    report_file,
+    results_folder,
+    snapshot_folder,
+)
 from ml.parallel import chunks
 
 _DIGESTS_PER_QUERY = 20_000
@@ -65,7 +73,7 @@ def erase_subject(workspace: Workspace, dataset: Dataset, name: str, progress: P
         progress("Clearing the database's free space", 0.3)
         workspace.database.scrub()
         if not workspace.database.is_sqlite:
-            for left_by_the_move in workspace.home.glob("annotator.db*"):
+            for left_by_the_move in workspace.root.glob(f"{SQLITE_FILE}*"):
                 left_by_the_move.unlink()
     for job_id in job_ids:
         shutil.rmtree(output_folder(workspace, job_id), ignore_errors=True)

@@ -90,12 +90,11 @@ def _check_replaceable(output: Path | None) -> None:
 
 def _write(rows: "Rows", output: Path | None) -> int:
     from annotator.curation.tables import as_csv
-    from annotator.durable import replacing
+    from annotator.durable import write_whole
 
     lines = list(as_csv(rows))
     if output:
-        with replacing(output) as draft:
-            draft.write_text("".join(lines), encoding="utf-8", newline="")
+        write_whole(output, "".join(lines))
     else:
         click.echo("".join(lines), nl=False)
     return len(lines) - 1

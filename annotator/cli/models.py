@@ -63,13 +63,15 @@ def predict(
     mm_per_pixel: float | None,
 ) -> None:
     """Write a table of predictions for an image, video, folder or zip."""
-    from annotator.models.history import load_model, load_starter, named_model
+    from annotator.models.architectures import load_starter
     from annotator.models.predict import predict_path
     from ml.pupil import Kind
 
     if dataset is None:
         proposer = load_starter(model or DEFAULT_MODEL, Kind(kind or Kind.EYE))
     else:
+        from annotator.models.history import load_model, named_model
+
         workspace, chosen = open_dataset(dataset)
         proposer = load_model(workspace, named_model(workspace, chosen, model), chosen.kind, gpu=True)
         if kind not in (None, chosen.kind):

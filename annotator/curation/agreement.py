@@ -73,8 +73,8 @@ def _pairs(session: Session, dataset: Dataset) -> Iterator[tuple[Opinion, Opinio
             key, opinion = (row.frame_id, row.eye), Opinion(row.labeller or row.name, pupil_in(row), proposal)
             if not row.in_conflict:
                 current[key] = opinion
-            elif (first := current.get(key)) and first.who != opinion.who:
-                pairs[key, opinion.who] = first, opinion  # A person's last word counts.
+            elif (first := current.get(key)) and first.labeller != opinion.labeller:
+                pairs[key, opinion.labeller] = first, opinion  # A person's last word counts.
         yield from (pair for pair in pairs.values() if not any(opinion.pupil.is_empty for opinion in pair))
 
 

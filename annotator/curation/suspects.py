@@ -13,11 +13,11 @@ from annotator.db.frames import lock_frames, update_frames
 from annotator.db.labels import stored_proposals
 from annotator.db.tables import Dataset, Frame, Revision
 from annotator.label import LabelledFrame
-from annotator.models.history import get_architecture
+from annotator.models.architectures import get_architecture
 from annotator.models.proposals import store_predictions
 from annotator.pipeline.folds import read_folds
 from annotator.progress import Progress
-from annotator.workspace import Workspace, results_folder, weights_folder
+from annotator.workspace import PREDICTIONS, Workspace, results_folder, weights_folder
 from ml.config import STARTERS
 from ml.inference.model_folder import ModelFolder
 from ml.inference.prediction import Proposal, predict_stream, pupils_of
@@ -69,8 +69,8 @@ def rank_suspects(workspace: Workspace, dataset: Dataset, cores: int, progress: 
             "frame": frame.id,
             "newest": newest,
             "reason": suspicion.reason,
-            "disagreement": disagreement(case.labels, pupils_of(dict(case.guesses))),
-            "confidence": min((prediction.confidence or 0 for prediction in case.guesses.values()), default=None),
+            "disagreement": disagreement(case.labels, pupils_of(dict(case.predictions))),
+            "confidence": min((prediction.confidence or 0 for prediction in case.predictions.values()), default=None),
             "suspicion": None if all(label.reviewed for label in frame.labels.values()) else suspicion.odds,
         }
         for frame, case, suspicion in zip(frames, cases, rank(cases), strict=True)
@@ -85,9 +85,7 @@ def _frames_by_judge(root: Path, dataset: Dataset, frames: list[LabelledFrame]) 
     """Give each frame its fold's model or else the starter, never the live model, which has learned the faults."""
     starter, results = (DEFAULT_MODEL, STARTERS / dataset.kind), results_folder(root, dataset.name)
     # A model's predictions are there only while its folds and weights belong together.
-    evaluated = [
-        name for name in (dataset.architecture, *ARCHITECTURES) if (results / name / "predictions.csv").exists()
-    ]
+    evaluated = [name for name in (dataset.architecture, *ARCHITECTURES) if (results / name / PREDICTIONS).exists()]
     if not evaluated:
         return {starter: frames}
     folds, shares = read_folds(root, dataset.name), defaultdict(list)

@@ -7,7 +7,6 @@ from collections.abc import Generator, Iterator, Mapping
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
-from annotator.db.datasets import get_dataset
 from annotator.db.filters import passing_ids
 from annotator.db.scratch import passing_in_scratch
 from annotator.errors import UserError, at
@@ -21,7 +20,7 @@ from annotator.label import Label, LabelledFrame, Source
 from annotator.media.images import PAGED_SUFFIXES, as_png, page_count, read_pixels
 from annotator.media.paths import CROPS, MASKS, still_name
 from annotator.progress import Progress
-from annotator.versioning.contents import Contents, open_contents
+from annotator.versioning.contents import Contents, LiveContents, open_contents
 from annotator.wording import counted
 from annotator.workspace import Workspace
 from ml.parallel import chunks
@@ -56,7 +55,7 @@ def export_files(
         total, attributes = contents.count(), contents.attribute_names()
         if unknown := sorted(selection.attributes.keys() - set(attributes)):
             raise UserError(f"No frame has the attribute {unknown[0]!r}. They have: {', '.join(attributes) or 'none'}.")
-        passing, is_picked = _passing(workspace, contents, selection), selection.is_picked()
+        passing, is_picked = _passing(contents, selection), selection.is_picked()
 
         def admitted() -> Iterator[LabelledFrame]:
             for done, frame in enumerate(contents.frames(), 1):
@@ -83,13 +82,12 @@ def export_files(
         yield "README.txt", [_readme(selection, writer, contents.kind, counts).encode()]
 
 
-def _passing(workspace: Workspace, contents: Contents, selection: Selection) -> set[int] | None:
+def _passing(contents: Contents, selection: Selection) -> set[int] | None:
     if not (filters := selection.filters()):
         return None
-    if selection.version:
-        return passing_in_scratch(contents.kind, contents.frames(), filters)
-    with workspace.database.reading() as session:
-        return passing_ids(session, get_dataset(session, selection.dataset), filters)
+    if isinstance(contents, LiveContents):
+        return passing_ids(contents.session, contents.dataset, filters)
+    return passing_in_scratch(contents.kind, contents.frames(), filters)
 
 
 def _read_ahead(workspace: Workspace, frames: Iterator[LabelledFrame]) -> Iterator[LabelledFrame]:

@@ -7,7 +7,8 @@ from sqlalchemy.orm import Session
 
 from annotator.db.tables import Dataset, Model, ModelOrigin, ModelStatus, Revision, now
 from annotator.errors import NotFoundError
-from annotator.models.history import current_model, get_architecture, model_history, newest_model
+from annotator.models.architectures import get_architecture
+from annotator.models.history import current_model, model_history, newest_model
 from annotator.workspace import Workspace
 from ml.models.registry import DEFAULT_MODEL
 
@@ -63,7 +64,7 @@ def _add_copy(session: Session, model: Model, origin: ModelOrigin) -> None:
     session.add(Model(**columns))
 
 
-def has_labels_enough(session: Session, dataset: Dataset) -> bool:
+def has_enough_labels(session: Session, dataset: Dataset) -> bool:
     """Return whether enough pupils are placed, as `Pupil.place` means it, to train a model from scratch."""
     placed = or_(Revision.x.is_not(None), Revision.cx.is_not(None), Revision.contour.is_not(None))
     eyes = select(Revision.frame_id, Revision.eye).where(Revision.dataset_id == dataset.id, placed).distinct()

@@ -11,9 +11,10 @@ from sqlalchemy.orm import Session
 from annotator.db.tables import Dataset, Model, ModelStatus
 from annotator.durable import sync
 from annotator.errors import UserError
+from annotator.models.architectures import get_architecture
 from annotator.workspace import Workspace
 from ml.config import STARTERS
-from ml.models.registry import ARCHITECTURES, DEFAULT_MODEL, Architecture
+from ml.models.registry import Architecture
 from ml.pupil import Kind
 
 if TYPE_CHECKING:
@@ -32,9 +33,9 @@ def current_model(session: Session, dataset: Dataset) -> Model:
     return session.scalars(_CURRENT, {"dataset": dataset.id}).one()
 
 
-def newest_model(session: Session, dataset: Dataset, name: str, refused_too: bool = False) -> Model | None:
-    """Return the newest promoted model of the named architecture. With `refused_too`, a rejected one counts."""
-    query = _HISTORY.where(Model.status != ModelStatus.DELETED).limit(1) if refused_too else _CURRENT
+def newest_model(session: Session, dataset: Dataset, name: str, include_rejected: bool = False) -> Model | None:
+    """Return the newest model of the named architecture that was promoted, or if asked rejected."""
+    query = _HISTORY.where(Model.status != ModelStatus.DELETED).limit(1) if include_rejected else _CURRENT
     return session.scalar(query.where(Model.architecture == name), {"dataset": dataset.id})
 
 
@@ -44,7 +45,7 @@ def named_model(workspace: Workspace, dataset: Dataset, name: str | None) -> Mod
         if name is None:
             return current_model(session, dataset)
         get_architecture(name)
-        if model := newest_model(session, dataset, name) or newest_model(session, dataset, name, refused_too=True):
+        if model := newest_model(session, dataset, name) or newest_model(session, dataset, name, include_rejected=True):
             return model
     raise UserError(
         f"{name} has no starter, and is not yet trained on {dataset.name!r}. "
@@ -77,19 +78,3 @@ def _load(architecture: Architecture, folder: Path, kind: Kind, gpu: bool) -> "P
     if not folder.is_dir():
         raise UserError(f"The model's folder {folder} is missing. Train a new one with `annotator train`.")
     return architecture.load(folder, kind, gpu)
-
-
-def get_architecture(name: str) -> Architecture:
-    if name not in ARCHITECTURES:
-        raise UserError(f"There is no model named {name!r}. Choose from: {', '.join(ARCHITECTURES)}.")
-    return ARCHITECTURES[name]
-
-
-def load_starter(name: str, kind: Kind) -> "Proposer":
-    architecture = get_architecture(name)
-    if name != DEFAULT_MODEL:
-        raise UserError(
-            f"{name} has no starter. Train it with `annotator train --dataset NAME --model {name}`, "
-            "and then predict with the same --dataset."
-        )
-    return architecture.load(STARTERS / kind, kind, gpu=True)

@@ -10,7 +10,8 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from annotator.db.tables import Comparison, Dataset, ModelStatus, Revision
-from annotator.models.history import current_model, folder_of, get_architecture, newest_model
+from annotator.models.architectures import get_architecture
+from annotator.models.history import current_model, folder_of, newest_model
 from annotator.workspace import Workspace
 from ml.config import STARTERS
 from ml.data.samples import Sample

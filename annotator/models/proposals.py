@@ -7,7 +7,7 @@ import numpy as np
 from sqlalchemy import ColumnElement, delete, insert, or_, select, update
 from sqlalchemy.orm import Session
 
-from annotator.db.frame_summary import show_proposals, update_frames
+from annotator.db.frames import show_proposals, update_frames
 from annotator.db.labels import pupil_columns
 from annotator.db.tables import UNRANKED, Dataset, Frame, Job, Model, StoredPrediction
 from annotator.errors import UserError

@@ -6,8 +6,9 @@ from sqlalchemy.orm import Session
 from annotator.db.tables import Dataset, Job, Model, Revision
 from annotator.jobs.kinds import TrainJob
 from annotator.jobs.queue import cancel, enqueue, last_job
-from annotator.models.activation import activate, choose_architecture, has_labels_enough
-from annotator.models.history import get_architecture, newest_model
+from annotator.models.activation import activate, choose_architecture, has_enough_labels
+from annotator.models.architectures import get_architecture
+from annotator.models.history import newest_model
 from annotator.models.train import last_revision_id
 from annotator.workspace import Workspace
 from ml.models.registry import DEFAULT_MODEL
@@ -27,7 +28,7 @@ def next_training(session: Session, dataset: Dataset) -> tuple[str, int]:
     if newest_model(session, dataset, name):
         return name, _frames_until(session, dataset, name)
     is_automatic = not get_architecture(name).only_on_request
-    if is_automatic and not _frames_until(session, dataset, name) and has_labels_enough(session, dataset):
+    if is_automatic and not _frames_until(session, dataset, name) and has_enough_labels(session, dataset):
         return name, 0
     return DEFAULT_MODEL, _frames_until(session, dataset, DEFAULT_MODEL)
 
@@ -48,7 +49,7 @@ def switch_model(workspace: Workspace, dataset: Dataset, name: str) -> None:
         activate(session, dataset)
         last, newest = last_job(session, dataset, TrainJob), newest_model(session, dataset, name)
         untrained = not (newest and newest.folder) and not get_architecture(name).only_on_request
-        wanted = untrained and has_labels_enough(session, dataset)
+        wanted = untrained and has_enough_labels(session, dataset)
     if wanted:
         request_training(workspace, dataset, name)
     elif last and last.arguments.get("model") not in (name, DEFAULT_MODEL):
@@ -58,7 +59,7 @@ def switch_model(workspace: Workspace, dataset: Dataset, name: str) -> None:
 def _frames_until(session: Session, dataset: Dataset, name: str) -> int:
     """Count the frames to label first, from the last attempt: a cancelled, failed or refused one is not repeated."""
     job = last_job(session, dataset, TrainJob, Job.arguments["model"].as_string() == name)
-    model = newest_model(session, dataset, name, refused_too=True)
+    model = newest_model(session, dataset, name, include_rejected=True)
     trained = select(func.max(Model.last_revision_id)).where(Model.dataset_id == dataset.id, Model.architecture == name)
     since = max(session.scalar(trained) or 0, job.arguments["revision"] if job else 0)
     frames = model.label_count / len(EYES[dataset.kind]) if model else 0

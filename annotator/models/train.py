@@ -14,7 +14,8 @@ from annotator.db.tables import Dataset, Model, ModelOrigin, Revision
 from annotator.errors import UserError
 from annotator.label import UNTOUCHED, Label
 from annotator.models.activation import activate, choose_architecture
-from annotator.models.history import get_architecture, new_model, sync_model
+from annotator.models.architectures import get_architecture
+from annotator.models.history import new_model, sync_model
 from annotator.models.promotion import Incumbent, decide_promotion
 from annotator.progress import Progress
 from annotator.workspace import Workspace

@@ -8,7 +8,8 @@ from sqlalchemy import func, select
 from annotator.db.tables import Dataset, Model, ModelOrigin, Revision
 from annotator.errors import UserError
 from annotator.models.activation import choose_architecture
-from annotator.models.history import get_architecture, load_model, new_model, sync_model
+from annotator.models.architectures import get_architecture
+from annotator.models.history import load_model, new_model, sync_model
 from annotator.pipeline.params import read_params
 from annotator.pipeline.train import FEWEST_FOR_FINAL
 from annotator.versioning.snapshots.read import Snapshot

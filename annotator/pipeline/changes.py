@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from annotator.durable import replacing
+from annotator.durable import write_whole
 from annotator.errors import UserError
 from annotator.formats.spreadsheet import as_text, csv_lines
 from annotator.label import LabelledFrame
@@ -72,8 +72,7 @@ def compare(
             else:
                 values = {"summary": title(result), "count": result.labels, "drawn": _drawings(changes, earlier, later)}
                 text = render(workspace.root, "changes.html", name=name, **values)
-            with replacing(output) as draft:
-                draft.write_text(text, encoding="utf-8", newline="")
+            write_whole(output, text)
     return result
 
 

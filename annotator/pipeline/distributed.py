@@ -14,14 +14,14 @@ from annotator.jobs.kinds import FoldJob
 from annotator.jobs.workers import count_workers
 from annotator.progress import Progress
 from annotator.settings import read_settings
-from annotator.workspace import Workspace, output_folder
+from annotator.workspace import HOME, Workspace, output_folder
 
 _PATIENCE_SECONDS = 120  # without any worker
 
 
 def shared_workspace(root: Path) -> Workspace | None:
     """Return the workspace if it has workers that train. Without Redis, the stage's own processes do as well."""
-    if not (read_settings().redis_url and (root / ".annotator").is_dir()):
+    if not (read_settings().redis_url and (root / HOME).is_dir()):
         return None
     workspace = Workspace(root)
     if count_workers(workspace)[FoldJob.queue]:

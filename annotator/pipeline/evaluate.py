@@ -5,17 +5,17 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from annotator.durable import replacing
+from annotator.durable import replacing, write_whole
 from annotator.formats import table
 from annotator.formats.rows import Row, label_rows, predicted
 from annotator.formats.spreadsheet import csv_lines
-from annotator.models.history import get_architecture
+from annotator.models.architectures import get_architecture
 from annotator.pipeline.folds import Folds, read_folds
 from annotator.pipeline.train import NO_SCORES
 from annotator.progress import Progress
 from annotator.runtime import core_count
 from annotator.versioning.snapshots.read import Snapshot
-from annotator.workspace import results_folder, snapshot_folder, weights_folder
+from annotator.workspace import METRICS_FILE, PREDICTIONS, results_folder, snapshot_folder, weights_folder
 from ml.inference.prediction import predict_stream, pupils_of
 from ml.metrics.scores import FrameScore, error_curve, summarise
 from ml.pupil import EYES
@@ -40,12 +40,14 @@ def evaluate(root: Path, name: str, model: str, progress: Progress) -> tuple[Fol
                     label, confidence = predicted(proposal.get(eye))
                     yield replace(row, label=label, confidence=confidence, attributes={"fold": str(fold)})
 
-    with Snapshot(snapshot_folder(root, name)) as snapshot, replacing(folder / "predictions.csv") as draft:
+    with Snapshot(snapshot_folder(root, name)) as snapshot, replacing(folder / PREDICTIONS) as draft:
         table.save(draft, out_of_fold(snapshot), ["fold"])
     scores = summarise(frame_scores)
     metrics = scores | {"folds": "random"} if folds.random else scores
-    with replacing(folder / "metrics.json") as draft:
-        draft.write_text(json.dumps({"no_scores": folds.no_scores} if folds.no_scores else metrics, indent=1) + "\n")
+    write_whole(
+        folder / METRICS_FILE,
+        json.dumps({"no_scores": folds.no_scores} if folds.no_scores else metrics, indent=1) + "\n",
+    )
     # DVC takes a plot without rows for a damaged one.
     states = [(labelled, called or "none") for score in frame_scores for labelled, called in score.states]
     _write_plot(folder / "errors.csv", ("error", "within"), error_curve(frame_scores) or [(0, 0)])
@@ -54,5 +56,4 @@ def evaluate(root: Path, name: str, model: str, progress: Progress) -> tuple[Fol
 
 
 def _write_plot(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    with replacing(path) as draft:
-        draft.write_text("".join(csv_lines([header, *rows])), newline="")
+    write_whole(path, "".join(csv_lines([header, *rows])))

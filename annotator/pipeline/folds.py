@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from pydantic import BaseModel
 
-from annotator.durable import replacing
+from annotator.durable import write_whole
 from annotator.label import LabelledFrame
 from annotator.media.store import digest_of
 from annotator.pipeline.grouping import groups_of
@@ -84,10 +84,8 @@ def make_folds(root: Path, name: str, progress: Progress) -> FoldSplit:
             split = _split(snapshot, params.folds, earlier, progress)
         if split.folds.subjects:
             fold_assignments[str(params.folds.count)] = earlier | split.folds.subjects
-    with replacing(remembered) as draft:
-        draft.write_text(json.dumps(fold_assignments, indent=1, sort_keys=True) + "\n")
-    with replacing(folder / "folds.json") as draft:
-        draft.write_text(split.folds.model_dump_json(indent=1, exclude_defaults=True) + "\n", encoding="utf-8")
+    write_whole(remembered, json.dumps(fold_assignments, indent=1, sort_keys=True) + "\n")
+    write_whole(folder / "folds.json", split.folds.model_dump_json(indent=1, exclude_defaults=True) + "\n")
     return split
 
 

@@ -7,7 +7,7 @@ import yaml
 from pydantic import BaseModel, Field, ValidationError
 
 from annotator.errors import UserError, at, first_fault
-from annotator.models.history import get_architecture
+from annotator.models.architectures import get_architecture
 from annotator.versioning.dataset_list import read_dataset_list
 
 

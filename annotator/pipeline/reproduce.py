@@ -14,7 +14,7 @@ from annotator.errors import UserError
 from annotator.progress import Progress
 
 DVC_BUSY = "Another DVC command is running in this workspace, so no version is made. Try again when it has ended."
-PARENT_LISTENS = "PUPIL_ANNOTATOR_PARENT_LISTENS"  # in the stages' environment
+PARENT_LISTENS = "PUPIL_STAGE_REPORTS"  # in the stages' environment; it is no setting of a user's
 _RECORD = "\x1e"  # As in RFC 7464, it sets a line of JSON apart from whatever else a stage prints.
 _MAX_ERROR_LINES = 6
 

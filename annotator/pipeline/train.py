@@ -9,8 +9,8 @@ from functools import partial
 from importlib import import_module
 from pathlib import Path
 
-from annotator.durable import replacing
-from annotator.models.history import get_architecture
+from annotator.durable import write_whole
+from annotator.models.architectures import get_architecture
 from annotator.models.train import sample_of
 from annotator.pipeline.distributed import shared_workspace, train_on_workers
 from annotator.pipeline.folds import read_folds
@@ -38,8 +38,8 @@ def train_folds(root: Path, name: str, model: str, progress: Progress) -> None:
     with Snapshot(snapshot_folder(root, name)) as snapshot:
         if folds.included and (wanted or sum(1 for frame in snapshot.frames() if frame.labels) >= FEWEST_FOR_FINAL):
             wanted.append(None)
-    with replacing(weights_folder(root, name, model, None).with_name("folds.txt")) as draft:
-        draft.write_text(f"{len(folds.numbers)}\n")  # DVC warns about an empty folder, again and again.
+    # DVC warns about an empty folder, again and again.
+    write_whole(weights_folder(root, name, model, None).with_name("folds.txt"), f"{len(folds.numbers)}\n")
     if not wanted:
         return
     if workspace := shared_workspace(root):
@@ -102,5 +102,4 @@ def train_one(
             ModelFolder(folder).forget_trial()
             ModelFolder(folder).write_card(model, snapshot.kind)
         except NothingToLearnError as error:  # One such dataset must not stop the others.
-            with replacing(folder / NO_SCORES) as draft:
-                draft.write_text(f"{model} cannot be trained on it: {error}")
+            write_whole(folder / NO_SCORES, f"{model} cannot be trained on it: {error}")

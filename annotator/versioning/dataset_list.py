@@ -6,7 +6,7 @@ from pathlib import Path
 
 import yaml
 
-from annotator.durable import replacing
+from annotator.durable import write_whole
 from annotator.errors import UserError
 from annotator.versioning.dvc_lock import committed_snapshot
 from annotator.workspace import DATASET_LIST, snapshot_folder
@@ -15,9 +15,10 @@ PLACEHOLDER = "demo"  # A checkout lists it until something is imported.
 
 
 def write_dataset_list(root: Path, names: Iterable[str]) -> None:
-    with replacing(root / DATASET_LIST) as draft:
-        # JSON is YAML, and its quotes keep a name such as 007 or no from being read as something else.
-        draft.write_text(f"# Kept up to date by `annotator import`.\ndatasets: {json.dumps(sorted(names))}\n")
+    # JSON is YAML, and its quotes keep a name such as 007 or no from being read as something else.
+    write_whole(
+        root / DATASET_LIST, f"# Kept up to date by `annotator import`.\ndatasets: {json.dumps(sorted(names))}\n"
+    )
 
 
 def read_dataset_list(root: Path) -> set[str]:

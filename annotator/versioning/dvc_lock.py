@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import yaml
 
-from annotator.durable import replacing
+from annotator.durable import write_whole
 from annotator.media.store import digest_of
 from annotator.versioning.git import try_git
 from annotator.workspace import Workspace, notes_file, snapshot_folder
@@ -43,13 +43,12 @@ def is_on_disk(workspace: Workspace, name: str, hashes: SnapshotHashes) -> bool:
     stats = {path: path.stat() for path in (notes, *sorted(folder.rglob("*"))) if path.is_file()}
     files = [(path.name, stat.st_size, stat.st_mtime_ns, stat.st_ino) for path, stat in stats.items()]
     fingerprint = digest_of(repr((hashes, files)).encode())
-    last_match = workspace.home / "snapshots" / f"{name}.match"
+    last_match = workspace.sync_state / f"{name}.match"
     if last_match.exists() and last_match.read_text() == fingerprint:
         return True
     if _dvc_hashes(workspace.root, folder, notes) != list(hashes):
         return False
-    with replacing(last_match) as draft:
-        draft.write_text(fingerprint)
+    write_whole(last_match, fingerprint)
     return True
 
 

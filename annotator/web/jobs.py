@@ -1,6 +1,7 @@
 """The page of models and jobs."""
 
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from flask import Blueprint, Response, redirect, render_template, send_file, url_for
@@ -15,6 +16,7 @@ from annotator.jobs.workers import unserved_queues
 from annotator.pipeline.reports.pages import POLICY, as_served
 from annotator.web import current
 from annotator.web.access import needs
+from annotator.web.endpoints import endpoint
 from annotator.web.models import render_models
 from annotator.workspace import output_of
 
@@ -22,6 +24,13 @@ blueprint = Blueprint("jobs", __name__)
 _MOST_LISTED = 30
 _RECENT = select(Job).order_by(queue.IS_ACTIVE.desc(), Job.id.desc()).limit(200)
 _JOB = "/jobs/<int(max=2147483647):job_id>"
+
+
+@dataclass(frozen=True)
+class JobProgress:
+    status: JobStatus
+    progress: float
+    message: str
 
 
 @blueprint.get("/jobs")
@@ -53,9 +62,11 @@ def page(job_id: int) -> str:
 
 @blueprint.get(f"/api{_JOB}")
 @needs(Role.REVIEWER)
-def status(job_id: int) -> ResponseReturnValue:
+@endpoint()
+def status(job_id: int) -> JobProgress:
+    """Say how a job is going."""
     job = _job(job_id)
-    return {"status": job.status, "progress": job.progress, "message": _message(job)}
+    return JobProgress(job.status, job.progress, _message(job))
 
 
 @blueprint.get(f"{_JOB}/result")

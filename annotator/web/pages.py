@@ -9,6 +9,7 @@ from sqlalchemy.exc import DBAPIError
 
 from annotator.db.datasets import frame_at, tally
 from annotator.db.tables import Role
+from annotator.jobs.broker import is_redis_down, redis_url
 from annotator.jobs.workers import unserved_queues
 from annotator.labelling import guide
 from annotator.labelling.flags import flags_in, resolve_flag
@@ -84,4 +85,8 @@ def health() -> ResponseReturnValue:
     except DBAPIError:
         has_database = False
     parts = {"database": has_database, "disk": shutil.disk_usage(workspace.home).free > _LEAST_FREE_BYTES}
-    return parts | {"workers": not unserved_queues(workspace)}, 200 if all(parts.values()) else 503
+    status = 200 if all(parts.values()) else 503  # People can label without workers.
+    parts["workers"] = has_database and not unserved_queues(workspace)
+    if redis_url():
+        parts["redis"] = not is_redis_down(workspace)
+    return parts, status

@@ -17,7 +17,7 @@ _REWEIGHTINGS = 8
 
 
 class Opinion(NamedTuple):
-    who: str
+    labeller: str
     pupil: Pupil
     prediction: Pupil | None  # the model's, shown or not
 
@@ -40,8 +40,8 @@ def biases(pairs: Sequence[tuple[Opinion, Opinion]]) -> dict[str, Bias]:
     Pairs tell only differences, so the middle labeller counts as unbiased. Between two, the model decides.
     """
     opinions = [opinion for pair in pairs for opinion in pair]
-    people = sorted({opinion.who for opinion in opinions})
-    owners = np.array([people.index(opinion.who) for opinion in opinions], int)
+    people = sorted({opinion.labeller for opinion in opinions})
+    owners = np.array([people.index(opinion.labeller) for opinion in opinions], int)
     signs = np.eye(len(people))[owners[::2]] - np.eye(len(people))[owners[1::2]]  # a row for each pair
     labelled = np.array([_measures(opinion.pupil) for opinion in opinions]).reshape(-1, 3)
     to_model = np.array([_measures(opinion.prediction or Pupil()) for opinion in opinions]).reshape(-1, 3) - labelled

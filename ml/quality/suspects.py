@@ -34,13 +34,13 @@ class Case:
 
     subject: str
     labels: Eyes
-    guesses: Mapping[Eye, Prediction]  # of a model that has not seen the subject
+    predictions: Mapping[Eye, Prediction]  # of a model that has not seen the subject
     width: int
     moment: tuple[str, int] | None = None  # the video, and the frame's index in it
     alike: Sequence[tuple[int, float]] = ()  # the indices of other cases, with their similarity
 
     def predicted_pupils(self) -> Eyes:
-        return {eye: prediction.pupil for eye, prediction in self.guesses.items()}
+        return {eye: prediction.pupil for eye, prediction in self.predictions.items()}
 
 
 class Suspicion(NamedTuple):
@@ -76,14 +76,14 @@ def _shapes(cases: Sequence[Case]) -> Findings:
         if math.isfinite(error)
     }
     subjects = [cases[index].subject for index, _ in errors]
-    sizes = np.array([_log_size_ratio(cases[i].labels[eye], cases[i].guesses[eye].pupil) for i, eye in errors])
+    sizes = np.array([_log_size_ratio(cases[i].labels[eye], cases[i].predictions[eye].pupil) for i, eye in errors])
     # Labs, and their labellers, differ in where they draw the edge and in how steadily.
     sizes -= _usual(sizes, subjects, 0)
     error_scales = np.maximum(2.5 * _usual(np.array(list(errors.values())), subjects, 0.02), 0.02)
     size_scales = np.maximum(3 * _usual(np.abs(sizes), subjects, 0.04), 0.03)
     for (index, eye), size, error_scale, size_scale in zip(errors, sizes, error_scales, size_scales, strict=True):
         error = errors[index, eye]
-        uncertainty = max(1 - (cases[index].guesses[eye].confidence or 0), _LEAST_UNCERTAINTY)
+        uncertainty = max(1 - (cases[index].predictions[eye].confidence or 0), _LEAST_UNCERTAINTY)
         prior, reason = _PRIOR, f"{error:.0%} of the diameter from the model's"
         if len(cases[index].labels) == 2:
             reason = f"{50 * error:.0f}% of the distance between the eyes from the model's"
@@ -136,7 +136,7 @@ def _states(cases: Sequence[Case]) -> Findings:
     for index, case in enumerate(cases):
         similar = [*case.alike, *((other, _NEIGHBOUR_SIMILARITY) for other in _neighbours(cases, index))]
         for eye, label in case.labels.items():
-            if not label.state or not (prediction := case.guesses.get(eye)):
+            if not label.state or not (prediction := case.predictions.get(eye)):
                 continue
             chance = min(max(prediction.state_chance or prediction.confidence or 0.5, 0.5), 0.995)
             against = math.log(chance / (1 - chance)) * (-1 if prediction.pupil.state == label.state else 1)
@@ -165,7 +165,7 @@ def _contradictions(cases: Sequence[Case]) -> Findings:
                 yield index, Suspicion(_CONTRADICTION, f"{_whose(eye)}label says closed, but has a visible outline")
         left, right = (case.labels.get(eye, Pupil()).place() for eye in (Eye.LEFT, Eye.RIGHT))
         if left and right and left.x < right.x - abs(left.y - right.y):
-            odds = _SWAPPED if Eye.LEFT in case.guesses else _CONTRADICTION
+            odds = _SWAPPED if Eye.LEFT in case.predictions else _CONTRADICTION
             yield index, Suspicion(odds, "left and right seem swapped: the subject's left eye is on the image's right")
 
 

@@ -21,7 +21,7 @@ def test_the_wheel_runs_outside_the_checkout(tmp_path, few):
     script = f"""
 import annotator, ml, pathlib
 from annotator.cli import main
-from annotator.assets import ASSETS
+from annotator.settings import ASSETS
 from annotator.accounts.links import first_link
 from annotator.web.app import create_app
 from annotator.workspace import Workspace

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from annotator.durable import replacing
+from annotator.durable import write_whole
 from annotator.label import UNTOUCHED
 from annotator.media.drawing import draw
 from annotator.pipeline.folds import Folds, read_folds
@@ -22,7 +22,7 @@ from annotator.pipeline.reports.scoring import ScoredFrame, group_by, read_score
 from annotator.pipeline.reports.summary import ResultsSummary, Run, summary_in
 from annotator.versioning.git import all_versions
 from annotator.versioning.snapshots.read import Snapshot
-from annotator.workspace import report_file, results_folder, snapshot_folder
+from annotator.workspace import METRICS_FILE, PREDICTIONS, report_file, results_folder, snapshot_folder
 from ml.metrics.bootstrap import Interval, differences, median_difference
 from ml.metrics.scores import METRICS, error_curve
 from ml.pupil import State
@@ -51,10 +51,10 @@ def write_report(root: Path, name: str) -> None:
         first_frames = {folds.group_of(frame): frame for frame in reversed(snapshot.frames())}
         for model in params.models:
             folder = results_folder(root, name) / model
-            if why := json.loads((folder / "metrics.json").read_bytes()).get("no_scores"):
+            if why := json.loads((folder / METRICS_FILE).read_bytes()).get("no_scores"):
                 summary.no_scores[model] = why
                 continue
-            frames = read_scored(folder / "predictions.csv", snapshot.frames(), snapshot.kind, folds)
+            frames = read_scored(folder / PREDICTIONS, snapshot.frames(), snapshot.kind, folds)
             summary.runs[model] = run_of(frames, first_frames)
             sections[model] = _section(snapshot, folds, frames)
     metrics = [metric for metric in METRICS[1:] if any(metric in run.overall.values for run in summary.runs.values())]
@@ -67,8 +67,7 @@ def write_report(root: Path, name: str) -> None:
         report_file(root, name, "json"): summary.model_dump_json(),
     }
     for path, text in texts.items():
-        with replacing(path) as draft:
-            draft.write_text(text + "\n", encoding="utf-8")
+        write_whole(path, text + "\n")
 
 
 def _count_labels(snapshot: Snapshot, folds: Folds) -> ResultsSummary:

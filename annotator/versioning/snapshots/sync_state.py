@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 from annotator.db.tables import Dataset
-from annotator.durable import replacing
+from annotator.durable import write_whole
 from annotator.versioning.snapshots.layout import FieldHistory
 from annotator.workspace import Workspace
 
@@ -14,7 +14,7 @@ class SyncState:
 
     def __init__(self, workspace: Workspace, dataset: Dataset) -> None:
         # With the time, since a new database may have another dataset of that name.
-        self._folder = workspace.home / "snapshots" / f"{dataset.name}-{dataset.created_at:%Y%m%d%H%M%S%f}"
+        self._folder = workspace.sync_state / f"{dataset.name}-{dataset.created_at:%Y%m%d%H%M%S%f}"
 
     def field_history(self) -> FieldHistory:
         return dict(self._read("trails"))
@@ -40,5 +40,4 @@ class SyncState:
         return json.loads(path.read_bytes()) if path.exists() else []
 
     def _write(self, name: str, content: object) -> None:
-        with replacing(self._folder / f"{name}.json") as draft:
-            draft.write_text(json.dumps(content))
+        write_whole(self._folder / f"{name}.json", json.dumps(content))

@@ -16,7 +16,7 @@ from sqlalchemy.orm import Session
 
 from annotator.db.labels import ELLIPSE_COLUMNS
 from annotator.db.tables import Dataset, Flag, Frame, Revision, Subject, User
-from annotator.durable import replacing
+from annotator.durable import replacing, write_whole
 from annotator.media.store import FrameStore, digest_of
 from annotator.versioning.dvc_lock import committed_snapshot, is_on_disk
 from annotator.versioning.snapshots import layout
@@ -70,10 +70,10 @@ def take_snapshot(workspace: Workspace, dataset: Dataset) -> SnapshotTaken:
             new.images = list(_packs(workspace.frames, folder, digests, old.images if old else []))
         for write in writes:
             write.result()
-        with replacing(notes_file(workspace.root, dataset.name)) as draft:
-            draft.write_bytes(to_json(Notes(dataset.guide, _flags(session, dataset)), indent=1))
-        with replacing(folder / layout.MANIFEST) as draft:
-            draft.write_bytes(to_json(new, indent=1))
+        write_whole(
+            notes_file(workspace.root, dataset.name), to_json(Notes(dataset.guide, _flags(session, dataset)), indent=1)
+        )
+        write_whole(folder / layout.MANIFEST, to_json(new, indent=1))
         wanted = {layout.MANIFEST, *contents, *new.trails, *(pack.file for pack in new.images)}
         for path in folder.rglob("*"):
             if path.is_file() and path.relative_to(folder).as_posix() not in wanted:
@@ -121,8 +121,7 @@ def _carry_over(
 
 
 def _write_gzip(path: Path, content: bytes) -> None:
-    with replacing(path) as draft:
-        draft.write_bytes(gzip.compress(content, compresslevel=4, mtime=0))
+    write_whole(path, gzip.compress(content, compresslevel=4, mtime=0))
 
 
 def frame_rows(session: Session, dataset: Dataset) -> Sequence[Any]:
