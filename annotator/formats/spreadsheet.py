@@ -6,6 +6,7 @@ import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
+from types import SimpleNamespace
 from typing import IO
 
 from annotator.errors import UserError
@@ -71,13 +72,8 @@ def as_text(text: str) -> str:
 
 
 def csv_lines(rows: Iterable[Sequence[object]]) -> Iterator[str]:
-    line = io.StringIO()
-    writer = csv.writer(line)
-    for row in rows:
-        writer.writerow(row)
-        yield line.getvalue()
-        line.seek(0)
-        line.truncate()
+    writer = csv.writer(SimpleNamespace(write=str))  # `writerow` returns what `write` does: here the line itself.
+    return map(writer.writerow, rows)
 
 
 def _unescape(text: str) -> str:

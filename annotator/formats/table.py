@@ -18,7 +18,7 @@ from annotator.formats.writing import CENTRE_ORIGIN, BaseWriter, Draft, File, It
 from annotator.label import Label, Source
 from annotator.media.paths import clean_path
 from ml.pupil import EYES, NAMED_PARTS, PARTS, Eye, Kind, Pupil, State
-from ml.shapes import Ellipse, Geometry, Point, Points, spaced
+from ml.shapes import Ellipse, Point, Points, spaced
 
 FILE_NAME = "labels.csv"
 _SUFFIXES = {Point: ("_x", "_y"), Ellipse: ("_x", "_y", "_rx", "_ry", "_angle")}  # Any other shape has one column.
@@ -98,7 +98,8 @@ class Writer(BaseWriter):
 
     def add(self, item: Item) -> Iterable[File]:
         rows = dict(zip(EYES[self.kind], label_rows([item.frame], self.kind), strict=True))
-        rows |= {eye: replace(rows[eye], confidence=confidence) for eye, confidence in item.confidences.items()}
+        for eye, confidence in item.confidences.items():
+            rows[eye] = replace(rows[eye], confidence=confidence)
         self.add_rows(rows.values())
         return ()
 
@@ -218,8 +219,8 @@ def _cells(row: Row, extra: Sequence[str]) -> list[object]:
         *(pupil.centre or (None, None)),
         *((ellipse.rx, ellipse.ry, ellipse.angle) if ellipse else (None, None, None)),
         *(ellipse.centre if ellipse and ellipse.centre != pupil.centre else (None, None)),
-        *_shape_cells(pupil.contour, 1),
-        *(cell for part, names in _PART_COLUMNS.items() for cell in _shape_cells(getattr(pupil, part), len(names))),
+        spaced(pupil.contour.points).decode() if pupil.contour else None,
+        *_named_cells(pupil),
         None if pupil.is_empty and label.source == Source.IMPORTED else label.source,
         as_text(label.labeller or ""),
         "true" if label.reviewed else None,
@@ -228,7 +229,9 @@ def _cells(row: Row, extra: Sequence[str]) -> list[object]:
     ]
 
 
-def _shape_cells(shape: Geometry | None, columns: int) -> Sequence[object]:
-    if isinstance(shape, Points):
-        return [spaced(shape.points).decode() or _NO_POINTS]
-    return shape.numbers() if shape else [None] * columns
+def _named_cells(pupil: Pupil) -> Iterator[object]:
+    for part, columns in _PART_COLUMNS.items():
+        if isinstance(shape := getattr(pupil, part), Points):
+            yield spaced(shape.points).decode() or _NO_POINTS
+        else:
+            yield from shape.numbers() if shape else [None] * len(columns)
