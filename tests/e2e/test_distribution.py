@@ -8,6 +8,8 @@ import zipfile
 from pathlib import Path
 
 from annotator.cli import main
+from annotator.db.filters import FILTERS
+from annotator.settings import Settings
 
 CHECKOUT = Path(__file__).parents[2]
 MANUAL = "".join(path.read_text() for path in (CHECKOUT / "README.md", *CHECKOUT.glob("docs/*.md")))
@@ -50,18 +52,32 @@ def test_the_server_and_the_worker_load_no_torch_and_no_telemetry():
     assert subprocess.check_output([sys.executable, "-c", script], env=environment, text=True) == "False 1\n"
 
 
-def test_the_manual_names_every_command_option_setting_and_api_route(lab):
+def test_the_manual_names_every_command_option_setting_filter_and_api_route(lab):
     words = [f"annotator {name}" for name in main.commands]
     for command in main.commands.values():
         words += [p.opts[0] for p in command.params if p.opts[0].startswith("--") and not p.hidden]
-    words += re.findall(r"ANNOTATOR_[A-Z_]+", "".join(path.read_text() for path in CHECKOUT.glob("annotator/**/*.py")))
+    words += [f"ANNOTATOR_{name.upper()}" for name in Settings.__annotations__]
     for rule in lab.client(None).application.url_map.iter_rules():
         if rule.rule.startswith("/api/"):
             words.append(re.sub(r"<int.*?>", "ID", rule.rule).replace("<name>", "NAME"))
-    assert [word for word in words if word not in MANUAL] == []
+    assert [word for word in words if not is_in_manual(word)] == []
+    assert [name for name in FILTERS if not re.search(rf"`{name}[=`]", MANUAL)] == []
+    assert not is_in_manual("annotator imp")
+    assert not is_in_manual("/api/frames/ID")
+
+
+def is_in_manual(word):
+    """As a whole word: `--every` is not found in `--every-other`, nor a route in one that goes on from it."""
+    return bool(re.search(rf"(?<![\w-]){re.escape(word)}(?![\w/-])", MANUAL))
 
 
 def test_pages_load_nothing_from_elsewhere():
     files = [path for folder in ("templates", "static") for path in (CHECKOUT / folder).rglob("*.*")]
     assert len(files) > 30
     assert [path.name for path in files if re.search(r"https?://(?!www\.w3\.org/)", path.read_text())] == []
+
+
+def test_only_one_module_writes_a_label():
+    sources = {path.relative_to(CHECKOUT).as_posix(): path.read_text() for path in CHECKOUT.glob("annotator/**/*.py")}
+    writes = re.compile(r"insert\(Revision\)|(?<!class )\bRevision\(|Revision.__table__.insert")
+    assert [name for name, source in sources.items() if writes.search(source)] == ["annotator/db/labels.py"]
