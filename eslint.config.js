@@ -7,6 +7,8 @@ export default [
     languageOptions: { globals: globals.browser },
     rules: {
       eqeqeq: "error",
+      "max-len": ["error", 120],
+      "no-nested-ternary": "error",
       "prefer-const": "error",
       "no-restricted-properties": [
         "error",

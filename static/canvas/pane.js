@@ -42,6 +42,8 @@ export class Pane {
     return Math.min(this.view.width / this.frame.width, this.view.height / this.frame.height);
   }
 
+  showsWhole = () => this.view.zoom === this.wholeZoom;
+
   /** Show at least `span` frame pixels around a point, and as little as possible beyond the frame's edges.
    * @param {Point | null} point null for the whole frame */
   show(point, span = 0) {

@@ -9,8 +9,8 @@ function showUnsent() {
   const returned = outbox.returned();
   setText("unsent", outbox.summary(), Boolean(outbox.error));
   if (!returned.length) return;
-  const text = `${counted(returned.length, "label")} to look at again`;
-  byId("unsent").append(" ", create("a", { href: `/datasets/${returned[0].dataset}/label`, className: "problem" }, text));
+  const link = { href: `/datasets/${returned[0].dataset}/label`, className: "problem" };
+  byId("unsent").append(" ", create("a", link, `${counted(returned.length, "label")} to look at again`));
 }
 
 /** @param {HTMLElement} live */
@@ -23,7 +23,7 @@ async function keepFresh(live) {
   }
 }
 
-/** Replace only what differs, so that focus and a half-made click survive. @param {Element} old @param {Element} fresh */
+/** Replace only what differs, to keep focus and a half-made click. @param {Element} old @param {Element} fresh */
 function update(old, fresh) {
   if (old.isEqualNode(fresh)) return;
   const freshNodes = [...fresh.childNodes];

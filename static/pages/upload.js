@@ -32,7 +32,8 @@ async function filesIn(item) {
   if (!item) return [];
   if (item instanceof File) return [{ file: item, path: item.name }];
   if (item.isFile) {
-    const file = await new Promise((resolve, reject) => /** @type {FileSystemFileEntry} */ (item).file(resolve, reject));
+    const entry = /** @type {FileSystemFileEntry} */ (item);
+    const file = await new Promise((resolve, reject) => entry.file(resolve, reject));
     return [{ file, path: item.fullPath.slice(1) }];
   }
   const reader = /** @type {FileSystemDirectoryEntry} */ (item).createReader();

@@ -19,7 +19,7 @@ export function partsOf(pupil, names = Object.keys(PARTS)) {
   return parts.filter((part) => part.shape);
 }
 
-/** Say why the server would refuse a pupil, while its frame is still in view. @param {Pupil} pupil @param {Size} frame */
+/** Say why the server would refuse it, before its frame has gone. @param {Pupil} pupil @param {Size} frame */
 export function faultOf(pupil, frame) {
   const faults = partsOf(pupil).map(({ name, type, shape }) => type.fault(shape, name, frame));
   if (!pupil.state && !faults.length) return "Place the pupil, or mark the eye closed or hidden.";

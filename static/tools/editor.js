@@ -142,7 +142,8 @@ export class Editor {
     if (!session.frame) return;
     const pending = { thenAccept: false };
     this.pendingFit = pending;
-    const { pupil, error } = await post(`/api/frames/${session.frame.id}/${action}`, body).catch((error) => ({ error }));
+    const address = `/api/frames/${session.frame.id}/${action}`;
+    const { pupil, error } = await post(address, body).catch((error) => ({ error }));
     if (this.pendingFit !== pending) return;
     this.pendingFit = null;
     session.onChange();

@@ -1,6 +1,7 @@
 /** The tools: what a click, a drag or a nudge does to a draft. A tool's half-made gesture ends with the tool. */
-import { centreOf, circle, contains, distance, fitEdge, indexOfLeast, insertionIndex } from "../shapes/geometry.js";
-import { outline, plus, scaled } from "../shapes/geometry.js";
+import {
+  centreOf, circle, contains, distance, fitEdge, indexOfLeast, insertionIndex, outline, plus, scaled,
+} from "../shapes/geometry.js";
 import { EXTRA_PARTS, PARTS, position, radius, shapeOf } from "../shapes/pupil.js";
 import { SHAPE_TYPES } from "../shapes/shape-types.js";
 import { EMPTY, moved, replaced, withEllipse, withPart } from "./drafts.js";
@@ -22,7 +23,7 @@ function gripped(handles, point, zoom) {
   return distances[nearest] <= GRIP ? nearest : -1;
 }
 
-/** What every tool does to its part, unless it says otherwise. @param {string} name @returns {Tool} */
+/** Make the tool that the others vary: it drags a part by its handles. @param {string} name @returns {Tool} */
 function partTool(name, onFace = false) {
   const type = SHAPE_TYPES[PARTS[name]];
   const shape = (/** @type {Draft} */ draft) => shapeOf(draft.pupil, name);
@@ -57,7 +58,7 @@ function pointTool(name, onFace = false) {
   };
 }
 
-/** The tool for points or a polygon. While there is no shape, it offers the starting points.
+/** Make the tool for points or a polygon. While there is no shape, it offers the starting points.
  * @param {string} name @param {(draft: Draft) => Point[]} startingPoints @returns {Tool} */
 function pointsTool(name, startingPoints = () => []) {
   const base = partTool(name);
@@ -82,9 +83,11 @@ function pointsTool(name, startingPoints = () => []) {
       return base.withShape(draft, points.toSpliced(chosen, 0, point));
     },
     grab(draft, from, zoom) {
-      const near = gripped(this.handles(draft, zoom), from, zoom);
-      if (near >= 0) chosen = near;
-      return base.grab.call(this, draft, from, zoom);
+      const handles = this.handles(draft, zoom);
+      const near = gripped(handles, from, zoom);
+      if (near < 0) return null;
+      chosen = near;
+      return (by) => base.withShape(draft, handles[near].moved(by));
     },
     nudge(draft, by) {
       const handle = this.handles(draft, 1)[chosen];
@@ -107,8 +110,9 @@ function pointsTool(name, startingPoints = () => []) {
   };
 }
 
-/** @param {string} name @returns {Tool} */
-function ellipseTool(name) {
+/** @param {string} name @param {(draft: Draft, zoom: number) => Ellipse | null} areaOf in which a drag moves it
+ * @param {(draft: Draft) => Draft} cleared what is left when a new circle is drawn @returns {Tool} */
+function ellipseTool(name, areaOf = (draft) => shapeOf(draft.pupil, name), cleared = (draft) => draft) {
   const base = partTool(name);
   return {
     ...base,
@@ -116,48 +120,34 @@ function ellipseTool(name) {
     ellipsePart: name,
     click: (draft, point, zoom) => (base.shape(draft) ? null : base.withShape(draft, circle(point, NEW_RADIUS / zoom))),
     grab(draft, from, zoom) {
-      const ellipse = base.shape(draft);
-      if (ellipse && isOnHandle(ellipse, from, zoom)) return base.grab(draft, from, zoom);
-      if (ellipse && contains(ellipse, from)) return (by) => base.nudge(draft, by);
-      return dragCircle(from, zoom, (drawn) => base.withShape(draft, drawn));
+      const handles = base.handles(draft, zoom);
+      const handle = handles[gripped(handles, from, zoom)];
+      // A small ellipse lies wholly within its handles' grip, so near its centre it moves instead.
+      const isOnHandle = handle && distance(from, handle.at) < distance(from, centreOf(base.shape(draft)));
+      if (isOnHandle) return base.grab(draft, from, zoom);
+      const area = areaOf(draft, zoom);
+      if (area && contains(area, from)) return (by) => this.nudge(draft, by);
+      return (by) => {
+        const drawn = circle(plus(from, scaled(by, 0.5)), Math.hypot(...by) / 2); // from one side to the other
+        return 2 * drawn.rx * zoom < SLIP ? null : base.withShape(cleared(draft), drawn);
+      };
     },
   };
 }
 
-/** The ellipse tool of the pupil itself, which moves or replaces its centre and contour too.
- * @param {Editor} editor @returns {Tool} */
-function pupilTool(editor) {
-  const base = partTool("ellipse");
-  return {
-    ...base,
-    hint: "Click in the pupil to fit it. Drag the shape or its handles, or across the pupil for a new circle.",
-    click: (_, point) => editor.fitAt(point),
-    nudge: moveLabel,
-    grab(draft, from, zoom) {
-      const { ellipse } = draft.pupil;
-      if (ellipse && isOnHandle(ellipse, from, zoom)) return base.grab(draft, from, zoom);
-      const centre = position(draft.pupil);
-      const area = ellipse ?? (centre && circle(centre, radius(draft.pupil) ?? GRIP / zoom));
-      if (area && contains(area, from)) return (by) => moved(draft, by);
-      return dragCircle(from, zoom, (drawn) => replaced(draft, withEllipse(EMPTY, drawn)));
-    },
-  };
+/** @param {Draft} draft @param {number} zoom */
+function pupilArea({ pupil }, zoom) {
+  const centre = position(pupil);
+  return pupil.ellipse ?? (centre ? circle(centre, radius(pupil) ?? GRIP / zoom) : null);
 }
 
-/** A small ellipse lies wholly within its handles' grip, so near its centre it moves instead.
- * @param {Ellipse} ellipse @param {Point} point @param {number} zoom */
-function isOnHandle(ellipse, point, zoom) {
-  const handles = SHAPE_TYPES.ellipse.handles(ellipse, zoom);
-  const handle = handles[gripped(handles, point, zoom)];
-  return handle && distance(point, handle.at) < distance(point, centreOf(ellipse));
-}
-
-/** Make a drag that draws a circle from one side to the other.
- * @type {(from: Point, zoom: number, use: (drawn: Ellipse) => Draft | null) => (by: Point) => Draft | null} */
-const dragCircle = (from, zoom, use) => (by) => {
-  const diameter = Math.hypot(...by);
-  return diameter * zoom < SLIP ? null : use(circle(plus(from, scaled(by, 0.5)), diameter / 2));
-};
+/** The pupil's own ellipse tool moves or replaces its centre and contour too. @type {(editor: Editor) => Tool} */
+const pupilTool = (editor) => ({
+  ...ellipseTool("ellipse", pupilArea, (draft) => replaced(draft, EMPTY)),
+  hint: "Click in the pupil to fit it. Drag the shape or its handles, or across the pupil for a new circle.",
+  click: (_, point) => editor.fitAt(point),
+  nudge: moveLabel,
+});
 
 /** @returns {Tool} */
 function edgeTool() {
@@ -201,7 +191,8 @@ const panTool = () => ({
 /** @type {Record<string, (name: string) => Tool>} */
 const BY_SHAPE_TYPE = { point: pointTool, points: pointsTool, polygon: pointsTool, ellipse: ellipseTool };
 
-/** What makes each tool. An extra part's is named "part:NAME". @type {Record<string, (editor: Editor) => Tool>} */
+/** The function that makes each tool. An extra part's is named "part:NAME".
+ * @type {Record<string, (editor: Editor) => Tool>} */
 export const TOOLS = {
   ellipse: pupilTool,
   edge: edgeTool,

@@ -52,7 +52,8 @@ property("any points give a finite ellipse or none", (random) => {
 
 test("too few points, points in a line and one point repeated give no ellipse", () => {
   const line = [0, 1, 2, 3, 4].map((i) => [i, 2 * i]);
-  for (const points of [[], line.slice(0, 2), line.slice(0, 3), line, [[1, 1], [1, 1], [1, 1]]]) assert.equal(fitEdge(points), null);
+  const repeated = [[1, 1], [1, 1], [1, 1]];
+  for (const points of [[], line.slice(0, 2), line.slice(0, 3), line, repeated]) assert.equal(fitEdge(points), null);
 });
 
 property("a point in the middle of a polygon's side is inserted into that side", (random) => {

@@ -61,7 +61,8 @@ test("a save is kept until it is acknowledged, and sent again with a fresh token
   await until(() => outbox.error);
   assert.equal(outbox.summary(), "1 change not sent yet, kept in this browser. The server cannot be reached.");
   await allSent();
-  assert.deepEqual(server.requests.map(({ csrf, saves }) => [csrf, ...idsOf(saves)]), [["first", "a"], ["renewed", "a"]]);
+  const sent = server.requests.map(({ csrf, saves }) => [csrf, ...idsOf(saves)]);
+  assert.deepEqual(sent, [["first", "a"], ["renewed", "a"]]);
   assert.equal(outbox.error, "");
 });
 

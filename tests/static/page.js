@@ -1,6 +1,7 @@
 /** What the modules expect of a browser, for a label with an extra part of each type. Import it before them. */
 const parts = {
-  centre: "point", ellipse: "ellipse", contour: "polygon", halo: "ellipse", spot: "point", glints: "points", lids: "polygon",
+  centre: "point", ellipse: "ellipse", contour: "polygon",
+  halo: "ellipse", spot: "point", glints: "points", lids: "polygon",
 };
 
 /** Its items are its own properties, as in a browser. */

@@ -8,7 +8,7 @@ import { TOOLS } from "../../static/tools/tools.js";
 
 const FRAME = { width: 200, height: 160 };
 const ZOOM = 4;
-const EXTRAS = { halo: circle([100, 80], 40), spot: [10, 10], glints: [[95, 75]], lids: [[0, 80], [100, 20], [199, 80]] };
+const EXTRAS = { halo: circle([100, 80], 40), spot: [10, 10], glints: [[95, 75]], lids: [[0, 8], [9, 2], [19, 8]] };
 const ELLIPSE = circle([100, 80], 20);
 const DRAFT = proposed({ state: "open", centre: [100, 80], ellipse: ELLIPSE, contour: outline(ELLIPSE, 8), ...EXTRAS });
 
@@ -33,8 +33,10 @@ for (const [name, correct] of Object.entries(CORRECTIONS)) {
 
 test("moving the pupil moves every part, and drops a contour only if it was proposed", () => {
   const moved = tool("ellipse").nudge(DRAFT, [1, 2]);
-  const expected = { halo: circle([101, 82], 40), spot: [11, 12], glints: [[96, 77]], lids: [[1, 82], [101, 22], [200, 82]] };
-  assert.deepEqual(moved.pupil, { state: "open", centre: [101, 82], ellipse: circle([101, 82], 20), contour: null, ...expected });
+  assert.deepEqual(moved.pupil, {
+    state: "open", centre: [101, 82], ellipse: circle([101, 82], 20), contour: null,
+    halo: circle([101, 82], 40), spot: [11, 12], glints: [[96, 77]], lids: [[1, 10], [10, 4], [20, 10]],
+  });
   assert.deepEqual(tool("ellipse").nudge({ ...DRAFT, contourEdited: true }, [1, 2]).pupil.contour[0], [121, 82]);
 });
 

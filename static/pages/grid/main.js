@@ -68,7 +68,7 @@ byId("grid").addEventListener("click", async (event) => {
   const wasToggled = toggled.has(cell.id);
   const range = event.shiftKey ? cells.idsBetween(anchor, index).catch(showError) : null;
   anchor = index;
-  for (const id of [cell.id, ...((await range) ?? [])]) {
+  for (const id of (await range) ?? [cell.id]) {
     if (wasToggled) toggled.delete(id);
     else toggled.add(id);
   }
@@ -89,10 +89,12 @@ action.addEventListener("change", () => {
 editing.addEventListener("submit", (event) => {
   event.preventDefault();
   const frames = { filter: query(), [isAll ? "but" : "frames"]: [...toggled] };
-  if (action.value !== "export") return apply({ action: action.value, value: value.hidden ? "" : value.value, ...frames });
+  const change = { action: action.value, value: value.hidden ? "" : value.value };
+  if (change.action !== "export") return apply({ ...change, ...frames });
   for (const old of exporting.querySelectorAll(".added")) old.remove();
-  const fields = Object.entries({ dataset: DATASET, ...frames }).map((field) => field.map(String));
-  exporting.append(...fields.map(([name, value]) => create("input", { className: "added", name, value })));
+  for (const [name, text] of Object.entries({ dataset: DATASET, ...frames })) {
+    exporting.append(create("input", { className: "added", name, value: String(text) }));
+  }
   exporting.submit();
 });
 

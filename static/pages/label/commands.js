@@ -47,9 +47,9 @@ function frameCommands(stage) {
   const { session, editor } = stage;
   const accept = () => (session.phase === "finished" ? session.start() : editor.accept());
   /** @type {(name: string, key: string, state: State) => Command} */
-  const setState = (name, key, state) => (
-    { name, keys: [key], run: () => editor.setState(state), isOn: () => editor.draft.pupil.state === state, movesOn: true }
-  );
+  const setState = (name, key, state) => ({
+    name, keys: [key], run: () => editor.setState(state), isOn: () => editor.draft.pupil.state === state, movesOn: true,
+  });
   const otherEye = () => {
     editor.chooseEye(editor.eye === "left" ? "right" : "left");
     stage.cursor = null;
@@ -58,7 +58,7 @@ function frameCommands(stage) {
     { name: "Both closed", keys: ["Shift+C"], run: () => editor.setState("closed", true), movesOn: true },
     { name: "Other eye", keys: ["W"], run: otherEye },
   ];
-  const travel = (/** @type {"undo" | "redo"} */ way) => {
+  const undoOrRedo = (/** @type {"undo" | "redo"} */ way) => {
     editor.chooseTool();
     notifyOnError(() => session[way]());
   };
@@ -70,8 +70,8 @@ function frameCommands(stage) {
     ...(editor.onFace ? forFaces : []),
     { name: "Back", keys: ["B", "Backspace"], run: () => session.back() },
     { name: "Skip", keys: ["S"], run: () => session.forward() },
-    { name: "Undo", keys: ["Z", "Ctrl+Z"], run: () => travel("undo") },
-    { name: "Redo", keys: ["Y", "Shift+Z", "Ctrl+Shift+Z", "Ctrl+Y"], run: () => travel("redo") },
+    { name: "Undo", keys: ["Z", "Ctrl+Z"], run: () => undoOrRedo("undo") },
+    { name: "Redo", keys: ["Y", "Shift+Z", "Ctrl+Shift+Z", "Ctrl+Y"], run: () => undoOrRedo("redo") },
     { name: IS_REVIEW ? "Send back" : "Flag", keys: ["F"], run: () => session.frame && openDialog("flag") },
     IS_REVIEW
       ? { name: "Take other", keys: ["/"], run: () => session.takeAlternative(), movesOn: true }
@@ -116,14 +116,14 @@ const adjustCommands = ({ editor }) => [
 const cursorCommands = (stage) => [
   ...DIRECTIONS.map(({ name, letter, unit }) =>
     repeating(`Pointer ${name}`, "", letter, () => stage.moveCursor(scaled(unit, CURSOR_STEP)))),
-  { name: "Click at the pointer", text: "", keys: ["P"], run: () => stage.editor.click(stage.aim, stage.pane.view.zoom) },
+  { name: "Click at the pointer", text: "", keys: ["P"], run: () => stage.clickAtAim() },
 ];
 
 /** @param {Stage} stage @returns {Command[]} */
 function viewCommands(stage) {
   const { editor, session } = stage;
   const { pictures } = session;
-  const wholeOrPupil = () => (stage.pane.view.zoom === stage.pane.wholeZoom ? stage.zoomToPupil() : stage.pane.show(null));
+  const wholeOrPupil = () => (stage.pane.showsWhole() ? stage.zoomToPupil() : stage.pane.show(null));
   const pan = () => editor.chooseTool(editor.tool.pans ? editor.defaultToolName : "pan");
   const hideLines = (/** @type {boolean} */ hidden) => (stage.linesHidden = hidden);
   const toggleContrast = () => (pictures.levels = pictures.levels ? null : FULL_RANGE);

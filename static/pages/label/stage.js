@@ -75,6 +75,8 @@ export class Stage {
     this.pane.reveal(this.cursor.at);
   }
 
+  clickAtAim = () => this.editor.click(this.aim, this.pane.view.zoom);
+
   draw() {
     const { session, editor } = this;
     const { frame, picture } = session;
