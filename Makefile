@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 export PATH := $(BIN):$(PATH)
 
-.PHONY: run test lint lock
+.PHONY: run test quick lint lock
 
 run: .venv/installed
 	$(BIN)/annotator init demo-workspace
@@ -14,11 +14,15 @@ test: .venv/installed .venv-consumers/installed
 	$(BIN)/python -m compileall -q annotator ml
 	$(BIN)/pytest --numprocesses 2 --dist worksteal $(PYTEST_FLAGS)
 
+quick: .venv/installed
+	$(BIN)/pytest --numprocesses 2 --dist worksteal -m "not slow" $(PYTEST_FLAGS)
+
 lint: .venv/installed node_modules/.package-lock.json
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports --no-cache
 	$(BIN)/mypy
+	mkdir -p .types && $(BIN)/python -m tests.static.openapi > .types/openapi.json
 	npm run --silent lint
 
 # Local versions such as +cpu are dropped, so that the lock holds on every platform.

@@ -3,11 +3,14 @@
 from collections.abc import Mapping
 from typing import Annotated, Any, TypeVar, get_origin
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, WithJsonSchema
 
 from annotator.errors import UserError, first_fault
 
 Id = Annotated[int, Field(ge=0, lt=2**31)]
+# For the OpenAPI document, on fields that are parsed into something else:
+SENT_AS_TEXT = WithJsonSchema({"type": "string"})
+SENT_AS_TEXTS = WithJsonSchema({"type": "array", "items": {"type": "string"}})
 Schema = TypeVar("Schema", bound=BaseModel)
 
 

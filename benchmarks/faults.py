@@ -10,8 +10,7 @@ import cv2
 import numpy as np
 
 from ml.metrics.scores import GOOD_ERROR
-from ml.pupil import Pupil, State
-from ml.shapes import Array, Polygon
+from ml.pupil import Array, Polygon, Pupil, State
 
 FAULTS = ("centre", "size", "state", "neighbour")
 

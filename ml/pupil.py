@@ -1,11 +1,190 @@
-"""What is said about one eye, from a network's output to an export: a state and named parts."""
+"""What is said about one eye, from a network's output to an export: a state and named parts.
 
+Each part has a type of shape, which can move, check and serialise itself, so nothing else needs to tell them apart.
+Coordinates are pixels of the upright frame: x right, y down, the top left pixel's centre at (0, 0).
+"""
+
+import cmath
+import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from enum import StrEnum
-from typing import Any, get_args
+from typing import Any, ClassVar, NamedTuple, Self, get_args
 
-from ml.shapes import Array, Ellipse, Geometry, Point, Polygon
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from pydantic_core import core_schema, to_json
+
+Array = NDArray[Any]
+
+MAX_POINTS = 10_000
+_DECIMALS = 3  # so that a computed shape reads well in a table
+_SMALLEST_CROP = 32  # pixels; on a smaller frame, a model's proposal may lie this far out
+
+
+class Point(NamedTuple):
+    x: float
+    y: float
+
+    @classmethod
+    def from_numbers(cls, numbers: Sequence[float]) -> Self:
+        return cls(*numbers)
+
+    def numbers(self) -> Sequence[float]:
+        return self.x, self.y
+
+    def moved(self, dx: float, dy: float) -> "Point":
+        return Point(self.x + dx, self.y + dy)
+
+    def resized(self, across: float, down: float) -> "Point":
+        return Point((self.x + 0.5) * across - 0.5, (self.y + 0.5) * down - 0.5)
+
+    def rounded(self) -> "Point":
+        return Point(round(self.x, _DECIMALS), round(self.y, _DECIMALS))
+
+    def distance(self, other: Self) -> float:
+        return math.dist(self, other)
+
+    def fault(self, name: str, width: int, height: int) -> str | None:
+        """Say why it cannot be on such a frame. It may hang over the edge, but not lie a whole frame away."""
+        limit = 1.5 * max(width, height, _SMALLEST_CROP)
+        if abs(self.x - width / 2) <= limit and abs(self.y - height / 2) <= limit:
+            return None
+        return f"the {name} lies far outside the frame of {width} x {height} pixels"
+
+
+@dataclass(frozen=True, slots=True)
+class Ellipse:
+    cx: float
+    cy: float
+    rx: float
+    ry: float
+    angle: float  # degrees, clockwise on screen
+
+    @classmethod
+    def from_numbers(cls, numbers: Sequence[float]) -> Self:
+        return cls(*numbers)
+
+    def numbers(self) -> Sequence[float]:
+        return self.cx, self.cy, self.rx, self.ry, self.angle
+
+    @property
+    def centre(self) -> Point:
+        return Point(self.cx, self.cy)
+
+    @property
+    def diameter(self) -> float:
+        """The diameter of a circle of the same area."""
+        return 2 * math.sqrt(self.rx * self.ry)
+
+    @property
+    def stretch(self) -> complex:
+        """How far from round it is, and in which direction. This is the same whichever radius comes first."""
+        return cmath.rect((self.rx - self.ry) / 2, 2 * math.radians(self.angle))
+
+    def moved(self, dx: float, dy: float) -> Self:
+        return replace(self, cx=self.cx + dx, cy=self.cy + dy)
+
+    def resized(self, across: float, down: float) -> "Ellipse":
+        cos, sin = math.cos(math.radians(self.angle)), math.sin(math.radians(self.angle))
+        axes, radii, _ = np.linalg.svd(np.diag([across, down]) @ [[cos, -sin], [sin, cos]] * (self.rx, self.ry))
+        angle = math.degrees(math.atan2(axes[1, 0], axes[0, 0])) % 180
+        return Ellipse.from_numbers([*self.centre.resized(across, down), *radii.tolist(), angle])
+
+    def rounded(self) -> Self:
+        return self.from_numbers([round(number, _DECIMALS) for number in self.numbers()])
+
+    def distance(self, other: Self) -> float:
+        growth = (self.rx + self.ry - other.rx - other.ry) / 2
+        return max(self.centre.distance(other.centre), abs(growth), abs(self.stretch - other.stretch))
+
+    def fault(self, name: str, width: int, height: int) -> str | None:
+        for axis, radius in (("rx", self.rx), ("ry", self.ry)):
+            if radius <= 0:
+                return f"{axis} is {radius:g}, but an ellipse's radius cannot be negative or zero"
+            if radius > 2 * max(width, height):
+                return f"{axis} is {radius:g}, far too large for a frame of {width} x {height} pixels"
+        return self.centre.fault(name, width, height)
+
+    def reach(self, points: ArrayLike) -> Any:
+        """Measure how far out a point is, or each of an array: 0 at the centre, 1 on the edge."""
+        offsets = np.subtract(points, self.centre)
+        turned = (offsets[..., 0] + 1j * offsets[..., 1]) * np.exp(-1j * math.radians(self.angle))
+        return np.hypot(turned.real / self.rx, turned.imag / self.ry)
+
+    def outline(self, count: int = 90) -> Array:
+        angles = np.linspace(0, 2 * np.pi, count, endpoint=False)
+        along = self.rx * np.cos(angles) + 1j * self.ry * np.sin(angles)
+        points = complex(self.cx, self.cy) + along * np.exp(1j * math.radians(self.angle))
+        return np.column_stack([points.real, points.imag])
+
+
+@dataclass(frozen=True, slots=True)
+class Points:
+    """Any number of points, packed so that they are immutable and small enough to hold by the million."""
+
+    FEWEST: ClassVar[int] = 0
+
+    packed: bytes  # little-endian float64: x y x y ...
+
+    @classmethod
+    def from_numbers(cls, numbers: ArrayLike) -> Self:
+        """Take x y x y ..., or an array of pairs."""
+        return cls(np.asarray(numbers, "<f8").tobytes())
+
+    def numbers(self) -> Sequence[float]:
+        numbers: list[float] = self.points.ravel().tolist()
+        return numbers
+
+    @property
+    def points(self) -> Array:
+        return np.frombuffer(self.packed, "<f8").reshape(-1, 2)
+
+    def moved(self, dx: float, dy: float) -> Self:
+        return self.from_numbers(self.points + np.array([dx, dy]))
+
+    def resized(self, across: float, down: float) -> Self:
+        return self.from_numbers((self.points + 0.5) * (across, down) - 0.5)
+
+    def rounded(self) -> Self:
+        return self.from_numbers(self.points.round(_DECIMALS))
+
+    def distance(self, other: Self) -> float:
+        if len(self.packed) != len(other.packed):
+            return math.inf
+        return float(np.abs(self.points - other.points).max(initial=0))
+
+    def fault(self, name: str, width: int, height: int) -> str | None:
+        if not self.FEWEST <= len(points := self.points) <= MAX_POINTS:
+            return f"the {name} has {len(points)} points, and needs {self.FEWEST} to {MAX_POINTS:,}"
+        middle = np.array([width / 2, height / 2])
+        return Point(*(middle + np.abs(points - middle).max(axis=0, initial=0))).fault(name, width, height)
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, _: object, handler: Any) -> core_schema.CoreSchema:
+        """Make it a list of pairs in JSON."""
+        pairs = core_schema.list_schema(handler.generate_schema(tuple[float, float]), max_length=MAX_POINTS)
+        to_pairs = core_schema.plain_serializer_function_ser_schema(lambda shape: shape.points.tolist())
+        return core_schema.no_info_after_validator_function(cls.from_numbers, pairs, serialization=to_pairs)
+
+
+@dataclass(frozen=True, slots=True)
+class Polygon(Points):
+    FEWEST: ClassVar[int] = 3
+
+    def circle(self) -> Ellipse | None:
+        """Return the circle of the same centroid and area, or None if it has no area."""
+        start = self.points
+        end = np.roll(start, -1, axis=0)
+        wedges = start[:, 0] * end[:, 1] - end[:, 0] * start[:, 1]
+        if abs(area := float(wedges.sum()) / 2) < 1e-9:
+            return None
+        x, y = (wedges @ (start + end) / (6 * area)).tolist()
+        radius = math.sqrt(abs(area) / math.pi)
+        return Ellipse(x, y, radius, radius, 0)
+
+
+Geometry = Point | Ellipse | Points  # a shape of any type
 
 
 class Kind(StrEnum):
@@ -51,6 +230,9 @@ class Pupil:
     def parts(self) -> dict[str, Any]:
         """Return the shape of each part that is said, by the part's name."""
         return {name: shape for name in PARTS if (shape := getattr(self, name)) is not None}
+
+    def named_parts(self) -> dict[str, Any]:
+        return {name: shape for name in NAMED_PARTS if (shape := getattr(self, name)) is not None}
 
     def extent(self) -> Ellipse | None:
         """Return where the pupil is and how large, from whichever shape it has."""
@@ -105,3 +287,8 @@ class Example:
     image: Array
     pupil: Pupil
     margin: int = 0  # pixels of face around the eye's region, so that a shifted view meets no telltale border
+
+
+def spaced(values: Array, digits: int | None = None) -> bytes:
+    """Write numbers with spaces between them, many times faster than by formatting each."""
+    return to_json((values if digits is None else values.round(digits)).ravel().tolist())[1:-1].replace(b",", b" ")

@@ -3,9 +3,11 @@
 import csv
 import os
 import secrets
+import shutil
 import signal
 import subprocess
 from contextlib import suppress
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import numpy as np
@@ -13,6 +15,7 @@ import psutil
 from click.testing import CliRunner
 from sqlalchemy import select
 
+import ml
 from annotator.cli import main
 from annotator.db.tables import Dataset, User
 from annotator.web.app import create_app
@@ -160,3 +163,13 @@ def edit(client, action, value="", **more):
 
 def undo(client, number):
     assert client.post(f"{API}/edits/{number}/undo").status_code == 200
+
+
+def ml_with_extra_parts(folder):
+    """Copy `ml` into the folder, and add a line to its `Pupil` for a made-up part of each type."""
+    shutil.copytree(Path(ml.__file__).parent, folder / "ml")
+    last, module = "    contour: Polygon | None = None", folder / "ml/pupil.py"
+    extra = {"halo": "Ellipse", "spot": "Point", "specks": "Points", "fringe": "Polygon"}
+    fields = "".join(f"\n    {name}: {shape} | None = None" for name, shape in extra.items())
+    module.write_text(module.read_text().replace(last, last + fields))
+    return folder

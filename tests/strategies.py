@@ -3,8 +3,7 @@
 from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
 
-from ml.pupil import PARTS, Pupil, State
-from ml.shapes import Ellipse, Point, Points, Polygon
+from ml.pupil import PARTS, Ellipse, Point, Points, Polygon, Pupil, State
 
 WIDTH, HEIGHT = 301, 187  # of a frame that every shape fits
 _MARGIN = 50

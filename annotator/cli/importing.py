@@ -36,8 +36,9 @@ def import_(paths: tuple[Path, ...], dataset: str, **fields: Any) -> None:
     from annotator.importing.options import Options
     from annotator.importing.run import import_paths
     from annotator.messages.importing import import_summary
+    from annotator.schema import parse_options
 
-    options = Options.checked(**fields)
+    options = parse_options(Options, fields)
     with progress_bar() as progress:
         result = import_paths(open_workspace(), paths, dataset, options, progress)
     for fault in result.faults:

@@ -14,9 +14,8 @@ from annotator.models.history import current_model
 from annotator.models.proposals import replace_predictions
 from annotator.workspace import Workspace
 from ml.parallel import chunks
-from ml.pupil import Prediction
+from ml.pupil import Array, Prediction
 from ml.quality.duplicates import SAME_PICTURE
-from ml.shapes import Array
 
 _CHUNK = 500  # frames a transaction
 

@@ -14,10 +14,10 @@ from annotator.errors import UserError
 from annotator.progress import Progress
 from annotator.workspace import Workspace
 from ml.parallel import chunks, in_order
+from ml.pupil import Array
 from ml.quality.duplicates import duplicate_groups
 from ml.quality.embedding import EMBEDDING_LENGTH, embedding
 from ml.quality.image_statistics import blur, brightness
-from ml.shapes import Array
 
 _BATCH = 500
 

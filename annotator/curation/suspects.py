@@ -24,10 +24,9 @@ from ml.inference.prediction import Proposal, predict_stream, pupils_of
 from ml.inference.runners import has_gpu
 from ml.models.registry import ARCHITECTURES, DEFAULT_MODEL
 from ml.parallel import chunks
-from ml.pupil import EYES
+from ml.pupil import EYES, Array
 from ml.quality.duplicates import nearest
 from ml.quality.suspects import Case, disagreement, rank
-from ml.shapes import Array
 
 _NEIGHBOURS, _LEAST_SIMILARITY = 6, 0.7  # of the frames that a label is compared with
 _WORTH_PROCESSES = 200  # frames

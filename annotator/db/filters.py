@@ -8,7 +8,7 @@ from functools import partial
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import parse_qs
 
-from pydantic import BeforeValidator, Field, WithJsonSchema, create_model
+from pydantic import BeforeValidator, Field, create_model
 from sqlalchemy import (
     ColumnElement,
     Double,
@@ -29,7 +29,7 @@ from sqlalchemy.orm import Session, aliased
 from annotator.db.review import AWAITS_APPROVAL, IS_SENT_BACK
 from annotator.db.tables import LEAST_SUSPICION, SHUFFLE_KEYS, Dataset, Flag, Frame, Revision, Subject, User
 from annotator.errors import UserError
-from annotator.schema import Id, parse_options, query_fields
+from annotator.schema import SENT_AS_TEXT, Id, parse_options, query_fields
 
 Condition = ColumnElement[bool]
 
@@ -76,7 +76,7 @@ def _parse_range(text: Any) -> Any:
 
 
 # The lower end counts, and the upper does not.
-Range = Annotated[tuple[float | None, float | None], BeforeValidator(_parse_range), WithJsonSchema({"type": "string"})]
+Range = Annotated[tuple[float | None, float | None], BeforeValidator(_parse_range), SENT_AS_TEXT]
 Text = Annotated[str, Field(max_length=2000, pattern=r"^[^\x00]*$")]
 _States = Literal["open", "closed", "hidden"]
 

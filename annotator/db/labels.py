@@ -13,8 +13,7 @@ from annotator.db.frames import show_proposals, summary_columns, update_frames
 from annotator.db.review import ReviewEvent, apply_event
 from annotator.db.tables import Dataset, Revision, StoredPrediction, User, now
 from annotator.label import Label
-from ml.pupil import EYES, NAMED_PARTS, Eye, Kind, Prediction, Pupil, parts_from
-from ml.shapes import Ellipse, Point, Polygon
+from ml.pupil import EYES, Ellipse, Eye, Kind, Point, Polygon, Prediction, Pupil, parts_from
 
 ELLIPSE_COLUMNS = ("cx", "cy", "rx", "ry", "angle")
 # The queries behind every key press are built once: building one costs more than running it.
@@ -117,7 +116,7 @@ def pupil_columns(pupil: Pupil) -> dict[str, Any]:
     x, y = pupil.centre or (None, None)
     ellipse = {name: getattr(pupil.ellipse, name, None) for name in ELLIPSE_COLUMNS}
     contour = pupil.contour.packed if pupil.contour else None
-    named = {name: shape.numbers() for name in NAMED_PARTS if (shape := getattr(pupil, name))}
+    named = {name: shape.numbers() for name, shape in pupil.named_parts().items()}
     return {"state": pupil.state, "x": x, "y": y, **ellipse, "contour": contour, "parts": named or None}
 
 

@@ -5,11 +5,10 @@ from collections.abc import Iterator, Mapping
 import cv2
 import numpy as np
 
-from annotator.formats.shapes import ELLIPSE_POINTS
+from annotator.formats.coordinates import ELLIPSE_POINTS
 from ml.geometry.masks import enclosed_pixels
 from ml.inference.faces import region_side
-from ml.pupil import Eye, Pupil, State
-from ml.shapes import Array
+from ml.pupil import Array, Eye, Pupil, State
 
 _DIAMETERS_IN_CROP = 4
 _SMALLEST_CROP = 8  # pixels

@@ -4,11 +4,12 @@ import re
 from collections.abc import Callable
 from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from annotator.db.filters import FILTERS, NONE, Filter
 from annotator.errors import UserError
 from annotator.formats import writer_of
+from annotator.schema import SENT_AS_TEXT, SENT_AS_TEXTS
 from ml.pupil import State
 
 SPLITS = ("train", "val", "test")
@@ -37,9 +38,6 @@ def _parse_split(given: Any) -> Any:
     return shares
 
 
-_TEXTS = WithJsonSchema({"type": "array", "items": {"type": "string"}})
-
-
 class Selection(BaseModel):
     model_config = ConfigDict(frozen=True, extra="ignore", str_max_length=2000)
 
@@ -49,12 +47,12 @@ class Selection(BaseModel):
     labelled_only: bool = False
     subjects: tuple[str, ...] = Field((), max_length=10_000)
     states: tuple[State, ...] = ()
-    attributes: Annotated[dict[str, tuple[str, ...]], BeforeValidator(_parse_attributes), _TEXTS] = {}
+    attributes: Annotated[dict[str, tuple[str, ...]], BeforeValidator(_parse_attributes), SENT_AS_TEXTS] = {}
     reviewed: bool = False
     filter: str = Field(default="", max_length=8000)  # as in the grid's address
     frames: _Ids = ""  # of those that pass it, only these
     but: _Ids = ""  # or all but these
-    split: Annotated[tuple[float, ...], BeforeValidator(_parse_split), WithJsonSchema({"type": "string"})] = ()
+    split: Annotated[tuple[float, ...], BeforeValidator(_parse_split), SENT_AS_TEXT] = ()
     masks: bool = False
     crops: bool = False
     predictions: bool = False

@@ -10,11 +10,10 @@ import numpy as np
 
 from annotator.errors import UserError
 from annotator.formats.classes import ClassMeaning, ClassMeanings, Role, state_named
+from annotator.formats.coordinates import ELLIPSE_POINTS, MAX_COORDINATE, fitted_ellipse
 from annotator.formats.reading import Shape
-from annotator.formats.shapes import ELLIPSE_POINTS, MAX_COORDINATE, fitted_ellipse
 from ml.geometry.ellipses import ring_ellipse
-from ml.pupil import NAMED_PARTS, Eye, Pupil, State
-from ml.shapes import Ellipse, Geometry, Point, Points, Polygon
+from ml.pupil import NAMED_PARTS, Ellipse, Eye, Geometry, Point, Points, Polygon, Pupil, State
 
 _LEAST_EYE_DISTANCE = 4  # pixels
 _ONE_PER_EYE = ("ellipse", "outline", "centre", "box")  # roles

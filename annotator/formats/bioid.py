@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from annotator.errors import UserError
+from annotator.formats.coordinates import eye_centres
 from annotator.formats.reading import ImageAnnotation, LabelFile, Reader, numbers, text_lines
-from annotator.formats.shapes import eye_centres
 
 
 def read(file: LabelFile) -> Iterator[ImageAnnotation]:

@@ -10,8 +10,7 @@ from typing import Literal, NamedTuple
 from annotator.errors import UserError
 from annotator.formats.reading import ShapeType
 from annotator.formats.writing import class_of
-from ml.pupil import NAMED_PARTS, Eye, State
-from ml.shapes import Point, Points
+from ml.pupil import NAMED_PARTS, Eye, Point, Points, State
 
 MAX_CLASSES = 10_000
 _MOST_LISTED = 40  # classes in a message, and characters of each

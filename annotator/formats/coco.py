@@ -10,13 +10,12 @@ from pydantic import Field
 from pydantic_core import to_json
 
 from annotator.errors import UserError, at
-from annotator.formats import shapes
+from annotator.formats import coordinates
 from annotator.formats.classes import named_part
 from annotator.formats.json_items import Record, items
 from annotator.formats.reading import ImageAnnotation, LabelFile, Reader, Shape, known_size
 from annotator.formats.writing import EMPTY_POINTS_LOST, BaseWriter, Draft, File, Item, class_of, named_shapes
-from ml.pupil import EYES, NAMED_PARTS, Kind, Pupil
-from ml.shapes import Ellipse, Geometry, Point, Polygon
+from ml.pupil import EYES, NAMED_PARTS, Ellipse, Geometry, Kind, Point, Polygon, Pupil
 
 _KEYS = re.compile(rb'"(categories|licenses|file_name|image_id)"\s*:')
 _VISIBLE = 2  # a keypoint's third number
@@ -95,12 +94,12 @@ def _shapes(annotation: _Annotation, category: _Category, number: int) -> Iterat
     if isinstance(segmentation := annotation.segmentation, _Runs):
         yield Shape(category.name, "outline", _mask, (segmentation.counts, segmentation.size), *details)
     elif segmentation and segmentation[0]:
-        yield Shape(category.name, "outline", shapes.corner_polygons, segmentation, *details)
+        yield Shape(category.name, "outline", coordinates.corner_polygons, segmentation, *details)
     elif annotation.bbox and len(annotation.bbox) == 4 and not annotation.keypoints:
         left, top, width, height = annotation.bbox
-        yield Shape(category.name, "box", shapes.corner_box, (left, top, left + width, top + height), *details)
+        yield Shape(category.name, "box", coordinates.corner_box, (left, top, left + width, top + height), *details)
     if annotation.ellipse:
-        yield Shape(category.name, "ellipse", shapes.corner_ellipse, annotation.ellipse, *details)
+        yield Shape(category.name, "ellipse", coordinates.corner_ellipse, annotation.ellipse, *details)
     if len(values := annotation.keypoints or []) % 3:
         raise UserError(f"keypoints has {len(values)} numbers, and needs three for each")
     for index, (x, y, visibility) in enumerate(zip(values[::3], values[1::3], values[2::3], strict=True)):
@@ -108,7 +107,7 @@ def _shapes(annotation: _Annotation, category: _Category, number: int) -> Iterat
         if not name or ("pupil" in category.name.lower() and not named_part(name, "point")):
             name = f"{category.name} {name.lower().replace('pupil', '') or index}"
         if visibility:
-            yield Shape(name, "point", shapes.centred_point, (x, y), *details, number)
+            yield Shape(name, "point", coordinates.centred_point, (x, y), *details, number)
 
 
 def _mask(data: tuple[list[int] | str, tuple[int, int]], width: int, height: int) -> Polygon | None:
@@ -116,7 +115,7 @@ def _mask(data: tuple[list[int] | str, tuple[int, int]], width: int, height: int
     if size != (height, width):
         raise UserError(f"the mask has {size[1]} x {size[0]} pixels, and its image {width} x {height}")
     runs = _decompress(counts) if isinstance(counts, str) else counts
-    return shapes.traced(shapes.run_lengths(runs, width * height).reshape(width, height).T)
+    return coordinates.traced(coordinates.run_lengths(runs, width * height).reshape(width, height).T)
 
 
 def _decompress(text: str) -> list[int]:
@@ -184,7 +183,7 @@ class Writer(BaseWriter):
 def _geometries(pupil: Pupil) -> Iterator[tuple[str, dict[str, Any]]]:
     """Yield the class and the geometry of each annotation. A category's keypoints are fixed, so points get one each."""
     if main := pupil.contour or pupil.ellipse or pupil.centre:
-        extra = {"ellipse": shapes.corner_numbers(pupil.ellipse)} if pupil.contour and pupil.ellipse else {}
+        extra = {"ellipse": coordinates.corner_numbers(pupil.ellipse)} if pupil.contour and pupil.ellipse else {}
         yield "pupil", _geometry(main, pupil.centre) | extra
     for part, shape in named_shapes(pupil):
         if isinstance(shape, Ellipse | Polygon):
@@ -195,7 +194,7 @@ def _geometries(pupil: Pupil) -> Iterator[tuple[str, dict[str, Any]]]:
 
 
 def _geometry(shape: Geometry, keypoint: Point | None) -> dict[str, Any]:
-    points, is_point = shapes.corner_points(shape), isinstance(shape, Point)
+    points, is_point = coordinates.corner_points(shape), isinstance(shape, Point)
     margin = _POINT_BOX / 2 if is_point else 0
     low, high = points.min(axis=0) - margin, points.max(axis=0) + margin
     extent = shape.circle() if isinstance(shape, Polygon) else shape

@@ -12,7 +12,16 @@ from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import iterparse
 
 from annotator.errors import UserError
-from annotator.formats import shapes
+from annotator.formats.coordinates import (
+    corner_box,
+    corner_ellipse,
+    corner_numbers,
+    corner_point,
+    corner_points,
+    corner_polygons,
+    run_lengths,
+    traced,
+)
 from annotator.formats.json_items import MAX_DEPTH
 from annotator.formats.reading import ImageAnnotation, LabelFile, Reader, Shape, numbers
 from annotator.formats.writing import (
@@ -26,8 +35,7 @@ from annotator.formats.writing import (
     drawn_shapes,
 )
 from annotator.media.paths import ANY_VIDEO
-from ml.pupil import EYES, NAMED_PARTS, Eye, Kind, State
-from ml.shapes import Ellipse, Polygon, spaced
+from ml.pupil import EYES, NAMED_PARTS, Ellipse, Eye, Kind, Polygon, State, spaced
 
 MAX_INTERPOLATED = 1_000_000  # frames in a file
 _DECLARATION = '<?xml version="1.0" encoding="utf-8"?>'
@@ -150,16 +158,16 @@ def _shapes(element: Element, label: str, values: list[float] | None = None) -> 
         case "tag":
             yield Shape(f"{label} {attributes.get('state', '')}", "state", None, None, *details)
         case "ellipse":
-            yield Shape(label, "ellipse", shapes.corner_ellipse, values, *details)
+            yield Shape(label, "ellipse", corner_ellipse, values, *details)
         case "box":
-            yield Shape(label, "box", shapes.corner_box, values, *details)
+            yield Shape(label, "box", corner_box, values, *details)
         case "polygon" | "polyline":
-            yield Shape(label, "outline", shapes.corner_polygons, [values], *details)
+            yield Shape(label, "outline", corner_polygons, [values], *details)
         case "mask":
             yield Shape(label, "outline", _mask, (values[:4], element.get("rle", "")), *details)
         case "points":
             for point in zip(values[::2], values[1::2], strict=False):
-                yield Shape(label, "point", shapes.corner_point, point, *details)
+                yield Shape(label, "point", corner_point, point, *details)
         case "skeleton":
             for child in element.findall("points"):
                 yield from _shapes(child, f"{label} {child.get('label', '')}")
@@ -189,7 +197,7 @@ def _mask(data: tuple[list[float], str], width: int, height: int) -> Polygon | N
     if not (0 < columns <= width and 0 < rows <= height and re.fullmatch(r"[\d, ]+", runs)):
         raise UserError("a mask is larger than its image, or its rle is damaged")
     counts = [int(run[:12]) for run in runs.replace(",", " ").split()]
-    return shapes.traced(shapes.run_lengths(counts, int(rows) * int(columns)).reshape(int(rows), -1), left, top)
+    return traced(run_lengths(counts, int(rows) * int(columns)).reshape(int(rows), -1), left, top)
 
 
 READER = Reader(recognises, read)
@@ -242,10 +250,10 @@ def _elements(item: Item, eye: Eye) -> Iterator[str]:
         yield f'  <tag label="{class_of(eye, pupil.state)}" source="{source}">{inside}</tag>\n'
     for _, label, shape in drawn_shapes(pupil, eye):
         if isinstance(shape, Ellipse):
-            tag, (cx, cy, rx, ry, angle) = "ellipse", shapes.corner_numbers(shape)
+            tag, (cx, cy, rx, ry, angle) = "ellipse", corner_numbers(shape)
             geometry = f'cx="{cx}" cy="{cy}" rx="{rx}" ry="{ry}"' + (f' rotation="{angle}"' if angle else "")
         else:
             tag = "polygon" if isinstance(shape, Polygon) else "points"
-            words = spaced(shapes.corner_points(shape), 4).decode().split()
+            words = spaced(corner_points(shape), 4).decode().split()
             geometry = f'points="{";".join(map(",".join, zip(words[::2], words[1::2], strict=True)))}"'
         yield f'  <{tag} label="{label}" source="{source}" occluded="0" {geometry} z_order="0">{inside}</{tag}>\n'

@@ -11,13 +11,12 @@ from itertools import chain
 import numpy as np
 
 from annotator.errors import UserError
-from annotator.formats import shapes
+from annotator.formats.coordinates import centred_point, fitted_ellipse
 from annotator.formats.reading import ImageAnnotation, LabelFile, Reader, Shape
 from annotator.formats.spreadsheet import Spreadsheet, csv_lines
 from annotator.formats.writing import CENTRE_ORIGIN, NAMED_PARTS_LOST, BaseWriter, File, Item, class_of
 from annotator.media.paths import ANY_VIDEO, still_of
-from ml.pupil import EYES, Kind, Pupil
-from ml.shapes import Ellipse
+from ml.pupil import EYES, Ellipse, Kind, Pupil
 
 _FOLDER = "labeled-data/"
 _SCORER = "annotator"
@@ -28,7 +27,7 @@ _PLOT_FOLDER = r"(^|/)(plot-poses|evaluation-results[^/]*|[^/]*_labeled)/"
 _PLOTS = re.compile(_PLOT_FOLDER + r"|(DLC|DeepCut)_[^/]*_(labeled|full)\.\w+$")
 _RIM = -1j * np.exp(2j * np.pi * np.arange(8) / 8)  # clockwise from the top
 _LIKELY = 0.6  # DeepLabCut's own default for leaving a point out
-_fitted = lru_cache(2)(shapes.fitted_ellipse)  # A frame's eyes are asked for twice: for their row, and for frames.csv.
+_fitted = lru_cache(2)(fitted_ellipse)  # A frame's eyes are asked for twice: for their row, and for frames.csv.
 
 
 def recognises(name: str, head: bytes) -> bool:
@@ -99,7 +98,7 @@ def _point(sheet: Spreadsheet, cells: list[str], individual: str, part: str, col
     if "x" not in values or "y" not in values or values.get("likelihood", 1) < _LIKELY:
         return None
     details = None, values.get("likelihood"), "likelihood" in columns, individual
-    return Shape(part, "point", shapes.centred_point, (values["x"], values["y"]), *details)
+    return Shape(part, "point", centred_point, (values["x"], values["y"]), *details)
 
 
 READER = Reader(recognises, read, by_products)

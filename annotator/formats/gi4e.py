@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 
 from annotator.errors import UserError
+from annotator.formats.coordinates import eye_centres
 from annotator.formats.reading import ImageAnnotation, LabelFile, Reader, numbers, text_lines
-from annotator.formats.shapes import eye_centres
 
 _CENTRES = {12: (2, 8), 4: (0, 2)}  # where they begin, by the count of numbers: some copies have the centres alone
 _ROW = re.compile(rb"(\xef\xbb\xbf)?\s*\S+\.(?i:png|jpg)(([ \t]+[\d.,]+){4}|([ \t]+[\d.,]+){12})[ \t]*(\r|\n|$)")

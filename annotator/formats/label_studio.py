@@ -13,14 +13,13 @@ from pydantic import Field
 from pydantic_core import to_json
 
 from annotator.errors import UserError
-from annotator.formats import shapes
+from annotator.formats import coordinates
 from annotator.formats.classes import parse_name
 from annotator.formats.json_items import Record, items
 from annotator.formats.reading import HEAD_BYTES, ImageAnnotation, LabelFile, Reader, Shape, known_size
 from annotator.formats.writing import EMPTY_POINTS_LOST, BaseWriter, Draft, File, Item, class_of, drawn_shapes
 from annotator.media.images import SUFFIXES
-from ml.pupil import EYES, NAMED_PARTS, PARTS, Eye, Kind, State
-from ml.shapes import Ellipse, Point, Points, Polygon
+from ml.pupil import EYES, NAMED_PARTS, PARTS, Ellipse, Eye, Kind, Point, Points, Polygon, State
 
 _UPLOADED = re.compile(r"^.*/upload/\d+/(?:[0-9a-f]{8}-)?")
 # JSON-MIN has the labels' keys, but no from_name.
@@ -124,11 +123,11 @@ def _shapes(annotation: _Annotation, is_predicted: bool) -> Iterator[Shape]:
         values = [*((percent or 0) / 100 for percent in percents), v.rotation or 0]
         match tool:
             case "ellipse":
-                yield Shape(name, "ellipse", shapes.relative_ellipse, values, *details)
+                yield Shape(name, "ellipse", coordinates.relative_ellipse, values, *details)
             case "rectangle":
                 yield Shape(name, "box", _rectangle, values, *details)
             case "keypoint":
-                yield Shape(name, "point", shapes.relative_point, values, *details)
+                yield Shape(name, "point", coordinates.relative_point, values, *details)
             case "polygon":
                 yield Shape(name, "outline", _polygon, v.points or [], *details)
             case "brush":
@@ -140,14 +139,14 @@ def _first(names: Any) -> str:
 
 
 def _polygon(points: Any, width: int, height: int) -> Polygon | Ellipse:
-    return shapes.relative_polygon(np.divide(points, 100), width, height)
+    return coordinates.relative_polygon(np.divide(points, 100), width, height)
 
 
 def _rectangle(data: Sequence[float], width: int, height: int) -> Ellipse:
     """Convert a rectangle, which turns about its top left corner."""
     half = complex(data[2] * width, data[3] * height) / 2
     centre = complex(data[0] * width, data[1] * height) + half * cmath.rect(1, math.radians(data[4]))
-    return shapes.corner_ellipse((centre.real, centre.imag, half.real, half.imag, data[4]))
+    return coordinates.corner_ellipse((centre.real, centre.imag, half.real, half.imag, data[4]))
 
 
 def _brush(packed: list[int], width: int, height: int) -> Polygon | None:
@@ -168,7 +167,7 @@ def _brush(packed: list[int], width: int, height: int) -> Polygon | None:
         stop = min(start + 1 + take(length_bits[take(2)]), len(values))
         values[start:stop] = take(value_bits) > 127 if is_run else [take(value_bits) > 127 for _ in range(stop - start)]
         start = stop
-    return shapes.traced(values[3::4].reshape(height, width))
+    return coordinates.traced(values[3::4].reshape(height, width))
 
 
 READER = Reader(recognises, read)
@@ -229,12 +228,12 @@ def _regions(item: Item, eye: Eye) -> Iterator[dict[str, Any]]:
         yield region(class_of(eye, "state"), "choices", pupil.state)
     for part, label, shape in drawn_shapes(pupil, eye):
         if isinstance(shape, Ellipse):
-            *lengths, angle = shapes.corner_numbers(shape)
+            *lengths, angle = coordinates.corner_numbers(shape)
             (x, y), (rx, ry) = (np.reshape(lengths, (2, 2)) * percent).round(7).tolist()
             yield region(part, "ellipselabels", label, x=x, y=y, radiusX=rx, radiusY=ry, rotation=angle)
         elif isinstance(shape, Polygon):
-            points = (shapes.corner_points(shape) * percent).round(6).tolist()
+            points = (coordinates.corner_points(shape) * percent).round(6).tolist()
             yield region(part, "polygonlabels", label, points=points, closed=True)
         else:
-            for number, (x, y) in enumerate((shapes.corner_points(shape) * percent).round(7).tolist()):
+            for number, (x, y) in enumerate((coordinates.corner_points(shape) * percent).round(7).tolist()):
                 yield region(part, "keypointlabels", label, f"-{number}" if number else "", x=x, y=y, width=0.3)

@@ -11,12 +11,12 @@ from pydantic import Field
 from pydantic_core import to_json
 
 from annotator.errors import UserError
-from annotator.formats import shapes
+from annotator.formats import coordinates
 from annotator.formats.json_items import Record
 from annotator.formats.reading import ImageAnnotation, LabelFile, Reader, Shape, known_size
 from annotator.formats.writing import CORNER_ORIGIN, EMPTY_POINTS_LOST, BaseWriter, File, Item, class_of, drawn_shapes
 from annotator.media.images import read_grey
-from ml.shapes import Ellipse, Geometry, Point, Polygon
+from ml.pupil import Ellipse, Geometry, Point, Polygon
 
 _PREDICTED = "predicted"
 
@@ -71,24 +71,24 @@ def _shapes(record: _Shape) -> Iterator[Shape]:
     details = state, record.score if _PREDICTED in flags else None, _PREDICTED in flags
     match record.shape_type or "polygon":
         case "polygon" | "linestrip":
-            yield Shape(name, "outline", shapes.corner_polygons, [points], *details)
+            yield Shape(name, "outline", coordinates.corner_polygons, [points], *details)
         case "circle":
             radius = math.dist(points[0], points[-1])
-            yield Shape(name, "ellipse", shapes.corner_ellipse, (*points[0], radius, radius, 0), *details)
+            yield Shape(name, "ellipse", coordinates.corner_ellipse, (*points[0], radius, radius, 0), *details)
         case "rectangle":
             xs, ys = zip(*points, strict=True)
-            yield Shape(name, "box", shapes.corner_box, (min(xs), min(ys), max(xs), max(ys)), *details)
+            yield Shape(name, "box", coordinates.corner_box, (min(xs), min(ys), max(xs), max(ys)), *details)
         case "point" | "points":
-            yield from (Shape(name, "point", shapes.corner_point, point, *details) for point in points)
+            yield from (Shape(name, "point", coordinates.corner_point, point, *details) for point in points)
         case "mask":
             yield Shape(name, "outline", _mask, (points[0], record.mask or ""), *details)
     if record.ellipse:
-        yield Shape(name, "ellipse", shapes.corner_ellipse, record.ellipse, *details)
+        yield Shape(name, "ellipse", coordinates.corner_ellipse, record.ellipse, *details)
 
 
 def _mask(data: tuple[tuple[float, float], str], *_: int) -> Polygon | None:
     (left, top), picture = data
-    return shapes.traced(read_grey(_decoded(picture)), int(left), int(top))
+    return coordinates.traced(read_grey(_decoded(picture)), int(left), int(top))
 
 
 def _decoded(text: str) -> bytes:
@@ -119,7 +119,7 @@ class Writer(BaseWriter):
                 flags[f"{_PREDICTED}_{flag}" if is_predicted else flag] = True
             records = {part: {"label": name} | common | _geometry(s) for part, name, s in drawn_shapes(pupil, eye)}
             if pupil.ellipse and pupil.contour:  # Two outlines would be read as two pupils.
-                records["contour"]["ellipse"] = shapes.corner_numbers(pupil.ellipse)
+                records["contour"]["ellipse"] = coordinates.corner_numbers(pupil.ellipse)
                 del records["ellipse"]
             drawn += records.values()
         if frame.labels:
@@ -131,9 +131,9 @@ class Writer(BaseWriter):
 
 def _geometry(shape: Geometry) -> dict[str, Any]:
     if isinstance(shape, Ellipse) and shape.rx == shape.ry:
-        x, y, radius, *_ = shapes.corner_numbers(shape)
+        x, y, radius, *_ = coordinates.corner_numbers(shape)
         return {"shape_type": "circle", "points": [[x, y], [x + radius, y]]}
     if isinstance(shape, Point):
-        return {"shape_type": "point", "points": [[round(value + shapes.CORNER, 4) for value in shape]]}
+        return {"shape_type": "point", "points": [[round(value + coordinates.CORNER, 4) for value in shape]]}
     shape_type = "polygon" if isinstance(shape, Ellipse | Polygon) else "points"
-    return {"shape_type": shape_type, "points": shapes.corner_points(shape).round(4).tolist()}
+    return {"shape_type": shape_type, "points": coordinates.corner_points(shape).round(4).tolist()}

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator, Sequence
 
 from annotator.errors import UserError
+from annotator.formats.coordinates import centred_point
 from annotator.formats.reading import ImageAnnotation, LabelFile, Reader, Shape
-from annotator.formats.shapes import centred_point
 from annotator.formats.spreadsheet import Spreadsheet
-from ml.shapes import Point
+from ml.pupil import Point
 
 _HEADER = re.compile(rb"(?i)name\W+tag\W+x00\W")
 _PUPILS = {"left_pupil": ("x36", "y36"), "right_pupil": ("x31", "y31")}

@@ -5,8 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from annotator.label import TIME, Label, LabelledFrame, Source
-from ml.pupil import EYES, PARTS, Eye, Kind, Prediction, Pupil, State
-from ml.shapes import Points
+from ml.pupil import EYES, PARTS, Eye, Kind, Points, Prediction, Pupil, State
 
 UNLABELLED = Label(Pupil())
 SIDE = "eye"  # In a set of close-ups, which eye a frame shows is kept as the attribute of this name.

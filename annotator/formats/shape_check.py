@@ -3,8 +3,7 @@
 import struct
 import zlib
 
-from ml.pupil import NAMED_PARTS, Pupil
-from ml.shapes import Ellipse, Geometry, Points
+from ml.pupil import NAMED_PARTS, Ellipse, Geometry, Points, Pupil
 
 COLUMN = "shape_check"
 _ROUNDING = 0.011  # pixels; CVAT keeps two decimals

@@ -17,8 +17,7 @@ from annotator.formats.spreadsheet import Spreadsheet, as_text, csv_lines
 from annotator.formats.writing import CENTRE_ORIGIN, BaseWriter, Draft, File, Item
 from annotator.label import Label, Source
 from annotator.media.paths import clean_path
-from ml.pupil import EYES, NAMED_PARTS, PARTS, Eye, Kind, Pupil, State
-from ml.shapes import Ellipse, Point, Points, spaced
+from ml.pupil import EYES, NAMED_PARTS, PARTS, Ellipse, Eye, Kind, Point, Points, Pupil, State, spaced
 
 FILE_NAME = "labels.csv"
 _SUFFIXES = {Point: ("_x", "_y"), Ellipse: ("_x", "_y", "_rx", "_ry", "_angle")}  # Any other shape has one column.

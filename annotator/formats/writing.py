@@ -8,8 +8,7 @@ from pathlib import Path
 from typing import ClassVar
 
 from annotator.label import LabelledFrame, Source
-from ml.pupil import NAMED_PARTS, Eye, Kind, Pupil
-from ml.shapes import Geometry, Points
+from ml.pupil import NAMED_PARTS, Eye, Geometry, Kind, Points, Pupil
 
 File = tuple[str, Iterable[bytes]]
 CORNER_ORIGIN = "Coordinates count from the top left corner of the top left pixel, whose centre is (0.5, 0.5)."
@@ -95,7 +94,7 @@ def class_of(eye: Eye, what: str = "pupil") -> str:
 
 def named_shapes(pupil: Pupil) -> list[tuple[str, Geometry]]:
     """Return the named parts that have something to draw, with their shapes."""
-    return [(part, shape) for part in NAMED_PARTS if (shape := getattr(pupil, part)) and shape.numbers()]
+    return [(part, shape) for part, shape in pupil.named_parts().items() if shape.numbers()]
 
 
 def drawn_shapes(pupil: Pupil, eye: Eye) -> list[tuple[str, str, Geometry]]:

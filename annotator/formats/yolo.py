@@ -11,14 +11,20 @@ import yaml
 from pydantic import Field
 
 from annotator.errors import UserError, at
-from annotator.formats import shapes
 from annotator.formats.archives import NamedContent
+from annotator.formats.coordinates import (
+    CORNER,
+    corner_box,
+    corner_points,
+    relative_ellipse,
+    relative_point,
+    relative_polygon,
+)
 from annotator.formats.json_items import Record
 from annotator.formats.reading import ImageAnnotation, LabelFile, Reader, Shape, numbers, text_lines
 from annotator.formats.writing import NAMED_PARTS_LOST, BaseWriter, File, Item, class_of
 from annotator.label import LabelledFrame, Source
-from ml.pupil import EYES, Kind, Pupil
-from ml.shapes import Array, Polygon, spaced
+from ml.pupil import EYES, Array, Kind, Polygon, Pupil, spaced
 
 _SETTINGS = ("data.yaml", "data.yml", "dataset.yaml", "classes.txt", "obj.names")
 _NOT_LABELS = re.compile(r"(?i)(^|/)(classes|train|val|valid|test|readme[^/]*|license|notes)\.txt$")
@@ -104,11 +110,11 @@ def _shapes(name: str, values: list[float], settings: _Settings, class_id: int, 
         raise UserError(f"it has {len(values) + 1} numbers, and kpt_shape calls for {used + 1}")
     details = None, values[used] if values[used:] else None, len(values) > used
     if not count and used == 4:
-        yield Shape(name, "box", shapes.relative_ellipse, (*values[:2], values[2] / 2, values[3] / 2, 0), *details)
+        yield Shape(name, "box", relative_ellipse, (*values[:2], values[2] / 2, values[3] / 2, 0), *details)
     elif not count:
         if _is_flat(np.reshape(values[:used], (-1, 2))):
             raise UserError("as a polygon it has no area. If it is a box and keypoints, give kpt_shape in data.yaml")
-        yield Shape(name, "outline", shapes.relative_polygon, values[:used], *details)
+        yield Shape(name, "outline", relative_polygon, values[:used], *details)
     titles = settings.kpt_names.get(class_id) or (_PERSON if count == len(_PERSON) else [])
     for number in range(count):
         x, y, *visibility = values[4 + number * width : 4 + (number + 1) * width]
@@ -116,7 +122,7 @@ def _shapes(name: str, values: list[float], settings: _Settings, class_id: int, 
         if is_visible and min(x, y) >= 0:
             default = f"{name} {number}" if count > 2 else name
             title = titles[number] if number < len(titles) else default
-            yield Shape(title, "point", shapes.relative_point, (x, y), *details, position)
+            yield Shape(title, "point", relative_point, (x, y), *details, position)
 
 
 READER = Reader(recognises, read)
@@ -170,7 +176,7 @@ class BoxWriter(_LineWriter):
         if not self.can_hold(pupil) or (outline := _outline(pupil)) is None:
             return Pupil()
         corners = np.clip([outline.min(axis=0), outline.max(axis=0)], 0, (width, height))
-        return Pupil(ellipse=shapes.corner_box(corners.ravel().tolist()))
+        return Pupil(ellipse=corner_box(corners.ravel().tolist()))
 
 
 class PoseWriter(_LineWriter):
@@ -185,11 +191,11 @@ class PoseWriter(_LineWriter):
 
     def kept(self, pupil: Pupil, width: int, height: int) -> Pupil:
         centre = pupil.place()
-        is_inside = centre and 0 <= centre.x + shapes.CORNER <= width and 0 <= centre.y + shapes.CORNER <= height
+        is_inside = centre and 0 <= centre.x + CORNER <= width and 0 <= centre.y + CORNER <= height
         return Pupil(centre=centre if is_inside else None)
 
     def rows(self, pupils: Sequence[Pupil], size: Array) -> list[bytes]:
-        centres = [np.add(centre, shapes.CORNER) if (centre := pupil.place()) else None for pupil in pupils]
+        centres = [np.add(centre, CORNER) if (centre := pupil.place()) else None for pupil in pupils]
         if not (found := [centre for centre in centres if centre is not None]):
             return []
         around = _outline(pupils[0]) if len(pupils) == 1 else None
@@ -229,11 +235,11 @@ class Writer(_LineWriter):
             return Pupil()
         if (ring := _clipped(shares := outline / (width, height))) is shares:
             return Pupil(contour=pupil.contour) if pupil.contour else Pupil(ellipse=pupil.ellipse)
-        return Pupil(contour=None if _is_flat(ring) else Polygon.from_numbers(ring * (width, height) - shapes.CORNER))
+        return Pupil(contour=None if _is_flat(ring) else Polygon.from_numbers(ring * (width, height) - CORNER))
 
 
 def _outline(pupil: Pupil) -> Array | None:
-    return shapes.corner_points(shape) if (shape := pupil.contour or pupil.ellipse) else None
+    return corner_points(shape) if (shape := pupil.contour or pupil.ellipse) else None
 
 
 def _is_flat(ring: Array) -> bool:

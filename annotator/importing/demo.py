@@ -14,8 +14,7 @@ from annotator.importing.run import import_paths
 from annotator.label import Label
 from annotator.progress import Progress, silent
 from annotator.workspace import Workspace
-from ml.pupil import Eye, Kind, Pupil
-from ml.shapes import Array
+from ml.pupil import Array, Eye, Kind, Pupil
 from ml.synthetic.eyes import clear_eye
 from ml.synthetic.faces import random_face
 

@@ -13,16 +13,15 @@ from annotator.formats import shape_check
 from annotator.formats.archives import Archive
 from annotator.formats.assembly import AssembledPupil, assemble
 from annotator.formats.classes import ClassMeanings
+from annotator.formats.coordinates import traced
 from annotator.formats.reading import ImageAnnotation
 from annotator.formats.rows import PATH, Row
-from annotator.formats.shapes import traced
 from annotator.importing.catalog import IncomingFrame, Picture
 from annotator.importing.options import Options
 from annotator.label import TIME, Label, Source, check_pupil
 from annotator.media.images import read_grey
 from annotator.wording import composed
-from ml.pupil import Eye, Pupil, State
-from ml.shapes import Polygon
+from ml.pupil import Eye, Polygon, Pupil, State
 
 _MOST_MASK_CLASSES = 8  # More levels of grey than this are a soft edge.
 _MAX_SECONDS = 1e9

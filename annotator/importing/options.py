@@ -2,14 +2,15 @@
 
 import re
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import Annotated, Any, NamedTuple, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
-from annotator.errors import UserError, first_fault
+from annotator.errors import UserError
 from annotator.formats import format_to_read
 from annotator.formats.table import COLUMNS, MAX_NAME
 from annotator.media.paths import clean_path
+from annotator.schema import SENT_AS_TEXT, SENT_AS_TEXTS
 from ml.pupil import Kind
 
 _PART = re.compile(r"\{([^{}/]+)\}|(\*)|([^{}*]+)")  # a field, a star or plain text
@@ -40,19 +41,15 @@ class Options(BaseModel):
     folders: str | None = None
     pattern: str | None = None
     every: int = Field(default=1, ge=1, lt=_MAX_INDEX)
-    range: tuple[int, int | None] | None = None  # the first frame and the last
+    range: Annotated[tuple[int, int | None] | None, SENT_AS_TEXT] = None  # the first frame and the last
     most_different: int | None = Field(default=None, ge=1, le=10_000)
-    regions: tuple[CropRegion, ...] = Field(default=(), max_length=2)
+    regions: Annotated[tuple[CropRegion, ...], SENT_AS_TEXTS] = Field(default=(), max_length=2)
 
-    @classmethod
-    def checked(cls, **fields: Any) -> Self:
-        try:
-            options = cls(**{name: value for name, value in fields.items() if value not in (None, "")})
-        except ValidationError as error:
-            raise UserError(first_fault(error)) from error
-        clean_path(options.prefix)
-        options.path_pattern  # noqa: B018  (so that a wrong pattern is refused before any work)
-        return options
+    @model_validator(mode="after")
+    def _check_paths(self) -> Self:
+        clean_path(self.prefix)
+        self.path_pattern  # noqa: B018  (so that a wrong pattern is refused before any work)
+        return self
 
     @field_validator("format")
     @classmethod

@@ -16,7 +16,7 @@ from annotator.media.video import VideoFrame, video_frames
 from annotator.progress import Progress
 from annotator.runtime import core_count
 from ml.parallel import chunks
-from ml.shapes import Array
+from ml.pupil import Array
 
 _MOST_COMPARED = 20_000  # frames, spread evenly, among which the most different are looked for
 

@@ -8,8 +8,7 @@ from annotator.models.history import current_model, load_model
 from annotator.workspace import Workspace
 from ml.geometry.edges import snap
 from ml.geometry.ellipses import arc_ellipse
-from ml.pupil import Pupil, State
-from ml.shapes import Ellipse, Point, Polygon
+from ml.pupil import Ellipse, Point, Polygon, Pupil, State
 
 _BLIND = "This frame is drawn without the model's help. Drag across the pupil, or use the edge points (R)."
 

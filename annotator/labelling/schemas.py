@@ -31,7 +31,7 @@ class ProposedEye:
 @dataclass(frozen=True)
 class ShownProposal:
     model: Id | None = None
-    eyes: dict[Eye, ProposedEye] = field(default_factory=dict)
+    eyes: Annotated[dict[Eye, ProposedEye], Field(json_schema_extra={"default": {}})] = field(default_factory=dict)
 
 
 class Save(StrictModel):

@@ -8,8 +8,7 @@ import cv2
 import numpy as np
 
 from ml.geometry.window import Window
-from ml.pupil import NAMED_PARTS, Pupil
-from ml.shapes import Array, Ellipse, Geometry, Polygon, spaced
+from ml.pupil import Array, Ellipse, Geometry, Polygon, Pupil, spaced
 
 _PIXELS = 160
 _RADII_IN_VIEW = 5
@@ -44,7 +43,7 @@ def shapes_in(view: Window, pupils: Sequence[Pupil], others: Sequence[Pupil]) ->
 
 def _overlay(view: Window, pupil: Pupil, is_second: bool) -> Overlay:
     rings: list[Array] = []
-    for shape in filter(None, (pupil.contour, pupil.ellipse, *_named_shapes(pupil))):
+    for shape in filter(None, (pupil.contour, pupil.ellipse, *pupil.named_parts().values())):
         points = _percent(view, _points(shape))
         rings += [points] if isinstance(shape, Ellipse | Polygon) else [point + _DIAMOND for point in points]
     centre = _percent(view, np.array(pupil.centre)).round(1).tolist() if pupil.centre else None
@@ -54,7 +53,7 @@ def _overlay(view: Window, pupil: Pupil, is_second: bool) -> Overlay:
 def view_of(width: int, height: int, pupils: Sequence[Pupil]) -> Window:
     """Return a view near enough to see a pixel's difference, and wide enough for all their parts."""
     whole = Window((width - 1) / 2, (height - 1) / 2, max(width, height))
-    points = [point for pupil in pupils for shape in _named_shapes(pupil) for point in _points(shape)]
+    points = [point for pupil in pupils for shape in pupil.named_parts().values() for point in _points(shape)]
     points += [centre for pupil in pupils if (centre := pupil.place())]
     if not points:
         return whole
@@ -71,10 +70,6 @@ def picture(frame: Array, window: Window) -> bytes:
     low, high = np.percentile(pixels[::3, ::3], (0.2, 99)).tolist()
     stretched = np.clip((pixels - low) / max(high - low, 1e-6), 0, 1) ** 0.8
     return cv2.imencode(".jpg", (255 * stretched).astype(np.uint8), [cv2.IMWRITE_JPEG_QUALITY, 85])[1].tobytes()
-
-
-def _named_shapes(pupil: Pupil) -> list[Geometry]:
-    return [shape for name, shape in pupil.parts().items() if name in NAMED_PARTS]
 
 
 def _points(shape: Geometry) -> Array:

@@ -11,7 +11,7 @@ from pathlib import Path
 from annotator.durable import sync
 from annotator.errors import UserError
 from annotator.media.images import read_grey
-from ml.shapes import Array
+from ml.pupil import Array
 
 _AHEAD_BYTES = 2**17
 _SYNC_THREADS = 16  # They wait on the disk, which serves them together.

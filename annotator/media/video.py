@@ -11,7 +11,7 @@ import numpy as np
 
 from annotator.errors import UserError
 from annotator.media.images import MAX_PIXELS
-from ml.shapes import Array
+from ml.pupil import Array
 
 _CONTAINERS = {".mp4": "mp4", ".m4v": "mp4", ".mov": "mov", ".avi": "avi", ".mkv": "matroska"}
 # Whatever its name, a file could be a playlist, which would have FFmpeg open other files and addresses.

@@ -19,8 +19,7 @@ from annotator.models.trace import trace_columns, with_trace
 from annotator.progress import Progress
 from ml.inference.prediction import Proposer, predict_stream
 from ml.inference.runners import has_gpu
-from ml.pupil import EYES, Eye, Prediction
-from ml.shapes import Array
+from ml.pupil import EYES, Array, Eye, Prediction
 
 
 @dataclass(frozen=True, slots=True)

@@ -10,9 +10,9 @@ from annotator.db.tables import DUPLICATE_DELAY, SHUFFLE_KEYS, Dataset, Frame
 from annotator.errors import UserError
 from annotator.workspace import Workspace
 from ml.inference.prediction import Proposal
+from ml.pupil import Array
 from ml.quality.active_learning import acquisition_score, queue_rank
 from ml.quality.embedding import embedding
-from ml.shapes import Array
 
 _COMPARED_PIXELS = 100_000_000
 _MOST_COMPARED = 300  # labelled frames, at random

@@ -18,8 +18,8 @@ from annotator.progress import Progress
 from annotator.workspace import Workspace
 from ml.inference.prediction import Proposal, Proposer, predict_stream
 from ml.parallel import chunks
+from ml.pupil import Array
 from ml.quality.embedding import embedding
-from ml.shapes import Array
 
 _CHUNK = 384  # frames a transaction, so that a labeller's save never waits long
 _FRAMES = select(Frame.id, Frame.shuffle_key, Frame.subject_id, Frame.duplicate_group, Frame.digest, Frame.index)

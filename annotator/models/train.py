@@ -21,9 +21,8 @@ from annotator.progress import Progress
 from annotator.workspace import Workspace
 from ml.config import NothingToLearnError, TrainConfig
 from ml.data.samples import Sample
-from ml.pupil import Eye
+from ml.pupil import Array, Eye
 from ml.recipes.calibrated import train_and_calibrate
-from ml.shapes import Array
 
 _CLOSING_SECONDS = 2.5  # kept back from a time limit, to write the model and exit
 _COMPARING_SECONDS = 0.004  # kept back for each sample, to compare two models on a share of them

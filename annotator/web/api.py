@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Annotated, Literal
 
 from flask import Blueprint, Response, abort
-from pydantic import BaseModel, BeforeValidator, Field, SkipValidation
+from pydantic import BaseModel, BeforeValidator, Field, PlainValidator
 from sqlalchemy.orm import Session
 from typing_extensions import TypedDict
 
@@ -28,13 +28,14 @@ from annotator.web import current
 from annotator.web.access import needs
 from annotator.web.cache import cached
 from annotator.web.endpoints import endpoint
-from ml.pupil import Kind, Pupil
-from ml.shapes import Point
+from ml.pupil import Kind, Point, Pupil
 
 blueprint = Blueprint("api", __name__, url_prefix="/api")
 
 Tab = Annotated[str, Field(pattern=r"^[\w-]{0,40}$", description="Names the client among the user's tabs and programs")]
 Ids = Annotated[list[Id], Field(max_length=1000)]
+# Each save is checked, and refused, by itself.
+UncheckedSave = Annotated[object, PlainValidator(lambda save: save, json_schema_input_type=Save)]
 
 
 class LeaseParameters(BaseModel):
@@ -63,7 +64,7 @@ class Click(StrictModel):
 
 class Saves(StrictModel):
     user: str | None = None  # who made them, if the sender knows
-    saves: Annotated[list[SkipValidation[Save]], Field(max_length=200)]  # Each is checked, and refused, by itself.
+    saves: Annotated[list[UncheckedSave], Field(max_length=200)]
 
 
 @dataclass(frozen=True)

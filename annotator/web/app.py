@@ -40,7 +40,7 @@ from ml.pupil import PARTS
 LOOPBACK_NAMES = ("localhost", "127.0.0.1", "[::1]")
 MAX_REQUEST_BYTES = 16_000_000  # An upload has a limit of its own.
 _STRANGERS_BYTES = 4000
-_TOPICS = (api, auth, curation, grid, jobs, models, openapi, pages, recordings, sheets, team, transfer, versions)
+TOPICS = (api, auth, curation, grid, jobs, models, openapi, pages, recordings, sheets, team, transfer, versions)
 _POLICY = "Content-Security-Policy"
 _HEADERS = {
     _POLICY: (
@@ -92,7 +92,7 @@ def create_app(workspace: Workspace, hosts: Sequence[str] = (), behind_proxy: bo
         if not g.by_token:  # A browser never sends a token by itself.
             csrf.protect()
 
-    for topic in _TOPICS:
+    for topic in TOPICS:
         app.register_blueprint(topic.blueprint)
     for error in (HTTPException, UserError, ValidationError):
         app.register_error_handler(error, _explain)

@@ -62,7 +62,7 @@ def upload_page() -> str:
 @endpoint(form=Options)
 def upload() -> Started:
     """Start the import of images, videos, labels or zips."""
-    options, dataset = Options.checked(**_with_lists(request.form, "regions")), request.form.get("dataset", "")
+    options, dataset = parse_options(Options, _with_lists(request.form, "regions")), request.form.get("dataset", "")
     check_name(dataset)
     if not current.user().is_admin:  # who alone makes new ones
         current.dataset(dataset)

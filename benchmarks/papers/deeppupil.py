@@ -18,9 +18,8 @@ from ml.inference.prediction import pupils_of
 from ml.metrics.scores import FACE_THRESHOLDS, worst_eye_error
 from ml.models.face_detector.detector import find_eyes
 from ml.models.registry import ARCHITECTURES
-from ml.pupil import Kind
+from ml.pupil import Array, Kind
 from ml.recipes.calibrated import train_and_calibrate
-from ml.shapes import Array
 
 FOLDS = 5
 Errors = list[tuple[str, float]]  # a face's subject, and its worst eye's error

@@ -22,8 +22,7 @@ from ml.models.resdensedilate.loss import contours
 from ml.models.resdensedilate.predictor import Mask, MaskPredictor
 from ml.models.resdensedilate.settings import PRESETS
 from ml.models.resdensedilate.train import Batch, MaskLearner
-from ml.pupil import Example, Eye, Kind
-from ml.shapes import Array, Point
+from ml.pupil import Array, Example, Eye, Kind, Point
 from ml.synthetic.eyes import covered_eye
 from ml.training.layers import to_tensor
 from ml.training.loop import fit

@@ -17,8 +17,7 @@ from annotator.durable import replacing
 from annotator.runtime import core_count, use_threads
 from annotator.workspace import Workspace
 from benchmarks.rig import arguments, timed, workspace
-from ml.pupil import Eye, Pupil
-from ml.shapes import Array
+from ml.pupil import Array, Eye, Pupil
 
 Result = TypeVar("Result")
 _RESAMPLINGS = 2000

@@ -24,8 +24,7 @@ from ml.models.deeppupil.settings import PRESETS
 from ml.models.face_detector.detector import find_eyes
 from ml.models.registry import ARCHITECTURES, DEFAULT_MODEL
 from ml.models.resdensedilate.train import MaskLearner
-from ml.pupil import Kind, Prediction
-from ml.shapes import Array
+from ml.pupil import Array, Kind, Prediction
 from ml.synthetic.faces import random_face
 from ml.training.loop import fit
 

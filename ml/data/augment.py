@@ -8,8 +8,7 @@ import cv2
 import numpy as np
 
 from ml.geometry.window import Window
-from ml.pupil import Example
-from ml.shapes import Array
+from ml.pupil import Array, Example
 
 _MOST_DEVIATIONS = 2.2
 _ROTATION, _STRETCH = 0.16, 0.07  # standard deviations: in radians, and of the logarithm

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from ml.config import NothingToLearnError
 from ml.inference.calibration import Calibration
 from ml.inference.faces import FaceDetector, region_around, region_side
-from ml.pupil import Example, Eye, Pupil
-from ml.shapes import Array
+from ml.pupil import Array, Example, Eye, Pupil
 
 _MARGIN = 0.4  # of a region's side
 _CACHE_BYTES = 1_000_000_000  # Past this, frames are decoded each time they are drawn.

@@ -4,7 +4,7 @@ from enum import StrEnum
 
 from ml.geometry.ellipses import arc_ellipse, fit_ellipse
 from ml.geometry.normals import as_pairs, centre_by_normals, resample
-from ml.shapes import Array, Ellipse, Point, Polygon
+from ml.pupil import Array, Ellipse, Point, Polygon
 
 
 class Estimator(StrEnum):

@@ -9,8 +9,7 @@ import numpy as np
 from ml.geometry.ellipses import fit_ellipse, robust_ellipse
 from ml.geometry.normals import as_pairs
 from ml.geometry.window import Window, to_cells
-from ml.pupil import Pupil
-from ml.shapes import Array, Ellipse
+from ml.pupil import Array, Ellipse, Pupil
 
 _SNAP_PIXELS = 128  # of the resampled neighbourhood, which is four radii wide
 _SNAP_RAYS, _SNAP_SAMPLES = 72, 41

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from ml.geometry.normals import as_pairs, curvature, is_curved, resample, smooth
-from ml.shapes import Array, Ellipse, Polygon
+from ml.pupil import Array, Ellipse, Polygon
 
 _ROUNDNESS = 0.05  # pull toward a circle, without which half an outline fits too many ellipses
 _INSIDE = 0.08  # of the squared radius; a point this far inside the fit is likely on the lid

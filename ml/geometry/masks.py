@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from ml.shapes import Array, Polygon
+from ml.pupil import Array, Polygon
 
 _BILINEAR = np.array([1, 2, 1], np.float32)
 _OVERSAMPLE = 4

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ml.shapes import Array, Point
+from ml.pupil import Array, Point
 
 POINTS = 64
 _BEFORE, _AFTER = np.roll(np.arange(POINTS), 1), np.roll(np.arange(POINTS), -1)

@@ -8,7 +8,7 @@ from typing import Self
 import cv2
 import numpy as np
 
-from ml.shapes import Array
+from ml.pupil import Array
 
 _OFF_CENTRE = 0.08  # of the side; the shift that is tolerated
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from ml.inference.model_folder import ModelFolder
-from ml.shapes import Array
+from ml.pupil import Array
 
 _FEWEST_FOR_OFFSET = 12
 _MAD_TO_DEVIATION = 1.48

@@ -10,8 +10,7 @@ import cv2
 import numpy as np
 from cv2.data import haarcascades
 
-from ml.pupil import Eye
-from ml.shapes import Array, Point
+from ml.pupil import Array, Eye, Point
 
 # In widths of the detector's box: the middle of each eye's square, and its side. DeepPupil Net's regions, with left
 # edges at 0.12 and 0.52, the top at 0.28 and a height of 0.24, are the middle two thirds of these squares.

@@ -8,8 +8,7 @@ from ml.geometry.edges import refine
 from ml.inference.calibration import Calibration
 from ml.inference.faces import FaceDetector, Region, region_around
 from ml.parallel import chunks, in_order
-from ml.pupil import Eye, Kind, Prediction, Pupil, State
-from ml.shapes import Array, Point
+from ml.pupil import Array, Eye, Kind, Point, Prediction, Pupil, State
 
 Proposal = dict[Eye, Prediction]
 Item = TypeVar("Item")

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import onnxruntime
 
 from ml.inference.model_folder import ModelFolder, Network
-from ml.shapes import Array
+from ml.pupil import Array
 
 if TYPE_CHECKING:
     from torch import nn

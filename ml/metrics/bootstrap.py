@@ -5,8 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from ml.metrics.scores import FrameScore, from_sums, sums
-from ml.pupil import State
-from ml.shapes import Array
+from ml.pupil import Array, State
 
 Interval = tuple[float, float]
 

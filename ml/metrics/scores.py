@@ -9,8 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from ml.geometry.masks import enclosed_pixels
-from ml.pupil import Eye, Pupil, State
-from ml.shapes import Array
+from ml.pupil import Array, Eye, Pupil, State
 
 GOOD_ERROR = 0.1  # of the pupil's diameter
 FACE_THRESHOLDS = (0.025, 0.05, 0.1, 0.25)  # of the distance between the eyes

@@ -8,8 +8,7 @@ import numpy as np
 
 from ml.inference.prediction import EyeModel
 from ml.metrics.scores import GOOD_ERROR
-from ml.pupil import Prediction, Pupil, State
-from ml.shapes import Array, Point
+from ml.pupil import Array, Point, Prediction, Pupil, State
 
 PartialModel = Callable[[Sequence[Array]], list[Pupil]]
 

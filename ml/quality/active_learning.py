@@ -3,7 +3,7 @@
 import math
 
 from ml.inference.prediction import Proposal
-from ml.shapes import Array
+from ml.pupil import Array
 
 _LEAST_UNCERTAINTY = 0.04  # even of a confident proposal, so that an unfamiliar frame counts for something
 _NO_FACE_UNCERTAINTY = 0.1  # Such a frame is work, but the face detector does not learn from it.

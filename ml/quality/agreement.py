@@ -10,8 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ml.pupil import Pupil
-from ml.shapes import Array
+from ml.pupil import Array, Pupil
 
 _REWEIGHTINGS = 8
 

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from ml.shapes import Array
+from ml.pupil import Array
 
 Pairs = tuple[Array, Array, Array]  # two indices, the lower first, and their similarity
 

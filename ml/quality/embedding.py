@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from ml.shapes import Array
+from ml.pupil import Array
 
 _SIDE = 20
 EMBEDDING_LENGTH = _SIDE**2

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from ml.shapes import Array
+from ml.pupil import Array
 
 _SIDE = 256  # pixels, to which a larger frame is shrunk first
 

@@ -13,9 +13,8 @@ import cv2
 import numpy as np
 
 from ml.metrics.scores import GOOD_ERROR, Eyes, relative_errors
-from ml.pupil import Eye, Prediction, Pupil, State
+from ml.pupil import Array, Eye, Point, Polygon, Prediction, Pupil, State
 from ml.quality.duplicates import SAME_PICTURE
-from ml.shapes import Array, Point, Polygon
 
 _PRIOR = 0.01  # odds of each type of fault, before any evidence
 _CONTRADICTION, _SWAPPED = 30.0, 1e3  # odds: of a label that contradicts itself, and of swapped eyes on an upright face

@@ -17,8 +17,7 @@ from ml.metrics.matching import are_right
 from ml.metrics.scores import GOOD_ERROR, relative_errors
 from ml.models.face_detector.detector import find_eyes
 from ml.models.registry import ARCHITECTURES, DEFAULT_MODEL, Architecture
-from ml.pupil import Kind, Pupil
-from ml.shapes import Array
+from ml.pupil import Array, Kind, Pupil
 
 _TRIAL_SHARE = 0.8  # of the steps
 _MOST_VALIDATION, _MOST_CALIBRATION = 400, 100  # frames

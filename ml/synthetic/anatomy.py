@@ -8,7 +8,7 @@ from enum import Enum, auto
 import cv2
 import numpy as np
 
-from ml.shapes import Array, Ellipse
+from ml.pupil import Array, Ellipse
 from ml.synthetic.canvas import Canvas, bump, log_uniform
 
 

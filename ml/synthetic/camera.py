@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from ml.shapes import Array
+from ml.pupil import Array
 from ml.synthetic.canvas import Canvas, log_uniform
 
 

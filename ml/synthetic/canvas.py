@@ -5,7 +5,7 @@ import math
 import cv2
 import numpy as np
 
-from ml.shapes import Array, Ellipse
+from ml.pupil import Array, Ellipse
 
 _FRACTION_BITS = 4
 

@@ -8,8 +8,7 @@ import cv2
 import numpy as np
 
 from ml.geometry.masks import trace
-from ml.pupil import Example, Pupil, State
-from ml.shapes import Array, Ellipse, Polygon
+from ml.pupil import Array, Ellipse, Example, Polygon, Pupil, State
 from ml.synthetic.anatomy import Pose, Style, paint_eye, paint_glasses, random_pose, rodent_pose
 from ml.synthetic.camera import light_unevenly, photograph
 from ml.synthetic.canvas import Canvas, log_uniform

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ml.pupil import Example, Eye, Pupil
-from ml.shapes import Array
+from ml.pupil import Array, Example, Eye, Pupil
 from ml.synthetic.camera import light_unevenly, photograph
 from ml.synthetic.canvas import Canvas, log_uniform
 from ml.synthetic.clutter import paint_clutter

@@ -5,8 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ml.pupil import Eye, Pupil, State
-from ml.shapes import Array
+from ml.pupil import Array, Eye, Pupil, State
 from ml.synthetic.anatomy import Lids, Pose, Style, paint_eye
 from ml.synthetic.canvas import Canvas, bump, log_uniform
 

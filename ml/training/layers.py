@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ml.shapes import Array
+from ml.pupil import Array
 
 INPUT_CHANNELS = 2  # what `standardise` makes of a grey image
 

@@ -1,19 +1,15 @@
 """A part that is added to `Pupil`, and nowhere else, reaches the screen."""
 
 import os
-import shutil
-from pathlib import Path
 
 import numpy as np
 import pytest
 
-import ml
 from tests.browser.screen import landmark_frames
+from tests.lab import ml_with_extra_parts
 
-LAST_FIELD = "    contour: Polygon | None = None"
-EXTRA_FIELDS = {"halo": "Ellipse", "spot": "Point", "glints": "Points", "lids": "Polygon"}
-GLINTS = [[95, 75], [104, 76]]
-LIDS = [[50, 80], [100, 45], [150, 80], [100, 115]]
+SPECKS = [[95, 75], [104, 76]]
+FRINGE = [[50, 80], [100, 45], [150, 80], [100, 115]]
 FITTED = {"state": "open", "centre": [90, 70], "ellipse": {"cx": 90, "cy": 70, "rx": 9, "ry": 9, "angle": 0}}
 
 
@@ -21,18 +17,13 @@ FITTED = {"state": "open", "centre": [90, 70], "ellipse": {"cx": 90, "cy": 70, "
 def screen(lab, visit, monkeypatch):
     """Serve a copy of `ml` with more fields, and draw each of them on the first frame."""
     lab.add(landmark_frames(lab.scratch / "frames", 4))
-    package = lab.scratch / "changed" / "ml"
-    shutil.copytree(Path(ml.__file__).parent, package)
-    fields = "".join(f"\n    {name}: {shape} | None = None" for name, shape in EXTRA_FIELDS.items())
-    source = (package / "pupil.py").read_text().replace(LAST_FIELD, LAST_FIELD + fields)
-    (package / "pupil.py").write_text(f"from ml.shapes import Points\n{source}")
-    monkeypatch.setenv("PYTHONPATH", str(package.parent), prepend=os.pathsep)
+    monkeypatch.setenv("PYTHONPATH", str(ml_with_extra_parts(lab.scratch / "changed")), prepend=os.pathsep)
 
     screen = visit("/datasets/set/label?order=imported")
     screen.find_landmarks()
     screen.button("Halo")
     screen.drag((70, 80), (130, 80))
-    for name, points in (("Spot", [[60, 40]]), ("Glints", GLINTS), ("Lids", LIDS)):
+    for name, points in (("Spot", [[60, 40]]), ("Specks", SPECKS), ("Fringe", FRINGE)):
         screen.button(name)
         for point in points:
             screen.click(*point)
@@ -49,8 +40,8 @@ def saved_pupil(screen, frame):
 def assert_has_extra_parts(pupil, dx=0):
     halo = [pupil["halo"][field] for field in ("cx", "cy", "rx", "ry")]
     assert halo == pytest.approx([100 + dx, 80, 30, 30], abs=0.1)
-    points = [pupil["spot"], *pupil["glints"], *pupil["lids"]]
-    assert np.subtract(points, [dx, 0]) == pytest.approx(np.array([[60, 40], *GLINTS, *LIDS]), abs=0.1)
+    points = [pupil["spot"], *pupil["specks"], *pupil["fringe"]]
+    assert np.subtract(points, [dx, 0]) == pytest.approx(np.array([[60, 40], *SPECKS, *FRINGE]), abs=0.1)
 
 
 def is_drawn_at(screen, x, y):
@@ -90,7 +81,7 @@ def test_stored_extra_parts_are_shown_and_edited_with_the_tool_of_their_type(scr
     before = saved_pupil(screen, 1)
     assert_has_extra_parts(before)
     screen.open("/datasets/set/label?frame=1")
-    places = [(100, 110), (60, 40), GLINTS[0], (125, 62.5), (60, 110)]
+    places = [(100, 110), (60, 40), SPECKS[0], (125, 62.5), (60, 110)]
     assert [is_drawn_at(screen, *place) for place in places] == [True, True, True, True, False]
 
     screen.button("Halo")
@@ -98,13 +89,13 @@ def test_stored_extra_parts_are_shown_and_edited_with_the_tool_of_their_type(scr
     screen.press("4")
     screen.button("Spot")
     screen.press("Delete")
-    screen.button("Glints")
+    screen.button("Specks")
     screen.press(".", "Delete")
-    screen.button("Lids")
-    screen.drag(LIDS[1], (100, 50))
+    screen.button("Fringe")
+    screen.drag(FRINGE[1], (100, 50))
     screen.press("Enter")
     after = saved_pupil(screen, 1)
-    assert [after["halo"]["rx"], *after["lids"][1]] == pytest.approx([36.25, 100, 50], abs=0.1)
-    assert (after["spot"], after["glints"], after["ellipse"]) == (None, before["glints"][:1], before["ellipse"])
+    assert [after["halo"]["rx"], *after["fringe"][1]] == pytest.approx([36.25, 100, 50], abs=0.1)
+    assert (after["spot"], after["specks"], after["ellipse"]) == (None, before["specks"][:1], before["ellipse"])
     screen.press(*"zzzzzz")  # the save, and five edits
     assert saved_pupil(screen, 1) == before

@@ -6,7 +6,7 @@ from PIL import Image
 from playwright.sync_api import expect
 
 from annotator.db.tables import Flag
-from ml.shapes import Ellipse, Polygon
+from ml.pupil import Ellipse, Polygon
 from ml.synthetic.eyes import clear_eye
 from tests.browser.screen import landmark_frames
 from tests.lab import read_rows

@@ -12,8 +12,7 @@ from typing import Any
 
 from annotator.errors import UserError
 from annotator.label import Label, Source
-from ml.pupil import Eye, Kind, Pupil, State, parts_from
-from ml.shapes import Ellipse, Point, Polygon
+from ml.pupil import Ellipse, Eye, Kind, Point, Polygon, Pupil, State, parts_from
 
 FORMAT_VERSION = 2
 MANIFEST = "dataset.json"

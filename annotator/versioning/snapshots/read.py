@@ -20,8 +20,7 @@ from annotator.media.store import digest_of
 from annotator.versioning.snapshots import layout
 from annotator.versioning.snapshots.layout import FieldHistory, FrameKey, FrameRow, Manifest, Notes, RevisionRow
 from annotator.workspace import snapshot_folder
-from ml.pupil import Eye, Prediction
-from ml.shapes import Array
+from ml.pupil import Array, Eye, Prediction
 
 Parsed = TypeVar("Parsed")
 _FRAMES = TypeAdapter(list[FrameRow])

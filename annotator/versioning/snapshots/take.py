@@ -25,7 +25,7 @@ from annotator.versioning.snapshots.layout import FlagRow, FrameKey, FrameRow, M
 from annotator.versioning.snapshots.sync_state import SyncState
 from annotator.workspace import Workspace, notes_file, snapshot_folder
 from ml.parallel import chunks
-from ml.shapes import Polygon
+from ml.pupil import Polygon
 
 _ROWS_PER_FILE = 1000
 _MAX_PACK_IMAGES = 2000

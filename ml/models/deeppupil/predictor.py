@@ -12,8 +12,7 @@ from ml.inference.model_folder import ModelFolder
 from ml.inference.runners import OpenRunner, Runner
 from ml.models.deeppupil.settings import BETA, COLUMNS, Settings, cut_input, from_input, zoom_out
 from ml.models.interface import PartialLoader
-from ml.pupil import Kind, Pupil
-from ml.shapes import Array, Point
+from ml.pupil import Array, Kind, Point, Pupil
 
 _PEAK_REACH = 7  # pixels; a second peak further off must not pull the centre
 

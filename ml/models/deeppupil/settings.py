@@ -7,8 +7,7 @@ from pydantic import Field
 
 from ml.config import OptimizerConfig
 from ml.geometry.window import Window, from_cells, to_cells
-from ml.pupil import Kind
-from ml.shapes import Array
+from ml.pupil import Array, Kind
 
 ROWS, COLUMNS = 64, 96
 BETA = 20.0  # of the soft argmax. The paper says only "big"; this leaves a true heatmap's peak 1.6 pixels wide.

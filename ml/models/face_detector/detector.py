@@ -13,8 +13,7 @@ from ml.inference.model_folder import Network
 from ml.inference.runners import Runner, onnx_runner
 from ml.models.face_detector import layout
 from ml.models.fast.predictor import FacePredictor
-from ml.pupil import Eye, Kind
-from ml.shapes import Array, Point
+from ml.pupil import Array, Eye, Kind, Point
 
 # The small picture finds a portrait's face quickly. The larger ones find a distant face, but offer many more chances
 # to err, so each zoom has its own least logit for a close-up, and least distance between the eyes in pixels.

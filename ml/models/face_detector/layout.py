@@ -5,7 +5,7 @@ import cmath
 import numpy as np
 
 from ml.geometry.window import Window, from_cells
-from ml.shapes import Array
+from ml.pupil import Array
 
 EyePair = tuple[complex, complex]  # the right eye and the left
 

@@ -4,8 +4,7 @@ import numpy as np
 
 from ml.geometry.window import Window, from_cells
 from ml.inference.model_folder import Network
-from ml.pupil import Kind, State
-from ml.shapes import Array
+from ml.pupil import Array, Kind, State
 
 STATES = tuple(State)
 

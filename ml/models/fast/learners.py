@@ -15,8 +15,7 @@ from ml.geometry.window import Window, to_cells
 from ml.metrics.scores import GOOD_ERROR
 from ml.models.fast import layout
 from ml.models.fast.network import Detector, Segmenter, centroid
-from ml.pupil import Example, Pupil
-from ml.shapes import Array
+from ml.pupil import Array, Example, Pupil
 from ml.training.layers import to_tensor
 from ml.training.loop import Learner
 

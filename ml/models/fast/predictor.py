@@ -13,8 +13,7 @@ from ml.metrics.scores import GOOD_ERROR
 from ml.models.fast import layout
 from ml.models.fast.segmentation import Segmentation, segment, softmax
 from ml.models.interface import Loader
-from ml.pupil import Kind, Prediction, Pupil, State
-from ml.shapes import Array, Point
+from ml.pupil import Array, Kind, Point, Prediction, Pupil, State
 
 _DETECTOR_WEIGHT, _SEGMENTER_WEIGHT = 0.65, 0.35  # in the state's logits
 _CONFIDENT = 0.9

@@ -12,8 +12,7 @@ from ml.geometry.ellipses import fit_ellipse
 from ml.geometry.window import Window, cut_all, from_cells, to_cells
 from ml.inference.runners import Runner
 from ml.models.fast.layout import CROP_CELLS, CROP_PIXELS, crop_window
-from ml.pupil import Pupil, State
-from ml.shapes import Array, Ellipse, Point, Polygon
+from ml.pupil import Array, Ellipse, Point, Polygon, Pupil, State
 
 _RAYS = 32
 _RAY_STEP = 0.5  # cells

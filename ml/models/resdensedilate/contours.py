@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from ml.geometry.normals import as_pairs, resample
-from ml.shapes import Array
+from ml.pupil import Array
 
 _LEAST_AREA = 2  # pixels, inside the line through the blob's outermost ones
 _LEAST_SLOPE = 0.2  # logits a pixel; a flatter map has no edge to find

@@ -13,8 +13,7 @@ from ml.models.interface import PartialLoader
 from ml.models.resdensedilate.contours import find_edge
 from ml.models.resdensedilate.settings import Settings, close_up
 from ml.parallel import chunks
-from ml.pupil import Kind, Pupil
-from ml.shapes import Array, Polygon
+from ml.pupil import Array, Kind, Polygon, Pupil
 
 _BATCH_PIXELS = 200_000  # of input; at 320 pixels, each image's features take 40 MB
 _CLOSE_UPS = 2  # at most

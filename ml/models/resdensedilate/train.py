@@ -20,8 +20,7 @@ from ml.models.interface import Trainer
 from ml.models.resdensedilate.loss import contour_centring_loss, mask_loss
 from ml.models.resdensedilate.network import ResDenseDilateNet
 from ml.models.resdensedilate.settings import PRESETS, Settings, close_up
-from ml.pupil import Example, Kind, Pupil
-from ml.shapes import Array, Ellipse, Point, Polygon
+from ml.pupil import Array, Ellipse, Example, Kind, Point, Polygon, Pupil
 from ml.training.checkpoints import restore, store
 from ml.training.layers import to_tensor
 from ml.training.loop import Learner, fit

@@ -19,8 +19,7 @@ from annotator.formats import FORMATS, WRITABLE, table
 from annotator.formats.rows import Row
 from annotator.label import Label
 from ml.geometry.masks import enclosed_pixels
-from ml.pupil import Eye
-from ml.shapes import Ellipse
+from ml.pupil import Ellipse, Eye
 from tests.lab import numbers_in, queue, read_rows, run
 from tests.strategies import HEIGHT, WIDTH, few_examples, pupils
 

@@ -13,8 +13,7 @@ from annotator.formats import WRITABLE, table
 from annotator.formats.rows import Row
 from annotator.label import Label
 from annotator.media.drawing import draw
-from ml.pupil import EYES, NAMED_PARTS, Kind, Pupil, State
-from ml.shapes import Ellipse, Point, Points
+from ml.pupil import EYES, NAMED_PARTS, Ellipse, Kind, Point, Points, Pupil, State
 from tests.strategies import HEIGHT, WIDTH, few_examples, pupils, whole_pupils
 
 HOLD_EVERY_PART = ["coco", "cvat", "label-studio", "labelme"]

@@ -8,8 +8,7 @@ from annotator.errors import UserError
 from annotator.formats import table
 from annotator.formats.rows import Row
 from annotator.label import Label, Source
-from ml.pupil import Eye, Pupil, State
-from ml.shapes import Ellipse, Point, Polygon
+from ml.pupil import Ellipse, Eye, Point, Polygon, Pupil, State
 
 numbers = st.floats(-1e5, 1e5)
 points = st.builds(Point, numbers, numbers)

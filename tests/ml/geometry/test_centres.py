@@ -9,7 +9,7 @@ from sklearn.cluster import DBSCAN
 from ml.geometry.centres import Estimator
 from ml.geometry.ellipses import arc_ellipse
 from ml.geometry.normals import POINTS, as_pairs, curvature, largest_cluster, resample, sample
-from ml.shapes import Ellipse
+from ml.pupil import Ellipse
 
 coordinates = st.floats(-2000, 2000)
 angles = st.floats(0, 360)

@@ -11,8 +11,7 @@ from hypothesis import strategies as st
 
 from ml.geometry.edges import refine, snap
 from ml.geometry.masks import coverage
-from ml.pupil import Pupil, State
-from ml.shapes import Ellipse
+from ml.pupil import Ellipse, Pupil, State
 
 SHAPE = Ellipse(60.3, 70.6, 20, 16, 30)
 LABEL = Pupil(State.OPEN, SHAPE.centre, SHAPE)

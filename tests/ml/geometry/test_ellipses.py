@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ml.geometry.ellipses import fit_ellipse
-from ml.shapes import Ellipse
+from ml.pupil import Ellipse
 
 CENTRES, RADII = st.floats(28, 36), st.floats(5, 20)
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
 from ml.geometry.masks import coverage, enclosed_pixels, trace
-from ml.shapes import Ellipse
+from ml.pupil import Ellipse
 
 ellipses = st.builds(
     Ellipse, st.floats(28, 36), st.floats(28, 36), st.floats(5, 20), st.floats(5, 20), st.floats(0, 180)

@@ -1,8 +1,7 @@
 import pytest
 
 from ml.metrics.scores import score
-from ml.pupil import Eye, Pupil, State
-from ml.shapes import Point, Polygon
+from ml.pupil import Eye, Point, Polygon, Pupil, State
 
 
 def square(left):

@@ -15,9 +15,8 @@ from ml.models.fast.learners import EyeLearner, FaceLearner
 from ml.models.fast.predictor import EyePredictor
 from ml.models.fast.train import load as load_weights
 from ml.models.registry import ARCHITECTURES
-from ml.pupil import Example, Eye, Kind, Pupil, State
+from ml.pupil import Example, Eye, Kind, Point, Pupil, State
 from ml.recipes.starter import train_starter
-from ml.shapes import Point
 from ml.synthetic.eyes import clear_eye, random_eye
 from ml.synthetic.faces import random_face, random_scene
 

@@ -3,10 +3,9 @@
 import numpy as np
 import pytest
 
-from ml.pupil import Eye, Prediction, Pupil
+from ml.pupil import Eye, Point, Prediction, Pupil
 from ml.quality.active_learning import acquisition_score, queue_rank
 from ml.quality.embedding import embedding
-from ml.shapes import Point
 
 
 def test_a_frame_scores_higher_when_uncertain_unfamiliar_or_of_a_new_subject():

@@ -1,8 +1,7 @@
 import pytest
 
-from ml.pupil import Eye, Prediction, Pupil, State
+from ml.pupil import Ellipse, Eye, Point, Polygon, Prediction, Pupil, State
 from ml.quality.suspects import Case, rank
-from ml.shapes import Ellipse, Point, Polygon
 
 
 def pupil(x):

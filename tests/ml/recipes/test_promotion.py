@@ -1,9 +1,8 @@
 from dataclasses import replace
 
 from ml.metrics.matching import costs
-from ml.pupil import Eye, Pupil, State
+from ml.pupil import Ellipse, Eye, Pupil, State
 from ml.recipes.promotion import is_no_worse
-from ml.shapes import Ellipse
 
 SHAPE = Ellipse(60.3, 70.6, 20, 16, 30)
 LABEL = Pupil(State.OPEN, SHAPE.centre, SHAPE)

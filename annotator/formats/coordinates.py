@@ -13,7 +13,7 @@ import numpy as np
 from annotator.errors import UserError
 from annotator.formats.reading import Shape
 from ml.geometry.ellipses import fit_ellipse
-from ml.shapes import MAX_POINTS, Array, Ellipse, Geometry, Point, Polygon
+from ml.pupil import MAX_POINTS, Array, Ellipse, Geometry, Point, Polygon
 
 CORNER = 0.5
 ELLIPSE_POINTS = 64  # of the polygon that stands for an ellipse, and is recognised as one again
