@@ -38,7 +38,7 @@ def each_command(source: Path, scratch: Path) -> None:
         "import_again": f"import {shlex.quote(str(source))} --dataset set",
         "export": f"export {scratch}/out --dataset set",
         "snapshot": "stage snapshot set",
-        "duplicates": "duplicates --dataset set --output twins.csv",
+        "duplicates": "duplicates --dataset set --output duplicates.csv",
         "coverage": "statistics coverage --dataset set --output coverage.csv",
         "progress": "statistics progress --dataset set --output progress.csv",
         "users": "users",

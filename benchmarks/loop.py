@@ -1,4 +1,4 @@
-"""A simulated labeller works over HTTP, in the teaching order and at random, while the real worker retrains.
+"""A simulated labeller works over HTTP, in the order of active learning and at random, while the real worker retrains.
 
 It accepts a proposal that is right, and otherwise saves the true label; where that is a state alone, it accepts no
 shape. It works on frames of nir-22k's unseen subjects, and waits for each retraining. Each model is scored on other

@@ -190,7 +190,7 @@ def _duplicates(cases: Sequence[Case]) -> Findings:
     for index, case in enumerate(cases):
         if any(_labels_differ(case, cases[other]) for other, similarity in case.alike if similarity >= SAME_PICTURE):
             odds = _odds_unless_backed(case, _UNLIKE_DUPLICATE)
-            yield index, Suspicion(odds, "a twin of this frame has a different label")
+            yield index, Suspicion(odds, "a duplicate of this frame has a different label")
 
 
 def _labels_differ(case: Case, other: Case) -> bool:

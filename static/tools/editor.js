@@ -115,7 +115,7 @@ export class Editor {
 
   copyPrevious() {
     const { frame, previousLabel } = this.session;
-    if (!previousLabel) return notify("No earlier frame of this sitting has a label to copy.");
+    if (!previousLabel) return notify("No frame before this one has a label to copy.");
     if (frame) this.session.edit(frame.mapDrafts((draft, eye) => replaced(draft, previousLabel[eye])));
   }
 

@@ -42,7 +42,7 @@ export function createCell(frame) {
     create("p", { title: originOf(frame) }, create("span", {}, joined(frame.state, originOf(frame)))),
     create("p", { className: remark ? "problem" : "quiet", title: remark ?? "" },
       create("span", {}, remark ?? frame.subject ?? ""),
-      twin ? create("a", { href: `?twins=${twin}`, className: "quiet", title: "Its duplicates" }, "twins") : ""));
+      twin ? create("a", { href: `?twins=${twin}`, className: "quiet", title: "Its duplicates" }, "duplicates") : ""));
   const thumbnail = `/api/frames/${id}/thumbnail?x=${x}&y=${y}&side=${side}`;
   const loadImage = () => image.hasAttribute("href") || image.setAttribute("href", thumbnail);
   return { id, element, checkbox, loadImage };

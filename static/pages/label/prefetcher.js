@@ -13,7 +13,7 @@ const AHEAD = 12;
 const FEWEST_FETCHED = 4;
 const AHEAD_PIXELS = 30_000_000;
 
-/** The teaching order and a review have no position to go on from, so the server is told what to skip.
+/** Active learning and a review have no position to go on from, so the server is told what to skip.
  * @param {FrameDetail} detail */
 const needsSkipping = (detail) => ORDER === "teaching" || detail.aside;
 

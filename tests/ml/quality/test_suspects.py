@@ -21,7 +21,7 @@ def test_a_jump_there_and_back_is_suspect_and_a_saccade_is_not():
 def test_of_two_duplicates_that_differ_the_one_that_the_model_backs_is_cleared():
     prediction = {Eye.ONLY: Prediction(pupil(50)[Eye.ONLY], 0.3, 0.9)}
     cases = [Case("s", pupil(x), prediction, 100, alike=[(1 - index, 0.999)]) for index, x in enumerate((50, 58))]
-    assert reasons(cases) == {1: "a twin of this frame has a different label"}
+    assert reasons(cases) == {1: "a duplicate of this frame has a different label"}
 
 
 @pytest.mark.parametrize(
