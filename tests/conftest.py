@@ -24,6 +24,14 @@ def pytest_addoption(parser):
     parser.addoption("--postgresql", action="store_true", help="Run on PostgreSQL what would run on SQLite alone.")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        on_postgresql = item.callspec.params.get("any_lab") == "postgresql" if hasattr(item, "callspec") else False
+        if on_postgresql or {"browser", "postgresql", "redis_url"} & set(item.fixturenames):
+            item.add_marker("slow")
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item):
     report = yield

@@ -43,6 +43,7 @@ def test_an_interval_draws_subjects_and_not_frames():
     assert with_interval(np.repeat([0.0, 100.0], 500), np.repeat(["a", "b"], 500)) == "50.0 (0.0 to 100.0)"
 
 
+@pytest.mark.slow
 def test_muct_and_gi4e_give_each_eye_under_the_subjects_own_side(tmp_path):
     for name in ("muct/jpg/i007qa-fn.jpg", "muct/jpg/i007qb-fn.jpg", "gi4e/images/012_03.png"):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)

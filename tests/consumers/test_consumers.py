@@ -13,6 +13,7 @@ PYTHON = Path(__file__).parents[2] / ".venv-consumers/bin/python"
 SQUARE = [99.5, 49.5, 119.5, 49.5, 119.5, 59.5, 99.5, 59.5]  # around the pixels 100 to 119 and 50 to 59
 
 
+@pytest.mark.slow
 def test_other_tools_see_the_same_count_and_geometry(lab, few):
     if not PYTHON.exists():
         pytest.skip("`make test` installs the other tools")

@@ -7,6 +7,8 @@ import sys
 import zipfile
 from pathlib import Path
 
+import pytest
+
 from annotator.cli import main
 from annotator.db.filters import FILTERS
 from annotator.settings import Settings
@@ -15,6 +17,7 @@ CHECKOUT = Path(__file__).parents[2]
 MANUAL = "".join(path.read_text() for path in (CHECKOUT / "README.md", *CHECKOUT.glob("docs/*.md")))
 
 
+@pytest.mark.slow
 def test_the_wheel_runs_outside_the_checkout(tmp_path, few):
     build = [sys.executable, "-m", "build", "--wheel", "--no-isolation", "--outdir", tmp_path, CHECKOUT]
     subprocess.run(build, check=True, capture_output=True)

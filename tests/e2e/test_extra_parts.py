@@ -4,6 +4,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from tests.lab import ml_with_extra_parts
 
 CHECKOUT = Path(__file__).parents[2]
@@ -11,6 +13,7 @@ CHECKOUT = Path(__file__).parents[2]
 PLUGIN = "from ml.pupil import NAMED_PARTS\nassert len(NAMED_PARTS) >= 4\n"
 
 
+@pytest.mark.slow
 def test_made_up_parts_survive_the_api_the_database_snapshots_and_the_formats(tmp_path):
     changed = ml_with_extra_parts(tmp_path / "changed")
     (changed / "has_extra_parts.py").write_text(PLUGIN)

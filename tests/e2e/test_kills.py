@@ -22,6 +22,7 @@ def stack(request, monkeypatch):
         yield others
 
 
+@pytest.mark.slow
 def test_no_acknowledged_label_is_lost_or_doubled_by_kills_or_a_full_disk(stack, lab, eyes):
     lab.add(eyes, "--frames-only")
     found = survive(lab.root, 60, 2 + len(stack), stack, awaits_training=False)

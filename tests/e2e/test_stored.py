@@ -64,6 +64,7 @@ def test_its_edit_can_be_undone(old):
     assert exported(old) == Path("expected/v1.csv").read_bytes()
 
 
+@pytest.mark.slow
 def test_its_snapshot_stays_the_same_in_a_new_version(old):
     manifest = Path("snapshots/set/dataset.json").read_bytes()
     old.run("version", "v2")

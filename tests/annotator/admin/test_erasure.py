@@ -1,5 +1,6 @@
 """Erasing a subject or a dataset."""
 
+import pytest
 from click.testing import CliRunner
 
 from annotator.cli import main
@@ -46,6 +47,7 @@ def test_an_erasure_blanks_the_past_jobs_of_its_own_dataset_and_no_others(lab, f
     assert [(job.arguments, job.message) for job in lab.records(Job)] == expected
 
 
+@pytest.mark.slow
 def test_an_erased_subject_is_gone_for_good_and_no_restore_brings_them_back(lab, few):
     add_secret_person(lab, few)
     # States alone cannot teach this model, so nothing is trained.

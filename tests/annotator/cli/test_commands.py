@@ -66,6 +66,7 @@ def test_predict_writes_a_row_per_eye_and_never_over_labels(lab, eyes, faces):
     assert "never replace" in lab.run("predict", eyes, "--output", eyes / "labels.csv", status=1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("source", ["eyes", "faces"])
 def test_a_model_is_trained_and_kept_unless_the_time_was_up_first(lab, source, request, monkeypatch):
     monkeypatch.setattr("annotator.cli.models._MOST_STEPS", 5)
@@ -81,6 +82,7 @@ def test_a_model_is_trained_and_kept_unless_the_time_was_up_first(lab, source, r
     assert read_rows(lab.root / "before.csv") != read_rows(lab.root / "after.csv")
 
 
+@pytest.mark.slow
 def test_the_demo_is_made_once(lab):
     assert "demo: Added 300 frames" in lab.run("demo")
     assert lab.run("demo") == ""

@@ -14,6 +14,7 @@ def wait_for_worker(server):
     return wait_for(lambda: [child for child in server.children() if "worker" in child.cmdline()])[0]
 
 
+@pytest.mark.slow
 def test_serve_listens_on_loopback_replaces_a_dead_worker_and_leaves_none_behind(lab, few):
     server = psutil.Process(lab.serve().pid)
     wait_for_worker(server).kill()
@@ -28,6 +29,7 @@ def test_serve_listens_on_loopback_replaces_a_dead_worker_and_leaves_none_behind
     assert not is_listening(lab.port)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("at_hang_up", [signal.SIG_DFL, signal.SIG_IGN])
 def test_serve_ends_with_its_terminal_unless_it_runs_under_nohup(lab, at_hang_up):
     before = signal.signal(signal.SIGHUP, at_hang_up)  # which the server inherits

@@ -37,6 +37,7 @@ def winks(any_lab, few):
     return any_lab
 
 
+@pytest.mark.slow
 def test_the_grid_an_export_and_a_version_admit_the_same_frames(winks):
     shorten(winks.root, 2)
     run("dvc", "repro", "snapshot")

@@ -59,6 +59,7 @@ def test_each_named_part_has_columns_after_the_contour(lab):
     assert f",cx,cy,contour,{named}source," in (out / table.FILE_NAME).read_text()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", Kind)
 @few_examples
 @given(batches)

@@ -211,6 +211,7 @@ def test_a_truncated_zip_is_named(lab, few):
     assert "few.zip: the zip is corrupt or truncated" in lab.add(path, status=1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
 def test_an_interrupted_import_leaves_the_dataset_as_it_was(lab, few, stop):
     lab.add(few)

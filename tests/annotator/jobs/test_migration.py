@@ -10,6 +10,7 @@ from benchmarks.services import wait_for
 COLUMNS = {"progress": 0, "message": "", "attempt": 1, "deaths": 0, "created_at": "2020-01-01 00:00:00"}
 
 
+@pytest.mark.slow
 @pytest.mark.sqlite
 def test_the_jobs_that_the_first_release_left_still_run_and_show(lab, few):
     lab.workspace.database.close()

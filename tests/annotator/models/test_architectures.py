@@ -44,6 +44,7 @@ def test_an_untrained_model_is_an_error_that_names_the_fix(lab, few, model):
     assert not (lab.root / "out.csv").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", MODELS)
 def test_a_trained_model_proposes_whole_pupils_and_the_others_stay_available(lab, eyes, few, short_training, model):
     def predicted(*options):
@@ -71,6 +72,7 @@ def test_a_trained_model_proposes_whole_pupils_and_the_others_stay_available(lab
     assert queue(client)[0]["proposal"]["model"] == lab.records(Model)[-1].id > frame["proposal"]["model"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", MODELS)
 def test_faces_get_a_centre_and_a_state_for_each_eye(lab, faces, short_training, model):
     lab.add(faces)
@@ -126,6 +128,7 @@ def test_the_jobs_train_the_chosen_model_and_propose_with_it(lab, few, monkeypat
     assert [prediction.model_id for prediction in lab.records(StoredPrediction)] == [2, 2]
 
 
+@pytest.mark.slow
 def test_the_pipeline_cross_validates_a_named_model_and_skips_a_dataset_that_it_cannot_learn_from(lab, eyes):
     lab.add(eyes)
     states = "".join(f"{row['image']},{row['subject']},open\n" for row in lab.rows()[:20])

@@ -40,6 +40,7 @@ def predicted_xs(lab, eyes, *options):
     return np.array([float(row.get("x", "nan")) for row in read_rows(lab.root / "out.csv")])
 
 
+@pytest.mark.slow
 def test_a_model_that_has_learned_the_labs_offset_takes_over(lab, eyes):
     add_shifted(lab, eyes, lambda _: 2)
     assert "set now uses fast" in lab.run("train", "--dataset", "set")
@@ -101,6 +102,7 @@ def test_the_active_learning_order_begins_with_uncertain_frames_and_keeps_two_us
     assert len(next_frames(other, 100)) == 55
 
 
+@pytest.mark.slow
 def test_an_exported_model_answers_in_three_lines_and_without_torch(lab, eyes):
     add_shifted(lab, eyes, lambda _: 2)
     lab.run("train", "--dataset", "set")

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import pytest
 from hypothesis import Phase, find, settings
 from PIL import Image
 
@@ -16,6 +17,7 @@ def has_every_part(pupil):
     return pupil.parts().keys() == PARTS.keys() and all(shape.numbers() for shape in pupil.parts().values())
 
 
+@pytest.mark.slow
 def test_every_part_is_counted_and_a_change_to_any_one_is_seen(lab):
     def import_pupils(pupils):
         for part in pupils:

@@ -1,8 +1,11 @@
+import pytest
+
 from annotator.db.tables import Job
 from benchmarks.services import wait_for
 from tests.lab import queue, read_rows, shorten
 
 
+@pytest.mark.slow
 def test_workers_take_their_own_queues_and_share_the_folds(lab, eyes, few, redis_url, monkeypatch):
     monkeypatch.setenv("ANNOTATOR_REDIS_URL", redis_url)
     lab.add(few, dataset="bare")

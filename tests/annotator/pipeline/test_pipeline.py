@@ -33,6 +33,7 @@ def make_folds(lab, dataset="set"):
     return lab.run("stage", "folds", dataset), read_folds(lab.root, dataset)
 
 
+@pytest.mark.slow
 def test_repro_scores_what_can_be_scored_and_gives_the_same_again(lab, eyes, few):
     lab.add(eyes)
     lab.add(few, dataset="007")
@@ -93,6 +94,7 @@ def test_repro_scores_what_can_be_scored_and_gives_the_same_again(lab, eyes, few
     assert client.post("/api/frames/1/fit", json={"point": [100, 100]}).status_code == 200
 
 
+@pytest.mark.slow
 def test_a_killed_run_and_two_at_once_leave_nothing_that_the_next_cannot_mend(lab, eyes):
     lab.add(eyes)
     shorten(lab.root, 2)
@@ -205,6 +207,7 @@ def test_parameters_narrow_the_datasets_and_mark_random_folds(lab, eyes, few, se
     assert expected in lab.run("stage", "folds", "set", status=status)
 
 
+@pytest.mark.slow
 def test_a_fold_trains_on_no_frame_of_its_own_subjects_and_the_final_model_on_all(lab, eyes, monkeypatch):
     lab.add(eyes)
     _, folds = make_folds(lab)
@@ -221,6 +224,7 @@ def test_a_fold_trains_on_no_frame_of_its_own_subjects_and_the_final_model_on_al
     assert {centre for centre in seen if centre} == {(float(r["x"]), float(r["y"])) for r in others if "x" in r}
 
 
+@pytest.mark.slow
 def test_an_experiment_at_the_checkouts_root_runs_on_the_demo(tmp_path, monkeypatch):
     run("git", "init", cwd=tmp_path)
     (tmp_path / ".dvc").mkdir()

@@ -10,6 +10,7 @@ from benchmarks.services import wait_for
 from tests.lab import shorten
 
 
+@pytest.mark.slow
 def test_a_stages_error_reaches_the_user_without_the_output_of_the_stages_before_it(lab, few):
     lab.add(few)
     params = lab.root / "params.yaml"
@@ -28,6 +29,7 @@ def test_a_stages_error_reaches_the_user_without_the_output_of_the_stages_before
         reproduce(lab.root, silent)
 
 
+@pytest.mark.slow
 def test_a_training_reports_its_progress_and_cancelling_stops_every_process(lab, eyes):
     lab.add(eyes)
     shorten(lab.root, 2)

@@ -35,6 +35,7 @@ def descriptions(lab):
     return [(frame.subject.name, frame.attributes, frame.left_out) for frame in lab.records(Frame)]
 
 
+@pytest.mark.slow
 @pytest.mark.sqlite
 def test_a_version_is_shared_restored_and_labelled_on(lab, eyes, tmp_path, monkeypatch):
     lab.add(eyes)
@@ -88,6 +89,7 @@ def test_a_version_is_shared_restored_and_labelled_on(lab, eyes, tmp_path, monke
     assert "is not the one that dvc.lock names" in lab.run("stage", "snapshot", "set", status=1)
 
 
+@pytest.mark.slow
 def test_going_back_loses_no_label_and_any_version_can_be_exported_and_compared(small, faces):
     lab, client, first = small, small.client(), small.rows()
     assert "set, fast: no scores, since it has 2 labels of 1 subject" in lab.run("version", "v1")
@@ -222,6 +224,7 @@ def test_a_snapshot_taken_while_people_label_is_of_one_moment(any_lab, faces):
     assert {save["status"] for save in saves} == {"saved"}
 
 
+@pytest.mark.slow
 def test_the_buttons_run_as_jobs(small):
     lab, client, first = small, small.client(), small.rows()
     lab.start("worker")
@@ -255,6 +258,7 @@ def test_a_damaged_snapshot_is_named_and_restores_nothing(small):
     assert "no dataset named" in small.run("export", "out", "--dataset", "set", status=1)
 
 
+@pytest.mark.slow
 @pytest.mark.sqlite
 def test_a_snapshot_of_format_1_is_never_replaced_and_its_error_names_the_release_that_reads_it(small):
     advice, folder = "has snapshot format 1. Restore it with pupil-annotator 0.3", small.root / "snapshots/set"
@@ -275,6 +279,7 @@ def test_a_snapshot_of_format_1_is_never_replaced_and_its_error_names_the_releas
     assert advice in small.run("stage", "snapshot", "set", status=1)
 
 
+@pytest.mark.slow
 @pytest.mark.sqlite
 def test_dvc_is_asked_whether_the_snapshot_is_the_locked_one_only_after_a_file_has_changed(small, monkeypatch):
     run("dvc", "repro", "snapshot")

@@ -31,6 +31,7 @@ LOWEST_RANK = {
 REFUSED = re.compile(r"not signed in|takes the role|Only a|among yours|There is no (frame|job) 1\.")
 
 
+@pytest.mark.slow
 def test_every_route_lets_in_its_roles_and_no_other(lab, few):
     lab.add(few, dataset="mine")
     lab.add(few, dataset="theirs")

@@ -31,6 +31,7 @@ def operations(program):
             yield description, re.sub(r"\{\w+_id}", "1", path.replace("{name}", "set")), method, operation
 
 
+@pytest.mark.slow
 def test_every_route_is_described_and_answers_as_described(program):
     card = program.get("/api/datasets/set/frames/1").json
     queries = {"way": "next", "to": 3, "path": "eye.mp4", "x": 5, "y": 5, "side": 50, "dataset": "set"}
@@ -104,6 +105,7 @@ junk = st.recursive(
 )
 
 
+@pytest.mark.slow
 def test_no_request_makes_the_server_fail(program):
     every = list(operations(program))
     card = program.get("/api/datasets/set/frames/1").json
@@ -141,6 +143,7 @@ def test_no_request_makes_the_server_fail(program):
     ask()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["table", "coco", "cvat", "label-studio", "yolo-pose", "labelme", "deeplabcut"])
 def test_no_damage_to_a_label_file_gives_a_traceback_or_half_a_dataset(lab, few, name):
     (few / "labels.csv").write_text("image,state,x,y,rx,ry,contour\na.png,open,50,60,7,8,45 55 55 55 50 66")

@@ -50,6 +50,7 @@ def wait_for_training(lab, attempt):
     )[0]
 
 
+@pytest.mark.slow
 def test_serve_proposes_retrains_and_proposes_again_with_nobody_asking(lab, eyes):
     lab.add(eyes, "--frames-only")
     lab.serve()
@@ -63,6 +64,7 @@ def test_serve_proposes_retrains_and_proposes_again_with_nobody_asking(lab, eyes
     assert "trained on 20 labels" in client.get("/jobs").text
 
 
+@pytest.mark.slow
 def test_the_same_tasks_run_on_redis(any_lab, few, redis_url, monkeypatch):
     monkeypatch.setenv("ANNOTATOR_REDIS_URL", redis_url)
     any_lab.start("worker")
@@ -77,6 +79,7 @@ def test_the_same_tasks_run_on_redis(any_lab, few, redis_url, monkeypatch):
         assert server.info("commandstats")["cmdstat_lpush"]["calls"] >= 3
 
 
+@pytest.mark.slow
 def test_a_job_goes_on_after_a_kill_or_a_stop_and_can_be_cancelled(lab, eyes):
     lab.add(eyes)
     worker = lab.start("worker")
@@ -118,6 +121,7 @@ def test_a_worker_waits_for_a_server_that_is_down_and_says_so(lab, monkeypatch, 
         worker.wait(60)
 
 
+@pytest.mark.slow
 def test_celery_inspect_shows_the_work_of_this_workspace_alone(lab, few, redis_url, monkeypatch):
     monkeypatch.setenv("ANNOTATOR_REDIS_URL", redis_url)
     monkeypatch.setenv("CELERY_BROKER_URL", f"redis://127.0.0.1:{lab.port}")  # where nothing listens
@@ -136,6 +140,7 @@ def test_celery_inspect_shows_the_work_of_this_workspace_alone(lab, few, redis_u
         assert inspect("ping") == []
 
 
+@pytest.mark.slow
 def test_a_job_waits_for_room_and_goes_to_a_worker_that_has_some(lab, few, redis_url, monkeypatch):
     monkeypatch.setenv("ANNOTATOR_REDIS_URL", redis_url)
     lab.start("worker", "--queue", "other")
@@ -165,6 +170,7 @@ def test_the_sweep_recovers_a_job_that_redis_never_heard_of(lab, few, monkeypatc
     assert "Ann Lee" not in f"{job.arguments} {job.message}"
 
 
+@pytest.mark.slow
 def test_a_worker_without_redis_outlives_a_full_disk(lab, few):
     command = ["annotator", "worker", "--queue", "other"]
     with services.Service(command, is_ready=lambda: count_workers(lab.workspace), stderr=subprocess.DEVNULL) as worker:

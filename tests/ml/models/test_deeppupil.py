@@ -90,6 +90,7 @@ def test_gradients_reach_every_parameter(faces):
     assert [name for name, weight in learner.named_parameters() if not weight.grad.abs().sum() > 0] == []
 
 
+@pytest.mark.slow
 def test_it_learns_to_find_the_eyes_of_other_faces(faces, tmp_path):
     train(eyes_of(faces[:14]), tmp_path, TrainConfig(Kind.FACE, 120), SMALL, None)
     model = predictor.load(tmp_path, Kind.FACE, partial(onnx_runner, tmp_path))

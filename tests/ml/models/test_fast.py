@@ -122,6 +122,7 @@ def test_any_part_of_a_label_alone_gives_finite_gradients(examples, part):
     assert all(weight.grad.isfinite().all() for weight in learner.parameters())
 
 
+@pytest.mark.slow
 def test_training_learns_how_a_lab_draws_and_keeps_what_its_labels_do_not_show(starter, examples, tmp_path):
     def drawn_small(example):
         ellipse = example.pupil.ellipse
@@ -139,6 +140,7 @@ def test_a_deadline_ends_an_endless_schedule(examples, tmp_path):
     assert FAST.train(examples, tmp_path, TrainConfig(Kind.EYE, 10**9, deadline=time.monotonic() + 1)) < 200
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["eye", "face", "finder"])
 def test_the_starters_recipe_writes_the_files_that_are_shipped(name, tmp_path):
     train_starter(name, tmp_path, 1, lambda _: None)

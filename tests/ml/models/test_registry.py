@@ -38,6 +38,7 @@ def test_listing_the_models_imports_nothing_heavy():
     assert not {"torch", "cv2", "scipy", "onnxruntime", "numpy"} & set(modules)
 
 
+@pytest.mark.slow
 def test_the_path_for_a_gpu_predicts_as_onnx_does(tmp_path, monkeypatch):
     eyes = [clear_eye(seed, 160, 120) for seed in range(4)]
     architecture = ARCHITECTURES["deeppupil"]

@@ -49,6 +49,7 @@ def test_the_shortcut_for_small_maps_changes_nothing(side):
     assert torch.allclose(layer(features), nn.Conv2d.forward(layer, features), atol=1e-6)
 
 
+@pytest.mark.slow
 @given(st.floats(20, 44), st.floats(20, 44), st.floats(3, 15))
 def test_the_contour_and_its_centre_lie_between_pixels(x, y, radius):
     logits = torch.maximum(disc(x, y, radius), disc(1, 1, 2))[None]  # The smaller blob is passed over.
@@ -67,6 +68,7 @@ def test_the_gradient_is_that_of_moving_and_growing_the_blob():
     assert slopes.numpy() == pytest.approx(np.eye(2, 3), abs=0.05)
 
 
+@pytest.mark.slow
 def test_training_the_networks_weights_on_this_loss_alone_moves_the_centre_to_the_truth():
     torch.manual_seed(0)
     network, pixels = ResDenseDilateNet(), torch.sigmoid(-disc(32, 32, 11)).expand(1, 1, 64, 64)
