@@ -21,7 +21,8 @@ class TooManyError(UserError):
 def first_fault(error: "ValidationError") -> str:
     """Say which field is the first to be wrong, and why."""
     fault = error.errors()[0]
-    return f"{'.'.join(map(str, fault['loc'])) or 'as a whole'}: {fault['msg']}"
+    cause = "There is no such field" if fault["type"] == "unexpected_keyword_argument" else fault["msg"]
+    return f"{'.'.join(map(str, fault['loc'])) or 'as a whole'}: {cause}"
 
 
 class at:  # noqa: N801  (It is used for each cell of a table, where a generator would be slow.)

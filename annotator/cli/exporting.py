@@ -5,13 +5,7 @@ from typing import Any
 
 import click
 
-from annotator.cli.context import (
-    dataset_option,
-    open_workspace,
-    progress_bar,
-    version_option,
-    workspace_option,
-)
+from annotator.cli.context import dataset_option, open_workspace, progress_bar, version_option, workspace_option
 from annotator.formats import WRITABLE
 
 

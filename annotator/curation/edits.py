@@ -1,6 +1,7 @@
 """Changes to many frames at once. Each is written down before it begins, so that it can be undone, whole or in part."""
 
 import json
+import re
 import secrets
 from collections import defaultdict
 from collections.abc import Sequence
@@ -148,15 +149,16 @@ def get_edit(session: Session, dataset: Dataset, edit_id: int) -> Edit:
 
 def forget_edits(session: Session, dataset: Dataset, frame_ids: set[int], subject: str) -> None:
     """Blank the edits that touched these frames or name their subject. The rows stay, to keep their ids."""
+    as_word = re.compile(rf"(?<!\w){re.escape(subject)}(?!\w)")
     for edit in session.scalars(select(Edit).where(Edit.dataset_id == dataset.id, Edit.description.is_not(None))):
         description = EditDescription.model_validate(edit.description)
         touched = [
             edit.changes["frames"],
             *(ids for each in edit.changes["columns"] for ids in each["before"].values()),
         ]
+        names_subject = description.action == "attribute" and as_word.search(description.value)
         # Undoing a change of subject might give the erased one back.
-        names_subject = description.action == "subject" or subject == description.value.partition("=")[2].strip()
-        if names_subject or not all(map(frame_ids.isdisjoint, touched)):
+        if description.action == "subject" or names_subject or not all(map(frame_ids.isdisjoint, touched)):
             edit.description, edit.changes, edit.undone_at = None, {}, now()
 
 

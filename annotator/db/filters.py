@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 from urllib.parse import parse_qs
 
 from pydantic import BeforeValidator, Field, create_model
@@ -98,6 +98,19 @@ class FilterField:
     condition: Callable[[Any, Scope], Condition]
     in_versions: bool = True  # A version holds frames and labels, but no proposals, scans or queue.
     example: str = ""
+
+    @property
+    def choices(self) -> list[str]:
+        """The values that the grid offers for it, if its type names them."""
+        return _named_values(self.type)
+
+
+def _named_values(annotation: Any) -> list[str]:
+    if annotation is bool:
+        return ["yes", "no"]
+    if isinstance(annotation, str):
+        return [annotation]
+    return [value for argument in get_args(annotation) for value in _named_values(argument)]
 
 
 def _among(column: Any, values: Sequence[Any], _: object = None) -> Condition:
@@ -212,6 +225,8 @@ class Filter:
         checked = parse_options(FilterQuery, query_fields(FilterQuery, given))
         values = {name: value for name, value in checked if value is not None}
         sort = values.pop("sort")
+        if (name := sort.removeprefix("-")) not in SORTS and not name.startswith("attribute:"):
+            raise UserError(f"Frames cannot be sorted by {name!r}. Choose from: {', '.join(SORTS)}, attribute:NAME.")
         return cls(values, sort)
 
     def conditions(self, session: Session, dataset: Dataset) -> list[Condition]:
@@ -242,8 +257,6 @@ def _sort_keys(name: str, scope: Scope) -> list[Any]:
     """Return what to sort by. An attribute goes by the number that it begins with, or else 0, then by its text."""
     if name in SORTS:
         return [SORTS[name]]
-    if not name.startswith("attribute:"):
-        raise UserError(f"Frames cannot be sorted by {name!r}. Choose from: {', '.join(SORTS)}, attribute:NAME.")
     value = _attribute_value(name.removeprefix("attribute:"), scope)
     if scope.is_sqlite:  # whose cast reads as far as it can
         return [cast(value, Double), value]

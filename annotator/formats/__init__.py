@@ -21,6 +21,7 @@ class Format:
     suffixes: tuple[str, ...]
     writer: str | None = "Writer"  # the name of its class
     file_per_image: bool = False
+    is_of_faces: bool = False
 
     def load(self, name: str) -> Any:
         return getattr(import_module(f"{__package__}.{self.module}"), name)
@@ -36,9 +37,9 @@ FORMATS = {
     "yolo-box": Format("yolo", (), "BoxWriter"),
     "labelme": Format("labelme", (".json",), file_per_image=True),
     "deeplabcut": Format("deeplabcut", (".csv",)),
-    "bioid": Format("bioid", (".eye",), None, file_per_image=True),
-    "muct": Format("muct", (".csv",), None),
-    "gi4e": Format("gi4e", (".txt", ".tsv"), None),
+    "bioid": Format("bioid", (".eye",), None, file_per_image=True, is_of_faces=True),
+    "muct": Format("muct", (".csv",), None, is_of_faces=True),
+    "gi4e": Format("gi4e", (".txt", ".tsv"), None, is_of_faces=True),
 }
 WRITABLE = [name for name, spec in FORMATS.items() if spec.writer]
 LABEL_SUFFIXES = tuple(sorted({suffix for spec in FORMATS.values() for suffix in spec.suffixes}))

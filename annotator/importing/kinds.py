@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sized
 from itertools import islice
 
+from annotator.formats import FORMATS
 from annotator.importing.catalog import Catalog
 from annotator.media.images import read_grey
 from annotator.media.store import StagingArea
@@ -10,14 +11,13 @@ from ml.config import STARTERS
 from ml.models.registry import ARCHITECTURES, DEFAULT_MODEL
 from ml.pupil import Kind
 
-_FACE_FORMATS = {"bioid", "gi4e", "muct"}
 _SAMPLES, _AMONG_FIRST = 9, 500  # frames
 _SURE = 0.8  # of both eyes: the face detector alone sees a face in up to half the close-ups of some subjects
 
 
 def infer_kind(formats: set[str], misfits: Mapping[Kind, Sized], catalog: Catalog, staging: StagingArea) -> Kind:
     """Go by the labels, or without any by what most frames show. `misfits` are those that a kind cannot take."""
-    if formats & _FACE_FORMATS:
+    if any(FORMATS[name].is_of_faces for name in formats):
         return Kind.FACE
     if any(misfits.values()):
         return Kind.FACE if len(misfits[Kind.EYE]) > len(misfits[Kind.FACE]) else Kind.EYE

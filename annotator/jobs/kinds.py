@@ -7,9 +7,11 @@ from pydantic import BaseModel
 from annotator.runtime import core_count
 from ml.models.registry import DEFAULT_MODEL
 
+JOB_KINDS: dict[str, type["JobArguments"]] = {}
+
 
 class JobArguments(BaseModel):
-    kind: ClassVar[str]  # as it is stored
+    kind: ClassVar[str]  # as it is stored, in up to 16 characters
     task: ClassVar[str]  # the name of its module
     queue: ClassVar[str] = "other"
     most_at_once: ClassVar[int] = 2  # in one worker. It is 1 for a job that uses every core.
@@ -19,6 +21,9 @@ class JobArguments(BaseModel):
     dataset: str = ""
     user: str = ""  # who asked for it, if anybody did
     back: str = ""  # the page that they asked from
+
+    def __init_subclass__(cls) -> None:
+        JOB_KINDS[cls.kind] = cls
 
     @classmethod
     def task_name(cls) -> str:
@@ -100,6 +105,3 @@ class ExportJob(JobArguments):
     kind, task = "export", "export"
 
     selection: dict[str, Any]
-
-
-JOB_KINDS = {kind.kind: kind for kind in JobArguments.__subclasses__()}

@@ -93,7 +93,7 @@ def frame_details(session: Session, dataset: Dataset, frames: Sequence[Frame]) -
             errand=review_state(frame),
             aside=bool(review_state(frame) or frame.assignee_id),
             doubt=frame.suspect_reason,
-            other=second_opinion(session, frame.id) if frame.disputed else None,
+            other=second_opinion(session, frame.id) if review_state(frame) == "disputed" else None,
         )
         details.append(detail)
     return details

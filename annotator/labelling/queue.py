@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session
 from annotator.db import leases
 from annotator.db.leases import IS_FREE, Client
 from annotator.db.review import IS_DUE_FOR_OPINION
-from annotator.db.tables import SHUFFLE_KEYS, Dataset, Flag, Frame
+from annotator.db.tables import SHUFFLE_KEYS, Dataset, Flag, Frame, Revision
 from annotator.labelling.flags import IS_FLAGGED
 from annotator.workspace import Workspace
 
@@ -29,7 +29,9 @@ _ANY = exists().where(Frame.dataset_id == bindparam("dataset"))
 # Mostly there are none, and this is quick to ask.
 _HAS_PRIORITY_FRAMES = select(_ANY.where(Frame.requeued) | _ANY.where(Frame.awaits_opinion) | _ANY.where(_IS_MINE))
 _REQUEUED = _AVAILABLE.where(Frame.requeued, Frame.assignee_id.is_(None) | _IS_MINE).order_by(Frame.id)
-_OPINIONS = _AVAILABLE.where(IS_DUE_FOR_OPINION, Frame.labeller != bindparam("name")).order_by(Frame.id)
+# Whoever has saved a frame's label has seen it, and could give no independent opinion.
+_HAS_SAVED = exists().where(Revision.frame_id == Frame.id, Revision.user_id == bindparam("user"), ~Revision.in_conflict)
+_OPINIONS = _AVAILABLE.where(IS_DUE_FOR_OPINION, Frame.labeller != bindparam("name"), ~_HAS_SAVED).order_by(Frame.id)
 _UNLABELLED = _AVAILABLE.where(Frame.labelled.is_(False), ~Frame.requeued)
 # With + 0, or SQLite would take the index of that order, and read every frame to find none that is assigned.
 _ASSIGNED = {

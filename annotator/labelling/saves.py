@@ -18,7 +18,7 @@ from annotator.db.labels import (
     revision_history,
     stored_proposals,
 )
-from annotator.db.review import ReviewEvent, apply_event
+from annotator.db.review import ReviewEvent, apply_event, review_state
 from annotator.db.tables import Dataset, Flag, Frame, Member, Revision, Role, User
 from annotator.errors import UserError, first_fault
 from annotator.label import WITHDRAWN, Label, Source, check_pupil
@@ -125,12 +125,8 @@ class _SaveRecorder:
         save, eyes = self.save, EYES[self.dataset.kind]
         if not save.eyes.keys() <= set(eyes):
             raise UserError(f"the eyes of this frame are named {' and '.join(eyes)}")
-        # An approval that settles something gets a revision even if the label has one, so that it can be undone.
-        settles = save.approve and (self.frame.requeued or self.frame.disputed or self.frame.awaits_opinion)
         labels = {
-            eye: replace(label, reviewed=save.approve)
-            for eye, label in self.current.items()
-            if settles or (save.send_back if label.reviewed else save.approve)
+            eye: replace(label, reviewed=save.approve) for eye, label in self.current.items() if self._repeats(label)
         }
         accepted = Source.BULK if save.bulk else Source.ACCEPTED
         for eye, pupil in save.eyes.items():
@@ -138,6 +134,14 @@ class _SaveRecorder:
             is_proposal = eye in save.proposal.eyes and save.proposal.eyes[eye].pupil == pupil
             labels[eye] = Label(pupil, accepted if is_proposal else Source.DRAWN, self.user.name, save.approve)
         return labels
+
+    def _repeats(self, label: Label) -> bool:
+        """Tell whether the save adds a revision for a label that it does not replace."""
+        if self.save.approve:  # If it settles something, even for an approved label, so that it can be undone.
+            return not label.reviewed or review_state(self.frame) is not None
+        if self.save.checked and self.frame.awaits_opinion:  # The history then shows who has seen it.
+            return not (self.is_own or label.reviewed)
+        return self.save.send_back and label.reviewed
 
     def _restored_labels(self) -> dict[Eye, Label]:
         """Return the labels from before one of the user's saves, still under their makers' names."""

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import yaml
 
 from annotator.durable import write_whole
+from annotator.errors import UserError
 from annotator.media.store import digest_of
 from annotator.versioning.git import try_git
 from annotator.workspace import Workspace, notes_file, snapshot_folder
@@ -46,19 +47,31 @@ def is_on_disk(workspace: Workspace, name: str, hashes: SnapshotHashes) -> bool:
     last_match = workspace.sync_state / f"{name}.match"
     if last_match.exists() and last_match.read_text() == fingerprint:
         return True
-    if _dvc_hashes(workspace.root, folder, notes) != list(hashes):
+    if hashes not in _dvc_hashes(workspace.root, folder, notes):
         return False
     write_whole(last_match, fingerprint)
     return True
 
 
-def _dvc_hashes(root: Path, *paths: Path) -> list[str]:
+def _dvc_hashes(root: Path, folder: Path, notes: Path) -> list[SnapshotHashes]:
+    """Hash the snapshot as it is, and without hidden files, such as a file manager leaves."""
+    from dvc.exceptions import DvcException
     from dvc.repo import Repo
     from dvc_data.hashfile.build import build
+    from dvc_data.hashfile.tree import Tree
 
-    with Repo(str(root), config={"core": {"no_scm": True}}) as repo:
-        hash_path = partial(build, repo.cache.local, fs=repo.fs, name="md5", dry_run=True, ignore=repo.dvcignore)
-        return [hash_path(str(path))[2].hash_info.value for path in paths]
+    try:
+        with Repo(str(root), config={"core": {"no_scm": True}}) as repo:
+            hash_path = partial(build, repo.cache.local, fs=repo.fs, name="md5", dry_run=True, ignore=repo.dvcignore)
+            (*_, whole), (*_, notes_object) = hash_path(str(folder)), hash_path(str(notes))
+    except DvcException as error:
+        raise UserError(f"DVC cannot be used: {error}") from error
+    visible = Tree()
+    for parts, meta, file_hash in whole:
+        if not parts[-1].startswith("."):
+            visible.add(parts, meta, file_hash)
+    visible.digest()
+    return [SnapshotHashes(tree.hash_info.value, notes_object.hash_info.value) for tree in (whole, visible)]
 
 
 def _hashes_in(lock: str, name: str) -> SnapshotHashes | None:

@@ -15,10 +15,7 @@ from annotator.curation.edits import recent_edits
 from annotator.db.tables import Dataset, Role, now
 from annotator.errors import UserError
 from annotator.jobs import queue
-from annotator.jobs.kinds import (
-    EraseJob,
-    QualityScanJob,
-)
+from annotator.jobs.kinds import EraseJob, QualityScanJob
 from annotator.messages.curation import describe_edit
 from annotator.web import current
 from annotator.web.access import needs
@@ -55,7 +52,7 @@ def coverage(name: str) -> str:
 
 @blueprint.post("/survey")
 @needs(Role.REVIEWER)
-def survey(name: str) -> ResponseReturnValue:
+def scan(name: str) -> ResponseReturnValue:
     queue.enqueue(current.workspace(), current.dataset(name), QualityScanJob(user=current.user().name))
     return redirect(url_for(".quality", name=name), 303)
 

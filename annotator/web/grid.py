@@ -13,9 +13,7 @@ from annotator.curation.browse import FrameSummary, choices_in, count_frames, fr
 from annotator.db.filters import FILTERS, IN_REVIEW, NONE, SORTS, Filter, FilterQuery
 from annotator.db.tables import Frame, Role
 from annotator.jobs import queue
-from annotator.jobs.kinds import (
-    EditJob,
-)
+from annotator.jobs.kinds import EditJob
 from annotator.media.drawing import draw, picture, view_of
 from annotator.messages.curation import describe_result
 from annotator.schema import Id
@@ -61,7 +59,7 @@ class Count(TypedDict):
 def page(name: str) -> str:
     dataset, chosen = current.dataset(name), _filter()
     with current.workspace().database.reading() as session:
-        chosen.ids(session, dataset)  # A wrong order is refused here, and not by an empty grid.
+        chosen.conditions(session, dataset)  # A wrong one is refused here, and not by an empty grid.
         members = [user.name for user in members_of(session, dataset)]
     fixed = {"nothing": NONE, "reviews": IN_REVIEW, "sorts": SORTS, "filters": FILTERS}
     choices = cached(choices_in, dataset)

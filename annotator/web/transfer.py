@@ -21,10 +21,7 @@ from annotator.exporting.selection import Selection
 from annotator.formats import FORMATS, WRITABLE
 from annotator.importing.options import Options
 from annotator.jobs import queue
-from annotator.jobs.kinds import (
-    ExportJob,
-    ImportJob,
-)
+from annotator.jobs.kinds import ExportJob, ImportJob
 from annotator.media.paths import clean_path
 from annotator.progress import silent
 from annotator.schema import parse_options

@@ -48,18 +48,21 @@ def _split_review_state() -> None:
 def _describe_edits() -> None:
     op.add_column("edits", sa.Column("description", sa.JSON()))
     json_columns = (sa.column(name, sa.JSON(none_as_null=True)) for name in ("changes", "description"))
-    edits, connection = sa.table("edits", sa.column("id"), sa.column("summary"), *json_columns), op.get_bind()
+    edits, connection = (
+        sa.table("edits", sa.column("id"), sa.column("summary"), sa.column("undone_at"), *json_columns),
+        op.get_bind(),
+    )
     for edit_id in connection.scalars(sa.select(edits.c.id)).all():
         edit = connection.execute(sa.select(edits).where(edits.c.id == edit_id)).one()
         changes = dict(edit.changes)
         if changes:
-            changes["columns"] = [new for old in changes["columns"] for new in _columns(old)]
+            changes["columns"] = [new for old in changes["columns"] for new in _columns(old, not edit.undone_at)]
         values = {"description": _description(edit.summary), "changes": changes}
         connection.execute(edits.update().where(edits.c.id == edit_id).values(values))
     op.drop_column("edits", "summary")
 
 
-def _columns(old: dict[str, Any]) -> list[dict[str, Any]]:
+def _columns(old: dict[str, Any], is_in_force: bool) -> list[dict[str, Any]]:
     """Return what an edit has recorded of one column, as its new columns."""
     if old["name"] != "errand":
         return [old]
@@ -67,8 +70,12 @@ def _columns(old: dict[str, Any]) -> list[dict[str, Any]]:
     for name, errand in _REVIEW_COLUMNS.items():
         value = old["value"] == errand
         changed = [ids for text, ids in old["before"].items() if (json.loads(text) == errand) != value]
-        before = {json.dumps(not value): [frame_id for ids in changed for frame_id in ids]}
-        columns.append({"name": name, "value": value, "before": before})
+        frame_ids = [frame_id for ids in changed for frame_id in ids]
+        if old["value"] != "again" or name == "requeued":
+            columns.append({"name": name, "value": value, "before": {json.dumps(not value): frame_ids}})
+        elif frame_ids and is_in_force:  # Requeuing hid this state until an undo. Now a frame can have both.
+            restore = sa.text(f"UPDATE frames SET {name} = true WHERE id = :id AND requeued AND labelled")
+            op.get_bind().execute(restore, [{"id": frame_id} for frame_id in frame_ids])
     return columns
 
 

@@ -93,3 +93,12 @@ def test_a_dataset_made_by_mistake_is_deleted_and_takes_nothing_of_another_along
     assert "of kind face" in lab.add(faces, "--frames-only")
     assert client.get("/api/datasets/set").status_code == 404
     assert send(lab.client(), {"id": "on-its-way", "frame": 2, "flag": ""})[0]["status"] == "refused"
+
+
+def test_an_erasure_forgets_a_change_that_names_the_subject_but_not_one_that_contains_its_letters(mixed):
+    owner = mixed.client()
+    for note in ("note=same as ann maybe", "note=planned"):
+        edit(owner, "attribute", note, frames=[2])
+    mixed.run("erase", "ann", "--dataset", "set", "--yes")
+    page = owner.get("/datasets/set/quality").text
+    assert ("same as ann" in page, "note=planned" in page) == (False, True)

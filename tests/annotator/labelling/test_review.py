@@ -131,6 +131,7 @@ def test_a_frame_that_is_sent_back_stays_disputed(mixed, requeue):
     requeue(owner, 3)
     assert ids(owner, "review=disputed") == ids(owner, "review=sent back") == [3]
     (frame,) = queue(ann)
+    assert frame["other"] is None
     send(ann, save_of(frame, {}, checked=True))
     assert (ids(owner, "review=disputed"), ids(owner, "review=sent back")) == ([3], [])
 
@@ -144,3 +145,14 @@ def test_a_frame_that_is_sent_back_still_gets_its_second_opinion(mixed):
     assert queue(bob) == []
     relabel(ann, 3, SPOT | {"centre": [55, 60]})
     assert [(frame["id"], frame["second"]) for frame in queue(bob)] == [(3, True)]
+
+
+def test_whoever_has_checked_a_requeued_label_gives_no_second_opinion_on_it(mixed):
+    owner, ann, bob, cat = (mixed.client(name) for name in ("owner", "ann", "bob", "cat"))
+    owner.post("/datasets/set/shares", data={"overlap": 100, "blind": 0})
+    relabel(ann, 3, SPOT)
+    edit(owner, "queue", frames=[3])
+    send(bob, save_of(queue(bob)[0], {}, checked=True))
+    assert (queue(bob), mixed.rows()[2]["labeller"]) == ([], "ann")
+    bob.post(f"{API}/leases", json={"frames": []})
+    assert queue(cat)[0]["second"]

@@ -22,7 +22,7 @@ LOWEST_RANK = {
     "labeller": """api.status api.queue api.hold api.card api.fit api.snap api.image pages.dataset pages.label
         sheets.page sheets.frames recordings.page recordings.trace recordings.step recordings.between""",
     "reviewer": """api.review grid.page grid.frames grid.count grid.thumbnail grid.edit grid.undo grid.revisions
-        grid.go_back curation.quality curation.coverage curation.survey pages.resolve team.page versions.report""",
+        grid.go_back curation.quality curation.coverage curation.scan pages.resolve team.page versions.report""",
     "owner": """curation.set_shares curation.erase models.train models.choose models.use models.delete
         jobs.cancel jobs.page jobs.status jobs.result pages.edit_guide team.change transfer.upload transfer.export
         transfer.export_later transfer.labels versions.card versions.changes versions.adopt""",
