@@ -14,8 +14,10 @@ from sqlalchemy import (
     Double,
     Select,
     and_,
+    asc,
     case,
     cast,
+    desc,
     exists,
     false,
     func,
@@ -61,7 +63,7 @@ IN_REVIEW: dict[str, Condition] = {
     "approved": Frame.reviewed.is_(True),
     "waiting": AWAITS_APPROVAL,
     "sent back": IS_SENT_BACK,
-    "disputed": Frame.disputed.is_(True),
+    "disputed": Frame.disputed == true(),
     "flagged": Frame.id.in_(select(Flag.frame_id).where(Flag.resolved_at.is_(None))),
 }
 _MOST_FIELDS = 2000
@@ -124,10 +126,9 @@ def _within(quantity: Any, bounds: tuple[float | None, float | None], _: Scope) 
 
 
 def _subject(names: list[str], scope: Scope) -> Condition:
-    ids = scope.session.scalars(
-        select(Subject.id).where(Subject.dataset_id == scope.dataset.id, Subject.name.in_(names))
-    )
-    return _among(Frame.subject_id, [*ids, NONE] if NONE in names else list(ids))
+    named = select(Subject.id).where(Subject.dataset_id == scope.dataset.id, Subject.name.in_(names))
+    ids = list(scope.session.scalars(named))
+    return _among(Frame.subject_id, [*ids, NONE] if NONE in names else ids)
 
 
 def _attribute_value(name: str, scope: Scope) -> Any:
@@ -150,9 +151,8 @@ def _eye_state(states: list[str], _: Scope) -> Condition:
     later = aliased(Revision)
     same_eye = later.frame_id == Revision.frame_id, later.eye == Revision.eye
     is_replaced = exists().where(*same_eye, later.id > Revision.id, ~later.in_conflict)
-    return exists().where(
-        Revision.frame_id == Frame.id, Revision.state.in_(states), ~Revision.in_conflict, ~is_replaced
-    )
+    is_current = ~Revision.in_conflict & ~is_replaced
+    return exists().where(Revision.frame_id == Frame.id, Revision.state.in_(states), is_current)
 
 
 def _labelled(wanted: bool | str, _: Scope) -> Condition:
@@ -239,9 +239,8 @@ class Filter:
         """Select the frames' ids, in order. Frames that lack what is sorted by come last."""
         query = select(Frame.id).where(*self.conditions(session, dataset))
         name = self.sort.removeprefix("-")
-        keys = [
-            key.desc() if self.sort.startswith("-") else key.asc() for key in _sort_keys(name, Scope(session, dataset))
-        ]
+        direction = desc if self.sort.startswith("-") else asc
+        keys = list(map(direction, _sort_keys(name, Scope(session, dataset))))
         if name == "order":
             return query.order_by(*keys)
         return (query.outerjoin(Subject) if name == "subject" else query).order_by(*map(nulls_last, keys), Frame.id)

@@ -7,7 +7,7 @@ import numpy as np
 from sqlalchemy import ColumnElement, delete, insert, or_, select, update
 from sqlalchemy.orm import Session
 
-from annotator.db.frames import show_proposals, update_frames
+from annotator.db.frames import lock_frames, show_proposals, update_frames
 from annotator.db.labels import pupil_columns
 from annotator.db.tables import UNRANKED, Dataset, Frame, Job, Model, StoredPrediction
 from annotator.errors import UserError
@@ -122,8 +122,8 @@ def store_predictions(session: Session, proposals: Mapping[int, Proposal], model
 
 def _store(session: Session, proposals: Mapping[int, Proposal], model: Model) -> None:
     """Store proposals, but for the frames that another process has proposed for meanwhile."""
-    query = select(Frame.id).where(Frame.id.in_(proposals), _outdated(model)).order_by(Frame.id).with_for_update()
-    replace_predictions(session, {frame_id: proposals[frame_id] for frame_id in session.scalars(query)}, model)
+    outdated = lock_frames(session, proposals, _outdated(model))
+    replace_predictions(session, {frame_id: proposals[frame_id] for frame_id in outdated}, model)
 
 
 def _outdated(model: Model) -> ColumnElement[bool]:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import wraps
+from http import HTTPStatus
 from typing import Any, get_type_hints
 
 from flask import Response, request
@@ -51,9 +52,8 @@ def endpoint(
             result = view(**arguments)
             if not answer:
                 return result
-            return Response(
-                answer.dump_json(result), 202 if isinstance(result, Started) else 200, mimetype="application/json"
-            )
+            status = HTTPStatus.ACCEPTED if isinstance(result, Started) else HTTPStatus.OK
+            return Response(answer.dump_json(result), status, mimetype="application/json")
 
         queries = (query, *reads) if query else reads
         vars(respond)["signature"] = Signature(queries, hints.get("body"), media_type or hints["return"], form)

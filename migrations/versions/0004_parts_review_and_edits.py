@@ -40,9 +40,10 @@ def _split_review_state() -> None:
     op.drop_column("frames", "errand")
     counted = ["dataset_id", "left_out", "labelled", "labeller", "reviewed", "requeued", "disputed"]
     op.create_index("ix_frames_counted", "frames", counted)
-    for index, name in (("ix_frames_requeued", "requeued"), ("ix_frames_awaiting_opinion", "awaits_opinion")):
+    for name in _REVIEW_COLUMNS:
         where = sa.column(name) == sa.true()
-        op.create_index(index, "frames", ["dataset_id", "id"], sqlite_where=where, postgresql_where=where)
+        partial: dict[str, Any] = {"sqlite_where": where, "postgresql_where": where}
+        op.create_index(f"ix_frames_{name}", "frames", ["dataset_id", "id"], **partial)
 
 
 def _describe_edits() -> None:

@@ -15,6 +15,7 @@ SHUFFLE_KEYS = 2**31
 UNRANKED = 1e29  # A frame with a higher `queue_rank` has no place in the order of active learning yet.
 DUPLICATE_DELAY = 1e4  # multiplies the rank of a frame that is not the first of its duplicates
 LEAST_SUSPICION = 0.05  # odds, from which a label is called suspect
+_REVIEW_COLUMNS = ("requeued", "disputed", "awaits_opinion")
 _BY_RANK = ("labelled", "queue_rank", "shuffle_key")
 
 
@@ -51,8 +52,7 @@ class Frame(Record):
         partial_index("ix_frames_of_videos", "time IS NOT NULL", "dataset_id", "left_out", "path", "labelled", "time"),
         partial_index("ix_frames_twins", "twin IS NOT NULL", "dataset_id", "left_out", "duplicate_group", "subject_id"),
         partial_index("ix_frames_judged", "suspicion IS NOT NULL", "dataset_id", "left_out", "suspicion"),
-        partial_index("ix_frames_requeued", column("requeued") == true(), "dataset_id", "id"),
-        partial_index("ix_frames_awaiting_opinion", column("awaits_opinion") == true(), "dataset_id", "id"),
+        *(partial_index(f"ix_frames_{name}", column(name) == true(), "dataset_id", "id") for name in _REVIEW_COLUMNS),
         partial_index("ix_frames_assigned", "assignee_id IS NOT NULL", "dataset_id", "assignee_id", *_BY_RANK),
     )
     dataset_id: Mapped[int] = mapped_column(ForeignKey("datasets.id"))
