@@ -29,6 +29,7 @@ def test_a_wrong_database_setting_is_explained_without_its_password(lab, monkeyp
         assert "hunter2" not in said
 
 
+@pytest.mark.sqlite
 def test_a_postgresql_workspace_does_not_open_empty_when_the_setting_is_forgotten(lab, few, postgresql, monkeypatch):
     monkeypatch.setenv("ANNOTATOR_DATABASE_URL", new_database(postgresql))
     lab.add(few)

@@ -171,6 +171,7 @@ def test_the_sweep_recovers_a_job_that_redis_never_heard_of(lab, few, monkeypatc
 
 
 @pytest.mark.slow
+@pytest.mark.sqlite
 def test_a_worker_without_redis_outlives_a_full_disk(lab, few):
     command = ["annotator", "worker", "--queue", "other"]
     with services.Service(command, is_ready=lambda: count_workers(lab.workspace), stderr=subprocess.DEVNULL) as worker:
