@@ -5,6 +5,7 @@ import multiprocessing
 import signal
 from collections.abc import Callable, MutableSequence
 from concurrent.futures import FIRST_EXCEPTION, ProcessPoolExecutor, wait
+from contextlib import closing
 from functools import partial
 from importlib import import_module
 from pathlib import Path
@@ -44,7 +45,8 @@ def train_folds(root: Path, name: str, model: str, progress: Progress) -> None:
         return
     if workspace := shared_workspace(root):
         folders = {fold: weights_folder(root, name, model, fold) for fold in wanted}
-        train_on_workers(workspace, name, model, folders, progress)
+        with closing(workspace.database):
+            train_on_workers(workspace, name, model, folders, progress)
         return
     for module in ("torch", "torch._dynamo"):  # Once, and not in each process. Making an optimiser loads the second.
         import_module(module)
