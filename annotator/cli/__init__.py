@@ -2,7 +2,7 @@
 
 import click
 
-from annotator.cli import accounts, admin, curation, exporting, importing, models, serving, stages, versions
+from annotator.cli import accounts, admin, curation, erasure, exporting, importing, models, serving, stages, versions
 from annotator.cli.context import Group, workspace_option
 
 
@@ -16,7 +16,7 @@ def main() -> None:
 for command in (
     *(importing.import_, importing.demo, exporting.export, serving.serve, serving.worker),
     *(admin.init, admin.backup, admin.restore_backup, admin.move_database, admin.check),
-    *(admin.erase, admin.delete_dataset, curation.suspects, curation.duplicates, curation.statistics),
+    *(erasure.erase, erasure.delete_dataset, curation.suspects, curation.duplicates, curation.statistics),
     *(accounts.link, accounts.users, accounts.role, accounts.password, accounts.remove_user, accounts.token),
     *(models.train, models.predict, models.export_model, models.delete_model, models.train_starter),
     *(versions.version, versions.versions, versions.changes, versions.card, versions.restore, versions.adopt),

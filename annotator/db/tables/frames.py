@@ -109,32 +109,3 @@ class FrameEmbedding(Record):
     __tablename__ = "looks"
     frame_id: Mapped[int] = mapped_column(ForeignKey("frames.id"), unique=True)
     embedding: Mapped[bytes] = mapped_column("signature", key="embedding")
-
-
-class Lease(Record):
-    __tablename__ = "leases"
-    frame_id: Mapped[int] = mapped_column(ForeignKey("frames.id"), unique=True)
-    holder: Mapped[str]
-    until: Mapped[float]  # seconds since 1970
-
-
-class Edit(Record):
-    """A change to many frames, with what undoing it takes."""
-
-    __tablename__ = "edits"
-    dataset_id: Mapped[int] = mapped_column(ForeignKey("datasets.id"))
-    user_id: Mapped[int] = mapped_column(ForeignKey("users.id"))
-    description: Mapped[dict[str, Any] | None]  # an `EditDescription`; None once an erasure has touched it
-    created_at: Mapped[datetime] = mapped_column(default=now)
-    undone_at: Mapped[datetime | None]
-    changes: Mapped[dict[str, Any]]
-
-
-class Erasure(Record):
-    """Keeps a restore from bringing erased frames back."""
-
-    __tablename__ = "erasures"
-    dataset_id: Mapped[int] = mapped_column(ForeignKey("datasets.id"))
-    last_frame_id: Mapped[int]
-    created_at: Mapped[datetime] = mapped_column(default=now)
-    frames: Mapped[dict[str, Any]]

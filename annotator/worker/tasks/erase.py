@@ -4,7 +4,7 @@ from annotator.admin.erasure import erase_subject
 from annotator.db.datasets import get_dataset
 from annotator.db.tables import Job
 from annotator.jobs.kinds import EraseJob
-from annotator.messages.admin import describe_erasure
+from annotator.messages.erasure import describe_erasure
 from annotator.progress import Progress
 from annotator.workspace import Workspace
 
