@@ -45,6 +45,17 @@ def all_datasets(session: Session) -> list[Dataset]:
     return list(session.scalars(select(Dataset).where(~Dataset.name.contains(GONE)).order_by(Dataset.name)))
 
 
+def deleted_datasets(session: Session, name: str) -> list[Dataset]:
+    """Return what is left of the deleted datasets that had this name, the oldest first."""
+    query = select(Dataset).where(Dataset.name.contains(GONE)).order_by(Dataset.id)
+    return [dataset for dataset in session.scalars(query) if given_name(dataset) == name]
+
+
+def given_name(dataset: Dataset) -> str:
+    """Return the dataset's name, or the one that it had until it was deleted."""
+    return dataset.name.partition(GONE)[0]
+
+
 def find_dataset(session: Session, name: str) -> Dataset | None:
     return session.scalar(_BY_NAME, {"name": name}) if is_name(name) else None
 

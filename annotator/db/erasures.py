@@ -1,0 +1,119 @@
+"""What erasures have removed from a dataset, so that no snapshot or version brings it back."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from annotator.db.datasets import deleted_datasets
+from annotator.db.frames import frame_mark
+from annotator.db.tables import Dataset, Erasure, Frame, Subject
+from annotator.wording import composed
+from ml.pupil import Eye
+
+_MARK_LENGTH = 16
+
+
+@dataclass
+class Erased:
+    """Tells whether something that a snapshot has was erased. It is false if nothing ever was."""
+
+    frames: set[str] = field(default_factory=set)  # the marks of all that were ever erased
+    imported_again: dict[str, str] = field(default_factory=dict)  # the digest that each of those has now
+    entries: set[str] = field(default_factory=set)  # the marks of the revisions and flags that were deleted
+    until: dict[str, datetime] = field(default_factory=dict)  # when a frame was erased, if its entries were not marked
+    rewritten: dict[str, str] = field(default_factory=dict)  # digests of files, before and after they lost pages
+    subjects: set[str] = field(default_factory=set)  # the marks of those that the dataset does not have again
+
+    def __bool__(self) -> bool:
+        return bool(self.frames)
+
+    def has_frame(self, path: str, index: int, digest: str | None = None) -> bool:
+        """Whether the frame was erased and not imported again. If given, it has to be back with this very image."""
+        if not self or (mark := frame_mark(path, index)) not in self.frames:
+            return False
+        if mark not in self.imported_again:
+            return True
+        return digest is not None and self.imported_again[mark] not in (digest, self.current_digest(digest))
+
+    def has_revision(self, path: str, index: int, eye: Eye, created_at: datetime) -> bool:
+        return self._has_entry(path, index, eye, created_at)
+
+    def has_flag(self, path: str, index: int, created_at: datetime) -> bool:
+        return self._has_entry(path, index, None, created_at)
+
+    def has_subject(self, name: str | None) -> bool:
+        """Whether the subject was erased, and no frame has been given that name since."""
+        return bool(self.subjects and name and subject_mark(name) in self.subjects)
+
+    def current_digest(self, digest: str) -> str:
+        """Return the digest of a multi-page file as erasures have left it. Any other file's is the same."""
+        for before, after in self.rewritten.items():  # from old to new
+            if digest == before:
+                digest = after
+        return digest
+
+    def _has_entry(self, path: str, index: int, eye: Eye | None, created_at: datetime) -> bool:
+        if not self or (mark := frame_mark(path, index)) not in self.frames:
+            return False
+        if mark not in self.imported_again or created_at < self.until.get(mark, datetime.min):
+            return True
+        return entry_mark(mark, eye, created_at) in self.entries
+
+
+def erased_in(session: Session, dataset: Dataset) -> Erased:
+    """Return what erasures of subjects have removed from the dataset, and from deleted ones of its name."""
+    return erased_under(session, dataset.name, dataset)
+
+
+def erased_under(session: Session, name: str, dataset: Dataset | None) -> Erased:
+    """Return the same as `erased_in`, for a name that may have no `dataset` now."""
+    erasures = []
+    for deleted in deleted_datasets(session, name):
+        erasures += erasures_of(session, deleted)[:-1]  # The last is its deletion.
+    if dataset:
+        erasures += erasures_of(session, dataset)
+    return summarise(session, erasures, dataset)
+
+
+def erasures_of(session: Session, dataset: Dataset) -> list[Erasure]:
+    return list(session.scalars(select(Erasure).where(Erasure.dataset_id == dataset.id).order_by(Erasure.id)))
+
+
+def summarise(session: Session, erasures: Sequence[Erasure], dataset: Dataset | None) -> Erased:
+    """Add up the erasures, given from old to new, and take off what the dataset has again."""
+    erased = Erased()
+    for erasure in erasures:
+        record = erasure.frames
+        erased.frames.update(record["marks"])
+        erased.rewritten |= record.get("rewritten", {})
+        erased.subjects.update(record.get("subjects", ()))
+        if "entries" in record:
+            erased.entries.update(record["entries"])
+        else:
+            erased.until |= dict.fromkeys(record["marks"], erasure.created_at)
+    if erased and dataset:
+        later = Frame.dataset_id == dataset.id, Frame.id > min(erasure.last_frame_id for erasure in erasures)
+        for path, index, digest in session.execute(select(Frame.path, Frame.index, Frame.digest).where(*later)):
+            if (mark := frame_mark(path, index)) in erased.frames:
+                erased.imported_again[mark] = digest
+                erased.rewritten.pop(digest, None)
+        names = session.scalars(select(Subject.name).where(Subject.dataset_id == dataset.id))
+        erased.subjects -= set(map(subject_mark, names))
+    return erased
+
+
+def entry_mark(frame: str, eye: Eye | None, created_at: datetime) -> str:
+    """Return the hash by which a revision, or without an eye a flag, of the frame with this mark is known again."""
+    return _mark(f"{frame} {eye} {created_at.isoformat()}")
+
+
+def subject_mark(name: str) -> str:
+    return _mark(f"subject {composed(name)}")
+
+
+def _mark(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:_MARK_LENGTH]
