@@ -11,12 +11,15 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Self, TypeVar
+from urllib.parse import urlsplit
 
 import psutil
 import psycopg
 
 T = TypeVar("T")
 INITDB = max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None) or shutil.which("initdb")
+PGBOUNCER = shutil.which("pgbouncer") or shutil.which("pgbouncer", path="/usr/sbin")
+_USER = "nobody" if os.geteuid() == 0 else None  # PostgreSQL and PgBouncer refuse to run as root.
 
 
 def free_port() -> int:
@@ -87,7 +90,6 @@ def is_dead(process: Any) -> bool:
 
 @contextmanager
 def postgresql(*options: str) -> Iterator[Service]:
-    user = "nobody" if os.geteuid() == 0 else None  # It refuses to run as root.
     port = free_port()
     url = f"postgresql://lab@127.0.0.1:{port}"
     programs = Path(INITDB or "initdb").resolve().parent
@@ -98,13 +100,30 @@ def postgresql(*options: str) -> Iterator[Service]:
         return False
 
     with tempfile.TemporaryDirectory() as folder:
-        if user:
-            shutil.chown(folder, user)
+        if _USER:
+            shutil.chown(folder, _USER)
         initdb = [f"{programs}/initdb", "data", "-U", "lab", "--auth=trust", "-E", "UTF8", "--no-locale", "--no-sync"]
-        subprocess.run(initdb, user=user, cwd=folder, check=True, stdout=subprocess.DEVNULL)
+        subprocess.run(initdb, user=_USER, cwd=folder, check=True, stdout=subprocess.DEVNULL)
         command = [programs / "postgres", "-D", "data", "-p", port, "-h", "127.0.0.1", "-k", folder, *options]
-        with Service(command, url, answers, user=user, cwd=folder, stderr=subprocess.DEVNULL) as server:
+        with Service(command, url, answers, user=_USER, cwd=folder, stderr=subprocess.DEVNULL) as server:
             yield server
+
+
+@contextmanager
+def pgbouncer(database_url: str) -> Iterator[Service]:
+    """Put a pooler before the database, which hands each transaction to the next of a few server processes."""
+    port, database = free_port(), urlsplit(database_url)
+    with tempfile.NamedTemporaryFile("w", suffix=".ini") as settings:
+        settings.write(
+            f"[databases]\n* = host=127.0.0.1 port={database.port} user=lab\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\nauth_type = any\n"
+            "pool_mode = transaction\ndefault_pool_size = 4\nserver_round_robin = 1\n"
+        )
+        settings.flush()
+        Path(settings.name).chmod(0o644)
+        command, url = [PGBOUNCER, "--quiet", settings.name], f"postgresql://lab@127.0.0.1:{port}{database.path}"
+        with Service(list(command), url, lambda: is_listening(port), user=_USER) as pooler:
+            yield pooler
 
 
 def new_database(server: str) -> str:

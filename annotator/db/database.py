@@ -1,5 +1,6 @@
 """Connections, transactions and migrations."""
 
+import sqlite3
 import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
@@ -14,6 +15,7 @@ from annotator.durable import is_locked, locked
 from annotator.errors import UserError
 from annotator.settings import ASSETS
 
+_OLDEST_SQLITE = (3, 31)  # So no statement may use RETURNING or DROP COLUMN, which came with 3.35.
 _SQLITE_PRAGMAS = ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "journal_size_limit=33554432")
 _SQLITE = {"pool_size": 16, "max_overflow": -1, "connect_args": {"timeout": 120}}
 _POSTGRESQL = {"pool_size": 8, "max_overflow": 16, "pool_pre_ping": True, "connect_args": {"connect_timeout": 10}}
@@ -26,6 +28,7 @@ class Database:
         self._folder = location.parent if isinstance(location, Path) else None
         self._thread_lock = threading.Lock()
         if isinstance(location, Path):
+            check_sqlite()
             url = URL.create("sqlite", database=str(location))
             self.engine = create_engine(url, hide_parameters=True, **_SQLITE)
             event.listen(self.engine, "connect", _prepare_sqlite)
@@ -33,6 +36,7 @@ class Database:
             self._reader = self.engine.execution_options(reading=True)
         else:
             self.engine = create_engine(_postgresql_url(location), hide_parameters=True, **_POSTGRESQL)
+            event.listen(self.engine, "connect", _prepare_postgresql)
             event.listen(self.engine, "begin", _begin_postgresql)
             self._reader = self.engine.execution_options(isolation_level="REPEATABLE READ")
         self._unsynced = self.engine.execution_options(unsynced=True)
@@ -86,10 +90,11 @@ class Database:
         from alembic.command import upgrade
         from alembic.config import Config
 
-        with self.engine.begin() as connection:
+        with self.engine.execution_options(migrating=True).begin() as connection:
             config = Config(attributes={"connection": connection})
             config.set_main_option("script_location", str(ASSETS / "migrations").replace("%", "%%"))
             upgrade(config, revision)
+        self.engine.dispose()  # SQLite's connection no longer checks foreign keys.
 
     @contextmanager
     def _write_lock(self) -> Iterator[None]:
@@ -99,6 +104,15 @@ class Database:
                 yield
         else:
             yield
+
+
+def check_sqlite() -> None:
+    if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
+        raise UserError(
+            f"This Python has SQLite {sqlite3.sqlite_version}, and {'.'.join(map(str, _OLDEST_SQLITE))} is needed. "
+            "Install pupil-annotator in a Python from conda-forge or uv, which bring their own, "
+            "or use PostgreSQL by setting ANNOTATOR_DATABASE_URL."
+        )
 
 
 def _postgresql_url(setting: str) -> URL:
@@ -121,9 +135,22 @@ def _begin_sqlite(connection: Connection) -> None:
     if options.get("reading"):
         driver.execute("BEGIN")
     elif not options.get("no_transaction"):
+        if options.get("migrating"):  # A table is altered by copying it, and dropping the one that others refer to.
+            driver.execute("PRAGMA foreign_keys=OFF")
         driver.execute(f"PRAGMA synchronous={'NORMAL' if options.get('unsynced') else 'FULL'}")
         # A transaction that reads first and writes later fails at once if another wrote between; this one waits.
         connection.exec_driver_sql("BEGIN IMMEDIATE")
+
+
+def _prepare_postgresql(connection: Any, _: object) -> None:
+    """Prepare no statements behind a pooler such as PgBouncer, where each transaction may meet another server process.
+
+    A pooler gives itself away by the process id that it makes up.
+    """
+    (process_id,) = connection.execute("SELECT pg_backend_pid()", prepare=False).fetchone()
+    connection.rollback()
+    if process_id != connection.info.backend_pid:
+        connection.prepare_threshold = None
 
 
 def _begin_postgresql(connection: Connection) -> None:

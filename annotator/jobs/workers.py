@@ -15,9 +15,10 @@ LONGEST_SILENCE = timedelta(seconds=10)  # after which a worker, or an attempt a
 
 
 def record_heartbeat(workspace: Workspace, worker: str, queues: Collection[str]) -> None:
-    query = update(WorkerHeartbeat).where(WorkerHeartbeat.worker == worker)
+    is_own = WorkerHeartbeat.worker == worker
     with workspace.database.writing(durable=False) as session:
-        known = set(session.scalars(query.values(heartbeat_at=now()).returning(WorkerHeartbeat.queue)))
+        session.execute(update(WorkerHeartbeat).where(is_own).values(heartbeat_at=now()))
+        known = set(session.scalars(select(WorkerHeartbeat.queue).where(is_own)))
         session.add_all(WorkerHeartbeat(worker=worker, queue=queue) for queue in set(queues) - known)
 
 

@@ -37,7 +37,8 @@ def _split_review_state() -> None:
         op.execute(f"UPDATE frames SET {name} = true WHERE errand = '{errand}'")
     op.drop_index("ix_frames_counted", "frames")
     op.drop_index("ix_frames_errands", "frames")
-    op.drop_column("frames", "errand")
+    with op.batch_alter_table("frames") as batch:  # SQLite has DROP COLUMN only since 3.35.
+        batch.drop_column("errand")
     counted = ["dataset_id", "left_out", "labelled", "labeller", "reviewed", "requeued", "disputed"]
     op.create_index("ix_frames_counted", "frames", counted)
     for name in _REVIEW_COLUMNS:
@@ -60,7 +61,8 @@ def _describe_edits() -> None:
             changes["columns"] = [new for old in changes["columns"] for new in _columns(old, not edit.undone_at)]
         values = {"description": _description(edit.summary), "changes": changes}
         connection.execute(edits.update().where(edits.c.id == edit_id).values(values))
-    op.drop_column("edits", "summary")
+    with op.batch_alter_table("edits") as batch:
+        batch.drop_column("summary")
 
 
 def _columns(old: dict[str, Any], is_in_force: bool) -> list[dict[str, Any]]:

@@ -32,8 +32,9 @@ def upgrade() -> None:
     for model in connection.execute(sa.select(models)).all():
         values = {"status": _status(model.passed, model.verdict), **_parse(model.verdict)}
         connection.execute(models.update().where(models.c.id == model.id).values(values))
-    op.drop_column("models", "passed")
-    op.drop_column("models", "verdict")
+    with op.batch_alter_table("models") as batch:  # SQLite has DROP COLUMN only since 3.35.
+        batch.drop_column("passed")
+        batch.drop_column("verdict")
 
 
 def _status(passed: bool, verdict: str) -> str:

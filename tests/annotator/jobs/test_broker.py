@@ -31,14 +31,15 @@ def test_whoever_queues_a_job_publishes_its_id_and_nothing_else(lab, redis_url, 
 @pytest.mark.parametrize("fault", ["kill", "suspend"])
 @pytest.mark.usefixtures("redis_url")
 def test_a_redis_that_does_not_answer_is_reported_and_keeps_nobody_waiting(lab, monkeypatch, fault):
-    assert not is_redis_down(lab.workspace)
+    client = lab.client(None)
+    assert "redis" not in client.get("/health").json
     with services.redis() as server:
         monkeypatch.setenv("ANNOTATOR_REDIS_URL", server.url)
-        assert not is_redis_down(lab.workspace)
+        assert client.get("/health").json["redis"] is True
         getattr(server.processes()[0], fault)()
         start = time.monotonic()
         request(lab.workspace, ERASURE)
-        assert is_redis_down(lab.workspace)
+        assert client.get("/health").json["redis"] is False
         assert time.monotonic() - start < 5
     assert [job.status for job in lab.records(Job)] == ["queued"]
 
