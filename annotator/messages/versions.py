@@ -31,7 +31,8 @@ def describe_new_version(version: "NewVersion") -> str:
             if summary.runs:
                 lines.append(f"{dataset}: {summary.folds}.")
     if version.has_remote:
-        lines.append("To share it: git push --set-upstream --follow-tags origin HEAD, and dvc push --all-tags.")
+        dvc_push = "dvc push --all-tags" if version.suits_dvc else "dvc push"
+        lines.append(f"To share it: git push --set-upstream --follow-tags origin HEAD, and {dvc_push}.")
     return "\n".join(lines)
 
 

@@ -13,7 +13,7 @@ from annotator.pipeline.reports.summary import ResultsSummary, summaries_in
 from annotator.pipeline.reproduce import DVC_BUSY, reproduce
 from annotator.progress import Progress
 from annotator.versioning.dataset_list import list_datasets, read_dataset_list
-from annotator.versioning.git import all_tags, branches, commit, get_version, git, try_git
+from annotator.versioning.git import all_tags, ask_git, branches, commit, get_version, git, suits_dvc
 from annotator.versioning.tracked_files import TRACKED_FILES, secret_setting
 from annotator.workspace import Workspace
 
@@ -26,17 +26,18 @@ class NewVersion:
     name: str
     summaries: dict[str, ResultsSummary | None]  # by dataset
     has_remote: bool
+    suits_dvc: bool  # Otherwise `dvc push --all-tags` fails.
 
 
 def check_new_version(root: Path, name: str, message: str) -> None:
     is_plain = re.fullmatch(NAME_PATTERN, name) and name != "HEAD"
-    if not (is_plain and try_git(root, "check-ref-format", "--normalize", f"refs/tags/{name}")):
+    if not (is_plain and ask_git(root, "check-ref-format", "--normalize", f"refs/tags/{name}")):
         raise UserError(f"{name!r} cannot name a version. Use up to 64 letters, digits, '.', '-' and '_', as in v1.2.")
     if name.lower() in map(str.lower, all_tags(root)):
         raise UserError(f"A version or git tag is named {name!r} already, and never changes. Choose another name.")
     if len(message) > MAX_MESSAGE or not message.isprintable():
         raise UserError(f"A version's message is one line of up to {MAX_MESSAGE} characters.")
-    if not try_git(root, "symbolic-ref", "--quiet", "HEAD"):
+    if not ask_git(root, "symbolic-ref", "--quiet", "HEAD"):
         names = branches(root, "--contains=HEAD") or branches(root) or ["--create main"]
         raise UserError(f"git is on no branch. Go to one, as with `git switch {names[0]}`, then run `dvc checkout`.")
     if secret := secret_setting((root / ".dvc/config").read_text()):
@@ -61,7 +62,8 @@ def make_version(workspace: Workspace, name: str, message: str, author: str | No
         reproduce(root, progress)
         progress("Committing", 1)
         _commit_and_tag(root, name, message or f"Version {name}", author)
-    return NewVersion(name, summaries_in(root, get_version(root, name)), has_remote=bool(try_git(root, "remote")))
+    summaries = summaries_in(root, get_version(root, name))
+    return NewVersion(name, summaries, has_remote=bool(ask_git(root, "remote")), suits_dvc=suits_dvc(root))
 
 
 def _commit_and_tag(root: Path, name: str, message: str, author: str | None) -> None:
@@ -78,7 +80,8 @@ def _commit_and_tag(root: Path, name: str, message: str, author: str | None) -> 
             ignore_files = [*root.glob("results/**/.gitignore"), *root.glob("snapshots/.gitignore")]
             written = [os.path.relpath(path, root) for path in (*uncached, *ignore_files)]
             deleted = git(root, "ls-files", "-z", "--deleted", "results", "snapshots").split("\0")[:-1]
-            commit(root, [*TRACKED_FILES, "dvc.lock", *written, *deleted], message, author)
+            settings = [name for name in TRACKED_FILES if (root / name).exists()]
+            commit(root, [*settings, "dvc.lock", *written, *deleted], message, author)
             git(root, "tag", "--annotate", "--cleanup=verbatim", "--message", f"{message}\n", name, author=author)
     except LockError as error:
         raise UserError(DVC_BUSY) from error

@@ -9,7 +9,7 @@ import yaml
 from annotator.durable import write_whole
 from annotator.errors import UserError
 from annotator.media.store import digest_of
-from annotator.versioning.git import try_git
+from annotator.versioning.git import NoRepositoryError, file_at
 from annotator.workspace import Workspace, notes_file, snapshot_folder
 
 PULL = "`dvc pull` (`dvc checkout` if there is no remote)"
@@ -21,7 +21,10 @@ class SnapshotHashes(NamedTuple):
 
 
 def committed_snapshot(root: Path, name: str) -> SnapshotHashes | None:
-    return _hashes_in(try_git(root, "show", "HEAD:./dvc.lock"), name)
+    try:
+        return _hashes_in(file_at(root, "HEAD", "dvc.lock"), name)
+    except NoRepositoryError:  # Frames can be imported and erased all the same.
+        return None
 
 
 def locked_snapshot(root: Path, name: str) -> SnapshotHashes | None:
@@ -74,11 +77,16 @@ def _dvc_hashes(root: Path, folder: Path, notes: Path) -> list[SnapshotHashes]:
     return [SnapshotHashes(tree.hash_info.value, notes_object.hash_info.value) for tree in (whole, visible)]
 
 
-def _hashes_in(lock: str, name: str) -> SnapshotHashes | None:
+def outputs_in(lock: str) -> dict[Path, str]:
+    """Return the hash of each file and folder that the text of a dvc.lock names as a stage's output."""
     try:
         stages = yaml.load(lock, getattr(yaml, "CSafeLoader", yaml.SafeLoader))["stages"].values()
-        hashes = {Path(out["path"]): out.get("md5") for stage in stages for out in stage.get("outs", ())}
+        return {Path(out["path"]): out["md5"] for stage in stages for out in stage.get("outs", ()) if "md5" in out}
     except (yaml.YAMLError, KeyError, TypeError):  # There is none, or one that DVC will refuse.
-        return None
+        return {}
+
+
+def _hashes_in(lock: str, name: str) -> SnapshotHashes | None:
+    hashes = outputs_in(lock)
     folder = hashes.get(snapshot_folder(Path(), name))
     return SnapshotHashes(folder, hashes.get(notes_file(Path(), name))) if folder else None

@@ -1,6 +1,7 @@
 """Git commands, and versions: the tags whose commits hold a run of the pipeline."""
 
 import os
+import shutil
 import subprocess
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ from pathlib import Path
 from annotator.errors import NotFoundError, UserError
 
 _NAME = "--format=%(refname:strip=2)"
+_ANSWER_IS_NO = 1  # the exit status for a setting that is not set, a name that is not valid, and the like
 _MAX_SUGGESTED = 20  # versions, in an error's message
 
 
@@ -35,51 +37,76 @@ class DetachedHead:
         return f"Version {self.version.name}" if self.version else f"Commit {self.commit}"
 
 
+class GitError(UserError):
+    """Git has failed, for the reason that the message quotes."""
+
+    def __init__(self, message: str, status: int) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class NoRepositoryError(UserError):
+    """The workspace has lost its .git."""
+
+
 def git(root: Path, *arguments: str, author: str | None = None, stdin: str = "") -> str:
     """Run git and return its output. `author` signs in place of git's own user, who need not be set."""
-    environment = dict(os.environ)
+    # A new repository gets the only formats that DVC can read, whichever the user prefers.
+    environment = os.environ | {"GIT_DEFAULT_HASH": "sha1", "GIT_DEFAULT_REF_FORMAT": "files"}
     if author:
         environment.update(
             GIT_AUTHOR_NAME=author, GIT_AUTHOR_EMAIL="", GIT_COMMITTER_NAME=author, GIT_COMMITTER_EMAIL=""
         )
+    if not shutil.which("git"):
+        raise UserError("git is not installed, and a workspace is a git repository. Install git first.")
     done = subprocess.run(["git", *arguments], cwd=root, env=environment, capture_output=True, input=stdin.encode())
     if done.returncode:
-        raise UserError(f"git {arguments[0]} failed: {(done.stderr or done.stdout).decode(errors='replace').strip()}")
+        reason = (done.stderr or done.stdout).decode(errors="replace").strip() or "A hook may have refused it."
+        command = next(word for word in arguments if not word.startswith("-") and "=" not in word)
+        message = f"git {command} failed: {reason}"
+        if command != "init" and not any((root / name).exists() for name in (".git", "HEAD")):
+            raise NoRepositoryError(
+                f"{root / '.git'}, which holds the versions, is missing. Copy it back from a clone or from the folder "
+                f"`git` of a backup, or begin anew with `git init`. {message}"
+            )
+        raise GitError(message, done.returncode)
     return done.stdout.decode(errors="replace")
 
 
-def try_git(root: Path, *arguments: str) -> str:
-    """Return git's output, stripped, or an empty string if it fails."""
+def ask_git(root: Path, *arguments: str) -> str:
+    """Return git's output, stripped, or an empty string if its answer is no. Any other failure is raised."""
     try:
         return git(root, *arguments).strip()
-    except UserError:
+    except GitError as error:
+        if error.status != _ANSWER_IS_NO:
+            raise
         return ""
 
 
-def commit(root: Path, paths: Sequence[str], message: str, author: str | None) -> None:
-    """Commit these files alone, whatever else is staged."""
+def commit(root: Path, paths: Sequence[str], message: str, author: str | None, options: Sequence[str] = ()) -> None:
+    """Commit these files alone, whatever else is staged. `options` are git's own, which precede the command."""
     git(root, "add", "--force", "--", *paths)
-    git(root, "commit", "--quiet", "--allow-empty", "--message", message, "--", *paths, author=author)
+    git(root, *options, "commit", "--quiet", "--allow-empty", "--message", message, "--", *paths, author=author)
 
 
 def fallback_author(root: Path, name: str) -> str | None:
     """Return the name only if git has no user of its own."""
-    return None if try_git(root, "config", "user.name") and try_git(root, "config", "user.email") else name
+    return None if ask_git(root, "config", "user.name") and ask_git(root, "config", "user.email") else name
 
 
 def all_tags(root: Path) -> list[str]:
-    return try_git(root, "for-each-ref", _NAME, "refs/tags").split()
+    return ask_git(root, "for-each-ref", _NAME, "refs/tags").split()
 
 
 def branches(root: Path, *filters: str) -> list[str]:
     """List the branches, the one with the latest commit first."""
-    return try_git(root, "for-each-ref", "--sort=-committerdate", _NAME, *filters, "refs/heads").split()
+    return ask_git(root, "for-each-ref", "--sort=-committerdate", _NAME, *filters, "refs/heads").split()
 
 
 def all_versions(root: Path, *filters: str) -> list[Version]:
     """List the versions, the newest first. `filters` are git's, like --merged=HEAD."""
     fields = f"{_NAME}%00%(creatordate:unix)%00%(taggername)%(authorname)%00%(contents:subject)"
-    if not (listing := try_git(root, "for-each-ref", "--sort=-creatordate", fields, *filters, "refs/tags")):
+    if not (listing := ask_git(root, "for-each-ref", "--sort=-creatordate", fields, *filters, "refs/tags")):
         return []
     tags = []
     for line in listing.split("\n"):
@@ -97,22 +124,35 @@ def get_version(root: Path, name: str) -> Version:
     advice = f"The workspace has: {names}." if names else "Make one with `annotator version NAME`."
     if name in all_tags(root):
         raise NotFoundError(f"The git tag {name!r} is no version: its commit has no dvc.lock. {advice}")
-    elsewhere = " One that was made elsewhere comes with `git fetch --tags`." if try_git(root, "remote") else ""
+    elsewhere = " One that was made elsewhere comes with `git fetch --tags`." if ask_git(root, "remote") else ""
     raise NotFoundError(f"There is no version named {name!r}. {advice}{elsewhere}")
 
 
+def file_at(root: Path, ref: str, path: Path | str) -> str:
+    """Return the text of a commit's file, or an empty string if there is no such commit or file."""
+    header, _, text = git(root, "cat-file", "--batch", stdin=f"{ref}:./{path}\n").partition("\n")
+    return "" if header.endswith(" missing") else text.strip()
+
+
 def file_in(root: Path, version: Version, path: Path | str) -> str:
-    """Return the text of a version's file, or an empty string if it has no such file."""
-    return try_git(root, "show", f"{version.ref}:./{path}")
+    return file_at(root, version.ref, path)
+
+
+def suits_dvc(root: Path) -> bool:
+    """Whether DVC can read the repository's tags, which it cannot with reftable or SHA-256."""
+    formats = (ask_git(root, "config", "--local", f"extensions.{name}") for name in ("refStorage", "objectFormat"))
+    return set(formats) <= {"", "files", "sha1"}
 
 
 def detached_head(root: Path) -> DetachedHead | None:
     """Return what `git checkout` has left the branches for, or None on a branch."""
-    if try_git(root, "symbolic-ref", "--quiet", "HEAD") or not (head := try_git(root, "rev-parse", "--short", "HEAD")):
+    if ask_git(root, "symbolic-ref", "--quiet", "HEAD"):
         return None
     if "DVC_EXP_BASELINE_REV" in os.environ and (tips := branches(root, "--points-at=HEAD")):
         # An experiment leaves its branch for the bare commit. Only git's reflog tells that from a checkout.
-        last_move, full_hash = try_git(root, "reflog", "-1", "--format=%gs"), try_git(root, "rev-parse", "HEAD")
+        last_move = ask_git(root, "reflog", "-1", "--no-show-signature", "--format=%gs")
+        full_hash = ask_git(root, "rev-parse", "HEAD")
         if not last_move or last_move in (f"checkout: moving from {tip} to {full_hash}" for tip in tips):
             return None
+    head = ask_git(root, "rev-parse", "--short", "HEAD")
     return DetachedHead(head, next(iter(all_versions(root, "--points-at=HEAD")), None))

@@ -9,6 +9,7 @@ PIPELINE_FILES = ("dvc.yaml", "params.yaml")
 SETTINGS_FILES = {
     ".dvc/config": "[core]\n    analytics = false\n    check_update = false\n",
     ".dvc/.gitignore": "/config.local\n/tmp\n/cache\n",
+    ".gitattributes": "* -text\n",  # DVC would take a file whose line ends git has changed for another.
     ".dvcignore": "/.annotator/\n.*.partial\n",
     # Frames are biometric data: of what is in the folder, git is offered the pipeline's own small files alone.
     ".gitignore": (
