@@ -10,3 +10,9 @@ def counted(count: int, noun: str) -> str:
 def composed(name: str) -> str:
     """Normalise a name. A Mac may store an ë as two characters, which would make two subjects of one."""
     return unicodedata.normalize("NFC", name)
+
+
+def caseless(name: str) -> str:
+    """Return what all spellings of a name share, whatever their case, spacing and Unicode form."""
+    folded = unicodedata.normalize("NFKD", name).casefold()
+    return " ".join(unicodedata.normalize("NFKC", folded).split())

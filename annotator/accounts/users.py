@@ -1,15 +1,15 @@
 """Users and their roles. An administrator owns every dataset, and alone makes datasets and versions."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 
 from sqlalchemy import bindparam, delete, select, update
-from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
 from annotator.db.datasets import all_datasets, get_dataset
 from annotator.db.tables import Dataset, Frame, Lease, Member, Role, SignInLink, Token, User, now
+from annotator.db.users import find_user as find_user
+from annotator.db.users import user_named
 from annotator.errors import NotFoundError, UserError
 
 FIRST_USER = "owner"
@@ -32,10 +32,6 @@ class Invitation:
     other_datasets: list[str]  # in which the user already has a role
 
 
-def find_user(session: Session, name: str) -> User | None:
-    return session.scalar(select(User).where(User.name == name)) if name.isprintable() else None
-
-
 def get_user(session: Session, name: str) -> User:
     if not (user := find_user(session, name)) or user.removed_at:
         raise NotFoundError(f"There is no user named {name!r}. `annotator users` lists them.")
@@ -46,10 +42,7 @@ def add_user(session: Session, name: str) -> User:
     """Return the user of this name, creating one if needed. One who was removed comes back without their rights."""
     if not (0 < len(name) <= MAX_NAME_LENGTH and name.isprintable() and name == name.strip()):
         raise UserError(f"{name!r} cannot name a user. Use 1 to {MAX_NAME_LENGTH} printable characters.")
-    if not find_user(session, name):
-        with suppress(IntegrityError), session.begin_nested():  # On PostgreSQL another process may be quicker.
-            session.add(User(name=name))
-    user = session.scalars(select(User).where(User.name == name)).one()
+    user = user_named(session, name)
     user.removed_at = None
     return user
 

@@ -32,13 +32,16 @@ export async function request(address, options = {}) {
   throw new ApiError(response.status, (body.error ?? `The server answered ${response.status}.`) + advice);
 }
 
+/** @param {string} address @param {RequestInit} [options] */
+const requestJson = async (address, options) => (await request(address, options)).json().catch(unreachable);
+
 /** @param {string} address */
-export const get = async (address) => (await request(address)).json();
+export const get = (address) => requestJson(address);
 
 /** @param {string} address @param {unknown} body @param {RequestInit} [options] */
-export async function post(address, body, options = {}) {
+export function post(address, body, options = {}) {
   const headers = { "Content-Type": "application/json", "X-CSRFToken": csrf };
-  return (await request(address, { method: "POST", headers, body: JSON.stringify(body), ...options })).json();
+  return requestJson(address, { method: "POST", headers, body: JSON.stringify(body), ...options });
 }
 
 /** Fetch the token that requests must carry, which signing in again changes. */
@@ -60,10 +63,16 @@ export async function withRetries(attempt, stillWanted) {
   }
 }
 
-/** Wait for a job, and return its last message. @param {number} id @param {(job: JobProgress) => void} report */
+/** Wait for a job, and return its last message. The job goes on without the network, so the waiting does too.
+ * @param {number} id @param {(job: JobProgress) => void} report */
 export async function followJob(id, report) {
+  let job = /** @type {JobProgress} */ ({ status: "queued", progress: 0, message: "" });
+  const keepWaiting = (/** @type {string} */ fault) => {
+    report({ ...job, message: `${fault} Still waiting to hear how the job went.` });
+    return true;
+  };
   for (;;) {
-    const job = /** @type {JobProgress} */ (await get(`/api/jobs/${id}`));
+    job = await withRetries(() => get(`/api/jobs/${id}`), keepWaiting);
     if (job.status === "done") return job.message;
     if (job.status === "failed" || job.status === "cancelled") throw new Error(job.message);
     report(job);

@@ -2,6 +2,7 @@
 import { request } from "../lib/api.js";
 import { byId, counted, create, setText, sleep } from "../lib/dom.js";
 import { outbox } from "../lib/outbox.js";
+import "./forms.js";
 
 const REFRESH_MS = 1500;
 
@@ -37,4 +38,3 @@ function update(old, fresh) {
 
 outbox.watch(showUnsent);
 if (byId("live")) keepFresh(byId("live"));
-byId("back")?.addEventListener("click", () => history.back()); // to a form as it was filled in

@@ -27,6 +27,8 @@ class DatabaseOwner(Record):
 class User(Record):
     __tablename__ = "users"
     name: Mapped[str] = mapped_column(unique=True)
+    # The name, caseless. None where an earlier release had made another user with the same key.
+    name_key: Mapped[str | None] = mapped_column(unique=True, index=True)
     created_at: Mapped[datetime] = mapped_column(default=now)
     is_admin: Mapped[bool] = mapped_column(default=False, server_default=false())  # owns every dataset
     password_hash: Mapped[str | None]

@@ -56,6 +56,7 @@ def test_review_states_and_edits_come_through_and_can_be_undone(mixed, at_0003):
             changes = {"count": 2, "columns": [requeued], "frames": [], "save": "edit-0123456789"}
             row = {"dataset_id": 1, "user_id": 1, "summary": summary.replace("&#39;", "'"), "changes": changes}
             connection.execute(tables["edits"].insert().values(created_at=text("CURRENT_TIMESTAMP"), **row))
+    mixed.workspace.database.upgrade()
     client = mixed.client()
     page = client.get("/datasets/set/quality").text
     assert [summary for summary in SUMMARIES if f">{summary}<" not in page] == []
