@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from sqlalchemy import String, bindparam, cast, func, select
+from sqlalchemy import String, bindparam, cast, exists, func, select
 from sqlalchemy.orm import Session
 
 from annotator.db.labels import current_labels, latest_revisions
@@ -114,6 +114,18 @@ def read_frames(session: Session, dataset: Dataset) -> Iterator[LabelledFrame]:
         revisions = latest_revisions(session, [row.id for row in rows])
         yield from (LabelledFrame(*row, current_labels(revisions[row[0]])) for row in rows)
         after = rows[-1].id
+
+
+def subject_names(session: Session, dataset: Dataset) -> set[str]:
+    """Return the names of the subjects that have frames."""
+    has_frames = exists().where(Frame.subject_id == Subject.id)
+    return set(session.scalars(select(Subject.name).where(Subject.dataset_id == dataset.id, has_frames)))
+
+
+def attribute_values(session: Session, dataset: Dataset, name: str) -> set[str]:
+    query = select(cast(Frame.attributes, String)).distinct().where(Frame.dataset_id == dataset.id)
+    found = map(json.loads, session.scalars(query.execution_options(yield_per=_CHUNK)))
+    return {attributes[name] for attributes in found if name in attributes}
 
 
 def attribute_names(session: Session, dataset: Dataset) -> list[str]:

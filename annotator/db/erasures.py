@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from sqlalchemy import select
+from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from annotator.db.datasets import deleted_datasets
+from annotator.db.datasets import deleted_datasets, find_dataset
 from annotator.db.frames import frame_mark
 from annotator.db.tables import Dataset, Erasure, Frame, Subject
 from annotator.wording import composed
@@ -25,7 +25,7 @@ class Erased:
     imported_again: dict[str, str] = field(default_factory=dict)  # the digest that each of those has now
     entries: set[str] = field(default_factory=set)  # the marks of the revisions and flags that were deleted
     until: dict[str, datetime] = field(default_factory=dict)  # when a frame was erased, if its entries were not marked
-    rewritten: dict[str, str] = field(default_factory=dict)  # digests of files, before and after they lost pages
+    rewritten: dict[str, str] = field(default_factory=dict)  # by any digest that a file which lost pages has had
     subjects: set[str] = field(default_factory=set)  # the marks of those that the dataset does not have again
 
     def __bool__(self) -> bool:
@@ -51,10 +51,13 @@ class Erased:
 
     def current_digest(self, digest: str) -> str:
         """Return the digest of a multi-page file as erasures have left it. Any other file's is the same."""
-        for before, after in self.rewritten.items():  # from old to new
-            if digest == before:
-                digest = after
-        return digest
+        return self.rewritten.get(digest, digest)
+
+    def rewrite(self, before: str, after: str) -> None:
+        """Note that `after` has taken the place of a file, and so of every one whose place that had taken."""
+        before = self.current_digest(before)
+        self.rewritten = {old: after if new == before else new for old, new in self.rewritten.items()}
+        self.rewritten |= {before: after, after: after}
 
     def _has_entry(self, path: str, index: int, eye: Eye | None, created_at: datetime) -> bool:
         if not self or (mark := frame_mark(path, index)) not in self.frames:
@@ -89,21 +92,29 @@ def summarise(session: Session, erasures: Sequence[Erasure], dataset: Dataset | 
     for erasure in erasures:
         record = erasure.frames
         erased.frames.update(record["marks"])
-        erased.rewritten |= record.get("rewritten", {})
+        for before, after in record.get("rewritten", {}).items():
+            erased.rewrite(before, after)
         erased.subjects.update(record.get("subjects", ()))
         if "entries" in record:
             erased.entries.update(record["entries"])
-        else:
+        elif dataset and erasure.dataset_id == dataset.id:  # A deleted dataset may have been restored, labels and all.
             erased.until |= dict.fromkeys(record["marks"], erasure.created_at)
     if erased and dataset:
         later = Frame.dataset_id == dataset.id, Frame.id > min(erasure.last_frame_id for erasure in erasures)
         for path, index, digest in session.execute(select(Frame.path, Frame.index, Frame.digest).where(*later)):
             if (mark := frame_mark(path, index)) in erased.frames:
                 erased.imported_again[mark] = digest
-                erased.rewritten.pop(digest, None)
+                if erased.current_digest(digest) != digest:  # The whole file is back.
+                    erased.rewrite(digest, digest)
         names = session.scalars(select(Subject.name).where(Subject.dataset_id == dataset.id))
         erased.subjects -= set(map(subject_mark, names))
     return erased
+
+
+def last_erasure_id(session: Session, name: str) -> int | None:
+    """Return a number that changes whenever something is erased from a dataset of this name."""
+    datasets = filter(None, (*deleted_datasets(session, name), find_dataset(session, name)))
+    return session.scalar(select(func.max(Erasure.id)).where(Erasure.dataset_id.in_([each.id for each in datasets])))
 
 
 def entry_mark(frame: str, eye: Eye | None, created_at: datetime) -> str:

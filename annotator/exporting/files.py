@@ -7,17 +7,19 @@ from collections.abc import Generator, Iterator, Mapping
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
-from annotator.db.filters import passing_ids
+from annotator.db.filters import Filter, passing_ids
 from annotator.db.scratch import passing_in_scratch
 from annotator.errors import UserError, at
 from annotator.exporting.selection import SPLITS, Selection
+from annotator.exporting.spelling import as_stored
 from annotator.exporting.splits import splitter
 from annotator.formats import writer_of
 from annotator.formats.frame_list import FrameList
 from annotator.formats.spreadsheet import as_text, csv_lines
 from annotator.formats.writing import BaseWriter, Draft, File, Item, class_of
 from annotator.label import Label, LabelledFrame, Source
-from annotator.media.images import PAGED_SUFFIXES, as_png, page_count, read_pixels
+from annotator.media.images import PAGED_SUFFIXES, as_png, read_pixels
+from annotator.media.pages import has_pages, only_pages
 from annotator.media.paths import CROPS, MASKS, still_name
 from annotator.progress import Progress
 from annotator.versioning.contents import Contents, LiveContents, open_contents
@@ -34,6 +36,7 @@ _ABOUT_FRAME_LIST = (
     "with a shape_check by which an import tells edited shapes. Approvals are left out. "
     "Images are as they came in, 16 bits included; a video's frame or a page is a PNG with its number."
 )
+_ABOUT_GAPS = "In a video or a multi-page file, black frames stand for those that are not in this export."
 _ABOUT_SPLITS = "No subject is in two splits. Frames that name none are kept with their video and their look-alikes."
 _ABOUT_MASKS = (
     f"{MASKS}/ has the visible pupils in white. A closed or hidden eye is black; without a known area there is no mask."
@@ -53,9 +56,8 @@ def export_files(
 ) -> Generator[File]:
     with open_contents(workspace, selection.dataset, selection.version) as contents:
         total, attributes = contents.count(), contents.attribute_names()
-        if unknown := sorted(selection.attributes.keys() - set(attributes)):
-            raise UserError(f"No frame has the attribute {unknown[0]!r}. They have: {', '.join(attributes) or 'none'}.")
-        passing, is_picked = _passing(contents, selection), selection.is_picked()
+        filters = [as_stored(chosen, contents, attributes) for chosen in selection.filters()]
+        passing, is_picked = _passing(contents, filters), selection.is_picked()
 
         def admitted() -> Iterator[LabelledFrame]:
             for done, frame in enumerate(contents.frames(), 1):
@@ -82,8 +84,8 @@ def export_files(
         yield "README.txt", [_readme(selection, writer, contents.kind, counts).encode()]
 
 
-def _passing(contents: Contents, selection: Selection) -> set[int] | None:
-    if not (filters := selection.filters()):
+def _passing(contents: Contents, filters: list[Filter]) -> set[int] | None:
+    if not filters:
         return None
     if isinstance(contents, LiveContents):
         return passing_ids(contents.session, contents.dataset, filters)
@@ -122,6 +124,7 @@ class _Split:
         self._list = None if self.writer.is_table else FrameList(self.writer)
         self._taken: set[int] = set()  # hashes of the files' names
         self._videos: defaultdict[str, dict[int, tuple[float, str]]] = defaultdict(dict)
+        self._pages: dict[tuple[str, str], set[int]] = {}  # by a multi-page file's path and digest
         self._crops = Draft(b"crop,image,eye,left,top\r\n")
 
     def add(self, frame: LabelledFrame, confidences: Confidences) -> Iterator[File]:
@@ -139,6 +142,9 @@ class _Split:
     def finish(self) -> Iterator[File]:
         for path, frames in self._videos.items():
             yield path, self._video(path, frames)
+        for (path, digest), pages in self._pages.items():
+            with at(path):
+                yield path, [only_pages(self._contents.read(digest), pages)]
         if self._selection.crops:
             yield f"{CROPS}/crops.csv", self._crops.pieces()
         yield from self._list.finish() if self._list else ()
@@ -149,7 +155,7 @@ class _Split:
             return True
         is_needed = not self.writer.is_table or self._selection.masks or self._selection.crops
         may_have_pages = is_needed and frame.path.lower().endswith(PAGED_SUFFIXES)
-        return may_have_pages and page_count(self._contents.read(frame.digest)) > 1
+        return may_have_pages and has_pages(self._contents.read(frame.digest))
 
     def _free(self, file: str) -> str:
         """Find a free name. Some formats name a label after its image, so a.jpg must not lie beside a.png."""
@@ -161,12 +167,16 @@ class _Split:
     def _image(self, frame: LabelledFrame, file: str, is_still: bool) -> Iterator[File]:
         if not self.writer.is_table:
             content = self._contents.read(frame.digest)
-            yield file, [as_png(read_pixels(content, frame.index)) if is_still and frame.time is None else content]
+            is_page = frame.time is None and (is_still or has_pages(content))
+            yield file, [as_png(read_pixels(content, frame.index)) if is_page else content]
         elif frame.time is not None:
             self._videos[file][frame.index] = frame.time, frame.digest
-        elif hash(file) not in self._taken:
-            self._taken.add(hash(file))
-            yield file, [self._contents.read(frame.digest)]
+        elif (file, frame.digest) in self._pages:
+            self._pages[file, frame.digest].add(frame.index)
+        elif has_pages(content := self._contents.read(frame.digest)):
+            self._pages[file, frame.digest] = {frame.index}
+        else:
+            yield file, [content]
 
     def _video(self, path: str, frames: dict[int, tuple[float, str]]) -> Iterator[bytes]:
         from annotator.media.video import write_video  # FFmpeg is slow to load.
@@ -205,6 +215,7 @@ def _readme(selection: Selection, writer: BaseWriter, kind: Kind, counts: Export
         f"{writer.convention} They refer to the upright image, after any EXIF rotation.{sides}": True,
         writer.losses: writer.losses,
         _ABOUT_FRAME_LIST: not writer.is_table,
+        _ABOUT_GAPS: writer.is_table and not selection.no_images,
         _ABOUT_SPLITS: selection.split,
         _ABOUT_MASKS: selection.masks,
         _ABOUT_CROPS: selection.crops,

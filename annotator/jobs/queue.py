@@ -108,8 +108,9 @@ class Attempt:
         query = update(Job).where(Job.id == job_id, _IS_QUEUED)
         query = query.values(status=JobStatus.RUNNING, attempt=Job.attempt + 1, heartbeat_at=now(), message="Starting")
         with workspace.database.writing() as session:
-            number = session.scalar(query.returning(Job.attempt))
-        return None if number is None else cls(workspace, job_id, number)
+            if not session.connection().execute(query).rowcount:
+                return None
+            return cls(workspace, job_id, session.get_one(Job, job_id).attempt)
 
     def beat(self, message: str, progress: float) -> bool:
         """Record a heartbeat. Return False once the job is cancelled or another attempt has it."""
@@ -140,19 +141,19 @@ class Attempt:
     def _update(self, only_if: ColumnElement[bool], **values: Any) -> bool:
         query = update(Job).where(self._is_latest, only_if).values(values)
         with self.workspace.database.writing(durable=False) as session:
-            return session.scalar(query.returning(Job.id)) is not None
+            return session.connection().execute(query).rowcount > 0
 
 
 def _end(workspace: Workspace, which: ColumnElement[bool], status: JobStatus, message: str, **values: Any) -> None:
     """Give a job its last status, and delete what its kind says must not outlive it."""
-    query = update(Job).where(which).values(status=status, finished_at=now(), claimed_frames=None, **values)
     with workspace.database.writing() as session:
-        if not (job := session.scalar(query.returning(Job))):
+        if not (job := session.scalar(select(Job).where(which).with_for_update())):
             return
         private = JOB_KINDS[job.kind].private
         for name in job.arguments.keys() & private:  # An error may quote it.
             message = message.replace(repr(job.arguments[name]), "'…'")
-        job.message = message
-        job.arguments = {name: value for name, value in job.arguments.items() if name not in private}
+        arguments = {name: value for name, value in job.arguments.items() if name not in private}
+        ended = {"status": status, "message": message, "arguments": arguments, "finished_at": now()}
+        session.execute(update(Job).where(Job.id == job.id).values(claimed_frames=None, **ended, **values))
     if folder := upload_folder(workspace, job):
         shutil.rmtree(folder, ignore_errors=True)

@@ -72,7 +72,8 @@ def compare(
             else:
                 values = {"summary": title(result), "count": result.labels, "drawn": _drawings(changes, earlier, later)}
                 text = render(workspace.root, "changes.html", name=name, **values)
-            write_whole(output, text)
+    if output:
+        write_whole(output, text)
     return result
 
 

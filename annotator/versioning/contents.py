@@ -8,12 +8,14 @@ from typing import TYPE_CHECKING, TypeAlias
 import yaml
 from sqlalchemy.orm import Session
 
-from annotator.db.datasets import attribute_names, get_dataset, read_frames, tally
+from annotator.db.datasets import attribute_names, attribute_values, get_dataset, read_frames, subject_names, tally
+from annotator.db.erasures import last_erasure_id
 from annotator.db.labels import stored_proposals
 from annotator.db.tables import Dataset
-from annotator.errors import NotFoundError
+from annotator.errors import NotFoundError, UserError
 from annotator.label import LabelledFrame
 from annotator.versioning.git import Version, file_in, get_version
+from annotator.versioning.redaction import redaction_of
 from annotator.workspace import DATASET_LIST, Workspace
 from ml.pupil import Eye, Prediction
 
@@ -40,6 +42,12 @@ class LiveContents:
     def attribute_names(self) -> list[str]:
         return attribute_names(self.session, self.dataset)
 
+    def subject_names(self) -> set[str]:
+        return subject_names(self.session, self.dataset)
+
+    def attribute_values(self, name: str) -> set[str]:
+        return attribute_values(self.session, self.dataset, name)
+
     def read(self, digest: str) -> bytes:
         return self.workspace.frames.read(digest)
 
@@ -49,13 +57,22 @@ class LiveContents:
 
 @contextmanager
 def open_contents(workspace: Workspace, name: str, version: str | None = None) -> Iterator[Contents]:
-    """Open the dataset for reading. With a version this calls DVC, which no request handler may."""
+    """Open the dataset for reading, without what was erased. With a version this calls DVC, which no request may."""
+    with workspace.database.reading() as session:
+        last_erasure = last_erasure_id(session, name)
+        if version:
+            redaction = redaction_of(session, name)
+        else:
+            yield LiveContents(workspace, session, get_dataset(session, name))
     if version:
         with open_version(workspace.root, get_version(workspace.root, version), name) as snapshot:
+            snapshot.redaction = redaction
             yield snapshot
-    else:
-        with workspace.database.reading() as session:
-            yield LiveContents(workspace, session, get_dataset(session, name))
+    with workspace.database.reading() as session:
+        if last_erasure_id(session, name) != last_erasure:
+            raise UserError(
+                f"Frames were erased from {name} while it was being read, so nothing is written. Try again."
+            )
 
 
 def datasets_in(root: Path, version: Version) -> list[str]:

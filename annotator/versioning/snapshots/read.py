@@ -4,8 +4,9 @@ import gzip
 import json
 import zipfile
 import zlib
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
@@ -17,6 +18,7 @@ from annotator.errors import UserError, first_fault
 from annotator.label import TIME, Label, LabelledFrame
 from annotator.media.images import read_grey
 from annotator.media.store import digest_of
+from annotator.versioning.redaction import Redaction
 from annotator.versioning.snapshots import layout
 from annotator.versioning.snapshots.layout import FieldHistory, FrameKey, FrameRow, Manifest, Notes, RevisionRow
 from annotator.workspace import snapshot_folder
@@ -39,6 +41,7 @@ class Snapshot:
         self._folder = folder
         self._file_system = file_system
         self._opened = ExitStack()
+        self.redaction = Redaction()  # what `frames` leaves out
         with self._file(folder / layout.MANIFEST) as file:
             content = file.read()
             layout.check_format(json.loads(content).get("format", 0), folder)
@@ -75,6 +78,12 @@ class Snapshot:
         names = {name for frame in self.frames() for name in frame.attributes}
         return sorted(names | {TIME for frame in self.frames() if frame.time is not None})
 
+    def subject_names(self) -> set[str]:
+        return {frame.subject for frame in self.frames() if frame.subject}
+
+    def attribute_values(self, name: str) -> set[str]:
+        return {frame.attributes[name] for frame in self.frames() if name in frame.attributes}
+
     def count(self) -> int:
         return len(self.frames())
 
@@ -97,17 +106,25 @@ class Snapshot:
 
     @cached_property
     def _labelled(self) -> list[LabelledFrame]:
+        rows, revisions = self._redacted() if self.redaction else (self.frame_rows(), self.revision_rows())
         labels: dict[FrameKey, dict[Eye, Label]] = {}
-        for revision in self.revision_rows():
+        for revision in revisions:
             if not revision.in_conflict:
                 labels.setdefault((revision.path, revision.index), {})[revision.eye] = revision.label
         frames = []
-        for position, row in enumerate(self.frame_rows()):
+        for position, row in enumerate(rows):
             if not row.left_out:
                 current = {eye: label for eye, label in labels.get(row.key, {}).items() if not label.pupil.is_empty}
                 image = row.path, row.index, row.digest, row.width, row.height
                 frames.append(LabelledFrame(position, *image, row.time, row.subject, row.attributes, current))
         return frames
+
+    def _redacted(self) -> tuple[Iterable[FrameRow], Iterable[RevisionRow]]:
+        redaction = self.redaction
+        kept = [row for row in self.frame_rows() if not redaction.hides_frame(row.key, row.subject, row.digest)]
+        rows = (replace(row, subject=redaction.subject_of(row.key, row.subject)) for row in kept)
+        revisions = self.revision_rows()
+        return rows, (row for row in revisions if not redaction.hides_revision(row.key[:2], row.eye, row.created_at))
 
     @cached_property
     def _images(self) -> dict[str, zipfile.ZipFile]:
