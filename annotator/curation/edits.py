@@ -1,10 +1,9 @@
 """Changes to many frames at once. Each is written down before it begins, so that it can be undone, whole or in part."""
 
 import json
-import re
 import secrets
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Annotated, Any, Literal
@@ -14,17 +13,20 @@ from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
 from annotator.accounts.users import members_of
-from annotator.curation import history
+from annotator.curation.history import Rewriter, Work
 from annotator.curation.offers import offer_to_duplicates
+from annotator.db import leases
 from annotator.db.datasets import subject_ids
 from annotator.db.filters import Filter, passing_ids
+from annotator.db.flags import HAS_OPEN_SEND_BACK
 from annotator.db.frames import update_frames
-from annotator.db.review import TRANSITIONS, ReviewEvent, is_changed_by
-from annotator.db.tables import Dataset, Edit, Frame, Revision, User, now
+from annotator.db.review import TRANSITIONS, ReviewEvent
+from annotator.db.tables import Dataset, Edit, Frame, Revision, Subject, User, now
 from annotator.errors import NotFoundError, UserError
 from annotator.formats.table import COLUMNS, MAX_NAME
 from annotator.progress import Progress, silent
 from annotator.schema import Id, StrictModel
+from annotator.wording import composed
 from annotator.workspace import Workspace
 from ml.parallel import chunks
 
@@ -47,7 +49,7 @@ class EditRequest(StrictModel):
 class EditDescription(BaseModel):
     action: Action
     value: str
-    count: int  # of frames
+    count: int  # of the frames that it changed
     span: tuple[datetime, datetime] | None = None
 
 
@@ -55,12 +57,13 @@ class EditDescription(BaseModel):
 class EditResult:
     description: EditDescription
     edit_id: int | None = None  # by which it can be undone
+    unchanged: int = 0  # selected frames that needed no change
 
 
 @dataclass(frozen=True)
 class UndoResult:
     description: EditDescription
-    is_partial: bool  # Some of it had been changed again since.
+    kept: int  # frames that had been changed again since
 
 
 def chosen_frames(session: Session, dataset: Dataset, request: EditRequest) -> list[int]:
@@ -85,33 +88,44 @@ def apply(
         raise UserError("That selects no frame.")
     if request.action == "offer":  # A proposal needs no undoing.
         return EditResult(EditDescription(action="offer", value="", count=offer_to_duplicates(workspace, dataset, ids)))
-    description = EditDescription(action=request.action, value=request.value.strip(), count=len(ids), span=request.span)
+    value = composed(request.value.strip()) if request.action == "subject" else request.value.strip()
+    description = EditDescription(action=request.action, value=value, count=0, span=request.span)
     with workspace.database.writing() as session:
         values = _new_values(session, dataset, description)
-    rewrite, save_id = _label_rewrite(request), f"edit-{secrets.token_hex(8)}"
     with workspace.database.reading() as session:
-        affected = set(ids)
-        if request.action == "approve":
-            settled = select(Frame.id).filter_by(dataset_id=dataset.id, labelled=True)
-            affected &= set(session.scalars(settled.where(is_changed_by(ReviewEvent.APPROVED))))
         columns = [
-            {"name": name, "value": value, "before": _frames_by_value(session, name, sorted(affected))}
+            {"name": name, "value": value, "before": _frames_to_change(session, name, value, ids)}
             for name, value in values.items()
         ]
-    changes = {"columns": columns, "frames": ids if rewrite else [], "save": save_id}
+    save_id = f"edit-{secrets.token_hex(8)}"
+    changes: dict[str, Any] = {"columns": columns, "frames": [] if columns else ids, "save": save_id}
     edit = Edit(
         dataset_id=dataset.id, user_id=user.id, description=description.model_dump(mode="json"), changes=changes
     )
     with workspace.database.writing() as session:
         session.add(edit)
-    for done, chunk in enumerate(chunks(ids, _CHUNK)):
-        progress("Changing frames", done * _CHUNK / len(ids))
+    wanted, changed, stored = sorted(_frames_in(changes)), list[int](), update(Edit).where(Edit.id == edit.id)
+    for done, chunk in enumerate(chunks(wanted, _CHUNK)):
+        progress("Changing frames", done * _CHUNK / len(wanted))
         with workspace.database.writing() as session:
-            for name, value in values.items():
-                _set(session, name, value, list(affected.intersection(chunk)))
-            if rewrite:
-                history.rewrite(session, dataset, user, chunk, save_id, rewrite)
-    return EditResult(description, edit.id)
+            changed += _change(Rewriter(session, dataset, user, save_id), request, values, chunk)
+            description.count = len(changed)
+            session.execute(stored.values(description=description.model_dump(mode="json")))
+    if not columns:
+        with workspace.database.writing() as session:
+            session.execute(stored.values(changes=changes | {"frames": sorted(changed)}))
+    unchanged = 0 if request.action == "take back" else len(ids) - len(changed)  # A take-back has no selection.
+    return EditResult(description, edit.id, unchanged)
+
+
+def _change(rewriter: Rewriter, request: EditRequest, values: dict[str, Any], ids: Sequence[int]) -> Collection[int]:
+    if request.action == "approve":
+        return rewriter.approve(ids)
+    if request.action == "take back":
+        return rewriter.take_back(ids, Work(request.value, *_span(request)))
+    for name, value in values.items():
+        _set(rewriter.session, name, value, ids)
+    return ids
 
 
 def undo(workspace: Workspace, dataset: Dataset, user: User, edit_id: int, progress: Progress = silent) -> UndoResult:
@@ -119,7 +133,7 @@ def undo(workspace: Workspace, dataset: Dataset, user: User, edit_id: int, progr
     with workspace.database.reading() as session:
         edit = get_edit(session, dataset, edit_id)
         members = {member.id for member in members_of(session, dataset)}
-    kept, save_id = 0, edit.changes["save"]
+    kept = set[int]()
     for column in edit.changes["columns"]:
         for text, ids in column["before"].items():
             old = json.loads(text)
@@ -127,39 +141,50 @@ def undo(workspace: Workspace, dataset: Dataset, user: User, edit_id: int, progr
                 old = None
             for chunk in chunks(ids, _CHUNK) if old != column["value"] else ():
                 with workspace.database.writing() as session:
-                    untouched = _frames_by_value(session, column["name"], chunk).get(json.dumps(column["value"]), [])
+                    untouched = _untouched(session, column["name"], column["value"], chunk)
                     _set(session, column["name"], old, untouched)
-                    kept += len(chunk) - len(untouched)
+                    kept |= set(chunk) - set(untouched)
     for done, chunk in enumerate(chunks(edit.changes["frames"], _CHUNK)):
         progress("Undoing", done * _CHUNK / len(edit.changes["frames"]))
         with workspace.database.writing() as session:
-            rewritten = select(Revision.frame_id).where(Revision.frame_id.in_(chunk), Revision.save_id == save_id)
-            kept += len(set(session.scalars(rewritten)))
-            kept -= history.rewrite(session, dataset, user, chunk, f"un{save_id}", history.before(save_id))
+            kept |= Rewriter(session, dataset, user, edit.changes["save"]).undo(chunk)
     with workspace.database.writing() as session:
         session.execute(update(Edit).where(Edit.id == edit.id).values(undone_at=now()))
-    return UndoResult(EditDescription.model_validate(edit.description), is_partial=kept > 0)
+    return UndoResult(EditDescription.model_validate(edit.description), len(kept))
 
 
 def get_edit(session: Session, dataset: Dataset, edit_id: int) -> Edit:
-    if not (edit := session.get(Edit, edit_id)) or edit.dataset_id != dataset.id or edit.undone_at:
+    edit = session.get(Edit, edit_id)
+    if not edit or edit.dataset_id != dataset.id or edit.undone_at or not edit.description:
         raise NotFoundError("There is no such change to undo.")
     return edit
 
 
 def forget_edits(session: Session, dataset: Dataset, frame_ids: set[int], subject: str) -> None:
-    """Blank the edits that touched these frames or name their subject. The rows stay, to keep their ids."""
-    as_word = re.compile(rf"(?<!\w){re.escape(subject)}(?!\w)")
+    """Take erased frames and their subject out of the edits, which can still be undone for the other frames."""
+    others = session.scalars(select(Subject.id).where(Subject.dataset_id == dataset.id, Subject.name != subject))
+    other_subjects = {json.dumps(subject_id) for subject_id in (*others, None)}
     for edit in session.scalars(select(Edit).where(Edit.dataset_id == dataset.id, Edit.description.is_not(None))):
         description = EditDescription.model_validate(edit.description)
-        touched = [
-            edit.changes["frames"],
-            *(ids for each in edit.changes["columns"] for ids in each["before"].values()),
-        ]
-        names_subject = description.action == "attribute" and as_word.search(description.value)
-        # Undoing a change of subject might give the erased one back.
-        if description.action == "subject" or names_subject or not all(map(frame_ids.isdisjoint, touched)):
-            edit.description, edit.changes, edit.undone_at = None, {}, now()
+        columns = []
+        for column in edit.changes["columns"]:
+            before = {text: sorted(set(ids) - frame_ids) for text, ids in column["before"].items()}
+            if column["name"] == "subject_id":  # An undo must not give the erased subject back.
+                before = {text: ids for text, ids in before.items() if text in other_subjects}
+            columns.append(column | {"before": {text: ids for text, ids in before.items() if ids}})
+        changes = edit.changes | {"columns": columns, "frames": sorted(set(edit.changes["frames"]) - frame_ids)}
+        remaining = _frames_in(changes)
+        names_subject = (description.action, description.value) == ("subject", subject)
+        if names_subject or (not remaining and _frames_in(edit.changes)):
+            edit.description, edit.changes = None, {}  # The row stays, to keep its id.
+        elif remaining != _frames_in(edit.changes):
+            description.count = min(description.count, len(remaining))
+            edit.description, edit.changes = description.model_dump(mode="json"), changes
+
+
+def _frames_in(changes: dict[str, Any]) -> set[int]:
+    groups = (ids for column in changes["columns"] for ids in column["before"].values())
+    return set(changes["frames"]).union(*groups)
 
 
 def recent_edits(session: Session, dataset: Dataset, count: int = 20) -> list[Any]:
@@ -170,8 +195,8 @@ def recent_edits(session: Session, dataset: Dataset, count: int = 20) -> list[An
 def _new_values(session: Session, dataset: Dataset, edit: EditDescription) -> dict[str, Any]:
     """Return the value that each column of the frames gets."""
     match edit.action:
-        case "queue" | "approve":
-            return TRANSITIONS[ReviewEvent.REQUEUED if edit.action == "queue" else ReviewEvent.APPROVED]
+        case "queue":
+            return TRANSITIONS[ReviewEvent.REQUEUED]
         case "leave out" | "bring back":
             return {"left_out": edit.action == "leave out"}
         case "subject":
@@ -190,16 +215,22 @@ def _new_values(session: Session, dataset: Dataset, edit: EditDescription) -> di
     return {}
 
 
-def _label_rewrite(request: EditRequest) -> history.Rewrite | None:
-    if request.action == "take back":
-        return history.without_work_of(request.value, *_span(request))
-    return history.approved if request.action == "approve" else None
-
-
 def _span(request: EditRequest) -> tuple[datetime, datetime]:
     if not request.span or any(time.tzinfo for time in request.span):
         raise UserError("Give the start and the end of the work to take back, in UTC and without a time zone.")
     return request.span
+
+
+def _frames_to_change(session: Session, name: str, value: Any, ids: Sequence[int]) -> dict[str, list[int]]:
+    return {text: group for text, group in _frames_by_value(session, name, ids).items() if text != json.dumps(value)}
+
+
+def _untouched(session: Session, name: str, value: Any, ids: Sequence[int]) -> list[int]:
+    """Return the frames that still have an edit's value, and have it for no later reason."""
+    untouched = _frames_by_value(session, name, ids).get(json.dumps(value), [])
+    if (name, value) != ("requeued", True):
+        return untouched
+    return list(session.scalars(select(Frame.id).where(Frame.id.in_(untouched), ~HAS_OPEN_SEND_BACK)))
 
 
 def _frames_by_value(session: Session, name: str, ids: Sequence[int]) -> dict[str, list[int]]:
@@ -216,6 +247,8 @@ def _frames_by_value(session: Session, name: str, ids: Sequence[int]) -> dict[st
 def _set(session: Session, name: str, value: Any, ids: Sequence[int]) -> None:
     if not name.startswith(_ATTRIBUTE):
         session.connection().execute(update(Frame).where(Frame.id.in_(ids)).values({name: value}))
+        if name in ("assignee_id", "requeued") and value:  # Whoever holds them would keep them from the right person.
+            leases.release(session, ids)
         return
     query, rows = select(Frame.id, Frame.attributes).where(Frame.id.in_(ids)), []
     for frame_id, attributes in session.execute(query.order_by(Frame.id).with_for_update()):

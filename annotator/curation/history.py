@@ -1,21 +1,22 @@
-"""Going back: to any revision of a frame, or to before one person's work. Each adds a revision, and loses none."""
+"""Changes labels by their history: approving, going back, and taking work back. Each adds revisions, and loses none."""
 
-from collections.abc import Callable, Collection, Sequence
-from dataclasses import replace
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from annotator.db import flags
 from annotator.db.frames import lock_frames
-from annotator.db.labels import NewRevision, StoredLabel, add_revisions, label_in, revision_history
-from annotator.db.review import ReviewEvent, apply_event
-from annotator.db.tables import Dataset, Frame, Revision, User
+from annotator.db.labels import NewRevision, StoredLabel, add_revisions, label_in, latest_revisions, revision_history
+from annotator.db.opinions import compare_opinions, opinion_history
+from annotator.db.review import ReviewEvent, apply_event, recording_changes
+from annotator.db.tables import Dataset, Flag, Frame, Revision, User
+from annotator.db.undo import as_opinion_of, labels_before, restore_review
 from annotator.errors import NotFoundError
 from annotator.label import WITHDRAWN, Label
-
-# From an eye's history to its next label, if it is to have one.
-Rewrite = Callable[[Sequence[StoredLabel]], Label | None]
+from ml.pupil import Eye, Pupil
 
 
 def all_revisions(session: Session, frame: Frame) -> list[tuple[Revision, Label, str | None]]:
@@ -26,62 +27,141 @@ def all_revisions(session: Session, frame: Frame) -> list[tuple[Revision, Label,
     ]
 
 
-def rewrite(
-    session: Session, dataset: Dataset, user: User, frame_ids: Collection[int], save_id: str, next_label: Rewrite
-) -> int:
-    """Give eyes their next labels, and count the frames. Doing it again under the same `save_id` changes none."""
-    revisions = [
-        NewRevision(frame_id, eye, label, user.id, save_id)
-        for frame_id, eyes in revision_history(session, lock_frames(session, frame_ids)).items()
-        for eye, history in eyes.items()
-        if all(stored.save_id != save_id for stored in history) and (label := next_label(history))
-    ]
-    add_revisions(session, dataset, revisions)
-    return len({revision.frame_id for revision in revisions})
+def all_comments(session: Session, frame: Frame) -> list[Flag]:
+    return list(session.scalars(select(Flag).where(Flag.frame_id == frame.id).order_by(Flag.id)))
 
 
 def go_back(session: Session, dataset: Dataset, user: User, frame: Frame, revision_id: int) -> None:
+    """Repeat an earlier revision. In a dispute that is the reviewer's decision, so it is also approved."""
     lock_frames(session, [frame.id])
+    is_disputed = session.scalar(select(Frame.disputed).where(Frame.id == frame.id))
     if not (old := session.get(Revision, revision_id)) or old.frame_id != frame.id:
         raise NotFoundError(f"This frame has no revision {revision_id}.")
-    add_revisions(session, dataset, [NewRevision(frame.id, old.eye, label_in(old), user.id)])
-    apply_event(session, ReviewEvent.REVERTED, [frame.id])
+    label = label_in(old)
+    if is_disputed and not label.pupil.is_empty:
+        label = replace(label, reviewed=True)
+    add_revisions(session, dataset, [NewRevision(frame.id, old.eye, label, user.id)])
+    compare_opinions(session, [frame.id])
 
 
-def approved(history: Sequence[StoredLabel]) -> Label | None:
-    label = history[-1].label
-    return None if label.reviewed or label.pupil.is_empty else replace(label, reviewed=True)
+@dataclass(frozen=True)
+class Work:
+    """What one person did between two times."""
+
+    name: str
+    start: datetime
+    end: datetime
+
+    def among(self, history: Sequence[StoredLabel]) -> list[StoredLabel]:
+        in_span = (stored for stored in history if self.start <= stored.created_at <= self.end)
+        return [stored for stored in in_span if (stored.user or stored.label.labeller) == self.name]
 
 
-def before(save_id: str) -> Rewrite:
-    """Undo that save, unless the eye has another label by now."""
+@dataclass(frozen=True)
+class Rewriter:
+    """Changes the labels of many frames under one `save_id`, by which that can be undone."""
 
-    def next_label(history: Sequence[StoredLabel]) -> Label | None:
-        for position, stored in enumerate(history):
-            if stored.save_id == save_id and stored.label == history[-1].label:
-                return history[position - 1].label if position else WITHDRAWN
-        return None
+    session: Session
+    dataset: Dataset
+    user: User
+    save_id: str
 
-    return next_label
-
-
-def without_work_of(name: str, start: datetime, end: datetime) -> Rewrite:
-    """Take back a person's labels. A later approval of such a label, or a return to it, goes with it."""
-
-    def next_label(history: Sequence[StoredLabel]) -> Label | None:
-        in_span = (stored for stored in history if start <= stored.created_at <= end)
-        made = [stored for stored in in_span if (stored.user or stored.label.labeller) == name]
-        earlier = {stored.label.pupil for stored in history[: history.index(made[0])]} if made else set()
-        own = {stored.label.pupil for stored in made if stored.label.labeller == name} - earlier
-        kept = [
-            stored
-            for stored in _without_reverted(history, made)
-            if stored not in made and not (stored.label.labeller == name and stored.label.pupil in own)
+    def approve(self, frame_ids: Collection[int]) -> set[int]:
+        """Approve the frames' labels, which ends their disputes and send-backs. Return the frames that changed."""
+        session = self.session
+        frame_ids = lock_frames(session, frame_ids)
+        labelled = session.scalars(select(Frame.id).where(Frame.id.in_(frame_ids), Frame.labelled)).all()
+        revisions = [
+            self._label(frame_id, eye, replace(stored.label, reviewed=True))
+            for frame_id, eyes in latest_revisions(session, frame_ids).items()
+            for eye, stored in eyes.items()
+            if not stored.label.reviewed and not stored.label.pupil.is_empty
         ]
-        label = kept[-1].label if kept else WITHDRAWN
-        return None if label == history[-1].label else label
+        with recording_changes(session, labelled, self.user.id, self.save_id) as changed:
+            add_revisions(session, self.dataset, revisions)
+            apply_event(session, ReviewEvent.SETTLED, labelled)
+            self._end_send_backs(labelled)
+            flags.leave_queue(session, labelled)
+        return changed | _frames_of(revisions)
 
-    return next_label
+    def take_back(self, frame_ids: Collection[int], work: Work) -> set[int]:
+        """Take back a person's labels, approvals and second opinions. Return the frames that changed."""
+        session = self.session
+        frame_ids = lock_frames(session, frame_ids)
+        opinions, labels, withdrawals = opinion_history(session, frame_ids), [], []
+        for frame_id, eyes in revision_history(session, frame_ids).items():
+            for eye, history in eyes.items():
+                theirs = opinions[frame_id].get((work.name, eye), [])
+                said = {stored.label.pupil for stored in work.among(theirs)}
+                if (label := _label_without(work, history, said)) != history[-1].label:
+                    labels.append(self._label(frame_id, eye, label))
+                if theirs and (label := _label_without(work, theirs, set())).pupil != theirs[-1].label.pupil:
+                    withdrawals.append(self._opinion(frame_id, eye, as_opinion_of(work.name, label)))
+        changed = _frames_of(labels + withdrawals)
+        with recording_changes(session, changed, self.user.id, self.save_id):
+            add_revisions(session, self.dataset, labels + withdrawals)
+            compare_opinions(session, changed)
+            self._end_send_backs(_frames_of(labels))
+        return changed
+
+    def undo(self, frame_ids: Collection[int]) -> set[int]:
+        """Undo what was done under `save_id`. Return the frames that are left alone, having another label by now."""
+        session, undoing = self.session, replace(self, save_id=f"un{self.save_id}")
+        frame_ids = lock_frames(session, frame_ids)
+        labels, opinions = revision_history(session, frame_ids), opinion_history(session, frame_ids)
+        revisions, changed_since, undone_already = [], set(), set()
+        for frame_id in frame_ids:
+            if labels_before(labels[frame_id], undoing.save_id):
+                undone_already.add(frame_id)  # by a job that was cut short
+                continue
+            for eye, label in labels_before(labels[frame_id], self.save_id).items():
+                if _stands(labels[frame_id][eye], self.save_id):
+                    revisions.append(undoing._label(frame_id, eye, label))
+                else:
+                    changed_since.add(frame_id)
+            for (person, eye), label in labels_before(opinions[frame_id], _opinion_save(self.save_id)).items():
+                if _stands(opinions[frame_id][person, eye], _opinion_save(self.save_id)):
+                    revisions.append(undoing._opinion(frame_id, eye, label))
+        add_revisions(session, self.dataset, revisions)
+        restore_review(session, set(frame_ids) - changed_since - undone_already, self.save_id)
+        compare_opinions(session, changed_since & _frames_of(revisions))
+        return changed_since
+
+    def _end_send_backs(self, frame_ids: Collection[int]) -> None:
+        flags.resolve_flags(self.session, Flag.frame_id.in_(frame_ids), Flag.sends_back.is_(True), save_id=self.save_id)
+
+    def _label(self, frame_id: int, eye: Eye, label: Label) -> NewRevision:
+        return NewRevision(frame_id, eye, label, self.user.id, self.save_id)
+
+    def _opinion(self, frame_id: int, eye: Eye, label: Label) -> NewRevision:
+        save_id = _opinion_save(self.save_id)
+        return NewRevision(frame_id, eye, label, self.user.id, save_id, in_conflict=True, is_opinion=True)
+
+
+def _opinion_save(save_id: str) -> str:
+    """Return the id under which an edit changes opinions, since an eye has one revision at most under each."""
+    return f"{save_id}-opinion"
+
+
+def _stands(history: Sequence[StoredLabel], save_id: str) -> bool:
+    return any(stored.save_id == save_id and stored.label == history[-1].label for stored in history)
+
+
+def _frames_of(revisions: Sequence[NewRevision]) -> set[int]:
+    return {revision.frame_id for revision in revisions}
+
+
+def _label_without(work: Work, history: Sequence[StoredLabel], opinions: set[Pupil]) -> Label:
+    """Return the label that an eye has without that work. A later approval of it, or a return to it, goes too."""
+    made = work.among(history)
+    earlier = {stored.label.pupil for stored in history[: history.index(made[0])]} if made else set()
+    own = opinions | {stored.label.pupil for stored in made if stored.label.labeller == work.name} - earlier
+    kept = [
+        stored
+        for stored in _without_reverted(history, made)
+        if stored not in made and not (stored.label.labeller == work.name and stored.label.pupil in own)
+    ]
+    return kept[-1].label if kept else WITHDRAWN
 
 
 def _without_reverted(history: Sequence[StoredLabel], ignored: Sequence[StoredLabel]) -> list[StoredLabel]:

@@ -18,12 +18,13 @@ from ml.pupil import EYES, Ellipse, Eye, Kind, Point, Polygon, Prediction, Pupil
 ELLIPSE_COLUMNS = ("cx", "cy", "rx", "ry", "angle")
 # The queries behind every key press are built once: building one costs more than running it.
 FRAME_IDS = bindparam("frames", type_=Integer, expanding=True)
-_HISTORY = (
+REVISIONS = (
     select(*(column for column in Revision.__table__.columns if column.key != "proposal"), User.name)
     .outerjoin(User)
-    .where(Revision.frame_id.in_(FRAME_IDS), ~Revision.in_conflict)
+    .where(Revision.frame_id.in_(FRAME_IDS))
     .order_by(Revision.id)
 )
+_HISTORY = REVISIONS.where(~Revision.in_conflict)
 _PREDICTIONS = select(StoredPrediction.__table__).where(StoredPrediction.frame_id.in_(FRAME_IDS))
 _INSERT = insert(Revision)
 
@@ -38,6 +39,7 @@ class NewRevision(NamedTuple):
     proposal: dict[str, Any] | None = None
     in_conflict: bool = False
     created_at: datetime | None = None  # by default now
+    is_opinion: bool = False  # Such a revision is also `in_conflict`.
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,9 +90,13 @@ def revision_history(session: Session, frame_ids: Iterable[int]) -> defaultdict[
     """Return each eye's revisions that are not in conflict, from old to new, withdrawals included."""
     history: defaultdict[int, dict[Eye, list[StoredLabel]]] = defaultdict(dict)
     for row in session.connection().execute(_HISTORY, {"frames": list(frame_ids)}):
-        stored = StoredLabel(label_in(row), row.id, row.save_id, row.name, row.created_at)
-        history[row.frame_id].setdefault(row.eye, []).append(stored)
+        history[row.frame_id].setdefault(row.eye, []).append(stored_label(row))
     return history
+
+
+def stored_label(row: Any) -> StoredLabel:
+    """Read a row of `REVISIONS`."""
+    return StoredLabel(label_in(row), row.id, row.save_id, row.name, row.created_at)
 
 
 def latest_revisions(session: Session, frame_ids: Iterable[int]) -> defaultdict[int, dict[Eye, StoredLabel]]:

@@ -1,4 +1,7 @@
-"""A frame that one tab has been handed goes to no other, until that tab lets go of it or falls silent."""
+"""A frame that one tab has been handed goes to no other, until that tab lets go of it or falls silent.
+
+Labelling and review have leases of their own, so that neither waits for the other.
+"""
 
 import time
 from collections.abc import Collection
@@ -13,8 +16,12 @@ from sqlalchemy.orm import Session
 from annotator.db.tables import Frame, Lease, User
 
 LEASE_SECONDS = 60
+_IS_OF_ITS_KIND = Lease.for_review == bindparam("for_review")
 IS_FREE = ~exists().where(
-    Lease.frame_id == Frame.id, Lease.holder != bindparam("holder"), Lease.until > bindparam("now")
+    Lease.frame_id == Frame.id, _IS_OF_ITS_KIND, Lease.holder != bindparam("holder"), Lease.until > bindparam("now")
+)
+_HELD = select(Lease.frame_id).where(
+    Lease.frame_id.in_(bindparam("frames", expanding=True)), _IS_OF_ITS_KIND, Lease.holder == bindparam("holder")
 )
 
 
@@ -22,6 +29,7 @@ IS_FREE = ~exists().where(
 class Client:
     user: User
     tab: str = ""
+    is_reviewing: bool = False
 
     @property
     def holder(self) -> str:
@@ -30,23 +38,32 @@ class Client:
     @property
     def parameters(self) -> dict[str, Any]:
         """The values for a query with `IS_FREE` in it."""
-        return {"holder": self.holder, "now": time.time(), "user": self.user.id}
+        user = {"user": self.user.id, "name": self.user.name}
+        return user | {"holder": self.holder, "for_review": self.is_reviewing, "now": time.time()}
 
 
 def take(session: Session, client: Client, frame_ids: Collection[int]) -> set[int]:
     """Lease frames, and return those that the client now holds. On PostgreSQL another may have been quicker."""
     if not frame_ids:
         return set()
-    until = time.time() + LEASE_SECONDS
-    rows = [{"frame_id": frame_id, "holder": client.holder, "until": until} for frame_id in sorted(frame_ids)]
-    return set(session.connection().scalars(_upsert(session.get_bind().dialect.name), rows))
+    lease = {"holder": client.holder, "for_review": client.is_reviewing, "until": time.time() + LEASE_SECONDS}
+    rows = [lease | {"frame_id": frame_id} for frame_id in sorted(frame_ids)]
+    session.connection().execute(_upsert(session.get_bind().dialect.name), rows)
+    return held(session, client, frame_ids)
 
 
-def hold_only(session: Session, client: Client, dataset_id: int, frame_ids: Collection[int]) -> list[int]:
-    """Renew these leases and end the rest. Return those that somebody else has taken meanwhile."""
+def held(session: Session, client: Client, frame_ids: Collection[int]) -> set[int]:
+    return set(session.connection().scalars(_HELD, client.parameters | {"frames": list(frame_ids)}))
+
+
+def end_others(session: Session, client: Client, frame_ids: Collection[int]) -> None:
+    """End the client's leases on all frames but these."""
     session.execute(delete(Lease).where(Lease.holder == client.holder, Lease.frame_id.not_in(frame_ids)))
-    present = set(session.scalars(select(Frame.id).where(Frame.id.in_(frame_ids), Frame.dataset_id == dataset_id)))
-    return sorted(present - take(session, client, present))
+
+
+def release(session: Session, frame_ids: Collection[int]) -> None:
+    """End anybody's leases for labelling these frames."""
+    session.connection().execute(delete(Lease).where(Lease.frame_id.in_(frame_ids), ~Lease.for_review))
 
 
 def delete_expired(session: Session) -> None:
@@ -59,5 +76,4 @@ def _upsert(dialect: str) -> Any:
     new = adding.excluded
     is_open = (Lease.holder == new.holder) | (Lease.until <= new.until - literal_column(str(LEASE_SECONDS)))
     changed = {"holder": new.holder, "until": new.until}
-    upsert = adding.on_conflict_do_update(index_elements=[Lease.frame_id], set_=changed, where=is_open)
-    return upsert.returning(Lease.frame_id)
+    return adding.on_conflict_do_update(index_elements=[Lease.frame_id, Lease.for_review], set_=changed, where=is_open)

@@ -1,46 +1,51 @@
-"""Comments on frames that wait for somebody's attention."""
+"""Reads the comments on frames."""
 
 from collections import defaultdict
 from dataclasses import dataclass
 
-from sqlalchemy import Exists, exists, select, update
+from sqlalchemy import Exists, exists, func, select
 from sqlalchemy.orm import Session, selectinload
 
+from annotator.db.flags import IS_FLAGGED as IS_FLAGGED
+from annotator.db.flags import IS_OPEN, resolve_flags
 from annotator.db.labels import FRAME_IDS
-from annotator.db.tables import Dataset, Flag, Frame, User, now
+from annotator.db.tables import Dataset, Flag, Frame, User
 
-_IS_OPEN = Flag.resolved_at.is_(None)
-IS_FLAGGED = exists().where(Flag.frame_id == Frame.id, _IS_OPEN)
 _MOST_LISTED = 500
-_OPEN = select(Flag).where(_IS_OPEN).order_by(Flag.id).limit(_MOST_LISTED)
+IS_STANDING = Flag.resolved_by.is_distinct_from(Flag.save_id)  # Its writer has not undone it.
 _COMMENTS = (
-    _OPEN.with_only_columns(Flag.frame_id, User.name, Flag.comment).join(User).where(Flag.frame_id.in_(FRAME_IDS))
+    select(Flag.frame_id, Flag.id, User.name, Flag.comment, IS_OPEN)
+    .join(User)
+    .where(Flag.frame_id.in_(FRAME_IDS), IS_STANDING)
+    .order_by(Flag.id)
 )
 
 
 @dataclass(frozen=True)
 class Comment:
+    id: int
     by: str
     comment: str
+    is_open: bool
 
 
 def comments_on(session: Session, frame_ids: list[int]) -> defaultdict[int, list[Comment]]:
+    """Return each frame's whole exchange, from old to new."""
     comments: defaultdict[int, list[Comment]] = defaultdict(list)
-    for frame_id, name, comment in session.connection().execute(_COMMENTS, {"frames": frame_ids}):
-        comments[frame_id].append(Comment(name, comment))
+    for frame_id, flag_id, name, text, is_open in session.connection().execute(_COMMENTS, {"frames": frame_ids}):
+        comments[frame_id].append(Comment(flag_id, name, text, is_open))
     return comments
 
 
-def flags_in(session: Session, dataset: Dataset) -> list[Flag]:
-    return list(session.scalars(_OPEN.where(_is_in(dataset)).options(selectinload(Flag.frame))))
+def open_flags_in(session: Session, dataset: Dataset) -> tuple[list[Flag], int]:
+    """Return the oldest open flags, and how many there are in all."""
+    is_wanted = IS_OPEN & _is_in(dataset)
+    oldest = select(Flag).where(is_wanted).order_by(Flag.id).limit(_MOST_LISTED).options(selectinload(Flag.frame))
+    return list(session.scalars(oldest)), session.scalar(select(func.count(Flag.id)).where(is_wanted)) or 0
 
 
 def resolve_flag(session: Session, dataset: Dataset, flag_id: int) -> None:
-    session.execute(update(Flag).where(Flag.id == flag_id, _is_in(dataset), _IS_OPEN).values(resolved_at=now()))
-
-
-def resolve_flags_on(session: Session, frame_id: int) -> None:
-    session.execute(update(Flag).where(Flag.frame_id == frame_id, _IS_OPEN).values(resolved_at=now()))
+    resolve_flags(session, Flag.id == flag_id, _is_in(dataset))
 
 
 def _is_in(dataset: Dataset) -> Exists:

@@ -26,6 +26,12 @@ _BATCH = 8  # close-ups, which take little longer to predict together than one d
 
 
 @dataclass(frozen=True)
+class OpenFlag:
+    by: str
+    comment: str
+
+
+@dataclass(frozen=True)
 class FrameDetail:
     id: int
     path: str
@@ -36,7 +42,8 @@ class FrameDetail:
     subject: str | None
     version: int  # the id of its newest revision
     labels: dict[Eye, Label]
-    flags: list[Comment]
+    flags: list[OpenFlag]
+    comments: list[Comment]  # the whole exchange
     proposal: ShownProposal
     blind: bool
     errand: ReviewState | None
@@ -47,7 +54,9 @@ class FrameDetail:
 
     def for_second_opinion(self) -> Self:
         """Show it as if nobody had labelled it, if it awaits a second opinion."""
-        return replace(self, labels={}, flags=[], doubt=None, second=True) if self.errand == "second" else self
+        if self.errand != "second":
+            return self
+        return replace(self, labels={}, flags=[], comments=[], doubt=None, second=True)
 
 
 def details_with_proposals(
@@ -87,7 +96,8 @@ def frame_details(session: Session, dataset: Dataset, frames: Sequence[Frame]) -
             subject=frame.subject.name if frame.subject else None,
             version=max((stored.revision_id for stored in revisions[frame.id].values()), default=0),
             labels=current_labels(revisions[frame.id]),
-            flags=comments[frame.id],
+            flags=[OpenFlag(each.by, each.comment) for each in comments[frame.id] if each.is_open],
+            comments=comments[frame.id],
             proposal=ShownProposal(proposal.model_id, eyes),
             blind=blind,
             errand=review_state(frame),

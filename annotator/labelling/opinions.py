@@ -3,12 +3,11 @@
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from annotator.db.labels import pupil_in
+from annotator.db.opinions import other_labels
 from annotator.db.review import review_state
-from annotator.db.tables import Dataset, Frame, Revision
+from annotator.db.tables import Dataset, Frame
 from ml.pupil import Eye, Pupil
 
 _STEPS = 1000  # to which a share is rounded
@@ -33,8 +32,8 @@ def hides_proposal(dataset: Dataset, frame: Frame) -> bool:
     return is_blind(dataset, frame.shuffle_key) and (not frame.labelled or review_state(frame) == "second")
 
 
-def second_opinion(session: Session, frame_id: int) -> SecondOpinion:
-    """Return the newest label that is kept beside the frame's own."""
-    query = select(Revision).where(Revision.frame_id == frame_id, Revision.in_conflict).order_by(Revision.id)
-    rows = session.scalars(query).all()
-    return SecondOpinion(rows[-1].labeller if rows else None, {row.eye: pupil_in(row) for row in rows})
+def second_opinion(session: Session, frame_id: int) -> SecondOpinion | None:
+    """Return what a disputed frame's label is set against."""
+    if not (labels := other_labels(session, frame_id)):
+        return None
+    return SecondOpinion(next(iter(labels.values())).labeller, {eye: label.pupil for eye, label in labels.items()})

@@ -8,16 +8,17 @@ from sqlalchemy import bindparam, exists, select, tuple_
 from sqlalchemy.orm import Session
 
 from annotator.db import leases
+from annotator.db.flags import IS_FLAGGED
 from annotator.db.leases import IS_FREE, Client
 from annotator.db.review import IS_DUE_FOR_OPINION
 from annotator.db.tables import SHUFFLE_KEYS, Dataset, Flag, Frame, Revision
-from annotator.labelling.flags import IS_FLAGGED
 from annotator.workspace import Workspace
 
 Order = Literal["shuffled", "imported", "teaching"]  # The last is that of active learning.
 
 _GOLDEN_RATIO = 0.6180339887  # Its multiples spread evenly around a ring, however many there are.
 _TRIES = 10
+_MOST_ANNOUNCED = 100
 _AVAILABLE = (
     select(Frame)
     .where(Frame.dataset_id == bindparam("dataset"), ~Frame.left_out, IS_FREE)
@@ -28,10 +29,13 @@ _IS_MINE = Frame.assignee_id == bindparam("user")
 _ANY = exists().where(Frame.dataset_id == bindparam("dataset"))
 # Mostly there are none, and this is quick to ask.
 _HAS_PRIORITY_FRAMES = select(_ANY.where(Frame.requeued) | _ANY.where(Frame.awaits_opinion) | _ANY.where(_IS_MINE))
-_REQUEUED = _AVAILABLE.where(Frame.requeued, Frame.assignee_id.is_(None) | _IS_MINE).order_by(Frame.id)
+_IS_NOT_ANOTHERS = Frame.assignee_id.is_(None) | _IS_MINE
+_REQUEUED = _AVAILABLE.where(Frame.requeued, _IS_NOT_ANOTHERS).order_by(Frame.id)
 # Whoever has saved a frame's label has seen it, and could give no independent opinion.
 _HAS_SAVED = exists().where(Revision.frame_id == Frame.id, Revision.user_id == bindparam("user"), ~Revision.in_conflict)
-_OPINIONS = _AVAILABLE.where(IS_DUE_FOR_OPINION, Frame.labeller != bindparam("name"), ~_HAS_SAVED).order_by(Frame.id)
+_WANTS_MY_OPINION = IS_DUE_FOR_OPINION & Frame.labeller.is_distinct_from(bindparam("name")) & ~_HAS_SAVED
+_OPINIONS = _AVAILABLE.where(_WANTS_MY_OPINION).order_by(Frame.id)
+IS_DUE_FOR_USER = _WANTS_MY_OPINION | ((~Frame.labelled | Frame.requeued) & _IS_NOT_ANOTHERS)
 _UNLABELLED = _AVAILABLE.where(Frame.labelled.is_(False), ~Frame.requeued)
 # With + 0, or SQLite would take the index of that order, and read every frame to find none that is assigned.
 _ASSIGNED = {
@@ -61,7 +65,7 @@ def next_frames(session: Session, dataset: Dataset, client: Client, query: Queue
     parameters = client.parameters | {"dataset": dataset.id, "skip": list(query.skip)}
     steps: list[tuple[Any, dict[str, Any]]] = []
     if session.connection().scalar(_HAS_PRIORITY_FRAMES, parameters):
-        steps += [(_REQUEUED, {}), (_OPINIONS, {"name": client.user.name}), (_ASSIGNED[query.order], {})]
+        steps += [(_REQUEUED, {}), (_OPINIONS, {}), (_ASSIGNED[query.order], {})]
     if query.order == "teaching":
         steps += [(_BY_RANK, {}), (_FLAGGED, {})]
     elif query.order == "imported":
@@ -74,6 +78,16 @@ def next_frames(session: Session, dataset: Dataset, client: Client, query: Queue
         if len(frames) < count:
             frames += session.scalars(statement, parameters | more | {"count": count - len(frames)})
     return frames
+
+
+def priority_frames(session: Session, dataset: Dataset, client: Client) -> tuple[list[int], list[int]]:
+    """Return the ids of the first requeued frames that the client may have, and of the first assigned ones."""
+    parameters = client.parameters | {"dataset": dataset.id, "skip": [], "count": _MOST_ANNOUNCED}
+    connection = session.connection()
+    if not connection.scalar(_HAS_PRIORITY_FRAMES, parameters):
+        return [], []
+    requeued, assigned = (query.with_only_columns(Frame.id) for query in (_REQUEUED, _ASSIGNED["teaching"]))
+    return list(connection.scalars(requeued, parameters)), list(connection.scalars(assigned, parameters))
 
 
 def lease_frames(

@@ -39,11 +39,13 @@ class Save(StrictModel):
     frame: Id
     base: Id = 0  # the frame's `version` when it was loaded
     follows: SaveId | None = None  # the sender's own last save of the frame since then
+    replaces: Id | None = None  # after a conflict, its `version`: the label that was seen prevails over that
+    last_comment: Id | None = None  # the id of the newest comment that was shown, or 0. Later ones stay open.
     eyes: dict[Eye, SentPupil] = {}
     proposal: ShownProposal = ShownProposal()
     seconds: Annotated[float, Field(ge=0, le=1e6)] | None = None
     bulk: bool = False  # accepted on a sheet
-    undoes: SaveId | None = None  # in place of `eyes`: puts back what that save replaced
+    undoes: SaveId | None = None  # in place of `eyes`: puts back all that that save changed
     flag: Annotated[str, Field(max_length=MAX_COMMENT, pattern=r"^[^\x00]*$")] | None = None
     send_back: bool = False  # with `flag`: to whoever labelled it
     approve: bool = False  # as a reviewer: the `eyes` given, and the labels that the others have

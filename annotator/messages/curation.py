@@ -21,7 +21,7 @@ def describe_edit(description: EditDescription | dict[str, Any] | None) -> str:
         "subject": f"Gave {frames} the subject {value}." if value else f"Gave {frames} no subject.",
         "attribute": f"Gave {frames} {name}={text}." if text else f"Gave {frames} no {name}.",
         "assign": f"Assigned {frames} to {value or 'nobody'}.",
-        "approve": f"Approved the labels among {frames}.",
+        "approve": f"Approved the labels of {frames}.",
         "offer": f"Offered a duplicate's label to {counted(edit.count, 'unlabelled frame')}.",
         "take back": f"Took back {value}'s work on {frames}, from {span} UTC.",
     }[edit.action]
@@ -30,8 +30,10 @@ def describe_edit(description: EditDescription | dict[str, Any] | None) -> str:
 def describe_result(result: EditResult | UndoResult) -> str:
     edit = describe_edit(result.description)
     if isinstance(result, EditResult):
-        return edit
-    return f"Undone, but for what has been changed again since: {edit}" if result.is_partial else f"Undone: {edit}"
+        return f"{edit} {counted(result.unchanged, 'other frame')} stayed the same." if result.unchanged else edit
+    if result.kept:
+        return f"Undone, but for {counted(result.kept, 'frame')} changed again since: {edit}"
+    return f"Undone: {edit}"
 
 
 def describe_judges(scan: SuspectScan) -> str:

@@ -10,19 +10,21 @@ from typing_extensions import TypedDict
 
 from annotator.db.datasets import frames_by_id, tally
 from annotator.db.filters import Filter
-from annotator.db.leases import IS_FREE, Client, hold_only
+from annotator.db.leases import IS_FREE, Client
 from annotator.db.review import IS_DUE_FOR_REVIEW
-from annotator.db.tables import Frame, Role
+from annotator.db.tables import Frame, ModelStatus, Role
 from annotator.errors import UserError
 from annotator.jobs.queue import is_training
 from annotator.labelling.assist import fit_at, snap_to_contour, snap_to_edge
 from annotator.labelling.frame_details import FrameDetail, details_with_proposals, frame_details
+from annotator.labelling.holding import QueueChanges, hold_only, queue_changes
 from annotator.labelling.pace import Pace, recent_pace
 from annotator.labelling.queue import Order, QueueQuery, lease_frames, next_frames
-from annotator.labelling.saves import Conflict, Saved, record_saves
+from annotator.labelling.recorder import Conflict, Saved
+from annotator.labelling.saves import record_saves
 from annotator.labelling.schemas import Save, SentPupil
 from annotator.media.display import for_browser
-from annotator.models.history import current_model
+from annotator.models.history import current_model, newest_model
 from annotator.schema import Id, StrictModel
 from annotator.web import current
 from annotator.web.access import needs
@@ -34,13 +36,14 @@ blueprint = Blueprint("api", __name__, url_prefix="/api")
 
 Tab = Annotated[str, Field(pattern=r"^[\w-]{0,40}$", description="Names the client among the user's tabs and programs")]
 Ids = Annotated[list[Id], Field(max_length=1000)]
+IdsInQuery = Annotated[Ids, BeforeValidator(lambda texts: list(filter(None, ",".join(texts).split(","))))]
 # Each save is checked, and refused, by itself.
 UncheckedSave = Annotated[object, PlainValidator(lambda save: save, json_schema_input_type=Save)]
 
 
 class LeaseParameters(BaseModel):
     count: Annotated[int, Field(ge=1, le=100)] = 1
-    skip: Annotated[Ids, BeforeValidator(lambda texts: list(filter(None, ",".join(texts).split(","))))] = []
+    skip: IdsInQuery = []
     tab: Tab = ""
 
 
@@ -56,6 +59,13 @@ class ReviewParameters(LeaseParameters):
 class HeldFrames(StrictModel):
     tab: Tab = ""
     frames: Ids
+    review: bool = False
+
+
+class HeldParameters(BaseModel):
+    tab: Tab = ""
+    frames: IdsInQuery = []
+    review: bool = False
 
 
 class Click(StrictModel):
@@ -85,6 +95,7 @@ class DatasetStatus:
     frames: int
     labelled: int
     model: ModelTitle
+    set_aside: ModelTitle | None  # a newer model that was no better
     training: bool
     pace: Pace | None
 
@@ -93,7 +104,7 @@ class DatasetStatus:
 class SaveResult:
     status: Literal["saved", "conflict", "refused"]
     message: str = ""
-    version: int = 0  # after a conflict: the base with which the save would prevail
+    version: int = 0  # after a conflict: what the save `replaces` if it is to prevail
 
 
 class Datasets(TypedDict):
@@ -133,8 +144,10 @@ def status(name: str) -> DatasetStatus:
     counts = cached(tally, dataset)
     with current.workspace().database.reading() as session:
         model, pace = current_model(session, dataset), recent_pace(session, dataset, current.user())
-        title = ModelTitle(model.id, model.title)
-        return DatasetStatus(counts.frames, counts.labelled, title, is_training(session, dataset), pace)
+        newest = newest_model(session, dataset, dataset.architecture, include_rejected=True) or model
+        is_set_aside = newest.status == ModelStatus.REJECTED and newest.id > model.id
+        titles = ModelTitle(model.id, model.title), ModelTitle(newest.id, newest.title) if is_set_aside else None
+        return DatasetStatus(counts.frames, counts.labelled, *titles, is_training(session, dataset), pace)
 
 
 @blueprint.get("/datasets/<name>/queue")
@@ -156,7 +169,8 @@ def queue(name: str, query: QueueParameters) -> FrameDetails:
 @endpoint()
 def review(name: str, query: ReviewParameters) -> FrameDetails:
     """Lease the next labels to review."""
-    workspace, dataset, client = current.workspace(), current.dataset(name), Client(current.user(), query.tab)
+    workspace, dataset = current.workspace(), current.dataset(name)
+    client = Client(current.user(), query.tab, is_reviewing=True)
 
     def find(session: Session) -> list[Frame]:
         ids = Filter.parse(query.filter).ids(session, dataset)
@@ -173,8 +187,24 @@ def review(name: str, query: ReviewParameters) -> FrameDetails:
 @endpoint()
 def hold(name: str, body: HeldFrames) -> LostFrames:
     """Renew these leases, and end the client's others."""
+    client = _client(body)
     with current.workspace().database.writing(durable=False) as session:
-        return {"lost": hold_only(session, Client(current.user(), body.tab), current.dataset(name).id, body.frames)}
+        return {"lost": hold_only(session, current.dataset(name), client, body.frames)}
+
+
+@blueprint.get("/datasets/<name>/leases")
+@needs(Role.LABELLER)
+@endpoint()
+def changes(name: str, query: HeldParameters) -> QueueChanges:
+    """Say which of these frames are no longer the client's, and which others now come first."""
+    with current.workspace().database.reading() as session:
+        return queue_changes(session, current.dataset(name), _client(query), query.frames)
+
+
+def _client(held: HeldFrames | HeldParameters) -> Client:
+    if held.review:
+        current.require(Role.REVIEWER)
+    return Client(current.user(), held.tab, held.review)
 
 
 @blueprint.get(f"/datasets/<name>{current.FRAME}")
@@ -233,7 +263,9 @@ def save(body: Saves) -> SaveResults:
 
 def _save_result(result: Saved | Conflict | UserError) -> SaveResult:
     if isinstance(result, Saved):
-        return SaveResult("saved")
+        if not result.replaced:
+            return SaveResult("saved")
+        return SaveResult("saved", f"The label of {result.path} was {result.replaced}, so yours goes to review.")
     if isinstance(result, UserError):
         return SaveResult("refused", str(result))
     special = {None: "an import", current.user().name: f"{current.user().name}, in another tab,"}

@@ -131,7 +131,7 @@ def undo(name: str, edit_id: int) -> Edited | Started:
 def revisions(name: str, frame_id: int) -> str:
     frame = current.frame(frame_id, dataset := current.dataset(name))
     with current.workspace().database.reading() as session:
-        found = history.all_revisions(session, frame)
+        found, comments = history.all_revisions(session, frame), history.all_comments(session, frame)
     pixels = current.workspace().frames.grey(frame.digest, frame.index)
     newest = {
         revision.eye: (revision.id, label.pupil) for revision, label, _ in found[::-1] if not revision.in_conflict
@@ -143,7 +143,7 @@ def revisions(name: str, frame_id: int) -> str:
         is_current = current_id == revision.id
         drawing = draw(pixels, [label.pupil], [] if is_current else [current_pupil], views.get(revision.eye))
         rows.append((revision, label, user, is_current, drawing))
-    return render_template("history.html", dataset=dataset, frame=frame, rows=rows)
+    return render_template("history.html", dataset=dataset, frame=frame, rows=rows, comments=comments)
 
 
 @blueprint.post(f"/datasets/<name>{current.FRAME}/history/<int(max=2147483647):revision_id>")

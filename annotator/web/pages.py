@@ -12,7 +12,7 @@ from annotator.db.tables import Role
 from annotator.jobs.broker import is_redis_down, redis_url
 from annotator.jobs.workers import unserved_queues
 from annotator.labelling import guide
-from annotator.labelling.flags import flags_in, resolve_flag
+from annotator.labelling.flags import open_flags_in, resolve_flag
 from annotator.labelling.recordings import recordings_in
 from annotator.labelling.schemas import MAX_COMMENT
 from annotator.models.history import current_model
@@ -39,9 +39,10 @@ def datasets() -> str:
 def dataset(name: str) -> str:
     chosen = current.dataset(name)
     with current.workspace().database.reading() as session:
-        flags, videos = flags_in(session, chosen), cached(recordings_in, chosen)
+        flags, flag_count = open_flags_in(session, chosen)
+    videos = cached(recordings_in, chosen)
     shown = {"tally": cached(tally, chosen), "guide": guide.guide_of(chosen), "limit": guide.MAX_LENGTH}
-    return render_template("dataset.html", dataset=chosen, flags=flags, videos=videos, **shown)
+    return render_template("dataset.html", dataset=chosen, flags=flags, flag_count=flag_count, videos=videos, **shown)
 
 
 @blueprint.post("/datasets/<name>/guide")

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import ForeignKey, Index, UniqueConstraint
+from sqlalchemy import ForeignKey, Index, UniqueConstraint, false
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from annotator.db.tables.accounts import User
@@ -49,10 +49,11 @@ class Revision(PupilColumns, Record):
     seconds: Mapped[float | None]
     proposal: Mapped[dict[str, Any] | None]  # what was on screen: a copy, since predictions are replaced
     in_conflict: Mapped[bool] = mapped_column(default=False)  # made without having seen someone else's
+    is_opinion: Mapped[bool] = mapped_column(server_default=false())  # in conflict on purpose: a second opinion
 
 
 class Flag(Record):
-    """A labeller's remark on a frame, for somebody else to look at."""
+    """A remark on a frame, for somebody else to look at."""
 
     __tablename__ = "flags"
     frame_id: Mapped[int] = mapped_column(ForeignKey("frames.id"), index=True)
@@ -60,7 +61,9 @@ class Flag(Record):
     save_id: Mapped[str] = mapped_column(unique=True)
     comment: Mapped[str]
     created_at: Mapped[datetime] = mapped_column(default=now)
+    sends_back: Mapped[bool] = mapped_column(default=False, server_default=false())  # to the frame's labeller
     resolved_at: Mapped[datetime | None]
+    resolved_by: Mapped[str | None]  # the id of that save or edit; its own `save_id` if its writer undid it
 
     frame: Mapped[Frame] = relationship(viewonly=True)
     user: Mapped[User] = relationship(lazy="joined", innerjoin=True, viewonly=True)

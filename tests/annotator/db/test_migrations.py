@@ -59,7 +59,7 @@ def test_review_states_and_edits_come_through_and_can_be_undone(mixed, at_0003):
     mixed.workspace.database.upgrade()
     client = mixed.client()
     page = client.get("/datasets/set/quality").text
-    assert [summary for summary in SUMMARIES if f">{summary}<" not in page] == []
+    assert [summary for summary in SUMMARIES if f">{summary.replace('among', 'of')}<" not in page] == []
     assert (ids(client, "review=sent back"), ids(client, "review=disputed")) == ([1], [1, 2])
     assert client.post(f"{API}/edits/1/undo").json["message"] == "Undone: Sent 2 frames to the queue."
     assert (ids(client, "review=sent back"), ids(client, "review=disputed")) == ([], [1, 2])

@@ -20,7 +20,7 @@ LOWEST_RANK = {
         api.datasets api.save jobs.overview openapi.description pages.datasets transfer.upload_page
         transfer.export_page transfer.export_picked versions.overview""",
     "labeller": """api.status api.queue api.hold api.card api.fit api.snap api.image pages.dataset pages.label
-        sheets.page sheets.frames recordings.page recordings.trace recordings.step recordings.between""",
+        api.changes sheets.page sheets.frames recordings.page recordings.trace recordings.step recordings.between""",
     "reviewer": """api.review grid.page grid.frames grid.count grid.thumbnail grid.edit grid.undo grid.revisions
         grid.go_back curation.quality curation.coverage curation.scan pages.resolve team.page versions.report""",
     "owner": """curation.set_shares curation.erase models.train models.choose models.use models.delete
