@@ -7,7 +7,6 @@ import click
 
 from annotator.cli import context
 from annotator.cli.context import dataset_option, open_workspace, progress_bar, version_option, workspace_option
-from annotator.wording import counted
 
 if TYPE_CHECKING:
     from annotator.versioning.snapshots.restore import Restored
@@ -89,6 +88,7 @@ def card(dataset: str, version: str | None) -> None:
 @workspace_option
 def restore(dataset: str | None, version: str | None) -> None:
     """Add what the snapshots hold to the database, so that labelling can go on."""
+    from annotator.messages.versions import describe_restored
     from annotator.pipeline.restore import restore
 
     results: list[Restored] = []
@@ -97,25 +97,7 @@ def restore(dataset: str | None, version: str | None) -> None:
             results.extend(restore(open_workspace(), dataset, version, progress))
     finally:  # Also what was done before a fault.
         for result in results:
-            click.echo(_describe_restored(result))
-
-
-def _describe_restored(result: "Restored") -> str:
-    from annotator.versioning.dvc_lock import PULL
-
-    name = result.dataset.name
-    text = f"{name}: added {counted(result.frames, 'frame')} and {counted(result.revisions, 'revision')}."
-    merges = {
-        "Labelled both here and there, so flagged with the label from here": result.flagged,
-        "Given the snapshot's later subject, attributes or leaving out": result.updated,
-        "Given a subject or attribute both here and there, and left as here": result.disputed,
-    }
-    text += "".join(f" {what}: {counted(count, 'frame')}." for what, count in merges.items() if count)
-    if result.model:
-        text += f" It proposes with {result.model.title}."
-    if result.needs_pull:
-        text += f"\ndvc.lock names another snapshot of {name}. Run {PULL}, and restore again."
-    return text
+            click.echo(describe_restored(result))
 
 
 @click.command()

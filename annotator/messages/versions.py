@@ -1,14 +1,17 @@
 """Versions, their scores and their differences, in words."""
 
+import shlex
 from typing import TYPE_CHECKING
 
 from annotator.pipeline.reports.summary import ResultsSummary
+from annotator.versioning.dvc_lock import PULL
 from annotator.versioning.git import Version
 from annotator.wording import counted
 
 if TYPE_CHECKING:  # Listing the versions need not wait for these.
     from annotator.pipeline.changes import Comparison
     from annotator.pipeline.versions import NewVersion
+    from annotator.versioning.snapshots.restore import Restored
 
 _MAIN_METRICS = ("good", "iou", "state", "e<=0.05")
 
@@ -46,3 +49,36 @@ def describe_changes(result: "Comparison") -> str:
         f"{result.removed:,} removed, and {result.edited:,} with another subject or attribute. "
         f"Labels: {', '.join(f'{count:,} {change}' for change, count in result.labels.items())}."
     )
+
+
+def describe_restored(result: "Restored") -> str:
+    name, notes, withheld = result.dataset.name, result.notes, result.withheld
+    text = f"{name}: added {counted(result.frames, 'frame')} and {counted(result.revisions, 'revision')}."
+    counts = (
+        ("Labelled both here and there, so flagged with the label from here", result.flagged, "frame"),
+        ("Given the snapshot's later subject, attributes or leaving out", result.updated, "frame"),
+        ("Given a subject or attribute both here and there, and left as here", result.disputed, "frame"),
+        ("Added", notes.new_flags, "flag"),
+        ("Resolved", notes.resolved_flags, "flag"),
+        ("Opened again", notes.reopened_flags, "flag"),
+        ("Resolved in one copy and opened again in the other, and left as here", notes.disputed_flags, "flag"),
+    )
+    text += "".join(f" {what}: {counted(count, noun)}." for what, count, noun in counts if count)
+    if withheld.frames or withheld.revisions or withheld.flags:
+        text += (
+            f" Left out because of an erasure here: {counted(withheld.frames, 'frame')}, "
+            f"{counted(withheld.revisions, 'revision')} and {counted(withheld.flags, 'flag')}."
+        )
+    if notes.is_guide_disputed:
+        text += " The guide was changed both here and there, and now has both texts. Tidy it on the dataset's page."
+    elif notes.has_new_guide:
+        text += f" The guide is now the {'one from the snapshot' if result.dataset.guide else 'standard one again'}."
+    if result.model:
+        text += f" It proposes with {result.model.title}."
+    for subject, count in result.erased_there.items():
+        remedy = f"Run `annotator erase {shlex.quote(subject or 'SUBJECT')} --dataset {name}`"
+        text += f"\nAnother copy has erased {counted(count, 'frame')} that this one still holds. {remedy}"
+        text += "." if subject else ", after giving them a subject in the grid."
+    if result.needs_pull:
+        text += f"\ndvc.lock names another snapshot of {name}. Run {PULL}, and restore again."
+    return text

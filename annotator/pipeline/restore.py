@@ -43,6 +43,6 @@ def _from_folder(workspace: Workspace, name: str, is_new: bool, progress: Progre
         restored.model = adopt_final(workspace, restored.dataset)
     committed = committed_snapshot(root, name)
     if committed and committed == locked_snapshot(root, name):
-        is_included = SyncState(workspace, restored.dataset).includes(committed.folder)
+        is_included = SyncState(workspace, restored.dataset).includes(committed)
         restored.needs_pull = not (is_included or is_on_disk(workspace, name, committed))
     return restored

@@ -13,7 +13,9 @@ from annotator.pipeline.reports.summary import ResultsSummary, summaries_in
 from annotator.pipeline.reproduce import DVC_BUSY, reproduce
 from annotator.progress import Progress
 from annotator.versioning.dataset_list import list_datasets, read_dataset_list
+from annotator.versioning.dvc_lock import committed_snapshot
 from annotator.versioning.git import all_tags, ask_git, branches, commit, get_version, git, suits_dvc
+from annotator.versioning.snapshots.sync_state import SyncState
 from annotator.versioning.tracked_files import TRACKED_FILES, secret_setting
 from annotator.workspace import Workspace
 
@@ -56,12 +58,17 @@ def make_version(workspace: Workspace, name: str, message: str, author: str | No
     with lock:
         check_new_version(root, name, message)
         with workspace.database.reading() as session:
-            list_datasets(root, [dataset.name for dataset in all_datasets(session)])
+            datasets = all_datasets(session)
+        list_datasets(root, [dataset.name for dataset in datasets])
         if not read_dataset_list(root):
             raise UserError("There is no dataset to version. Import one first.")
         reproduce(root, progress)
         progress("Committing", 1)
         _commit_and_tag(root, name, message or f"Version {name}", author)
+        for dataset in datasets:  # So the next version can be made even if this one's files are lost.
+            with workspace.lock(f"snapshot-{dataset.name}"):
+                if hashes := committed_snapshot(root, dataset.name):
+                    SyncState(workspace, dataset).include(hashes)
     summaries = summaries_in(root, get_version(root, name))
     return NewVersion(name, summaries, has_remote=bool(ask_git(root, "remote")), suits_dvc=suits_dvc(root))
 

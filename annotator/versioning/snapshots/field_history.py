@@ -1,10 +1,12 @@
-"""Tells whose subject, attribute or leaving out is the later, when two copies of a frame differ.
+"""Tells whose value is the later, when two copies differ in a frame's subject, the guide, or another such field.
 
 Unlike labels these fields have no revisions. So each has a history: hashes of the values that snapshots have found it
 with, the last being the present one. A copy whose history contains all of another's has moved on from that one.
+A change also bears a random suffix, or leaving a frame out here would pass for what was done and undone elsewhere.
 """
 
-from collections.abc import Iterable, Sequence
+import secrets
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any
@@ -13,77 +15,87 @@ from annotator.db.frames import frame_mark
 from annotator.media.store import digest_of
 from annotator.versioning.snapshots.layout import FieldHistory, FrameRow
 
+Values = dict[str, dict[str, Any]]  # with the keys of a `FieldHistory`; a field without a value is absent
 _ATTRIBUTE = "attribute "
 _HASH_LENGTH = 8
+_CHANGE = "@"  # between a hash and its suffix
 
 
 @dataclass
 class Merge:
     history: FieldHistory
-    changed: list[FrameRow] = field(default_factory=list)  # as they are with the snapshot's later values
-    disputed: int = 0  # frames in which both have changed the same field; the value from here stands
+    later: Values = field(default_factory=dict)  # all fields of whatever has a later value in the snapshot
+    disputed: set[str] = field(default_factory=set)  # Both have changed the same field; the value from here stands.
 
 
-def updated(history: FieldHistory, frames: Iterable[FrameRow]) -> FieldHistory:
-    """Return the history of these frames alone, with each field's ending in the value that the frame has."""
-    result = {}
-    for frame in frames:
-        frame_hash, values = frame_mark(*frame.key), _values(frame)
-        result[frame_hash] = fields = dict(history.get(frame_hash, {}))
-        for name in fields.keys() | values.keys():
-            earlier, present = fields.get(name, []), _hash(values.get(name))
-            if earlier[-1:] != [present]:
-                fields[name] = [*earlier, present]
-    return result
+def updated(history: FieldHistory, values: Values) -> FieldHistory:
+    """Return the history with each field's ending in its present value.
 
-
-def changed_only(history: FieldHistory) -> FieldHistory:
-    """Return only what `updated` cannot tell from the frames themselves."""
-    result = {}
-    for frame_hash, fields in history.items():
-        if changed := {name: hashes for name, hashes in fields.items() if len(hashes) > 1}:
-            result[frame_hash] = changed
-    return result
-
-
-def merge(
-    here: Sequence[FrameRow], history_here: FieldHistory, there: Sequence[FrameRow], history_there: FieldHistory
-) -> Merge:
-    merged = Merge(updated(history_here, here))
-    history_there = updated(history_there, there)
-    frames_there = {frame.key: frame for frame in there}
-    for frame in here:
-        frame_hash = frame_mark(*frame.key)
-        fields = merged.history[frame_hash]
-        if frame.key not in frames_there or fields == history_there[frame_hash]:
+    That of a frame which is gone is kept: if it is imported again, its erased values are then known to be the earlier.
+    """
+    result, suffix = dict(history), _CHANGE + secrets.token_hex(_HASH_LENGTH // 2)
+    for key, present in values.items():
+        if key not in history:
+            result[key] = _unchanged(present)
             continue
-        values, values_there = _values(frame), _values(frames_there[frame.key])
-        is_disputed = False
-        for name, theirs in history_there[frame_hash].items():
+        result[key] = fields = dict(history[key])
+        for name in fields.keys() | present.keys():
+            earlier, value = fields.get(name, []), _hash(present.get(name))
+            if not earlier or _hash_in(earlier[-1]) != value:
+                fields[name] = [*earlier, value + suffix]
+    return result
+
+
+def changed_only(history: FieldHistory, keys: Iterable[str]) -> FieldHistory:
+    """Return, for these keys, what cannot be told from the present values."""
+    result = {}
+    for key in keys:
+        fields = sorted(history[key].items())
+        if changed := {name: entries for name, entries in fields if len(entries) > 1 or _CHANGE in entries[0]}:
+            result[key] = changed
+    return result
+
+
+def merge(here: Values, history_here: FieldHistory, there: Values, history_there: FieldHistory) -> Merge:
+    merged = Merge(updated(history_here, here))
+    for key in here.keys() & there.keys():
+        fields, values = merged.history[key], dict(here[key])
+        for name, theirs in (_unchanged(there[key]) | history_there.get(key, {})).items():
             ours = fields.get(name, [])
-            if _is_subsequence(ours, theirs):
+            if ours == theirs:
+                continue
+            if _is_part_of(ours, theirs):
                 fields[name] = theirs
-                values[name] = values_there.get(name)
-            elif not _is_subsequence(theirs, ours):
+                values[name] = there[key].get(name)
+            elif not _is_part_of(theirs, ours):
                 fields[name] = theirs + ours  # So that the other copy gives way when it restores.
-                is_disputed |= ours[-1] != theirs[-1]
-        if is_disputed:
-            merged.disputed += 1
-        if (later := _with_values(frame, values)) != frame:
-            merged.changed.append(later)
+                if here[key].get(name) != there[key].get(name):
+                    merged.disputed.add(key)
+        if (later := present_only(values)) != here[key]:
+            merged.later[key] = later
     return merged
 
 
-def _values(frame: FrameRow) -> dict[str, Any]:
-    values = {"subject": frame.subject, "left out": frame.left_out or None}
-    values |= {_ATTRIBUTE + name: value for name, value in frame.attributes.items()}
-    return {name: value for name, value in values.items() if value is not None}
+def frame_values(frames: Iterable[FrameRow]) -> Values:
+    values = {}
+    for frame in frames:
+        fields = {"subject": frame.subject, "left out": frame.left_out or None}
+        fields |= {_ATTRIBUTE + name: value for name, value in frame.attributes.items()}
+        values[frame_mark(*frame.key)] = present_only(fields)
+    return values
 
 
-def _with_values(frame: FrameRow, values: dict[str, Any]) -> FrameRow:
-    named = ((name, value) for name, value in values.items() if name.startswith(_ATTRIBUTE) and value is not None)
-    attributes = {name.removeprefix(_ATTRIBUTE): value for name, value in named}
-    return replace(frame, subject=values.get("subject"), left_out=bool(values.get("left out")), attributes=attributes)
+def with_values(frame: FrameRow, values: dict[str, Any]) -> FrameRow:
+    attributes = {name.removeprefix(_ATTRIBUTE): each for name, each in values.items() if name.startswith(_ATTRIBUTE)}
+    return replace(frame, subject=values.get("subject"), left_out="left out" in values, attributes=attributes)
+
+
+def present_only(fields: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in fields.items() if value is not None}
+
+
+def _unchanged(fields: dict[str, Any]) -> dict[str, list[str]]:
+    return {name: [_hash(value)] for name, value in fields.items()}
 
 
 @lru_cache(4096)
@@ -91,6 +103,11 @@ def _hash(value: str | bool | None) -> str:
     return "" if value is None else digest_of(str(value).encode())[:_HASH_LENGTH]
 
 
-def _is_subsequence(part: list[str], whole: list[str]) -> bool:
+def _hash_in(entry: str) -> str:
+    return entry.partition(_CHANGE)[0]
+
+
+def _is_part_of(part: list[str], whole: list[str]) -> bool:
+    """Whether the entries occur in this order. A value that a copy began with stands for any change to that value."""
     remaining = iter(whole)
-    return all(item in remaining for item in part)
+    return all(any(entry in (other, _hash_in(other)) for other in remaining) for entry in part)

@@ -19,7 +19,7 @@ MANIFEST = "dataset.json"
 
 FrameKey = tuple[str, int]
 RevisionKey = tuple[str, int, Eye, datetime]  # Unlike an id, it is the same in every copy of the dataset.
-FieldHistory = dict[str, dict[str, list[str]]]  # by a frame's hash, then by field; see field_history.py
+FieldHistory = dict[str, dict[str, list[str]]]  # by frame or note, then by field; see field_history.py
 
 
 @dataclass(frozen=True)
@@ -94,6 +94,7 @@ class RevisionRow:
     seconds: float | None = None
     proposal: dict[str, Any] | None = None
     in_conflict: bool = False
+    is_opinion: bool = False
 
     @property
     def key(self) -> RevisionKey:
@@ -115,6 +116,8 @@ class FlagRow:
     comment: str
     created_at: datetime
     resolved_at: datetime | None
+    resolved_by: str | None = None
+    sends_back: bool = False
 
 
 @dataclass(frozen=True)
@@ -123,3 +126,5 @@ class Notes:
 
     guide: str | None = None
     flags: list[FlagRow] = field(default_factory=list)
+    erased: list[str] = field(default_factory=list)  # the marks of frames, for copies that still hold them
+    history: FieldHistory | None = None  # of the guide and the flags; None if release 0.3 wrote the file

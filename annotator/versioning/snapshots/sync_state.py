@@ -5,6 +5,7 @@ from typing import Any
 
 from annotator.db.tables import Dataset
 from annotator.durable import write_whole
+from annotator.versioning.dvc_lock import SnapshotHashes
 from annotator.versioning.snapshots.layout import FieldHistory
 from annotator.workspace import Workspace
 
@@ -28,12 +29,26 @@ class SyncState:
         self._write("trails", history)
         self._write("files", files)
 
-    def includes(self, md5: str) -> bool:
-        """Whether the database was found to have all of the snapshot that DVC knows by this hash."""
-        return md5 in self._read("included")
+    def note_history(self) -> FieldHistory:
+        return dict(self._read("notes"))
 
-    def include(self, md5: str) -> None:
-        self._write("included", [*self._read("included"), md5])
+    def save_note_history(self, history: FieldHistory) -> None:
+        self._write("notes", history)
+
+    def reported_erasures(self) -> set[str]:
+        """Return the marks of the frames of which a restore has said that another copy erased them."""
+        return set(self._read("reported"))
+
+    def report_erasures(self, marks: set[str]) -> None:
+        if marks:
+            self._write("reported", sorted(self.reported_erasures() | marks))
+
+    def includes(self, hashes: SnapshotHashes) -> bool:
+        """Whether the database was found to have all of the snapshot that DVC knows by these hashes."""
+        return set(hashes) <= set(self._read("included"))
+
+    def include(self, hashes: SnapshotHashes) -> None:
+        self._write("included", list(dict.fromkeys([*self._read("included"), *hashes])))
 
     def _read(self, name: str) -> Any:
         path = self._folder / f"{name}.json"

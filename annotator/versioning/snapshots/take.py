@@ -2,9 +2,9 @@
 
 import gzip
 import json
-import zipfile
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -14,22 +14,23 @@ from pydantic_core import to_json
 from sqlalchemy import Enum, String, select, type_coerce
 from sqlalchemy.orm import Session
 
+from annotator.db.erasures import erased_in
 from annotator.db.labels import ELLIPSE_COLUMNS
-from annotator.db.tables import Dataset, Flag, Frame, Revision, Subject, User
-from annotator.durable import replacing, write_whole
-from annotator.media.store import FrameStore, digest_of
+from annotator.db.tables import Dataset, Frame, Revision, Subject, User
+from annotator.durable import write_whole
+from annotator.media.store import digest_of
 from annotator.versioning.dvc_lock import committed_snapshot, is_on_disk
 from annotator.versioning.snapshots import layout
-from annotator.versioning.snapshots.field_history import changed_only, updated
-from annotator.versioning.snapshots.layout import FlagRow, FrameKey, FrameRow, Manifest, Notes, Pack
+from annotator.versioning.snapshots.field_history import changed_only, frame_values, updated
+from annotator.versioning.snapshots.layout import FrameKey, FrameRow, Manifest
+from annotator.versioning.snapshots.notes import note_values, notes_json, read_notes
+from annotator.versioning.snapshots.packs import write_packs
 from annotator.versioning.snapshots.sync_state import SyncState
 from annotator.workspace import Workspace, notes_file, snapshot_folder
 from ml.parallel import chunks
 from ml.pupil import Polygon
 
 _ROWS_PER_FILE = 1000
-_MAX_PACK_IMAGES = 2000
-_MAX_PACK_BYTES = 256_000_000
 # What a `RevisionRow` has just as the database does, in the order of the file.
 _PLAIN_COLUMNS = (
     *("eye", "created_at", "source", "state", "labeller", "reviewed"),
@@ -45,7 +46,7 @@ class SnapshotTaken:
 
 def take_snapshot(workspace: Workspace, dataset: Dataset) -> SnapshotTaken:
     folder = snapshot_folder(workspace.root, dataset.name)
-    with workspace.lock(f"snapshot-{dataset.name}"), workspace.database.reading() as session:
+    with workspace.lock(f"snapshot-{dataset.name}"), workspace.database.reading() as session, _all_or_nothing(folder):
         old = layout.stored_manifest(folder)
         frames = frame_rows(session, dataset)
         keys = {row[0]: (row[1], row[2]) for row in frames}
@@ -61,33 +62,57 @@ def take_snapshot(workspace: Workspace, dataset: Dataset) -> SnapshotTaken:
             new.history.append(_file_name("history", number, identity))
             contents[new.history[-1]] = partial(_revisions, session, dataset, keys, stamps)
             revisions += len(stamps)
-        new.trails = _carry_over(workspace, session, dataset, frames, old, new)
+        new.trails, notes = _carry_over(workspace, session, dataset, frames, old, new)
 
         with ThreadPoolExecutor(1) as writer:  # Compressing and waiting for the disk need no interpreter.
             missing = [name for name in contents if not (folder / name).exists()]
             writes = [writer.submit(_write_gzip, folder / name, to_json(contents[name]())) for name in missing]
-            digests = list(dict.fromkeys(row.digest for row in frames))
-            new.images = list(_packs(workspace.frames, folder, digests, old.images if old else []))
+            paths = {row.digest: f"{dataset.name}: {row.path}" for row in frames}
+            new.images = list(write_packs(workspace.frames, folder, paths, old.images if old else []))
         for write in writes:
             write.result()
-        write_whole(
-            notes_file(workspace.root, dataset.name), to_json(Notes(dataset.guide, _flags(session, dataset)), indent=1)
-        )
+        write_whole(notes_file(workspace.root, dataset.name), notes)
         write_whole(folder / layout.MANIFEST, to_json(new, indent=1))
-        wanted = {layout.MANIFEST, *contents, *new.trails, *(pack.file for pack in new.images)}
-        for path in folder.rglob("*"):
-            if path.is_file() and path.relative_to(folder).as_posix() not in wanted:
-                path.unlink()
     return SnapshotTaken(len(frames), revisions)
+
+
+@contextmanager
+def _all_or_nothing(folder: Path) -> Iterator[None]:
+    """Afterwards delete the files that the manifest no longer lists, or after a failure those that it never did."""
+    before = set(folder.glob("*/*"))
+    try:
+        yield
+    except BaseException:
+        for path in set(folder.glob("*/*")) - before - _listed_files(folder):
+            path.unlink()
+        raise
+    else:
+        for path in set(filter(Path.is_file, folder.rglob("*"))) - _listed_files(folder):
+            path.unlink()
+    finally:
+        for empty in (*folder.glob("*/"), folder):
+            with suppress(OSError):
+                empty.rmdir()
+
+
+def _listed_files(folder: Path) -> set[Path]:
+    if not (manifest := layout.stored_manifest(folder)):
+        return set()
+    packs = (pack.file for pack in manifest.images)
+    return {folder / name for name in (layout.MANIFEST, *manifest.frames, *manifest.history, *manifest.trails, *packs)}
 
 
 def _carry_over(
     workspace: Workspace, session: Session, dataset: Dataset, rows: Sequence[Any], old: Manifest | None, new: Manifest
-) -> list[str]:
-    """Check that the new snapshot loses nothing of those it follows. Write its field history, and return the files."""
-    folder, state = snapshot_folder(workspace.root, dataset.name), SyncState(workspace, dataset)
-    unchecked = committed_snapshot(workspace.root, dataset.name)
-    if unchecked and state.includes(unchecked.folder):
+) -> tuple[list[str], bytes]:
+    """Check that the new snapshot loses nothing of those it follows.
+
+    Write its field history. Return the files of that, and the text of its notes.
+    """
+    root, state = workspace.root, SyncState(workspace, dataset)
+    folder, old_notes = snapshot_folder(root, dataset.name), notes_file(root, dataset.name)
+    unchecked = committed_snapshot(root, dataset.name)
+    if unchecked and state.includes(unchecked):
         unchecked = None
     is_commit_elsewhere = unchecked and not is_on_disk(workspace, dataset.name, unchecked)
     files = old.trails if old else []
@@ -98,26 +123,43 @@ def _carry_over(
         and state.was_written_to(new.frames + files)
         and all((folder / name).exists() for name in files)
     )
-    frames, history = (None, {}) if has_same_frames else (as_frames(rows), state.field_history())
-    if is_commit_elsewhere or (old and not (has_same_frames and set(old.history) <= set(new.history))):
+    values, history = (None, {}) if has_same_frames else (frame_values(as_frames(rows)), state.field_history())
+    erased = erased_in(session, dataset)
+    notes, note_history = read_notes(session, dataset, erased), state.note_history()
+    has_same_notes = old_notes.exists() and old_notes.read_bytes() == notes_json(notes, note_history)
+    has_nothing_more = old and has_same_frames and has_same_notes and set(old.history) <= set(new.history)
+    if is_commit_elsewhere or (old and not has_nothing_more):
         from annotator.versioning.snapshots.guard import Guard  # Slow to import, and not needed by an idle run.
 
-        guard = Guard(workspace.root, session, dataset, frames, history, set(new.history))
+        guard = Guard(
+            root,
+            session,
+            dataset,
+            state,
+            erased,
+            subjects={(row[1], row[2]): row.name for row in rows},
+            values=values,
+            field_history=history,
+            notes=notes,
+            note_history=note_history,
+            kept_files=set(new.history),
+        )
         if is_commit_elsewhere:
             guard.check_commit()
         if old:
             guard.check_folder()
-        history = guard.field_history
-    if frames is not None:
-        history, files = updated(history, frames), []
-        if changed := changed_only(history):
+        history, note_history = guard.field_history, guard.note_history
+    if values is not None:
+        history, files = updated(history, values), []
+        if changed := changed_only(history, values):
             content = json.dumps(changed, sort_keys=True)
             files = [_file_name("trails", 0, content)]
             _write_gzip(folder / files[0], content.encode())
         state.save_field_history(history, new.frames + files)
+    state.save_note_history(note_history := updated(note_history, note_values(notes)))
     if unchecked:
-        state.include(unchecked.folder)
-    return files
+        state.include(unchecked)
+    return files, notes_json(notes, note_history)
 
 
 def _write_gzip(path: Path, content: bytes) -> None:
@@ -149,65 +191,24 @@ def _revisions(session: Session, dataset: Dataset, keys: dict[int, FrameKey], st
     """Return the fields of each `RevisionRow`. Making a million of those, and JSON of them, takes twice as long."""
     table = Revision.__table__.c
     plain = [type_coerce(col, String) if isinstance(col.type, Enum) else col for col in table[_PLAIN_COLUMNS]]
-    shapes = table["frame_id", "x", "y", *ELLIPSE_COLUMNS, "contour", "parts"]
+    shapes = table["frame_id", "x", "y", *ELLIPSE_COLUMNS, "contour", "parts", "is_opinion"]
     query = select(*plain, User.name, *shapes).select_from(Revision).outerjoin(User).order_by(Revision.id)
     query = query.where(Revision.dataset_id == dataset.id, Revision.id.between(stamps[0].id, stamps[-1].id))
     stored: Sequence[Any] = session.connection().execute(query).all()
     rows: list[object] = []
     for row in stored:
         fields = dict(zip(_PLAIN_COLUMNS, row, strict=False))
-        fields["user"], frame_id, x, y, *ellipse, contour, parts = row[len(_PLAIN_COLUMNS) :]
+        fields["user"], frame_id, x, y, *ellipse, contour, parts, is_opinion = row[len(_PLAIN_COLUMNS) :]
         fields["path"], fields["index"] = keys[frame_id]
         fields["centre"] = None if x is None else (x, y)
         fields["ellipse"] = None if ellipse[0] is None else dict(zip(ELLIPSE_COLUMNS, ellipse, strict=True))
         fields["contour"] = Polygon(contour).numbers() if contour else None
         if parts:
             fields["parts"] = parts
+        if is_opinion:
+            fields["is_opinion"] = True
         rows.append(fields)
     return rows
-
-
-def _flags(session: Session, dataset: Dataset) -> list[FlagRow]:
-    columns = Frame.path, Frame.index, User.name, Flag.save_id, Flag.comment, Flag.created_at, Flag.resolved_at
-    query = select(*columns).select_from(Flag).join(Frame).join(User).where(Frame.dataset_id == dataset.id)
-    return [FlagRow(*row) for row in session.execute(query.order_by(Flag.id))]
-
-
-def _packs(store: FrameStore, folder: Path, digests: list[str], earlier: list[Pack]) -> Iterator[Pack]:
-    """Write and yield the zips. One that still holds what is wanted stays, however small: new images get new ones."""
-    positions = {digest: position for position, digest in enumerate(digests)}
-    kept = {
-        start: pack
-        for pack in earlier
-        if (start := positions.get(pack.first)) is not None
-        and pack.file == _pack_name(digests[start : start + pack.count])
-        and (folder / pack.file).exists()
-    }
-    start = 0
-    while start < len(digests):
-        stop = min(end for end in (*kept, start + _MAX_PACK_IMAGES, len(digests)) if end > start)
-        pack = kept.get(start) or _write_pack(store, folder, digests[start:stop])
-        yield pack
-        start += pack.count
-
-
-def _write_pack(store: FrameStore, folder: Path, digests: list[str]) -> Pack:
-    """Write a zip of as many of the images as fit."""
-    count = size = 0
-    store.expect(digests)
-    with replacing(folder / "images/next.zip") as draft, zipfile.ZipFile(draft, "w") as archive:
-        while count < len(digests) and size < _MAX_PACK_BYTES:
-            content = store.read(digests[count])
-            archive.writestr(zipfile.ZipInfo(digests[count]), content)
-            count += 1
-            size += len(content)
-    pack = Pack(_pack_name(digests[:count]), digests[0], count)
-    (folder / "images/next.zip").replace(folder / pack.file)
-    return pack
-
-
-def _pack_name(digests: list[str]) -> str:
-    return f"images/{digest_of(''.join(digests).encode())[:20]}.zip"
 
 
 def _file_name(table: str, number: int, identity: str) -> str:

@@ -1,0 +1,58 @@
+"""What a snapshot may bring into the database: all that it has, but for what was erased here."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
+from itertools import filterfalse
+
+from annotator.db.erasures import Erased
+from annotator.db.frames import frame_mark
+from annotator.versioning.redaction import Redaction
+from annotator.versioning.snapshots.layout import FlagRow, FrameKey, FrameRow, Notes, RevisionRow
+from annotator.versioning.snapshots.read import Snapshot
+
+
+@dataclass(frozen=True)
+class Withheld:
+    frames: int = 0
+    revisions: int = 0
+    flags: int = 0
+
+
+class Incoming:
+    def __init__(self, snapshot: Snapshot, erased: Erased, subjects: dict[FrameKey, str | None]) -> None:
+        """`subjects` has each frame of the database."""
+        self.snapshot, self.erased, self._redaction = snapshot, erased, Redaction(erased, subjects)
+        rows = snapshot.frame_rows() if erased else ()
+        self._hidden = {
+            row.key: row.digest for row in rows if self._redaction.hides_frame(row.key, row.subject, row.digest)
+        }
+        self.erased_digests = set(self._hidden.values())
+
+    def frame_rows(self) -> list[FrameRow]:
+        return [row for row in self.snapshot.frame_rows() if row.key not in self._hidden]
+
+    def revision_rows(self, skipping: Collection[str] = ()) -> Iterator[RevisionRow]:
+        rows = self.snapshot.revision_rows(skipping)
+        return filterfalse(self._hides_revision, rows) if self.erased else rows
+
+    def notes(self) -> Notes:
+        notes = self.snapshot.notes()
+        return replace(notes, flags=list(filterfalse(self._hides_flag, notes.flags)))
+
+    def erased_only_there(self, notes: Notes) -> set[str]:
+        """Return the marks of the database's frames that the snapshot's maker has erased."""
+        if marks := set(notes.erased) - self.erased.frames:
+            return marks.intersection(frame_mark(*key) for key in self._redaction.subjects_now)
+        return set()
+
+    def withheld(self) -> Withheld:
+        if not self.erased:
+            return Withheld()
+        revisions = sum(map(self._hides_revision, self.snapshot.revision_rows()))
+        return Withheld(len(self._hidden), revisions, sum(map(self._hides_flag, self.snapshot.notes().flags)))
+
+    def _hides_revision(self, row: RevisionRow) -> bool:
+        return (row.path, row.index) in self._hidden or self.erased.has_revision(*row.key)
+
+    def _hides_flag(self, flag: FlagRow) -> bool:
+        return (flag.path, flag.index) in self._hidden or self.erased.has_flag(flag.path, flag.index, flag.created_at)

@@ -1,0 +1,43 @@
+"""The guide, the flags and the erasures, as the file beside a snapshot has them."""
+
+from dataclasses import fields, replace
+
+from pydantic_core import to_json
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from annotator.db.erasures import Erased
+from annotator.db.tables import Dataset, Flag, Frame, User
+from annotator.versioning.snapshots.field_history import Merge, Values, changed_only, merge, present_only, updated
+from annotator.versioning.snapshots.layout import FieldHistory, FlagRow, Notes
+
+GUIDE = "guide"  # its key in the history, where the others are the flags' `save_id`
+FLAG_COLUMNS = tuple(each.name for each in fields(FlagRow) if each.name not in ("path", "index", "user"))
+
+
+def read_notes(session: Session, dataset: Dataset, erased: Erased) -> Notes:
+    """Return the database's notes, without their history."""
+    columns = Frame.path, Frame.index, User.name, *(getattr(Flag, name) for name in FLAG_COLUMNS)
+    query = select(*columns).select_from(Flag).join(Frame).join(User).where(Frame.dataset_id == dataset.id)
+    flags = [FlagRow(*row) for row in session.execute(query.order_by(Flag.id))]
+    guide = session.scalar(select(Dataset.guide).where(Dataset.id == dataset.id))
+    return Notes(guide, flags, erased=sorted(erased.frames - erased.imported_again.keys()))
+
+
+def notes_json(notes: Notes, history: FieldHistory) -> bytes:
+    values = note_values(notes)
+    return to_json(replace(notes, history=changed_only(updated(history, values), values)), indent=1)
+
+
+def note_values(notes: Notes) -> Values:
+    flags = {flag.save_id: {"resolved": True} if flag.resolved_at else {} for flag in notes.flags}
+    return flags | {GUIDE: present_only({"text": notes.guide})}
+
+
+def merge_notes(here: Notes, history_here: FieldHistory, there: Notes) -> Merge:
+    return merge(note_values(here), history_here, note_values(there), there.history or {})
+
+
+def begun_from(notes: Notes) -> FieldHistory:
+    """Return a history in which the guide starts as in these notes."""
+    return updated({}, {GUIDE: note_values(notes)[GUIDE]})

@@ -1,0 +1,178 @@
+"""Several copies of a dataset. Snapshots go from one to another as files, as `dvc pull` would bring them."""
+
+import secrets
+import shutil
+from contextlib import chdir
+
+import pytest
+
+from annotator.db.tables import Dataset, Flag, Frame
+from annotator.workspace import Workspace
+from tests.lab import API, SPOT, Lab, edit, ids, relabel, send
+
+CLOSED, HIDDEN = {"state": "closed"}, {"state": "hidden"}
+
+
+class Copy(Lab):
+    def invoke(self, *arguments):
+        with chdir(self.root), pytest.MonkeyPatch.context() as environment:
+            if self.workspace.database.is_sqlite:
+                environment.delenv("ANNOTATOR_DATABASE_URL", raising=False)
+            return super().invoke(*arguments)
+
+    def snapshot(self, status=0):
+        return self.run("stage", "snapshot", "set", status=status)
+
+    def pull(self, giver):
+        giver.snapshot()
+        shutil.rmtree(self.root / "snapshots", ignore_errors=True)
+        shutil.copytree(giver.root / "snapshots", self.root / "snapshots")
+
+    def take_in(self, giver):
+        """Pull, restore, and take a snapshot. Returns what the restore said."""
+        self.pull(giver)
+        said = self.run("restore", "--dataset", "set")
+        self.snapshot()
+        return said
+
+    def states(self):
+        return [row.get("state") for row in self.rows()]
+
+    def guide(self):
+        return self.records(Dataset)[0].guide
+
+    def write_guide(self, text):
+        self.client().post("/datasets/set/guide", data={"guide": text})
+
+    def open_flags(self):
+        return [flag.comment for flag in self.records(Flag) if not flag.resolved_at]
+
+
+@pytest.fixture
+def first(any_lab):
+    return Copy(any_lab.workspace, any_lab.scratch)
+
+
+@pytest.fixture
+def clone(blank, tmp_path):
+    copies = []
+
+    def clone(giver):
+        shutil.copytree(blank, root := tmp_path / f"copy-{len(copies)}")
+        copies.append(Copy(Workspace(root, sqlite=True), tmp_path))
+        copies[-1].take_in(giver)
+        return copies[-1]
+
+    yield clone
+    for each in copies:
+        each.close()
+
+
+def save(client, frame, **more):
+    base = client.get(f"{API}/frames/{frame}").json["version"]
+    save_id = secrets.token_hex(8)
+    assert send(client, {"id": save_id, "frame": frame, "base": base} | more)[0]["status"] == "saved"
+    return save_id
+
+
+def test_changes_to_the_guide_travel_and_no_text_is_lost(first, few, clone):
+    first.add(few)
+    first.write_guide("Ours.")
+    second = clone(first)
+    second.write_guide("Theirs.")
+    first.pull(second)
+    assert "changes to the guide" in first.snapshot(status=1)
+    assert "guide is now the one from the snapshot" in first.take_in(second)
+    assert first.guide() == "Theirs."
+
+    first.write_guide("Blinks are closed.")
+    second.write_guide("Glare is hidden.")
+    assert "now has both texts" in first.take_in(second)
+    assert "both texts" not in second.take_in(first)
+    assert second.guide() == first.guide()
+    assert "Blinks are closed." in second.guide()
+    assert "Glare is hidden." in second.guide()
+
+    second.write_guide("")
+    assert "standard one again" in first.take_in(second)
+    assert first.guide() is None
+
+
+def test_flags_and_opinions_travel_and_keep_review_in_step(first, few, clone):
+    first.add(few)
+    for frame in (1, 2):
+        relabel(first.client("ann", "labeller"), frame, SPOT)
+    second = clone(first)
+    ours, theirs = first.client(), second.client()
+    save(theirs, 1, flag="too far left", send_back=True)
+    save(second.client("bob", "labeller"), 2, eyes={"only": CLOSED}, second=True)
+    assert "Added: 1 flag" in first.take_in(second)
+    assert (ids(ours, "review=sent back"), ids(ours, "review=disputed")) == ([1], [2])
+    assert first.client("ann").get(f"{API}/queue?count=1").json["frames"][0]["id"] == 1
+
+    answer = save(theirs, 1, checked=True)
+    first.pull(second)
+    assert "changes to 1 flag" in first.snapshot(status=1)
+    assert "Resolved: 1 flag" in first.take_in(second)
+    assert (first.open_flags(), ids(ours, "review=sent back"), first.records(Frame)[0].assignee_id) == ([], [], None)
+
+    save(theirs, 1, undoes=answer)
+    save(theirs, 2, approve=True)
+    assert "Opened again: 1 flag" in first.take_in(second)
+    assert (ids(ours, "review=sent back"), ids(ours, "review=disputed")) == ([1], [])
+    newcomer = clone(first).client()
+    assert (ids(newcomer, "review=sent back"), ids(newcomer, "review=disputed")) == ([1], [])
+
+
+@pytest.mark.parametrize("any_lab", ["sqlite"], indirect=True)
+def test_among_three_copies_nothing_is_displaced_or_reverted_without_a_word(first, few, clone):
+    first.add(few)
+    second, third = clone(first), clone(first)
+    ours, theirs = first.client(), second.client()
+
+    relabel(theirs, 1, CLOSED)
+    relabel(third.client(), 1, HIDDEN)
+    first.take_in(second)
+    assert "flagged with the label from here: 1 frame" in second.take_in(third)
+    third.take_in(second)
+    first.take_in(third)  # whose history has its own label first, which `first` has never seen
+    assert [each.states()[0] for each in (first, second, third)] == ["closed"] * 3
+
+    save(ours, 2, undoes=save(ours, 2, eyes={"only": SPOT}))
+    relabel(theirs, 2, CLOSED)
+    relabel(ours, 3, HIDDEN)
+    save(theirs, 3, eyes={"only": HIDDEN}, approve=True)
+    assert "flagged" not in first.take_in(second)
+    assert (first.states(), ids(ours, "review=approved")) == (["closed", "closed", "hidden"], [3])
+
+    edit(ours, "leave out", frames=[1])
+    first.snapshot()
+    edit(ours, "bring back", frames=[1], filter="left_out=1")
+    edit(theirs, "leave out", frames=[1])
+    assert "and left as here: 1 frame" in second.take_in(first)
+    assert second.records(Frame)[0].left_out
+
+
+@pytest.mark.parametrize("any_lab", ["sqlite"], indirect=True)
+def test_a_user_is_the_same_in_any_case(first, few, clone):
+    first.add(few)
+    first.client("ann", "labeller")
+    relabel((second := clone(first)).client("Ann", "labeller"), 1, SPOT)
+    first.take_in(second)
+    assert first.rows()[0]["labeller"] == "ann"
+    assert "Ann" not in first.run("users")
+
+
+def test_a_damaged_frame_is_named_and_leaves_the_snapshot_as_it_was(lab, few):
+    def files():
+        return {path: path.read_bytes() for path in lab.root.glob("snapshots/**/*") if path.is_file()}
+
+    for name in ("a.png", "b.png"):
+        before = files()
+        lab.add(few / name)
+        lab.workspace.frames.path(lab.records(Frame)[-1].digest).write_bytes(b"rot")
+        said = lab.run("stage", "snapshot", "set", status=1)
+        assert f"set: {name}: its stored file is missing or damaged" in said
+        assert files() == before
+        lab.add(few / name)  # as the message advises
+        lab.run("stage", "snapshot", "set")
