@@ -19,8 +19,9 @@ from urllib.parse import urlsplit
 
 from playwright.sync_api import Page
 
+from annotator.accounts.grants import grant
 from annotator.accounts.tokens import add_token
-from annotator.accounts.users import add_user, grant
+from annotator.accounts.users import add_user
 from annotator.labelling.schemas import PUPIL_JSON
 from annotator.workspace import Workspace
 from ml.pupil import Pupil

@@ -1,13 +1,10 @@
 """Users and their roles. An administrator owns every dataset, and alone makes datasets and versions."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-
-from sqlalchemy import bindparam, delete, select, update
+from sqlalchemy import bindparam, select
 from sqlalchemy.orm import Session
 
-from annotator.db.datasets import all_datasets, get_dataset
-from annotator.db.tables import Dataset, Frame, Lease, Member, Role, SignInLink, Token, User, now
+from annotator.db.datasets import all_datasets
+from annotator.db.tables import Dataset, Member, Role, Scope, User
 from annotator.db.users import find_user as find_user
 from annotator.db.users import user_named
 from annotator.errors import NotFoundError, UserError
@@ -16,20 +13,6 @@ FIRST_USER = "owner"
 MAX_NAME_LENGTH = 64
 IS_MEMBERSHIP = (Member.dataset_id == Dataset.id) & (Member.user_id == bindparam("user"))
 _RANKS = list(Role)
-
-
-@dataclass(frozen=True)
-class Grant:
-    user: User
-    role: Role | None
-    datasets: list[str]
-
-
-@dataclass(frozen=True)
-class Invitation:
-    user: User
-    grant: Grant | None  # None if no role changed
-    other_datasets: list[str]  # in which the user already has a role
 
 
 def get_user(session: Session, name: str) -> User:
@@ -45,6 +28,13 @@ def add_user(session: Session, name: str) -> User:
     user = user_named(session, name)
     user.removed_at = None
     return user
+
+
+def all_users(session: Session) -> dict[User, dict[str, Role]]:
+    """Return the users who are not removed, with their roles by dataset name."""
+    names = {dataset.id: dataset.name for dataset in all_datasets(session)}
+    users = session.scalars(select(User).where(User.removed_at.is_(None)).order_by(User.name)).all()
+    return {user: {names[key]: role for key, role in roles_of(session, user).items()} for user in users}
 
 
 def first_admin(session: Session) -> User:
@@ -63,11 +53,21 @@ def is_unused(session: Session, user: User) -> bool:
 def roles_of(session: Session, user: User) -> dict[int, Role]:
     """Return the user's roles by dataset id."""
     rows = session.execute(select(Dataset.id, Member.role).outerjoin(Member, IS_MEMBERSHIP), {"user": user.id})
-    return {dataset_id: role for dataset_id, as_member in rows if (role := role_held(user, as_member))}
+    return {dataset_id: role for dataset_id, as_member in rows if (role := role_held(user, as_member, dataset_id))}
 
 
-def role_held(user: User, as_member: Role | None) -> Role | None:
-    return Role.OWNER if user.is_admin else as_member
+def role_held(user: User, as_member: Role | None, dataset_id: int | None = None) -> Role | None:
+    """Return the user's role in a dataset, as far as the credential by which they have come opens it."""
+    role = Role.OWNER if user.is_admin else as_member
+    return role if dataset_id is None else role_within(user.scope, dataset_id, role)
+
+
+def role_within(scope: Scope | None, dataset_id: int, role: Role | None) -> Role | None:
+    return role if scope is None else lower_role(role, scope.roles.get(dataset_id))
+
+
+def lower_role(first: Role | None, second: Role | None) -> Role | None:
+    return min(first, second, key=_RANKS.index) if first and second else None
 
 
 def allows(role: Role | None, needed: Role) -> bool:
@@ -77,62 +77,4 @@ def allows(role: Role | None, needed: Role) -> bool:
 def members_of(session: Session, dataset: Dataset) -> dict[User, Role]:
     roles = dict(session.execute(select(Member.user_id, Member.role).where(Member.dataset_id == dataset.id)).all())
     users = session.scalars(select(User).where(User.is_admin | User.id.in_(roles)).order_by(User.name))
-    return {user: role for user in users if (role := role_held(user, roles.get(user.id)))}
-
-
-def set_role(session: Session, user: User, dataset: Dataset, role: Role | None) -> None:
-    """Set or take away a role. Without one, the frames assigned to the user go back to everybody."""
-    session.execute(delete(Member).where(Member.user_id == user.id, Member.dataset_id == dataset.id))
-    if role:
-        session.add(Member(user_id=user.id, dataset_id=dataset.id, role=role))
-    else:
-        session.execute(update(Frame).filter_by(dataset_id=dataset.id, assignee_id=user.id).values(assignee_id=None))
-
-
-def grant(session: Session, user: User, names: Sequence[str], role: str) -> Grant:
-    """Give a role in the named datasets, or without names in all. `role` may also be "admin" or "none"."""
-    if names and (role == "admin" or user.is_admin):
-        raise UserError("An administrator owns every dataset. Leave out --dataset.")
-    datasets = _named_or_all(session, names)
-    if role == "admin":
-        user.is_admin = True
-        return Grant(user, Role.OWNER, [dataset.name for dataset in datasets])
-    _keep_an_admin(session, user)
-    user.is_admin = False
-    new_role = None if role == "none" else Role(role)
-    for dataset in datasets:
-        set_role(session, user, dataset, new_role)
-    return Grant(user, new_role, [dataset.name for dataset in datasets])
-
-
-def invite(session: Session, user: User, names: Sequence[str], role: str | None) -> Invitation:
-    """Open the named datasets, or the only one, to a user. Without a `role` they keep theirs, or become a labeller."""
-    invited_to = [dataset.name for dataset in _named_or_all(session, names)]
-    if not names and len(invited_to) > 1:
-        raise UserError(f"Say with --dataset which to open to {user.name}: {', '.join(invited_to)}.")
-    roles = roles_of(session, user)
-    member_of = [dataset.name for dataset in all_datasets(session) if dataset.id in roles]
-    to_change = [name for name in invited_to if role or name not in member_of]
-    granted = grant(session, user, to_change, role or Role.LABELLER) if to_change or not invited_to else None
-    return Invitation(user, granted, [name for name in member_of if name not in invited_to])
-
-
-def _named_or_all(session: Session, names: Sequence[str]) -> Sequence[Dataset]:
-    return [get_dataset(session, name) for name in names] or all_datasets(session)
-
-
-def _keep_an_admin(session: Session, user: User) -> None:
-    if user.is_admin and not session.scalar(select(User.id).where(User.is_admin, User.id != user.id).limit(1)):
-        raise UserError(f"{user.name} is the only administrator. Make another first, with `annotator role NAME admin`.")
-
-
-def remove_user(session: Session, user: User) -> None:
-    """End a user's roles, sessions, tokens and links at once. Their labels stay, under their name."""
-    _keep_an_admin(session, user)
-    for table in (Member, Token, SignInLink):
-        session.execute(delete(table).where(table.user_id == user.id))
-    session.execute(delete(Lease).where(Lease.holder.startswith(f"{user.id}/")))
-    session.execute(update(Frame).where(Frame.assignee_id == user.id).values(assignee_id=None))
-    user.removed_at = now()
-    user.password_hash = None
-    user.is_admin = False
+    return {user: role for user in users if (role := role_held(user, roles.get(user.id), dataset.id))}

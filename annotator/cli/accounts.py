@@ -17,17 +17,18 @@ _datasets_option = partial(click.option, "--dataset", "datasets", multiple=True,
 @workspace_option
 def link(user: str | None, datasets: tuple[str, ...], role: str | None) -> None:
     """Print a one-time link that invites a user, or lets one in who has no password at hand."""
-    from annotator.accounts import users
+    from annotator.accounts import grants, users
     from annotator.accounts.links import sign_in_link
     from annotator.messages.accounts import describe_invitation
+    from annotator.wording import caseless
 
     workspace = open_workspace()
     with workspace.database.writing() as session:
         person = users.first_admin(session) if user is None else users.add_user(session, user)
-        if person.name == users.FIRST_USER:
+        if caseless(person.name) == users.FIRST_USER:
             users.first_admin(session)  # In a workspace without an administrator, this user becomes one.
         if role or datasets or users.is_unused(session, person):
-            click.echo(describe_invitation(users.invite(session, person, datasets, role)), err=True)
+            click.echo(describe_invitation(grants.invite(session, person, datasets, role)), err=True)
         address = sign_in_link(workspace, session, person)
     click.echo(address)
 
@@ -36,20 +37,14 @@ def link(user: str | None, datasets: tuple[str, ...], role: str | None) -> None:
 @workspace_option
 def users() -> None:
     """List the users, with their roles and tokens."""
-    from sqlalchemy import select
-
     from annotator.accounts.tokens import tokens_of
-    from annotator.accounts.users import roles_of
-    from annotator.db.datasets import all_datasets
-    from annotator.db.tables import User
+    from annotator.accounts.users import all_users
+    from annotator.messages.accounts import describe_rights
 
     with open_workspace().database.reading() as session:
-        names = {dataset.id: dataset.name for dataset in all_datasets(session)}
-        for user in session.scalars(select(User).where(User.removed_at.is_(None)).order_by(User.name)):
-            roles = ", ".join(f"{role} in {names[dataset_id]}" for dataset_id, role in roles_of(session, user).items())
-            rights = "administrator" if user.is_admin else roles or "no role"
+        for user, roles in all_users(session).items():
             tokens = "".join(f"; token {token.name}" for token in tokens_of(session, user))
-            click.echo(f"{user.name}: {rights}{tokens}")
+            click.echo(f"{user.name}: {describe_rights(user, roles)}{tokens}")
 
 
 @click.command()
@@ -59,31 +54,33 @@ def users() -> None:
 @workspace_option
 def role(name: str, role: str, datasets: tuple[str, ...]) -> None:
     """Give a user a role, or take it away."""
-    from annotator.accounts.users import get_user, grant
-    from annotator.messages.accounts import describe_grant
+    from annotator.accounts.grants import grant
+    from annotator.accounts.users import get_user
+    from annotator.messages.accounts import describe_grant, describe_need_of_link
 
     with open_workspace().database.writing() as session:
         granted = grant(session, get_user(session, name), datasets, role)
     click.echo(describe_grant(granted))
+    if granted.needs_link:
+        click.echo(describe_need_of_link(granted.user))
 
 
 @click.command()
 @click.argument("name")
 @workspace_option
 def password(name: str) -> None:
-    """Set a user's password, which ends their sessions."""
+    """Set a user's password, which ends their sessions, tokens and links."""
     from annotator.accounts.passwords import set_password
-    from annotator.accounts.tokens import tokens_of
     from annotator.accounts.users import get_user
+    from annotator.messages.accounts import describe_ended_tokens
 
     workspace = open_workspace()
     with workspace.database.reading() as session:
         user = get_user(session, name)
-        tokens = ", ".join(str(token.name) for token in tokens_of(session, user))
-    set_password(workspace, user, click.prompt("New password", hide_input=True, confirmation_prompt=True))
-    click.echo(f"{name} has the new password, and is signed out everywhere.")
-    if tokens:
-        click.echo(f"Their tokens still work: {tokens}. Revoke one with `annotator token NAME --user USER --revoke`.")
+    ended = set_password(workspace, user, click.prompt("New password", hide_input=True, confirmation_prompt=True))
+    click.echo(f"{user.name} has the new password, and is signed out everywhere.")
+    if ended:
+        click.echo(describe_ended_tokens(ended))
 
 
 @click.command()
@@ -91,11 +88,13 @@ def password(name: str) -> None:
 @workspace_option
 def remove_user(name: str) -> None:
     """End a user's sessions, tokens and roles. Their labels stay."""
-    from annotator.accounts import users
+    from annotator.accounts import grants, scopes, users
+    from annotator.messages.accounts import describe_removal
 
     with open_workspace().database.writing() as session:
-        users.remove_user(session, users.get_user(session, name))
-    click.echo(f"{name} is removed.")
+        grants.remove_user(session, user := users.get_user(session, name))
+        invited = scopes.invited_by(session, user)
+    click.echo(describe_removal(user, invited))
 
 
 @click.command()

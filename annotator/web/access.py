@@ -11,10 +11,10 @@ from limits.storage import MemoryStorage
 from limits.strategies import SlidingWindowCounterRateLimiter
 from werkzeug.exceptions import SecurityError
 
-from annotator.accounts import tokens
+from annotator.accounts import scopes, tokens
 from annotator.db.tables import Role, User
 from annotator.errors import TooManyError
-from annotator.web import current
+from annotator.web import csrf, current
 
 Need = Role | Literal["nothing", "user", "admin"]  # A role is one in the dataset that the request is about.
 View = TypeVar("View", bound=Callable[..., Any])
@@ -69,14 +69,16 @@ def admit() -> None:
 
 
 def start_session(user: User, by_link: bool = False) -> None:
-    """Sign the browser in. The same user's other tabs keep their CSRF token."""
-    kept = {"csrf_token": session["csrf_token"]} if session.get("user") == user.id and "csrf_token" in session else {}
+    """Sign the browser in. If it is signed in as this user already, it keeps what that opened."""
+    if g.user and g.user.id == user.id:
+        user.scope = scopes.merged(user.scope, g.user.scope)
+    csrf_tokens = csrf.tokens_for(user)
     with current.workspace().database.writing() as records:
-        tokens.end_session(records, session.get("secret", ""))
         secret = tokens.add_session(records, user)
+        tokens.end_session(records, session.get("secret", ""))
     session.clear()
     session.permanent = True
-    session.update(kept, user=user.id, secret=secret, by_link=time.time() if by_link else 0)
+    session.update(csrf_tokens, secret=secret, by_link=time.time() if by_link else 0)
 
 
 def end_session() -> None:

@@ -20,6 +20,7 @@ from annotator.web import (
     access,
     api,
     auth,
+    csrf,
     curation,
     current,
     grid,
@@ -31,6 +32,7 @@ from annotator.web import (
     sheets,
     team,
     transfer,
+    users,
     versions,
 )
 from annotator.web.uploads import ReceivingRequest
@@ -40,7 +42,7 @@ from ml.pupil import PARTS
 LOOPBACK_NAMES = ("localhost", "127.0.0.1", "[::1]")
 MAX_REQUEST_BYTES = 16_000_000  # An upload has a limit of its own.
 _STRANGERS_BYTES = 4000
-TOPICS = (api, auth, curation, grid, jobs, models, openapi, pages, recordings, sheets, team, transfer, versions)
+TOPICS = (api, auth, curation, grid, jobs, models, openapi, pages, recordings, sheets, team, transfer, users, versions)
 _POLICY = "Content-Security-Policy"
 _HEADERS = {
     _POLICY: (
@@ -79,8 +81,11 @@ def create_app(workspace: Workspace, hosts: Sequence[str] = (), behind_proxy: bo
         "may": current.may,
         "parts": {name: shape.__name__.lower() for name, shape in PARTS.items()},
         "owns_any": current.owns_any,
+        "opens": current.opens,
+        "password_opens_less": current.password_opens_less,
+        "has_report": current.has_report,
     }
-    csrf = CSRFProtect(app)
+    CSRFProtect(app)
 
     @app.before_request
     def guard() -> None:
@@ -121,14 +126,16 @@ def _report_outage(error: Exception) -> ResponseReturnValue:
 
 
 def _refusal(status: int, message: str) -> ResponseReturnValue:
-    if request.path.startswith("/api/") or g.get("by_token"):
+    if request.path.startswith("/api/") or g.get("by_token") or request.headers.get("X-Requested-With") == "fetch":
         return jsonify(error=message), status
     if g.get("user") and status != 401:
         return render_template("error.html", message=message, status=status), status
     # A stranger is served no file, so the page brings its style along.
     nonce, style = secrets.token_hex(16), (ASSETS / "static/base.css").read_text("utf-8")
     policy = _HEADERS[_POLICY].replace("style-src 'self'", f"style-src 'nonce-{nonce}'")
-    return render_template("signed_out.html", message=message, nonce=nonce, style=style), status, {_POLICY: policy}
+    form = {"next": auth.remember_address(), "name": g.get("tried_name", "")}
+    page = render_template("signed_out.html", message=message, nonce=nonce, style=style, **form)
+    return page, status, {_POLICY: policy}
 
 
 def _add_headers(response: Response) -> Response:

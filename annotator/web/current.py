@@ -5,11 +5,12 @@ from typing import Any
 from flask import abort, current_app, g
 from sqlalchemy import bindparam, select
 
+from annotator.accounts.scopes import covers
 from annotator.accounts.users import IS_MEMBERSHIP, allows, role_held, roles_of
 from annotator.db.datasets import all_datasets, is_name
-from annotator.db.tables import Dataset, Frame, Member, Role, User
+from annotator.db.tables import Dataset, Frame, Member, Role, Scope, User
 from annotator.errors import NotFoundError
-from annotator.workspace import Workspace
+from annotator.workspace import Workspace, report_file
 
 FRAME = "/frames/<int(max=2147483647):frame_id>"
 _WITH_ROLE = select(Dataset, Member.role).outerjoin(Member, IS_MEMBERSHIP)
@@ -60,6 +61,21 @@ def owns_any() -> bool:
     return bool(g.owns_any)
 
 
+def opens(scope: Scope | None) -> bool:
+    """Tell whether the request's credential opens all that one with this scope does."""
+    with workspace().database.reading() as session:
+        return covers(session, user(), scope)
+
+
+def password_opens_less() -> bool:
+    with workspace().database.reading() as session:
+        return not covers(session, User(id=user().id, scope=user().password_scope), user().scope)
+
+
+def has_report() -> bool:
+    return report_file(workspace().root, dataset().name, "html").exists()
+
+
 def may(needed: str) -> bool:
     """Tell whether the user has that role in the dataset that the request is about."""
     return allows(g.get("role"), Role(needed))
@@ -71,7 +87,7 @@ def require(needed: Role) -> None:
 
 
 def _admit(row: Any, missing: str) -> None:
-    if not row or not (role := role_held(user(), row.role)):
+    if not row or not (role := role_held(user(), row.role, row.Dataset.id)):
         raise NotFoundError(missing)
     g.dataset, g.role = row.Dataset, role
     require(g.need if isinstance(g.need, Role) else Role.OWNER)

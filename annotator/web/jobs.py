@@ -48,15 +48,18 @@ def overview() -> str:
 @needs(Role.REVIEWER)
 def cancel(job_id: int) -> ResponseReturnValue:
     queue.cancel(current.workspace(), _job(job_id).id)
-    return redirect(url_for(".overview"), 303)
+    return redirect(url_for(".overview") if current.owns_any() else url_for(".page", job_id=job_id), 303)
 
 
 @blueprint.get(_JOB)
 @needs(Role.REVIEWER)
 def page(job_id: int) -> str:
     job = _job(job_id)
-    file = output_of(current.workspace(), job_id) if job.status == JobStatus.DONE else None
-    back = job.arguments.get("back") or url_for(".overview")
+    if current.user().is_admin or current.may(Role.OWNER):
+        file = output_of(current.workspace(), job_id) if job.status == JobStatus.DONE else None
+        back = job.arguments.get("back") or url_for(".overview")
+    else:
+        file, back = None, url_for("pages.dataset", name=current.dataset().name)
     return render_template("job.html", job=job, message=_message(job), file=file, back=back)
 
 

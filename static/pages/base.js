@@ -5,6 +5,7 @@ import { outbox } from "../lib/outbox.js";
 import "./forms.js";
 
 const REFRESH_MS = 1500;
+const BY_SCRIPT = { headers: { "X-Requested-With": "fetch" } }; // so that signing in does not lead to this page
 
 function showUnsent() {
   const returned = outbox.returned();
@@ -18,7 +19,8 @@ function showUnsent() {
 async function keepFresh(live) {
   for (;;) {
     await sleep(REFRESH_MS);
-    const text = document.hidden ? "" : await request(location.href).then((page) => page.text(), () => "");
+    if (document.hidden) continue;
+    const text = await request(location.href, BY_SCRIPT).then((page) => page.text()).catch(() => "");
     const fresh = new DOMParser().parseFromString(text, "text/html").getElementById("live");
     if (fresh && !live.matches(":active")) update(live, fresh);
   }

@@ -1,20 +1,6 @@
 """Inviting users, giving them roles and removing them."""
 
-import re
-
 from tests.lab import relabel
-
-
-def test_an_owner_invites_new_people_but_gets_no_link_for_others(lab, few):
-    lab.add(few)
-    sam = lab.client("sam", "owner")
-    invited = sam.post("/datasets/set/team", data={"user": "new", "role": "reviewer"})
-    changed = sam.post("/datasets/set/team", data={"user": "new", "role": "labeller"}, follow_redirects=True)
-    assert "Send new this link" in invited.text
-    assert "sign-in" not in changed.text
-    new = lab.client(None)
-    new.get(re.search(r"/sign-in/[\w-]+", invited.text)[0])
-    assert new.get("/api/datasets").json == {"datasets": [{"name": "set", "kind": "eye", "role": "labeller"}]}
 
 
 def test_a_link_opens_no_dataset_by_default_and_lowers_no_role(lab, few):

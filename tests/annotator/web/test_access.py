@@ -25,8 +25,9 @@ LOWEST_RANK = {
         grid.go_back curation.quality curation.coverage curation.scan pages.resolve team.page versions.report""",
     "owner": """curation.set_shares curation.erase models.train models.choose models.use models.delete
         jobs.cancel jobs.page jobs.status jobs.result pages.edit_guide team.change transfer.upload transfer.export
+        team.new_link team.confirm_removal team.remove
         transfer.export_later transfer.labels versions.card versions.changes versions.adopt""",
-    "admin": "versions.create",
+    "admin": "users.page users.confirm_removal users.remove versions.create",
 }
 REFUSED = re.compile(r"not signed in|takes the role|Only a|among yours|There is no (frame|job) 1\.")
 
@@ -49,7 +50,7 @@ def test_every_route_lets_in_its_roles_and_no_other(lab, few):
         for rank in RANKS:
             method = "POST" if "POST" in rule.methods else "GET"
             with clients[rank].open(f"{path}?dataset=mine", method=method, data={"dataset": "mine"}) as response:
-                text = response.data.decode(errors="replace")
+                text = re.sub("data-posted='.*'", "", response.data.decode(errors="replace"))  # what they sent
             assert response.status_code < 500, (path, rank)
             if not (response.status_code in (401, 403, 404) and REFUSED.search(text)):
                 admitted.setdefault(rule.endpoint, []).append(rank)
