@@ -12,6 +12,7 @@ from annotator.accounts.scopes import invited_by
 from annotator.accounts.tokens import can_sign_in
 from annotator.curation.progress import progress_in
 from annotator.db.tables import Dataset, Role, User
+from annotator.db.users import find_user
 from annotator.errors import NotFoundError, UserError
 from annotator.web import current
 from annotator.web.access import needs
@@ -54,7 +55,7 @@ def change(name: str) -> ResponseReturnValue:
         return redirect(url_for(".confirm_removal", name=name, user=wanted.user), 303)
     workspace, dataset, link = current.workspace(), current.dataset(name), None
     with workspace.database.writing() as records:
-        if known := users.find_user(records, wanted.user):
+        if known := find_user(records, wanted.user):
             _check_changeable(known)
         user = known or users.add_user(records, wanted.user)
         is_from_elsewhere = known is not None and user not in users.members_of(records, dataset)
@@ -100,7 +101,7 @@ def remove(name: str) -> ResponseReturnValue:
 def _member(records: Session, dataset: Dataset) -> tuple[User, Role]:
     """Return the member whom the request names, if the one who asks may change them."""
     name = request.values.get("user", "")
-    user = users.find_user(records, name)
+    user = find_user(records, name)
     if not user or not (role := users.roles_of(records, user).get(dataset.id)):
         raise NotFoundError(f"Nobody in the team of {dataset.name} is named {name!r}.")
     _check_changeable(user)
