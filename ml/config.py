@@ -20,6 +20,10 @@ class NothingToLearnError(ValueError):
     """No label has what a model learns from. The message follows "it cannot be trained:"."""
 
 
+class UnreadableFrameError(Exception):
+    """A sample's `read` raises it to be left out of training."""
+
+
 @dataclass(frozen=True)
 class TrainConfig:
     kind: Kind

@@ -18,6 +18,8 @@ from pydantic_core import core_schema, to_json
 Array = NDArray[Any]
 
 MAX_POINTS = 10_000
+LEAST_RADIUS = 0.05  # pixels; a smaller one is computed with as this
+_LEAST_AREA = math.pi * LEAST_RADIUS**2
 _DECIMALS = 3  # so that a computed shape reads well in a table
 _SMALLEST_CROP = 32  # pixels; on a smaller frame, a model's proposal may lie this far out
 
@@ -75,7 +77,7 @@ class Ellipse:
     @property
     def diameter(self) -> float:
         """The diameter of a circle of the same area."""
-        return 2 * math.sqrt(self.rx * self.ry)
+        return 2 * math.sqrt(max(self.rx, LEAST_RADIUS) * max(self.ry, LEAST_RADIUS))
 
     @property
     def stretch(self) -> complex:
@@ -100,9 +102,9 @@ class Ellipse:
 
     def fault(self, name: str, width: int, height: int) -> str | None:
         for axis, radius in (("rx", self.rx), ("ry", self.ry)):
-            if radius <= 0:
+            if not radius > 0:
                 return f"{axis} is {radius:g}, but an ellipse's radius cannot be negative or zero"
-            if radius > 2 * max(width, height):
+            if radius > 2 * max(width, height, _SMALLEST_CROP):
                 return f"{axis} is {radius:g}, far too large for a frame of {width} x {height} pixels"
         return self.centre.fault(name, width, height)
 
@@ -110,7 +112,7 @@ class Ellipse:
         """Measure how far out a point is, or each of an array: 0 at the centre, 1 on the edge."""
         offsets = np.subtract(points, self.centre)
         turned = (offsets[..., 0] + 1j * offsets[..., 1]) * np.exp(-1j * math.radians(self.angle))
-        return np.hypot(turned.real / self.rx, turned.imag / self.ry)
+        return np.hypot(turned.real / max(self.rx, LEAST_RADIUS), turned.imag / max(self.ry, LEAST_RADIUS))
 
     def outline(self, count: int = 90) -> Array:
         angles = np.linspace(0, 2 * np.pi, count, endpoint=False)
@@ -174,14 +176,20 @@ class Polygon(Points):
 
     def circle(self) -> Ellipse | None:
         """Return the circle of the same centroid and area, or None if it has no area."""
-        start = self.points
-        end = np.roll(start, -1, axis=0)
-        wedges = start[:, 0] * end[:, 1] - end[:, 0] * start[:, 1]
-        if abs(area := float(wedges.sum()) / 2) < 1e-9:
-            return None
-        x, y = (wedges @ (start + end) / (6 * area)).tolist()
-        radius = math.sqrt(abs(area) / math.pi)
-        return Ellipse(x, y, radius, radius, 0)
+        points = self.points
+        middle = points.sum(axis=0) / len(points)
+        start = points - middle
+        end = np.concatenate([start[1:], start[:1]])
+        wedges = (start[:, 0] * end[:, 1] - end[:, 0] * start[:, 1]) / 2  # the triangles around the middle
+        # Where an outline crosses itself, the signed areas of its loops cancel, and may put the centroid anywhere.
+        for areas in (wedges, np.abs(wedges)):
+            if abs(area := float(areas.sum())) >= _LEAST_AREA:
+                centroid = areas @ (start + end) / (3 * area)
+                if ((start.min(axis=0) <= centroid) & (centroid <= start.max(axis=0))).all():
+                    x, y = (middle + centroid).tolist()
+                    radius = math.sqrt(abs(area) / math.pi)
+                    return Ellipse(x, y, radius, radius, 0)
+        return None
 
 
 Geometry = Point | Ellipse | Points  # a shape of any type

@@ -12,19 +12,13 @@ _MARGIN = 50
 few_examples = settings(max_examples=2, phases=[Phase.generate], suppress_health_check=list(HealthCheck))
 
 
-def _is_centred_on_frame(polygon):
-    """An outline that crosses itself can have its centroid anywhere."""
-    circle = polygon.circle()
-    return circle is None or (0 < circle.cx < WIDTH and 0 < circle.cy < HEIGHT)
-
-
 points = st.builds(Point, st.floats(_MARGIN, WIDTH - _MARGIN), st.floats(_MARGIN, HEIGHT - _MARGIN))
 _radii = st.floats(2, _MARGIN - 5)
 SHAPES = {
     Point: points,
     Ellipse: st.builds(lambda centre, *rest: Ellipse(*centre, *rest), points, _radii, _radii, st.floats(-400, 400)),
     Points: st.lists(points, max_size=4).map(Points.from_numbers),
-    Polygon: st.lists(points, min_size=3, max_size=9).map(Polygon.from_numbers).filter(_is_centred_on_frame),
+    Polygon: st.lists(points, min_size=3, max_size=9).map(Polygon.from_numbers).filter(Polygon.circle),
 }
 
 

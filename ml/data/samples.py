@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from ml.config import NothingToLearnError
+from ml.config import NothingToLearnError, UnreadableFrameError
 from ml.inference.calibration import Calibration
 from ml.inference.faces import FaceDetector, region_around, region_side
 from ml.pupil import Array, Example, Eye, Pupil
@@ -20,6 +20,13 @@ class Sample:
     time: int  # any number that grows along a recording; it is also the id by which a model remembers the sample
     accepted: frozenset[Eye] = frozenset()  # whose label is a proposal that nobody touched
 
+    def is_readable(self) -> bool:
+        try:
+            self.read()
+        except UnreadableFrameError:
+            return False
+        return True
+
 
 class EyeDataset(Sequence[Example]):
     """The samples' eyes. Mirrored, the calibration's offset would be noise, so it is taken out of the labels."""
@@ -34,7 +41,7 @@ class EyeDataset(Sequence[Example]):
         return len(self._eyes)
 
     def __getitem__(self, index: int) -> Example:  # type: ignore[override]
-        """Return an eye, or the next one if it cannot be found on its face."""
+        """Return an eye, or the next one if its frame cannot be read or it cannot be found on its face."""
         if index >= len(self):
             raise IndexError(index)
         for step in range(len(self)):
@@ -46,7 +53,11 @@ class EyeDataset(Sequence[Example]):
         if index in self._cache:
             return self._cache[index]
         sample, eye = self._eyes[index]
-        frame, pupils = sample.read(), sample.pupils
+        try:
+            frame, pupils = sample.read(), sample.pupils
+        except UnreadableFrameError:
+            self._cache[index] = None
+            return None
         if any(offset := self._calibration.offset_on(frame)):
             pupils = {side: pupil.moved(-offset[0], -offset[1]) for side, pupil in pupils.items()}
         example = Example(frame, pupils[eye]) if eye == Eye.ONLY else eye_example(frame, pupils, eye, self._find_eyes)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Protocol, TypeVar
 
 from ml.geometry.edges import refine
+from ml.geometry.levels import usable_levels
 from ml.inference.calibration import Calibration
 from ml.inference.faces import FaceDetector, Region, region_around
 from ml.parallel import chunks, in_order
@@ -13,7 +14,8 @@ from ml.pupil import Array, Eye, Kind, Point, Prediction, Pupil, State
 Proposal = dict[Eye, Prediction]
 Item = TypeVar("Item")
 
-_BATCH_FRAMES, _BATCH_PIXELS = 32, 30_000_000
+BATCH_FRAMES = 32
+_BATCH_PIXELS = 30_000_000
 _UNKNOWN_REGION = 1 / 6  # of the frame: an eye's region where no face was found
 _NOT_GREY = "Give a list of grey frames, each of two dimensions. One has the shape {}."
 
@@ -36,7 +38,7 @@ class Proposer:
         proposals: list[Proposal] = []
         waiting: list[tuple[Proposal, Eye, Region, Point]] = []
         pixels = 0
-        for frame in frames:
+        for frame in map(usable_levels, frames):
             if frame.ndim != 2:
                 raise ValueError(_NOT_GREY.format(frame.shape))
             proposals.append({})
@@ -85,7 +87,7 @@ def predict_stream(
     after_fork: Callable[[], None] | None = None,
 ) -> Iterator[tuple[Item, Proposal]]:
     """Yield each item with the proposal for its frame. `cores` and `after_fork` are as for `in_order`."""
-    batches = chunks(items, _BATCH_FRAMES)
+    batches = chunks(items, BATCH_FRAMES)
     for batch, proposals in in_order(lambda batch: model(map(read, batch)), batches, cores, after_fork):
         yield from zip(batch, proposals, strict=True)
 

@@ -109,4 +109,5 @@ def _residuals(model: Proposer, samples: Sequence[Sample]) -> Array:
 
 
 def _at_most(samples: list[Sample], count: int) -> list[Sample]:
-    return samples[:: len(samples) // count + 1]
+    """Return an even choice of them, less those that cannot be read."""
+    return [sample for sample in samples[:: len(samples) // count + 1] if sample.is_readable()]

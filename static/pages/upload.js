@@ -1,30 +1,93 @@
 /** The upload page: files chosen or dropped, and the import that follows. */
-import { followJob, messageOf, renewToken } from "../lib/api.js";
-import { byId, counted, create, setText } from "../lib/dom.js";
+import { RETRY_MS, followJob, get, messageOf, renewToken, withRetries } from "../lib/api.js";
+import { byId, counted, create, setText, sleep } from "../lib/dom.js";
+
+const MOST_SENDINGS = 3;
+const FIELDS_OF_ONE_UPLOAD = ["subject", "prefix"];
 
 const form = /** @type {HTMLFormElement} */ (byId("upload"));
 const progress = /** @type {HTMLProgressElement} */ (byId("progress"));
+const [filesInput, folderInput] = /** @type {HTMLInputElement[]} */ (["files", "folder"].map(byId));
 let dropped = /** @type {{ file: File, path: string }[]} */ ([]);
 
-/** @param {string} id */
-const chosenFiles = (id) => /** @type {HTMLInputElement} */ (byId(id)).files ?? [];
+/** A failure of which it is certain that it added nothing. */
+class Refusal extends Error {}
+
 /** Paths count from inside the chosen folder, as they do on the command line. @param {string} path */
 const insideFolder = (path) => path.replace(/^[^/]*\//, "");
 
-/** Send the form, and return the import's job. Unlike fetch, XMLHttpRequest tells how much has been sent.
- * @param {FormData} fields @param {string} csrf @returns {Promise<number>} */
-function send(fields, csrf) {
-  return new Promise((resolve, reject) => {
+const chosenFiles = () => [
+  ...dropped,
+  ...[...(filesInput.files ?? [])].map((file) => ({ file, path: file.name })),
+  ...[...(folderInput.files ?? [])].map((file) => ({ file, path: insideFolder(file.webkitRelativePath) })),
+];
+
+function showChosen() {
+  const chosen = chosenFiles();
+  const megabytes = chosen.reduce((sum, { file }) => sum + file.size, 0) / 1e6;
+  setText("chosen", chosen.length ? `${counted(chosen.length, "file")} to upload, ${megabytes.toFixed(1)} MB.` : "");
+  byId("clear").hidden = !chosen.length;
+}
+
+function clearChosen() {
+  dropped = [];
+  filesInput.value = folderInput.value = "";
+  showChosen();
+}
+
+/** Repeat a request until the server answers it. @template T @param {() => Promise<T>} attempt */
+const patiently = (attempt) =>
+  withRetries(attempt, (message) => {
+    setText("outcome", `${message} Trying again.`);
+    return true;
+  });
+
+/** Send the form. Unlike fetch, XMLHttpRequest tells how much has been sent.
+ * @param {string} address @param {FormData} fields @param {string} csrf
+ * @returns {Promise<XMLHttpRequest>} whose status is 0 if no answer came */
+function send(address, fields, csrf) {
+  return new Promise((resolve) => {
     const call = new XMLHttpRequest();
-    call.open("POST", "/api/uploads");
+    call.open("POST", address);
     call.setRequestHeader("X-CSRFToken", csrf);
     call.responseType = "json";
     call.upload.onprogress = (event) => (progress.value = event.loaded / event.total);
-    call.onerror = () => reject(new Error("The upload was cut off."));
-    call.onload = () =>
-      call.status === 202 ? resolve(call.response.job) : reject(new Error(call.response?.error ?? call.statusText));
+    call.onloadend = () => resolve(call);
     call.send(fields);
   });
+}
+
+/** Upload, and return the import's job. By its key the server knows an upload whose answer was lost.
+ * @param {FormData} fields @returns {Promise<number>} */
+async function startImport(fields) {
+  const address = `/api/uploads?key=${crypto.getRandomValues(new Uint32Array(4)).join("-")}`;
+  let cause = "";
+  for (let sending = 0; sending < MOST_SENDINGS; sending++) {
+    const csrf = await patiently(renewToken);
+    setText("outcome", "Uploading");
+    const { status, response } = await send(address, fields, csrf);
+    if (status === 202 && response) return response.job;
+    cause = response?.error ?? (status ? `The server answered ${status}.` : "The upload was cut off.");
+    if (status >= 400 && status < 500) throw new Refusal(cause);
+    await sleep(RETRY_MS);
+    const { job } = await patiently(() => get(address));
+    if (job) return job;
+  }
+  throw new Error(`${cause} If it has arrived after all, the page Models and jobs lists its import.`);
+}
+
+/** Wait for the import, and return its summary. @param {number} id */
+async function followImport(id) {
+  try {
+    return await followJob(id, (job) => {
+      progress.value = job.progress;
+      setText("outcome", job.message);
+    });
+  } catch (error) {
+    const job = /** @type {JobProgress} */ (await patiently(() => get(`/api/jobs/${id}`)));
+    if (job.status === "done") return job.message; // A cancellation came too late.
+    throw job.status === "failed" ? new Refusal(job.message) : error;
+  }
 }
 
 /** @param {FileSystemEntry | File | null} item @returns {Promise<typeof dropped>} */
@@ -57,28 +120,25 @@ addEventListener("drop", async (event) => {
   const items = [...(event.dataTransfer?.items ?? [])].map((item) => item.webkitGetAsEntry() ?? item.getAsFile());
   dropped = (await Promise.all(items.map(filesIn))).flat();
   if (items.length === 1) dropped = dropped.map(({ file, path }) => ({ file, path: insideFolder(path) }));
-  const bytes = dropped.reduce((sum, { file }) => sum + file.size, 0);
-  setText("dropped", `${counted(dropped.length, "file")} dropped, ${(bytes / 1e6).toFixed(1)} MB.`);
+  showChosen();
 });
+
+for (const input of [filesInput, folderInput]) input.addEventListener("change", showChosen);
+byId("clear").addEventListener("click", clearChosen);
 
 form.addEventListener("submit", async (event) => {
   event.preventDefault();
   const fields = new FormData(form);
-  for (const { file, path } of dropped) fields.append("files", file, path);
-  for (const file of chosenFiles("files")) fields.append("files", file);
-  for (const file of chosenFiles("folder")) fields.append("files", file, insideFolder(file.webkitRelativePath));
+  for (const { file, path } of chosenFiles()) fields.append("files", file, path);
   form.inert = true;
   progress.hidden = false;
   try {
-    setText("outcome", "Uploading");
-    const summary = await followJob(await send(fields, await renewToken()), (job) => {
-      progress.value = job.progress;
-      setText("outcome", job.message);
-    });
-    setText("outcome", `${summary} `);
+    setText("outcome", `${await followImport(await startImport(fields))} `);
     byId("outcome").append(create("a", { href: `/datasets/${fields.get("dataset")}/label` }, "Start labelling"));
+    clearChosen();
+    for (const name of FIELDS_OF_ONE_UPLOAD) form[name].value = "";
   } catch (error) {
-    setText("outcome", `Nothing was added. ${messageOf(error)}`, true);
+    setText("outcome", `${error instanceof Refusal ? "Nothing was added. " : ""}${messageOf(error)}`, true);
   }
   form.inert = false;
   progress.hidden = true;

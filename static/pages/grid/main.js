@@ -1,5 +1,5 @@
 /** The grid of all frames: its filter, which is its address, and its selection. */
-import { DATASET, editFrames, messageOf } from "../../lib/api.js";
+import { DATASET, editFrames, messageOf, request } from "../../lib/api.js";
 import { byId, counted, create, setText } from "../../lib/dom.js";
 import { Cells } from "./cells.js";
 
@@ -31,6 +31,14 @@ function load() {
   show();
 }
 
+/** Renew what the filters offer, which an edit may have changed. */
+async function renewFilters() {
+  const address = location.href;
+  const text = await request(address).then((page) => page.text(), () => "");
+  const fresh = new DOMParser().parseFromString(text, "text/html").getElementById("filters");
+  if (fresh && address === location.href) filters.replaceChildren(...fresh.childNodes);
+}
+
 /** @param {object | number} change */
 async function apply(change) {
   byId("tools").inert = true;
@@ -40,6 +48,7 @@ async function apply(change) {
     byId("undo").hidden = !done.edit;
     byId("undo").onclick = () => done.edit && apply(done.edit);
     load();
+    renewFilters();
   } catch (error) {
     showError(error);
   }

@@ -1,0 +1,40 @@
+"""The upload page, and the grid's filters after an edit."""
+
+from collections import Counter
+
+from playwright.sync_api import expect
+
+from annotator.db.tables import Job
+
+
+def test_two_uploads_over_a_failing_network_each_arrive_once_with_their_own_subject(lab, visit, few, eyes):
+    screen = visit("/upload", worker=True)
+    page = screen.page
+    page.get_by_label("Dataset, new").fill("set")
+    page.get_by_text("Subjects and paths").click()
+
+    def upload(field, files, subject):
+        page.locator(field).set_input_files(files)
+        page.get_by_label("One subject for all").fill(subject)
+        screen.button("Upload")
+
+    page.route("**/api/uploads?*", lambda route: route.abort(), times=1)
+    page.route("**/api/jobs/*", lambda route: route.abort(), times=2)
+    upload("#folder", few, "s1")
+    screen.shows("#outcome", "Added 3 frames")
+
+    # The server gets the whole upload, and its answer is lost.
+    page.evaluate("Object.defineProperty(XMLHttpRequest.prototype, 'status', { get: () => 0 })")
+    upload("#files", sorted(eyes.rglob("*.png"))[-2:], "s2")
+    screen.shows("#outcome", "Added 2 frames and 0 labels. Start")
+    assert Counter(row["subject"] for row in lab.rows()) == {"s1": 3, "s2": 2}
+    assert [job.kind for job in lab.records(Job)].count("import") == 2
+
+    screen.open("/datasets/set/frames?subject=s2")
+    screen.shows("#count", "2 frames")
+    screen.button("Select all")
+    page.get_by_label("Do with the selection").select_option("attribute")
+    page.get_by_label("Value").fill("gaze=up")
+    screen.button("Apply")
+    expect(page.locator("select[name=attribute] option")).to_have_text(["any", "gaze=up"])
+    expect(page.locator("select[name=subject]")).to_have_value("s2")
