@@ -41,14 +41,18 @@ interface Tool {
   pans?: boolean;
 }
 
+/** What a command comes to. Keys wait for one that is a promise, and false says that it did not get what it was for. */
+type Outcome = boolean | void | Promise<boolean | void>;
+
 interface Command {
   name: string;
   keys: string[]; // The first is shown. "Shift+" counts for letters and named keys, "Ctrl+" for Cmd too.
-  run(repeat: boolean): void;
+  run(repeat: boolean): unknown; // an `Outcome`, where it matters
   text?: string; // on the button, where the name is too long
+  nameNow?(): string; // for a command whose name depends on the frame
   repeats?: boolean; // while the key is held
   release?(): void; // for a command that lasts while it is held
   isOn?(): boolean;
   primary?: boolean;
-  movesOn?: boolean; // so a double click would do it to a frame that nobody has seen
+  movesOn?: boolean; // so a double click, or a key that was typed ahead, may do it to a frame that nobody has seen
 }

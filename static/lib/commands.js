@@ -1,7 +1,10 @@
 /** One list of commands gives both the keys and the buttons, so neither can do what the other cannot. */
+import { isDialogOpen } from "./dialogs.js";
 import { create } from "./dom.js";
+import { notify } from "./notices.js";
 
 const DOUBLE_CLICK_MS = 300;
+const LONGEST_WAIT_MS = 5000; // A key that has waited longer was not pressed for what is there now.
 /** @type {Record<string, string>} */
 const KEY_SYMBOLS = {
   ArrowLeft: "←", ArrowRight: "→", ArrowUp: "↑", ArrowDown: "↓", "Shift+": "⇧", Delete: "Del", Escape: "Esc",
@@ -30,6 +33,38 @@ function belongsToControl({ target, key }) {
   return target.matches("button, a") && !target.closest("dialog") && (key === "Enter" || key === " ");
 }
 
+/** The commands that were given while another awaits the server, or null if none does.
+ * @type {{ command: Command, at: number }[] | null} */
+let typedAhead = null;
+
+/** Run a command, or keep it until the one before has finished, so that quick keys act in their order.
+ * @param {Command} command @param {boolean} isRepeat @param {() => void} afterwards */
+function perform(command, isRepeat, afterwards, at = performance.now()) {
+  if (typedAhead && !command.release) {
+    if (!isRepeat) typedAhead.push({ command, at });
+    return;
+  }
+  const outcome = command.run(isRepeat);
+  afterwards();
+  if (outcome instanceof Promise) finish(outcome, afterwards);
+}
+
+/** Wait for a command, then run those typed ahead. After one that failed, they could save the wrong frame.
+ * @param {Promise<unknown>} outcome @param {() => void} afterwards */
+async function finish(outcome, afterwards) {
+  const waiting = (typedAhead = /** @type {NonNullable<typeof typedAhead>} */ ([]));
+  document.body.ariaBusy = "true";
+  const hasFailed = (await outcome.finally(() => (typedAhead = document.body.ariaBusy = null))) === false;
+  afterwards();
+  for (const { command, at } of waiting) {
+    const isUnsafe = hasFailed || performance.now() - at > LONGEST_WAIT_MS;
+    if (isDialogOpen() || (isUnsafe && command.movesOn)) {
+      return notify(`"${command.name}" and any later keys were not carried out.`);
+    }
+    perform(command, false, afterwards, hasFailed ? -Infinity : at);
+  }
+}
+
 /** @param {Command | undefined} command @param {() => void} afterwards */
 function release(command, afterwards) {
   if (!command?.release) return;
@@ -50,8 +85,7 @@ export function bindKeys(commands, afterwards) {
     if (!command || (event.altKey && /^(Arrow|[a-z]$)/i.test(event.key))) return;
     event.preventDefault();
     if (event.repeat && !command.repeats) return;
-    command.run(event.repeat);
-    afterwards();
+    perform(command, event.repeat, afterwards);
   });
   addEventListener("keyup", (event) => release(byKey.get(plainKeyName(event)), afterwards));
   addEventListener("blur", () => commands.forEach((command) => release(command, afterwards)));
@@ -69,10 +103,7 @@ export function commandButton(command, afterwards) {
     event.preventDefault();
     if (document.activeElement instanceof HTMLElement) document.activeElement.blur();
   });
-  const run = () => {
-    command.run(false);
-    afterwards();
-  };
+  const run = () => perform(command, false, afterwards);
   if (command.release) {
     const stop = () => release(command, afterwards);
     for (const type of ["pointerdown", "keydown"]) button.addEventListener(type, run);

@@ -10,8 +10,10 @@ const BATCH_CHARACTERS = 4_000_000;
 // The keys and the items stay as they are: a browser may hold saves from before an upgrade.
 /** @typedef {{ save: Save, dataset: string, outcome?: SaveResult }} OutboxItem */
 const { workspace, user = "" } = document.body.dataset;
-const WAITING = `outbox/${workspace}/${encodeURIComponent(user)}/`;
-const RETURNED = `returned/${workspace}/${encodeURIComponent(user)}/`;
+/** What keeps this workspace's and this user's keys in the browser's storage apart from others'. */
+export const STORAGE_SCOPE = `${workspace}/${encodeURIComponent(user)}`;
+const WAITING = `outbox/${STORAGE_SCOPE}/`;
+const RETURNED = `returned/${STORAGE_SCOPE}/`;
 
 /** @param {string} prefix */
 const keysUnder = (prefix) => Object.keys(localStorage).filter((key) => key.startsWith(prefix)).sort();
@@ -27,12 +29,21 @@ class Outbox {
   #sending = false;
   /** @type {(() => void)[]} */
   #watchers = [];
+  /** @type {((items: OutboxItem[]) => void)[]} */
+  #outcomeWatchers = [];
+  /** For each request under way, the saves that its answer may not reflect. @type {Set<Save[]>} */
+  #races = new Set();
+  /** @type {(() => void)[]} */
+  #flushes = [];
 
   /** Call a function now, and after every change. @param {() => void} watcher */
   watch(watcher) {
     this.#watchers.push(watcher);
     watcher();
   }
+
+  /** Call a function whenever the server has answered some saves. @param {(items: OutboxItem[]) => void} watcher */
+  watchOutcomes = (watcher) => this.#outcomeWatchers.push(watcher);
 
   changed = () => this.#watchers.forEach((watcher) => queueMicrotask(watcher));
   size = () => keysUnder(WAITING).length;
@@ -51,8 +62,26 @@ class Outbox {
       for (const key of keys) localStorage.removeItem(key);
       throw new Error("This browser has no room for more unsent labels. Wait until the server is back.");
     }
+    for (const unsent of this.#races) unsent.push(...saves);
     this.changed();
     setTimeout(() => this.send(), DRAW_FIRST_MS);
+  }
+
+  /** Make a request, and return its answer with the saves that the server may not have had when it answered.
+   * @template Answer @param {() => Promise<Answer>} request */
+  async racing(request) {
+    const unsent = this.waiting();
+    this.#races.add(unsent);
+    return { answer: await request().finally(() => this.#races.delete(unsent)), unsent };
+  }
+
+  /** Wait until every save is sent, or sending has failed. @returns {Promise<void>} */
+  flush() {
+    return new Promise((resolve) => {
+      if (this.error || !this.size()) return resolve();
+      this.#flushes.push(resolve);
+      this.send();
+    });
   }
 
   /** @param {Save} save */
@@ -73,11 +102,16 @@ class Outbox {
     while (this.size()) {
       this.error = await this.#sendBatch().then(() => "", messageOf);
       this.changed();
-      if (this.error) await sleep(RETRY_MS);
+      if (!this.error) continue;
+      this.#endFlushes();
+      await sleep(RETRY_MS);
     }
     this.error = "";
     this.#sending = false;
+    this.#endFlushes();
   }
+
+  #endFlushes = () => this.#flushes.splice(0).forEach((resolve) => resolve());
 
   async #sendBatch() {
     if (this.error) await renewToken();
@@ -90,15 +124,25 @@ class Outbox {
       if (text) batch.push([key, JSON.parse(text)]);
     }
     const { outcomes } = await post("/api/saves", { user, saves: batch.map(([, item]) => item.save) });
-    batch.forEach(([key, item], i) => {
-      localStorage.removeItem(key);
-      const outcome = /** @type {SaveResult} */ (outcomes[i]);
-      // One notice a frame: a later save of it, or its undoing, settles the earlier.
-      const { frame, eyes, undoes } = item.save;
-      if (outcome.status !== "saved") localStorage.setItem(RETURNED + frame, JSON.stringify({ ...item, outcome }));
-      else if (eyes || undoes) localStorage.removeItem(RETURNED + frame);
-    });
+    const answered = batch.map(([, item], i) => ({ ...item, outcome: outcomes[i] }));
+    for (const [key] of batch) localStorage.removeItem(key);
+    answered.forEach(keepIfReturned);
+    for (const watcher of this.#outcomeWatchers) watcher(answered);
   }
+}
+
+/** Keep one notice a frame: a later save of it, or its undoing, settles the earlier. @param {OutboxItem} item */
+function keepIfReturned(item) {
+  const { save, outcome } = item;
+  const key = RETURNED + save.frame;
+  if (outcome?.status === "saved") {
+    if (save.eyes || save.undoes) localStorage.removeItem(key);
+    return;
+  }
+  // A face's earlier save may have been of its other eye.
+  const earlier = /** @type {OutboxItem | null} */ (JSON.parse(localStorage.getItem(key) ?? "null"));
+  const eyes = save.eyes && { ...earlier?.save.eyes, ...save.eyes };
+  localStorage.setItem(key, JSON.stringify({ ...item, save: { ...save, eyes } }));
 }
 
 export const outbox = new Outbox();

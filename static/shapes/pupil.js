@@ -19,12 +19,23 @@ export function partsOf(pupil, names = Object.keys(PARTS)) {
   return parts.filter((part) => part.shape);
 }
 
-/** Say why the server would refuse it, before its frame has gone. @param {Pupil} pupil @param {Size} frame */
+/** Say why it is no label, before its frame has gone. @param {Pupil} pupil @param {Size} frame */
 export function faultOf(pupil, frame) {
   const faults = partsOf(pupil).map(({ name, type, shape }) => type.fault(shape, name, frame));
-  if (!pupil.state && !faults.length) return "Place the pupil, or mark the eye closed or hidden.";
+  const lacksPupil = pupil.state === "open" ? !position(pupil) : !pupil.state && !faults.length;
+  if (lacksPupil) return "Place the pupil, or mark the eye closed or hidden.";
   return faults.findLast(Boolean) ?? "";
 }
+
+/** @param {Pupil | undefined} first @param {Pupil | undefined} second */
+export function isSamePupil(first, second) {
+  if (first === second || !first || !second) return first === second;
+  const fields = ["state", ...Object.keys(PARTS)];
+  return fields.every((name) => canonical(shapeOf(first, name)) === canonical(shapeOf(second, name)));
+}
+
+/** Write a shape so that the order of an ellipse's fields makes no difference. @param {unknown} shape */
+const canonical = (shape) => JSON.stringify(shape, ["cx", "cy", "rx", "ry", "angle"]);
 
 /** @param {Pupil} pupil */
 export function position({ centre, ellipse, contour }) {

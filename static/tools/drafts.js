@@ -37,10 +37,10 @@ export function withPart(draft, name, shape, onFace = false) {
 
 /** @param {Draft} draft @param {Ellipse | null} shape */
 export function withEllipse(draft, shape) {
-  const { centre, contour } = draft.pupil;
-  if (!shape) return changed(draft, { ellipse: null, centre: contour || draft.centrePlaced ? centre : null });
+  const [{ centre }, contour] = [draft.pupil, editedContour(draft)];
+  if (!shape) return changed(draft, { ellipse: null, contour, centre: contour || draft.centrePlaced ? centre : null });
   const followed = draft.centrePlaced ? centre : centreOf(shape);
-  return changed(draft, { state: "open", centre: followed, ellipse: normalised(shape), contour: editedContour(draft) });
+  return changed(draft, { state: "open", centre: followed, ellipse: normalised(shape), contour });
 }
 
 /** Place the centre or, given none, let it follow the ellipse. On a face a closed eye has a centre, and stays closed.

@@ -1,14 +1,16 @@
 /** The eye being edited and the tool in hand. Gestures go to the tool, and what it returns goes to the session. */
 import { messageOf, post } from "../lib/api.js";
 import { notify } from "../lib/notices.js";
-import { distance, indexOfLeast, minus, normalised } from "../shapes/geometry.js";
+import { minus, normalised } from "../shapes/geometry.js";
 import { position, shapeOf } from "../shapes/pupil.js";
-import { EMPTY, proposed, replaced, withCentre, withContour, withEllipse, withPart, withState } from "./drafts.js";
+import { EMPTY, proposed, replaced, withContour, withEllipse, withPart, withState } from "./drafts.js";
+import { EyePlacer } from "./eye-placer.js";
 import { TOOLS } from "./tools.js";
 
 export class Editor {
-  /** Set while the server works out a shape. @type {{ thenAccept: boolean } | null} */
+  /** Set while the server works out a shape. It tells whether that shape was used. @type {Promise<boolean> | null} */
   pendingFit = null;
+  placer = new EyePlacer();
 
   /** @param {import("../pages/label/session.js").LabellingSession} session */
   constructor(session) {
@@ -24,6 +26,18 @@ export class Editor {
     return this.session.frame?.drafts[this.eye] ?? EMPTY;
   }
 
+  /** Whether a gesture has begun that has not changed the draft yet. */
+  get isBusy() {
+    return Boolean(this.pendingFit || this.tool.unfinished?.());
+  }
+
+  /** Get ready for another frame. */
+  reset() {
+    this.eye = this.session.eyes[0];
+    this.placer = new EyePlacer();
+    this.chooseTool();
+  }
+
   /** Take a tool in hand, which forgets a half-made gesture. */
   chooseTool(name = this.toolName) {
     this.toolName = name;
@@ -31,15 +45,17 @@ export class Editor {
     this.pendingFit = null;
   }
 
-  /** @param {Eye} eye */
+  /** Work on this eye. A click on the whole face then places it, if nothing else is done first. @param {Eye} eye */
   chooseEye(eye) {
     if (eye !== this.eye) this.chooseTool();
-    this.eye = eye;
+    this.eye = this.placer.chosen = eye;
   }
 
   /** @param {Draft | null} draft null for no change */
   set(draft, continuing = false) {
-    if (draft) this.session.edit({ ...this.session.frame?.drafts, [this.eye]: draft }, continuing);
+    if (!draft) return;
+    this.placer.chosen = null;
+    this.session.edit({ ...this.session.frame?.drafts, [this.eye]: draft }, continuing);
   }
 
   /** @param {Point} point @param {number} zoom */
@@ -80,43 +96,31 @@ export class Editor {
     this.set(withPart(this.draft, this.tool.ellipsePart, changed), continuing);
   }
 
+  /** @returns {Outcome} */
   accept() {
     const unfinished = this.tool.unfinished?.();
     // Enter straight after a click means the fitted pupil, not the one that the click rejected.
-    if (this.pendingFit) this.pendingFit.thenAccept = true;
-    else if (unfinished) notify(unfinished);
-    else this.session.accept();
+    if (this.pendingFit) return this.pendingFit.then((isUsed) => isUsed && this.accept());
+    return unfinished ? notify(unfinished) : this.session.accept();
   }
 
   /** Set the state. A closed or hidden close-up needs nothing more, so it is saved; so is a face, for both eyes.
-   * @param {State} state */
+   * @param {State} state @returns {Outcome} */
   setState(state, forAllEyes = !this.onFace) {
     const change = (/** @type {Draft} */ draft) => withState(draft, state, this.onFace);
-    if (forAllEyes && state !== "open") this.session.accept(this.session.frame?.mapDrafts(change));
-    else this.set(change(this.draft));
+    if (forAllEyes && state !== "open") return this.session.accept(this.session.frame?.mapDrafts(change));
+    this.placer.hasStateByName ||= !position(this.draft.pupil);
+    return this.set(change(this.draft));
   }
 
-  /** Place an eye by a click on the whole face, which says roughly where it is but not which. @param {Point} point */
+  /** Place an eye by a click on the whole face. @param {Point} point */
   placeEye(point) {
-    const { frame, eyes } = this.session;
+    const { frame } = this.session;
     if (!frame) return;
-    const pair = eyes.map((eye) => frame.drafts[eye]);
-    const positions = pair.map((draft) => position(draft.pupil));
-    const missing = positions.indexOf(null);
-    const index = missing >= 0 ? missing : indexOfLeast(positions.map((at) => distance(at ?? point, point)));
-    pair[index] = withCentre(pair[index], point, true);
-    // The subject's right eye, which comes first, is on the left.
-    const other = positions[1 - index];
-    const isSwapped = missing >= 0 && other !== null && index !== (point[0] < other[0] ? 0 : 1);
-    if (isSwapped) pair.reverse();
-    this.chooseEye(eyes[isSwapped ? 1 - index : index]);
-    this.session.edit({ [eyes[0]]: pair[0], [eyes[1]]: pair[1] });
-  }
-
-  copyPrevious() {
-    const { frame, previousLabel } = this.session;
-    if (!previousLabel) return notify("No frame before this one has a label to copy.");
-    if (frame) this.session.edit(frame.mapDrafts((draft, eye) => replaced(draft, previousLabel[eye])));
+    const { eye, drafts } = this.placer.place(frame.drafts, point, frame.detail.width);
+    this.chooseEye(eye);
+    this.placer.chosen = null;
+    this.session.edit(drafts);
   }
 
   /** @param {Point} point */
@@ -137,18 +141,18 @@ export class Editor {
 
   /** Have the server work out a shape. The answer is dropped if the person has gone on meanwhile.
    * @param {"fit" | "snap"} action @param {object} body @param {(pupil: Pupil) => Draft} apply */
-  async #fit(action, body, apply) {
+  #fit(action, body, apply) {
     const { draft, session } = this;
     if (!session.frame) return;
-    const pending = { thenAccept: false };
+    const answer = post(`/api/frames/${session.frame.id}/${action}`, body).catch((error) => ({ error }));
+    const pending = answer.then(({ pupil, error }) => {
+      if (this.pendingFit !== pending) return false;
+      this.pendingFit = null;
+      session.onChange();
+      if (error) notify(`${messageOf(error)} Drag across the pupil, or click its edge, instead.`);
+      else if (this.draft === draft) this.set(apply(pupil));
+      return !error;
+    });
     this.pendingFit = pending;
-    const address = `/api/frames/${session.frame.id}/${action}`;
-    const { pupil, error } = await post(address, body).catch((error) => ({ error }));
-    if (this.pendingFit !== pending) return;
-    this.pendingFit = null;
-    session.onChange();
-    if (error) return notify(`${messageOf(error)} Drag across the pupil, or click its edge, instead.`);
-    if (this.draft === draft) this.set(apply(pupil));
-    if (pending.thenAccept) this.accept();
   }
 }

@@ -4,8 +4,12 @@ import { byId } from "../../lib/dom.js";
 import { notifyOnError } from "../../lib/notices.js";
 import { scaled } from "../../shapes/geometry.js";
 import { EXTRA_PARTS } from "../../shapes/pupil.js";
-import { IS_REVIEW } from "./prefetcher.js";
-import { recordingCommands } from "./recording.js";
+import { otherEye } from "../../tools/eye-placer.js";
+import { wordsFor } from "./comments.js";
+import { IS_REVIEW } from "./mode.js";
+import { copyPrevious, step } from "./recording.js";
+/** @import { Comments } from "./comments.js" */
+/** @import { ClosedRange } from "./range.js" */
 /** @import { Stage } from "./stage.js" */
 
 const NUDGE = 0.25; // frame pixels
@@ -21,15 +25,13 @@ const DIRECTIONS = [
   { name: "right", arrow: "ArrowRight", letter: "L", unit: [1, 0] },
 ];
 
-/** @param {string} id */
-const openDialog = (id) => /** @type {HTMLDialogElement} */ (byId(id)).showModal();
 /** @type {(name: string, text: string, key: string, run: Command["run"]) => Command} */
 const repeating = (name, text, key, run) => ({ name, text, keys: [key], repeats: true, run });
 
-/** @param {Stage} stage */
-export const commandGroups = (stage) => [
-  { title: "Frame", columns: 2, commands: frameCommands(stage) },
-  { title: "In time", columns: 4, commands: recordingCommands(stage.session) },
+/** @param {Stage} stage @param {ClosedRange} range @param {Comments} comments */
+export const commandGroups = (stage, range, comments) => [
+  { title: "Frame", columns: 2, commands: frameCommands(stage, comments) },
+  { title: "In time", columns: 4, commands: recordingCommands(range) },
   { title: "Shape", columns: 2, commands: toolCommands(stage) },
   { title: "Nudge by ¼ px, with ⇧ by 2", columns: 4, commands: adjustCommands(stage) },
   { title: "Point by keys, finely with ⇧; P clicks", columns: 5, commands: cursorCommands(stage) },
@@ -42,26 +44,27 @@ export const shiftedCommands = (stage) => DIRECTIONS.flatMap(({ name, arrow, let
   repeating(name, "", `Shift+${letter}`, () => stage.moveCursor(scaled(unit, CURSOR_STEP / SHIFT_FACTOR))),
 ]);
 
-/** @param {Stage} stage @returns {Command[]} */
-function frameCommands(stage) {
+/** @param {Stage} stage @param {Comments} comments @returns {Command[]} */
+function frameCommands(stage, comments) {
   const { session, editor } = stage;
-  const accept = () => (session.phase === "finished" ? session.start() : editor.accept());
+  const accept = () => (session.phase === "finished" ? void session.start() : editor.accept());
   /** @type {(name: string, key: string, state: State) => Command} */
   const setState = (name, key, state) => ({
     name, keys: [key], run: () => editor.setState(state), isOn: () => editor.draft.pupil.state === state, movesOn: true,
   });
-  const otherEye = () => {
-    editor.chooseEye(editor.eye === "left" ? "right" : "left");
+  const switchEye = () => {
+    editor.chooseEye(otherEye(editor.eye));
     stage.cursor = null;
   };
   const forFaces = [
     { name: "Both closed", keys: ["Shift+C"], run: () => editor.setState("closed", true), movesOn: true },
-    { name: "Other eye", keys: ["W"], run: otherEye },
+    { name: "Other eye", keys: ["W"], run: switchEye },
   ];
   const undoOrRedo = (/** @type {"undo" | "redo"} */ way) => {
     editor.chooseTool();
-    notifyOnError(() => session[way]());
+    return notifyOnError(() => session[way]());
   };
+  const commentVerb = () => wordsFor(session.frame).verb;
   return [
     { name: IS_REVIEW ? "Approve" : "Accept", keys: ["Enter"], run: accept, primary: true, movesOn: true },
     setState("Open", "O", "open"),
@@ -72,15 +75,30 @@ function frameCommands(stage) {
     { name: "Skip", keys: ["S"], run: () => session.forward() },
     { name: "Undo", keys: ["Z", "Ctrl+Z"], run: () => undoOrRedo("undo") },
     { name: "Redo", keys: ["Y", "Shift+Z", "Ctrl+Shift+Z", "Ctrl+Y"], run: () => undoOrRedo("redo") },
-    { name: IS_REVIEW ? "Send back" : "Flag", keys: ["F"], run: () => session.frame && openDialog("flag") },
+    { name: commentVerb(), nameNow: commentVerb, keys: ["F"], run: () => comments.openDialog() },
     IS_REVIEW
       ? { name: "Take other", keys: ["/"], run: () => session.takeAlternative(), movesOn: true }
-      : { name: "Guide", keys: ["G", "?"], run: () => openDialog("guide") },
+      : { name: "Guide", keys: ["G", "?"], run: () => /** @type {HTMLDialogElement} */ (byId("guide")).showModal() },
+  ];
+}
+
+/** @param {ClosedRange} range @returns {Command[]} */
+function recordingCommands(range) {
+  const stepBy = async (/** @type {1 | -1} */ by) => {
+    const isThere = await step(range.session, by > 0 ? "next" : "previous");
+    if (isThere) range.countStep(by);
+    return isThere;
+  };
+  return [
+    repeating("Earlier frame", "‹", "[", () => stepBy(-1)),
+    repeating("Later frame", "›", "]", () => stepBy(1)),
+    { name: "Range closed", text: "Blink", keys: [";"], run: () => range.mark(), isOn: () => range.start !== null },
+    { name: "Drop the range", text: "✕", keys: ["Escape"], run: () => range.drop() },
   ];
 }
 
 /** @param {Stage} stage @returns {Command[]} */
-function toolCommands({ editor }) {
+function toolCommands({ session, editor }) {
   /** @type {(name: string, tool: string, ...keys: string[]) => Command} */
   const choose = (name, tool, ...keys) => (
     { name, keys, run: () => editor.chooseTool(tool), isOn: () => editor.toolName === tool }
@@ -92,7 +110,7 @@ function toolCommands({ editor }) {
     choose("Centre", "centre", "X"),
     ...EXTRA_PARTS.map((part) => choose(part[0].toUpperCase() + part.slice(1).replaceAll("_", " "), `part:${part}`)),
     { name: "Snap to edge", keys: ["N"], run: () => editor.snap() },
-    { name: "Copy last", keys: ["V"], run: () => editor.copyPrevious() },
+    { name: "Copy last", keys: ["V"], run: () => copyPrevious(session) },
     { name: "Remove", keys: ["Delete", "D"], run: () => editor.remove() },
     { name: "Clear", keys: ["Q"], run: () => editor.clear() },
   ];

@@ -3,10 +3,11 @@ import { bindKeys, commandButton } from "../../lib/commands.js";
 import { byId, create, setText } from "../../lib/dom.js";
 import { commandGroups, shiftedCommands } from "./commands.js";
 
-/** Build the panel, and return a function that brings it up to date. @param {import("./stage.js").Stage} stage */
-export function buildPanel(stage) {
+/** Build the panel, and return a function that brings it up to date. @param {import("./stage.js").Stage} stage
+ * @param {import("./range.js").ClosedRange} range @param {import("./comments.js").Comments} comments */
+export function buildPanel(stage, range, comments) {
   const { session } = stage;
-  const buttons = commandGroups(stage).flatMap(({ title, columns, commands }) => {
+  const buttons = commandGroups(stage, range, comments).flatMap(({ title, columns, commands }) => {
     const group = commands.map((command) => ({ command, button: commandButton(command, session.onChange) }));
     const grid = create("div", { className: `keys columns-${columns}` }, ...group.map(({ button }) => button));
     byId("levels").before(create("h2", {}, title), grid);
@@ -26,6 +27,7 @@ export function buildPanel(stage) {
   return () => {
     for (const { command, button } of buttons) {
       if (command.isOn && button.ariaPressed !== String(command.isOn())) button.ariaPressed = String(command.isOn());
+      if (command.nameNow) setText(button.getElementsByTagName("span")[0], (button.title = command.nameNow()));
     }
     const { picture } = session;
     if (!picture) return;

@@ -1,12 +1,11 @@
 /** Keeps the next frames of the queue, and their pictures, loaded. */
-import { DATASET_API, RETRY_MS, get, messageOf } from "../../lib/api.js";
+import { RETRY_MS, messageOf } from "../../lib/api.js";
 import { sleep } from "../../lib/dom.js";
 import { TAB } from "../../lib/leases.js";
-import { DRAW_FIRST_MS, outbox } from "../../lib/outbox.js";
+import { DRAW_FIRST_MS } from "../../lib/outbox.js";
+import { IS_REVIEW, ORDER, REVIEW_FILTER } from "./mode.js";
+/** @import { Frame } from "./frame.js" */
 
-const { review: REVIEW_FILTER, order } = Object.fromEntries(new URLSearchParams(location.search));
-export const IS_REVIEW = REVIEW_FILTER !== undefined;
-const ORDER = !IS_REVIEW && ["imported", "shuffled"].includes(order) ? order : "teaching";
 const RECENT = 20; // frames whose saves may be on their way
 const MAX_REPEATED = 500; // after which the pass goes on in the shuffled order
 const AHEAD = 12;
@@ -14,75 +13,89 @@ const FEWEST_FETCHED = 4;
 const AHEAD_PIXELS = 30_000_000;
 
 /** Active learning and a review have no position to go on from, so the server is told what to skip.
- * @param {FrameDetail} detail */
-const needsSkipping = (detail) => ORDER === "teaching" || detail.aside;
+ * @param {Frame} frame */
+const needsSkipping = (frame) => ORDER === "teaching" || frame.detail.aside;
 
 export class FramePrefetcher {
   error = "";
-  #ahead = /** @type {FrameDetail[]} */ ([]);
+  ahead = /** @type {Frame[]} */ ([]);
   #order = ORDER;
   #lastFetchedId = 0;
   #lastTakenId = 0;
   #ended = false;
   #generation = 0;
   #filling = false;
-  /** Frames that the server may still think unlabelled, or that this pass has had out of order. @type {Set<number>} */
+  /** The frames that this pass has had, in its order or out of it. @type {Set<number>} */
   #seen = new Set();
   #recent = /** @type {number[]} */ ([]); // the latest frames taken
-  #repeated = /** @type {number[]} */ ([]); // frames seen that the server has offered again
+  #repeated = /** @type {number[]} */ ([]); // frames seen or done that the server has offered again
 
-  /** @param {import("../../canvas/picture.js").PictureCache} pictures @param {() => void} onChange */
-  constructor(pictures, onChange) {
+  /** @param {import("./known-frames.js").KnownFrames} known
+   * @param {import("../../canvas/picture.js").PictureCache} pictures @param {() => void} onChange */
+  constructor(known, pictures, onChange) {
+    this.known = known;
     this.pictures = pictures;
     this.onChange = onChange;
   }
 
   get exhausted() {
-    return this.#ended && !this.#ahead.length;
+    return this.#ended && !this.ahead.length;
   }
-
-  heldIds = () => this.#ahead.map((detail) => detail.id);
 
   /** Start from the top of the queue, so that skipped frames come round again. */
   restart() {
     this.#lastTakenId = 0;
     this.#order = ORDER;
     [this.#recent, this.#repeated] = [[], []];
-    this.#seen = new Set(outbox.waiting().filter((save) => save.eyes || save.send_back).map((save) => save.frame));
+    this.#seen = new Set();
     this.refresh();
   }
 
-  /** Fetch the frames ahead again, for a new model's proposals. */
+  /** Fetch the frames ahead again, for a new model's proposals or a new front of the queue. */
   refresh() {
     this.#generation++;
-    this.#ahead = [];
+    this.ahead = [];
     this.#lastFetchedId = ORDER === "teaching" ? 0 : this.#lastTakenId;
     this.#ended = false;
     this.#fill();
   }
 
-  /** @param {number} frameId */
-  leaveOut(frameId) {
-    this.#seen.add(frameId);
-    this.#ahead = this.#ahead.filter((detail) => detail.id !== frameId);
+  /** Have frames that now head the server's queue come next, even if this pass has had them. @param {number[]} ids */
+  bringForward(ids) {
+    for (const id of ids) this.forget(id);
+    this.refresh();
   }
 
+  /** Keep a frame out of the rest of this pass. @param {Frame} frame */
+  leaveOut(frame) {
+    this.#seen.add(frame.id);
+    this.ahead = this.ahead.filter((other) => other !== frame);
+  }
+
+  /** Drop a frame as if it had never come, so that it does if the server offers it again. @param {number} frameId */
+  forget(frameId) {
+    this.#seen.delete(frameId);
+    this.#recent = this.#recent.filter((id) => id !== frameId);
+    this.#repeated = this.#repeated.filter((id) => id !== frameId);
+    this.ahead = this.ahead.filter((frame) => frame.id !== frameId);
+  }
+
+  /** Return the next frame that has not been done out of order meanwhile, if one is there yet. */
   take() {
-    const detail = this.#ahead.shift();
-    if (detail && !detail.aside) this.#lastTakenId = detail.id;
-    if (detail && needsSkipping(detail)) {
-      this.#seen.add(detail.id);
-      this.#recent = [...this.#recent.slice(-RECENT), detail.id];
-    }
-    setTimeout(() => this.#fill(), this.#ahead.length > 2 ? DRAW_FIRST_MS : 0);
-    return detail;
+    this.ahead = this.ahead.filter((frame) => frame.isDue);
+    const frame = this.ahead.shift();
+    if (frame) this.#seen.add(frame.id);
+    if (frame && !frame.detail.aside) this.#lastTakenId = frame.id;
+    if (frame && needsSkipping(frame)) this.#recent = [...this.#recent.slice(-RECENT), frame.id];
+    setTimeout(() => this.#fill(), this.ahead.length > 2 ? DRAW_FIRST_MS : 0);
+    return frame;
   }
 
   async #fill() {
     this.#loadPictures();
     if (this.#filling) return;
     this.#filling = true;
-    while (!this.#ended && this.#ahead.length <= AHEAD - FEWEST_FETCHED) {
+    while (!this.#ended && this.ahead.length <= AHEAD - FEWEST_FETCHED) {
       this.error = await this.#fetch().then(() => "", messageOf);
       this.onChange();
       this.#loadPictures();
@@ -93,19 +106,15 @@ export class FramePrefetcher {
 
   async #fetch() {
     const generation = this.#generation;
-    const count = this.#lastTakenId ? AHEAD - this.#ahead.length : FEWEST_FETCHED;
-    const ahead = this.#ahead.filter(needsSkipping).map((detail) => detail.id);
+    const count = this.#lastTakenId ? AHEAD - this.ahead.length : FEWEST_FETCHED;
+    const ahead = this.ahead.filter(needsSkipping).map((frame) => frame.id);
     const skip = [...this.#recent, ...this.#repeated.slice(-MAX_REPEATED - AHEAD), ...ahead];
     const queue = `queue?order=${this.#order}&after=${this.#lastFetchedId}`;
     const source = IS_REVIEW ? `review?filter=${encodeURIComponent(REVIEW_FILTER)}` : queue;
-    /** @type {{ frames: FrameDetail[] }} */
-    const { frames } = await get(`${DATASET_API}/${source}&count=${count}&tab=${TAB}&skip=${skip}`);
+    const frames = await this.known.fetch(`${source}&count=${count}&tab=${TAB}&skip=${skip}`);
     if (generation !== this.#generation) return;
-    this.#lastFetchedId = frames.findLast((detail) => !detail.aside)?.id ?? this.#lastFetchedId;
-    for (const detail of frames) {
-      if (!this.#seen.has(detail.id)) this.#ahead.push(detail);
-      else if (this.#order === "teaching" || detail.aside) this.#repeated.push(detail.id);
-    }
+    this.#lastFetchedId = frames.findLast((frame) => !frame.detail.aside)?.id ?? this.#lastFetchedId;
+    for (const frame of frames) this.#add(frame);
     this.#ended = frames.length < count || this.#repeated.length > MAX_REPEATED + AHEAD;
     if (!IS_REVIEW && this.#order === "teaching" && this.#repeated.length > MAX_REPEATED) {
       this.#order = "shuffled";
@@ -114,9 +123,19 @@ export class FramePrefetcher {
     }
   }
 
+  /** @param {Frame} frame */
+  #add(frame) {
+    if (!this.#seen.has(frame.id) && frame.isDue && !this.ahead.includes(frame)) {
+      frame.queued = true;
+      this.ahead.push(frame);
+    } else if (this.#order === "teaching" || frame.detail.aside) {
+      this.#repeated.push(frame.id);
+    }
+  }
+
   #loadPictures() {
     let pixels = 0;
-    for (const { id, width, height } of this.#ahead) {
+    for (const { detail: { id, width, height } } of this.ahead) {
       if (pixels > AHEAD_PIXELS) break;
       pixels += width * height;
       this.pictures.load(id).catch(() => {}); // It is tried again, and reported, when the frame is reached.

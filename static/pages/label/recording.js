@@ -1,46 +1,52 @@
-/** Stepping through a frame's neighbours in time, and marking a range of them as closed. */
-import { DATASET_API, get, messageOf } from "../../lib/api.js";
-import { counted } from "../../lib/dom.js";
-import { notify } from "../../lib/notices.js";
+/** A frame's neighbours in time: stepping to them, and copying the label of the one before. */
+import { notify, notifyFailure } from "../../lib/notices.js";
+import { replaced } from "../../tools/drafts.js";
+import { ORDER } from "./mode.js";
+/** @import { Frame } from "./frame.js" */
+/** @import { LabellingSession } from "./session.js" */
 
-/** @param {import("./session.js").LabellingSession} session @returns {Command[]} */
-export function recordingCommands(session) {
-  let rangeStartId = 0;
-  let isBusy = false;
-
-  /** Ask about the frame in hand, and use the answer if it still is.
-   * @param {string} what @param {(answer: any) => void} use */
-  async function ask(what, use) {
-    const { frame } = session;
-    if (!frame || isBusy) return;
-    isBusy = true;
-    try {
-      const answer = await get(`${DATASET_API}/frames/${frame.id}/${what}`);
-      if (session.frame === frame) use(answer);
-    } catch (error) {
-      notify(messageOf(error));
-    }
-    isBusy = false;
+/** Show the next or the previous frame of the recording, and return whether it is in view.
+ * @param {LabellingSession} session @param {"next" | "previous"} way */
+export async function step(session, way) {
+  const { frame } = session;
+  if (!frame) return false;
+  try {
+    const found = await neighbour(session, frame, way);
+    await session.pictures.load(found.id).catch(() => {}); // The session tries again, and reports.
+    if (session.frame === frame) session.visit(found, true);
+    return session.frame === found;
+  } catch (error) {
+    return notifyFailure(error);
   }
+}
 
-  /** The first call marks where the range begins, the second where it ends. */
-  function closeRange() {
-    if (!rangeStartId) {
-      rangeStartId = session.frame?.id ?? 0;
-      return notify("Step to the last closed frame with [ and ], then press ; again. Esc drops it.");
-    }
-    ask(`range?to=${rangeStartId}`, ({ frames }) => {
-      session.closeAll(frames);
-      notify(`${counted(frames.length, "frame")} saved as closed. Undo takes them all back.`);
-    });
-    rangeStartId = 0;
-  }
+/** Copy the label of the frame before the one in hand. @param {LabellingSession} session @returns {Outcome} */
+export function copyPrevious(session) {
+  const { frame, steppedFrom, known } = session;
+  if (!frame) return false;
+  const { time, index } = frame.detail;
+  const isInOrder = ORDER === "imported" || (time !== null && index > 0);
+  const previous = known.get(frame.previousId || (isInOrder ? frame.id - 1 : 0));
+  const lastShown = steppedFrom ?? session.history.earlier.findLast(hasLabel);
 
-  const step = (/** @type {string} */ way) => ask(`neighbour?way=${way}`, (detail) => session.visit(detail));
-  return [
-    { name: "Earlier frame", text: "‹", keys: ["["], repeats: true, run: () => step("previous") },
-    { name: "Later frame", text: "›", keys: ["]"], repeats: true, run: () => step("next") },
-    { name: "Range closed", text: "Blink", keys: [";"], run: closeRange, isOn: () => rangeStartId > 0 },
-    { name: "Drop the range", text: "✕", keys: ["Escape"], run: () => (rangeStartId = 0) },
-  ];
+  const copyFrom = (/** @type {Frame | undefined} */ before) => {
+    const source = [before, lastShown].find(hasLabel);
+    if (session.frame !== frame) return false;
+    if (source) session.edit(frame.mapDrafts((draft, eye) => replaced(draft, source.drafts[eye])));
+    notify(source ? `Copied from ${source.name}.` : "The frame before this one has no label to copy.");
+    return Boolean(source);
+  };
+  if (previous || (frame.queued && !steppedFrom)) return copyFrom(previous);
+  return neighbour(session, frame, "previous").then(copyFrom, () => copyFrom(undefined));
+}
+
+/** Tell whether a person has said what is on it, saved or not. @param {Frame | undefined} frame */
+const hasLabel = (frame) => Boolean(frame?.saved || frame?.edited);
+
+/** @param {LabellingSession} session @param {Frame} frame @param {"next" | "previous"} way */
+async function neighbour(session, frame, way) {
+  const [found] = await session.known.fetch(`frames/${frame.id}/neighbour?way=${way}`);
+  if (way === "next") found.previousId = frame.id;
+  else frame.previousId = found.id;
+  return found;
 }

@@ -1,36 +1,36 @@
 /** A person's way through the frames: which one is in hand, saving it, going back, undo and redo. */
 import { PictureCache } from "../../canvas/picture.js";
-import { DATASET_API, get, messageOf, withRetries } from "../../lib/api.js";
-import { notify, notifyOnError } from "../../lib/notices.js";
+import { messageOf, withRetries } from "../../lib/api.js";
+import { counted, sleep } from "../../lib/dom.js";
+import { notify, notifyFailure, notifyOnError } from "../../lib/notices.js";
 import { outbox } from "../../lib/outbox.js";
-import { UndoStack } from "../../lib/undo.js";
-import { distance } from "../../shapes/geometry.js";
-import { faultOf } from "../../shapes/pupil.js";
-import { proposed, replaced, withState } from "../../tools/drafts.js";
-import { Frame } from "./frame.js";
-import { FramePrefetcher, IS_REVIEW } from "./prefetcher.js";
+import { proposed, replaced } from "../../tools/drafts.js";
+import { Changes, isCurrent } from "./changes.js";
+import { confirm, faultIn, isDoubtful } from "./checks.js";
+import { FrameHistory } from "./history.js";
+import { KnownFrames } from "./known-frames.js";
+import { IS_REVIEW } from "./mode.js";
+import { FramePrefetcher } from "./prefetcher.js";
+/** @import { Step } from "./changes.js" */
+/** @import { Frame } from "./frame.js" */
 
-/** A change of a frame's drafts, or the saving of them, or both at one key.
- * @typedef {{ frame: Frame, before: Drafts, after: Drafts, isJoined?: boolean,
- *   save?: { id: string, savedBefore: Drafts | null } }} Step */
-
-const REMEMBERED = 100; // frames to go back to, and steps to undo
 const AWAY_SECONDS = 120; // Longer on one frame is a break, not work.
-const NEAREST_EYES = 4; // pixels
+const PAUSE_MS = 700; // before a frame that nobody asked for, so that a key meant for what it replaces misses it
 
 export class LabellingSession {
   /** Set only while the frame's picture is there to be seen. @type {Frame | null} */
   frame = null;
+  /** The frame that was in hand before this one, if stepping led from it to this. @type {Frame | null} */
+  steppedFrom = null;
   /** @type {"loading" | "working" | "failed" | "finished"} */
   phase = "loading";
   error = "";
-  labelledCount = 0; // frames labelled in this session, less those taken back
   pictures = new PictureCache();
-  /** The frames that have been shown, in order. @type {Frame[]} */
-  #visited = [];
-  #index = -1; // The queue's first frame waits until it is known whether another comes first.
-  /** @type {UndoStack<Step>} */
-  #steps = new UndoStack(REMEMBERED);
+  history = new FrameHistory();
+  changes = new Changes();
+  /** Frames that were in hand, and neither saved nor skipped. They come before the queue's next. @type {Frame[]} */
+  #unfinished = [];
+  #isQueuePaused = true; // at first, until it is known whether the address names a frame
   #shownAt = 0;
 
   /** @param {Eye[]} eyes
@@ -39,8 +39,10 @@ export class LabellingSession {
     this.eyes = eyes;
     this.onFrame = onFrame;
     this.onChange = onChange;
-    this.prefetcher = new FramePrefetcher(this.pictures, () => {
-      if (this.phase === "loading" && this.#index === this.#visited.length) this.#go(this.#index);
+    this.known = new KnownFrames(eyes);
+    this.prefetcher = new FramePrefetcher(this.known, this.pictures, () => {
+      if (this.phase === "loading" && !this.history.current) this.#showCurrent();
+      else if (this.phase === "finished" && this.prefetcher.ahead.length) this.#pause();
     });
   }
 
@@ -48,160 +50,177 @@ export class LabellingSession {
     return this.frame ? this.pictures.ready(this.frame.id) : null;
   }
 
-  /** The frames that can still be gone back to and have unsaved changes. */
-  get editedFrames() {
-    return [...new Set(this.#visited)].filter((frame) => frame.edited);
+  get halfDoneFrames() {
+    return this.history.frames.filter((frame) => frame.isHalfDone);
   }
 
-  /** The drafts of the nearest earlier frame that has a label. */
-  get previousLabel() {
-    return this.#visited.slice(0, this.#index).findLast((frame) => frame.saved)?.saved;
+  /** The frames of the queue that this tab has still to do. */
+  get heldIds() {
+    const held = new Set([this.history.current, ...this.#unfinished, ...this.prefetcher.ahead]);
+    return [...held].flatMap((frame) => (frame?.queued && frame.isDue ? frame.id : []));
   }
 
-  /** Begin a pass through the queue, with this frame if one is given. */
-  async start(frameId = 0, unlessLabelled = false) {
+  /** Begin a pass through the queue, with this frame if one is given. @param {boolean} isFromQueue */
+  async start(frameId = 0, isFromQueue = false) {
+    this.#isQueuePaused = true;
+    this.#showCurrent();
+    await outbox.flush();
     this.prefetcher.restart();
-    if (!frameId || !(await this.open(frameId, unlessLabelled))) this.#go(this.#visited.length);
+    const frame = frameId ? await this.reload(frameId) : null;
+    this.#isQueuePaused = false;
+    if (frame && (!isFromQueue || frame.isDue)) {
+      frame.queued ||= isFromQueue;
+      this.history.add(frame);
+    }
+    this.#showCurrent();
   }
 
-  /** Show a frame out of order, fresh from the server. Return whether it is shown. @param {number} frameId */
-  async open(frameId, unlessLabelled = false) {
-    const frame = await this.reload(frameId);
-    if (!frame || (unlessLabelled && frame.saved)) return false;
-    frame.queued = unlessLabelled;
-    this.prefetcher.leaveOut(frameId);
-    this.returnTo(frame);
-    return true;
-  }
-
-  /** Replace what this session remembers of a frame with what the server has. @param {number} frameId */
+  /** Bring a frame up to date with the server, even if it is in view, and return it. @param {number} frameId */
   async reload(frameId) {
-    const waiting = outbox.waiting();
-    const address = `${DATASET_API}/frames/${frameId}`;
-    const detail = await withRetries(() => get(address), () => !this.frame).catch((error) => notify(messageOf(error)));
-    if (!detail) return null;
-    const frame = new Frame(detail, this.eyes, waiting);
-    this.#steps.keepOnly((step) => step.frame.id !== frameId);
-    this.#visited = this.#visited.map((old) => (old.id === frameId ? frame : old));
-    if (this.frame?.id === frameId) this.#go(this.#index);
-    return frame;
+    await outbox.flush();
+    try {
+      const [frame] = await withRetries(() => this.known.fetch(`frames/${frameId}`, true), () => !this.frame);
+      if (frame === this.frame) this.onFrame();
+      return frame;
+    } catch (error) {
+      notify(messageOf(error));
+      return null;
+    }
   }
 
-  /** Show a frame out of order, leaving the one in hand as the next to come. @param {FrameDetail} detail */
-  visit(detail) {
-    const [left, frame] = [this.frame, this.#frameFor(detail)];
-    // A frame that was only passed through does not come again.
-    if (left && left !== frame && !left.queued && !left.edited) this.#visited.splice(this.#index, 1);
-    this.returnTo(frame);
+  /** Show a frame out of order. If the one in hand is unfinished, it comes next. @param {Frame} frame */
+  visit(frame, isStep = false) {
+    const left = this.history.current;
+    if (left && left !== frame) {
+      if (left.queued || left.isHalfDone) this.#keepUnfinished([left]);
+      else if (!left.saved) this.history.remove(left); // It was only passed through.
+    }
+    this.history.add(frame);
+    this.#showCurrent();
+    if (isStep) this.steppedFrom = left ?? null;
   }
 
-  /** @param {Frame} frame */
-  returnTo(frame) {
-    if (!this.#visited.includes(frame)) this.#visited.splice(Math.max(this.#index, 0), 0, frame);
-    if (frame !== this.frame) this.#go(this.#visited.lastIndexOf(frame));
-  }
-
+  /** Be done with the frame in hand for this pass, and show the next. */
   forward() {
-    if (this.#index >= 0 && this.#index < this.#visited.length) this.#go(this.#index + 1);
+    const left = this.history.current;
+    if (!left) return;
+    this.#unfinished = this.#unfinished.filter((frame) => frame !== left);
+    this.prefetcher.leaveOut(left);
+    this.history.forward();
+    this.#showCurrent();
   }
 
   back() {
-    if (this.#index > 0) this.#go(this.#index - 1);
+    this.#keepUnfinished(this.history.current?.queued ? [this.history.current] : []);
+    if (this.history.back()) this.#showCurrent();
+  }
+
+  /** Give up a frame that is no longer this tab's to do, and move on if it is in hand. @param {Frame} frame */
+  giveUp(frame) {
+    frame.queued = false;
+    this.prefetcher.forget(frame.id);
+    this.#unfinished = this.#unfinished.filter((other) => other !== frame);
+    if (frame !== this.history.current || frame.isHalfDone) return;
+    this.history.remove(frame);
+    this.#pause();
   }
 
   /** @param {Drafts} drafts @param {boolean} continuing part of the same gesture as the last change */
   edit(drafts, continuing = false) {
-    const { frame } = this;
-    if (!frame) return;
-    const last = this.#steps.done.at(-1);
-    if (continuing && last?.frame === frame && !last.save) last.after = drafts;
-    else this.#steps.push({ frame, before: frame.drafts, after: drafts });
-    frame.drafts = drafts;
+    if (!this.frame) return;
+    this.changes.edit(this.frame, drafts, continuing);
     this.onChange();
   }
 
-  /** Save what is on screen, or these drafts in its place, and move on. */
+  /** Save what is on screen, or these drafts in its place, and move on. @returns {Outcome} */
   accept(drafts = this.frame?.drafts) {
     const { frame } = this;
-    if (!frame || !drafts) return;
-    if (drafts === frame.saved && !frame.needsConfirming) return this.forward();
-    const [first, second] = this.eyes.map((eye) => drafts[eye].pupil.centre);
-    if (first && second && distance(first, second) < NEAREST_EYES) return notify("Both eyes are in the same place.");
-    for (const eye of this.eyes) {
-      const fault = faultOf(drafts[eye].pupil, frame.detail);
-      if (fault) return notify(eye === "only" ? fault : `The ${eye} eye: ${fault}`);
+    if (!frame || !drafts) return false;
+    if (!frame.changedEyes(drafts).length && !frame.state.needsConfirming) {
+      if (frame.edited) this.edit(drafts);
+      return this.forward();
     }
-    notifyOnError(() => {
-      this.#steps.push(this.#save({ frame, before: frame.drafts, after: drafts }));
-      this.forward();
-    });
+    const fault = faultIn(frame, drafts);
+    if (fault) return notifyFailure(fault);
+    return isDoubtful(frame, drafts) ? this.#confirmAndSave(frame, drafts) : this.#save(frame, drafts);
   }
 
+  /** @returns {Outcome} */
   takeAlternative() {
     const pupils = this.frame?.alternative;
     if (!pupils) return notify("There is no other answer for this frame.");
-    this.accept(this.frame?.mapDrafts((draft, eye) => (pupils[eye] ? replaced(draft, proposed(pupils[eye])) : draft)));
+    return this.accept(this.frame?.mapDrafts((draft, eye) => (
+      pupils[eye] ? replaced(draft, proposed(pupils[eye])) : draft
+    )));
   }
 
-  /** Save these frames as closed, to be undone together. Throws if there is no room. @param {FrameDetail[]} details */
-  closeAll(details) {
-    for (const [i, detail] of details.entries()) {
-      const frame = this.#frameFor(detail);
-      const after = frame.mapDrafts((draft) => withState(draft, "closed", false));
-      // A range says nothing of the pace, so it is not timed.
-      this.#steps.push(this.#save({ frame, before: frame.drafts, after, isJoined: i > 0 }, false));
-      this.prefetcher.leaveOut(frame.id);
-      this.onChange();
-    }
+  /** Flag the frame or send it back, and move on; or answer, and stay. Throws if there is no room.
+   * @param {string} flag the comment */
+  comment(flag) {
+    const { frame } = this;
+    if (!frame) return;
+    const movesOn = !frame.isSentBack;
+    const decision = IS_REVIEW && { send_back: true, last_comment: frame.lastCommentId };
+    this.changes.comment(frame, { flag, ...decision }, movesOn);
+    if (movesOn) this.forward();
+    else this.onChange();
   }
 
-  /** Flag the frame, or in a review send it back, and move on. Throws if there is no room. @param {string} comment */
-  flag(comment) {
-    if (!this.frame) return;
-    this.frame.send(IS_REVIEW ? { flag: comment, send_back: true } : { flag: comment });
-    this.frame.detail.flags.push({ by: document.body.dataset.user ?? "", comment });
-    this.forward();
-  }
-
-  /** Throws if there is no room. */
+  /** Throws if there is no room. @returns {Outcome} */
   undo() {
-    const step = this.#steps.undo(({ frame, before, save }) => {
-      if (save) {
-        frame.send({ undoes: save.id });
-        Object.assign(frame, { saved: save.savedBefore, needsConfirming: IS_REVIEW });
-        if (!save.savedBefore && !frame.detail.second) this.labelledCount--;
-      }
-      frame.drafts = before;
-    });
-    if (step) this.returnTo(step.frame);
-    else notify("There is nothing to undo.");
+    const step = this.changes.undo();
+    if (!step) return notify("There is nothing to undo.");
+    if (!this.#returnTo(step, "undone")) return false;
+    this.#keepUnfinished(step.changes.map(({ frame }) => frame).filter((frame) => frame.queued));
+    return step.replacesUnknown ? this.reload(step.frame.id).then(Boolean) : true;
   }
 
   /** Throws if there is no room. */
   redo() {
-    const step = this.#steps.redo((undone) => {
-      if (undone.save) return this.#save(undone);
-      undone.frame.drafts = undone.after;
-      return undone;
-    });
-    if (!step) return notify("There is nothing to redo.");
-    this.returnTo(step.frame);
-    if (step.save) this.forward();
+    const step = this.changes.redo();
+    if (!step) notify("There is nothing to redo.");
+    else if (this.#returnTo(step, "redone") && step.movesOn) this.forward();
   }
 
-  /** Return the frame as this session has it, if it does. @param {FrameDetail} detail */
-  #frameFor(detail) {
-    const known = [...this.#visited, ...this.#steps.done.map((step) => step.frame)].find(({ id }) => id === detail.id);
-    return known ?? Object.assign(new Frame(detail, this.eyes, outbox.waiting()), { queued: false });
+  /** Show the frame of a step that was undone or redone, and return whether any of it was.
+   * @param {Step} step @param {"undone" | "redone"} verb */
+  #returnTo({ frame, changes }, verb) {
+    const stale = changes.filter((change) => !isCurrent(change));
+    const which = stale.length === 1 ? `${stale[0].frame.name} has` : `${counted(stale.length, "frame")} have`;
+    if (stale.length) notify(`Not ${verb}: ${which} been changed by somebody else since.`);
+    if (stale.length === changes.length) return false;
+    if (frame === this.frame) this.onChange();
+    else if (!this.history.frames.includes(frame)) this.visit(frame);
+    else {
+      this.#keepUnfinished(this.history.current?.queued ? [this.history.current] : []);
+      this.history.goTo(frame);
+      this.#showCurrent();
+    }
+    return true;
   }
 
-  /** @param {Step} step @returns {Step} */
-  #save(step, isTimed = true) {
-    const savedBefore = step.frame.saved;
+  /** @param {Frame} frame @param {Drafts} drafts */
+  async #confirmAndSave(frame, drafts) {
+    const answer = await confirm(frame, drafts);
+    if (frame !== this.frame || answer === "cancel") return false;
+    if (answer === "save") return this.#save(frame, drafts);
+    this.edit({ left: drafts.right, right: drafts.left });
+    this.onFrame();
+    return false;
+  }
+
+  /** @param {Frame} frame @param {Drafts} drafts */
+  #save(frame, drafts) {
     this.#countTime();
-    const id = step.frame.save(step.after, isTimed);
-    if (!savedBefore && !step.frame.detail.second) this.labelledCount++;
-    return { ...step, save: { id, savedBefore } };
+    return notifyOnError(() => {
+      this.changes.save(frame, drafts);
+      this.forward();
+    });
+  }
+
+  /** @param {Frame[]} frames */
+  #keepUnfinished(frames) {
+    this.#unfinished = [...new Set([...frames, ...this.#unfinished])].filter((each) => each.isDue || each.isHalfDone);
   }
 
   #countTime() {
@@ -210,42 +229,44 @@ export class LabellingSession {
     this.#shownAt = now;
   }
 
-  /** Add the queue's next frame to those visited, if it is there yet. */
-  #takeNext() {
-    const detail = this.prefetcher.take();
-    if (!detail) return;
-    // A frame that comes round again is the same frame, with any change that was left on it.
-    const skipped = this.#visited.find((frame) => frame.id === detail.id && !frame.saved);
-    const oldest = this.#visited.findIndex((frame) => !frame.edited); // One with unsaved changes is not forgotten.
-    if (this.#visited.length > REMEMBERED && oldest >= 0) this.#visited.splice(oldest, 1);
-    this.#index = this.#visited.length;
-    this.#visited.push(skipped ?? new Frame(detail, this.eyes));
+  async #pause() {
+    this.#isQueuePaused = true;
+    this.#show(null, "loading");
+    await sleep(PAUSE_MS);
+    this.#isQueuePaused = false;
+    if (!this.frame) this.#showCurrent();
   }
 
-  /** Go to one of the frames visited, or after the last of them to the queue's next. @param {number} index */
-  #go(index) {
-    this.#countTime();
-    this.#index = index;
-    if (index === this.#visited.length) this.#takeNext();
-    const frame = this.#visited.at(this.#index);
+  /** Show the history's frame or, past its end, the next one to do. */
+  #showCurrent() {
+    if (!this.history.current && this.#isQueuePaused) return this.#show(null, "loading");
+    if (!this.history.current) this.#takeNext();
+    const frame = this.history.current;
+    this.known.pinnedId = this.pictures.pinnedId = frame?.id ?? 0;
     if (!frame) return this.#show(null, this.prefetcher.exhausted ? "finished" : "loading", this.prefetcher.error);
-    this.pictures.pinnedId = frame.id;
     if (this.pictures.ready(frame.id)) return this.#show(frame, "working");
     this.#show(null, "loading");
-    const isWanted = () => this.#visited[this.#index] === frame && !this.frame;
+    const isWanted = () => this.history.current === frame && !this.frame;
     const onFailure = (/** @type {string} */ message) => {
       if (isWanted()) this.#show(null, "loading", message);
       return isWanted();
     };
     withRetries(() => this.pictures.load(frame.id), onFailure).then(
-      () => isWanted() && this.#go(this.#index),
+      () => isWanted() && this.#showCurrent(),
       (error) => isWanted() && this.#show(null, "failed", `${frame.detail.path}: ${messageOf(error)}`),
     );
   }
 
+  #takeNext() {
+    this.#keepUnfinished([]);
+    const next = this.#unfinished.shift() ?? this.prefetcher.take();
+    if (next) this.history.add(next);
+  }
+
   /** @param {Frame | null} frame @param {LabellingSession["phase"]} phase */
   #show(frame, phase, error = "") {
-    Object.assign(this, { frame, phase, error });
+    this.#countTime();
+    Object.assign(this, { frame, phase, error, steppedFrom: null });
     this.onFrame();
   }
 }

@@ -63,7 +63,7 @@ export class Stage {
       const apart = left && right ? Math.max(distance(left, right), 16) : frame.detail.width / 5;
       return pane.show(position(pupil), EYE_DISTANCES_IN_VIEW * apart);
     }
-    const isUnsure = !frame.saved && !frame.edited && (frame.detail.proposal.eyes.only?.confidence ?? 1) < UNSURE;
+    const isUnsure = !frame.saved && !frame.edited && (frame.state.proposal.eyes.only?.confidence ?? 1) < UNSURE;
     const size = radius(pupil);
     if (size && !isUnsure) pane.show(position(pupil), PUPIL_RADII_IN_VIEW * Math.max(size, 4));
     else pane.show(null);

@@ -2,8 +2,9 @@
 import { bindKeys, commandButton } from "../../lib/commands.js";
 import { byId, counted, setText } from "../../lib/dom.js";
 import { keepLeases } from "../../lib/leases.js";
-import { notify, notifyOnError, showReturnedSaves } from "../../lib/notices.js";
+import { notify, notifyOnError, showSaveOutcomes } from "../../lib/notices.js";
 import { outbox } from "../../lib/outbox.js";
+import { setMark } from "./marks.js";
 import { Sheets } from "./sheets.js";
 
 const ROWS = 5;
@@ -11,9 +12,10 @@ const grid = byId("sheet");
 const { kind, state = "open" } = grid.dataset;
 const columns = kind === "face" ? 5 : 10;
 const sheets = new Sheets(state, ROWS * columns, showSheet);
-const tiles = () => sheets.current?.tiles ?? [];
+const tiles = () => sheets.current ?? [];
 let currentIndex = 0;
 let linesHidden = false;
+let sentBackCount = 0;
 
 function showSheet() {
   currentIndex = 0;
@@ -33,13 +35,14 @@ function drawTiles(hideLines = linesHidden) {
 }
 
 function showMarks() {
-  tiles().forEach(({ element, isWrong }, i) => {
+  tiles().forEach(({ element, isWrong, isLost }, i) => {
+    element.ariaDisabled = String(isLost);
     element.ariaChecked = String(isWrong);
     element.classList.toggle("current", i === currentIndex);
   });
-  const wrong = tiles().filter((tile) => tile.isWrong).length;
+  const wrong = sheets.tiles.filter((tile) => tile.isWrong).length;
   const accepted = sheets.acceptedCount.toLocaleString("en");
-  setText("count", `${counted(tiles().length - wrong, "frame")} to accept · ${accepted} accepted so far`);
+  setText("count", `${counted(sheets.tiles.length - wrong, "frame")} to accept · ${accepted} accepted so far`);
   const marks = wrong ? `${counted(wrong, "mark")} not saved yet` : "✓ All saved";
   setText("saving", outbox.summary() || marks, Boolean(outbox.error));
 }
@@ -48,7 +51,7 @@ function toggle(index = currentIndex) {
   const tile = tiles()[index];
   if (!tile) return;
   currentIndex = index;
-  tile.isWrong = !tile.isWrong;
+  if (!tile.isLost) notifyOnError(() => setMark(tile.id, !tile.isWrong));
 }
 
 /** @param {number} by */
@@ -77,6 +80,13 @@ grid.addEventListener("click", ({ target }) => {
 });
 new ResizeObserver(() => drawTiles()).observe(grid);
 outbox.watch(showMarks);
-showReturnedSaves((frameId) => location.assign(`label?frame=${frameId}`));
+showSaveOutcomes((frameId) => location.assign(`label?frame=${frameId}`));
 sheets.restart();
-keepLeases(() => sheets.heldIds, () => notify("Some of these frames have gone to somebody else meanwhile."));
+keepLeases(() => sheets.heldIds, ({ lost, sent_back: sentBack }) => {
+  const gone = sheets.giveUp(lost);
+  if (gone) notify(`Gone to somebody else or done meanwhile, and left off this sheet: ${counted(gone, "frame")}.`);
+  const isNews = sentBack.length > sentBackCount;
+  if (isNews) notify(`Sent back, and waiting under One by one: ${counted(sentBack.length, "frame")}.`);
+  sentBackCount = sentBack.length;
+  showMarks();
+});

@@ -1,26 +1,29 @@
-/** The run of sheets: the one in view, the next one loaded behind it, accepting and taking back. */
+/** The run of sheets: the one in view, the tiles loaded behind it, accepting and taking back. */
 import { DATASET_API, get, messageOf, withRetries } from "../../lib/api.js";
 import { TAB } from "../../lib/leases.js";
 import { notify } from "../../lib/notices.js";
 import { newSaveId, outbox } from "../../lib/outbox.js";
 import { pupilsOf } from "../../shapes/pupil.js";
+import { setMark } from "./marks.js";
 import { Tile } from "./tile.js";
 
 const UNDOABLE = 5;
 const QUICKEST_LOOK_MS = 800; // A second Enter sooner than this is a slip.
 const AWAY_SECONDS = 600;
 
-/** @typedef {{ tiles: Tile[], lastId: number }} Sheet the next begins after the frame `lastId` */
+/** One way through the frames, in which each comes once.
+ * @typedef {{ lastId: number, seen: Set<number>, isLoading: boolean, hasEnded: boolean }} Pass */
+/** @returns {Pass} */
+const newPass = () => ({ lastId: 0, seen: new Set(), isLoading: false, hasEnded: false });
 
 export class Sheets {
-  /** Null while the next is loading. @type {Sheet | null} */
+  /** The sheet in view: null while it is loading, and empty after the last. @type {Tile[] | null} */
   current = null;
   error = "";
   acceptedCount = 0;
-  heldIds = /** @type {number[]} */ ([]); // the frames of the sheet in view and of the next
-  #coming = /** @type {Promise<Sheet>[]} */ ([]);
-  #done = /** @type {{ sheet: Sheet, saves: Save[] }[]} */ ([]);
-  #showings = 0;
+  #ahead = /** @type {Tile[]} */ ([]);
+  #pass = newPass();
+  #done = /** @type {{ tiles: Tile[], saves: Save[] }[]} */ ([]);
   #shownAt = 0;
 
   /** @param {string} state @param {number} size @param {() => void} onChange */
@@ -30,21 +33,31 @@ export class Sheets {
     this.onChange = onChange;
   }
 
+  /** The tiles in view that are still this tab's to judge. */
+  get tiles() {
+    return this.current?.filter((tile) => !tile.isLost) ?? [];
+  }
+
+  get heldIds() {
+    return [...this.tiles, ...this.#ahead].map((tile) => tile.id);
+  }
+
   restart() {
-    this.#coming = [this.#load(0)];
+    this.#pass = newPass();
+    this.#ahead = [];
     this.#advance();
   }
 
   skip() {
-    if (this.current?.tiles.length) this.#save(this.current, this.current.tiles.filter((tile) => tile.isWrong));
+    if (this.current?.length) this.#save(this.tiles.filter((tile) => tile.isWrong));
   }
 
   accept() {
     if (!this.current) return;
-    if (!this.current.tiles.length) return this.restart();
+    if (!this.current.length) return this.restart();
     const isSlip = performance.now() - this.#shownAt < QUICKEST_LOOK_MS;
     if (isSlip) return notify("That was too quick for a look at this sheet. Look, then press Enter again.");
-    this.#save(this.current, this.current.tiles);
+    this.#save(this.tiles);
   }
 
   undo() {
@@ -55,59 +68,86 @@ export class Sheets {
     )));
     this.#done.pop();
     this.acceptedCount -= last.saves.filter((save) => save.bulk).length;
-    if (this.current) this.#coming.unshift(Promise.resolve(this.current));
-    this.#show(last.sheet);
+    // A sheet that was skipped in an earlier pass may have been loaded again since.
+    const restored = new Set(last.tiles.map((tile) => tile.id));
+    this.#ahead = [...this.tiles, ...this.#ahead].filter((tile) => !restored.has(tile.id));
+    for (const id of restored) this.#pass.seen.add(id);
+    this.#show(last.tiles);
+    for (const { frame, doubted } of last.saves) setMark(frame, Boolean(doubted));
   }
 
-  /** @param {Sheet} sheet @param {Tile[]} judged */
-  #save(sheet, judged) {
-    const seconds = Math.min((performance.now() - this.#shownAt) / 1000, AWAY_SECONDS) / sheet.tiles.length;
+  /** Give up frames that are no longer this tab's, and return how many of them are in view. Those keep their places,
+   * so that no other tile moves under a click. @param {number[]} frameIds */
+  giveUp(frameIds) {
+    const inView = this.tiles.filter((tile) => frameIds.includes(tile.id));
+    for (const tile of inView) tile.isLost = true;
+    this.#ahead = this.#ahead.filter((tile) => !frameIds.includes(tile.id));
+    for (const id of frameIds) setMark(id, false);
+    return inView.length;
+  }
+
+  /** @param {Tile[]} judged */
+  #save(judged) {
+    const { tiles } = this;
+    const seconds = Math.min((performance.now() - this.#shownAt) / 1000, AWAY_SECONDS) / tiles.length;
     const saves = judged.map(({ detail: { id, version, proposal }, isWrong }) => {
       const verdict = isWrong ? { doubted: true } : { eyes: pupilsOf(proposal.eyes), proposal, bulk: true, seconds };
       return { id: newSaveId(), frame: id, base: version, ...verdict };
     });
     outbox.add(saves);
     this.acceptedCount += judged.filter((tile) => !tile.isWrong).length;
-    this.#done = [...this.#done, { sheet, saves }].slice(-UNDOABLE);
+    for (const tile of judged) setMark(tile.id, false);
+    if (tiles.length) this.#done = [...this.#done, { tiles, saves }].slice(-UNDOABLE);
     this.#advance();
   }
 
-  async #advance() {
-    this.#show(null);
-    const showing = this.#showings;
-    const sheet = await this.#coming[0];
-    if (showing !== this.#showings) return; // An undo has brought another back meanwhile.
-    this.#coming.shift();
-    if (!this.#coming.length) this.#coming.push(sheet.tiles.length ? this.#load(sheet.lastId) : Promise.resolve(sheet));
-    this.#show(sheet);
+  /** Show the next sheet, as soon as it is full or the last. */
+  #advance() {
+    const isReady = this.#ahead.length >= this.size || this.#pass.hasEnded;
+    this.#show(isReady ? this.#ahead.splice(0, this.size) : null);
+    this.#fill(this.#pass);
   }
 
-  /** @param {Sheet | null} sheet */
-  #show(sheet) {
-    this.current = sheet;
-    this.#showings++;
+  /** @param {Tile[] | null} tiles */
+  #show(tiles) {
+    this.current = tiles;
     this.#shownAt = performance.now();
     this.onChange();
   }
 
-  /** @param {number} afterId @returns {Promise<Sheet>} */
-  async #load(afterId) {
+  /** @param {Pass} pass */
+  async #fill(pass) {
+    if (pass.isLoading || pass.hasEnded || this.#ahead.length >= this.size) return;
+    pass.isLoading = true;
+    const tiles = await this.#load(pass, this.size - this.#ahead.length);
+    pass.isLoading = false;
+    if (pass !== this.#pass) return;
+    this.error = "";
+    this.#ahead.push(...tiles.filter((tile) => !pass.seen.has(tile.id)));
+    for (const tile of tiles) pass.seen.add(tile.id);
+    if (this.current) this.#fill(pass);
+    else this.#advance();
+  }
+
+  /** @param {Pass} pass @param {number} count @returns {Promise<Tile[]>} */
+  async #load(pass, count) {
     const onFailure = (/** @type {string} */ message) => {
       this.error = message;
       if (!this.current) this.onChange();
       return true;
     };
-    const unsent = new Set(outbox.waiting().map((save) => save.frame));
-    const address = `${DATASET_API}/sheet?state=${this.state}&count=${this.size}&after=${afterId}&tab=${TAB}`;
-    const answer = await withRetries(() => get(address), onFailure).catch((error) => notify(messageOf(error)));
+    if (!pass.lastId) await outbox.flush();
+    const address = `${DATASET_API}/sheet?state=${this.state}&count=${count}&after=${pass.lastId}&tab=${TAB}`;
+    const fetchFrames = () => withRetries(() => get(address), onFailure).catch((error) => notify(messageOf(error)));
+    const { answer, unsent } = await outbox.racing(fetchFrames);
     const frames = /** @type {FrameDetail[]} */ (answer?.frames ?? []);
-    this.heldIds = [...this.heldIds, ...frames.map((detail) => detail.id)].slice(-2 * this.size);
-    const untouched = frames.filter((detail) => !unsent.has(detail.id) && !Object.keys(detail.labels).length);
+    const saved = new Set(unsent.map((save) => save.frame));
+    const untouched = frames.filter((detail) => !saved.has(detail.id) && !Object.keys(detail.labels).length);
     // A frame that cannot be shown must not be accepted unseen. It stays in the queue.
     const loads = untouched.map((detail) => withRetries(() => Tile.load(detail), onFailure).catch(() => null));
     const tiles = (await Promise.all(loads)).filter((tile) => tile !== null);
-    const lastId = frames.at(-1)?.id ?? afterId;
-    this.error = "";
-    return frames.length && !tiles.length ? this.#load(lastId) : { tiles, lastId };
+    pass.lastId = frames.at(-1)?.id ?? pass.lastId;
+    pass.hasEnded = !frames.length;
+    return tiles;
   }
 }

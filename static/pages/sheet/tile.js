@@ -4,6 +4,7 @@ import { Picture } from "../../canvas/picture.js";
 import { contextOf, create, fitCanvas } from "../../lib/dom.js";
 import { distance } from "../../shapes/geometry.js";
 import { position, radius } from "../../shapes/pupil.js";
+import { isMarked } from "./marks.js";
 
 const CROP_PIXELS = 256; // A sheet keeps only its crops: fifty whole frames could fill the memory.
 const PUPIL_RADII_IN_VIEW = 5;
@@ -11,7 +12,7 @@ const EYE_DISTANCES_IN_VIEW = 0.5;
 const SMALLEST_SPAN = 16; // frame pixels
 
 export class Tile {
-  isWrong = false;
+  isLost = false; // It has gone to somebody else, or been labelled, since it was loaded.
 
   /** @param {FrameDetail} detail */
   static load = async (detail) => new Tile(detail, await Picture.load(detail.id));
@@ -22,6 +23,7 @@ export class Tile {
     const pupils = [eyes.only, eyes.right, eyes.left].flatMap((eye) => eye?.pupil ?? []);
     const [first, second] = pupils.map(position);
     const faceSpan = first && second ? EYE_DISTANCES_IN_VIEW * distance(first, second) : null;
+    this.id = detail.id;
     this.detail = detail;
     this.crops = pupils.map((pupil) => {
       const wanted = faceSpan ?? PUPIL_RADII_IN_VIEW * (radius(pupil) ?? 0); // 0 for the whole frame
@@ -35,6 +37,10 @@ export class Tile {
     picture.close();
     const fields = { className: "tile", role: "checkbox", tabIndex: -1, title: path, ariaLabel: `${path} is wrong` };
     this.element = create("div", fields, ...this.crops.map(({ canvas }) => canvas));
+  }
+
+  get isWrong() {
+    return isMarked(this.id);
   }
 
   /** @param {Size} size of each eye's canvas, in CSS pixels @param {boolean} linesHidden */
