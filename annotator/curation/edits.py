@@ -9,7 +9,7 @@ from datetime import datetime
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field
-from sqlalchemy import select, update
+from sqlalchemy import exists, select, update
 from sqlalchemy.orm import Session
 
 from annotator.accounts.users import members_of
@@ -22,6 +22,7 @@ from annotator.db.flags import HAS_OPEN_SEND_BACK
 from annotator.db.frames import update_frames
 from annotator.db.review import TRANSITIONS, ReviewEvent
 from annotator.db.tables import Dataset, Edit, Frame, Revision, Subject, User, now
+from annotator.db.users import find_user
 from annotator.errors import NotFoundError, UserError
 from annotator.formats.table import COLUMNS, MAX_NAME
 from annotator.progress import Progress, silent
@@ -68,8 +69,8 @@ class UndoResult:
 
 def chosen_frames(session: Session, dataset: Dataset, request: EditRequest) -> list[int]:
     if request.action == "take back":
-        user = select(User.id).where(User.name == request.value)
-        is_theirs = (Revision.labeller == request.value) | Revision.user_id.in_(user)
+        name = _value_of(session, request)
+        is_theirs = (Revision.labeller == name) | Revision.user_id.in_(select(User.id).where(User.name == name))
         made = select(Revision.frame_id).where(Revision.dataset_id == dataset.id, is_theirs)
         return sorted(set(session.scalars(made.where(Revision.created_at.between(*_span(request))))))
     ids = passing_ids(session, dataset, [Filter.parse(request.filter)]) - set(request.but)
@@ -88,9 +89,10 @@ def apply(
         raise UserError("That selects no frame.")
     if request.action == "offer":  # A proposal needs no undoing.
         return EditResult(EditDescription(action="offer", value="", count=offer_to_duplicates(workspace, dataset, ids)))
-    value = composed(request.value.strip()) if request.action == "subject" else request.value.strip()
-    description = EditDescription(action=request.action, value=value, count=0, span=request.span)
     with workspace.database.writing() as session:
+        description = EditDescription(
+            action=request.action, value=_value_of(session, request), count=0, span=request.span
+        )
         values = _new_values(session, dataset, description)
     with workspace.database.reading() as session:
         columns = [
@@ -108,7 +110,7 @@ def apply(
     for done, chunk in enumerate(chunks(wanted, _CHUNK)):
         progress("Changing frames", done * _CHUNK / len(wanted))
         with workspace.database.writing() as session:
-            changed += _change(Rewriter(session, dataset, user, save_id), request, values, chunk)
+            changed += _change(Rewriter(session, dataset, user, save_id), description, values, chunk)
             description.count = len(changed)
             session.execute(stored.values(description=description.model_dump(mode="json")))
     if not columns:
@@ -118,11 +120,21 @@ def apply(
     return EditResult(description, edit.id, unchanged)
 
 
-def _change(rewriter: Rewriter, request: EditRequest, values: dict[str, Any], ids: Sequence[int]) -> Collection[int]:
-    if request.action == "approve":
+def _value_of(session: Session, request: EditRequest) -> str:
+    """Return the request's value, with a name spelled as it is stored."""
+    value = request.value.strip()
+    if request.action == "take back" and session.scalar(select(exists().where(Frame.labeller == value))):
+        return value  # An imported label may name somebody who is no user.
+    if request.action in ("assign", "take back") and (user := find_user(session, value)):
+        return user.name
+    return composed(value) if request.action == "subject" else value
+
+
+def _change(rewriter: Rewriter, edit: EditDescription, values: dict[str, Any], ids: Sequence[int]) -> Collection[int]:
+    if edit.action == "approve":
         return rewriter.approve(ids)
-    if request.action == "take back":
-        return rewriter.take_back(ids, Work(request.value, *_span(request)))
+    if edit.action == "take back" and edit.span:
+        return rewriter.take_back(ids, Work(edit.value, *edit.span))
     for name, value in values.items():
         _set(rewriter.session, name, value, ids)
     return ids

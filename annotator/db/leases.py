@@ -62,8 +62,9 @@ def end_others(session: Session, client: Client, frame_ids: Collection[int]) -> 
 
 
 def release(session: Session, frame_ids: Collection[int]) -> None:
-    """End anybody's leases for labelling these frames."""
-    session.connection().execute(delete(Lease).where(Lease.frame_id.in_(frame_ids), ~Lease.for_review))
+    """End anybody's leases for labelling these frames. Waiting for one that is being renewed could deadlock."""
+    theirs = select(Lease.id).where(Lease.frame_id.in_(frame_ids), ~Lease.for_review).correlate(None)
+    session.connection().execute(delete(Lease).where(Lease.id.in_(theirs.with_for_update(skip_locked=True))))
 
 
 def delete_expired(session: Session) -> None:

@@ -63,3 +63,26 @@ def test_review_states_and_edits_come_through_and_can_be_undone(mixed, at_0003):
     assert (ids(client, "review=sent back"), ids(client, "review=disputed")) == ([1], [1, 2])
     assert client.post(f"{API}/edits/1/undo").json["message"] == "Undone: Sent 2 frames to the queue."
     assert (ids(client, "review=sent back"), ids(client, "review=disputed")) == ([], [1, 2])
+
+
+def test_a_dispute_keeps_its_second_opinion_and_a_send_back_its_comment(mixed, at_0003):
+    engine, tables = at_0003
+    common = {"user_id": 1, "created_at": text("CURRENT_TIMESTAMP")}
+    opinion = {
+        "dataset_id": 1,
+        "eye": "only",
+        "state": "hidden",
+        "source": "drawn",
+        "labeller": "bob",
+        "reviewed": False,
+    }
+    with engine.begin() as connection:
+        for frame, errand in ((1, "disputed"), (2, "again")):
+            connection.execute(tables["frames"].update().where(text(f"id = {frame}")).values(errand=errand))
+        connection.execute(tables["revisions"].insert().values(id=9, frame_id=1, in_conflict=True, **opinion, **common))
+        connection.execute(tables["flags"].insert().values(id=1, frame_id=2, save_id="a-save-id", comment="", **common))
+    mixed.workspace.database.upgrade()
+    client = mixed.client()
+    assert client.get(f"{API}/frames/1").json["other"]["by"] == "bob"
+    client.post("/datasets/set/flags/1/resolve")
+    assert ids(client, "review=sent back") == []
