@@ -28,6 +28,7 @@ def train(dataset: str, model: str | None, seconds: float | None) -> None:
     """Train on a dataset's labels, and propose with the result unless it is worse."""
     deadline = time.monotonic() + (seconds or math.inf)
     from annotator.db.tables import ModelStatus
+    from annotator.messages.frames import with_unreadable
     from annotator.messages.models import describe_model
     from annotator.models.train import train_dataset
 
@@ -35,13 +36,15 @@ def train(dataset: str, model: str | None, seconds: float | None) -> None:
     architecture = model or chosen.architecture
     use_threads(core_count())
     with progress_bar() as progress:
-        trained = train_dataset(workspace, chosen, architecture, _MOST_STEPS, progress, deadline, choose=bool(model))
+        training = train_dataset(workspace, chosen, architecture, _MOST_STEPS, progress, deadline, choose=bool(model))
+    trained = training.model
     title = f"{trained.title} ({trained.steps:,} steps, {trained.seconds:.0f} s)"
     reason = describe_model(trained)
     if trained.status == ModelStatus.PROMOTED:
-        click.echo(f"{dataset} now uses {title}. {reason}")
+        message = f"{dataset} now uses {title}. {reason}"
     else:
-        click.echo(f"{title} is worse, and is set aside. {reason} The page Models and jobs can put it to work.")
+        message = f"{title} is worse, and is set aside. {reason} The page Models and jobs can put it to work."
+    click.echo(with_unreadable(message, training.unreadable))
 
 
 @click.command()
@@ -100,13 +103,28 @@ def export_model(directory: Path, dataset: str, model: str | None) -> None:
 @click.command()
 @click.argument("number", type=int)
 @dataset_option
+@click.option("--yes", is_flag=True, help="Do not ask.")
 @workspace_option
-def delete_model(number: int, dataset: str) -> None:
+def delete_model(number: int, dataset: str, yes: bool) -> None:
     """Delete a trained model's files for good."""
+    from annotator.messages.models import describe_deletion
     from annotator.models import activation
+    from annotator.models.deletion import plan_deletion
 
-    deleted = activation.delete_model(*open_dataset(dataset), number)
+    workspace, chosen = open_dataset(dataset)
+    with workspace.database.reading() as session:
+        plan = plan_deletion(session, chosen, number)
+    if not (yes or _is_confirmed(f"{describe_deletion(plan)} Go on?")):
+        raise UserError("Nothing is deleted. To delete it without being asked, as in a script, add --yes.")
+    deleted = activation.delete_model(workspace, chosen, number)
     click.echo(f"Model {deleted.id} of {dataset} is deleted.")
+
+
+def _is_confirmed(question: str) -> bool:
+    try:
+        return click.confirm(question)
+    except click.Abort:  # There is nobody to answer, or they pressed Ctrl-C.
+        return False
 
 
 @click.command()

@@ -4,12 +4,13 @@ import json
 from collections import Counter
 from dataclasses import dataclass
 
-from sqlalchemy import String, cast, func, select
+from sqlalchemy import String, cast, exists, func, select
 from sqlalchemy.orm import Session
 
 from annotator.db.datasets import frames_by_id
 from annotator.db.filters import HAS_SEVERAL_SUBJECTS, IN_REVIEW, IS_SUSPECT, Filter
-from annotator.db.labels import current_labels, latest_revisions, stored_proposals
+from annotator.db.labels import current_labels, latest_revisions
+from annotator.db.predictions import judged_predictions
 from annotator.db.review import ReviewState, review_state
 from annotator.db.tables import Dataset, Frame, Subject
 from annotator.label import Source
@@ -17,7 +18,7 @@ from annotator.media.drawing import Overlay, shapes_in, view_of
 from ml.pupil import State
 
 _MOST_SUBJECTS = 2000
-_MOST_COMBINATIONS = 5000  # of a labeller and attributes, that choices are drawn from
+_MOST_COMBINATIONS = 5000  # of attributes, up to which they are compared whole
 _MOST_VALUES = 30  # of an attribute whose values are offered
 _SHOWN_DISAGREEMENT = 0.1  # diameters, from which a prediction is drawn beside a label
 
@@ -64,13 +65,33 @@ class FrameSummary:
 
 
 def choices_in(session: Session, dataset: Dataset) -> Choices:
-    subjects = select(Subject.name).where(Subject.dataset_id == dataset.id).order_by(Subject.name).limit(_MOST_SUBJECTS)
-    query = select(Frame.labeller, cast(Frame.attributes, String)).where(Frame.dataset_id == dataset.id, Frame.id > 0)
-    rows = session.execute(query.distinct().limit(_MOST_COMBINATIONS)).all()
-    pairs = sorted({pair for _, attributes in rows for pair in json.loads(attributes).items()})
+    has_frames = exists().where(Frame.subject_id == Subject.id)
+    subjects = select(Subject.name).where(Subject.dataset_id == dataset.id, has_frames).order_by(Subject.name)
+    labellers = select(Frame.labeller).where(Frame.dataset_id == dataset.id).distinct()
+    pairs = sorted(_attribute_pairs(session, dataset))
     counts = Counter(name for name, _ in pairs)
-    values = [f"{name}={value}" for name, value in pairs if counts[name] <= _MOST_VALUES]
-    return Choices(list(session.scalars(subjects)), sorted({name for name, _ in rows if name}), list(counts), values)
+    return Choices(
+        subjects=list(session.scalars(subjects.limit(_MOST_SUBJECTS))),
+        labellers=sorted(filter(None, session.scalars(labellers))),
+        attributes=list(counts),
+        values=[f"{name}={value}" for name, value in pairs if counts[name] <= _MOST_VALUES],
+    )
+
+
+def _attribute_pairs(session: Session, dataset: Dataset) -> set[tuple[str, str]]:
+    """Return every attribute's name with each of its values or, if it has too many to offer, with some of them."""
+    in_dataset = Frame.dataset_id == dataset.id, Frame.id > 0
+    combinations = select(cast(Frame.attributes, String)).where(*in_dataset).distinct()
+    texts = session.scalars(combinations.limit(_MOST_COMBINATIONS)).all()
+    pairs = {pair for text in texts for pair in json.loads(text).items()}
+    if len(texts) < _MOST_COMBINATIONS:
+        return pairs
+    # Some attribute, such as a time, differs from frame to frame. Taking each frame's apart is slower, but complete.
+    varied = [name for name, count in Counter(name for name, _ in pairs).items() if count > _MOST_VALUES]
+    split = func.json_each if session.get_bind().dialect.name == "sqlite" else func.json_each_text
+    each = split(Frame.attributes).table_valued("key", "value", joins_implicitly=True)
+    rest = select(each.c.key, each.c.value).select_from(Frame).where(*in_dataset, each.c.key.not_in(varied))
+    return pairs | {(name, value) for name, value in session.execute(rest.distinct())}
 
 
 def findings_in(session: Session, dataset: Dataset) -> Findings:
@@ -81,7 +102,7 @@ def findings_in(session: Session, dataset: Dataset) -> Findings:
     to_check = func.count().filter(Frame.labelled & ~Frame.reviewed)
     unapproved, *reviews = session.execute(select(to_check, *by_review).where(*included)).one()
     groups = select(func.count().label("size"), HAS_SEVERAL_SUBJECTS.label("is_mixed")).group_by(Frame.duplicate_group)
-    group = groups.where(*included, Frame.duplicate_group.is_not(None)).subquery().c
+    group = groups.where(*included, Frame.duplicate_group.is_not(None)).having(func.count() > 1).subquery().c
     duplicates = session.execute(select(func.sum(group.size), func.count(), func.count().filter(group.is_mixed))).one()
     return Findings(*(int(count or 0) for count in (suspects, max(unapproved - checked, 0), *reviews, *duplicates)))
 
@@ -92,11 +113,11 @@ def count_frames(session: Session, dataset: Dataset, chosen: Filter) -> int:
 
 def frame_summaries(session: Session, dataset: Dataset, chosen: Filter, start: int, count: int) -> list[FrameSummary]:
     ids = list(session.scalars(chosen.ids(session, dataset).offset(start).limit(count)))
-    revisions, proposals, summaries = latest_revisions(session, ids), stored_proposals(session, ids), []
+    revisions, proposals, summaries = latest_revisions(session, ids), judged_predictions(session, ids), []
     for frame in frames_by_id(session, ids):
         labels = [label.pupil for label in current_labels(revisions[frame.id]).values()]
         is_shown = not labels or frame.suspect_reason or (frame.disagreement or 0) > _SHOWN_DISAGREEMENT
-        predictions = [prediction.pupil for prediction in proposals[frame.id].eyes.values()] if is_shown else []
+        predictions = [prediction.pupil for prediction in proposals[frame.id].values()] if is_shown else []
         view = view_of(frame.width, frame.height, [*labels, *predictions])
         summary = FrameSummary(
             *(frame.id, frame.path, frame.index, frame.time, frame.state, frame.source, frame.labeller),

@@ -9,9 +9,9 @@ from sqlalchemy import select
 
 from annotator.curation.quality_scan import embeddings_of
 from annotator.db.labels import current_labels, latest_revisions
+from annotator.db.predictions import store_proposals
 from annotator.db.tables import Dataset, Frame
 from annotator.models.history import current_model
-from annotator.models.proposals import replace_predictions
 from annotator.workspace import Workspace
 from ml.parallel import chunks
 from ml.pupil import Array, Prediction
@@ -29,8 +29,8 @@ def offer_to_duplicates(workspace: Workspace, dataset: Dataset, ids: Collection[
         groups = {frame.duplicate_group for frame in frames if frame.id in chosen}
         frames = [frame for frame in frames if frame.duplicate_group in groups]
         embeddings = embeddings_of(session, dataset, [frame.id for frame in frames]).astype(np.float32)
-    pairs = list(_labelled_copies(frames, embeddings))
-    for chunk in chunks(pairs, _CHUNK):
+    offered = 0
+    for chunk in chunks(list(_labelled_copies(frames, embeddings)), _CHUNK):
         with workspace.database.writing() as session:
             latest, proposals = latest_revisions(session, [source.id for _, source in chunk]), {}
             for frame, source in chunk:
@@ -41,8 +41,8 @@ def offer_to_duplicates(workspace: Workspace, dataset: Dataset, ids: Collection[
                 proposals[frame.id] = {
                     eye: Prediction(labels[eye].pupil.resized(*scale).rounded(), None) for eye in labels
                 }
-            replace_predictions(session, proposals, current_model(session, dataset), imported=True)
-    return len(pairs)
+            offered += store_proposals(session, proposals, current_model(session, dataset), is_offer=True)
+    return offered
 
 
 def _labelled_copies(frames: Sequence[Any], embeddings: Array) -> Iterator[tuple[Any, Any]]:

@@ -8,6 +8,7 @@ import numpy as np
 from sqlalchemy import delete, insert, select
 from sqlalchemy.orm import Session
 
+from annotator.db.changes import mark_changed
 from annotator.db.frames import STORED_PAGE, lock_frames, update_frames
 from annotator.db.tables import DUPLICATE_DELAY, UNRANKED, Dataset, Frame, FrameEmbedding
 from annotator.errors import UserError
@@ -22,14 +23,14 @@ from ml.quality.image_statistics import blur, brightness
 _BATCH = 500
 
 
-def measure_frames(workspace: Workspace, dataset: Dataset, cores: int, progress: Progress) -> None:
-    """Measure the frames that have not been measured."""
+def measure_frames(workspace: Workspace, dataset: Dataset, cores: int, progress: Progress) -> list[str]:
+    """Measure the frames that have not been measured. Return the titles of those that cannot be read."""
 
     def measure(batch: Sequence[Any]) -> dict[int, tuple[dict[str, float], bytes]]:
         measured = {}
         workspace.frames.expect(digest for _, digest, _ in batch)
         for frame_id, digest, index in batch:
-            with suppress(UserError):  # `annotator check` names such a frame.
+            with suppress(UserError):
                 pixels = workspace.frames.grey(digest, index)
                 measured[frame_id] = (
                     {"brightness": brightness(pixels), "blur": blur(pixels)},
@@ -41,7 +42,9 @@ def measure_frames(workspace: Workspace, dataset: Dataset, cores: int, progress:
     with workspace.database.reading() as session:
         frames = [tuple(row) for row in session.execute(query)]
     batches = in_order(measure, chunks(frames, _BATCH), cores if len(frames) > 2 * _BATCH else 1, lambda: None)
-    for done, (_, measured) in enumerate(batches, 1):
+    unreadable = []
+    for done, (batch, measured) in enumerate(batches, 1):
+        unreadable += [frame_id for frame_id, _, _ in batch if frame_id not in measured]
         progress("Looking at the frames", min(1, done * _BATCH / len(frames)))
         with workspace.database.writing(durable=False) as session:
             if ids := lock_frames(session, measured):
@@ -49,6 +52,10 @@ def measure_frames(workspace: Workspace, dataset: Dataset, cores: int, progress:
                 rows = [{"frame_id": frame_id, "embedding": measured[frame_id][1]} for frame_id in ids]
                 session.connection().execute(insert(FrameEmbedding), rows)
                 update_frames(session, [{"frame": frame_id, **measured[frame_id][0]} for frame_id in ids])
+                mark_changed(session, dataset)
+    with workspace.database.reading() as session:
+        skipped = (select(Frame).where(Frame.id.in_(ids), ~Frame.left_out) for ids in chunks(unreadable))
+        return sorted(frame.title for each in skipped for frame in session.scalars(each))
 
 
 def embeddings_of(session: Session, dataset: Dataset, ids: Sequence[int]) -> Array:
@@ -63,12 +70,16 @@ def embeddings_of(session: Session, dataset: Dataset, ids: Sequence[int]) -> Arr
 
 
 def group_duplicates(workspace: Workspace, dataset: Dataset, progress: Progress) -> int:
-    """Give each frame its group, named after the group's first frame. Return how many groups there are."""
+    """Give each frame its group, named after the group's first frame. Return how many groups there are.
+
+    Frames that are left out are grouped too, but last and uncounted, so that bringing them back needs no new scan.
+    """
     progress("Finding duplicates", 0)
     query = select(Frame.id, Frame.digest, STORED_PAGE.label("page"), Frame.duplicate_group, Frame.queue_rank)
+    query = query.add_columns(Frame.left_out).order_by(Frame.left_out, Frame.id)
     query = query.add_columns(*(length / Frame.width for length in (Frame.x + 0.5, Frame.y + 0.5, Frame.size)))
     with workspace.database.reading() as session:
-        frames = session.execute(query.where(Frame.dataset_id == dataset.id, ~Frame.left_out).order_by(Frame.id)).all()
+        frames = session.execute(query.where(Frame.dataset_id == dataset.id)).all()
         embeddings = embeddings_of(session, dataset, [frame.id for frame in frames])
     firsts: dict[tuple[str, int], int] = {}
     same = np.array([firsts.setdefault((frame.digest, frame.page), index) for index, frame in enumerate(frames)], int)
@@ -83,7 +94,9 @@ def group_duplicates(workspace: Workspace, dataset: Dataset, progress: Progress)
     for chunk in chunks(changed):
         with workspace.database.writing(durable=False) as session:
             update_frames(session, chunk)
-    return int((sizes > 1).sum())
+            mark_changed(session, dataset)
+    included = np.array([not frame.left_out for frame in frames], bool)
+    return int((np.bincount(leaders[included]) > 1).sum())
 
 
 def _delay(frame_id: int, group: int | None) -> float:

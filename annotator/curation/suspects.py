@@ -2,28 +2,29 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from sqlalchemy import bindparam, func, select, update
 
 from annotator.curation.quality_scan import embeddings_of
+from annotator.db.changes import mark_changed
 from annotator.db.datasets import read_frames
-from annotator.db.frames import lock_frames, update_frames
-from annotator.db.labels import stored_proposals
+from annotator.db.predictions import judged_predictions, store_judged
 from annotator.db.tables import Dataset, Frame, Revision
+from annotator.errors import UserError
 from annotator.label import LabelledFrame
 from annotator.models.architectures import get_architecture
-from annotator.models.proposals import store_predictions
 from annotator.pipeline.folds import read_folds
 from annotator.progress import Progress
 from annotator.workspace import PREDICTIONS, Workspace, results_folder, weights_folder
 from ml.config import STARTERS
 from ml.inference.model_folder import ModelFolder
-from ml.inference.prediction import Proposal, predict_stream, pupils_of
+from ml.inference.prediction import BATCH_FRAMES, Proposal, pupils_of
 from ml.inference.runners import has_gpu
 from ml.models.registry import ARCHITECTURES, DEFAULT_MODEL
-from ml.parallel import chunks
+from ml.parallel import chunks, in_order
 from ml.pupil import EYES, Array
 from ml.quality.duplicates import nearest
 from ml.quality.suspects import Case, disagreement, rank
@@ -41,6 +42,7 @@ _Judge = tuple[str, Path]  # a model's architecture and folder
 class SuspectScan:
     frames: int
     by_starter: int  # of them; the folds' models judged the rest
+    unreadable: list[str]  # the titles of labelled frames that could not be judged
 
 
 def rank_suspects(workspace: Workspace, dataset: Dataset, cores: int, progress: Progress) -> SuspectScan:
@@ -48,20 +50,23 @@ def rank_suspects(workspace: Workspace, dataset: Dataset, cores: int, progress: 
         newest = session.scalar(select(func.max(Revision.id))) or 0
         frames = [frame for frame in read_frames(session, dataset) if len(frame.labels) == len(EYES[dataset.kind])]
         judged = dict(session.execute(select(Frame.id, Frame.judged_by).where(Frame.dataset_id == dataset.id)).all())
-        embeddings = embeddings_of(session, dataset, [frame.id for frame in frames])
-    judges, done = _frames_by_judge(workspace.root, dataset, frames), 0
+    judges, done, unreadable = _frames_by_judge(workspace.root, dataset, frames), 0, set[int]()
     for (architecture, folder), share in judges.items():
         fingerprint = ModelFolder(folder).fingerprint()
         due = [frame for frame in share if judged[frame.id] != fingerprint]
         done += len(share) - len(due)
+        unreadable.update(frame.id for frame in due)  # until each has its prediction
         for proposals in _predict(workspace, dataset, (architecture, folder), due, cores) if due else ():
+            unreadable -= proposals.keys()
             done += len(proposals)
             progress("Asking the model about each label", done / len(frames))
             with workspace.database.writing(durable=False) as session:
-                ids = lock_frames(session, proposals, Frame.labelled)
-                store_predictions(session, {frame_id: proposals[frame_id] for frame_id in ids}, None)
-                update_frames(session, [{"frame": frame_id, "judged_by": fingerprint} for frame_id in ids])
+                store_judged(session, proposals, fingerprint)
     progress("Ranking the labels", 0)
+    titles = [frame.title for frame in frames if frame.id in unreadable]
+    frames = [frame for frame in frames if frame.id not in unreadable]
+    with workspace.database.reading() as session:
+        embeddings = embeddings_of(session, dataset, [frame.id for frame in frames])
     cases = list(_cases(workspace, frames, embeddings))
     rows = [
         {
@@ -77,7 +82,10 @@ def rank_suspects(workspace: Workspace, dataset: Dataset, cores: int, progress: 
     for chunk in chunks(rows):
         with workspace.database.writing(durable=False) as session:
             session.connection().execute(_STORE_RANK, chunk)
-    return SuspectScan(len(frames), len(judges.get((DEFAULT_MODEL, STARTERS / dataset.kind), ())))
+    with workspace.database.writing(durable=False) as session:
+        mark_changed(session, dataset)
+    by_starter = judges.get((DEFAULT_MODEL, STARTERS / dataset.kind), [])
+    return SuspectScan(len(frames), sum(frame.id not in unreadable for frame in by_starter), titles)
 
 
 def _frames_by_judge(root: Path, dataset: Dataset, frames: list[LabelledFrame]) -> dict[_Judge, list[LabelledFrame]]:
@@ -99,23 +107,35 @@ def _frames_by_judge(root: Path, dataset: Dataset, frames: list[LabelledFrame]) 
 def _predict(
     workspace: Workspace, dataset: Dataset, judge: _Judge, frames: Sequence[LabelledFrame], cores: int
 ) -> Iterator[dict[int, Proposal]]:
-    def read(frame: tuple[int, str, int]) -> Array:
-        return workspace.frames.grey(*frame[1:])
-
+    """Yield predictions by frame, a chunk at a time. A frame that cannot be read has none."""
     model = get_architecture(judge[0]).load(judge[1], dataset.kind, gpu=True)
+
+    def predict(batch: Sequence[tuple[int, str, int]]) -> dict[int, Proposal]:
+        ids = []
+
+        def images() -> Iterator[Array]:
+            for frame_id, digest, index in batch:
+                with suppress(UserError):
+                    image = workspace.frames.grey(digest, index)
+                    ids.append(frame_id)
+                    yield image
+
+        proposals = model(images())
+        return dict(zip(ids, proposals, strict=True))
+
     after_fork = None if has_gpu() else lambda: None
-    items = ((frame.id, frame.digest, frame.index) for frame in frames)
-    found = predict_stream(model, items, read, cores if len(frames) > _WORTH_PROCESSES else 1, after_fork)
-    return (dict(chunk) for chunk in chunks(((frame[0], proposal) for frame, proposal in found), _CHUNK))
+    batches = chunks(((frame.id, frame.digest, frame.index) for frame in frames), BATCH_FRAMES)
+    found = in_order(predict, batches, cores if len(frames) > _WORTH_PROCESSES else 1, after_fork)
+    return map(dict, chunks((pair for _, proposals in found for pair in proposals.items()), _CHUNK))
 
 
 def _cases(workspace: Workspace, frames: Sequence[LabelledFrame], embeddings: Array) -> Iterator[Case]:
     neighbours, similarities = nearest(embeddings, _NEIGHBOURS, _LEAST_SIMILARITY)
     for chunk in chunks(enumerate(frames)):
         with workspace.database.reading() as session:
-            proposals = stored_proposals(session, [frame.id for _, frame in chunk])
+            predictions = judged_predictions(session, [frame.id for _, frame in chunk])
         for index, frame in chunk:
             pairs = zip(neighbours[index].tolist(), similarities[index].tolist(), strict=True)
             similar = [(other, similarity) for other, similarity in pairs if other >= 0]
             moment = (frame.path, frame.index) if frame.index or frame.time is not None else None
-            yield Case(frame.subject or "", frame.pupils, proposals[frame.id].eyes, frame.width, moment, similar)
+            yield Case(frame.subject or "", frame.pupils, predictions[frame.id], frame.width, moment, similar)

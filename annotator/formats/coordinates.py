@@ -19,6 +19,7 @@ CORNER = 0.5
 ELLIPSE_POINTS = 64  # of the polygon that stands for an ellipse, and is recognised as one again
 MAX_COORDINATE = 1e9  # pixels; beyond it, arithmetic on a shape may overflow
 _EXACT = 0.003  # pixels
+_MOST_REACH = 1.5  # of a fitted ellipse from the middle of its outline, in lengths of that
 
 
 def centred_point(data: Sequence[float], *_: int) -> Point:
@@ -80,7 +81,14 @@ def traced(mask: Array, left: float = 0, top: float = 0) -> Polygon | None:
 
 
 def fitted_ellipse(outline: Polygon) -> Ellipse | None:
-    return (fit_ellipse(outline.points) if len(outline.points) >= 5 else None) or outline.circle()
+    """Return the ellipse that fits best or, if that is far larger or elsewhere, the circle of the same area."""
+    points = outline.points
+    if len(points) >= 5 and (fitted := fit_ellipse(points)):
+        low, high = points.min(axis=0), points.max(axis=0)
+        reach = max(fitted.rx, fitted.ry) + math.dist(fitted.centre, (low + high) / 2)
+        if reach <= _MOST_REACH * (high - low).max():
+            return fitted
+    return outline.circle()
 
 
 def corner_points(shape: Geometry) -> Array:

@@ -1,11 +1,11 @@
 """`frames.csv`, beside an export in another tool's format: the table without shapes, for what that format lacks."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 from annotator.formats import shape_check, table
 from annotator.formats.rows import PATH, Row, label_rows
 from annotator.formats.writing import BaseWriter, File, Item
-from annotator.label import Label
 from ml.pupil import EYES, Pupil
 
 FILE_NAME = "frames.csv"
@@ -23,7 +23,7 @@ class FrameList:
     def add(self, item: Item, name: str) -> None:
         rows, kind = [], self._writer.kind
         for eye, row in zip(EYES[kind], label_rows([item.frame], kind), strict=True):
-            label = Label(Pupil(row.label.pupil.state), row.label.source, row.label.labeller)
+            label = replace(row.label, pupil=Pupil(row.label.pupil.state))
             attributes = {**row.attributes, PATH: name}
             if not (pupil := row.label.pupil).is_empty:
                 kept = self._writer.kept(pupil, item.frame.width, item.frame.height)

@@ -25,6 +25,16 @@ def original_of(text: str, found: Pupil) -> str | None:
     return original if is_same else None
 
 
+def has_moved_points(original: Pupil, found: Pupil) -> bool:
+    """Tell whether an outline's points were moved in a way that its measures do not show."""
+    for name, shape in original.parts().items():
+        if isinstance(shape, Points) and (other := getattr(found, name)) and shape.distance(other) > _ROUNDING:
+            measures = _shape_measures(shape), _shape_measures(other)
+            if all(abs(a - b) <= _ROUNDING for a, b in zip(*measures, strict=False)):
+                return True
+    return False
+
+
 def checksum(pupil: Pupil) -> str:
     content = (pupil.state or "").encode()
     for name, shape in pupil.parts().items():

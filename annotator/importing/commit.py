@@ -8,19 +8,23 @@ from typing import Any
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
+from annotator.db.changes import mark_changed
 from annotator.db.datasets import subject_ids
 from annotator.db.frames import add_frames, update_frames
-from annotator.db.labels import NewRevision, add_revisions, revision_history, stored_proposals
-from annotator.db.tables import Dataset, Frame
+from annotator.db.imported_fields import SUBJECT, Fields, as_fields, attributes_in
+from annotator.db.labels import NewRevision, add_revisions, revision_history
+from annotator.db.predictions import store_imported
+from annotator.db.tables import Dataset, Frame, Subject
 from annotator.errors import UserError
 from annotator.formats import shape_check
 from annotator.formats.classes import SIDES
 from annotator.formats.rows import SIDE, TRACE_COLUMNS, Row
 from annotator.importing.catalog import REPLACEMENT, IncomingFrame
-from annotator.importing.merging import merged
-from annotator.label import TIME, Source
+from annotator.importing.copies import group_copies
+from annotator.importing.frame_fields import FieldMerger, MergedFields
+from annotator.importing.merging import merged_label
+from annotator.label import TIME, Label, Source
 from annotator.models.history import current_model
-from annotator.models.proposals import replace_predictions
 from annotator.wording import composed
 from ml.parallel import chunks
 from ml.pupil import Eye, Kind, Prediction
@@ -35,6 +39,10 @@ class ImportResult:
     predictions: int = 0
     new_kind: Kind | None = None  # if the dataset was made
     known_frames: int = 0
+    changed_subjects: int = 0  # These four count among the known frames.
+    changed_attributes: int = 0
+    kept_corrections: int = 0
+    kept_subjects: int = 0  # though the import has another for all its frames
     duplicates: int = 0  # new frames whose image an older one has
     changed_labels: int = 0
     outdated_labels: int = 0
@@ -45,12 +53,21 @@ class ImportResult:
     unused_files: list[str] = field(default_factory=list)
     faults: list[str] = field(default_factory=list)
 
+    def count_known(self, before: Fields, after: MergedFields) -> None:
+        changed = {name for name, value in after.fields.items() if value != before.get(name)}
+        self.known_frames += 1
+        self.changed_subjects += int(SUBJECT in changed)
+        self.changed_attributes += int(bool(changed - {SUBJECT}))
+        self.kept_corrections += int(after.keeps_correction)
+        self.kept_subjects += int(after.keeps_subject)
 
-def commit(session: Session, dataset: Dataset, incoming: Iterable[IncomingFrame], result: ImportResult) -> None:
-    in_dataset = Frame.dataset_id == dataset.id
-    newest = session.scalar(select(func.max(Frame.id)).where(in_dataset))
+
+def commit(
+    session: Session, dataset: Dataset, incoming: Iterable[IncomingFrame], merger: FieldMerger, result: ImportResult
+) -> None:
+    newest = session.scalar(select(func.max(Frame.id)).where(Frame.dataset_id == dataset.id))
     for frames in chunks(incoming):
-        ids = _write_frames(session, dataset, frames, result)
+        ids = _write_frames(session, dataset, frames, merger, result)
         rows = {
             id_: {eye if dataset.kind == Kind.FACE else Eye.ONLY: row for eye, row in frame.rows.items()}
             for id_, frame in zip(ids, frames, strict=True)
@@ -59,43 +76,55 @@ def commit(session: Session, dataset: Dataset, incoming: Iterable[IncomingFrame]
         _write_labels(session, dataset, rows, result)
         _write_predictions(session, dataset, rows, result)
     if newest and result.frames:
-        older = select(Frame.digest).where(in_dataset, Frame.id <= newest).correlate(None)
-        new_images = select(func.count()).where(in_dataset, Frame.id > newest, Frame.time.is_(None))
-        result.duplicates = session.scalar(new_images.where(Frame.digest.in_(older))) or 0
+        result.duplicates = group_copies(session, dataset, newest)
+    mark_changed(session, dataset)
 
 
-def _write_frames(session: Session, dataset: Dataset, frames: list[IncomingFrame], result: ImportResult) -> list[int]:
-    names = [frame.subject or composed(frame.attributes.get("subject", "")) for frame in frames]
-    subjects = subject_ids(session, dataset, set(filter(None, names)))
-    query = select(Frame.path, Frame.index, Frame.id, Frame.digest, Frame.subject_id, Frame.attributes).where(
+def _write_frames(
+    session: Session, dataset: Dataset, frames: list[IncomingFrame], merger: FieldMerger, result: ImportResult
+) -> list[int]:
+    ids = select(Frame.path, Frame.index, Frame.id).where(
         Frame.dataset_id == dataset.id,
         Frame.path.in_({frame.path for frame in frames}),
         Frame.index.between(min(frame.index for frame in frames), max(frame.index for frame in frames)),
     )
+    query = ids.add_columns(Frame.digest, Subject.name, Frame.attributes, Frame.imported_fields).outerjoin(Subject)
     # Waits for saves in flight, on PostgreSQL, so that labels are merged with settled revisions.
-    locked = session.connection().execute(query.order_by(Frame.id).with_for_update())
+    locked = session.connection().execute(query.order_by(Frame.id).with_for_update(of=Frame))
     existing: dict[tuple[str, int], Any] = {(row[0], row[1]): row for row in locked}
-    new, changed = [], []
-    for frame, name in zip(frames, names, strict=True):
-        subject_id, attributes = subjects.get(name), _attributes(frame, dataset.kind)
+    new: list[tuple[dict[str, Any], MergedFields]] = []
+    changed: list[tuple[dict[str, Any], MergedFields]] = []
+    for frame in frames:
+        attributes = _attributes(frame, dataset.kind)
         result.attributes |= attributes.keys() - {SIDE}
-        if known := existing.get((frame.path, frame.index)):
-            if known.digest != frame.picture.digest:
-                raise UserError(f"{frame.path}: {REPLACEMENT.format(frame.path)}")
-            subject_id, attributes = subject_id or known.subject_id, known.attributes | attributes
-            if (subject_id, attributes) != (known.subject_id, known.attributes):
-                changed.append({"frame": known.id, "subject_id": subject_id, "attributes": attributes})
-        else:
+        offered = as_fields(frame.subject or composed(frame.attributes.get("subject", "")), attributes)
+        if not (known := existing.get((frame.path, frame.index))):
             key = {"dataset_id": dataset.id, "path": frame.path, "index": frame.index}
-            new.append(key | frame.picture._asdict() | {"subject_id": subject_id, "attributes": attributes})
+            new.append((key | frame.picture._asdict(), merger.for_new(offered)))
+            continue
+        if known.digest != frame.picture.digest:
+            raise UserError(f"{frame.path}: {REPLACEMENT.format(frame.path)}")
+        current, imported = as_fields(known.name, known.attributes), known.imported_fields or {}
+        merged = merger.for_known(frame, offered, current, imported)
+        result.count_known(current, merged)
+        if (merged.fields, merged.imported) != (current, imported):
+            changed.append(({"frame": known.id}, merged))
+    names = {merged.fields[SUBJECT] for _, merged in (*new, *changed) if SUBJECT in merged.fields}
+    subjects = subject_ids(session, dataset, names)
     if new:
-        add_frames(session, new)
-        stored = session.connection().execute(query.with_only_columns(Frame.path, Frame.index, Frame.id))
-        existing = {(row[0], row[1]): row for row in stored}
-    update_frames(session, changed)
+        add_frames(session, [row | _field_columns(merged, subjects) for row, merged in new])
+        existing = {(row[0], row[1]): row for row in session.connection().execute(ids)}
+    update_frames(session, [row | _field_columns(merged, subjects) for row, merged in changed])
     result.frames += len(new)
-    result.known_frames += len(frames) - len(new)
     return [existing[frame.path, frame.index].id for frame in frames]
+
+
+def _field_columns(merged: MergedFields, subjects: Mapping[str, int]) -> dict[str, Any]:
+    return {
+        "subject_id": subjects.get(merged.fields.get(SUBJECT, "")),
+        "attributes": attributes_in(merged.fields),
+        "imported_fields": merged.imported,
+    }
 
 
 def _attributes(frame: IncomingFrame, kind: Kind) -> dict[str, str]:
@@ -123,17 +152,23 @@ def _write_labels(session: Session, dataset: Dataset, frames: FrameRows, result:
             if row.label.source == Source.PREDICTED:
                 continue
             history = [stored.label for stored in histories[frame_id].get(eye, [])]
-            # What a lossy format made of a label is no news to the dataset that has the label itself.
-            originals = (old for old in history if row.copy_of and shape_check.checksum(old.pupil) == row.copy_of)
-            offered = next(originals, row.label)
-            if label := merged(offered, history):
+            offered = _offered_label(row, history)
+            if label := merged_label(offered, history):
                 revisions.append(NewRevision(frame_id, eye, label))
                 if history and not history[-1].pupil.is_empty:
                     result.changed_labels += 1
-            elif len(history) > 1 and merged(offered, history[-1:]):
+            elif len(history) > 1 and merged_label(offered, history[-1:]):
                 result.outdated_labels += 1
     add_revisions(session, dataset, revisions)
     result.labels += len(revisions)
+
+
+def _offered_label(row: Row, history: list[Label]) -> Label:
+    """Return the row's label. What a lossy format made of one is no news to the dataset that has the label itself."""
+    for old in history if row.copy_of else ():
+        if shape_check.checksum(old.pupil) == row.copy_of:
+            return Label(row.label.pupil) if shape_check.has_moved_points(old.pupil, row.label.pupil) else old
+    return row.label
 
 
 def _write_predictions(session: Session, dataset: Dataset, frames: FrameRows, result: ImportResult) -> None:
@@ -142,7 +177,5 @@ def _write_predictions(session: Session, dataset: Dataset, frames: FrameRows, re
         for eye, row in rows.items():
             if row.label.source == Source.PREDICTED and not row.label.pupil.is_empty:
                 offered[frame_id][eye] = Prediction(row.label.pupil, row.confidence)
-    stored = stored_proposals(session, offered)
-    if new := {frame_id: proposal for frame_id, proposal in offered.items() if proposal != stored[frame_id].eyes}:
-        replace_predictions(session, new, current_model(session, dataset), imported=True)
-        result.predictions += sum(map(len, new.values()))
+    if offered:
+        result.predictions += store_imported(session, offered, current_model(session, dataset))

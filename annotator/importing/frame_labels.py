@@ -112,7 +112,8 @@ def _joined(listed: Row, drawn: AssembledPupil | None, labeller: str | None) -> 
     if drawn:
         source = label.source if is_label else Source.IMPORTED
         pupil = drawn.pupil if drawn.pupil.state else replace(drawn.pupil, state=label.pupil.state)
-        label = Label(pupil, Source.PREDICTED if drawn.predicted else source, labeller or label.labeller)
+        is_approved = label.reviewed and bool(copy_of) and not drawn.predicted
+        label = Label(pupil, Source.PREDICTED if drawn.predicted else source, labeller or label.labeller, is_approved)
         confidence = drawn.confidence if confidence is None else confidence
     attributes = {name: value for name, value in listed.attributes.items() if name not in (PATH, shape_check.COLUMN)}
     return Row(listed.image, 0, None, listed.eye, label, confidence, attributes, copy_of=copy_of)

@@ -9,7 +9,7 @@ from ml.pupil import NAMED_PARTS, Pupil, State
 _ROUNDING = 0.005  # pixels, by which a shape may have moved on its way through another format
 
 
-def merged(label: Label, history: Sequence[Label]) -> Label | None:
+def merged_label(label: Label, history: Sequence[Label]) -> Label | None:
     """Return the revision to add, given the earlier ones from old to new.
 
     It is None for what any of them already said, so that an old table undoes no later correction.

@@ -90,14 +90,16 @@ class Options(BaseModel):
         return first <= index <= self.last_frame and (index - first) % self.every == 0
 
     def describe(self, path: str) -> dict[str, str]:
-        """Return the subject and the attributes that a file's path gives."""
-        subject = {"subject": self.subject} if self.subject else {}
+        """Return the subject and attributes that a file's path gives. One subject for all outweighs the path's."""
         if not self.path_pattern:
-            return subject
+            return {}
         names, expression = self.path_pattern
         if not (found := expression.search(path)):
             raise UserError(f"its path, {path!r}, does not fit {self.pattern or self.folders!r}")
-        return dict(zip(names, found.groups(), strict=True)) | subject
+        fields = dict(zip(names, found.groups(), strict=True))
+        if self.subject:
+            fields.pop("subject", None)
+        return fields
 
     @cached_property
     def path_pattern(self) -> tuple[list[str], re.Pattern[str]] | None:

@@ -15,6 +15,7 @@ from annotator.formats.archives import Archive, open_archive
 from annotator.formats.classes import interpret_classes
 from annotator.importing.catalog import KNOWN, Catalog, Media, Picture, Pictures
 from annotator.importing.commit import ImportResult, commit
+from annotator.importing.frame_fields import FieldMerger
 from annotator.importing.kinds import infer_kind
 from annotator.importing.loading import Loader, PathInput
 from annotator.importing.options import Options
@@ -22,6 +23,8 @@ from annotator.importing.scan import Scan
 from annotator.progress import Progress, silent
 from annotator.runtime import core_count
 from annotator.versioning.dataset_list import list_datasets, read_dataset_list
+from annotator.versioning.snapshots.sync_state import SyncState
+from annotator.wording import composed
 from annotator.workspace import Workspace
 from ml.parallel import chunks, in_order
 from ml.pupil import Kind
@@ -69,7 +72,11 @@ def import_paths(
         staging.keep()
         progress("Saving", 0.5)
         with workspace.database.writing() as session:
-            commit(session, dataset or add_dataset(session, name, kind), catalog.staged(), result)
+            dataset = dataset or add_dataset(session, name, kind)
+            merger = FieldMerger(
+                options.subject and composed(options.subject), SyncState(workspace, dataset).field_history
+            )
+            commit(session, dataset, catalog.staged(), merger, result)
             names = [dataset.name for dataset in all_datasets(session)]
         list_datasets(workspace.root, names)
     return result

@@ -22,6 +22,8 @@ def sheet_frames(
         StoredPrediction.state == state,
         func.coalesce(StoredPrediction.confidence, 0) >= LEAST_CONFIDENCE[state],
     )
+    if state == State.OPEN:  # An imported prediction may be a state alone, which is no label of an open eye.
+        fitting = fitting.where(StoredPrediction.x.is_not(None) | StoredPrediction.contour.is_not(None))
     query = select(Frame).where(
         Frame.dataset_id == dataset.id,
         Frame.id > after,

@@ -9,6 +9,7 @@ import numpy as np
 from PIL import ExifTags, Image, ImageFile, ImageOps, UnidentifiedImageError
 
 from annotator.errors import UserError
+from ml.geometry.levels import usable_levels
 from ml.pupil import Array
 
 SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".pgm", ".ppm", ".webp", ".tif", ".tiff")
@@ -52,7 +53,7 @@ def read_pixels(content: bytes, index: int = 0, colour: bool = True) -> Array:
             return _deep_grey(content, index, page.size)
         if page.mode in _DEEP_MODES:  # Converting these would clip them to white.
             pixels: Array = np.asarray(page)
-            return np.asarray(np.nan_to_num(pixels.astype(pixels.dtype.newbyteorder("=")), posinf=0, neginf=0))
+            return usable_levels(pixels.astype(pixels.dtype.newbyteorder("=")))
         page.info.pop("transparency", None)
         mode = "RGB" if colour and page.mode not in ("1", "L", "LA") else "L"
         return np.asarray(page if page.mode == mode else page.convert(mode))

@@ -41,7 +41,7 @@ class FrameStore:
     def expect(self, digests: Iterable[str]) -> None:
         """Have the disk fetch the start of these files together. One by one, small ones take several times as long."""
         for digest in digests if hasattr(os, "posix_fadvise") else ():
-            with suppress(FileNotFoundError):
+            with suppress(OSError):
                 descriptor = os.open(self.filename(digest), os.O_RDONLY)
                 os.posix_fadvise(descriptor, 0, _AHEAD_BYTES, os.POSIX_FADV_WILLNEED)
                 os.close(descriptor)
@@ -50,11 +50,11 @@ class FrameStore:
         return read_grey(self.read(digest), index)
 
     def intact(self, digest: str) -> bytes | None:
-        """Return the file's bytes, or None if it is missing or damaged."""
+        """Return the file's bytes, or None if it is missing, damaged or cannot be read."""
         try:
             with open(self.filename(digest), "rb", buffering=0) as file:  # noqa: PTH123
                 content = file.read()
-        except FileNotFoundError:
+        except OSError:
             return None
         return content if digest_of(content) == digest else None
 

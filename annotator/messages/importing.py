@@ -14,6 +14,10 @@ def import_summary(result: ImportResult) -> str:
     counts = {
         "Predictions, kept as proposals": result.predictions,
         "Frames that were there already": result.known_frames,
+        "Frames whose subject changed": result.changed_subjects,
+        "Frames whose attributes changed": result.changed_attributes,
+        "Frames that keep a corrected subject or attribute, where the import has the old one": result.kept_corrections,
+        "Frames that keep their own subject, which can be changed in the grid": result.kept_subjects,
         "New frames whose image the dataset also has under another path": result.duplicates,
         "Labels that changed, the old ones staying in the history": result.changed_labels,
         "Labels passed over because they have been changed since": result.outdated_labels,

@@ -1,6 +1,7 @@
 """Where a model came from and what became of it, in words."""
 
 from annotator.db.tables import Comparison, Model, ModelOrigin, ModelStatus
+from annotator.models.deletion import DeletionPlan
 from annotator.wording import counted
 
 
@@ -16,6 +17,15 @@ def describe_model(model: Model) -> str:
         ModelOrigin.SELECTED: f"Model {model.copy_of}, chosen by hand.",
         ModelOrigin.REACTIVATED: f"Model {model.copy_of}, put back to work.",
     }[model.origin]
+
+
+def describe_deletion(plan: DeletionPlan) -> str:
+    sentences = [f"This deletes model {plan.model.id} ({plan.model.title}) for good."]
+    if plan.copies:
+        sentences.append(f"The same model is also listed as {' and '.join(map(str, plan.copies))}.")
+    if plan.is_in_use:
+        sentences.append("It is in use, so an earlier model will take over.")
+    return " ".join(sentences)
 
 
 def _describe_comparison(comparison: Comparison, promoted: bool) -> str:

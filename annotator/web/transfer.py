@@ -6,14 +6,17 @@ import shutil
 from contextlib import closing
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 from flask import Blueprint, Response, abort, render_template, request, url_for
 from flask.typing import ResponseReturnValue
+from pydantic import BaseModel, Field
+from sqlalchemy import select
+from typing_extensions import TypedDict
 from werkzeug.datastructures import FileStorage, MultiDict
 
 from annotator.db.datasets import NAME_PATTERN, check_name
-from annotator.db.tables import Role
+from annotator.db.tables import Dataset, Job, Role
 from annotator.errors import UserError
 from annotator.exporting.destinations import export_zip
 from annotator.exporting.files import ExportCounts, export_files
@@ -23,6 +26,7 @@ from annotator.importing.options import Options
 from annotator.jobs import queue
 from annotator.jobs.kinds import ExportJob, ImportJob
 from annotator.media.paths import clean_path
+from annotator.media.store import digest_of
 from annotator.progress import silent
 from annotator.schema import parse_options
 from annotator.versioning.git import get_version
@@ -40,44 +44,63 @@ _LOOSE = "upload"  # the folder in which files that are not zips are imported to
 blueprint = Blueprint("transfer", __name__)
 
 
+class UploadParameters(BaseModel):
+    key: Annotated[str, Field(max_length=100)] = ""  # of the sender's choosing, to find the job if the answer is lost
+
+
+class UploadStatus(TypedDict):
+    job: int | None
+
+
 def allow_large_upload() -> None:
     if request.endpoint == "transfer.upload":
-        if not current.owns_any():
-            abort(403, "Only a dataset's owner can upload.")
+        _owned_datasets("upload")
         request.max_content_length, request.max_form_parts = MAX_UPLOAD_BYTES, MAX_UPLOAD_FILES + 10
 
 
 @blueprint.get("/upload")
 @needs("user")
 def upload_page() -> str:
-    datasets = current.datasets(Role.OWNER)
-    return render_template("upload.html", datasets=datasets, name_pattern=NAME_PATTERN, formats=FORMATS)
+    choices = {"datasets": _owned_datasets("upload"), "may_create": current.user().is_admin, "formats": FORMATS}
+    return render_template("upload.html", name_pattern=NAME_PATTERN, **choices)
 
 
 @blueprint.post("/api/uploads")
 @needs(Role.OWNER)
 @endpoint(form=Options)
-def upload() -> Started:
-    """Start the import of images, videos, labels or zips."""
+def upload(query: UploadParameters) -> Started:
+    """Start the import of images, videos, labels or zips. Sent again with the same key, it starts no second one."""
     options, dataset = parse_options(Options, _with_lists(request.form, "regions")), request.form.get("dataset", "")
     check_name(dataset)
     if not current.user().is_admin:  # who alone makes new ones
         current.dataset(dataset)
-    workspace, name = current.workspace(), secrets.token_hex(8)
-    try:
-        paths = _receive(request.files.getlist("files"), workspace.uploads / name)
-        given, user = options.model_dump(mode="json"), current.user().name
-        job = queue.request(workspace, ImportJob(dataset=dataset, user=user, upload=name, paths=paths, options=given))
-    except BaseException:
-        shutil.rmtree(workspace.uploads / name, ignore_errors=True)
-        raise
-    return Started(job=job.id)
+    workspace, name = current.workspace(), _upload_name(query.key or secrets.token_hex(8))
+    with workspace.lock("upload"):
+        if job_id := _job_of_upload(name):
+            return Started(job=job_id)
+        shutil.rmtree(workspace.uploads / name, ignore_errors=True)  # A killed server may have left it.
+        try:
+            paths = _receive(request.files.getlist("files"), workspace.uploads / name)
+            given, user = options.model_dump(mode="json"), current.user().name
+            arguments = ImportJob(dataset=dataset, user=user, upload=name, paths=paths, options=given)
+            return Started(job=queue.request(workspace, arguments).id)
+        except BaseException:
+            shutil.rmtree(workspace.uploads / name, ignore_errors=True)
+            raise
+
+
+@blueprint.get("/api/uploads")
+@needs("user")
+@endpoint()
+def upload_status(query: UploadParameters) -> UploadStatus:
+    """Give the job of the user's upload with this key, or null if none has arrived."""
+    return {"job": _job_of_upload(_upload_name(query.key))}
 
 
 @blueprint.get("/export")
 @needs("user")
 def export_page() -> str:
-    datasets = current.datasets(Role.OWNER)
+    datasets = _owned_datasets("export")
     fixed = {name: request.values[name] for name in ("version", "filter", "frames", "but") if request.values.get(name)}
     choices = {"datasets": datasets, "formats": WRITABLE, "states": list(State)}
     return render_template("export.html", fixed=fixed, given=request.values, **choices)
@@ -126,6 +149,23 @@ def labels(name: str) -> Response:
     files = export_files(current.workspace(), selection, silent, ExportCounts())
     with closing(files):
         return Response(next(files)[1], mimetype="text/csv")
+
+
+def _owned_datasets(purpose: str) -> dict[Dataset, Role]:
+    if not current.owns_any():
+        abort(403, f"Only a dataset's owner can {purpose}.")
+    return current.datasets(Role.OWNER)
+
+
+def _upload_name(key: str) -> str:
+    """Return the name of the upload's folder, which is another for each user."""
+    return digest_of(f"{current.user().id} {key}".encode())
+
+
+def _job_of_upload(name: str) -> int | None:
+    query = select(Job.id).where(Job.kind == ImportJob.kind, Job.arguments["upload"].as_string() == name)
+    with current.workspace().database.reading() as session:
+        return session.scalar(query)
 
 
 def _selection(fields: MultiDict[str, str]) -> Selection:

@@ -7,4 +7,5 @@ from annotator.db.tables.frames import *  # noqa: F403
 from annotator.db.tables.jobs import *  # noqa: F403
 from annotator.db.tables.labels import *  # noqa: F403
 from annotator.db.tables.models import *  # noqa: F403
+from annotator.db.tables.quality import *  # noqa: F403
 from annotator.db.tables.teamwork import *  # noqa: F403

@@ -7,7 +7,7 @@ from sqlalchemy import ForeignKey, Index, UniqueConstraint, column, false, true
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from annotator.db.tables.base import Record, now, partial_index
-from annotator.label import Source
+from annotator.label import Source, frame_title
 from ml.models.registry import DEFAULT_MODEL
 from ml.pupil import Kind, State
 
@@ -27,6 +27,7 @@ class Dataset(Record):
     architecture: Mapped[str] = mapped_column(default=DEFAULT_MODEL, server_default=DEFAULT_MODEL)  # the chosen model
     overlap: Mapped[float] = mapped_column(default=0, server_default="0")  # the share of frames that go to two people
     blind: Mapped[float] = mapped_column(default=0, server_default="0")  # the share shown without a proposal
+    change_count: Mapped[int] = mapped_column(server_default="0")  # see db/changes.py
     created_at: Mapped[datetime] = mapped_column(default=now)
 
 
@@ -54,6 +55,7 @@ class Frame(Record):
         partial_index("ix_frames_judged", "suspicion IS NOT NULL", "dataset_id", "left_out", "suspicion"),
         *(partial_index(f"ix_frames_{name}", column(name) == true(), "dataset_id", "id") for name in _REVIEW_COLUMNS),
         partial_index("ix_frames_assigned", "assignee_id IS NOT NULL", "dataset_id", "assignee_id", *_BY_RANK),
+        partial_index("ix_frames_imported_predictions", column("has_imported_predictions") == true(), "dataset_id"),
     )
     dataset_id: Mapped[int] = mapped_column(ForeignKey("datasets.id"))
     path: Mapped[str]
@@ -64,12 +66,14 @@ class Frame(Record):
     height: Mapped[int]
     subject_id: Mapped[int | None] = mapped_column(ForeignKey("subjects.id"))
     attributes: Mapped[dict[str, Any]]
+    imported_fields: Mapped[dict[str, Any] | None] = mapped_column(deferred=True)  # see db/imported_fields.py
     shuffle_key: Mapped[int] = mapped_column("turn", key="shuffle_key")  # below SHUFFLE_KEYS
     queue_rank: Mapped[float] = mapped_column("wait", key="queue_rank", server_default="1e30")  # by active learning
     labelled: Mapped[bool] = mapped_column(default=False)  # every eye has a label
     left_out: Mapped[bool] = mapped_column(default=False, server_default=false())  # of the queue, training and exports
     doubted: Mapped[bool] = mapped_column(default=False)  # marked wrong on a sheet, so never offered on one again
     proposed_by: Mapped[int | None] = mapped_column(ForeignKey("models.id"))  # even if that model found no face
+    has_imported_predictions: Mapped[bool] = mapped_column(server_default=false())  # which no model replaces
     # The summary of its labels, or else of its proposal; see db/frames.py.
     state: Mapped[State | None]
     x: Mapped[float | None]
@@ -97,7 +101,7 @@ class Frame(Record):
 
     @property
     def title(self) -> str:
-        return f"{self.path}, frame {self.index}" if self.index or self.time is not None else self.path
+        return frame_title(self.path, self.index, self.time)
 
     @property
     def suspect_reason(self) -> str | None:

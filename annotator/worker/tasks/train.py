@@ -4,6 +4,7 @@ import os
 
 from annotator.db.tables import Job, ModelStatus
 from annotator.jobs.kinds import TrainJob
+from annotator.messages.frames import with_unreadable
 from annotator.messages.models import describe_model
 from annotator.models.train import train_dataset
 from annotator.progress import Progress
@@ -18,6 +19,7 @@ def run(workspace: Workspace, job: Job, arguments: TrainJob, progress: Progress)
     if hasattr(os, "SCHED_IDLE"):  # Unlike a nice process, an idle one gives way the instant that another wakes.
         os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
     use_threads(max(1, core_count() // 2))
-    model = train_dataset(workspace, job.dataset, arguments.model, _LIVE_STEPS, progress)
+    training = train_dataset(workspace, job.dataset, arguments.model, _LIVE_STEPS, progress)
+    model = training.model
     outcome = "takes over" if model.status == ModelStatus.PROMOTED else "is worse and is set aside"
-    return f"{model.title}, {outcome}. {describe_model(model)}"
+    return with_unreadable(f"{model.title}, {outcome}. {describe_model(model)}", training.unreadable)

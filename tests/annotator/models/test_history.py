@@ -4,8 +4,10 @@ import html
 import re
 import shutil
 
+from click.testing import CliRunner
 from sqlalchemy import MetaData, Table, text
 
+from annotator.cli import main
 from annotator.db.tables import Model, ModelOrigin, ModelStatus, Record, now
 from annotator.messages.models import describe_model
 from ml.config import STARTERS
@@ -91,7 +93,7 @@ def test_deleting_the_model_in_use_deletes_its_copies_and_reactivates_the_newest
     client = lab.client()
     client.post("/datasets/set/models/2")
     assert "Model 2, chosen by hand." in page_rows(client)[4]
-    assert lab.run("delete-model", 2, "--dataset", "set") == "Model 2 of set is deleted.\n"
+    assert lab.run("delete-model", 2, "--dataset", "set", "--yes") == "Model 2 of set is deleted.\n"
     rows = page_rows(client)
     assert [number for number, row in rows.items() if "Deleted." in row] == [4, 2]
     assert "Model 3, put back to work." in rows[5] and "in use" in rows[5]
@@ -100,3 +102,20 @@ def test_deleting_the_model_in_use_deletes_its_copies_and_reactivates_the_newest
     assert "Nothing is wrong" in lab.run("check")
     for missing in (1, 99):
         assert f"no trained model {missing}" in lab.run("delete-model", missing, "--dataset", "set", status=1)
+
+
+def test_deleting_a_model_asks_first(lab, few):
+    lab.add(few)
+    with lab.workspace.database.writing() as session:
+        for folder in ("a", "b"):  # models 2 and 3
+            shutil.copytree(STARTERS / "eye", lab.workspace.models / folder)
+            session.add(Model(dataset_id=1, architecture="fast", folder=folder))
+    client, command = lab.client(), ["delete-model", "3", "--dataset", "set"]
+    assert "This deletes model 2 (fast" in client.post("/datasets/set/models/2/delete").text
+    for answer in ("n\n", ""):  # A script without a terminal gives none.
+        refused = CliRunner().invoke(main, command, input=answer)
+        assert refused.exit_code == 1 and "It is in use" in refused.output and "add --yes" in refused.output
+    assert len(list(lab.workspace.models.iterdir())) == 2
+    assert client.post("/datasets/set/models/2/delete", data={"confirmed": "yes"}).status_code == 303
+    assert CliRunner().invoke(main, command, input="y\n").exit_code == 0
+    assert list(lab.workspace.models.iterdir()) == []

@@ -17,18 +17,20 @@ RANKS = ["nobody", "outsider", "labeller", "reviewer", "owner", "admin"]
 LOWEST_RANK = {
     "nobody": "auth.by_link auth.by_password pages.health",
     "outsider": """static auth.sign_out auth.describe_session auth.account auth.change_password auth.change_tokens
-        api.datasets api.save jobs.overview openapi.description pages.datasets transfer.upload_page
-        transfer.export_page transfer.export_picked versions.overview""",
+        api.datasets api.save jobs.overview openapi.description pages.datasets transfer.upload_status
+        versions.overview""",
     "labeller": """api.status api.queue api.hold api.card api.fit api.snap api.image pages.dataset pages.label
         api.changes sheets.page sheets.frames recordings.page recordings.trace recordings.step recordings.between""",
     "reviewer": """api.review grid.page grid.frames grid.count grid.thumbnail grid.edit grid.undo grid.revisions
         grid.go_back curation.quality curation.coverage curation.scan pages.resolve team.page versions.report""",
     "owner": """curation.set_shares curation.erase models.train models.choose models.use models.delete
+        models.replace_imported
         jobs.cancel jobs.page jobs.status jobs.result pages.edit_guide team.change transfer.upload transfer.export
         team.new_link team.confirm_removal team.remove
         transfer.export_later transfer.labels versions.card versions.changes versions.adopt""",
     "admin": "users.page users.confirm_removal users.remove versions.create",
 }
+FOR_ANY_OWNER = ("transfer.upload_page", "transfer.export_page", "transfer.export_picked")
 REFUSED = re.compile(r"not signed in|takes the role|Only a|among yours|There is no (frame|job) 1\.")
 
 
@@ -56,7 +58,7 @@ def test_every_route_lets_in_its_roles_and_no_other(lab, few):
                 admitted.setdefault(rule.endpoint, []).append(rank)
                 assert "mine" not in text or RANKS.index(rank) > 1, (path, rank)
     expected = {name: RANKS[RANKS.index(rank) :] for rank, names in LOWEST_RANK.items() for name in names.split()}
-    assert admitted == expected
+    assert admitted == expected | {name: ["outsider", "owner", "admin"] for name in FOR_ANY_OWNER}
 
 
 def test_a_frame_of_another_dataset_is_out_of_reach_by_any_route(any_lab, few):

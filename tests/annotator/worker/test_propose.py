@@ -47,5 +47,7 @@ def test_a_damaged_frame_keeps_no_other_from_its_proposal(lab, few):
     lab.workspace.frames.path(lab.records(Frame)[0].digest).write_bytes(b"rot")
     Scheduler(lab.workspace).plan()
     (job,) = lab.records(Job)
-    assert run_task(lab.workspace, job, silent).startswith("Proposals for 2 frames. 1 frame cannot be read")
+    assert run_task(lab.workspace, job, silent).startswith(
+        "Proposals for 2 frames. Skipped 1 frame whose stored image is missing or damaged: a.png."
+    )
     assert sorted(len(frame["proposal"]["eyes"]) for frame in queue(lab.client(), 3)) == [0, 1, 1]
