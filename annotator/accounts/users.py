@@ -56,10 +56,9 @@ def roles_of(session: Session, user: User) -> dict[int, Role]:
     return {dataset_id: role for dataset_id, as_member in rows if (role := role_held(user, as_member, dataset_id))}
 
 
-def role_held(user: User, as_member: Role | None, dataset_id: int | None = None) -> Role | None:
+def role_held(user: User, as_member: Role | None, dataset_id: int) -> Role | None:
     """Return the user's role in a dataset, as far as the credential by which they have come opens it."""
-    role = Role.OWNER if user.is_admin else as_member
-    return role if dataset_id is None else role_within(user.scope, dataset_id, role)
+    return role_within(user.scope, dataset_id, Role.OWNER if user.is_admin else as_member)
 
 
 def role_within(scope: Scope | None, dataset_id: int, role: Role | None) -> Role | None:

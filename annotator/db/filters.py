@@ -29,7 +29,8 @@ from sqlalchemy import (
 from sqlalchemy.orm import Session, aliased
 
 from annotator.db.review import AWAITS_APPROVAL, IS_SENT_BACK
-from annotator.db.tables import LEAST_SUSPICION, SHUFFLE_KEYS, Dataset, Flag, Frame, Revision, Subject, User
+from annotator.db.tables import LEAST_SUSPICION, SHUFFLE_KEYS, Dataset, Flag, Frame, Revision, Subject
+from annotator.db.users import find_user
 from annotator.errors import UserError
 from annotator.schema import SENT_AS_TEXT, Id, parse_options, query_fields
 
@@ -159,8 +160,11 @@ def _labelled(wanted: bool | str, _: Scope) -> Condition:
     return Frame.source.is_not(None) if wanted == "any" else Frame.labelled == wanted
 
 
-def _assignee(name: str, _: Scope) -> Condition:
-    return Frame.assignee_id == (None if name == NONE else select(User.id).where(User.name == name).scalar_subquery())
+def _assignee(name: str, scope: Scope) -> Condition:
+    if name == NONE:
+        return Frame.assignee_id.is_(None)
+    user = find_user(scope.session, name)
+    return Frame.assignee_id == user.id if user else false()
 
 
 def _path(part: str, scope: Scope) -> Condition:

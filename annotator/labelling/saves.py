@@ -37,7 +37,7 @@ def record_saves(workspace: Workspace, user: User, messages: Sequence[object]) -
                     raise save
                 # A frame's second save in one request must see what the first has changed.
                 frame = frames.pop(save.frame, None) or _lock(session, user, [save.frame]).get(save.frame)
-                if not frame or not (role := role_held(user, frame.role)):
+                if not frame or not (role := role_held(user, frame.role, frame.Dataset.id)):
                     raise UserError(f"there is no frame {save.frame}")
                 if (save.approve or save.send_back) and not allows(role, Role.REVIEWER):
                     raise UserError("only a reviewer can approve a label or send it back")

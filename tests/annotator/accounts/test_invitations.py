@@ -8,6 +8,7 @@ from werkzeug.security import generate_password_hash
 
 from annotator.accounts.tokens import hash_secret
 from annotator.db.tables import Record, User, now
+from tests.lab import send
 from tests.people import Person, link_in
 
 PASSWORD = "a long secret"
@@ -41,6 +42,8 @@ def test_a_kept_link_gains_nothing_by_what_others_give_and_opens_nothing_of_thei
     assert (anns(), bobs.roles()) == ([{"a": "labeller"}] * 3, {"b": "reviewer"})
     for address in ("/datasets/b", "/api/frames/4/image", "/api/datasets/b/queue"):
         assert (kept.get(address).status_code, bobs.get(address).status_code) == (404, 200)
+    save = {"id": "12345678", "frame": 4, "eyes": {"only": {"state": "closed"}}}
+    assert send(token.client, save)[0]["status"] == "refused"
     assert "kept" not in bobs.get("/account").text
     assert bobs.post("/account/tokens?revoke=kept").status_code == 404
     assert bobs.set_password("bob's own secret").status_code == 400
