@@ -9,7 +9,9 @@ from pathlib import Path
 from sqlalchemy import select, text
 from sqlalchemy.orm import Session
 
-from annotator.db.datasets import all_datasets
+from annotator.admin.purge import journals
+from annotator.db.datasets import GONE, all_datasets, given_name
+from annotator.db.erasures import unfinished_erasures
 from annotator.db.labels import current_labels, latest_revisions
 from annotator.db.tables import Dataset, Frame, ModelStatus
 from annotator.models.history import load_model, model_history
@@ -31,6 +33,9 @@ class FaultKind(Enum):
     WRONGLY_LABELLED = auto()
     WRONGLY_UNLABELLED = auto()
     BROKEN_MODEL = auto()
+    UNFINISHED_ERASURE = auto()
+    UNFINISHED_DELETION = auto()
+    UNFINISHED_PURGE = auto()
 
 
 @dataclass(frozen=True)
@@ -42,13 +47,21 @@ class Fault:
     model_id: int | None = None
     tables: tuple[str, str] | None = None  # of a row, and of the missing row that it refers to
     cause: str | None = None  # as SQLite or the model's loader reports it
+    options: str = ""  # of the command that finishes it
 
 
 def faults_in(workspace: Workspace, progress: Progress) -> Iterator[Fault]:
     # Listed first: a file that an import adds meanwhile would otherwise seem to belong to no frame.
     with workspace.lock("import"):
         stored = {path.name for path in workspace.frames.root.glob("??/*")}
+    for name, journal in journals(workspace).items():
+        if journal.is_unfinished:
+            yield Fault(FaultKind.UNFINISHED_PURGE, name, options=" --remotes" if journal.with_remotes else "")
     with workspace.database.reading() as session:
+        for erasure, erased_from in unfinished_erasures(session):
+            kind = FaultKind.UNFINISHED_DELETION if GONE in erased_from.name else FaultKind.UNFINISHED_ERASURE
+            yield Fault(kind, given_name(erased_from))
+            stored.difference_update(erasure.frames["unfinished"])
         if workspace.database.is_sqlite:
             for line in session.scalars(text("PRAGMA integrity_check")):
                 if line != "ok":

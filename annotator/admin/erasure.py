@@ -1,160 +1,226 @@
-"""The two ways that labels go for good: a subject who has withdrawn their consent, and a dataset that is deleted."""
+"""The two ways that labels go for good: a subject who has withdrawn their consent, and a dataset that is deleted.
+
+One transaction deletes the rows and records an unfinished erasure. What follows clears the files, and may be repeated.
+"""
 
 import shutil
-from collections import Counter
-from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
 
-from sqlalchemy import Select, delete, func, select, update
+from sqlalchemy import func, select, update
 from sqlalchemy.orm import Session
 
+from annotator.admin.erasing import rows
+from annotator.admin.erasing.downloads import delete_downloads
+from annotator.admin.erasing.locks import UNREADABLE
+from annotator.admin.erasing.mentions import Mentions, forget_in_jobs, forget_jobs, frames_that_mention
+from annotator.admin.erasing.models import forget_training_ids, models_trained_on, stored_models
+from annotator.admin.erasing.remains import Remains, remains_after
+from annotator.admin.erasing.results import redact_results
+from annotator.admin.erasing.snapshots import SnapshotRedactor
 from annotator.curation.edits import forget_edits
-from annotator.db import tables
-from annotator.db.datasets import GONE
-from annotator.db.frames import frame_mark
-from annotator.db.tables import Dataset, Erasure, Frame, Job, JobStatus, Model, Revision, Subject
+from annotator.db.datasets import GONE, deleted_datasets, find_dataset, get_dataset, given_name, subject_names
+from annotator.db.erasures import erasures_of, subject_mark, unfinished_erasures
+from annotator.db.scrub import scrub_deleted
+from annotator.db.tables import Dataset, Erasure, Frame, Subject
 from annotator.errors import NotFoundError, UserError
-from annotator.jobs.kinds import ChangesJob, EditJob, EraseJob, ExportJob, ImportJob
-from annotator.jobs.queue import IS_ACTIVE, cancel
-from annotator.models.history import model_history
 from annotator.progress import Progress
-from annotator.versioning.contents import datasets_in, open_version
 from annotator.versioning.dataset_list import read_dataset_list, write_dataset_list
-from annotator.versioning.git import all_versions
+from annotator.versioning.redaction import Redaction, redaction_of
+from annotator.versioning.snapshots.layout import MANIFEST
+from annotator.versioning.snapshots.sync_state import SyncState
 from annotator.versioning.snapshots.take import take_snapshot
-from annotator.workspace import (
-    SQLITE_FILE,
-    Workspace,
-    notes_file,
-    output_folder,
-    report_file,
-    results_folder,
-    snapshot_folder,
-)
-from ml.parallel import chunks
-
-_DIGESTS_PER_QUERY = 20_000
-_FRAMES = select(Frame.id, Frame.path, Frame.index, Frame.digest)
+from annotator.workspace import SQLITE_FILE, Workspace, notes_file, report_file, results_folder, snapshot_folder
 
 
 @dataclass(frozen=True)
-class ErasedSubject:
-    """What was erased, and what still holds the subject."""
-
-    dataset: str
+class ErasureResult:
     frames: int
-    shared: Counter[str]  # by dataset: other frames that have the same images
-    models: list[int]  # that learned from the labels
-    versions: list[str]  # that hold the frames, or may
-    has_snapshot: bool
-    snapshot_error: UserError | None  # why the snapshot could not be renewed
+    is_repeated: bool  # The rows were gone already.
+    remains: Remains
 
 
-def frames_of(session: Session, dataset: Dataset, name: str) -> Sequence[Any]:
-    query = _FRAMES.join(Subject).where(Subject.name == name.replace("\0", ""))
-    if not (frames := session.execute(query.where(Frame.dataset_id == dataset.id)).all()):
+def frames_to_erase(session: Session, dataset: Dataset, name: str) -> int:
+    """Count the subject's frames. There are none only if the subject was erased before."""
+    mark = subject_mark(name)
+    of_subject = Frame.subject_id.in_([subject.id for subject in _subjects(session, dataset, mark)])
+    count = session.scalar(select(func.count()).where(of_subject)) or 0
+    if not count and not _earlier_erasure(session, dataset, mark):
         raise NotFoundError(f"{dataset.name} has no frames of a subject named {name!r}.")
-    return frames
+    return count
 
 
-def erase_subject(workspace: Workspace, dataset: Dataset, name: str, progress: Progress) -> ErasedSubject:
+def erase_subject(workspace: Workspace, dataset: Dataset, mark: str, progress: Progress) -> ErasureResult:
+    """Erase the subject whose name has this `subject_mark`, or finish doing so."""
+    with workspace.lock("import"), workspace.database.writing() as session:
+        new = _delete_subject(workspace, session, dataset, mark)
+        if not (erasure := new or _earlier_erasure(session, dataset, mark)):
+            raise NotFoundError(f"{dataset.name} no longer has frames of that subject, so nothing is erased.")
+    finish_erasures(workspace, progress)
+    return ErasureResult(
+        len(erasure.frames["marks"]), not new, remains_after(workspace, dataset.name, erasure, progress)
+    )
+
+
+def delete_dataset(workspace: Workspace, name: str, progress: Progress) -> ErasureResult:
+    """Erase all that it holds, or finish doing so. Its row stays, under a name that nobody can ask for."""
+    with workspace.lock("import"), workspace.lock(f"snapshot-{name}"), workspace.database.writing() as session:
+        if dataset := dataset_to_delete(session, name):
+            read_dataset_list(workspace.root)  # If that is damaged, say so before anything is gone.
+            in_dataset = Frame.dataset_id == dataset.id
+            session.add(rows.delete_frames(session, dataset, in_dataset, rows.locked_frames(session, in_dataset)))
+            rows.empty_dataset(session, dataset)
+            forget_jobs(session, dataset)
+            dataset.name, dataset.guide = f"{name}{GONE}{dataset.id})", None
+        erasure = erasures_of(session, deleted_datasets(session, name)[-1])[-1]
+    finish_erasures(workspace, progress)
+    return ErasureResult(len(erasure.frames["marks"]), not dataset, remains_after(workspace, name, erasure, progress))
+
+
+def dataset_to_delete(session: Session, name: str) -> Dataset | None:
+    """Return the dataset, or None if it was deleted before."""
+    return find_dataset(session, name) if deleted_datasets(session, name) else get_dataset(session, name)
+
+
+def finish_erasures(workspace: Workspace, progress: Progress) -> int:
+    """Clear the files of every erasure whose rows are gone, and count those erasures."""
     with workspace.lock("import"):
-        with workspace.database.writing() as session:
-            frames = frames_of(session, dataset, name)
-            frame_ids = select(Frame.id).join(Subject).where(Frame.dataset_id == dataset.id, Subject.name == name)
-            first = session.scalar(select(func.min(Revision.id)).where(Revision.frame_id.in_(frame_ids)))
-            trained = [model for model in model_history(session, dataset) if first and model.last_revision_id >= first]
-            shared = _erase_frames(workspace, session, dataset, frame_ids)
-            session.execute(delete(Subject).where(Subject.dataset_id == dataset.id, Subject.name == name))
-            forget_edits(session, dataset, {frame.id for frame in frames}, name)
-            job_ids = _forget_jobs(session, dataset)
-        progress("Clearing the database's free space", 0.3)
-        workspace.database.scrub()
-        if not workspace.database.is_sqlite:
-            for left_by_the_move in workspace.root.glob(f"{SQLITE_FILE}*"):
-                left_by_the_move.unlink()
-    for job_id in job_ids:
-        shutil.rmtree(output_folder(workspace, job_id), ignore_errors=True)
-    models = [model.id for model in trained if model.folder and (workspace.models / model.folder).exists()]
-    error = None
-    if has_snapshot := snapshot_folder(workspace.root, dataset.name).exists():
-        report_file(workspace.root, dataset.name, "html").unlink(missing_ok=True)
+        with workspace.database.reading() as session:
+            unfinished = unfinished_erasures(session)
+        for erasure, dataset in unfinished:
+            progress("Deleting the files", 0.2)
+            _delete_images(workspace, erasure.frames["unfinished"])
+            if GONE in dataset.name:
+                _clear_dataset(workspace, dataset)
+            else:
+                _clear_subject(workspace, dataset, set(erasure.frames["marks"]))
+            erasure.frames["unfinished"] = []  # The digests have to be gone before the database is scrubbed.
+            _save(workspace, erasure)
+        if unfinished:
+            progress("Clearing the database's free space", 0.6)
+            scrub_deleted(workspace.database)
+            if not workspace.database.is_sqlite:
+                for left_by_the_move in workspace.root.glob(f"{SQLITE_FILE}*"):
+                    left_by_the_move.unlink()
+        for erasure, _ in unfinished:
+            del erasure.frames["unfinished"]
+            _save(workspace, erasure)
+    return len(unfinished)
+
+
+def redact_working_folder(workspace: Workspace, name: str, redaction: Redaction) -> None:
+    """Take what was erased out of snapshots/ and results/, which a checkout or a pull may have put back."""
+    folder, redactor = snapshot_folder(workspace.root, name), SnapshotRedactor(redaction, workspace.frames)
+    with workspace.lock(f"snapshot-{name}"):
         try:
+            if (folder / MANIFEST).exists():
+                redactor.rewrite_folder(folder)
+            elif folder.exists():  # The first snapshot was cut short.
+                shutil.rmtree(folder)
+        except UNREADABLE as error:
+            raise UserError(
+                f"{folder} is damaged ({error}), and may still hold what was erased. "
+                "Delete it or fetch it again with `dvc pull --force`, and run this again."
+            ) from error
+        redact_results(workspace.root, name, redaction)
+
+
+def delete_working_files(workspace: Workspace, name: str) -> None:
+    """Delete what the pipeline has written for a dataset that is gone, and take it off the list."""
+    root = workspace.root
+    with workspace.lock(f"snapshot-{name}"):
+        write_dataset_list(root, read_dataset_list(root) - {name})
+        for folder in (snapshot_folder(root, name), results_folder(root, name)):
+            with suppress(FileNotFoundError):
+                shutil.rmtree(folder)
+        reports = (report_file(root, name, suffix) for suffix in ("html", "md", "json"))
+        for file in (notes_file(root, name), *reports, *root.glob(f"*/.{name}.*.partial")):
+            file.unlink(missing_ok=True)
+
+
+def _subjects(session: Session, dataset: Dataset, mark: str, lock: bool = False) -> list[Subject]:
+    """Return the subject: more than one, if the name was stored with its accents in several forms."""
+    query = select(Subject).where(Subject.dataset_id == dataset.id).order_by(Subject.id)
+    return [
+        each for each in session.scalars(query.with_for_update() if lock else query) if subject_mark(each.name) == mark
+    ]
+
+
+def _earlier_erasure(session: Session, dataset: Dataset, mark: str) -> Erasure | None:
+    if _subjects(session, dataset, mark):
+        return None
+    return next((each for each in erasures_of(session, dataset)[::-1] if mark in each.frames.get("subjects", ())), None)
+
+
+def _delete_subject(workspace: Workspace, session: Session, dataset: Dataset, mark: str) -> Erasure | None:
+    subjects = _subjects(session, dataset, mark, lock=True)
+    chosen = Frame.subject_id.in_([subject.id for subject in subjects])
+    if not (frames := rows.locked_frames(session, chosen)):
+        return None
+    entries, models = rows.entry_marks(session, chosen), models_trained_on(session, dataset, chosen)
+    for subject in subjects:
+        forget_edits(session, dataset, {frame.id for frame in frames}, subject.name)
+    erasure = rows.delete_frames(session, dataset, chosen, frames)
+    mentions = Mentions(subjects[0].name, {frame.path for frame in frames}, subject_names(session, dataset))
+    for subject in subjects:
+        session.delete(subject)
+    forget_in_jobs(session, dataset, mentions)
+    erasure.frames |= {
+        "subjects": [mark],
+        "entries": entries,
+        "models": models,
+        "lookalikes": rows.lookalikes(session, dataset, frames),
+        "mentions": frames_that_mention(session, dataset, mentions),
+        "rewritten": rows.remove_pages(session, workspace.frames, dataset, erasure.frames["unfinished"]),
+    }
+    session.add(erasure)
+    return erasure
+
+
+def _delete_images(workspace: Workspace, digests: list[str]) -> None:
+    """Delete those that no frame has. Opening the staging area clears what a killed import has left there."""
+    with workspace.database.reading() as session:
+        in_use = {row.digest for row in rows.frames_with(session, Frame.digest, digests)}
+    with workspace.frames.staging():
+        for digest in set(digests) - in_use:
+            workspace.frames.path(digest).unlink(missing_ok=True)
+
+
+def _clear_subject(workspace: Workspace, dataset: Dataset, marks: set[str]) -> None:
+    with workspace.database.reading() as session:
+        redaction = redaction_of(session, dataset.name)
+        forget_training_ids(workspace, session, dataset)
+    delete_downloads(workspace, dataset, redaction)
+    with workspace.lock(f"snapshot-{dataset.name}"):
+        state = SyncState(workspace, dataset)
+        if not marks.isdisjoint(history := state.field_history()):
+            state.save_field_history({mark: fields for mark, fields in history.items() if mark not in marks})
+    is_renewed = False
+    if snapshot_folder(workspace.root, dataset.name).exists():
+        with suppress(UserError):  # It has a colleague's work that is not restored yet, which has to stay.
             take_snapshot(workspace, dataset)
-        except UserError as refusal:
-            error = refusal
-    versions = _versions_holding(workspace.root, dataset.name, {frame.digest for frame in frames}, progress)
-    return ErasedSubject(dataset.name, len(frames), shared, models, versions, has_snapshot, error)
+            is_renewed = True
+    if is_renewed:
+        redact_results(workspace.root, dataset.name, redaction)
+    else:
+        redact_working_folder(workspace, dataset.name, redaction)
 
 
-def delete_dataset(workspace: Workspace, dataset: Dataset) -> None:
-    """Erase all that it holds. Its row stays for jobs, models and the erasure, under a name that nobody can ask for."""
-    root, name = workspace.root, dataset.name
-    with workspace.lock("import"), workspace.lock(f"snapshot-{name}"):
-        listed = read_dataset_list(root)
-        with workspace.database.writing() as session:
-            _erase_frames(workspace, session, dataset, select(Frame.id).where(Frame.dataset_id == dataset.id))
-            for table in (Subject, tables.Member, tables.Edit):
-                session.execute(delete(table).where(table.dataset_id == dataset.id))
-            session.execute(update(Dataset).where(Dataset.id == dataset.id).values(name=f"{name}{GONE}{dataset.id})"))
-            jobs = session.scalars(select(Job.id).where(IS_ACTIVE, Job.dataset_id == dataset.id)).all()
-            models = [workspace.models / model.folder for model in model_history(session, dataset) if model.folder]
-        write_dataset_list(root, listed - {name})
-    for job in jobs:
-        cancel(workspace, job)
-    for folder in (*models, snapshot_folder(root, name), results_folder(root, name)):
-        shutil.rmtree(folder, ignore_errors=True)
-    notes_file(root, name).unlink(missing_ok=True)
-    for suffix in ("html", "md", "json"):
-        report_file(root, name, suffix).unlink(missing_ok=True)
+def _clear_dataset(workspace: Workspace, dataset: Dataset) -> None:
+    name = given_name(dataset)
+    with workspace.database.reading() as session:
+        models, has_successor = stored_models(workspace, session, dataset), find_dataset(session, name) is not None
+        redaction = redaction_of(session, name)
+    delete_downloads(workspace, dataset, None)
+    states = workspace.sync_state.glob(f"{name}-{dataset.created_at:%Y%m%d%H%M%S%f}")
+    for folder in (*(workspace.models / str(model.folder) for model in models), *states):
+        shutil.rmtree(folder)
+    if has_successor:  # which was imported after the deletion was cut short
+        redact_working_folder(workspace, name, redaction)
+    else:
+        delete_working_files(workspace, name)
 
 
-def _erase_frames(workspace: Workspace, session: Session, dataset: Dataset, ids: Select[int]) -> Counter[str]:
-    """Delete the frames. Count, by dataset, the other frames that have the same images, which therefore stay."""
-    frames: Sequence[Any] = session.execute(_FRAMES.where(Frame.id.in_(ids.correlate(None)))).all()
-    hashes = [frame_mark(frame.path, frame.index) for frame in frames]
-    digests = {frame.digest for frame in frames}
-    last = max((frame.id for frame in frames), default=0)
-    session.add(Erasure(dataset_id=dataset.id, frames={"marks": hashes}, last_frame_id=last))
-    for table in (Revision, tables.StoredPrediction, tables.Flag, tables.FrameEmbedding, tables.Lease):
-        session.execute(delete(table).where(table.frame_id.in_(ids)))
-    session.execute(delete(Frame).where(Frame.id.in_(ids.correlate(None))))
-    # SQLite gives the newest numbers out again, and a new label must not pass for one that a model has seen.
-    newest = session.scalar(select(func.max(Revision.id))) or 0
-    session.execute(update(Model).where(Model.last_revision_id > newest).values(last_revision_id=newest))
-    others = select(Frame.digest, Dataset.name).join(Dataset)
-    batches = chunks(digests, _DIGESTS_PER_QUERY)
-    shared = [row for batch in batches for row in session.execute(others.where(Frame.digest.in_(batch)))]
-    # Before the commit: after a crash the rows are still there, and erasing again finishes the work.
-    for digest in digests - {row.digest for row in shared}:
-        workspace.frames.path(digest).unlink(missing_ok=True)
-    return Counter(row.name for row in shared)
-
-
-def _forget_jobs(session: Session, dataset: Dataset) -> list[int]:
-    """Blank the dataset's past jobs whose text could name a subject or a frame. Return those whose files could."""
-    has_free_text = Job.kind.in_([ImportJob.kind, ExportJob.kind, ChangesJob.kind, EditJob.kind])
-    is_failed_erasure = (Job.kind == EraseJob.kind) & (Job.status == JobStatus.FAILED)
-    candidates = session.scalars(select(Job).where(has_free_text | is_failed_erasure))
-    jobs = [job for job in candidates if job.arguments.get("dataset") == dataset.name]
-    for job in jobs:
-        if not job.is_active:
-            job.arguments = {"dataset": dataset.name}
-            job.message = "From before an erasure."
-    return [job.id for job in jobs]
-
-
-def _versions_holding(root: Path, name: str, digests: set[str], progress: Progress) -> list[str]:
-    versions, holding = all_versions(root), []
-    for done, version in enumerate(versions):
-        progress("Looking through the versions", done / len(versions))
-        if name in datasets_in(root, version):
-            try:
-                with open_version(root, version, name) as snapshot:
-                    if any(row.digest in digests for row in snapshot.frame_rows()):
-                        holding.append(version.name)
-            except UserError:  # Its files are not here to look into.
-                holding.append(version.name)
-    return holding
+def _save(workspace: Workspace, erasure: Erasure) -> None:
+    with workspace.database.writing() as session:
+        session.execute(update(Erasure).where(Erasure.id == erasure.id).values(frames=erasure.frames))

@@ -16,7 +16,8 @@ def main() -> None:
 for command in (
     *(importing.import_, importing.demo, exporting.export, serving.serve, serving.worker),
     *(admin.init, admin.backup, admin.restore_backup, admin.move_database, admin.check),
-    *(erasure.erase, erasure.delete_dataset, curation.suspects, curation.duplicates, curation.statistics),
+    *(erasure.erase, erasure.delete_dataset, erasure.purge),
+    *(curation.suspects, curation.duplicates, curation.statistics),
     *(accounts.link, accounts.users, accounts.role, accounts.password, accounts.remove_user, accounts.token),
     *(models.train, models.predict, models.export_model, models.delete_model, models.train_starter),
     *(versions.version, versions.versions, versions.changes, versions.card, versions.restore, versions.adopt),

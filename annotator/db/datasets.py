@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from sqlalchemy import String, bindparam, cast, exists, func, select
+from sqlalchemy import String, bindparam, cast, exists, func, select, true
 from sqlalchemy.orm import Session
 
 from annotator.db.labels import current_labels, latest_revisions
@@ -49,6 +49,12 @@ def deleted_datasets(session: Session, name: str) -> list[Dataset]:
     """Return what is left of the deleted datasets that had this name, the oldest first."""
     query = select(Dataset).where(Dataset.name.contains(GONE)).order_by(Dataset.id)
     return [dataset for dataset in session.scalars(query) if given_name(dataset) == name]
+
+
+def deleted_names(session: Session) -> list[str]:
+    """Return the names of the deleted datasets, unless a new one has taken them."""
+    names = set(session.scalars(select(Dataset.name)))
+    return sorted({name.partition(GONE)[0] for name in names} - names)
 
 
 def given_name(dataset: Dataset) -> str:
@@ -98,8 +104,8 @@ def subject_ids(session: Session, dataset: Dataset, names: set[str]) -> dict[str
     return {subject.name: subject.id for subject in session.scalars(query)}
 
 
-def tally(session: Session, dataset: Dataset) -> Tally:
-    query = select(func.count()).where(Frame.dataset_id == dataset.id, ~Frame.left_out)
+def tally(session: Session, dataset: Dataset, with_left_out: bool = False) -> Tally:
+    query = select(func.count()).where(Frame.dataset_id == dataset.id, true() if with_left_out else ~Frame.left_out)
     done, left = (session.scalar(query.where(each)) or 0 for each in (Frame.labelled, ~Frame.labelled))
     return Tally(done + left, done)
 

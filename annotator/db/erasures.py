@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from sqlalchemy import func, select
+from sqlalchemy import String, cast, func, select
 from sqlalchemy.orm import Session
 
 from annotator.db.datasets import deleted_datasets, find_dataset
@@ -111,6 +111,13 @@ def summarise(session: Session, erasures: Sequence[Erasure], dataset: Dataset | 
     return erased
 
 
+def unfinished_erasures(session: Session) -> list[tuple[Erasure, Dataset]]:
+    """Return the erasures that have deleted their rows, but not yet all of their files."""
+    is_unfinished = cast(Erasure.frames, String).contains('"unfinished": [')
+    query = select(Erasure, Dataset).join(Dataset).where(is_unfinished).order_by(Erasure.id)
+    return [(erasure, dataset) for erasure, dataset in session.execute(query)]
+
+
 def last_erasure_id(session: Session, name: str) -> int | None:
     """Return a number that changes whenever something is erased from a dataset of this name."""
     datasets = filter(None, (*deleted_datasets(session, name), find_dataset(session, name)))
@@ -127,4 +134,4 @@ def subject_mark(name: str) -> str:
 
 
 def _mark(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()[:_MARK_LENGTH]
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:_MARK_LENGTH]

@@ -8,7 +8,7 @@ from typing import Any
 from sqlalchemy import bindparam, case, func, insert, select, update
 from sqlalchemy.orm import Session
 
-from annotator.db.tables import Dataset, Erasure, Frame
+from annotator.db.tables import Erasure, Frame
 from annotator.label import UNTOUCHED, Label
 from ml.pupil import EYES, Eye, Kind, Prediction, Pupil, State
 
@@ -69,11 +69,6 @@ def show_proposals(session: Session, proposals: Mapping[int, Mapping[Eye, Predic
 def frame_mark(path: str, index: int) -> str:
     """Return the hash by which an erased frame is known again, without its path being kept."""
     return _hash(path, index).hex()[-16:]
-
-
-def erased_marks(session: Session, dataset: Dataset) -> set[str]:
-    erasures = session.scalars(select(Erasure.frames).where(Erasure.dataset_id == dataset.id))
-    return {mark for erasure in erasures for mark in erasure["marks"]}
 
 
 def _pupil_summary(pupils: Sequence[Pupil]) -> dict[str, Any]:

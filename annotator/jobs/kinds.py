@@ -84,7 +84,14 @@ class EraseJob(JobArguments):
     kind, task = "erase", "erase"
     private = ("subject",)
 
-    subject: str
+    mark: str = ""  # of the subject's name, which is not stored. Without one, it finishes what was cut short.
+    subject: str = ""  # in place of that, in a job that 0.3.0 has queued
+
+
+class PurgeJob(JobArguments):
+    kind, task = "purge", "purge"
+
+    with_remotes: bool
 
 
 class VersionJob(JobArguments):

@@ -1,27 +1,111 @@
-"""What an erasure did and what is left to do, in words."""
+"""What an erasure or a purge does, and what is left to do, in words."""
 
-from annotator.admin.erasure import ErasedSubject
+from collections.abc import Iterable, Iterator, Sequence
+
+from annotator.admin.erasing.remains import Remains
+from annotator.admin.erasing.remotes import Remote
+from annotator.admin.erasure import ErasureResult
+from annotator.admin.purge import PurgePlan, PurgeResult
+from annotator.db.tables import Frame
 from annotator.wording import counted
 
+_MOST_LISTED = 20  # frames
+_BEYOND = "Exports, the files that were imported, backups and other clones are beyond this workspace."
 
-def describe_erasure(erased: ErasedSubject) -> str:
-    dataset = erased.dataset
-    lines = [f"Erased {counted(erased.frames, 'frame')} from {dataset}, with every revision of their labels."]
-    if erased.shared:
-        where, frames = ", ".join(sorted(erased.shared)), counted(erased.shared.total(), "frame")
-        lines.append(f"The same images are also filed otherwise, in {where}, and stay for {frames} there.")
-    if erased.models:
-        purge = f"Purge each with `annotator delete-model NUMBER --dataset {dataset}`."
-        lines.append(f"Models that learned from them: {', '.join(map(str, erased.models))}. {purge}")
-    if erased.snapshot_error:
-        lines.append(f"The snapshot still holds them: {erased.snapshot_error}")
-    if tags := " ".join(erased.versions):
-        drop = f"Drop them with `git tag -d {tags}` and `git push --delete origin {tags}`."
-        lines.append(f"Versions that hold them, or may, with their folds' models: {tags}. {drop}")
-    if erased.has_snapshot or erased.versions:
+
+def describe_erasure(result: ErasureResult) -> str:
+    name, frames = result.remains.dataset, counted(result.frames, "frame")
+    done = f"Erased {frames} from {name}, with every revision of their labels."
+    if result.is_repeated:
+        done = f"The subject's {frames} had been erased from {name} before, and that erasure is finished."
+    in_clones = "In a clone, erase the subject and purge too."
+    return "\n".join([done, *_remains(result.remains), f"{_BEYOND} {in_clones}"])
+
+
+def describe_deletion(result: ErasureResult) -> str:
+    name = result.remains.dataset
+    done = f"{name} had been deleted before, and that is finished." if result.is_repeated else f"{name} is deleted."
+    return "\n".join([done, *_remains(result.remains), f"{_BEYOND} In a clone, delete it and purge too."])
+
+
+def describe_plan(plan: PurgePlan) -> list[str]:
+    """Say what a purge will do in the workspace itself."""
+    if plan.is_deleted:
+        return [
+            f"{plan.dataset} is taken out of every version and out of DVC's cache, with its labels, scores and models.",
+            "No version is deleted, and the other datasets stay as they are.",
+        ]
+    lines = [
+        f"Whoever was erased from {plan.dataset} is taken out of every version, DVC's cache and results/. "
+        "No version is deleted, and everybody else's frames and labels stay.",
+        "Versions lose the models that learned from erased labels, and the reports that show those subjects.",
+    ]
+    if plan.models:
+        lines.append(f"These models learned from them too, and are deleted: {_joined(plan.models)}.")
+    return lines
+
+
+def describe_remotes(remotes: Iterable[Remote]) -> str:
+    return ", ".join(f"the {remote.tool} remote {remote.name} ({remote.address})" for remote in remotes)
+
+
+def describe_purge(result: PurgeResult) -> str:
+    name, remotes = result.plan.dataset, result.plan.remotes
+    where = "DVC's cache and remotes" if result.with_remotes and remotes else "DVC's cache"
+    lines = [f"Purged {name}: deleted {counted(result.files, 'file')} from {where}."]
+    if result.versions:
+        lines.append(f"Versions that were rewritten: {_joined(result.versions)}.")
+    if result.models:
+        lines.append(f"Models that were deleted: {_joined(result.models)}.")
+    if result.incomplete:
         lines.append(
-            f"DVC's cache, its remotes and results/{dataset} hold them too. Delete results/{dataset}/dealt.json, make "
-            "a new version, and then run `dvc gc --workspace --all-tags --cloud` (without a remote, leave out --cloud)."
+            f"Not purged, since some of their files are missing or damaged: {_joined(result.incomplete)}. "
+            "Fetch those with `dvc fetch --all-tags`, or give a version up with `git tag -d NAME`, and purge again."
         )
-    lines.append("Exports, backups and other clones are beyond this workspace: erase the subject there too.")
-    return "\n".join(lines)
+    if remotes and result.with_remotes:
+        lines.append(f"Also purged: {describe_remotes(remotes)}.")
+    elif remotes:
+        command = f"`annotator purge --dataset {name} --remotes`"
+        lines.append(f"Not touched: {describe_remotes(remotes)}. What was pushed is still there, until {command}.")
+    in_clones = "In a clone, run `git pull && git fetch --tags --force`, and then erase and purge there too."
+    return "\n".join([*lines, f"{_BEYOND} {in_clones}"])
+
+
+def _remains(remains: Remains) -> Iterator[str]:
+    if remains.lookalikes:
+        yield f"These frames stay, and are the same images or look like them: {_listed(remains.lookalikes)}."
+    if remains.mentions:
+        yield f"These frames stay, with the name in a folder, an attribute or a comment: {_listed(remains.mentions)}."
+    if remains.shared:
+        places = (f"{counted(count, 'frame')} of {dataset}" for dataset, count in sorted(remains.shared.items()))
+        yield f"The same image files stay for {_joined(places)}."
+    holders = {
+        f"the versions {_joined(remains.versions)}": remains.versions,
+        f"DVC's cache in {remains.cache}": remains.cache,
+        f"the pipeline's models in {remains.results}": remains.results,
+        f"the models {_joined(remains.models)}": remains.models,
+    }
+    purge = f"`annotator purge --dataset {remains.dataset}`"
+    if places_left := [place for place, is_left in holders.items() if is_left]:
+        yield f"They are still in {'; '.join(places_left)}. Clear those with {purge}, or on the page Versions."
+    if remains.fault:
+        yield f"Versions and DVC's cache could not be looked through. Mend this, and run {purge}: {remains.fault}"
+    if remains.remotes:
+        yield f"What was pushed is on {describe_remotes(remains.remotes)}, until you purge with --remotes."
+    if remains.uploads:
+        yield f"Uploads that are not imported were not looked into: {_joined(remains.uploads)}."
+    if remains.write_ahead_log:
+        yield (
+            f"PostgreSQL's log, {remains.write_ahead_log} on its server, has the deleted rows until it is reused. "
+            "So have that log's archives and replicas."
+        )
+
+
+def _listed(frames: Sequence[Frame]) -> str:
+    titles = [f"{frame.title} ({frame.subject.name if frame.subject else 'no subject'})" for frame in frames]
+    more = f", and {len(titles) - _MOST_LISTED:,} more" if len(titles) > _MOST_LISTED else ""
+    return "; ".join(titles[:_MOST_LISTED]) + more
+
+
+def _joined(items: Iterable[object]) -> str:
+    return ", ".join(map(str, items))

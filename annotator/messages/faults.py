@@ -14,6 +14,10 @@ _SENTENCES = {
     FaultKind.WRONGLY_LABELLED: "it counts as labelled, but its revisions say otherwise. Save it again.",
     FaultKind.WRONGLY_UNLABELLED: "it counts as unlabelled, but its revisions say otherwise. Save it again.",
     FaultKind.BROKEN_MODEL: "model {model_id} cannot be opened ({cause}). Remove it with `annotator delete-model`.",
+    FaultKind.UNFINISHED_ERASURE: "an erasure is unfinished, so files may still hold the subject. "
+    "Run `annotator erase SUBJECT --dataset {dataset}` again, or finish it on the page Quality.",
+    FaultKind.UNFINISHED_DELETION: "its deletion is unfinished. Run `annotator delete-dataset {dataset}` again.",
+    FaultKind.UNFINISHED_PURGE: "a purge is unfinished. Run `annotator purge --dataset {dataset}{options}` again.",
 }
 
 

@@ -76,7 +76,11 @@ def open_contents(workspace: Workspace, name: str, version: str | None = None) -
 
 
 def datasets_in(root: Path, version: Version) -> list[str]:
-    listed = yaml.safe_load(file_in(root, version, DATASET_LIST))
+    return datasets_listed(file_in(root, version, DATASET_LIST))
+
+
+def datasets_listed(text: str) -> list[str]:
+    listed = yaml.safe_load(text)
     return list(map(str, listed.get("datasets", []))) if isinstance(listed, dict) else []
 
 

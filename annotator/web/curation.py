@@ -7,11 +7,12 @@ from flask.typing import ResponseReturnValue
 from pydantic import BaseModel, Field
 from sqlalchemy import update
 
-from annotator.admin.erasure import frames_of
+from annotator.admin.erasure import frames_to_erase
 from annotator.curation.agreement import agreement_in
 from annotator.curation.browse import choices_in, findings_in
 from annotator.curation.coverage import coverage_of
 from annotator.curation.edits import recent_edits
+from annotator.db.erasures import subject_mark, unfinished_erasures
 from annotator.db.tables import Dataset, Role, now
 from annotator.errors import UserError
 from annotator.jobs import queue
@@ -21,6 +22,7 @@ from annotator.web import current
 from annotator.web.access import needs
 from annotator.web.cache import cached
 from annotator.web.jobs import start_job
+from annotator.wording import composed, counted
 
 blueprint = Blueprint("curation", __name__, url_prefix="/datasets/<name>")
 _Percent = Annotated[float, Field(ge=0, le=100)]
@@ -37,9 +39,10 @@ def quality(name: str) -> str:
     dataset = current.dataset(name)
     with current.workspace().database.reading() as session:
         scan, edits = queue.last_job(session, dataset, QualityScanJob), recent_edits(session, dataset)
+        is_erasing = any(erased_from.id == dataset.id for _, erased_from in unfinished_erasures(session))
     found = {"findings": findings_in, "agreement": agreement_in, "choices": choices_in}
     counts = {key: cached(count, dataset) for key, count in found.items()}
-    helpers = {"now": now(), "describe_edit": describe_edit}
+    helpers = {"now": now(), "describe_edit": describe_edit, "is_erasing": is_erasing}
     return render_template("quality.html", dataset=dataset, scan=scan, edits=edits, **counts, **helpers)
 
 
@@ -71,9 +74,15 @@ def set_shares(name: str) -> ResponseReturnValue:
 def erase(name: str) -> ResponseReturnValue:
     subject, dataset = request.form["subject"], current.dataset(name)
     with current.workspace().database.reading() as session:
-        count = len(frames_of(session, dataset, subject))
-    if "confirmation" not in request.form:
-        return render_template("erase.html", dataset=dataset, subject=subject, count=count)
-    if request.form["confirmation"].strip() != subject:
+        count = frames_to_erase(session, dataset, subject)
+    if count and "confirmation" not in request.form:
+        return render_template("erase.html", dataset=dataset, subject=subject, frames=counted(count, "frame"))
+    if count and composed(request.form["confirmation"].strip()) != composed(subject.strip()):
         raise UserError("That is not the subject's name, so nothing is erased.")
-    return start_job(EraseJob(dataset=name, subject=subject), url_for(".quality", name=name))
+    return start_job(EraseJob(dataset=name, mark=subject_mark(subject)), url_for("versions.overview"))
+
+
+@blueprint.post("/erase/finish")
+@needs(Role.OWNER)
+def finish_erasure(name: str) -> ResponseReturnValue:
+    return start_job(EraseJob(dataset=name), url_for("versions.overview"))

@@ -39,7 +39,10 @@ def _run(attempt: Attempt, progress_pipe: int) -> None:
         attempt.died()
     except (OperationalError, InterfaceError):
         raise
-    except (UserError, OSError) as error:
+    except UserError as error:  # It may name a subject, whom no erasure could take out of a log.
+        _log.warning("Job %d (%s) failed, for the reason that its page gives", job.id, job.kind)
+        attempt.fail(str(error))
+    except OSError as error:
         _log.warning("Job %d (%s) failed: %s", job.id, job.kind, error)
         attempt.fail(str(error))
     except Exception as error:

@@ -10,24 +10,24 @@ import pytest
 from PIL import Image, ImageSequence
 
 from annotator.formats import WRITABLE
+from tests.erasing import PAGES, add_stack, pages_under
 from tests.lab import edit, read_rows
-from tests.pages import PAGES, add_stack, pages_in
 
 
 def test_only_the_selected_pages_of_a_file_come_out_in_every_format_and_door(lab):
     add_stack(lab)
     for name in WRITABLE:
-        assert pages_in(lab.export("set", "--subject", "s1", "--format", name, "--crops")) == {1, 3}, name
+        assert pages_under(lab.export("set", "--subject", "s1", "--format", name, "--crops")) == {1, 3}, name
     client = lab.client()
     zipfile.ZipFile(io.BytesIO(client.get("/export.zip?dataset=set&subjects=s2").data)).extractall(lab.scratch / "zip")
-    assert pages_in(lab.scratch / "zip") == {0, 2}
+    assert pages_under(lab.scratch / "zip") == {0, 2}
     split = lab.export("set", "--split", "50/50")
-    assert sorted(sorted(pages_in(split / name)) for name in ("train", "val")) == [[0, 2], [1, 3]]
+    assert sorted(sorted(pages_under(split / name)) for name in ("train", "val")) == [[0, 2], [1, 3]]
     assert (lab.export() / "stack.tif").read_bytes() == (lab.scratch / "stack/stack.tif").read_bytes()
 
     edit(client, "leave out", frames=[2])
     folder = lab.export()
-    assert pages_in(folder) == {0, 2, 3}
+    assert pages_under(folder) == {0, 2, 3}
     with Image.open(folder / "stack.tif") as stack:
         for row in read_rows(folder / "labels.csv"):
             stack.seek(int(row.get("frame", 0)))

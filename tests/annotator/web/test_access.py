@@ -27,7 +27,8 @@ LOWEST_RANK = {
         models.replace_imported
         jobs.cancel jobs.page jobs.status jobs.result pages.edit_guide team.change transfer.upload transfer.export
         team.new_link team.confirm_removal team.remove
-        transfer.export_later transfer.labels versions.card versions.changes versions.adopt""",
+        transfer.export_later transfer.labels versions.card versions.changes versions.adopt
+        curation.finish_erasure versions.purge_page versions.purge""",
     "admin": "users.page users.confirm_removal users.remove versions.create",
 }
 FOR_ANY_OWNER = ("transfer.upload_page", "transfer.export_page", "transfer.export_picked")

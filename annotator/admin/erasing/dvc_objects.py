@@ -1,0 +1,103 @@
+"""DVC's cache and remotes, as one store of files that are named by their MD5. A folder's list of files is one too."""
+
+import hashlib
+import json
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, nullcontext, suppress
+from pathlib import Path
+from typing import IO, Any
+
+from annotator.durable import write_whole
+from annotator.errors import UserError
+
+Tree = dict[str, str]  # the MD5 of each file in a folder
+FOLDER = ".dir"  # at the end of a folder's MD5
+
+
+class DvcObjects:
+    def __init__(self, repo: Any, remotes: Collection[str]) -> None:
+        self.repo, self._cache = repo, repo.cache.local
+        self._stores = {None: self._cache} | {name: repo.cloud.get_remote_odb(name) for name in remotes}
+        self._held = {name: set(store.all()) for name, store in self._stores.items()}
+        self._trees: dict[str, Tree] = {}
+
+    def __contains__(self, md5: str) -> bool:
+        return any(md5 in held for held in self._held.values())
+
+    def all(self) -> set[str]:
+        return set().union(*self._held.values())
+
+    def open(self, md5: str) -> IO[bytes]:
+        store = self._store_of(md5)
+        file: IO[bytes] = store.fs.open(store.oid_to_path(md5), "rb")
+        return file
+
+    def read(self, md5: str, size: int = -1) -> bytes:
+        with self.open(md5) as file:
+            return file.read(size)
+
+    def size(self, md5: str) -> int:
+        store = self._store_of(md5)
+        return int(store.fs.size(store.oid_to_path(md5)))
+
+    def tree(self, md5: str) -> Tree:
+        """Return a folder's files. A file has none, nor has a folder whose list is not here."""
+        if md5 not in self._trees and md5.endswith(FOLDER) and md5 in self:
+            self._trees[md5] = {entry["relpath"]: entry["md5"] for entry in json.loads(self.read(md5))}
+        return self._trees.get(md5, {})
+
+    def with_files(self, objects: Collection[str]) -> set[str]:
+        return {*objects, *(file for md5 in objects for file in self.tree(md5).values())}
+
+    def add(self, content: bytes, suffix: str = "") -> str:
+        """Put a file in the cache, and return its MD5."""
+        if (md5 := md5_of(content) + suffix) not in self._held[None]:
+            path = Path(self._cache.oid_to_path(md5))
+            self._cache.makedirs(str(path.parent))
+            write_whole(path, content)
+            self._cache.protect(str(path))
+            self._held[None].add(md5)
+        return md5
+
+    def add_tree(self, tree: Tree) -> str:
+        entries = [{"md5": tree[name], "relpath": name} for name in sorted(tree)]  # as DVC writes it, for the same hash
+        return self.add(json.dumps(entries).encode(), FOLDER)
+
+    def remotes_with(self, objects: set[str]) -> list[str]:
+        return [name for name, held in self._held.items() if name and not held.isdisjoint(objects)]
+
+    def delete(self, objects: set[str]) -> int:
+        """Delete them everywhere, and count those there were. Lists go first: DVC takes one for its folder."""
+        present = objects & self.all()
+        for name, store in self._stores.items():
+            for md5 in sorted(objects & self._held[name], key=lambda md5: not md5.endswith(FOLDER)):
+                with suppress(FileNotFoundError):
+                    store.delete(md5)
+            self._held[name] -= objects
+        return len(present)
+
+    def _store_of(self, md5: str) -> Any:
+        for name, held in self._held.items():
+            if md5 in held:
+                return self._stores[name]
+        raise FileNotFoundError(md5)
+
+
+def md5_of(content: bytes) -> str:
+    return hashlib.md5(content, usedforsecurity=False).hexdigest()
+
+
+@contextmanager
+def open_objects(root: Path, remotes: Collection[str] = (), locked: bool = False) -> Iterator[DvcObjects]:
+    """Open the cache, with only these remotes behind it. While it is `locked`, no other DVC command can begin."""
+    from dvc.exceptions import DvcException
+    from dvc.lock import LockError
+    from dvc.repo import Repo, lock_repo
+
+    try:
+        with Repo(str(root)) as repo, lock_repo(repo) if locked else nullcontext():
+            yield DvcObjects(repo, remotes)
+    except LockError as error:
+        raise UserError("Another DVC command is running in this workspace. Try again when it has ended.") from error
+    except DvcException as error:
+        raise UserError(f"DVC cannot be used: {error}") from error

@@ -1,0 +1,174 @@
+"""Takes what was erased out of a snapshot, and leaves the rest of it as it is, a colleague's work included.
+
+It works on the stored JSON, so that a snapshot keeps the format that it was written in.
+"""
+
+import gzip
+import io
+import json
+import zipfile
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from datetime import datetime
+from pathlib import Path
+from typing import IO, Any
+
+from annotator.db.frames import frame_mark
+from annotator.durable import write_whole
+from annotator.media.pages import gaps_in, only_pages
+from annotator.media.store import FrameStore, digest_of
+from annotator.versioning.redaction import Redaction
+from annotator.versioning.snapshots.layout import MANIFEST, FrameKey, check_format
+
+Open = Callable[[str], IO[bytes]]  # a file, by its name in the snapshot
+Write = Callable[[str, bytes], None]
+Row = dict[str, Any]
+_HASH_LENGTH = 16  # in a file's name
+
+
+@dataclass
+class Findings:
+    frames: dict[FrameKey, str] = field(default_factory=dict)  # the digest of each that has to go
+    has_labels: bool = False  # that have to go
+    has_traces: bool = False  # in frames that stay: an erased subject's name, or pages of their file
+
+    def __bool__(self) -> bool:
+        return bool(self.frames) or self.has_labels or self.has_traces
+
+
+class SnapshotRedactor:
+    """Snapshots share most of their files, which are named for their contents. So each is looked through once."""
+
+    def __init__(self, redaction: Redaction, store: FrameStore) -> None:
+        self._redaction, self._store = redaction, store
+        self._in_frames: dict[str, Findings] = {}
+        self._in_history: dict[tuple[str, frozenset[FrameKey]], bool] = {}
+
+    def findings(self, open_file: Open) -> Findings:
+        manifest, found = read_manifest(open_file), Findings()
+        for name in manifest["frames"]:
+            if name not in self._in_frames:
+                self._in_frames[name] = self._frame_findings(_parsed(open_file, name))
+            found.frames |= self._in_frames[name].frames
+            found.has_traces |= self._in_frames[name].has_traces
+        keys = frozenset(found.frames)
+        for name in manifest["history"]:
+            if (name, keys) not in self._in_history:
+                self._in_history[name, keys] = any(self._hides(row, found) for row in _parsed(open_file, name))
+            if self._in_history[name, keys]:
+                found.has_labels = True
+                break
+        return found
+
+    def rewrite(self, open_file: Open, write: Write) -> set[str]:
+        """Write the files that change, under new names and the manifest last. Return the names that it has now."""
+        manifest, found = read_manifest(open_file), self.findings(open_file)
+        pages = defaultdict(set)
+        for name in manifest["frames"]:
+            for row in _parsed(open_file, name):
+                if _key(row) not in found.frames:
+                    pages[row["digest"]].add(row["index"])
+        erased = self._redaction.erased
+        affected = {*found.frames.values(), *(digest for digest in pages if erased.current_digest(digest) != digest)}
+        new_digests: dict[str, str] = {}
+        packs = (self._pack(pack, open_file, write, affected, pages, new_digests) for pack in manifest["images"])
+        manifest["images"] = [pack for pack in packs if pack]
+        marks = {frame_mark(*key) for key in found.frames}
+        redact: dict[str, Callable[[Any], Any]] = {
+            "frames": lambda rows: [self._frame(row, new_digests) for row in rows if _key(row) not in found.frames],
+            "history": lambda rows: [row for row in rows if not self._hides(row, found)],
+            "trails": lambda history: {mark: fields for mark, fields in history.items() if mark not in marks},
+        }
+        names = {MANIFEST, *(pack["file"] for pack in manifest["images"])}
+        for part in redact.keys() & manifest.keys():
+            manifest[part] = list(_rewritten(manifest[part], redact[part], open_file, write))
+            names.update(manifest[part])
+        write(MANIFEST, json.dumps(manifest, indent=1).encode())
+        return names
+
+    def rewrite_folder(self, folder: Path) -> None:
+        """Rewrite a snapshot on disk. If that is cut short, doing it again deletes the files that are left over."""
+        names = self.rewrite(lambda name: (folder / name).open("rb"), lambda name, new: write_whole(folder / name, new))
+        for path in folder.rglob("*"):
+            if path.is_file() and path.relative_to(folder).as_posix() not in names:
+                path.unlink()
+
+    def _frame_findings(self, rows: list[Row]) -> Findings:
+        found, erased = Findings(), self._redaction.erased
+        for row in rows:
+            if self._redaction.hides_frame(_key(row), row.get("subject"), row["digest"]):
+                found.frames[_key(row)] = row["digest"]
+            elif erased.has_subject(row.get("subject")) or erased.current_digest(row["digest"]) != row["digest"]:
+                found.has_traces = True
+        return found
+
+    def _hides(self, revision: Row, found: Findings) -> bool:
+        key, created_at = _key(revision), datetime.fromisoformat(revision["created_at"])
+        return key in found.frames or self._redaction.hides_revision(key, revision["eye"], created_at)
+
+    def _frame(self, row: Row, new_digests: dict[str, str]) -> Row:
+        subject = {"subject": self._redaction.subject_of(_key(row), row["subject"])} if row.get("subject") else {}
+        return row | subject | {"digest": new_digests.get(row["digest"], row["digest"])}
+
+    def _pack(
+        self,
+        pack: Row,
+        open_file: Open,
+        write: Write,
+        affected: set[str],
+        pages: dict[str, set[int]],
+        new_digests: dict[str, str],
+    ) -> Row | None:
+        """Return the manifest's entry for a zip of images, once the `affected` ones have only the `pages` that stay."""
+        images = {}
+        with open_file(pack["file"]) as file, zipfile.ZipFile(file) as old:
+            if affected.isdisjoint(digests := old.namelist()):
+                return pack
+            for digest in filter(pages.__contains__, digests):
+                content = old.read(digest)
+                if digest in affected:
+                    content = self._with_pages(digest, content, pages[digest])
+                    new_digests[digest] = digest_of(content)
+                images[new_digests.get(digest, digest)] = content
+        if not images:
+            return None
+        zipped = io.BytesIO()
+        with zipfile.ZipFile(zipped, "w") as new:
+            for digest, content in images.items():
+                new.writestr(zipfile.ZipInfo(digest), content)
+        write(name := f"images/{digest_of(' '.join(images).encode())[:_HASH_LENGTH]}.zip", zipped.getvalue())
+        return {"file": name, "first": next(iter(images)), "count": len(images)}
+
+    def _with_pages(self, digest: str, content: bytes, pages: set[int]) -> bytes:
+        """Prefer the file that the frames have in the database, so that a restore takes them for the same."""
+        current = self._redaction.erased.current_digest(digest)
+        stored = self._store.intact(current) if current != digest else None
+        return stored if stored and pages.isdisjoint(gaps_in(stored)) else only_pages(content, pages)
+
+
+def read_manifest(open_file: Open) -> Row:
+    with open_file(MANIFEST) as file:
+        manifest: Row = json.load(file)
+    check_format(manifest["format"], Path("snapshots", manifest["name"]))
+    return manifest
+
+
+def _rewritten(names: list[str], redact: Callable[[Any], Any], open_file: Open, write: Write) -> Iterator[str]:
+    for name in names:
+        if (new := redact(old := _parsed(open_file, name))) == old:
+            yield name
+        elif new:
+            content = json.dumps(new).encode()
+            new_name = f"{name.partition('-')[0]}-{digest_of(content)[:_HASH_LENGTH]}.json.gz"
+            write(new_name, gzip.compress(content, mtime=0))
+            yield new_name
+
+
+def _parsed(open_file: Open, name: str) -> Any:
+    with open_file(name) as file:
+        return json.loads(gzip.decompress(file.read()))
+
+
+def _key(row: Row) -> FrameKey:
+    return row["path"], row["index"]

@@ -1,0 +1,161 @@
+"""Clears what erasures leave: versions, DVC's cache, results and models, and if asked the remotes.
+
+No version is deleted. Each gets files without what was erased, and only then do the old files go.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from filelock import Timeout
+from pydantic import BaseModel
+from sqlalchemy.orm import Session
+
+from annotator.admin.erasing.commits import check_on_branch
+from annotator.admin.erasing.dvc_objects import md5_of, open_objects
+from annotator.admin.erasing.locks import LockRedactor
+from annotator.admin.erasing.models import models_to_purge, stored_models
+from annotator.admin.erasing.remotes import Remote, fetch_all, push_moved, remotes_of
+from annotator.admin.erasing.versions import VersionRewriter
+from annotator.admin.erasure import delete_working_files, finish_erasures, redact_working_folder
+from annotator.db.datasets import deleted_datasets, find_dataset, get_dataset
+from annotator.db.erasures import erasures_of, last_erasure_id, summarise
+from annotator.db.tables import Dataset, ModelOrigin
+from annotator.durable import write_whole
+from annotator.errors import UserError
+from annotator.models.activation import delete_model
+from annotator.progress import Progress
+from annotator.versioning.redaction import Redaction, redaction_of
+from annotator.workspace import Workspace
+
+_JOURNALS = "purges"  # in the workspace's home
+
+
+class Journal(BaseModel):
+    """What the purges of a dataset have found. It is written first, as deleting hides what a file was part of."""
+
+    objects: list[str] = []
+    is_unfinished: bool = False
+    with_remotes: bool = False
+
+
+@dataclass(frozen=True)
+class PurgePlan:
+    dataset: str
+    is_deleted: bool
+    models: list[int]
+    remotes: list[Remote]
+
+
+@dataclass
+class PurgeResult:
+    plan: PurgePlan
+    with_remotes: bool
+    versions: list[str] = field(default_factory=list)  # that were rewritten
+    incomplete: list[str] = field(default_factory=list)  # versions and branches that could not be
+    files: int = 0  # deleted from DVC's cache and remotes
+    models: list[int] = field(default_factory=list)
+
+
+def plan_purge(workspace: Workspace, name: str) -> PurgePlan:
+    """Return what can be told before DVC has looked into the versions."""
+    with workspace.database.reading() as session:
+        if last_erasure_id(session, name) is None:
+            raise UserError(f"Nothing was erased from {get_dataset(session, name).name}, so there is nothing to purge.")
+        dataset = find_dataset(session, name)
+        models = [model.id for model in models_to_purge(workspace, session, dataset)] if dataset else []
+    return PurgePlan(name, dataset is None, models, remotes_of(workspace.root))
+
+
+def purge(workspace: Workspace, name: str, with_remotes: bool, author: str, progress: Progress) -> PurgeResult:
+    root, plan = workspace.root, plan_purge(workspace, name)
+    result, remotes = PurgeResult(plan, with_remotes), plan.remotes if with_remotes else []
+    finish_erasures(workspace, progress)
+    with _no_new_version(workspace):
+        check_on_branch(root)
+        fetched = {remote.name: fetch_all(root, remote.name) for remote in remotes if remote.tool == "git"}
+        with open_objects(root, [remote.name for remote in remotes if remote.tool == "DVC"], locked=True) as objects:
+            with workspace.database.reading() as session:
+                dataset = find_dataset(session, name)
+                redaction = redaction_of(session, name) if dataset else _all_deleted(session, name)
+            journal = read_journal(workspace, name).model_copy(
+                update={"is_unfinished": True, "with_remotes": with_remotes}
+            )
+            _write_journal(workspace, name, journal)
+            redactor = LockRedactor(objects, workspace.frames, name, redaction, whole=not dataset)
+            rewriter = VersionRewriter(root, objects, redactor)
+            rewriter.survey(progress)
+            changed, incomplete = rewriter.rewrite_tips(author, progress)
+            result.versions = [tip.name for tip in changed if tip.is_version]
+            result.incomplete = [tip.name for tip in incomplete]
+            if not rewriter.rewrite_working_folder() and all(tip.is_version for tip in incomplete):
+                result.incomplete.append("dvc.lock")
+            if dataset:
+                redact_working_folder(workspace, name, redaction)
+            else:
+                delete_working_files(workspace, name)
+            doomed = rewriter.unwanted(set(journal.objects))
+            journal.objects = sorted(doomed)
+            _write_journal(workspace, name, journal)
+            if dataset:
+                result.models = _delete_models(workspace, dataset, doomed)
+            for remote in objects.remotes_with(doomed):
+                progress(f"Pushing to {remote}", 0)
+                objects.repo.push(remote=remote, all_tags=True, all_branches=True)
+            for remote, refs in fetched.items():
+                push_moved(root, remote, refs)
+            progress("Deleting the old files", 0)
+            rewriter.forget_runs(doomed)
+            result.files = objects.delete(doomed)
+            _write_journal(workspace, name, journal.model_copy(update={"is_unfinished": False}))
+    return result
+
+
+def journal_file(workspace: Workspace, name: str) -> Path:
+    return workspace.home / _JOURNALS / f"{name}.json"
+
+
+def read_journal(workspace: Workspace, name: str) -> Journal:
+    path = journal_file(workspace, name)
+    return Journal.model_validate_json(path.read_bytes()) if path.exists() else Journal()
+
+
+def journals(workspace: Workspace) -> dict[str, Journal]:
+    return {
+        path.stem: read_journal(workspace, path.stem) for path in sorted(workspace.home.glob(f"{_JOURNALS}/*.json"))
+    }
+
+
+def _write_journal(workspace: Workspace, name: str, journal: Journal) -> None:
+    write_whole(journal_file(workspace, name), journal.model_dump_json())
+
+
+@contextmanager
+def _no_new_version(workspace: Workspace) -> Iterator[None]:
+    try:
+        lock = workspace.lock("version").acquire(timeout=0)
+    except Timeout:
+        raise UserError("A version is being made, or another purge is running. Try again when it has ended.") from None
+    with lock:
+        yield
+
+
+def _all_deleted(session: Session, name: str) -> Redaction:
+    erasures = [erasure for dataset in deleted_datasets(session, name) for erasure in erasures_of(session, dataset)]
+    return Redaction(summarise(session, erasures, None))
+
+
+def _delete_models(workspace: Workspace, dataset: Dataset, doomed: set[str]) -> list[int]:
+    """Delete those that learned from erased labels, also if they were adopted from the pipeline after the erasure."""
+    with workspace.database.reading() as session:
+        ids = {model.id for model in models_to_purge(workspace, session, dataset)}
+        adopted = [
+            model for model in stored_models(workspace, session, dataset) if model.origin == ModelOrigin.PIPELINE
+        ]
+    for model in adopted:
+        if any(md5_of(file.read_bytes()) in doomed for file in (workspace.models / str(model.folder)).glob("*.onnx")):
+            ids.add(model.id)
+    for model_id in sorted(ids):
+        delete_model(workspace, dataset, model_id)
+    return sorted(ids)
