@@ -41,7 +41,7 @@ class FieldMerger:
             if value == current.get(name):
                 # A file that agrees with a correction leaves it a correction.
                 merged.imported[name] = said if hashed in said else [hashed, *said]
-            elif not is_as_imported and (hashed in said or hashed in self._earlier(frame, name)):
+            elif not is_as_imported and (hashed in said or self._had(frame, name, hashed)):
                 merged.keeps_correction = True
             else:
                 merged.fields[name] = value
@@ -51,5 +51,7 @@ class FieldMerger:
     def _with_default(self, offered: Fields) -> Fields:
         return {SUBJECT: self._default_subject} | offered if self._default_subject else offered
 
-    def _earlier(self, frame: IncomingFrame, name: str) -> list[str]:
-        return self._field_history().get(frame_mark(frame.path, frame.index), {}).get(name, [])
+    def _had(self, frame: IncomingFrame, name: str, hashed: str) -> bool:
+        """Tell whether a snapshot has found the frame with this value. An entry of the history may have a suffix."""
+        entries = self._field_history().get(frame_mark(frame.path, frame.index), {}).get(name, [])
+        return any(entry.startswith(hashed) for entry in entries)
