@@ -6,17 +6,19 @@ One transaction deletes the rows and records an unfinished erasure. What follows
 import shutil
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 from sqlalchemy import func, select, update
 from sqlalchemy.orm import Session
 
 from annotator.admin.erasing import rows
 from annotator.admin.erasing.downloads import delete_downloads
+from annotator.admin.erasing.dvc_objects import DvcObjects, open_objects
 from annotator.admin.erasing.locks import UNREADABLE
 from annotator.admin.erasing.mentions import Mentions, forget_in_jobs, forget_jobs, frames_that_mention
 from annotator.admin.erasing.models import forget_training_ids, models_trained_on, stored_models
 from annotator.admin.erasing.remains import Remains, remains_after
-from annotator.admin.erasing.results import redact_results
+from annotator.admin.erasing.results import redact_results, rewritable_files
 from annotator.admin.erasing.snapshots import SnapshotRedactor
 from annotator.curation.edits import forget_edits
 from annotator.db.datasets import GONE, deleted_datasets, find_dataset, get_dataset, given_name, subject_names
@@ -125,6 +127,12 @@ def redact_working_folder(workspace: Workspace, name: str, redaction: Redaction)
         redact_results(workspace.root, name, redaction)
 
 
+def cache_working_folder(root: Path, name: str, objects: DvcObjects) -> None:
+    """Put the rewritten files in DVC's cache, or `dvc pull` would take them for unsaved work and refuse to go on."""
+    for path in filter(Path.exists, (snapshot_folder(root, name), *rewritable_files(root, name))):
+        objects.add_from_disk(path)
+
+
 def delete_working_files(workspace: Workspace, name: str) -> None:
     """Delete what the pipeline has written for a dataset that is gone, and take it off the list."""
     root = workspace.root
@@ -204,6 +212,9 @@ def _clear_subject(workspace: Workspace, dataset: Dataset, marks: set[str]) -> N
         redact_results(workspace.root, dataset.name, redaction)
     else:
         redact_working_folder(workspace, dataset.name, redaction)
+    if (workspace.root / "dvc.lock").exists():
+        with suppress(UserError), open_objects(workspace.root) as objects:  # `remains_after` names a fault of DVC's.
+            cache_working_folder(workspace.root, dataset.name, objects)
 
 
 def _clear_dataset(workspace: Workspace, dataset: Dataset) -> None:

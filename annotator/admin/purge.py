@@ -18,7 +18,7 @@ from annotator.admin.erasing.locks import LockRedactor
 from annotator.admin.erasing.models import models_to_purge, stored_models
 from annotator.admin.erasing.remotes import Remote, fetch_all, push_moved, remotes_of
 from annotator.admin.erasing.versions import VersionRewriter
-from annotator.admin.erasure import delete_working_files, finish_erasures, redact_working_folder
+from annotator.admin.erasure import cache_working_folder, delete_working_files, finish_erasures, redact_working_folder
 from annotator.db.datasets import deleted_datasets, find_dataset, get_dataset
 from annotator.db.erasures import erasures_of, last_erasure_id, summarise
 from annotator.db.tables import Dataset, ModelOrigin
@@ -93,6 +93,7 @@ def purge(workspace: Workspace, name: str, with_remotes: bool, author: str, prog
                 result.incomplete.append("dvc.lock")
             if dataset:
                 redact_working_folder(workspace, name, redaction)
+                cache_working_folder(root, name, objects)
             else:
                 delete_working_files(workspace, name)
             doomed = rewriter.unwanted(set(journal.objects))

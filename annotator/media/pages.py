@@ -57,6 +57,14 @@ def only_pages(content: bytes, kept: Collection[int]) -> bytes:
     return _tiff(_BIG_ENDIAN if content.startswith(b"MM") else _LITTLE_ENDIAN, pages)
 
 
+def are_one_file(first: bytes, second: bytes) -> bool:
+    """Whether two files differ only in which of their pages are taken out."""
+    if not (gaps := gaps_in(first) | gaps_in(second)):
+        return first == second
+    common = set(range(page_count(first))) - gaps
+    return only_pages(first, common) == only_pages(second, common)
+
+
 def _seek_each(image: Image.Image) -> Iterator[int]:
     for index in range(getattr(image, "n_frames", 1)):
         image.seek(index)

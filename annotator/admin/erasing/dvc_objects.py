@@ -63,6 +63,12 @@ class DvcObjects:
         entries = [{"md5": tree[name], "relpath": name} for name in sorted(tree)]  # as DVC writes it, for the same hash
         return self.add(json.dumps(entries).encode(), FOLDER)
 
+    def add_from_disk(self, path: Path) -> str:
+        if not path.is_dir():
+            return self.add(path.read_bytes())
+        files = filter(Path.is_file, path.rglob("*"))
+        return self.add_tree({file.relative_to(path).as_posix(): self.add(file.read_bytes()) for file in files})
+
     def remotes_with(self, objects: set[str]) -> list[str]:
         return [name for name, held in self._held.items() if name and not held.isdisjoint(objects)]
 

@@ -22,7 +22,7 @@ Stage = dict[str, Any]
 Lock = dict[str, Any]  # the contents of a dvc.lock
 UNREADABLE = (FileNotFoundError, KeyError, ValueError, EOFError, gzip.BadGzipFile, zipfile.BadZipFile, zlib.error)
 WEIGHTS, FOLD_COUNT = "weights", "folds.txt"  # a model's folder, and the one file in it that has learned nothing
-_TEXT_STARTS = (b"{", b"<")  # of JSON and HTML
+_TEXT_STARTS = (b"{", b"<", b"i")  # of JSON, HTML and a table, whose first column is "image"
 
 
 class IncompleteError(Exception):

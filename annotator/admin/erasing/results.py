@@ -10,6 +10,7 @@ from pathlib import Path, PurePath
 from urllib.parse import parse_qs
 
 from annotator.durable import write_whole
+from annotator.errors import UserError
 from annotator.formats.spreadsheet import Spreadsheet, as_text, csv_lines
 from annotator.versioning.redaction import Redaction
 from annotator.workspace import PREDICTIONS, notes_file, report_file, results_folder
@@ -18,6 +19,7 @@ _GROUP = "like "  # and then a path: the name of a group of frames that have no 
 _FRAME_LINK = re.compile(r'href="/datasets/[^/"]+/label\?([^"]+)"')
 _SUBJECT_TABLE = re.compile(r"<summary>Subject.*?</details>", re.DOTALL)
 _ROW_TITLE = re.compile(r'<th scope="row">([^<]*)</th>')
+_PREDICTIONS_HEADER = re.compile(rb"image,.*,fold\r?\n")
 _NO_REPORT = b"<!doctype html>\n<title>No report</title>\n<p>This report showed a subject who was erased since.</p>\n"
 
 
@@ -38,15 +40,23 @@ def can_name_subjects(path: PurePath) -> bool:
     return f"/{path}".endswith(tuple(_BY_ENDING))
 
 
+def rewritable_files(root: Path, name: str) -> list[Path]:
+    folder = results_folder(root, name)
+    paths = (notes_file(root, name), *folder.glob("*.json"), *folder.glob(f"*/{PREDICTIONS}"))
+    return [path for path in paths if path.exists()]
+
+
 def redact_results(root: Path, name: str, redaction: Redaction) -> None:
     """Rewrite the working folder's files. The report is deleted, since its pictures and scores cannot be mended."""
-    report, folder = report_file(root, name, "html"), results_folder(root, name)
+    report = report_file(root, name, "html")
     if report.exists() and page_shows(report.read_bytes(), redaction):
         report.unlink()
-    for path in (notes_file(root, name), *folder.glob("*.json"), *folder.glob(f"*/{PREDICTIONS}")):
-        if path.exists():
-            write_whole(path, redacted(path, path.read_bytes(), redaction))
-    for draft in (*root.glob(f"*/.{name}.*.partial"), *folder.rglob(".*.partial")):  # of a killed stage
+    for path in rewritable_files(root, name):
+        write_whole(path, redacted(path, path.read_bytes(), redaction))
+    for draft in (
+        *root.glob(f"*/.{name}.*.partial"),
+        *results_folder(root, name).rglob(".*.partial"),
+    ):  # of a killed stage
         draft.unlink(missing_ok=True)
 
 
@@ -60,17 +70,19 @@ def page_shows(page: bytes, redaction: Redaction) -> bool:
 
 
 def is_stray_with_erased(content: bytes, name: str, redaction: Redaction) -> bool:
-    """Whether a file whose name nobody knows any more is a report, notes or folds that have something erased."""
+    """Whether a file whose name nobody knows any more is one of these, and has something erased."""
     if f"<title>Report on {name} ".encode() in content:
         return page_shows(content, redaction)
     try:
+        if _PREDICTIONS_HEADER.match(content):
+            return _predictions(content, redaction) != content
         keys = json.loads(content).keys()
         if keys >= {"guide", "flags"}:
             return _notes(content, redaction) != content
         if keys <= {"subjects", "groups", "no_scores", "random"}:
             return _folds(content, redaction) != content
         return all(map(str.isdigit, keys)) and _fold_assignments(content, redaction) != content
-    except (ValueError, AttributeError, TypeError, KeyError):  # It is some other file.
+    except (UserError, ValueError, AttributeError, TypeError, KeyError):  # It is some other file.
         return False
 
 

@@ -38,6 +38,8 @@ class VersionRewriter:
             for stage, out in outputs(lock):
                 (self._tainted if self._redactor.is_tainted(stage, out) else self._clean).add(out["md5"])
         stored = self._objects.all()
+        # What a user has added to DVC by hand is theirs to judge.
+        self._clean.update(out.hash_info.value for out in self._objects.repo.index.outs if out.stage.is_data_source)
         named = self._objects.with_files(
             {*self._tainted, *self._clean, *(md5 for md5 in stored if md5.endswith(FOLDER))}
         )

@@ -64,7 +64,6 @@ def test_nothing_of_an_erased_subject_comes_out_of_a_version_and_a_purge_keeps_t
         lab.run("restore")
     edit(owner, "subject", "p1", frames=[12])
     relabel(owner, 11, {"state": "hidden"})
-    report = (lab.root / "results/set.html").read_bytes()
 
     output = lab.run("erase", GONE, "--dataset", "set", "--yes")
     for place in ("versions v1", lab.root / ".dvc/cache", lab.root / "results/set", lab.scratch / "store", "origin"):
@@ -77,7 +76,8 @@ def test_nothing_of_an_erased_subject_comes_out_of_a_version_and_a_purge_keeps_t
         lab.run("changes", "v1", "--dataset", "set", "--output", lab.scratch / "out" / name)
     assert [row["image"] for row in read_rows(lab.scratch / "out/changes.csv")] == ["p1-10.png"]
     assert files_with(lab.scratch / "out", *secrets) == []
-    (lab.root / "results/set.html").write_bytes(report)  # as `dvc checkout` would
+    run("dvc", "checkout")  # which brings the subject's files back
+    assert (lab.root / "results/set.html").exists()
     assert owner.get("/datasets/set/report").status_code == 404
     lab.run("adopt", "--dataset", "set")
 
