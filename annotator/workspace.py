@@ -42,6 +42,7 @@ class Workspace:
         self.uploads = self.home / "uploads"
         self.outputs = self.home / "outputs"  # files that jobs have made, in a folder for each
         self.sync_state = self.home / "snapshots"  # what the database has given to snapshots and taken from them
+        self.purges = self.home / "purges"  # what the purges of each dataset have found
         self.address_file = self.root / ADDRESS_FILE
         url = "" if sqlite else read_settings().database_url
         in_postgresql = (self.root / IN_POSTGRESQL).exists()

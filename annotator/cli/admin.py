@@ -15,15 +15,22 @@ _folder = click.Path(file_okay=False, path_type=Path)
 
 @click.command()
 @click.argument("directory", type=_folder)
+@click.option("--bring-back", is_flag=True, help="Also copy into the workspace what it has lost and the backup has.")
+@click.option("--forget-lost", is_flag=True, help="Delete from the backup the versions and settings that are gone.")
 @workspace_option
-def backup(directory: Path) -> None:
+def backup(directory: Path, bring_back: bool, forget_lost: bool) -> None:
     """Copy the whole workspace to a folder, or bring that copy up to date."""
-    from annotator.admin.backups import back_up
+    from annotator.admin.backups.make import WithLost, back_up
+    from annotator.messages.backups import describe_backup, describe_losses
 
+    if bring_back and forget_lost:
+        raise click.UsageError("Give either --bring-back or --forget-lost.")
+    with_lost: WithLost = "bring back" if bring_back else "forget" if forget_lost else "keep"
     with progress_bar() as progress:
-        copied = back_up(open_workspace(), directory, progress)
-    files = f"{counted(copied.images, 'image')}, {counted(copied.models, 'model')}"
-    click.echo(f"Backed up {files}, the database and the versions to {directory.resolve()}.")
+        result = back_up(open_workspace(), directory, progress, with_lost)
+    click.echo(describe_backup(result, directory.resolve(), with_lost))
+    if losses := describe_losses(result, directory.resolve(), with_lost):
+        raise UserError(losses)
 
 
 @click.command()
@@ -31,10 +38,10 @@ def backup(directory: Path) -> None:
 @click.argument("directory", type=_folder)
 def restore_backup(backup: Path, directory: Path) -> None:
     """Make a new workspace from a backup."""
-    from annotator.admin import backups
+    from annotator.admin.backups import restore
 
     with progress_bar() as progress:
-        lost = backups.restore_backup(backup, directory, progress)
+        lost = restore.restore_backup(backup, directory, progress)
     click.echo(f"The workspace is back in {directory.resolve()}. If it has versions, run `dvc checkout` there.")
     if lost:
         raise UserError(f"Images that the backup had damaged or not at all: {lost:,}. `annotator check` names them.")

@@ -66,8 +66,8 @@ def git(root: Path, *arguments: str, author: str | None = None, stdin: str = "")
         message = f"git {command} failed: {reason}"
         if command != "init" and not any((root / name).exists() for name in (".git", "HEAD")):
             raise NoRepositoryError(
-                f"{root / '.git'}, which holds the versions, is missing. Copy it back from a clone or from the folder "
-                f"`git` of a backup, or begin anew with `git init`. {message}"
+                f"{root / '.git'}, which holds the versions, is missing. Copy it from a clone, get it back with "
+                f"`annotator backup DIR --bring-back`, or begin anew with `git init`. {message}"
             )
         raise GitError(message, done.returncode)
     return done.stdout.decode(errors="replace")

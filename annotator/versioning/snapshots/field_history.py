@@ -29,11 +29,8 @@ class Merge:
 
 
 def updated(history: FieldHistory, values: Values) -> FieldHistory:
-    """Return the history with each field's ending in its present value.
-
-    That of a frame which is gone is kept: if it is imported again, its erased values are then known to be the earlier.
-    """
-    result, suffix = dict(history), _CHANGE + secrets.token_hex(_HASH_LENGTH // 2)
+    """Return the history of these keys alone, with each field's ending in its present value."""
+    result, suffix = {}, _CHANGE + secrets.token_hex(_HASH_LENGTH // 2)
     for key, present in values.items():
         if key not in history:
             result[key] = _unchanged(present)
@@ -46,11 +43,11 @@ def updated(history: FieldHistory, values: Values) -> FieldHistory:
     return result
 
 
-def changed_only(history: FieldHistory, keys: Iterable[str]) -> FieldHistory:
-    """Return, for these keys, what cannot be told from the present values."""
+def changed_only(history: FieldHistory) -> FieldHistory:
+    """Return only what cannot be told from the present values."""
     result = {}
-    for key in keys:
-        fields = sorted(history[key].items())
+    for key, unsorted in history.items():
+        fields = sorted(unsorted.items())
         if changed := {name: entries for name, entries in fields if len(entries) > 1 or _CHANGE in entries[0]}:
             result[key] = changed
     return result
@@ -88,6 +85,12 @@ def frame_values(frames: Iterable[FrameRow]) -> Values:
 def with_values(frame: FrameRow, values: dict[str, Any]) -> FrameRow:
     attributes = {name.removeprefix(_ATTRIBUTE): each for name, each in values.items() if name.startswith(_ATTRIBUTE)}
     return replace(frame, subject=values.get("subject"), left_out="left out" in values, attributes=attributes)
+
+
+def without_first_attributes(frame: FrameRow, history: FieldHistory) -> FrameRow:
+    """Return the frame with only those attributes that were changed after its import."""
+    changed = history.get(frame_mark(*frame.key), {})
+    return replace(frame, attributes={name: each for name, each in frame.attributes.items() if _ATTRIBUTE + name in changed})
 
 
 def present_only(fields: dict[str, Any]) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from itertools import filterfalse
 from annotator.db.erasures import Erased
 from annotator.db.frames import frame_mark
 from annotator.versioning.redaction import Redaction
+from annotator.versioning.snapshots.field_history import without_first_attributes
 from annotator.versioning.snapshots.layout import FlagRow, FrameKey, FrameRow, Notes, RevisionRow
 from annotator.versioning.snapshots.read import Snapshot
 
@@ -29,7 +30,12 @@ class Incoming:
         self.erased_digests = set(self._hidden.values())
 
     def frame_rows(self) -> list[FrameRow]:
-        return [row for row in self.snapshot.frame_rows() if row.key not in self._hidden]
+        """Of a frame that was erased and imported again, leave out the attributes that its first import gave it."""
+        rows = [row for row in self.snapshot.frame_rows() if row.key not in self._hidden]
+        if not (again := self.erased.imported_again):
+            return rows
+        history = self.snapshot.field_history()
+        return [without_first_attributes(row, history) if frame_mark(*row.key) in again else row for row in rows]
 
     def revision_rows(self, skipping: Collection[str] = ()) -> Iterator[RevisionRow]:
         rows = self.snapshot.revision_rows(skipping)

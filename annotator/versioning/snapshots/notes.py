@@ -25,8 +25,7 @@ def read_notes(session: Session, dataset: Dataset, erased: Erased) -> Notes:
 
 
 def notes_json(notes: Notes, history: FieldHistory) -> bytes:
-    values = note_values(notes)
-    return to_json(replace(notes, history=changed_only(updated(history, values), values)), indent=1)
+    return to_json(replace(notes, history=changed_only(updated(history, note_values(notes)))), indent=1)
 
 
 def note_values(notes: Notes) -> Values:

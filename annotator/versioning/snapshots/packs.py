@@ -44,8 +44,8 @@ def _write_pack(store: FrameStore, folder: Path, digests: list[str], paths: Mapp
             if (content := store.intact(digests[count])) is None:
                 raise UserError(
                     f"{paths[digests[count]]}: its stored file is missing or damaged, so no snapshot is taken. "
-                    f"Import the image again, or copy {store.path(digests[count])} back from a backup's folder "
-                    "`frames`. `annotator check` names every such frame."
+                    "Import the image again, or get it back with `annotator backup DIR --bring-back`. "
+                    "`annotator check` names every such frame."
                 )
             archive.writestr(zipfile.ZipInfo(digests[count]), content)
             count += 1

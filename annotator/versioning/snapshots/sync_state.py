@@ -15,7 +15,7 @@ class SyncState:
 
     def __init__(self, workspace: Workspace, dataset: Dataset) -> None:
         # With the time, since a new database may have another dataset of that name.
-        self._folder = workspace.sync_state / f"{dataset.name}-{dataset.created_at:%Y%m%d%H%M%S%f}"
+        self.folder = workspace.sync_state / f"{dataset.name}-{dataset.created_at:%Y%m%d%H%M%S%f}"
 
     def field_history(self) -> FieldHistory:
         return dict(self._read("trails"))
@@ -51,8 +51,8 @@ class SyncState:
         self._write("included", list(dict.fromkeys([*self._read("included"), *hashes])))
 
     def _read(self, name: str) -> Any:
-        path = self._folder / f"{name}.json"
+        path = self.folder / f"{name}.json"
         return json.loads(path.read_bytes()) if path.exists() else []
 
     def _write(self, name: str, content: object) -> None:
-        write_whole(self._folder / f"{name}.json", json.dumps(content))
+        write_whole(self.folder / f"{name}.json", json.dumps(content))

@@ -151,7 +151,7 @@ def _carry_over(
         history, note_history = guard.field_history, guard.note_history
     if values is not None:
         history, files = updated(history, values), []
-        if changed := changed_only(history, values):
+        if changed := changed_only(history):
             content = json.dumps(changed, sort_keys=True)
             files = [_file_name("trails", 0, content)]
             _write_gzip(folder / files[0], content.encode())

@@ -1,13 +1,15 @@
+import shutil
 import threading
 from pathlib import Path
 
 import pytest
 
-from annotator.admin.backups import back_up
-from annotator.db.tables import Revision
+from annotator.admin.backups.make import back_up
+from annotator.db.tables import Frame, Model, Revision
 from annotator.errors import UserError
 from annotator.progress import silent
 from annotator.workspace import Workspace
+from ml.config import STARTERS
 from tests.lab import Lab, relabel, run
 
 
@@ -59,3 +61,102 @@ def test_a_lost_database_does_not_empty_the_backup_and_a_damaged_backup_is_named
     first, _, _ = backup.glob("frames/*/*")
     first.write_bytes(b"rot")
     assert "damaged or not at all: 1." in lab.run("restore-backup", backup, lab.scratch / "again", status=1)
+
+
+def holds(folder, content):
+    return any(content in path.read_bytes() for path in folder.rglob("*") if path.is_file())
+
+
+@pytest.fixture
+def versioned(lab, few):
+    """Backed up, with a version, a model and a local setting."""
+    (few / "labels.csv").write_text("image,subject,state\na.png,ann,closed\nb.png,bob,closed\nc.png,bob,hidden")
+    lab.add(few)
+    run("dvc", "repro", "snapshot")  # The other stages take long, and show nothing more.
+    run("git", "add", "--force", "dvc.lock", "datasets.yaml")
+    run("git", "commit", "-m", "First")
+    run("git", "tag", "--annotate", "-m", "First", "v1")
+    shutil.copytree(STARTERS / "eye", lab.workspace.models / "trained")
+    with lab.workspace.database.writing() as session:
+        session.add(Model(dataset_id=1, architecture="fast", folder="trained"))
+    (lab.root / ".dvc/config.local").write_text("[core]\n")
+    lab.run("backup", lab.scratch / "backup")
+    return lab
+
+
+@pytest.mark.slow
+@pytest.mark.sqlite
+def test_what_the_workspace_loses_stays_in_the_backup_is_named_and_comes_back(versioned):
+    lab, backup, rows = versioned, versioned.scratch / "backup", versioned.rows()
+    run("git", "clean", "-dxf")
+    shutil.rmtree(lab.workspace.models / "trained")
+    image = lab.workspace.frames.path(lab.records(Frame)[1].digest)
+    image.write_bytes(bytes(image.stat().st_size))
+    shutil.rmtree(lab.root / ".git")
+    said = lab.run("backup", backup, status=1)
+    for loss in ("1 image: set: b.png", "set, model 2", ".dvc/config.local", "it is missing", "files of: v1"):
+        assert loss in said
+    run("git", "init")
+    assert "it has no commit" in lab.run("backup", backup, status=1)
+    run("git", "commit", "--allow-empty", "-m", "Anew")
+    run("git", "tag", "v1")
+    assert "tags: v1-lost" in lab.run("backup", backup, status=1)
+    lab.run("restore-backup", backup, again := lab.scratch / "again")
+    assert lab.rows("set", "--version", "v1-lost", "--workspace", again) == rows
+
+    assert "Brought back" in lab.run("backup", backup, "--bring-back")
+    assert lab.rows("set", "--version", "v1-lost") == rows
+    assert "Nothing is wrong" in lab.run("check")
+    run("git", "tag", "--delete", "v1-lost")
+    assert "tags: v1-lost" in lab.run("backup", backup, status=1)
+    lab.run("backup", backup, "--forget-lost")
+    assert run("git", "tag", cwd=backup / "git") == "v1\n"
+
+
+@pytest.mark.slow
+@pytest.mark.sqlite
+def test_what_is_removed_on_purpose_leaves_the_backup(versioned, few):
+    lab, backup = versioned, versioned.scratch / "backup"
+    ann, bob = ((few / name).read_bytes() for name in ("a.png", "b.png"))
+    lab.run("delete-model", 2, "--dataset", "set", "--yes")
+    lab.run("erase", "ann", "--dataset", "set", "--yes")
+    shutil.rmtree(lab.root / ".dvc/cache")
+    assert "What was erased is still in v1" in lab.run("backup", backup, status=1)
+    assert (holds(backup / "frames", ann), holds(backup / "cache", ann)) == (False, True)
+    assert not (backup / "models/trained").exists()
+    lab.run("backup", backup, "--bring-back")
+    lab.run("purge", "--dataset", "set", "--yes")
+    lab.run("backup", backup)
+    assert (holds(backup, ann), holds(backup / "cache", bob)) == (False, True)
+
+    lab.run("delete-dataset", "set", "--yes")
+    shutil.rmtree(lab.root / ".dvc/cache")
+    assert "have now left the backup too" in lab.run("backup", backup)
+    assert not holds(backup, bob)
+
+
+@pytest.mark.sqlite
+def test_a_backup_clears_what_a_killed_one_has_left_and_mends_its_own_damage(lab, few):
+    lab.add(few)
+    lab.run("backup", backup := lab.scratch / "backup")
+    image, before = next(backup.glob("frames/*/*")), set(backup.rglob("*"))
+    for name in (".database.db.0a1b.partial", ".database.db.0a1b.partial-wal", f"{image}.partial"):
+        (backup / name).touch()
+    (backup / "git").rename(backup / "git.old")
+    (backup / "git.new").mkdir()
+    content = image.read_bytes()
+    image.write_bytes(bytes(len(content)))
+    lab.run("backup", backup)
+    assert (set(backup.rglob("*")), image.read_bytes()) == (before, content)
+
+
+@pytest.mark.sqlite
+def test_an_erasure_in_an_older_database_does_not_make_it_pass_for_the_newer(lab, few):
+    (few / "labels.csv").write_text("image,subject\na.png,ann\nb.png,bob")
+    lab.add(few)
+    lab.run("backup", backup := lab.scratch / "backup")
+    lab.run("restore-backup", backup, older := lab.scratch / "older")
+    relabel(lab.client(), 2, {"state": "closed"})
+    lab.run("backup", backup)
+    lab.run("erase", "ann", "--dataset", "set", "--yes", "--workspace", older)
+    assert "that this workspace lacks" in lab.run("backup", backup, "--workspace", older, status=1)
