@@ -11,7 +11,11 @@ _MOST_NAMED = 10
 
 def describe_backup(result: BackedUp, folder: Path, with_lost: WithLost) -> str:
     files = f"{counted(result.images, 'image')}, {counted(result.models, 'model')}"
-    rest = " and the database" if result.lost.repository or result.nowhere.repository else ", the database and the versions"
+    rest = (
+        " and the database"
+        if result.lost.repository or result.nowhere.repository
+        else ", the database and the versions"
+    )
     lines = [f"Backed up {files}{rest} to {folder}."]
     if result.given_up:
         lines.append(

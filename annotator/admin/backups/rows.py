@@ -16,7 +16,9 @@ def has_more(backup: Session, live: Session) -> bool:
     if any((dataset_id, frame_mark(path, index)) not in erased for _, dataset_id, path, index in gone):
         return True
     erased_ids = {frame.id for frame in gone}
-    newest = {table: backup.scalar(select(table.id).order_by(table.id.desc()).limit(1)) for table in (Dataset, Erasure, Model)}
+    newest = {
+        table: backup.scalar(select(table.id).order_by(table.id.desc()).limit(1)) for table in (Dataset, Erasure, Model)
+    }
     return any(_lacks(backup, live, table, row_id) for table, row_id in newest.items()) or any(
         _lacks(backup, live, table, _newest_kept(backup, table, erased_ids)) for table in (Revision, Flag)
     )

@@ -90,7 +90,9 @@ def with_values(frame: FrameRow, values: dict[str, Any]) -> FrameRow:
 def without_first_attributes(frame: FrameRow, history: FieldHistory) -> FrameRow:
     """Return the frame with only those attributes that were changed after its import."""
     changed = history.get(frame_mark(*frame.key), {})
-    return replace(frame, attributes={name: each for name, each in frame.attributes.items() if _ATTRIBUTE + name in changed})
+    return replace(
+        frame, attributes={name: each for name, each in frame.attributes.items() if _ATTRIBUTE + name in changed}
+    )
 
 
 def present_only(fields: dict[str, Any]) -> dict[str, Any]:

@@ -17,7 +17,7 @@ from annotator.db.labels import NewRevision
 from annotator.db.tables import Dataset, Flag, Frame, Model
 from annotator.db.users import find_user, user_named
 from annotator.errors import UserError, at
-from annotator.label import check_pupil
+from annotator.label import check_stored_pupil
 from annotator.progress import Progress
 from annotator.versioning.dataset_list import list_datasets
 from annotator.versioning.snapshots.field_history import Merge, frame_values, merge, with_values
@@ -129,7 +129,7 @@ class _Restorer:
             if not (frame := self._frames.get((row.path, row.index))):
                 raise UserError("the snapshot has no such frame")
             label = row.label
-            check_pupil(label.pupil, frame.width, frame.height)
+            check_stored_pupil(label.pupil, frame.width, frame.height)
         user_id = self.user_id(row.user) if row.user else None
         if label.labeller and (name := self._spelling(label.labeller)) != label.labeller:
             label = replace(label, labeller=name)

@@ -18,6 +18,7 @@ from annotator.db.erasures import erased_in
 from annotator.db.labels import ELLIPSE_COLUMNS
 from annotator.db.tables import Dataset, Frame, Revision, Subject, User
 from annotator.durable import write_whole
+from annotator.label import frame_title
 from annotator.media.store import digest_of
 from annotator.versioning.dvc_lock import committed_snapshot, is_on_disk
 from annotator.versioning.snapshots import layout
@@ -67,7 +68,7 @@ def take_snapshot(workspace: Workspace, dataset: Dataset) -> SnapshotTaken:
         with ThreadPoolExecutor(1) as writer:  # Compressing and waiting for the disk need no interpreter.
             missing = [name for name in contents if not (folder / name).exists()]
             writes = [writer.submit(_write_gzip, folder / name, to_json(contents[name]())) for name in missing]
-            paths = {row.digest: f"{dataset.name}: {row.path}" for row in frames}
+            paths = {row.digest: f"{dataset.name}: {frame_title(row.path, row[2], row.time)}" for row in frames}
             new.images = list(write_packs(workspace.frames, folder, paths, old.images if old else []))
         for write in writes:
             write.result()

@@ -1,14 +1,24 @@
 """An older SQLite than this machine's, and PostgreSQL behind a pooler."""
 
+import re
 import sqlite3
 import subprocess
+from pathlib import Path
 
 import pytest
 
+import annotator
 from annotator.db.tables import Frame, Job
+from annotator.settings import ASSETS
 from annotator.workspace import Workspace
 from benchmarks import services
 from tests.lab import SPOT, Lab, finished_job, relabel
+
+
+def test_no_statement_needs_sqlite_3_35():
+    sources = [*Path(annotator.__file__).parent.rglob("*.py"), *(ASSETS / "migrations").rglob("*.py")]
+    too_new = re.compile(r"\.returning\(|\bop\.drop_column\(")
+    assert [path.name for path in sources if too_new.search(path.read_text())] == []
 
 
 @pytest.mark.sqlite
