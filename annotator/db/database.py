@@ -15,7 +15,7 @@ from annotator.durable import is_locked, locked
 from annotator.errors import UserError
 from annotator.settings import ASSETS
 
-_OLDEST_SQLITE = (3, 31)  # So no statement may use RETURNING or DROP COLUMN, which came with 3.35.
+_OLDEST_SQLITE = (3, 30)  # So no statement may use RETURNING or DROP COLUMN, which came with 3.35.
 _SQLITE_PRAGMAS = ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "journal_size_limit=33554432")
 _SQLITE = {"pool_size": 16, "max_overflow": -1, "connect_args": {"timeout": 120}}
 _POSTGRESQL = {"pool_size": 8, "max_overflow": 16, "pool_pre_ping": True, "connect_args": {"connect_timeout": 10}}

@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 from annotator.db.datasets import deleted_datasets, find_dataset
 from annotator.db.erasures import Erased, erased_under, erasures_of, summarise
 from annotator.db.tables import Frame, Subject
-from annotator.versioning.snapshots.layout import FrameKey
+from annotator.versioning import FrameKey
 from ml.pupil import Eye
 
 

@@ -3,7 +3,7 @@
 import json
 import os
 import random
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal

@@ -12,12 +12,12 @@ from typing import Any
 
 from annotator.errors import UserError
 from annotator.label import Label, Source
+from annotator.versioning import FrameKey as FrameKey
 from ml.pupil import Ellipse, Eye, Kind, Point, Polygon, Pupil, State, parts_from
 
 FORMAT_VERSION = 2
 MANIFEST = "dataset.json"
 
-FrameKey = tuple[str, int]
 RevisionKey = tuple[str, int, Eye, datetime]  # Unlike an id, it is the same in every copy of the dataset.
 FieldHistory = dict[str, dict[str, list[str]]]  # by frame or note, then by field; see field_history.py
 

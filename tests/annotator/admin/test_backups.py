@@ -10,6 +10,7 @@ from annotator.errors import UserError
 from annotator.progress import silent
 from annotator.workspace import Workspace
 from ml.config import STARTERS
+from tests.erasing import files_with, killed_ever_later
 from tests.lab import Lab, relabel, run
 
 
@@ -61,10 +62,6 @@ def test_a_lost_database_does_not_empty_the_backup_and_a_damaged_backup_is_named
     first, _, _ = backup.glob("frames/*/*")
     first.write_bytes(b"rot")
     assert "damaged or not at all: 1." in lab.run("restore-backup", backup, lab.scratch / "again", status=1)
-
-
-def holds(folder, content):
-    return any(content in path.read_bytes() for path in folder.rglob("*") if path.is_file())
 
 
 @pytest.fixture
@@ -122,31 +119,32 @@ def test_what_is_removed_on_purpose_leaves_the_backup(versioned, few):
     lab.run("erase", "ann", "--dataset", "set", "--yes")
     shutil.rmtree(lab.root / ".dvc/cache")
     assert "What was erased is still in v1" in lab.run("backup", backup, status=1)
-    assert (holds(backup / "frames", ann), holds(backup / "cache", ann)) == (False, True)
+    assert files_with(backup, ann) == files_with(backup / "cache", ann) != []
     assert not (backup / "models/trained").exists()
     lab.run("backup", backup, "--bring-back")
     lab.run("purge", "--dataset", "set", "--yes")
     lab.run("backup", backup)
-    assert (holds(backup, ann), holds(backup / "cache", bob)) == (False, True)
+    assert not files_with(backup, ann)
+    assert files_with(backup / "cache", bob)
 
     lab.run("delete-dataset", "set", "--yes")
     shutil.rmtree(lab.root / ".dvc/cache")
     assert "have now left the backup too" in lab.run("backup", backup)
-    assert not holds(backup, bob)
+    assert not files_with(backup, bob)
 
 
+@pytest.mark.slow
 @pytest.mark.sqlite
 def test_a_backup_clears_what_a_killed_one_has_left_and_mends_its_own_damage(lab, few):
     lab.add(few)
     lab.run("backup", backup := lab.scratch / "backup")
     image, before = next(backup.glob("frames/*/*")), set(backup.rglob("*"))
-    for name in (".database.db.0a1b.partial", ".database.db.0a1b.partial-wal", f"{image}.partial"):
-        (backup / name).touch()
-    (backup / "git").rename(backup / "git.old")
-    (backup / "git.new").mkdir()
     content = image.read_bytes()
     image.write_bytes(bytes(len(content)))
-    lab.run("backup", backup)
+    left = set()
+    for _ in killed_ever_later(lab, "backup", backup, stride=25):
+        left |= {path.suffix for path in backup.iterdir()}
+    assert left >= {".partial", ".new"}
     assert (set(backup.rglob("*")), image.read_bytes()) == (before, content)
 
 

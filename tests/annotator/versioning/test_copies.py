@@ -8,6 +8,7 @@ import pytest
 
 from annotator.db.tables import Dataset, Flag, Frame
 from annotator.workspace import Workspace
+from tests.erasing import add_stack, pages_under
 from tests.lab import API, SPOT, Lab, edit, ids, relabel, send
 
 CLOSED, HIDDEN = {"state": "closed"}, {"state": "hidden"}
@@ -161,6 +162,46 @@ def test_a_user_is_the_same_in_any_case(first, few, clone):
     first.take_in(second)
     assert first.rows()[0]["labeller"] == "ann"
     assert "Ann" not in first.run("users")
+
+
+def test_labels_of_a_subject_who_is_imported_again_arrive_and_what_was_erased_does_not(first, few, clone):
+    (few / "labels.csv").write_text("image,subject,state,illness\na.png,ann,closed,flu\nb.png,ann,closed\nc.png,bob")
+    first.add(few)
+    save(first.client(), 1, flag="She blinks.")
+    second = clone(first)
+    first.run("erase", "ann", "--dataset", "set", "--yes")
+    first.add(few / "a.png", "--subject", "ann")
+    for frame in (1, 2):
+        relabel(second.client(), frame, HIDDEN)
+    said = first.take_in(second)
+    assert "added 0 frames and 1 revision. Left out because of an erasure here: 1 frame, 3 revisions and 1 flag" in said
+    assert [(row["image"], row.get("state"), row.get("illness")) for row in first.rows()] == [
+        ("c.png", None, None),
+        ("a.png", "hidden", None),
+    ]
+    assert first.records(Flag) == []
+
+    second.pull(first)
+    second.snapshot(status=1)
+    assert "erased 1 frame that this one still holds. Run `annotator erase ann --dataset set`" in second.take_in(first)
+
+
+@pytest.mark.parametrize("any_lab", ["sqlite"], indirect=True)
+def test_a_file_that_has_lost_pages_in_one_copy_holds_up_neither(first, clone):
+    add_stack(first)
+    second = clone(first)
+    first.run("erase", "s2", "--dataset", "set", "--yes")
+    third = clone(first)
+    relabel(second.client(), 2, CLOSED)
+    first.take_in(second)
+    assert (first.states(), pages_under(first.workspace.home)) == (["closed", "open"], {1, 3})
+    relabel(first.client(), 4, HIDDEN)
+    assert "erased 2 frames that this one still holds" in second.take_in(first)
+    assert second.states() == ["open", "closed", "open", "hidden"]
+
+    third.take_in(second)
+    assert pages_under(third.export()) == {0, 1, 2, 3}
+    assert "Nothing is wrong" in third.run("check")
 
 
 def test_a_damaged_frame_is_named_and_leaves_the_snapshot_as_it_was(lab, few):
