@@ -23,6 +23,7 @@ from annotator.admin.erasing.snapshots import SnapshotRedactor
 from annotator.curation.edits import forget_edits
 from annotator.db.datasets import GONE, deleted_datasets, find_dataset, get_dataset, given_name, subject_names
 from annotator.db.erasures import erasures_of, subject_mark, unfinished_erasures
+from annotator.db.frames import unused_digests
 from annotator.db.scrub import scrub_deleted
 from annotator.db.tables import Dataset, Erasure, Frame, Subject
 from annotator.errors import NotFoundError, UserError
@@ -188,9 +189,9 @@ def _delete_subject(workspace: Workspace, session: Session, dataset: Dataset, ma
 def _delete_images(workspace: Workspace, digests: list[str]) -> None:
     """Delete those that no frame has. Opening the staging area clears what a killed import has left there."""
     with workspace.database.reading() as session:
-        in_use = {row.digest for row in rows.frames_with(session, Frame.digest, digests)}
+        unused = unused_digests(session, digests)
     with workspace.frames.staging():
-        for digest in set(digests) - in_use:
+        for digest in unused:
             workspace.frames.path(digest).unlink(missing_ok=True)
 
 

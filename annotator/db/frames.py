@@ -10,9 +10,11 @@ from sqlalchemy.orm import Session
 
 from annotator.db.tables import Erasure, Frame
 from annotator.label import UNTOUCHED, Label
+from ml.parallel import chunks
 from ml.pupil import EYES, Eye, Kind, Prediction, Pupil, State
 
 STORED_PAGE = case((Frame.time.is_(None), Frame.index), else_=0)  # A video's frame is stored by itself.
+_DIGESTS_PER_QUERY = 20_000
 _UPDATE = update(Frame).where(Frame.id == bindparam("frame"))
 _UPDATE_UNLABELLED = _UPDATE.where(Frame.source.is_(None))
 
@@ -39,6 +41,14 @@ def lock_frames(session: Session, frame_ids: Iterable[int], *conditions: Any) ->
     """Return the ids of those that exist, and hold off other writers. The fixed order prevents deadlocks."""
     query = select(Frame.id).where(Frame.id.in_(list(frame_ids)), *conditions)
     return list(session.scalars(query.order_by(Frame.id).with_for_update()))
+
+
+def unused_digests(session: Session, digests: Iterable[str]) -> set[str]:
+    """Return those that no frame of any dataset has."""
+    unused = set(digests)
+    for batch in chunks(sorted(unused), _DIGESTS_PER_QUERY):
+        unused.difference_update(session.scalars(select(Frame.digest).where(Frame.digest.in_(batch))))
+    return unused
 
 
 def summary_columns(kind: Kind, labels: Mapping[Eye, Label]) -> dict[str, Any]:

@@ -53,10 +53,8 @@ def redact_results(root: Path, name: str, redaction: Redaction) -> None:
         report.unlink()
     for path in rewritable_files(root, name):
         write_whole(path, redacted(path, path.read_bytes(), redaction))
-    for draft in (
-        *root.glob(f"*/.{name}.*.partial"),
-        *results_folder(root, name).rglob(".*.partial"),
-    ):  # of a killed stage
+    # What a stage was writing when it was killed.
+    for draft in (*root.glob(f"*/.{name}.*.partial"), *results_folder(root, name).rglob(".*.partial")):
         draft.unlink(missing_ok=True)
 
 

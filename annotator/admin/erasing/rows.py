@@ -39,7 +39,7 @@ def delete_frames(session: Session, dataset: Dataset, chosen: ColumnElement[bool
     newest = session.scalar(select(func.max(Revision.id))) or 0
     session.execute(update(Model).where(Model.last_revision_id > newest).values(last_revision_id=newest))
     digests = sorted({frame.digest for frame in frames})
-    elsewhere = Counter(row.dataset_id for row in frames_with(session, Frame.digest, digests))
+    elsewhere = Counter(row.dataset_id for row in _frames_with(session, Frame.digest, digests))
     del elsewhere[dataset.id]
     record = ErasureRecord(
         marks=[frame_mark(frame.path, frame.page) for frame in frames],
@@ -68,15 +68,15 @@ def lookalikes(session: Session, dataset: Dataset, erased: Sequence[Any]) -> lis
     images = {(frame.digest, frame.page) for frame in erased}
     groups = {frame.duplicate_group for frame in erased} - {None}
     in_dataset = Frame.dataset_id == dataset.id
-    same_file = frames_with(session, Frame.digest, [digest for digest, _ in images], in_dataset)
-    alike = frames_with(session, Frame.duplicate_group, list(groups), in_dataset)
+    same_file = _frames_with(session, Frame.digest, [digest for digest, _ in images], in_dataset)
+    alike = _frames_with(session, Frame.duplicate_group, list(groups), in_dataset)
     return sorted({row.id for row in same_file if (row.digest, row.page) in images} | {row.id for row in alike})
 
 
 def remove_pages(session: Session, store: FrameStore, dataset: Dataset, digests: Sequence[str]) -> dict[str, str]:
     """Give the frames that share a file with erased ones a file of their own pages. Return its digest, by the old."""
     kept = defaultdict(set)
-    for row in frames_with(session, Frame.digest, digests, Frame.dataset_id == dataset.id):
+    for row in _frames_with(session, Frame.digest, digests, Frame.dataset_id == dataset.id):
         kept[row.digest].add(row.page)
     rewritten = {}
     with store.staging() as staging:
@@ -94,7 +94,7 @@ def remove_pages(session: Session, store: FrameStore, dataset: Dataset, digests:
     return rewritten
 
 
-def frames_with(session: Session, column: Any, values: Sequence[Any], *more: ColumnElement[bool]) -> list[Any]:
+def _frames_with(session: Session, column: Any, values: Sequence[Any], *more: ColumnElement[bool]) -> list[Any]:
     batches = chunks(values, _VALUES_PER_QUERY)
     return [row for batch in batches for row in session.execute(_FRAMES.where(column.in_(batch), *more))]
 
