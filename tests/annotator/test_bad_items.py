@@ -22,7 +22,8 @@ DEGENERATE = [
     {"rx": 5e-324},
     {"angle": 1.7e308},
     {"contour": Polygon.from_numbers([50, 60] * 6).packed},
-    {"contour": Polygon.from_numbers([1, 1, 2, 2, 3, 3, 4, 4, 5, 5, 9, 9]).packed, "rx": None, "x": None},
+    {"contour": Polygon.from_numbers([1, 1, 2, 2, 3, 3, 4, 4, 5, 5, 9, 9]).packed}
+    | dict.fromkeys([*ELLIPSE, "x", "y"]),
     {"contour": Polygon.from_numbers([0, 0, 1e-300, 0, 0, 1e-300]).packed},
 ]
 
