@@ -35,23 +35,27 @@ class LabelMerger:
         self.conflicts: list[RevisionRow] = []  # the snapshot's heads that differ from ours, and were put aside
         self._known: set[tuple[EyeKey, datetime]] = set()
         self._our_heads: dict[EyeKey, datetime] = {}
-        query = select(Revision.frame_id, Revision.eye, Revision.created_at, Revision.in_conflict)
+        self._opinions_only_here: set[tuple[EyeKey, datetime]] = set()
+        query = select(Revision.frame_id, Revision.eye, Revision.created_at, Revision.in_conflict, Revision.is_opinion)
         query = query.where(Revision.dataset_id == dataset.id).order_by(Revision.id)
-        for frame_id, eye, created_at, in_conflict in session.execute(query):
+        for frame_id, eye, created_at, in_conflict, is_opinion in session.execute(query):
             self._known.add(((frame_id, eye), created_at))
             if not in_conflict:
                 self._our_heads[frame_id, eye] = created_at
+            elif is_opinion:
+                self._opinions_only_here.add(((frame_id, eye), created_at))
 
     def add(self, as_revision: Callable[[RevisionRow], NewRevision]) -> int:
         """Add the missing revisions, and count them. Where our label stands, they come as revisions in conflict."""
-        added, to_compare = 0, set[int]()
+        added, with_opinion, approved = 0, set[int](), set[int]()
         for batch in chunks(self._new_revisions(as_revision)):
             add_revisions(self._session, self._dataset, batch)
             added += len(batch)
-            for revision in batch:
-                if revision.is_opinion or (revision.label.reviewed and not revision.in_conflict):
-                    to_compare.add(revision.frame_id)
-        for frame_ids in chunks(sorted(to_compare)):
+            with_opinion.update(each.frame_id for each in batch if each.is_opinion)
+            approved.update(each.frame_id for each in batch if each.label.reviewed and not each.in_conflict)
+        # An approval settles no opinion that the reviewer could not see.
+        approved -= {frame_id for (frame_id, _), _ in self._opinions_only_here}
+        for frame_ids in chunks(sorted(with_opinion | approved)):
             compare_opinions(self._session, frame_ids)
         return added
 
@@ -59,6 +63,7 @@ class LabelMerger:
         winning = self._their_winning_heads() if self._our_heads else {}
         for row in self._incoming.revision_rows():
             eye = self._eye_of(row)
+            self._opinions_only_here.discard((eye, row.created_at))
             if (eye, row.created_at) not in self._known:
                 ours_stands = eye in self._our_heads and eye not in winning
                 yield as_revision(row)._replace(in_conflict=row.in_conflict or ours_stands)

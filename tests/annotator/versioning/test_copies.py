@@ -124,6 +124,13 @@ def test_flags_and_opinions_travel_and_keep_review_in_step(first, few, clone):
     newcomer = clone(first).client()
     assert (ids(newcomer, "review=sent back"), ids(newcomer, "review=disputed")) == ([1], [])
 
+    relabel(first.client("ann"), 3, SPOT)
+    second.take_in(first)
+    save(ours, 3, eyes={"only": CLOSED}, second=True)
+    save(theirs, 3, approve=True)  # without having seen that opinion
+    first.take_in(second)
+    assert ids(ours, "review=disputed") == [3]
+
 
 @pytest.mark.parametrize("any_lab", ["sqlite"], indirect=True)
 def test_among_three_copies_nothing_is_displaced_or_reverted_without_a_word(first, few, clone):
