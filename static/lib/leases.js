@@ -10,8 +10,11 @@ const MAX_FRAMES = 1000;
 sessionStorage.tab ??= newSaveId(); // It outlives a reload, so that the tab gets its own frames again.
 export const TAB = sessionStorage.tab;
 
-/** @param {() => number[]} heldIds @param {(news: QueueChanges) => void} onNews */
-export function keepLeases(heldIds, onNews, isReview = false) {
+/** Told what the server says, and which frames had saves on their way, so that it may be out of date about them.
+ * @typedef {(changes: QueueChanges, unsentIds: Set<number>) => void} ChangesWatcher */
+
+/** @param {() => number[]} heldIds @param {ChangesWatcher} onChanges */
+export function keepLeases(heldIds, onChanges, isReview = false) {
   /** Hold these frames, and those whose saves are still on their way. @param {number[]} ids */
   const hold = (ids) => {
     const frames = [...new Set([...ids, ...outbox.waiting().map((save) => save.frame)])].slice(0, MAX_FRAMES);
@@ -22,25 +25,23 @@ export function keepLeases(heldIds, onNews, isReview = false) {
   setInterval(renew, RENEW_MS);
   addEventListener("visibilitychange", renew);
   addEventListener("pagehide", () => hold([]));
-  keepChecking(heldIds, onNews, isReview);
+  keepChecking(heldIds, onChanges, isReview);
 }
 
-/** @param {() => number[]} heldIds @param {(news: QueueChanges) => void} onNews @param {boolean} isReview */
-async function keepChecking(heldIds, onNews, isReview) {
+/** @param {() => number[]} heldIds @param {ChangesWatcher} onChanges @param {boolean} isReview */
+async function keepChecking(heldIds, onChanges, isReview) {
+  const address = `${DATASET_API}/leases?tab=${TAB}${isReview ? "&review=1" : ""}`;
+  const check = () => outbox.racing(() => get(`${address}&frames=${heldIds().slice(0, MAX_FRAMES)}`));
   let wake = () => {};
   outbox.watchOutcomes(() => wake());
   for (;;) {
     const acknowledged = new Promise((resolve) => (wake = () => resolve(null)));
-    const news = document.hidden ? null : await check(heldIds(), isReview).catch(() => null);
-    if (news) onNews(news);
+    const result = document.hidden ? null : await check().catch(() => null);
+    if (result) {
+      const unsentIds = new Set(result.unsent.map((save) => save.frame));
+      const changes = /** @type {QueueChanges} */ (result.answer);
+      onChanges({ ...changes, lost: changes.lost.filter((id) => !unsentIds.has(id)) }, unsentIds);
+    }
     await Promise.race([sleep(CHECK_MS), acknowledged]);
   }
-}
-
-/** @param {number[]} ids @param {boolean} isReview @returns {Promise<QueueChanges>} */
-async function check(ids, isReview) {
-  const address = `${DATASET_API}/leases?tab=${TAB}&frames=${ids.slice(0, MAX_FRAMES)}${isReview ? "&review=1" : ""}`;
-  const { answer, unsent } = await outbox.racing(() => get(address));
-  const isCurrent = (/** @type {number} */ id) => !unsent.some((save) => save.frame === id);
-  return { ...answer, lost: answer.lost.filter(isCurrent), sent_back: answer.sent_back.filter(isCurrent) };
 }

@@ -48,6 +48,9 @@ class Screen:
     def frame(self):
         return int(self.page.locator("[data-frame]").get_attribute("data-frame"))
 
+    def comes_to(self, frame):
+        expect(self.page.locator(f"[data-frame='{frame}']")).to_have_count(1)
+
     def press(self, *keys):
         for key in keys:
             self.page.keyboard.press(key)

@@ -11,6 +11,7 @@ const USER = document.body.dataset.user ?? "";
  * @property {Drafts} drafts what is on screen
  * @property {Drafts} unedited the drafts as they were opened or last saved
  * @property {ByEye<Pupil>} labels what the server has, once the outbox is empty
+ * @property {FrameDetail["labels"]} fetched the labels as the server last gave them, with their makers
  * @property {Proposal} proposal
  * @property {FrameDetail["comments"]} comments of which those written on this page have the id 0
  * @property {Eye[]} approvedEyes
@@ -184,6 +185,7 @@ function stateOf({ labels, proposal, comments, errand }, eyes) {
     drafts,
     unedited: drafts,
     labels: pupilsOf(labels),
+    fetched: labels,
     proposal,
     comments,
     approvedEyes: eyes.filter((eye) => labels[eye]?.reviewed),

@@ -84,10 +84,12 @@ export class FramePrefetcher {
   take() {
     this.ahead = this.ahead.filter((frame) => frame.isDue);
     const frame = this.ahead.shift();
-    if (frame) this.#seen.add(frame.id);
-    if (frame && !frame.detail.aside) this.#lastTakenId = frame.id;
-    if (frame && needsSkipping(frame)) this.#recent = [...this.#recent.slice(-RECENT), frame.id];
     setTimeout(() => this.#fill(), this.ahead.length > 2 ? DRAW_FIRST_MS : 0);
+    if (!frame) return undefined;
+    frame.queued = true;
+    this.#seen.add(frame.id);
+    if (!frame.detail.aside) this.#lastTakenId = frame.id;
+    if (needsSkipping(frame)) this.#recent = [...this.#recent.slice(-RECENT), frame.id];
     return frame;
   }
 
@@ -125,12 +127,8 @@ export class FramePrefetcher {
 
   /** @param {Frame} frame */
   #add(frame) {
-    if (!this.#seen.has(frame.id) && frame.isDue && !this.ahead.includes(frame)) {
-      frame.queued = true;
-      this.ahead.push(frame);
-    } else if (this.#order === "teaching" || frame.detail.aside) {
-      this.#repeated.push(frame.id);
-    }
+    if (!this.#seen.has(frame.id) && frame.isDue && !this.ahead.includes(frame)) this.ahead.push(frame);
+    else if (this.#order === "teaching" || frame.detail.aside) this.#repeated.push(frame.id);
   }
 
   #loadPictures() {

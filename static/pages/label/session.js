@@ -56,8 +56,8 @@ export class LabellingSession {
 
   /** The frames of the queue that this tab has still to do. */
   get heldIds() {
-    const held = new Set([this.history.current, ...this.#unfinished, ...this.prefetcher.ahead]);
-    return [...held].flatMap((frame) => (frame?.queued && frame.isDue ? frame.id : []));
+    const begun = [this.history.current, ...this.#unfinished].filter((frame) => frame?.queued);
+    return [...new Set([...begun, ...this.prefetcher.ahead])].flatMap((frame) => (frame?.isDue ? frame.id : []));
   }
 
   /** Begin a pass through the queue, with this frame if one is given. @param {boolean} isFromQueue */
@@ -91,10 +91,9 @@ export class LabellingSession {
   /** Show a frame out of order. If the one in hand is unfinished, it comes next. @param {Frame} frame */
   visit(frame, isStep = false) {
     const left = this.history.current;
-    if (left && left !== frame) {
-      if (left.queued || left.isHalfDone) this.#keepUnfinished([left]);
-      else if (!left.saved) this.history.remove(left); // It was only passed through.
-    }
+    const wasPassedThrough = left && !left.queued && !left.isHalfDone && !left.saved;
+    if (wasPassedThrough) this.history.remove(left);
+    else this.#keepInHandUnfinished();
     this.history.add(frame);
     this.#showCurrent();
     if (isStep) this.steppedFrom = left ?? null;
@@ -111,16 +110,17 @@ export class LabellingSession {
   }
 
   back() {
-    this.#keepUnfinished(this.history.current?.queued ? [this.history.current] : []);
+    this.#keepInHandUnfinished();
     if (this.history.back()) this.#showCurrent();
   }
 
   /** Give up a frame that is no longer this tab's to do, and move on if it is in hand. @param {Frame} frame */
   giveUp(frame) {
+    const movesOn = frame === this.history.current && frame.queued && !frame.isHalfDone;
     frame.queued = false;
     this.prefetcher.forget(frame.id);
     this.#unfinished = this.#unfinished.filter((other) => other !== frame);
-    if (frame !== this.history.current || frame.isHalfDone) return;
+    if (!movesOn) return;
     this.history.remove(frame);
     this.#pause();
   }
@@ -192,7 +192,7 @@ export class LabellingSession {
     if (frame === this.frame) this.onChange();
     else if (!this.history.frames.includes(frame)) this.visit(frame);
     else {
-      this.#keepUnfinished(this.history.current?.queued ? [this.history.current] : []);
+      this.#keepInHandUnfinished();
       this.history.goTo(frame);
       this.#showCurrent();
     }
@@ -221,6 +221,11 @@ export class LabellingSession {
   /** @param {Frame[]} frames */
   #keepUnfinished(frames) {
     this.#unfinished = [...new Set([...frames, ...this.#unfinished])].filter((each) => each.isDue || each.isHalfDone);
+  }
+
+  #keepInHandUnfinished() {
+    const frame = this.history.current;
+    if (frame && (frame.queued || frame.isHalfDone)) this.#keepUnfinished([frame]);
   }
 
   #countTime() {

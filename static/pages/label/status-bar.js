@@ -73,7 +73,7 @@ export class StatusBar {
       session.prefetcher.refresh();
     }
     if (this.#status && status.set_aside && status.set_aside.id !== this.#status.set_aside?.id) {
-      notify(`The retrained model, ${status.set_aside.title}, was set aside. ${status.model.title} goes on proposing.`);
+      notify(`The retrained model (${status.set_aside.title}) was set aside: it did no better than the one in use.`);
     }
     this.#status = status;
     this.#showProgress();
@@ -88,7 +88,7 @@ export class StatusBar {
     const speed = pace?.seconds ? `${pace.seconds.toFixed(1)} s a label` : "";
     setText("pace", pace ? joined(speed, `${percent(pace.accepted)} accepted as proposed`) : "");
     const inUse = `Model: ${model.title}${training ? " (retraining)" : ""}`;
-    setText("model", joined(inUse, set_aside && `${set_aside.title} was set aside`));
+    setText("model", joined(inUse, set_aside && "a newer one was set aside"));
     this.#showPhase(frames - done);
   }
 
@@ -135,7 +135,7 @@ function warningOn(frame) {
 
 /** Say where the shape on screen comes from. @param {Frame} frame @param {Eye} eye */
 function originOf(frame, eye) {
-  const [label, proposal] = [frame.detail.labels[eye], frame.state.proposal.eyes[eye]];
+  const [label, proposal] = [frame.state.fetched[eye], frame.state.proposal.eyes[eye]];
   const { pupil } = frame.drafts[eye];
   if (frame.edited) return "Your change";
   const by = label?.labeller ? ` by ${label.labeller}` : "";

@@ -27,9 +27,12 @@ export class Teamwork {
     showSaveOutcomes((frameId) => this.#showTheirs(frameId), (frameId, resent) => this.#settle(frameId, resent));
     // A frame that was returned may be sent back again before any check has seen it gone.
     outbox.watchOutcomes((items) => items.forEach(({ save }) => save.eyes && this.#sentBack.delete(save.frame)));
-    keepLeases(() => session.heldIds, ({ lost, sent_back, assigned }) => {
-      for (const frameId of lost) this.#lose(frameId);
-      const news = [...this.#newlySentBack(sent_back), ...this.#newlyAssigned(assigned)];
+    keepLeases(() => session.heldIds, ({ lost, sent_back, assigned }, unsentIds) => {
+      const withdrawn = this.#withdrawn(sent_back).filter((frameId) => !unsentIds.has(frameId));
+      for (const frameId of new Set([...lost, ...withdrawn])) this.#lose(frameId);
+      const returnedIds = [...unsentIds].filter((frameId) => session.known.get(frameId)?.isDue === false);
+      const waiting = sent_back.filter((frameId) => !returnedIds.includes(frameId));
+      const news = [...this.#newlySentBack(waiting), ...this.#newlyAssigned(assigned)];
       const others = news.filter((frameId) => frameId !== session.history.current?.id);
       if (others.length) session.prefetcher.bringForward(others);
       session.onChange();
@@ -40,13 +43,20 @@ export class Teamwork {
   #lose(frameId) {
     const { session, editor } = this;
     const frame = session.known.get(frameId);
-    if (!frame?.queued) return;
+    if (!frame) return;
     this.#assigned.delete(frameId);
-    const isInHand = frame === session.history.current;
+    const isInHand = frame === session.history.current && frame.queued;
     if (isInHand && (isDialogOpen() || editor.isBusy)) return; // The next check says so again.
-    const next = frame.isHalfDone ? "Your change is still here: save it, or skip it with S." : "Here is the next.";
-    if (isInHand) notify(`${frame.name} has gone to somebody else, or is done. ${next}`);
+    const next = frame.isHalfDone ? "Your change is still here: save it, or skip it with S." : "Moving on.";
+    if (isInHand) notify(`${frame.name} is no longer yours to do. ${next}`);
     session.giveUp(frame);
+  }
+
+  /** List the frames that were sent back, and no longer are although nothing was done to them here.
+   * @param {number[]} sentBackIds */
+  #withdrawn(sentBackIds) {
+    const gone = sentBackIds.length < MOST_LISTED ? [...this.#sentBack].filter((id) => !sentBackIds.includes(id)) : [];
+    return gone.filter((id) => this.session.known.get(id)?.state.isRequeued);
   }
 
   /** Announce the frames that have been sent back since the last check, and return them. @param {number[]} frameIds */

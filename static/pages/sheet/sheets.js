@@ -147,7 +147,7 @@ export class Sheets {
     const loads = untouched.map((detail) => withRetries(() => Tile.load(detail), onFailure).catch(() => null));
     const tiles = (await Promise.all(loads)).filter((tile) => tile !== null);
     pass.lastId = frames.at(-1)?.id ?? pass.lastId;
-    pass.hasEnded = !frames.length;
+    pass.hasEnded = frames.length < count;
     return tiles;
   }
 }
