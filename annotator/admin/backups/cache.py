@@ -20,9 +20,10 @@ from annotator.db.tables import Erasure
 from annotator.versioning.contents import datasets_listed
 from annotator.versioning.dvc_lock import outputs_in
 from annotator.versioning.redaction import redaction_of
-from annotator.workspace import DATASET_LIST, DVC_CACHE, Workspace, snapshot_folder
+from annotator.workspace import DATASET_LIST, DVC_CACHE, METRICS_FILE, Workspace, snapshot_folder
 
 _OBJECTS = "files/md5"
+_IN_GIT = ("results/*.md", "results/*.json", METRICS_FILE)
 _MODEL_DEPTH = 3  # of results/DATASET/MODEL
 
 
@@ -53,7 +54,7 @@ class CacheContents:
                     continue
                 needs.holds_erased = True
             for path, md5 in outputs.items():
-                if path.parts[1].partition(".")[0] == name:
+                if _dataset_of(path) == name:
                     needs.files |= self._files(md5)
             needs.snapshots |= self._files(snapshot) if snapshot else set()
         return needs
@@ -102,13 +103,17 @@ def is_intact(file: Path) -> bool:
     return md5_of(file.read_bytes()) == file.parent.name + file.name.removesuffix(FOLDER)
 
 
+def _dataset_of(output: Path) -> str | None:
+    return output.parts[1].partition(".")[0] if len(output.parts) > 1 else None
+
+
 def _path(md5: str) -> str:
     return f"{_OBJECTS}/{md5[:2]}/{md5[2:]}"
 
 
 def _current_outputs(read: ReadFile) -> dict[Path, str]:
-    """Leave out the models that were taken off the list: dvc.lock still names them, but `dvc gc` keeps none."""
-    outputs = {path: md5 for path, md5 in outputs_in(read("dvc.lock")).items() if len(path.parts) > 1}
+    """Leave out what dvc.lock names but `dvc gc` deletes: files in git, and models that were taken off the list."""
+    outputs = {path: md5 for path, md5 in outputs_in(read("dvc.lock")).items() if not any(map(path.match, _IN_GIT))}
     try:
         models = yaml.safe_load(read("params.yaml"))["models"]
     except (yaml.YAMLError, KeyError, TypeError):

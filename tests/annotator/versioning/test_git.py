@@ -44,6 +44,10 @@ def test_versions_are_written_and_read_whatever_git_prefers(lab, few, tmp_path, 
     run("git", "clone", root, tmp_path / "clone")
     assert (tmp_path / "clone/results/set.json").read_bytes() == (root / "results/set.json").read_bytes()
 
+    lab.run("backup", tmp_path / "backup")
+    run("dvc", "gc", "--all-tags", "--force")
+    lab.run("backup", tmp_path / "backup")  # which finds nothing lost
+
 
 def test_what_keeps_git_from_reading_the_versions_is_told(lab, few, monkeypatch):
     client = lab.client()
