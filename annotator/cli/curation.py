@@ -28,14 +28,16 @@ def suspects(dataset: str, output: Path | None) -> None:
     from annotator.curation.suspects import rank_suspects
     from annotator.curation.tables import suspect_rows
     from annotator.messages.curation import describe_judges
+    from annotator.messages.frames import with_unreadable
 
     _check_replaceable(output)
     workspace, chosen = open_dataset(dataset)
     with progress_bar() as progress:
-        measure_frames(workspace, chosen, core_count(), progress)
+        unreadable = measure_frames(workspace, chosen, core_count(), progress)
         scan = rank_suspects(workspace, chosen, core_count(), progress)
     with workspace.database.reading() as session:
-        click.echo(f"Listed {_write(suspect_rows(session, chosen), output):,}. {describe_judges(scan)}", err=not output)
+        message = f"Listed {_write(suspect_rows(session, chosen), output):,}. {describe_judges(scan)}"
+    click.echo(with_unreadable(message, sorted({*unreadable, *scan.unreadable})), err=not output)
 
 
 @click.command()
@@ -47,16 +49,17 @@ def duplicates(dataset: str, output: Path | None) -> None:
     from annotator.curation.browse import findings_in
     from annotator.curation.quality_scan import group_duplicates, measure_frames
     from annotator.curation.tables import duplicate_rows
+    from annotator.messages.frames import with_unreadable
 
     _check_replaceable(output)
     workspace, chosen = open_dataset(dataset)
     with progress_bar() as progress:
-        measure_frames(workspace, chosen, core_count(), progress)
+        unreadable = measure_frames(workspace, chosen, core_count(), progress)
         groups = group_duplicates(workspace, chosen, progress)
     with workspace.database.reading() as session:
         frames, across = _write(duplicate_rows(session, chosen), output), findings_in(session, chosen).mixed_groups
     leaking = f"Groups under several subjects, which leak across folds: {across:,}."
-    click.echo(f"Frames: {frames:,}. Groups: {groups:,}. {leaking}", err=not output)
+    click.echo(with_unreadable(f"Frames: {frames:,}. Groups: {groups:,}. {leaking}", unreadable), err=not output)
 
 
 @click.command()

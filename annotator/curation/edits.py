@@ -16,6 +16,7 @@ from annotator.accounts.users import members_of
 from annotator.curation.history import Rewriter, Work
 from annotator.curation.offers import offer_to_duplicates
 from annotator.db import leases
+from annotator.db.changes import mark_changed
 from annotator.db.datasets import subject_ids
 from annotator.db.filters import Filter, passing_ids
 from annotator.db.flags import HAS_OPEN_SEND_BACK
@@ -113,6 +114,7 @@ def apply(
             changed += _change(Rewriter(session, dataset, user, save_id), description, values, chunk)
             description.count = len(changed)
             session.execute(stored.values(description=description.model_dump(mode="json")))
+            mark_changed(session, dataset)
     if not columns:
         with workspace.database.writing() as session:
             session.execute(stored.values(changes=changes | {"frames": sorted(changed)}))

@@ -1,6 +1,5 @@
 """Curation's findings as tables, for the command line and for download."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from sqlalchemy import select
@@ -28,10 +27,9 @@ def duplicate_rows(session: Session, dataset: Dataset) -> Rows:
     across = passing_ids(session, dataset, [Filter({"twins": "across"})])
     columns = Frame.id, Frame.path, Frame.duplicate_group, Frame.index, Frame.time, Subject.name
     query = select(*columns, Frame.digest, STORED_PAGE).outerjoin(Subject).order_by(Frame.duplicate_group, Frame.id)
-    rows = session.execute(query.where(*Filter({"twins": "any"}).conditions(session, dataset))).all()
-    sizes = Counter(row.duplicate_group for row in rows)
+    rows = session.execute(query.where(*Filter({"twins": "any"}).conditions(session, dataset)))
     firsts: dict[tuple[str, int], str] = {}
-    for frame_id, path, group, index, time, subject, digest, page in (row for row in rows if sizes[row[2]] > 1):
+    for frame_id, path, group, index, time, subject, digest, page in rows:
         is_across = "true" if frame_id in across else None
         yield path, group, _frame(index, time), subject, is_across, firsts.get((digest, page))
         firsts.setdefault((digest, page), path)

@@ -172,12 +172,13 @@ def _path(part: str, scope: Scope) -> Condition:
 
 
 def _duplicates(wanted: str | int, scope: Scope) -> Condition:
-    is_grouped = Frame.duplicate_group.is_not(None)
-    if wanted == "across":
-        groups = select(Frame.duplicate_group).where(Frame.dataset_id == scope.dataset.id, ~Frame.left_out, is_grouped)
-        mixed = groups.group_by(Frame.duplicate_group).having(HAS_SEVERAL_SUBJECTS)
-        return Frame.duplicate_group.in_(mixed.correlate(None))
-    return is_grouped if wanted == "any" else Frame.duplicate_group == wanted
+    if isinstance(wanted, int):
+        return Frame.duplicate_group == wanted
+    included = Frame.dataset_id == scope.dataset.id, ~Frame.left_out, Frame.duplicate_group.is_not(None)
+    groups = select(Frame.duplicate_group).where(*included).group_by(Frame.duplicate_group)
+    # Leaving out or erasing may have left a frame alone in its group.
+    groups = groups.having(HAS_SEVERAL_SUBJECTS if wanted == "across" else func.count() > 1)
+    return Frame.duplicate_group.in_(groups.correlate(None))
 
 
 def is_sampled(percent: float, _: object = None) -> Condition:

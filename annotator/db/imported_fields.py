@@ -6,7 +6,13 @@ kept as short hashes, so that no name outlives its erasure. Fields and hashes ar
 
 from collections.abc import Mapping
 from functools import lru_cache
+from typing import Any
 
+from sqlalchemy import exists, select
+from sqlalchemy.orm import Session
+
+from annotator.db.frames import frame_mark
+from annotator.db.tables import Dataset, Edit, Frame
 from annotator.media.store import digest_of
 
 Fields = dict[str, str]  # a frame's subject and attributes
@@ -25,6 +31,18 @@ def as_fields(subject: str | None, attributes: Mapping[str, str]) -> Fields:
 
 def attributes_in(fields: Fields) -> dict[str, str]:
     return {name.removeprefix(_ATTRIBUTE): value for name, value in fields.items() if name != SUBJECT}
+
+
+def with_imported(session: Session, dataset: Dataset, history: dict[str, ImportedFields]) -> dict[str, ImportedFields]:
+    """Begin the field history of each frame that has none with what was imported.
+
+    A correction that is older than the frame's first snapshot is then known as one in every copy.
+    """
+    if not session.scalar(select(exists().where(Edit.dataset_id == dataset.id))):
+        return history
+    query = select(Frame.path, Frame.index, Frame.imported_fields).where(Frame.dataset_id == dataset.id)
+    rows: Any = session.connection().execute(query.where(Frame.imported_fields.is_not(None)))
+    return {frame_mark(path, index): imported for path, index, imported in rows} | history
 
 
 @lru_cache(4096)

@@ -88,12 +88,24 @@ def test_degenerate_shapes_of_an_earlier_release_and_damaged_frames_hold_up_noth
     trained = lab.run("train", "--dataset", "set")
     assert "trained on 9 labels" in trained and f"missing or damaged: {named}." in trained
     assert f"{named}; unlabelled.png." in outcome_of(lab, QualityScanJob())
+    for command in ("suspects", "duplicates"):
+        assert f"{named}; unlabelled.png." in lab.run(command, "--dataset", "set")
     assert [frame.suspicion is not None for frame in lab.records(Frame)] == [True] * 9 + [False] * 4
     assert "damaged: unlabelled.png." in outcome_of(lab, ProposeJob(model=1, frame=None, edit=None))
 
     for frame in frames[:9]:
         path(frame.digest).unlink()
     assert "12 labelled frames are missing or damaged, such as" in lab.run("train", "--dataset", "set", status=1)
+
+
+def test_an_erasure_takes_a_skipped_frames_path_out_of_the_jobs(lab, few):
+    lab.add(few, "--subject", "s1")
+    lab.workspace.frames.path(lab.records(Frame)[0].digest).unlink()
+    message = outcome_of(lab, QualityScanJob())
+    queue.Attempt.claim(lab.workspace, 1).finish(message)
+    assert "a.png" in lab.records(Job)[0].message
+    lab.run("erase", "s1", "--dataset", "set", "--yes")
+    assert "a.png" not in lab.records(Job)[0].message
 
 
 def test_a_frame_with_wild_pixels_is_read_as_its_other_pixels_deserve(lab, few, tmp_path):

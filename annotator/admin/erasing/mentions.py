@@ -33,12 +33,15 @@ class Mentions:
 
     def blanked(self, text: str) -> str:
         """Return the text without the name and the paths. One that has neither stays as it is."""
-        result = composed(text)
-        for path in self._paths:
-            if path in result:
-                result = re.sub(rf"(?<![\w.-]){re.escape(path)}(?!\w)", _BLANK, result)
+        result = self.without_paths(composed(text))
         result = self._word.sub(lambda found: _BLANK if found[0] == self._name else found[0], result)
         return text if result == composed(text) else result
+
+    def without_paths(self, text: str) -> str:
+        for path in self._paths:
+            if path in text:
+                text = re.sub(rf"(?<![\w.-]){re.escape(path)}(?!\w)", _BLANK, text)
+        return text
 
     def has_name(self, text: str) -> bool:
         return self._name in self._word.findall(composed(text))
@@ -80,6 +83,8 @@ def forget_in_jobs(session: Session, dataset: Dataset, mentions: Mentions) -> No
         job.arguments = arguments
         if job.kind in _KINDS_WITH_TEXT or job.status == JobStatus.FAILED:
             job.message = mentions.blanked(job.message)
+        else:  # It may list the frames that it could not read.
+            job.message = mentions.without_paths(job.message)
 
 
 def forget_jobs(session: Session, dataset: Dataset) -> None:

@@ -10,9 +10,11 @@ from typing import Any
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from annotator.db.changes import mark_changed
 from annotator.db.datasets import add_dataset, all_datasets, check_name, find_dataset, subject_ids
 from annotator.db.erasures import erased_under
 from annotator.db.frames import add_frames, frame_mark, update_frames
+from annotator.db.imported_fields import with_imported
 from annotator.db.labels import NewRevision
 from annotator.db.tables import Dataset, Flag, Frame, Model
 from annotator.db.users import find_user, user_named
@@ -73,7 +75,9 @@ def restore_dataset(workspace: Workspace, snapshot: Snapshot, progress: Progress
             notes_restorer = NotesRestorer(session, dataset, restorer.ids, restorer.user_id)
             restored_notes, note_history = notes_restorer.restore(notes, state.note_history())
             flagged = restorer.flag(labels.conflicts)
-            fields = restorer.merge_fields(state.field_history(), snapshot.field_history())
+            history = with_imported(session, dataset, state.field_history())
+            fields = restorer.merge_fields(history, snapshot.field_history())
+            mark_changed(session, dataset)
             names = [each.name for each in all_datasets(session)]
         state.save_field_history(fields.history)
         state.save_note_history(note_history)

@@ -15,6 +15,7 @@ from sqlalchemy import Enum, String, select, type_coerce
 from sqlalchemy.orm import Session
 
 from annotator.db.erasures import erased_in
+from annotator.db.imported_fields import with_imported
 from annotator.db.labels import ELLIPSE_COLUMNS
 from annotator.db.tables import Dataset, Frame, Revision, Subject, User
 from annotator.durable import write_whole
@@ -124,7 +125,8 @@ def _carry_over(
         and state.was_written_to(new.frames + files)
         and all((folder / name).exists() for name in files)
     )
-    values, history = (None, {}) if has_same_frames else (frame_values(as_frames(rows)), state.field_history())
+    values = None if has_same_frames else frame_values(as_frames(rows))
+    history = {} if has_same_frames else with_imported(session, dataset, state.field_history())
     erased = erased_in(session, dataset)
     notes, note_history = read_notes(session, dataset, erased), state.note_history()
     has_same_notes = old_notes.exists() and old_notes.read_bytes() == notes_json(notes, note_history)

@@ -7,7 +7,7 @@ import pytest
 
 from annotator.curation import browse
 from annotator.web import cache
-from tests.lab import edit, undo
+from tests.lab import edit, ids, undo
 
 
 @pytest.fixture
@@ -38,7 +38,7 @@ def test_another_process_sees_each_change_at_once(any_lab, few, as_if_large):
     assert duplicates(watcher) == (1, 2, 1)
 
     leaving_out = edit(editor, "leave out", frames=[1])
-    assert duplicates(watcher) == (0, 0, 0)
+    assert (duplicates(watcher), ids(watcher, "twins=any")) == ((0, 0, 0), [])
     assert "Frames: 0. Groups: 0." in lab.run("duplicates", "--dataset", "set")
     undo(editor, leaving_out)
     assert duplicates(watcher) == (1, 2, 1)

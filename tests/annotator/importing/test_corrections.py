@@ -5,7 +5,8 @@ import zipfile
 
 import pytest
 
-from annotator.db.tables import Subject
+from annotator.db.tables import Dataset, Subject
+from annotator.versioning.snapshots.take import take_snapshot
 from annotator.workspace import Workspace
 from tests.e2e.test_stored import STORED
 from tests.lab import Lab, edit, undo
@@ -51,6 +52,18 @@ def test_an_old_file_brings_no_erased_name_back_to_a_corrected_frame(lab, few):
     lab.add(table(few, "a.png,Zebedee,"))
     assert [subject.name for subject in lab.records(Subject)] == ["ann"]
     assert not any(b"Zebedee" in file.read_bytes() for file in lab.workspace.home.glob("*.*") if file.is_file())
+
+
+def test_a_correction_from_before_the_first_snapshot_stands_in_another_copy(lab, few):
+    lab.add(table(few, "a.png,ann,up", "b.png,bob,up"))
+    edit(lab.client(), "subject", "cy", frames=[1])
+    edit(lab.client(), "attribute", "gaze=", frames=[2])
+    take_snapshot(lab.workspace, lab.records(Dataset)[0])
+    lab.close()
+    shutil.rmtree(lab.workspace.home)
+    lab.run("restore")
+    assert f"{KEPT}: 2." in lab.add(few)
+    assert fields(lab)[:2] == [("cy", "up"), ("bob", None)]
 
 
 def test_one_subject_for_all_goes_only_to_frames_that_have_none(lab, few):
