@@ -103,7 +103,7 @@ def purge(workspace: Workspace, name: str, with_remotes: bool, author: str, prog
                 result.models = _delete_models(workspace, dataset, doomed)
             for remote in objects.remotes_with(doomed):
                 progress(f"Pushing to {remote}", 0)
-                objects.repo.push(remote=remote, all_tags=True, all_branches=True)
+                objects.upload(remote, rewriter.needed)
             for remote, refs in fetched.items():
                 push_moved(root, remote, refs)
             progress("Deleting the old files", 0)

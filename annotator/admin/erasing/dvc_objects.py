@@ -41,9 +41,10 @@ class DvcObjects:
         return int(store.fs.size(store.oid_to_path(md5)))
 
     def tree(self, md5: str) -> Tree:
-        """Return a folder's files. A file has none, nor has a folder whose list is not here."""
+        """Return a folder's files. A file has none, nor has a folder whose list is missing or damaged."""
         if md5 not in self._trees and md5.endswith(FOLDER) and md5 in self:
-            self._trees[md5] = {entry["relpath"]: entry["md5"] for entry in json.loads(self.read(md5))}
+            with suppress(ValueError):
+                self._trees[md5] = {entry["relpath"]: entry["md5"] for entry in json.loads(self.read(md5))}
         return self._trees.get(md5, {})
 
     def with_files(self, objects: Collection[str]) -> set[str]:
@@ -71,6 +72,13 @@ class DvcObjects:
 
     def remotes_with(self, objects: set[str]) -> list[str]:
         return [name for name, held in self._held.items() if name and not held.isdisjoint(objects)]
+
+    def upload(self, remote: str, objects: set[str]) -> None:
+        """Give the remote those of the files that it lacks, lists last. A killed `dvc push` could leave empty ones."""
+        lacking = (self.with_files(objects) & self.all()) - self._held[remote]
+        for md5 in sorted(lacking, key=lambda md5: md5.endswith(FOLDER)):
+            self._stores[remote].add_bytes(md5, self.read(md5))
+            self._held[remote].add(md5)
 
     def delete(self, objects: set[str]) -> int:
         """Delete them everywhere, and count those there were. Lists go first: DVC takes one for its folder."""

@@ -25,7 +25,7 @@ class VersionRewriter:
         self._root, self._objects, self._redactor = root, objects, redactor
         self._tainted: set[str] = set()
         self._clean: set[str] = set()
-        self._needed: set[str] = set()  # by what could not be rewritten, or is new
+        self.needed: set[str] = set()  # what the versions, the branches and dvc.lock name in the end
 
     def survey(self, progress: Progress) -> None:
         """Sort all that any commit or run has named. The snapshots come first, as they tell who is in the rest."""
@@ -79,7 +79,7 @@ class VersionRewriter:
         """Return the files that have to go: not those that are also part of something which stays."""
         tainted = self._tainted | (found_earlier - self._clean)
         other_folders = {md5 for md5 in self._objects.all() - tainted if md5.endswith(FOLDER)}
-        return self._objects.with_files(tainted) - self._objects.with_files(self._clean | self._needed | other_folders)
+        return self._objects.with_files(tainted) - self._objects.with_files(self._clean | self.needed | other_folders)
 
     def forget_runs(self, unwanted: set[str]) -> None:
         """Keep DVC from looking for those files in place of running a stage."""
@@ -108,9 +108,9 @@ class VersionRewriter:
             if lock:
                 self._redactor.redact(new)
         except IncompleteError:
-            self._needed.update(out["md5"] for _, out in outputs(lock))
+            self.needed.update(out["md5"] for _, out in outputs(lock))
             raise
-        self._needed.update(out["md5"] for _, out in outputs(new))
+        self.needed.update(out["md5"] for _, out in outputs(new))
         return lock_text(new) if new != lock else None
 
     def _paths_in_git(self) -> list[str]:
