@@ -85,6 +85,18 @@ def dataset_to_delete(session: Session, name: str) -> Dataset | None:
     return find_dataset(session, name) if deleted_datasets(session, name) else get_dataset(session, name)
 
 
+def reopen_old_erasures(workspace: Workspace, name: str) -> None:
+    """Have `finish_erasures` clear what 0.3.0's erasures left, such as the subject's pages in a shared file."""
+    with workspace.lock("import"), workspace.database.writing() as session:
+        if not (dataset := find_dataset(session, name)):
+            return
+        for erasure in erasures_of(session, dataset):
+            if "rewritten" not in erasure.frames:
+                digests = rows.files_with_pages(session, workspace.frames, dataset, set(erasure.frames["marks"]))
+                rewritten = rows.remove_pages(session, workspace.frames, dataset, digests)
+                erasure.frames = erasure.frames | {"rewritten": rewritten, "unfinished": digests}
+
+
 def finish_erasures(workspace: Workspace, progress: Progress) -> int:
     """Clear the files of every erasure whose rows are gone, and count those erasures."""
     with workspace.lock("import"):

@@ -18,7 +18,13 @@ from annotator.admin.erasing.locks import LockRedactor
 from annotator.admin.erasing.models import models_to_purge, stored_models
 from annotator.admin.erasing.remotes import Remote, fetch_all, push_moved, remotes_of
 from annotator.admin.erasing.versions import VersionRewriter
-from annotator.admin.erasure import cache_working_folder, delete_working_files, finish_erasures, redact_working_folder
+from annotator.admin.erasure import (
+    cache_working_folder,
+    delete_working_files,
+    finish_erasures,
+    redact_working_folder,
+    reopen_old_erasures,
+)
 from annotator.db.datasets import deleted_datasets, find_dataset, get_dataset
 from annotator.db.erasures import erasures_of, last_erasure_id, summarise
 from annotator.db.tables import Dataset, ModelOrigin
@@ -71,6 +77,7 @@ def plan_purge(workspace: Workspace, name: str) -> PurgePlan:
 def purge(workspace: Workspace, name: str, with_remotes: bool, author: str, progress: Progress) -> PurgeResult:
     root, plan = workspace.root, plan_purge(workspace, name)
     result, remotes = PurgeResult(plan, with_remotes), plan.remotes if with_remotes else []
+    reopen_old_erasures(workspace, name)
     finish_erasures(workspace, progress)
     with _no_new_version(workspace):
         check_on_branch(root)

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from sqlalchemy import String, cast, func, select
+from sqlalchemy import String, cast, exists, func, select
 from sqlalchemy.orm import Session
 
 from annotator.db.datasets import deleted_datasets, find_dataset
 from annotator.db.frames import frame_mark
-from annotator.db.tables import Dataset, Erasure, Frame, Subject
+from annotator.db.tables import Dataset, Erasure, Frame, Revision, Subject
 from annotator.wording import composed
 from ml.pupil import Eye
 
@@ -68,12 +68,13 @@ class Erased:
 
 
 def erased_in(session: Session, dataset: Dataset) -> Erased:
-    """Return what erasures of subjects have removed from the dataset, and from deleted ones of its name."""
-    return erased_under(session, dataset.name, dataset)
+    """Return what was erased from the dataset, and all that deleted ones of its name had."""
+    namesakes = (*deleted_datasets(session, dataset.name), dataset)
+    return summarise(session, [erasure for each in namesakes for erasure in erasures_of(session, each)], dataset)
 
 
 def erased_under(session: Session, name: str, dataset: Dataset | None) -> Erased:
-    """Return the same as `erased_in`, for a name that may have no `dataset` now."""
+    """Return only the subjects erased under this name: until it is purged, a deleted dataset can be restored."""
     erasures = []
     for deleted in deleted_datasets(session, name):
         erasures += erasures_of(session, deleted)[:-1]  # The last is its deletion.
@@ -97,7 +98,7 @@ def summarise(session: Session, erasures: Sequence[Erasure], dataset: Dataset | 
         erased.subjects.update(record.get("subjects", ()))
         if "entries" in record:
             erased.entries.update(record["entries"])
-        elif dataset and erasure.dataset_id == dataset.id:  # A deleted dataset may have been restored, labels and all.
+        elif dataset and not _is_restored(session, dataset, erasure):
             erased.until |= dict.fromkeys(record["marks"], erasure.created_at)
     if erased and dataset:
         later = Frame.dataset_id == dataset.id, Frame.id > min(erasure.last_frame_id for erasure in erasures)
@@ -131,6 +132,12 @@ def entry_mark(frame: str, eye: Eye | None, created_at: datetime) -> str:
 
 def subject_mark(name: str) -> str:
     return _mark(f"subject {composed(name)}")
+
+
+def _is_restored(session: Session, dataset: Dataset, erasure: Erasure) -> bool:
+    """Whether the erasure was of a deleted dataset, whose labels a restore has since brought into this one."""
+    is_older = exists().where(Revision.dataset_id == dataset.id, Revision.created_at < erasure.created_at)
+    return erasure.dataset_id != dataset.id and bool(session.scalar(select(is_older)))
 
 
 def _mark(text: str) -> str:

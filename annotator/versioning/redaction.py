@@ -6,8 +6,8 @@ from datetime import datetime
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from annotator.db.datasets import deleted_datasets, find_dataset
-from annotator.db.erasures import Erased, erased_under, erasures_of, summarise
+from annotator.db.datasets import find_dataset
+from annotator.db.erasures import Erased, erased_in, erased_under
 from annotator.db.tables import Frame, Subject
 from annotator.versioning import FrameKey
 from ml.pupil import Eye
@@ -57,10 +57,7 @@ def redaction_of(session: Session, name: str) -> Redaction:
     """Return the redaction for the snapshots of this name. A new dataset is not shown a deleted namesake's frames."""
     if not (dataset := find_dataset(session, name)):
         return Redaction(erased_under(session, name, None))
-    erasures = [
-        erasure for each in (*deleted_datasets(session, name), dataset) for erasure in erasures_of(session, each)
-    ]
-    if not (erased := summarise(session, erasures, dataset)):
+    if not (erased := erased_in(session, dataset)):
         return Redaction()
     query = select(Frame.path, Frame.index, Subject.name).outerjoin(Subject).where(Frame.dataset_id == dataset.id)
     return Redaction(erased, {(path, index): subject for path, index, subject in session.execute(query)})

@@ -10,6 +10,7 @@ from sqlalchemy.orm import Session
 from annotator.db.erasures import entry_mark
 from annotator.db.frames import frame_mark
 from annotator.db.tables import Dataset, Erasure, ErasureRecord, Flag, Frame, Job, Model, Record, Revision
+from annotator.media.images import PAGED_SUFFIXES, page_count
 from annotator.media.pages import only_pages
 from annotator.media.store import FrameStore, digest_of
 from ml.parallel import chunks
@@ -71,6 +72,18 @@ def lookalikes(session: Session, dataset: Dataset, erased: Sequence[Any]) -> lis
     same_file = _frames_with(session, Frame.digest, [digest for digest, _ in images], in_dataset)
     alike = _frames_with(session, Frame.duplicate_group, list(groups), in_dataset)
     return sorted({row.id for row in same_file if (row.digest, row.page) in images} | {row.id for row in alike})
+
+
+def files_with_pages(session: Session, store: FrameStore, dataset: Dataset, marks: set[str]) -> list[str]:
+    """Return the digests of the dataset's files that have a page with one of these marks."""
+    query = select(Frame.path, Frame.digest).where(Frame.dataset_id == dataset.id, Frame.time.is_(None)).distinct()
+    found = []
+    for path, digest in session.execute(query).all():
+        content = store.intact(digest) if path.lower().endswith(PAGED_SUFFIXES) else None
+        pages = page_count(content) if content else 1
+        if pages > 1 and any(frame_mark(path, index) in marks for index in range(pages)):
+            found.append(digest)
+    return found
 
 
 def remove_pages(session: Session, store: FrameStore, dataset: Dataset, digests: Sequence[str]) -> dict[str, str]:

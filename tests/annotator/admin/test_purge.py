@@ -4,8 +4,10 @@ import shutil
 from contextlib import chdir, closing
 
 import pytest
+from sqlalchemy import delete
 
-from annotator.db.tables import Model
+from annotator.db.frames import frame_mark
+from annotator.db.tables import Erasure, Frame, Model, Revision
 from annotator.workspace import Workspace
 from tests.erasing import add_stack, files_with, killed_ever_later, pages_under
 from tests.lab import Lab, edit, finished_job, read_rows, relabel, run, send, shorten
@@ -115,6 +117,32 @@ def test_nothing_of_an_erased_subject_comes_out_of_a_version_and_a_purge_keeps_t
         assert "rewritten" not in lab.run("purge", "--dataset", "set", "--yes")
     assert (files_with(lab.scratch / "before", *secrets), pages_under(lab.scratch / "before")) == ([], {1, 3})
     assert "Nothing is wrong" in lab.run("check")
+
+
+def test_a_purge_clears_the_pages_that_an_erasure_by_an_older_release_left(lab):
+    add_stack(lab)
+    lab.run("stage", "snapshot", "set")
+    with lab.workspace.database.writing() as session:
+        session.execute(delete(Revision).where(Revision.frame_id.in_([1, 3])))
+        session.execute(delete(Frame).where(Frame.id.in_([1, 3])))
+        marks = [frame_mark("stack.tif", index) for index in (0, 2)]
+        session.add(Erasure(dataset_id=1, last_frame_id=3, frames={"marks": marks}))
+    lab.run("purge", "--dataset", "set", "--yes")
+    assert pages_under(lab.root) == {1, 3}
+
+
+def test_a_new_dataset_under_a_deleted_name_gets_none_of_its_frames_and_labels(lab, few):
+    add_stack(lab)
+    lab.add(few)
+    shorten(lab.root, 2)
+    lab.run("version", "v1")
+    lab.run("delete-dataset", "set", "--yes")
+    assert len(lab.rows("set", "--version", "v1")) == 7
+    lab.add(lab.scratch / "stack", "--frames-only")
+    assert [(row["image"], row.get("x")) for row in lab.rows("set", "--version", "v1")] == [("stack.tif", None)] * 4
+    lab.run("stage", "snapshot", "set")
+    lab.run("restore", "--version", "v1")
+    assert lab.rows("set", "--version", "v1") == lab.rows()
 
 
 def test_a_deleted_dataset_is_purged_in_spite_of_kills_and_the_other_stays_whole(lab, few):
