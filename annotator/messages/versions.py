@@ -36,6 +36,11 @@ def describe_new_version(version: "NewVersion") -> str:
     if version.has_remote:
         dvc_push = "dvc push --all-tags" if version.suits_dvc else "dvc push"
         lines.append(f"To share it: git push --set-upstream --follow-tags origin HEAD, and {dvc_push}.")
+    if version.before_remote:
+        lines.append(
+            f"DVC neither pushes nor pulls what was made before it had a remote: {', '.join(version.before_remote)}. "
+            "It does once you add the same remote with `dvc remote add --local --default NAME URL`."
+        )
     return "\n".join(lines)
 
 

@@ -14,9 +14,19 @@ from annotator.pipeline.reproduce import DVC_BUSY, reproduce
 from annotator.progress import Progress
 from annotator.versioning.dataset_list import list_datasets, read_dataset_list
 from annotator.versioning.dvc_lock import committed_snapshot
-from annotator.versioning.git import all_tags, ask_git, branches, commit, get_version, git, suits_dvc
+from annotator.versioning.git import (
+    all_tags,
+    all_versions,
+    ask_git,
+    branches,
+    commit,
+    file_in,
+    get_version,
+    git,
+    suits_dvc,
+)
 from annotator.versioning.snapshots.sync_state import SyncState
-from annotator.versioning.tracked_files import TRACKED_FILES, secret_setting
+from annotator.versioning.tracked_files import TRACKED_FILES, names_remote, secret_setting
 from annotator.workspace import Workspace
 
 NAME_PATTERN = r"[A-Za-z0-9][A-Za-z0-9_.\-]{0,63}"
@@ -29,6 +39,7 @@ class NewVersion:
     summaries: dict[str, ResultsSummary | None]  # by dataset
     has_remote: bool
     suits_dvc: bool  # Otherwise `dvc push --all-tags` fails.
+    before_remote: list[str]  # the versions that `dvc push --all-tags` passes over
 
 
 def check_new_version(root: Path, name: str, message: str) -> None:
@@ -70,7 +81,15 @@ def make_version(workspace: Workspace, name: str, message: str, author: str | No
                 if hashes := committed_snapshot(root, dataset.name):
                     SyncState(workspace, dataset).include(hashes)
     summaries = summaries_in(root, get_version(root, name))
-    return NewVersion(name, summaries, has_remote=bool(ask_git(root, "remote")), suits_dvc=suits_dvc(root))
+    return NewVersion(name, summaries, bool(ask_git(root, "remote")), suits_dvc(root), _made_before_remote(root))
+
+
+def _made_before_remote(root: Path) -> list[str]:
+    """DVC looks for a version's remote in that version's own settings, and in the local ones."""
+    shared, local = root / ".dvc/config", root / ".dvc/config.local"
+    if not names_remote(shared.read_text()) or (local.exists() and names_remote(local.read_text())):
+        return []
+    return [each.name for each in all_versions(root) if not names_remote(file_in(root, each, ".dvc/config"))]
 
 
 def _commit_and_tag(root: Path, name: str, message: str, author: str | None) -> None:

@@ -31,3 +31,8 @@ def secret_setting(config: str) -> str | None:
         if (_SECRET_KEY.fullmatch(name.lower()) and value.strip("'\" \r")) or _SECRET_URL.search(value):
             return str(name)
     return None
+
+
+def names_remote(config: str) -> bool:
+    """Whether a DVC config has a default remote."""
+    return re.search(r"^\s*remote\s*=", config, re.MULTILINE) is not None

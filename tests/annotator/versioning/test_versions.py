@@ -97,7 +97,8 @@ def test_going_back_loses_no_label_and_any_version_can_be_exported_and_compared(
     relabel(client, 2, {})
     relabel(client, 3, {"state": "hidden"})
     lab.add(next(faces.rglob("*.png")))
-    lab.run("version", "v2")
+    run("dvc", "remote", "add", "--default", "store", lab.scratch / "store")
+    assert "made before it had a remote: v1." in lab.run("version", "v2")
     relabel(client, 4, {"state": "closed"})
     now = lab.rows()
 
