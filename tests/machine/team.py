@@ -68,6 +68,14 @@ class Team(RuleBasedStateMachine):
     def has(self, path):
         return path in self.site.frames
 
+    def pick(self, path, suits):
+        """Returns that frame if it suits a step, or else another that does, so that few steps are idle."""
+        fitting = [each for each, frame in self.site.frames.items() if suits(frame)]
+        return path if path in fitting else next(iter(fitting), None)
+
+    def is_labelled(self, frame):
+        return len(frame.labels) == len(self.eyes)
+
     def tab(self, name, path, is_stale):
         key = self.site, name, self.site.ids[path]
         if not is_stale or key not in self.tabs:
@@ -129,10 +137,18 @@ class Team(RuleBasedStateMachine):
             if was.sends_back and was.text in shown:
                 assert not now.is_open
 
-    @rule(name=people, path=paths, is_stale=staleness)
-    def load(self, name, path, is_stale):
-        if self.has(path):
-            self.tab(name, path, is_stale)
+    @rule(path=paths, reviewer=reviewers, labeller=people, meanwhile=st.integers(0, 2), insists=st.booleans())
+    def work_at_once(self, path, reviewer, labeller, meanwhile, insists):
+        """A reviewer and a labeller both have the frame on screen while somebody else acts on it."""
+        if path := self.pick(path, self.is_labelled):
+            for name in (reviewer, labeller):
+                self.tab(name, path, is_stale=False)
+            if meanwhile:
+                self.label("cat", path, FAR, is_stale=False, insists=False, one_eye=meanwhile == 1)
+            else:
+                self.send_back("owner", path)
+            self.approve(reviewer, path, is_stale=True, insists=insists, takes_other=False)
+            self.label(labeller, path, 0, is_stale=True, insists=insists, one_eye=True)
 
     @rule(name=people, path=paths, place=places, is_stale=staleness, insists=st.booleans(), one_eye=st.booleans())
     def label(self, name, path, place, is_stale, insists, one_eye):
@@ -143,7 +159,7 @@ class Team(RuleBasedStateMachine):
         is_second = tab.detail.get("second", False)
         save, outcome = self.save(name, tab, drawn, second=is_second)
         makers = {label.labeller for label in old.labels.values()}
-        if is_second and len(old.labels) == len(self.eyes) and name not in makers:
+        if is_second and self.is_labelled(old) and name not in makers:
             return self.check_opinion(name, path, drawn, save, outcome)
         kept = old.labels
         if not is_second:
@@ -186,7 +202,7 @@ class Team(RuleBasedStateMachine):
         self.site.client(name).post(f"{API}/leases", json={"frames": []})
         mine = {path for path, frame in frames.items() if frame.assignee in (None, name) and not frame.left_out}
         again = {path for path in mine if frames[path].requeued}
-        to_label = {path for path in mine if len(frames[path].labels) < len(self.eyes)}
+        to_label = {path for path in mine if not self.is_labelled(frames[path])}
         assert {detail["path"] for detail in details[: len(again)]} == again
         assert sorted(detail["path"] for detail in details if not detail.get("second")) == sorted(again | to_label)
         if details:
@@ -195,7 +211,7 @@ class Team(RuleBasedStateMachine):
 
     @rule(name=people, path=paths)
     def confirm(self, name, path):
-        if self.has(path) and (old := self.site.frames[path]).requeued and len(old.labels) == len(self.eyes):
+        if path := self.pick(path, lambda frame: frame.requeued and self.is_labelled(frame)):
             save, _ = self.save(name, self.tab(name, path, is_stale=False), checked=True)
             self.remember(name, self.expect([path], "comments", "requeued", "assignee"), save)
             assert not self.site.frames[path].requeued
@@ -210,8 +226,9 @@ class Team(RuleBasedStateMachine):
 
     @rule(name=reviewers, path=paths)
     def send_back(self, name, path):
-        if not self.has(path) or len((old := self.site.frames[path]).labels) < len(self.eyes):
+        if not (path := self.pick(path, self.is_labelled)):
             return
+        old = self.site.frames[path]
         tab, text = self.tab(name, path, is_stale=False), f"again {next(self.numbers)}"
         save, _ = self.save(name, tab, flag=text, send_back=True)
         self.remember(name, self.expect([path], "labels", "comments", "requeued", "assignee"), save)
@@ -222,7 +239,8 @@ class Team(RuleBasedStateMachine):
 
     @rule(name=reviewers, path=paths, is_stale=staleness, insists=st.booleans(), takes_other=st.booleans())
     def approve(self, name, path, is_stale, insists, takes_other):
-        if not self.has(path) or len((tab := self.tab(name, path, is_stale)).seen) < len(self.eyes):
+        path = self.pick(path, self.is_labelled)
+        if not path or len((tab := self.tab(name, path, is_stale)).seen) < len(self.eyes):
             return
         old, other = self.site.frames[path], tab.detail["other"] if takes_other and not is_stale else None
         save, outcome = self.save(name, tab, approve=True, eyes=other["eyes"] if other else {})
@@ -240,15 +258,15 @@ class Team(RuleBasedStateMachine):
         self.check_send_backs(name, path, tab, old)
         tab.seen = new.labels
 
-    @rule(path=paths, position=st.integers(0, 2))
+    @rule(path=paths, position=st.sampled_from([0, -1]))
     def resolve(self, path, position):
-        comments = self.site.detail(path)["comments"] if self.has(path) else []
-        if flags := [each for each in comments if each["is_open"]][position:]:
-            self.site.client("rev").post(f"/datasets/set/flags/{flags[0]['id']}/resolve")
+        if path := self.pick(path, lambda frame: any(comment.is_open for comment in frame.comments)):
+            flag = [each for each in self.site.detail(path)["comments"] if each["is_open"]][position]
+            self.site.client("rev").post(f"/datasets/set/flags/{flag['id']}/resolve")
             self.expect([path], "comments", "requeued", "assignee")
             new = self.site.frames[path]
-            assert Comment(flags[0]["by"], flags[0]["comment"], is_open=False) in new.comments
-            if flags[0]["comment"].startswith("again"):
+            assert Comment(flag["by"], flag["comment"], is_open=False) in new.comments
+            if flag["comment"].startswith("again"):
                 assert new.requeued == any(comment.is_open and comment.sends_back for comment in new.comments)
 
     def edit(self, action, value, chosen, *columns, **more):
@@ -292,7 +310,7 @@ class Team(RuleBasedStateMachine):
     def approve_many(self, chosen):
         for frame in self.edit("approve", "", chosen, "labels", "comments", "requeued", "disputed", "assignee"):
             assert all(label.approved for label in frame.labels.values())
-            assert len(frame.labels) < len(self.eyes) or not (frame.disputed or frame.requeued)
+            assert not self.is_labelled(frame) or not (frame.disputed or frame.requeued)
 
     @rule(name=people)
     def take_back(self, name):
@@ -302,8 +320,25 @@ class Team(RuleBasedStateMachine):
             assert name not in {label.labeller for label in frame.labels.values()}
             assert frame.opinions == {key: x for key, x in before[path].opinions.items() if key[0] != name}
 
+    @rule(name=people, path=paths, reviewer=reviewers, action=st.sampled_from(["take back", "approve", "send back"]))
+    def decide_and_undo(self, name, path, reviewer, action):
+        count = len(self.steps)
+        if action == "take back":
+            self.take_back(name)
+        elif action == "approve":
+            self.approve(reviewer, path, is_stale=False, insists=False, takes_other=name == "ann")
+        else:
+            self.send_back(reviewer, path)
+        if len(self.steps) > count:
+            self.undo(1)
+
+    @rule(count=st.integers(1, 6))
+    def undo_several(self, count):
+        for _ in range(min(count, sum(step.site is self.site for step in self.steps))):
+            self.undo(1)
+
     @precondition(lambda self: any(step.site is self.site for step in self.steps))
-    @rule(back=st.sampled_from([1, 1, 1, 2, 3, 5]))
+    @rule(back=st.integers(1, 6))
     def undo(self, back):
         """An undo restores everything. If the frame has changed since, it at least spares the later label."""
         step = [step for step in self.steps if step.site is self.site][-back:][0]
@@ -345,7 +380,7 @@ class Team(RuleBasedStateMachine):
     def review_is_in_step(self):
         for frame in self.site.frames.values():
             assert frame.requeued or not any(comment.is_open and comment.sends_back for comment in frame.comments)
-            assert len(frame.labels) == len(self.eyes) or not (frame.disputed or frame.awaits_opinion)
+            assert self.is_labelled(frame) or not (frame.disputed or frame.awaits_opinion)
 
     @invariant()
     def labels_are_their_makers(self):
@@ -357,7 +392,7 @@ class Team(RuleBasedStateMachine):
     @invariant()
     def counts_are_true(self):
         client, shown = self.site.client(), {p: frame for p, frame in self.site.frames.items() if not frame.left_out}
-        labelled = {path: frame for path, frame in shown.items() if len(frame.labels) == len(self.eyes)}
+        labelled = {path: frame for path, frame in shown.items() if self.is_labelled(frame)}
         status = client.get(API).json
         assert (status["frames"], status["labelled"]) == (len(shown), len(labelled))
         expected = {

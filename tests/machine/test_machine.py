@@ -66,6 +66,7 @@ class TwoSites(Team):
         self.site.look()
         self.label_twice(PATHS[0], ["ann", "bob"], FAR)
         self.label_twice(PATHS[1], ["bob"], FAR)
+        self.version_and_push()
 
     @rule(chosen=selections, subject=subjects)
     def give_subject(self, chosen, subject):
@@ -130,7 +131,7 @@ class TwoSites(Team):
         self.unshared[self.site] = set()
         self.check_that_erased_is_not_in(contents_of(self.site.root / "snapshots"))
 
-    @precondition(lambda self: self.pusher not in (None, self.site))
+    @precondition(lambda self: self.pusher is not self.site)
     @rule()
     def pull_and_restore(self):
         site = self.site
@@ -150,7 +151,16 @@ class TwoSites(Team):
                 assert set(frame.comments) == set(theirs.comments)
         self.pusher = site
 
-    @precondition(lambda self: self.pusher)
+    @rule(erases=subjects | st.none(), imports_again=st.booleans())
+    def hand_over(self, erases=None, imports_again=False):
+        if erases and self.site is self.sites[0]:
+            self.erase(erases)
+        if imports_again:
+            self.import_the_same_again()
+        self.version_and_push()
+        self.go_to_the_other_site()
+        self.pull_and_restore()
+
     @rule()
     def go_to_the_other_site(self):
         if len(self.sites) == 1:
@@ -204,27 +214,44 @@ class TwoSites(Team):
             self.check_that_erased_is_not_in([self.site.client().get(address).data for address in addresses])
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize(
-    ("database", "hub", "runs", "steps"),
-    [("sqlite", FolderHub, 12, 60), ("postgresql", FolderHub, 6, 60), ("sqlite", RemoteHub, 2, 40)],
-)
-def test_a_team_loses_misplaces_and_leaks_nothing(request, tmp_path_factory, blank, eyes, database, hub, runs, steps):
-    """RANDOM_RUNS=N tries so many fresh sequences in place of the usual ones."""
-    server = request.getfixturevalue("postgresql") if database == "postgresql" else None
+@pytest.fixture
+def new_machine(tmp_path_factory, blank, eyes):
     images = tmp_path_factory.mktemp("images")
     for path, image in zip(PATHS, sorted(eyes.rglob("*.png")), strict=False):
         shutil.copy(image, images / path)
+    return lambda hub, database_url=None: TwoSites(tmp_path_factory.mktemp("run"), blank, images, hub, database_url)
 
-    def machine():
-        return TwoSites(tmp_path_factory.mktemp("run"), blank, images, hub, server and services.new_database(server))
 
+@pytest.mark.slow
+@pytest.mark.parametrize(("database", "runs"), [("sqlite", 12), ("postgresql", 6)])
+def test_a_team_loses_misplaces_and_leaks_nothing(request, new_machine, database, runs):
+    """RANDOM_RUNS=N tries so many fresh sequences in place of the usual ones."""
+    server = request.getfixturevalue("postgresql") if database == "postgresql" else None
     fresh = int(os.environ.get("RANDOM_RUNS", 0))
     chosen = settings(
         max_examples=fresh or runs,
         derandomize=not fresh,
-        stateful_step_count=steps,
+        stateful_step_count=60,
         phases=[Phase.generate],  # Shrinking would take hours.
         suppress_health_check=list(HealthCheck),
     )
-    run_state_machine_as_test(machine, settings=chosen)
+    run_state_machine_as_test(lambda: new_machine(FolderHub, server and services.new_database(server)), settings=chosen)
+
+
+@pytest.mark.slow
+def test_the_same_holds_through_git_and_a_dvc_remote(new_machine):
+    """One fixed sequence, since each version takes seconds."""
+    team = new_machine(RemoteHub)
+    try:
+        team.begin("eye", overlap=100)
+        team.go_to_the_other_site()
+        team.label("cat", PATHS[2], 0, is_stale=False, insists=False, one_eye=False)
+        team.send_back("rev", PATHS[0])
+        team.hand_over()
+        team.erase("Zoë")
+        team.export()
+        team.nothing_erased_comes_out()
+        team.nothing_entered_vanishes()
+        team.review_is_in_step()
+    finally:
+        team.teardown()
