@@ -35,8 +35,6 @@ from annotator.progress import Progress
 from annotator.versioning.redaction import Redaction, redaction_of
 from annotator.workspace import Workspace
 
-_JOURNALS = "purges"  # in the workspace's home
-
 
 class Journal(BaseModel):
     """What the purges of a dataset have found. It is written first, as deleting hides what a file was part of."""
@@ -121,7 +119,7 @@ def purge(workspace: Workspace, name: str, with_remotes: bool, author: str, prog
 
 
 def journal_file(workspace: Workspace, name: str) -> Path:
-    return workspace.home / _JOURNALS / f"{name}.json"
+    return workspace.purges / f"{name}.json"
 
 
 def read_journal(workspace: Workspace, name: str) -> Journal:
@@ -130,9 +128,7 @@ def read_journal(workspace: Workspace, name: str) -> Journal:
 
 
 def journals(workspace: Workspace) -> dict[str, Journal]:
-    return {
-        path.stem: read_journal(workspace, path.stem) for path in sorted(workspace.home.glob(f"{_JOURNALS}/*.json"))
-    }
+    return {path.stem: read_journal(workspace, path.stem) for path in sorted(workspace.purges.glob("*.json"))}
 
 
 def _write_journal(workspace: Workspace, name: str, journal: Journal) -> None:

@@ -18,6 +18,7 @@ from annotator.errors import UserError, first_fault
 from annotator.label import TIME, Label, LabelledFrame
 from annotator.media.images import read_grey
 from annotator.media.store import digest_of
+from annotator.versioning.committed_files import open_committed
 from annotator.versioning.redaction import Redaction
 from annotator.versioning.snapshots import layout
 from annotator.versioning.snapshots.layout import FieldHistory, FrameKey, FrameRow, Manifest, Notes, RevisionRow
@@ -168,9 +169,7 @@ class Snapshot:
 @contextmanager
 def open_commit(root: Path, ref: str, name: str) -> Iterator[Snapshot]:
     """Open a commit's snapshot from DVC's cache, or else from its remote. The working folder is not touched."""
-    from dvc.api import DVCFileSystem
     from dvc.exceptions import DvcException
-    from dvc_data.index import DataIndexDirError
 
     missing = (
         f"The files of {name} in {ref.removeprefix('refs/tags/')} are not in DVC's cache, and no remote gave them. "
@@ -178,10 +177,9 @@ def open_commit(root: Path, ref: str, name: str) -> Iterator[Snapshot]:
         "`dvc gc` without --all-tags deletes them."
     )
     try:
-        file_system = DVCFileSystem(str(root), rev=ref, skip_instance_cache=True)
-        with file_system.repo, Snapshot(snapshot_folder(Path("/"), name), file_system) as snapshot:
+        with open_committed(root, ref) as files, Snapshot(snapshot_folder(Path("/"), name), files) as snapshot:
             yield snapshot
-    except (DvcException, DataIndexDirError) as error:
+    except DvcException as error:
         raise NotFetchedError(f"{missing} DVC says: {error}") from error
     except NotFetchedError as error:
         raise NotFetchedError(missing) from error

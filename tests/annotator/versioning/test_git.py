@@ -61,3 +61,17 @@ def test_what_keeps_git_from_reading_the_versions_is_told(lab, few, monkeypatch)
     shutil.rmtree(lab.root / ".git")
     assert ".git, which holds the versions, is missing" in lab.run("versions", status=1)
     lab.add(few)
+
+
+@pytest.mark.slow
+@pytest.mark.sqlite
+def test_a_version_is_read_from_a_repository_that_dvc_cannot_read(lab, few, tmp_path):
+    shutil.rmtree(lab.root / ".git")
+    run("git", "init", "--object-format=sha256")
+    run("git", "remote", "add", "origin", tmp_path / "hub.git")
+    run("dvc", "remote", "add", "--default", "store", tmp_path / "store")
+    lab.add(few)
+    assert lab.run("version", "v1").endswith("and dvc push.\n")
+    run("dvc", "push")
+    shutil.rmtree(lab.root / ".dvc/cache")
+    assert lab.rows("set", "--version", "v1") == lab.rows()
