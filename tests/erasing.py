@@ -5,6 +5,7 @@ import io
 import itertools
 import os
 import signal
+import subprocess
 import sys
 import warnings
 import zipfile
@@ -46,12 +47,19 @@ def _contents(folder):
     """Yield each file's bytes, and those of what is zipped or gzipped in it, whatever its name."""
     for path in folder.rglob("*"):
         with suppress(FileNotFoundError, IsADirectoryError):
-            yield path, (content := path.read_bytes())
+            yield path, (content := _read(path))
             if content.startswith(b"\x1f\x8b"):
                 yield path, gzip.decompress(content)
-            elif zipfile.is_zipfile(path):
+            elif content.startswith(b"PK\x03\x04"):
                 with zipfile.ZipFile(path) as archive:
                     yield from ((path, archive.read(name)) for name in archive.namelist())
+
+
+def _read(path):
+    """Have another process read SQLite's files: closing one here would drop the locks of this one's connections."""
+    if path.name.startswith("annotator.db"):
+        return subprocess.run(["cat", path], capture_output=True).stdout
+    return path.read_bytes()
 
 
 def killed_ever_later(lab, *arguments, stride=1):

@@ -58,7 +58,7 @@ def erase_subject(workspace: Workspace, dataset: Dataset, mark: str, progress: P
     with workspace.lock("import"), workspace.database.writing() as session:
         new = _delete_subject(workspace, session, dataset, mark)
         if not (erasure := new or _earlier_erasure(session, dataset, mark)):
-            raise NotFoundError(f"{dataset.name} no longer has frames of that subject, so nothing is erased.")
+            raise NotFoundError(f"{dataset.name} has no frames of a subject of that name, so nothing is erased.")
     finish_erasures(workspace, progress)
     return ErasureResult(
         len(erasure.frames["marks"]), not new, remains_after(workspace, dataset.name, erasure, progress)
@@ -150,6 +150,9 @@ def delete_working_files(workspace: Workspace, name: str) -> None:
     """Delete what the pipeline has written for a dataset that is gone, and take it off the list."""
     root = workspace.root
     with workspace.lock(f"snapshot-{name}"):
+        with workspace.database.reading() as session:
+            if find_dataset(session, name):  # An import has made a new one meanwhile.
+                return
         write_dataset_list(root, read_dataset_list(root) - {name})
         for folder in (snapshot_folder(root, name), results_folder(root, name)):
             with suppress(FileNotFoundError):

@@ -13,7 +13,7 @@ from pydantic import BaseModel
 from sqlalchemy.orm import Session
 
 from annotator.admin.erasing.commits import check_on_branch
-from annotator.admin.erasing.dvc_objects import md5_of, open_objects
+from annotator.admin.erasing.dvc_objects import DvcObjects, md5_of, open_objects
 from annotator.admin.erasing.locks import LockRedactor
 from annotator.admin.erasing.models import models_to_purge, stored_models
 from annotator.admin.erasing.remotes import Remote, fetch_all, push_moved, remotes_of
@@ -27,7 +27,7 @@ from annotator.admin.erasure import (
 )
 from annotator.db.datasets import deleted_datasets, find_dataset, get_dataset
 from annotator.db.erasures import erasures_of, last_erasure_id, summarise
-from annotator.db.tables import Dataset, ModelOrigin
+from annotator.db.tables import ModelOrigin
 from annotator.durable import write_whole
 from annotator.errors import UserError
 from annotator.models.activation import delete_model
@@ -81,31 +81,14 @@ def purge(workspace: Workspace, name: str, with_remotes: bool, author: str, prog
         check_on_branch(root)
         fetched = {remote.name: fetch_all(root, remote.name) for remote in remotes if remote.tool == "git"}
         with open_objects(root, [remote.name for remote in remotes if remote.tool == "DVC"], locked=True) as objects:
-            with workspace.database.reading() as session:
-                dataset = find_dataset(session, name)
-                redaction = redaction_of(session, name) if dataset else _all_deleted(session, name)
-            journal = read_journal(workspace, name).model_copy(
-                update={"is_unfinished": True, "with_remotes": with_remotes}
-            )
+            journal = read_journal(workspace, name)
+            journal.is_unfinished, journal.with_remotes = True, with_remotes
             _write_journal(workspace, name, journal)
-            redactor = LockRedactor(objects, workspace.frames, name, redaction, whole=not dataset)
-            rewriter = VersionRewriter(root, objects, redactor)
-            rewriter.survey(progress)
-            changed, incomplete = rewriter.rewrite_tips(author, progress)
-            result.versions = [tip.name for tip in changed if tip.is_version]
-            result.incomplete = [tip.name for tip in incomplete]
-            if not rewriter.rewrite_working_folder() and all(tip.is_version for tip in incomplete):
-                result.incomplete.append("dvc.lock")
-            if dataset:
-                redact_working_folder(workspace, name, redaction)
-                cache_working_folder(root, name, objects)
-            else:
-                delete_working_files(workspace, name)
+            rewriter = _rewrite(workspace, objects, result, author, progress)
             doomed = rewriter.unwanted(set(journal.objects))
             journal.objects = sorted(doomed)
             _write_journal(workspace, name, journal)
-            if dataset:
-                result.models = _delete_models(workspace, dataset, doomed)
+            result.models = _delete_models(workspace, name, doomed)
             for remote in objects.remotes_with(doomed):
                 progress(f"Pushing to {remote}", 0)
                 objects.upload(remote, rewriter.needed)
@@ -114,7 +97,8 @@ def purge(workspace: Workspace, name: str, with_remotes: bool, author: str, prog
             progress("Deleting the old files", 0)
             rewriter.forget_runs(doomed)
             result.files = objects.delete(doomed)
-            _write_journal(workspace, name, journal.model_copy(update={"is_unfinished": False}))
+            journal.is_unfinished = False
+            _write_journal(workspace, name, journal)
     return result
 
 
@@ -129,6 +113,29 @@ def read_journal(workspace: Workspace, name: str) -> Journal:
 
 def journals(workspace: Workspace) -> dict[str, Journal]:
     return {path.stem: read_journal(workspace, path.stem) for path in sorted(workspace.purges.glob("*.json"))}
+
+
+def _rewrite(
+    workspace: Workspace, objects: DvcObjects, result: PurgeResult, author: str, progress: Progress
+) -> VersionRewriter:
+    """Give the versions, the branches and the working folder their new files, and note that in `result`."""
+    name, is_deleted = result.plan.dataset, result.plan.is_deleted
+    with workspace.database.reading() as session:
+        redaction = _all_deleted(session, name) if is_deleted else redaction_of(session, name)
+    redactor = LockRedactor(objects, workspace.frames, name, redaction, whole=is_deleted)
+    rewriter = VersionRewriter(workspace.root, objects, redactor)
+    rewriter.survey(progress)
+    changed, incomplete = rewriter.rewrite_tips(author, progress)
+    result.versions = [tip.name for tip in changed if tip.is_version]
+    result.incomplete = [tip.name for tip in incomplete]
+    if not rewriter.rewrite_working_folder() and all(tip.is_version for tip in incomplete):
+        result.incomplete.append("dvc.lock")
+    if is_deleted:
+        delete_working_files(workspace, name)
+    else:
+        redact_working_folder(workspace, name, redaction)
+        cache_working_folder(workspace.root, name, objects)
+    return rewriter
 
 
 def _write_journal(workspace: Workspace, name: str, journal: Journal) -> None:
@@ -150,9 +157,11 @@ def _all_deleted(session: Session, name: str) -> Redaction:
     return Redaction(summarise(session, erasures, None))
 
 
-def _delete_models(workspace: Workspace, dataset: Dataset, doomed: set[str]) -> list[int]:
+def _delete_models(workspace: Workspace, name: str, doomed: set[str]) -> list[int]:
     """Delete those that learned from erased labels, also if they were adopted from the pipeline after the erasure."""
     with workspace.database.reading() as session:
+        if not (dataset := find_dataset(session, name)):
+            return []
         ids = {model.id for model in models_to_purge(workspace, session, dataset)}
         adopted = [
             model for model in stored_models(workspace, session, dataset) if model.origin == ModelOrigin.PIPELINE
