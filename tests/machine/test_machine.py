@@ -75,11 +75,12 @@ class TwoSites(Team):
     @rule()
     def import_the_same_again(self):
         """It brings back what was erased, without its labels, and undoes no correction."""
+        missing = set(PATHS) - set(self.site.frames)
         output = self.import_table([f"{path},{subject}" for path, subject in SUBJECTS.items()])
-        assert f"Added {len(self.erased[self.site])} frame" in output
+        assert f"Added {len(missing)} frame" in output
         self.expect([])
-        assert not any(self.site.frames[path].labels for path in self.erased[self.site])
-        self.unshared[self.site] |= self.erased[self.site]
+        assert not any(self.site.frames[path].labels for path in missing)
+        self.unshared[self.site] |= missing
         self.erased[self.site] = set()
 
     @rule(path=paths, place=places)
@@ -124,6 +125,11 @@ class TwoSites(Team):
         if self.pusher not in (None, self.site):
             self.pull_and_restore()
         result = self.hub.version(self.site, f"v{next(self.numbers)}")
+        if result.exit_code and self.erased_ever and "Run `annotator restore`" in result.output:
+            # A colleague's labels were left out while their frame was erased, and it has been imported again since.
+            self.site.run("restore")
+            self.site.look()
+            result = self.hub.version(self.site, f"v{next(self.numbers)}")
         assert result.exit_code == 0, result.output
         self.hub.push(self.site)
         self.expect([])
