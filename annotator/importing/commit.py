@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from sqlalchemy import func, select
+from sqlalchemy import func, select, update
 from sqlalchemy.orm import Session
 
 from annotator.db.changes import mark_changed
@@ -50,6 +50,7 @@ class ImportResult:
     chosen_class: str | None = None
     formats: set[str] = field(default_factory=set)
     attributes: set[str] = field(default_factory=set)
+    replaced_files: set[str] = field(default_factory=set)  # their digests
     unused_files: list[str] = field(default_factory=list)
     faults: list[str] = field(default_factory=list)
 
@@ -94,6 +95,7 @@ def _write_frames(
     existing: dict[tuple[str, int], Any] = {(row[0], row[1]): row for row in locked}
     new: list[tuple[dict[str, Any], MergedFields]] = []
     changed: list[tuple[dict[str, Any], MergedFields]] = []
+    fuller_files: dict[str, str] = {}  # by path: a file that has pages again which an erasure had taken out
     for frame in frames:
         attributes = _attributes(frame, dataset.kind)
         result.attributes |= attributes.keys() - {SIDE}
@@ -103,7 +105,10 @@ def _write_frames(
             new.append((key | frame.picture._asdict(), merger.for_new(offered)))
             continue
         if known.digest != frame.picture.digest:
-            raise UserError(f"{frame.path}: {REPLACEMENT.format(frame.path)}")
+            if frame.picture.time is not None:
+                raise UserError(f"{frame.path}: {REPLACEMENT.format(frame.path)}")
+            fuller_files[frame.path] = frame.picture.digest
+            result.replaced_files.add(known.digest)
         current, imported = as_fields(known.name, known.attributes), known.imported_fields or {}
         merged = merger.for_known(frame, offered, current, imported)
         result.count_known(current, merged)
@@ -115,6 +120,8 @@ def _write_frames(
         add_frames(session, [row | _field_columns(merged, subjects) for row, merged in new])
         existing = {(row[0], row[1]): row for row in session.connection().execute(ids)}
     update_frames(session, [row | _field_columns(merged, subjects) for row, merged in changed])
+    for path, digest in fuller_files.items():
+        session.execute(update(Frame).where(Frame.dataset_id == dataset.id, Frame.path == path).values(digest=digest))
     result.frames += len(new)
     return [existing[frame.path, frame.index].id for frame in frames]
 

@@ -14,6 +14,7 @@ from annotator.importing.catalog import REPLACEMENT, IncomingFrame, Media, Pictu
 from annotator.importing.frame_labels import FileAnnotation, with_labels
 from annotator.importing.options import Options
 from annotator.media.images import PAGED_SUFFIXES, page_count, page_sizes
+from annotator.media.pages import are_one_file, gaps_in
 from annotator.media.paths import is_video
 from annotator.media.store import StagingArea, digest_of
 from annotator.progress import Progress
@@ -115,11 +116,22 @@ class Loader:
         return {media.path: taken}
 
     def _pages(self, content: bytes, path: str, known: Pictures) -> Pictures:
-        digest = digest_of(content)
-        if any(picture.digest != digest for picture in known.values()):
+        """Return the file's pages, but for black ones that stand for those that an export or an erasure took out."""
+        digest, gaps = digest_of(content), gaps_in(content)
+        if other := next((picture.digest for picture in known.values() if picture.digest != digest), None):
             page_sizes(content)  # Damage is the likelier cause, and the better message.
-            raise UserError(REPLACEMENT.format(path))
+            content = self._fuller(content, self.staging.store.intact(other), path, known)
+            digest, known = digest_of(content), {}
         is_whole = known and (not path.lower().endswith(PAGED_SUFFIXES) or page_count(content) == len(known))
         pictures = known if is_whole else {n: Picture(digest, *size) for n, size in enumerate(page_sizes(content))}
         self.staging.hold(digest, content)
-        return pictures
+        return {index: picture for index, picture in pictures.items() if index not in gaps} if gaps else pictures
+
+    def _fuller(self, offered: bytes, stored: bytes | None, path: str, known: Pictures) -> bytes:
+        """Return whichever of two files has the pages of both. Refuse another image."""
+        if stored and are_one_file(offered, stored):
+            if gaps_in(stored) <= gaps_in(offered):
+                return stored
+            if gaps_in(offered).isdisjoint(known):
+                return offered
+        raise UserError(REPLACEMENT.format(path))

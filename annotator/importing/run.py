@@ -9,6 +9,7 @@ from filelock import Timeout
 from sqlalchemy import select
 
 from annotator.db.datasets import add_dataset, all_datasets, check_name, find_dataset
+from annotator.db.frames import unused_digests
 from annotator.db.tables import Dataset, Frame
 from annotator.errors import UserError
 from annotator.formats.archives import Archive, open_archive
@@ -78,6 +79,9 @@ def import_paths(
             )
             commit(session, dataset, catalog.staged(), merger, result)
             names = [dataset.name for dataset in all_datasets(session)]
+            unused = unused_digests(session, result.replaced_files)
+        for digest in unused:
+            workspace.frames.path(digest).unlink(missing_ok=True)
         list_datasets(workspace.root, names)
     return result
 

@@ -71,3 +71,18 @@ def test_a_mistyped_subject_or_attribute_is_named_but_an_accent_may_be_typed_eit
         assert f"No frame has {named}" in lab.run("export", "out", "--dataset", "set", *options, status=1)
     assert "anne" in lab.client().get("/export.zip?dataset=set&subjects=bob%0Aanne").text
     assert [row["image"] for row in lab.rows("set", "--subject", unicodedata.normalize("NFD", "zoë"))] == ["a.png"]
+
+
+def test_a_file_that_has_lost_pages_is_imported_without_them_and_as_the_same_file(any_lab):
+    add_stack(lab := any_lab)
+    lab.run("stage", "snapshot", "set")
+    some = lab.export("set", "--subject", "s1")
+    assert "Added 2 frames" in lab.add(some, dataset="other")
+    assert "Added 0 frames" in lab.add(some)
+    lab.run("erase", "s2", "--dataset", "set", "--yes")
+    assert "Added 2 frames" in add_stack(lab)
+    assert pages_under(lab.export()) == {0, 1, 2, 3}
+    lab.run("delete-dataset", "other", "--yes")
+    lab.run("erase", "s1", "--dataset", "set", "--yes")
+    assert pages_under(lab.root) == {0, 2}
+    assert "Nothing is wrong" in lab.run("check")
