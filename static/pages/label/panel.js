@@ -27,7 +27,9 @@ export function buildPanel(stage, range, comments) {
   return () => {
     for (const { command, button } of buttons) {
       if (command.isOn && button.ariaPressed !== String(command.isOn())) button.ariaPressed = String(command.isOn());
-      if (command.nameNow) setText(button.getElementsByTagName("span")[0], (button.title = command.nameNow()));
+      if (!command.nameNow || button.title === command.nameNow()) continue;
+      button.title = command.nameNow();
+      setText(button.getElementsByTagName("span")[0], button.title);
     }
     const { picture } = session;
     if (!picture) return;

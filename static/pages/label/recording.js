@@ -36,7 +36,8 @@ export function copyPrevious(session) {
     notify(source ? `Copied from ${source.name}.` : "The frame before this one has no label to copy.");
     return Boolean(source);
   };
-  if (previous || (frame.queued && !steppedFrom)) return copyFrom(previous);
+  const isOnItsOwn = frame.queued && !steppedFrom && !isInOrder; // Its neighbours by name may be anybody's eyes.
+  if (previous || isOnItsOwn) return copyFrom(previous);
   return neighbour(session, frame, "previous").then(copyFrom, () => copyFrom(undefined));
 }
 

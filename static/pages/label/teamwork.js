@@ -27,16 +27,21 @@ export class Teamwork {
     showSaveOutcomes((frameId) => this.#showTheirs(frameId), (frameId, resent) => this.#settle(frameId, resent));
     // A frame that was returned may be sent back again before any check has seen it gone.
     outbox.watchOutcomes((items) => items.forEach(({ save }) => save.eyes && this.#sentBack.delete(save.frame)));
-    keepLeases(() => session.heldIds, ({ lost, sent_back, assigned }, unsentIds) => {
-      const withdrawn = this.#withdrawn(sent_back).filter((frameId) => !unsentIds.has(frameId));
-      for (const frameId of new Set([...lost, ...withdrawn])) this.#lose(frameId);
-      const returnedIds = [...unsentIds].filter((frameId) => session.known.get(frameId)?.isDue === false);
-      const waiting = sent_back.filter((frameId) => !returnedIds.includes(frameId));
-      const news = [...this.#newlySentBack(waiting), ...this.#newlyAssigned(assigned)];
-      const others = news.filter((frameId) => frameId !== session.history.current?.id);
-      if (others.length) session.prefetcher.bringForward(others);
-      session.onChange();
-    }, IS_REVIEW);
+    keepLeases(() => session.heldIds, (changes, unsentIds) => this.#follow(changes, unsentIds), IS_REVIEW);
+  }
+
+  /** Bring what is in hand and ahead into line with the server's queue.
+   * @param {QueueChanges} changes @param {Set<number>} unsentIds */
+  #follow({ lost, sent_back, assigned }, unsentIds) {
+    const { session } = this;
+    const withdrawn = this.#withdrawn(sent_back).filter((id) => !unsentIds.has(id));
+    for (const id of new Set([...lost, ...withdrawn])) this.#lose(id);
+    const isBeingReturned = (/** @type {number} */ id) => unsentIds.has(id) && session.known.get(id)?.isDue === false;
+    const waiting = sent_back.filter((id) => !isBeingReturned(id));
+    const news = [...this.#newlySentBack(waiting), ...this.#newlyAssigned(assigned)];
+    const others = news.filter((id) => id !== session.history.current?.id);
+    if (others.length) session.prefetcher.bringForward(others);
+    if (lost.length || withdrawn.length || !session.frame) session.onChange(); // Mostly there is nothing new to draw.
   }
 
   /** @param {number} frameId */
