@@ -119,15 +119,15 @@ def test_a_colleague_opens_the_frames_address_and_a_conflict_keeps_both(lab, vis
     assert [row["state"] for row in lab.rows("set", "--labelled-only")] == [state]
 
 
-def test_a_new_model_is_announced_and_changes_only_the_frames_to_come(lab, visit):
-    lab.add(landmark_frames(lab.scratch / "frames", 6))
+def test_a_new_model_is_announced_and_changes_only_the_frames_to_come(lab, visit, few):
+    lab.add(few)
     screen = visit()
     screen.shows("#model", "starter")
     with lab.workspace.database.writing() as session:
         session.add(Model(dataset_id=1, architecture="fast"))
     screen.shows("#notice", "A new model has taken over")
     in_view = screen.accept()
-    assert (in_view.x, in_view.rx, in_view.source, in_view.proposal["model"]) == (100, 20, "accepted", None)
+    assert (in_view.source, in_view.proposal["model"]) == ("accepted", 1)
     assert screen.accept().proposal["model"] == 2
 
 

@@ -16,7 +16,7 @@ def test_a_dropped_video_is_plotted_stepped_through_and_marked_closed(lab, visit
     page.dispatch_event(
         "#drop", "drop", {"dataTransfer": page.evaluate_handle(script, base64.b64encode(clip.read_bytes()).decode())}
     )
-    screen.shows("#dropped", "1 file dropped")
+    screen.shows("#chosen", "1 file to upload")
     page.get_by_label("Dataset, new or existing").fill("set")
     screen.button("Upload")
     screen.shows("#outcome", "Added 11 frames")
