@@ -205,7 +205,8 @@ class TwoSites(Team):
             return
         erased = self.erased[self.site]
         secrets = [path.encode() for path in erased] + [(self.images / path).read_bytes() for path in erased]
-        if "Zoë" in self.erased_subjects and all(frame.subject != "Zoë" for frame in self.site.frames.values()):
+        self.erased_subjects -= {frame.subject for frame in self.site.frames.values()}  # The name is in use again.
+        if "Zoë" in self.erased_subjects:
             secrets.append("Zoë".encode())
         assert not [secret[:40] for content in contents for secret in secrets if secret in content]
 
