@@ -6,17 +6,16 @@ from dataclasses import dataclass
 from sqlalchemy import Exists, exists, func, select
 from sqlalchemy.orm import Session, selectinload
 
-from annotator.db.flags import IS_FLAGGED as IS_FLAGGED
 from annotator.db.flags import IS_OPEN, resolve_flags
 from annotator.db.labels import FRAME_IDS
 from annotator.db.tables import Dataset, Flag, Frame, User
 
 _MOST_LISTED = 500
-IS_STANDING = Flag.resolved_by.is_distinct_from(Flag.save_id)  # Its writer has not undone it.
+_IS_STANDING = Flag.resolved_by.is_distinct_from(Flag.save_id)  # Its writer has not undone it.
 _COMMENTS = (
     select(Flag.frame_id, Flag.id, User.name, Flag.comment, IS_OPEN)
     .join(User)
-    .where(Flag.frame_id.in_(FRAME_IDS), IS_STANDING)
+    .where(Flag.frame_id.in_(FRAME_IDS), _IS_STANDING)
     .order_by(Flag.id)
 )
 

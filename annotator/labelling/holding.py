@@ -3,24 +3,26 @@
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 
-from sqlalchemy import bindparam, exists, select
+from sqlalchemy import bindparam, select
 from sqlalchemy.orm import Session
 
 from annotator.db import leases
+from annotator.db.flags import HAS_OPEN_SEND_BACK
 from annotator.db.labels import FRAME_IDS
 from annotator.db.leases import IS_FREE, Client
 from annotator.db.review import IS_DUE_FOR_REVIEW
 from annotator.db.tables import Dataset, Flag, Frame, Revision
 from annotator.labelling.queue import IS_DUE_FOR_USER, priority_frames
 
-_HAS_REVISION = exists().where(Revision.frame_id == Frame.id, Revision.user_id == bindparam("user"))
-_HAS_SENT_BACK = exists().where(Flag.frame_id == Frame.id, Flag.user_id == bindparam("user"), Flag.sends_back)
+_LAST_USER = select(Revision.user_id).where(Revision.frame_id == Frame.id).order_by(Revision.id.desc()).limit(1)
+_SAVED_LAST = _LAST_USER.scalar_subquery() == bindparam("user")
+_HAS_SENT_BACK = HAS_OPEN_SEND_BACK.where(Flag.user_id == bindparam("user"))
 _NAMED = select(Frame.id).where(
     Frame.id.in_(FRAME_IDS), Frame.dataset_id == bindparam("dataset"), ~Frame.left_out, IS_FREE
 )
 # Whether each is due, and whether the user has done it. Such a frame is not lost: its undoing may be on the way.
-_FOR_LABELLING = _NAMED.add_columns(IS_DUE_FOR_USER, _HAS_REVISION & Frame.labelled & ~Frame.requeued)
-_FOR_REVIEW = _NAMED.add_columns(IS_DUE_FOR_REVIEW, _HAS_REVISION | _HAS_SENT_BACK)
+_FOR_LABELLING = _NAMED.add_columns(IS_DUE_FOR_USER, _SAVED_LAST & Frame.labelled & ~Frame.requeued)
+_FOR_REVIEW = _NAMED.add_columns(IS_DUE_FOR_REVIEW, _SAVED_LAST | _HAS_SENT_BACK)
 
 
 @dataclass(frozen=True)

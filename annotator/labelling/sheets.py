@@ -3,9 +3,9 @@
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
+from annotator.db.flags import IS_FLAGGED
 from annotator.db.leases import IS_FREE, Client
 from annotator.db.tables import Dataset, Frame, StoredPrediction
-from annotator.labelling.flags import IS_FLAGGED
 from annotator.labelling.opinions import is_blind
 from ml.pupil import EYES, State
 

@@ -111,6 +111,14 @@ def test_assigned_frames_leave_a_colleagues_screen_for_the_assignees(team):
     assert sorted(ann.get(f"{API}/leases").json["assigned"]) == sorted(each["id"] for each in queue(ann, 3)) == [1, 3]
 
 
+def test_a_frame_is_lost_to_whoever_labels_it_but_not_by_ones_own_label(team):
+    _, _, ann, bob = team
+    take_back(ann, act(ann, 1, CLOSED))
+    act(ann, 2, CLOSED)
+    act(bob, 1, CLOSED)
+    assert ann.get(f"{API}/leases?frames=1,2,3").json["lost"] == [1]
+
+
 def test_each_decision_of_a_reviewer_is_undone_by_itself(team):
     owner, rev, ann, bob = team
     with_opinions(owner, ann, bob)
