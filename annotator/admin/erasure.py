@@ -16,7 +16,7 @@ from annotator.admin.erasing.downloads import delete_downloads
 from annotator.admin.erasing.dvc_objects import DvcObjects, open_objects
 from annotator.admin.erasing.locks import UNREADABLE
 from annotator.admin.erasing.mentions import Mentions, forget_in_jobs, forget_jobs, frames_that_mention
-from annotator.admin.erasing.models import forget_training_ids, models_trained_on, stored_models
+from annotator.admin.erasing.models import cancel_training, forget_training_ids, models_trained_on, stored_models
 from annotator.admin.erasing.remains import Remains, remains_after
 from annotator.admin.erasing.results import redact_results, rewritable_files
 from annotator.admin.erasing.snapshots import SnapshotRedactor
@@ -30,6 +30,7 @@ from annotator.errors import NotFoundError, UserError
 from annotator.progress import Progress
 from annotator.versioning.dataset_list import read_dataset_list, write_dataset_list
 from annotator.versioning.redaction import Redaction, redaction_of
+from annotator.versioning.snapshots.field_history import change_marks
 from annotator.versioning.snapshots.layout import MANIFEST
 from annotator.versioning.snapshots.sync_state import SyncState
 from annotator.versioning.snapshots.take import take_snapshot
@@ -189,9 +190,12 @@ def _delete_subject(workspace: Workspace, session: Session, dataset: Dataset, ma
     for subject in subjects:
         session.delete(subject)
     forget_in_jobs(session, dataset, mentions)
+    if entries:
+        cancel_training(session, dataset)
     erasure.frames |= {
         "subjects": [mark],
         "entries": entries,
+        "changes": change_marks(SyncState(workspace, dataset).field_history(), erasure.frames["marks"]),
         "models": models,
         "lookalikes": rows.lookalikes(session, dataset, frames),
         "mentions": frames_that_mention(session, dataset, mentions),

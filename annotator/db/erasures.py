@@ -24,6 +24,7 @@ class Erased:
     frames: set[str] = field(default_factory=set)  # the marks of all that were ever erased
     imported_again: dict[str, str] = field(default_factory=dict)  # the digest that each of those has now
     entries: set[str] = field(default_factory=set)  # the marks of the revisions and flags that were deleted
+    changes: set[str] = field(default_factory=set)  # the marks of the changes to subjects, attributes and leaving out
     until: dict[str, datetime] = field(default_factory=dict)  # when a frame was erased, if its entries were not marked
     rewritten: dict[str, str] = field(default_factory=dict)  # by any digest that a file which lost pages has had
     subjects: set[str] = field(default_factory=set)  # the marks of those that the dataset does not have again
@@ -95,6 +96,7 @@ def summarise(session: Session, erasures: Sequence[Erasure], dataset: Dataset | 
         erased.frames.update(record["marks"])
         for before, after in record.get("rewritten", {}).items():
             erased.rewrite(before, after)
+        erased.changes.update(record.get("changes", ()))
         erased.subjects.update(record.get("subjects", ()))
         if "entries" in record:
             erased.entries.update(record["entries"])

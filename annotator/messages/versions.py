@@ -69,7 +69,7 @@ def describe_restored(result: "Restored") -> str:
         ("Resolved in one copy and opened again in the other, and left as here", notes.disputed_flags, "flag"),
     )
     text += "".join(f" {what}: {counted(count, noun)}." for what, count, noun in counts if count)
-    if withheld.frames or withheld.revisions or withheld.flags:
+    if withheld:
         text += (
             f" Left out because of an erasure here: {counted(withheld.frames, 'frame')}, "
             f"{counted(withheld.revisions, 'revision')} and {counted(withheld.flags, 'flag')}."
@@ -84,6 +84,9 @@ def describe_restored(result: "Restored") -> str:
         remedy = f"Run `annotator erase {shlex.quote(subject or 'SUBJECT')} --dataset {name}`"
         text += f"\nAnother copy has erased {counted(count, 'frame')} that this one still holds. {remedy}"
         text += "." if subject else ", after giving them a subject in the grid."
+    if withheld:
+        places = "that version" if result.is_from_version else f"snapshots/{name} and in DVC's cache"
+        text += f"\nWhat was erased is in {places}. Clear it with `annotator purge --dataset {name}`."
     if result.needs_pull:
         text += f"\ndvc.lock names another snapshot of {name}. Run {PULL}, and restore again."
     return text

@@ -19,6 +19,7 @@ from annotator.versioning.git import (
     all_versions,
     ask_git,
     branches,
+    check_no_merge,
     commit,
     file_in,
     get_version,
@@ -53,6 +54,7 @@ def check_new_version(root: Path, name: str, message: str) -> None:
     if not ask_git(root, "symbolic-ref", "--quiet", "HEAD"):
         names = branches(root, "--contains=HEAD") or branches(root) or ["--create main"]
         raise UserError(f"git is on no branch. Go to one, as with `git switch {names[0]}`, then run `dvc checkout`.")
+    check_no_merge(root)
     if secret := secret_setting((root / ".dvc/config").read_text()):
         raise UserError(
             f".dvc/config holds a secret in `{secret}`, and that file goes into git. "

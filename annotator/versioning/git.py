@@ -1,6 +1,7 @@
 """Git commands, and versions: the tags whose commits hold a run of the pipeline."""
 
 import os
+import shlex
 import shutil
 import subprocess
 from collections.abc import Sequence
@@ -136,6 +137,17 @@ def file_at(root: Path, ref: str, path: Path | str) -> str:
 
 def file_in(root: Path, version: Version, path: Path | str) -> str:
     return file_at(root, version.ref, path)
+
+
+def check_no_merge(root: Path) -> None:
+    """Refuse while a merge is open, as after a pull when both sides have made a version."""
+    if ask_git(root, "rev-parse", "--quiet", "--verify", "MERGE_HEAD"):
+        files = shlex.join(git(root, "diff", "--name-only", "--relative", "-z", "--diff-filter=U").split("\0")[:-1])
+        taking = f"git add {files} && git restore --source=MERGE_HEAD --staged --worktree {files} && " if files else ""
+        raise UserError(
+            "git is in the middle of a merge. Your labels are in the database, so the other side's dvc.lock and "
+            f"results will do. Run `{taking}git commit --no-edit`, and then `dvc pull && annotator restore`."
+        )
 
 
 def suits_dvc(root: Path) -> bool:

@@ -2,11 +2,12 @@
 
 from datetime import timedelta
 
-from sqlalchemy import ColumnElement, func, select
+from sqlalchemy import ColumnElement, func, select, update
 from sqlalchemy.orm import Session
 
 from annotator.db.erasures import erasures_of
-from annotator.db.tables import Dataset, Erasure, Frame, Model, Revision
+from annotator.db.tables import Dataset, Erasure, Frame, Job, JobStatus, Model, Revision, now
+from annotator.jobs.kinds import TrainJob
 from annotator.models.history import model_history
 from annotator.workspace import Workspace
 from ml.inference.model_folder import ModelFolder
@@ -31,6 +32,15 @@ def stored_models(workspace: Workspace, session: Session, dataset: Dataset) -> l
     originals = {model.folder: model for model in model_history(session, dataset)}
     stored = [model for folder, model in originals.items() if folder and (workspace.models / folder).exists()]
     return sorted(stored, key=lambda model: model.id)
+
+
+def cancel_training(session: Session, dataset: Dataset) -> None:
+    """Stop a training that has read the labels already: its model could arrive after the purge."""
+    is_training = Job.dataset_id == dataset.id, Job.kind == TrainJob.kind, Job.status == JobStatus.RUNNING
+    message = "A subject whose labels it had read was erased."
+    session.execute(
+        update(Job).where(*is_training).values(status=JobStatus.CANCELLED, finished_at=now(), message=message)
+    )
 
 
 def forget_training_ids(workspace: Workspace, session: Session, dataset: Dataset) -> None:

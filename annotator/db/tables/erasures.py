@@ -15,6 +15,7 @@ class ErasureRecord(TypedDict):
     marks: list[str]  # of the frames
     subjects: NotRequired[list[str]]  # the marks of their names
     entries: NotRequired[list[str]]  # the marks of the revisions and flags
+    changes: NotRequired[list[str]]  # the marks of the changes to their fields that snapshots had found
     rewritten: NotRequired[dict[str, str]]  # the digest of each file that lost pages, and of the one in its place
     models: NotRequired[list[int]]  # that had learned from the labels
     shared: NotRequired[dict[str, int]]  # by other dataset, how many of its frames had the same files

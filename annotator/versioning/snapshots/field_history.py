@@ -6,7 +6,7 @@ A change also bears a random suffix, or leaving a frame out here would pass for 
 """
 
 import secrets
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any
@@ -74,12 +74,7 @@ def merge(here: Values, history_here: FieldHistory, there: Values, history_there
 
 
 def frame_values(frames: Iterable[FrameRow]) -> Values:
-    values = {}
-    for frame in frames:
-        fields = {"subject": frame.subject, "left out": frame.left_out or None}
-        fields |= {_ATTRIBUTE + name: value for name, value in frame.attributes.items()}
-        values[frame_mark(*frame.key)] = present_only(fields)
-    return values
+    return {frame_mark(*frame.key): _fields_of(frame) for frame in frames}
 
 
 def with_values(frame: FrameRow, values: dict[str, Any]) -> FrameRow:
@@ -87,16 +82,37 @@ def with_values(frame: FrameRow, values: dict[str, Any]) -> FrameRow:
     return replace(frame, subject=values.get("subject"), left_out="left out" in values, attributes=attributes)
 
 
-def without_first_attributes(frame: FrameRow, history: FieldHistory) -> FrameRow:
-    """Return the frame with only those attributes that were changed after its import."""
-    changed = history.get(frame_mark(*frame.key), {})
-    return replace(
-        frame, attributes={name: each for name, each in frame.attributes.items() if _ATTRIBUTE + name in changed}
-    )
+def with_only(frame: FrameRow, names: Collection[str]) -> FrameRow:
+    """Return the frame without its other fields."""
+    return with_values(frame, {name: value for name, value in _fields_of(frame).items() if name in names})
+
+
+def change_marks(history: FieldHistory, keys: Iterable[str]) -> list[str]:
+    """Return what each change to the fields of these keys is known by. That tells nothing of its value."""
+    entries = ((key, entry) for key in keys for entries in history.get(key, {}).values() for entry in entries)
+    return sorted({_change_mark(key, entry) for key, entry in entries if _CHANGE in entry})
+
+
+def changed_since(history: FieldHistory, key: str, marks: Collection[str]) -> dict[str, list[str]]:
+    """Return the history of those of the key's fields whose last change is not among these."""
+    return {
+        name: entries
+        for name, entries in history.get(key, {}).items()
+        if _CHANGE in entries[-1] and _change_mark(key, entries[-1]) not in marks
+    }
 
 
 def present_only(fields: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in fields.items() if value is not None}
+
+
+def _fields_of(frame: FrameRow) -> dict[str, Any]:
+    attributes = {_ATTRIBUTE + name: value for name, value in frame.attributes.items()}
+    return present_only({"subject": frame.subject, "left out": frame.left_out or None} | attributes)
+
+
+def _change_mark(key: str, entry: str) -> str:
+    return key + _CHANGE + entry.partition(_CHANGE)[2]
 
 
 def _unchanged(fields: dict[str, Any]) -> dict[str, list[str]]:

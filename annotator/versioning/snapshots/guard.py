@@ -65,7 +65,7 @@ class Guard:
         frames = changed = 0
         if self.values is not None:
             there = frame_values(old.frame_rows())
-            merged = merge(self.values, self.field_history, there, snapshot.field_history())
+            merged = merge(self.values, self.field_history, there, old.field_history())
             self.field_history = merged.history
             frames, changed = len(there.keys() - self.values.keys()), len(merged.later.keys() | merged.disputed)
         if (revisions := self._count_lacking_revisions(old)) or frames:
@@ -94,6 +94,6 @@ class Guard:
             return "changes to the guide"
         if changed:
             return f"changes to {counted(len(changed), 'flag')}"
-        if erased := old.erased_only_there(notes) - self.state.reported_erasures():
+        if erased := old.erased_only_there(notes) - self.state.erased_elsewhere():
             return f"records of the erasure of {counted(len(erased), 'frame')}"
         return None

@@ -7,8 +7,8 @@ from itertools import filterfalse
 from annotator.db.erasures import Erased
 from annotator.db.frames import frame_mark
 from annotator.versioning.redaction import Redaction
-from annotator.versioning.snapshots.field_history import without_first_attributes
-from annotator.versioning.snapshots.layout import FlagRow, FrameKey, FrameRow, Notes, RevisionRow
+from annotator.versioning.snapshots.field_history import changed_since, with_only
+from annotator.versioning.snapshots.layout import FieldHistory, FlagRow, FrameKey, FrameRow, Notes, RevisionRow
 from annotator.versioning.snapshots.read import Snapshot
 
 
@@ -17,6 +17,9 @@ class Withheld:
     frames: int = 0
     revisions: int = 0
     flags: int = 0
+
+    def __bool__(self) -> bool:
+        return bool(self.frames or self.revisions or self.flags)
 
 
 class Incoming:
@@ -30,12 +33,18 @@ class Incoming:
         self.erased_digests = set(self._hidden.values())
 
     def frame_rows(self) -> list[FrameRow]:
-        """Of a frame that was erased and imported again, leave out the attributes that its first import gave it."""
+        """Of a frame that was erased and imported again, give only the fields that were changed since."""
         rows = [row for row in self.snapshot.frame_rows() if row.key not in self._hidden]
         if not (again := self.erased.imported_again):
             return rows
+        history = self.field_history()
+        return [with_only(row, history[mark]) if (mark := frame_mark(*row.key)) in again else row for row in rows]
+
+    def field_history(self) -> FieldHistory:
         history = self.snapshot.field_history()
-        return [without_first_attributes(row, history) if frame_mark(*row.key) in again else row for row in rows]
+        return history | {
+            mark: changed_since(history, mark, self.erased.changes) for mark in self.erased.imported_again
+        }
 
     def revision_rows(self, skipping: Collection[str] = ()) -> Iterator[RevisionRow]:
         rows = self.snapshot.revision_rows(skipping)
@@ -46,10 +55,8 @@ class Incoming:
         return replace(notes, flags=list(filterfalse(self._hides_flag, notes.flags)))
 
     def erased_only_there(self, notes: Notes) -> set[str]:
-        """Return the marks of the database's frames that the snapshot's maker has erased."""
-        if marks := set(notes.erased) - self.erased.frames:
-            return marks.intersection(frame_mark(*key) for key in self._redaction.subjects_now)
-        return set()
+        """Return the marks of the frames that another copy has erased, and this one has not."""
+        return set(notes.erased) - self.erased.frames
 
     def withheld(self) -> Withheld:
         if not self.erased:

@@ -12,8 +12,9 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from annotator.db.labels import NewRevision, StoredLabel, add_revisions, revision_history
-from annotator.db.opinions import compare_opinions
+from annotator.db.opinions import compare_opinions, differing_eyes, opinion_history
 from annotator.db.tables import Dataset, Revision
+from annotator.db.users import user_named
 from annotator.label import WITHDRAWN, Label
 from annotator.versioning.snapshots.incoming import Incoming
 from annotator.versioning.snapshots.layout import FrameKey, RevisionRow
@@ -35,7 +36,8 @@ class LabelMerger:
         self.conflicts: list[RevisionRow] = []  # the snapshot's heads that differ from ours, and were put aside
         self._known: set[tuple[EyeKey, datetime]] = set()
         self._our_heads: dict[EyeKey, datetime] = {}
-        self._opinions_only_here: set[tuple[EyeKey, datetime]] = set()
+        self._unseen_opinions: defaultdict[EyeKey, set[datetime]] = defaultdict(set)  # ours, not yet met in theirs
+        self._overtaken: dict[EyeKey, tuple[Label, set[datetime]]] = {}  # an approval, and the opinions it had not seen
         query = select(Revision.frame_id, Revision.eye, Revision.created_at, Revision.in_conflict, Revision.is_opinion)
         query = query.where(Revision.dataset_id == dataset.id).order_by(Revision.id)
         for frame_id, eye, created_at, in_conflict, is_opinion in session.execute(query):
@@ -43,19 +45,18 @@ class LabelMerger:
             if not in_conflict:
                 self._our_heads[frame_id, eye] = created_at
             elif is_opinion:
-                self._opinions_only_here.add(((frame_id, eye), created_at))
+                self._unseen_opinions[frame_id, eye].add(created_at)
 
     def add(self, as_revision: Callable[[RevisionRow], NewRevision]) -> int:
         """Add the missing revisions, and count them. Where our label stands, they come as revisions in conflict."""
-        added, with_opinion, approved = 0, set[int](), set[int]()
+        added, to_compare = 0, set[int]()
         for batch in chunks(self._new_revisions(as_revision)):
             add_revisions(self._session, self._dataset, batch)
             added += len(batch)
-            with_opinion.update(each.frame_id for each in batch if each.is_opinion)
-            approved.update(each.frame_id for each in batch if each.label.reviewed and not each.in_conflict)
-        # An approval settles no opinion that the reviewer could not see.
-        approved -= {frame_id for (frame_id, _), _ in self._opinions_only_here}
-        for frame_ids in chunks(sorted(with_opinion | approved)):
+            to_compare.update(each.frame_id for each in batch if each.is_opinion or _is_approval(each))
+        for batch in chunks(list(self._repeated_opinions())):
+            add_revisions(self._session, self._dataset, batch)
+        for frame_ids in chunks(sorted(to_compare)):
             compare_opinions(self._session, frame_ids)
         return added
 
@@ -63,13 +64,31 @@ class LabelMerger:
         winning = self._their_winning_heads() if self._our_heads else {}
         for row in self._incoming.revision_rows():
             eye = self._eye_of(row)
-            self._opinions_only_here.discard((eye, row.created_at))
+            if unseen := self._unseen_opinions.get(eye):
+                unseen.discard(row.created_at)
+                if row.reviewed and row == winning.get(eye):
+                    self._overtaken[eye] = row.label, set(unseen)
             if (eye, row.created_at) not in self._known:
                 ours_stands = eye in self._our_heads and eye not in winning
                 yield as_revision(row)._replace(in_conflict=row.in_conflict or ours_stands)
         for eye, head in winning.items():
             if (eye, head.created_at) in self._known:  # Revisions never change, so a new one has to repeat it.
                 yield NewRevision(*eye, as_revision(head).label)
+
+    def _repeated_opinions(self) -> Iterator[NewRevision]:
+        """Repeat each opinion that differs from an approval which had not seen it.
+
+        An approval settles the opinions that precede it, here and in each copy that takes this one's snapshot.
+        """
+        for batch in chunks(sorted(self._overtaken)):
+            history = opinion_history(self._session, {frame_id for frame_id, _ in batch})
+            for frame_id, eye in batch:
+                approval, unseen = self._overtaken[frame_id, eye]
+                for (_, of_eye), (*_, last) in history[frame_id].items():
+                    is_unseen = of_eye == eye and last.created_at in unseen and not last.label.pupil.is_empty
+                    if is_unseen and differing_eyes({eye: approval}, {eye: last.label}):
+                        user_id = user_named(self._session, last.user).id if last.user else None
+                        yield NewRevision(frame_id, eye, last.label, user_id, in_conflict=True, is_opinion=True)
 
     def _their_winning_heads(self) -> dict[EyeKey, RevisionRow]:
         """Return the snapshot's heads that take the place of ours, and note the conflicts."""
@@ -130,6 +149,10 @@ def _winner(ours: Sequence[StoredLabel], theirs: Sequence[RevisionRow]) -> _Winn
     if is_ours_old == is_theirs_old:
         return _Winner.NEITHER
     return _Winner.THEIRS if is_ours_old else _Winner.OURS
+
+
+def _is_approval(revision: NewRevision) -> bool:
+    return revision.label.reviewed and not revision.in_conflict
 
 
 def _is_same(one: Label, other: Label) -> bool:

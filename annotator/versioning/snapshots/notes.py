@@ -6,7 +6,6 @@ from pydantic_core import to_json
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from annotator.db.erasures import Erased
 from annotator.db.tables import Dataset, Flag, Frame, User
 from annotator.versioning.snapshots.field_history import Merge, Values, changed_only, merge, present_only, updated
 from annotator.versioning.snapshots.layout import FieldHistory, FlagRow, Notes
@@ -15,13 +14,13 @@ GUIDE = "guide"  # its key in the history, where the others are the flags' `save
 FLAG_COLUMNS = tuple(each.name for each in fields(FlagRow) if each.name not in ("path", "index", "user"))
 
 
-def read_notes(session: Session, dataset: Dataset, erased: Erased) -> Notes:
-    """Return the database's notes, without their history."""
+def read_notes(session: Session, dataset: Dataset) -> Notes:
+    """Return the database's guide and flags."""
     columns = Frame.path, Frame.index, User.name, *(getattr(Flag, name) for name in FLAG_COLUMNS)
     query = select(*columns).select_from(Flag).join(Frame).join(User).where(Frame.dataset_id == dataset.id)
     flags = [FlagRow(*row) for row in session.execute(query.order_by(Flag.id))]
     guide = session.scalar(select(Dataset.guide).where(Dataset.id == dataset.id))
-    return Notes(guide, flags, erased=sorted(erased.frames - erased.imported_again.keys()))
+    return Notes(guide, flags)
 
 
 def notes_json(notes: Notes, history: FieldHistory) -> bytes:

@@ -13,7 +13,7 @@ from sqlalchemy.orm import Session
 from annotator.db.changes import mark_changed
 from annotator.db.datasets import add_dataset, all_datasets, check_name, find_dataset, subject_ids
 from annotator.db.erasures import erased_under
-from annotator.db.frames import add_frames, frame_mark, update_frames
+from annotator.db.frames import add_frames, frame_mark, unused_digests, update_frames
 from annotator.db.imported_fields import with_imported
 from annotator.db.labels import NewRevision
 from annotator.db.tables import Dataset, Flag, Frame, Model
@@ -49,11 +49,12 @@ class Restored:
     notes: RestoredNotes
     withheld: Withheld  # since it was erased here
     erased_there: Counter[str | None]  # by subject: frames that are still here, though the snapshot's maker erased them
+    is_from_version: bool
     model: Model | None = None  # the pipeline's final model, if a new dataset took it
     needs_pull: bool = False  # dvc.lock names another snapshot than the one restored
 
 
-def restore_dataset(workspace: Workspace, snapshot: Snapshot, progress: Progress) -> Restored:
+def restore_dataset(workspace: Workspace, snapshot: Snapshot, progress: Progress, is_from_version: bool) -> Restored:
     check_name(name := snapshot.name)
     with workspace.lock("import"), workspace.lock(f"snapshot-{name}"), workspace.frames.staging() as staging:
         with workspace.database.reading() as session:
@@ -76,12 +77,14 @@ def restore_dataset(workspace: Workspace, snapshot: Snapshot, progress: Progress
             restored_notes, note_history = notes_restorer.restore(notes, state.note_history())
             flagged = restorer.flag(labels.conflicts)
             history = with_imported(session, dataset, state.field_history())
-            fields = restorer.merge_fields(history, snapshot.field_history())
+            fields = restorer.merge_fields(history, incoming.field_history())
             mark_changed(session, dataset)
             names = [each.name for each in all_datasets(session)]
         state.save_field_history(fields.history)
         state.save_note_history(note_history)
-        state.report_erasures(marks := incoming.erased_only_there(notes))
+        marks = incoming.erased_only_there(notes)
+        if not is_from_version:  # which may be older than an erasure, or than the import that followed it
+            state.save_erased_elsewhere(marks)
         _delete_unused(workspace, {known[row.key].digest for row in staged.moved})
     erased_there = [row for row in known.values() if frame_mark(*row.key) in marks] if marks else []
     list_datasets(workspace.root, names)
@@ -95,14 +98,13 @@ def restore_dataset(workspace: Workspace, snapshot: Snapshot, progress: Progress
         notes=restored_notes,
         withheld=incoming.withheld(),
         erased_there=Counter(row.subject for row in erased_there),
+        is_from_version=is_from_version,
     )
 
 
 def _delete_unused(workspace: Workspace, digests: set[str]) -> None:
-    if digests:
-        with workspace.database.reading() as session:
-            used = set(session.scalars(select(Frame.digest).where(Frame.digest.in_(digests))))
-        for digest in digests - used:
+    with workspace.database.reading() as session:
+        for digest in unused_digests(session, digests):
             workspace.frames.path(digest).unlink(missing_ok=True)
 
 

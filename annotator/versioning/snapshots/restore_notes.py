@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
-from annotator.db.erasures import Erased
 from annotator.db.flags import end_send_backs, send_back
 from annotator.db.review import recording_changes
 from annotator.db.tables import Dataset, Flag
@@ -60,7 +59,7 @@ class NotesRestorer:
         return restored, updated(merged.history, note_values(self._notes_here()))
 
     def _notes_here(self) -> Notes:
-        return read_notes(self._session, self._dataset, Erased())
+        return read_notes(self._session, self._dataset)
 
     def _add(self, flag: FlagRow) -> None:
         frame_id, user_id = self._ids[flag.path, flag.index], self._user_id(flag.user)

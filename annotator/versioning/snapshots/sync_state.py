@@ -35,13 +35,12 @@ class SyncState:
     def save_note_history(self, history: FieldHistory) -> None:
         self._write("notes", history)
 
-    def reported_erasures(self) -> set[str]:
-        """Return the marks of the frames of which a restore has said that another copy erased them."""
-        return set(self._read("reported"))
+    def erased_elsewhere(self) -> set[str]:
+        """Return the marks of the frames that another copy has erased, by the last restore. Snapshots pass them on."""
+        return set(self._read("erased"))
 
-    def report_erasures(self, marks: set[str]) -> None:
-        if marks:
-            self._write("reported", sorted(self.reported_erasures() | marks))
+    def save_erased_elsewhere(self, marks: set[str]) -> None:
+        self._write("erased", sorted(marks))
 
     def includes(self, hashes: SnapshotHashes) -> bool:
         """Whether the database was found to have all of the snapshot that DVC knows by these hashes."""

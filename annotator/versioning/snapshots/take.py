@@ -5,7 +5,7 @@ import json
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -128,7 +128,8 @@ def _carry_over(
     values = None if has_same_frames else frame_values(as_frames(rows))
     history = {} if has_same_frames else with_imported(session, dataset, state.field_history())
     erased = erased_in(session, dataset)
-    notes, note_history = read_notes(session, dataset, erased), state.note_history()
+    marks = (erased.frames | state.erased_elsewhere()) - erased.imported_again.keys()
+    notes, note_history = replace(read_notes(session, dataset), erased=sorted(marks)), state.note_history()
     has_same_notes = old_notes.exists() and old_notes.read_bytes() == notes_json(notes, note_history)
     has_nothing_more = old and has_same_frames and has_same_notes and set(old.history) <= set(new.history)
     if is_commit_elsewhere or (old and not has_nothing_more):

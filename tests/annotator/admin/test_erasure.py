@@ -10,8 +10,9 @@ from click.testing import CliRunner
 from sqlalchemy import text, update
 
 from annotator.cli import main
-from annotator.db.tables import Frame, Job, JobStatus, Revision
+from annotator.db.tables import Frame, Job, JobStatus, Model, ModelStatus, Revision
 from benchmarks.services import wait_for
+from ml.inference.model_folder import ModelFolder
 from tests.erasing import add_stack, files_with, killed_ever_later, pages_under
 from tests.lab import API, edit, finished_job, relabel, send, undo
 
@@ -61,6 +62,17 @@ def test_an_erasure_takes_the_subject_out_of_jobs_and_changes_nothing_else_in_th
     lab.run("erase", "1", "--dataset", "set", "--yes")
     expected = [filled(job, "…", "…") for job in untouched + changed]
     assert [(job.kind, job.arguments, job.message) for job in lab.records(Job)] == expected
+
+
+def test_an_erasure_stops_a_training_that_has_read_the_labels_and_leaves_no_list_of_the_frames(lab, few):
+    add_secret_person(lab, few)
+    with lab.workspace.database.writing() as session:
+        session.add(Job(kind="train", dataset_id=1, status=JobStatus.RUNNING, arguments={"revision": 2}))
+        session.add(Model(dataset_id=1, architecture="fast", folder="old", status=ModelStatus.REJECTED))
+    (folder := ModelFolder(lab.workspace.models / "old")).path.mkdir(parents=True)
+    folder.write_training_ids([1, 3])
+    lab.run("erase", "secret-person", "--dataset", "set", "--yes")
+    assert (lab.records(Job)[-1].status, folder.training_ids()) == (JobStatus.CANCELLED, {1})
 
 
 def test_the_pages_of_an_erased_subject_leave_a_shared_file_and_the_others_keep_their_labels(any_lab):

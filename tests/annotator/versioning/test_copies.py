@@ -6,9 +6,10 @@ from contextlib import chdir
 
 import pytest
 
+from annotator.db.frames import frame_mark
 from annotator.db.tables import Dataset, Flag, Frame
 from annotator.workspace import Workspace
-from tests.erasing import add_stack, pages_under
+from tests.erasing import add_stack, files_with, pages_under
 from tests.lab import API, SPOT, Lab, edit, ids, relabel, send
 
 CLOSED, HIDDEN = {"state": "closed"}, {"state": "hidden"}
@@ -128,8 +129,18 @@ def test_flags_and_opinions_travel_and_keep_review_in_step(first, few, clone):
     second.take_in(first)
     save(ours, 3, eyes={"only": CLOSED}, second=True)
     save(theirs, 3, approve=True)  # without having seen that opinion
+    third = clone(first)
     first.take_in(second)
-    assert ids(ours, "review=disputed") == [3]
+    second.take_in(third)
+    third.take_in(second)  # whose snapshot has the opinion by now, after the approval
+    copies = (first, second, third, clone(first))
+    assert [ids(each.client(), "review=disputed") for each in copies] == [[3]] * 4
+    second.take_in(first)
+    second.take_in(third)
+    save(theirs, 3, approve=True)
+    for each in (first, third):
+        each.take_in(second)
+        assert ids(each.client(), "review=disputed") == []
 
 
 @pytest.mark.parametrize("any_lab", ["sqlite"], indirect=True)
@@ -175,22 +186,31 @@ def test_labels_of_a_subject_who_is_imported_again_arrive_and_what_was_erased_do
     (few / "labels.csv").write_text("image,subject,state,illness\na.png,ann,closed,flu\nb.png,ann,closed\nc.png,bob")
     first.add(few)
     save(first.client(), 1, flag="She blinks.")
-    second = clone(first)
+    edit(first.client(), "attribute", "drug=secret", frames=[1])
+    edit(first.client(), "leave out", frames=[1])
+    second, third = clone(first), clone(first)
     first.run("erase", "ann", "--dataset", "set", "--yes")
+    assert files_with(first.workspace.sync_state, frame_mark("a.png", 0).encode()) == []
     first.add(few / "a.png", "--subject", "ann")
     for frame in (1, 2):
         relabel(second.client(), frame, HIDDEN)
+    edit(second.client(), "attribute", "gaze=up", frames=[1], filter="left_out=1")
     said = first.take_in(second)
-    assert "added 0 frames and 1 revision. Left out because of an erasure here: 1 frame, 3 revisions and 1 flag" in said
+    assert "What was erased is in snapshots/set and in DVC's cache. Clear it with `annotator purge" in said
+    assert "added 0 frames and 1 revision." in said
+    assert "Left out because of an erasure here: 1 frame, 3 revisions and 1 flag" in said
     assert [(row["image"], row.get("state"), row.get("illness")) for row in first.rows()] == [
         ("c.png", None, None),
         ("a.png", "hidden", None),
     ]
-    assert first.records(Flag) == []
+    assert (first.records(Flag), first.records(Frame)[-1].attributes) == ([], {"gaze": "up"})
 
     second.pull(first)
     second.snapshot(status=1)
     assert "erased 1 frame that this one still holds. Run `annotator erase ann --dataset set`" in second.take_in(first)
+    assert "erased 1 frame that this one still holds" in third.take_in(second)
+    first.add(few / "b.png", "--subject", "ann")
+    assert "erased" not in second.take_in(first) + third.take_in(second)
 
 
 @pytest.mark.parametrize("any_lab", ["sqlite"], indirect=True)
