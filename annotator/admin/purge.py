@@ -60,6 +60,8 @@ class PurgeResult:
     incomplete: list[str] = field(default_factory=list)  # versions and branches that could not be
     files: int = 0  # deleted from DVC's cache and remotes
     models: list[int] = field(default_factory=list)
+    empty: list[Remote] = field(default_factory=list)  # as is one that is not mounted
+    with_others: list[Remote] = field(default_factory=list)  # that keep what was erased, in somebody else's snapshots
 
 
 def plan_purge(workspace: Workspace, name: str) -> PurgePlan:
@@ -80,7 +82,9 @@ def purge(workspace: Workspace, name: str, with_remotes: bool, author: str, prog
     with _no_new_version(workspace):
         check_on_branch(root)
         fetched = {remote.name: fetch_all(root, remote.name) for remote in remotes if remote.tool == "git"}
-        with open_objects(root, [remote.name for remote in remotes if remote.tool == "DVC"], locked=True) as objects:
+        stores = [remote for remote in remotes if remote.tool == "DVC"]
+        with open_objects(root, [store.name for store in stores], locked=True) as objects:
+            result.empty = [store for store in stores if not objects.held_by(store.name)]
             journal = read_journal(workspace, name)
             journal.is_unfinished, journal.with_remotes = True, with_remotes
             _write_journal(workspace, name, journal)
@@ -89,14 +93,16 @@ def purge(workspace: Workspace, name: str, with_remotes: bool, author: str, prog
             journal.objects = sorted(doomed)
             _write_journal(workspace, name, journal)
             result.models = _delete_models(workspace, name, doomed)
-            for remote in objects.remotes_with(doomed):
-                progress(f"Pushing to {remote}", 0)
-                objects.upload(remote, rewriter.needed)
+            for store in stores:
+                if store.name == objects.default_remote or doomed & objects.held_by(store.name):
+                    progress(f"Pushing to {store.name}", 0)
+                    objects.upload(store.name, rewriter.needed_on(store.name))
             for remote, refs in fetched.items():
                 push_moved(root, remote, refs)
             progress("Deleting the old files", 0)
             rewriter.forget_runs(doomed)
             result.files = objects.delete(doomed)
+            result.with_others = [store for store in stores if rewriter.has_others_snapshots(store.name)]
             journal.is_unfinished = False
             _write_journal(workspace, name, journal)
     return result
@@ -147,7 +153,7 @@ def _no_new_version(workspace: Workspace) -> Iterator[None]:
     try:
         lock = workspace.lock("version").acquire(timeout=0)
     except Timeout:
-        raise UserError("A version is being made, or another purge is running. Try again when it has ended.") from None
+        raise UserError("A version, a backup or another purge is under way. Try again when it has ended.") from None
     with lock:
         yield
 

@@ -60,15 +60,31 @@ def describe_purge(result: PurgeResult) -> str:
     if result.incomplete:
         lines.append(
             f"Not purged, since some of their files are missing or damaged: {_joined(result.incomplete)}. "
-            "Fetch those with `dvc fetch --all-tags`, or give a version up with `git tag -d NAME`, and purge again."
+            "Purge again with --remotes or after `dvc fetch --all-tags`. If they are lost, give a version up with "
+            "`git tag -d NAME`."
         )
-    if remotes and result.with_remotes:
-        lines.append(f"Also purged: {describe_remotes(remotes)}.")
+    if result.with_remotes:
+        lines += _about_remotes(result)
     elif remotes:
         command = f"`annotator purge --dataset {name} --remotes`"
         lines.append(f"Not touched: {describe_remotes(remotes)}. What was pushed is still there, until {command}.")
-    in_clones = "In a clone, run `git pull && git fetch --tags --force`, and then erase and purge there too."
+    in_clones = (
+        "In a clone, run `git pull --no-rebase && git fetch --tags --force`, and then erase and purge there too."
+    )
     return "\n".join([*lines, f"{_BEYOND} {in_clones}"])
+
+
+def _about_remotes(result: PurgeResult) -> Iterator[str]:
+    if purged := [remote for remote in result.plan.remotes if remote not in (*result.empty, *result.with_others)]:
+        yield f"Also purged: {describe_remotes(purged)}."
+    if result.empty:
+        yield f"No file was found on {describe_remotes(result.empty)}. If it is not mounted, mount it and purge again."
+    if result.with_others:
+        yield (
+            f"Purged of your versions, but not of others' snapshots of {result.plan.dataset} that may hold the same: "
+            f"{describe_remotes(result.with_others)}. Those are of a colleague who has not run `git push`, or of "
+            "another workspace. Whoever pushed them can erase and purge with --remotes."
+        )
 
 
 def _remains(remains: Remains) -> Iterator[str]:

@@ -86,6 +86,11 @@ def outputs_in(lock: str) -> dict[Path, str]:
         return {}
 
 
+def dataset_of(output: Path) -> str | None:
+    """Return the name of the dataset that a path in snapshots/ or results/ belongs to."""
+    return output.parts[1].partition(".")[0] if len(output.parts) > 1 else None
+
+
 def _hashes_in(lock: str, name: str) -> SnapshotHashes | None:
     hashes = outputs_in(lock)
     folder = hashes.get(snapshot_folder(Path(), name))

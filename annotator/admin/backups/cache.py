@@ -18,7 +18,7 @@ from annotator.db.datasets import find_dataset
 from annotator.db.erasures import last_erasure_id
 from annotator.db.tables import Erasure
 from annotator.versioning.contents import datasets_listed
-from annotator.versioning.dvc_lock import outputs_in
+from annotator.versioning.dvc_lock import dataset_of, outputs_in
 from annotator.versioning.redaction import redaction_of
 from annotator.workspace import DATASET_LIST, DVC_CACHE, METRICS_FILE, Workspace, snapshot_folder
 
@@ -54,7 +54,7 @@ class CacheContents:
                     continue
                 needs.holds_erased = True
             for path, md5 in outputs.items():
-                if _dataset_of(path) == name:
+                if dataset_of(path) == name:
                     needs.files |= self._files(md5)
             needs.snapshots |= self._files(snapshot) if snapshot else set()
         return needs
@@ -101,10 +101,6 @@ def is_intact(file: Path) -> bool:
     if not file.match(f"{_OBJECTS}/*/*"):
         return True
     return md5_of(file.read_bytes()) == file.parent.name + file.name.removesuffix(FOLDER)
-
-
-def _dataset_of(output: Path) -> str | None:
-    return output.parts[1].partition(".")[0] if len(output.parts) > 1 else None
 
 
 def _path(md5: str) -> str:

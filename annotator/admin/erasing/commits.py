@@ -9,11 +9,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from annotator.errors import UserError
-from annotator.versioning.git import all_versions, ask_git, git
+from annotator.versioning.git import all_versions, ask_git, check_no_merge, git
 
 Changes = Mapping[str, str | None]  # the new text of each file, or None to delete it
 _TAGS = "refs/tags/"
-_FIELDS = "--format=%(refname)%00%(objectname)%00%(*objectname)%00%(creator)%00%(contents:subject)"
+_FIELDS = "--format=%(refname)%00%(objectname)%00%(*objectname)%00%(creator)"
 _MESSAGE = "Purge what was erased"
 
 
@@ -24,7 +24,6 @@ class Tip:
     ref: str
     commit: str
     creator: str  # with the time, as git writes it
-    message: str
 
     @property
     def is_version(self) -> bool:
@@ -39,9 +38,9 @@ def tips(root: Path) -> list[Tip]:
     """Return the versions, the oldest first, and then the branches."""
     versions, found = {version.ref for version in all_versions(root)}, []
     for line in ask_git(root, "for-each-ref", "--sort=creatordate", _FIELDS, _TAGS, "refs/heads").splitlines():
-        ref, target, peeled, creator, message = line.split("\0")
+        ref, target, peeled, creator = line.split("\0")
         if ref in versions or not ref.startswith(_TAGS):
-            found.append(Tip(ref, peeled or target, creator, message))
+            found.append(Tip(ref, peeled or target, creator))
     return sorted(found, key=lambda tip: not tip.is_version)
 
 
@@ -50,8 +49,7 @@ def check_on_branch(root: Path) -> None:
         raise UserError(
             "git is on no branch, so nothing is purged. Go to one with `git switch`, and run `dvc checkout`."
         )
-    if ask_git(root, "rev-parse", "--quiet", "--verify", "MERGE_HEAD"):
-        raise UserError("git is in the middle of a merge, so nothing is purged. Finish or abort that first.")
+    check_no_merge(root)
 
 
 def is_ancestor(root: Path, earlier: str, later: str) -> bool:
@@ -72,7 +70,7 @@ def commit_changes(root: Path, changes: Mapping[Tip, Changes], author: str) -> N
         # With the tag's own date, two clones that purge the same subject make the same commit.
         script += [f"commit {tip.ref}", f"mark :{marks[tip]}", f"committer {tip.creator}", _data(_MESSAGE)]
         script += [f"from {tip.commit}", *_files(changes[tip], prefix)]
-        script += [f"tag {tip.name}", f"from :{marks[tip]}", f"tagger {tip.creator}", _data(f"{tip.message}\n")]
+        script += [f"tag {tip.name}", f"from :{marks[tip]}", f"tagger {tip.creator}", _data(_message(root, tip))]
     for tip in (tip for tip in changes if not tip.is_version):
         merges = [f"merge :{marks[version]}" for version in versions if is_ancestor(root, version.commit, tip.commit)]
         if merges or changes[tip]:
@@ -80,6 +78,11 @@ def commit_changes(root: Path, changes: Mapping[Tip, Changes], author: str) -> N
             script += [*merges, *_files(changes[tip], prefix)]
     if script:  # It moves no tag or branch until all the commits are written.
         git(root, "fast-import", "--quiet", "--done", stdin="\n".join([*script, "done\n"]))
+
+
+def _message(root: Path, version: Tip) -> str:
+    """Return all of its lines, but no signature, which would not hold for the new commit."""
+    return ask_git(root, "for-each-ref", "--format=%(contents:subject)%0a%0a%(contents:body)", version.ref) + "\n"
 
 
 def _signature(author: str) -> str:

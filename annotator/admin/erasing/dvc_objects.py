@@ -17,6 +17,7 @@ FOLDER = ".dir"  # at the end of a folder's MD5
 class DvcObjects:
     def __init__(self, repo: Any, remotes: Collection[str]) -> None:
         self.repo, self._cache = repo, repo.cache.local
+        self.default_remote: str | None = repo.config["core"].get("remote")
         self._stores = {None: self._cache} | {name: repo.cloud.get_remote_odb(name) for name in remotes}
         self._held = {name: set(store.all()) for name, store in self._stores.items()}
         self._trees: dict[str, Tree] = {}
@@ -26,6 +27,10 @@ class DvcObjects:
 
     def all(self) -> set[str]:
         return set().union(*self._held.values())
+
+    def held_by(self, remote: str | None = None) -> set[str]:
+        """Return what the remote has, or without one the cache."""
+        return self._held[remote]
 
     def open(self, md5: str) -> IO[bytes]:
         store = self._store_of(md5)
@@ -70,9 +75,6 @@ class DvcObjects:
         files = filter(Path.is_file, path.rglob("*"))
         return self.add_tree({file.relative_to(path).as_posix(): self.add(file.read_bytes()) for file in files})
 
-    def remotes_with(self, objects: set[str]) -> list[str]:
-        return [name for name, held in self._held.items() if name and not held.isdisjoint(objects)]
-
     def upload(self, remote: str, objects: set[str]) -> None:
         """Give the remote those of the files that it lacks, lists last. A killed `dvc push` could leave empty ones."""
         lacking = (self.with_files(objects) & self.all()) - self._held[remote]
@@ -81,14 +83,19 @@ class DvcObjects:
             self._held[remote].add(md5)
 
     def delete(self, objects: set[str]) -> int:
-        """Delete them everywhere, and count those there were. Lists go first: DVC takes one for its folder."""
-        present = objects & self.all()
+        """Delete them wherever no folder that stays there has them, and count them.
+
+        Lists go first, since DVC takes one for its folder.
+        """
+        deleted = set()
         for name, store in self._stores.items():
-            for md5 in sorted(objects & self._held[name], key=lambda md5: not md5.endswith(FOLDER)):
+            unused = (objects & self._held[name]) - self.with_files(self._held[name] - objects)
+            for md5 in sorted(unused, key=lambda md5: not md5.endswith(FOLDER)):
                 with suppress(FileNotFoundError):
                     store.delete(md5)
-            self._held[name] -= objects
-        return len(present)
+            self._held[name] -= unused
+            deleted |= unused
+        return len(deleted)
 
     def _store_of(self, md5: str) -> Any:
         for name, held in self._held.items():

@@ -10,7 +10,7 @@ from pathlib import Path, PurePath
 from typing import IO, Any
 
 from annotator.admin.erasing.dvc_objects import FOLDER, DvcObjects, Tree
-from annotator.admin.erasing.results import can_name_subjects, is_stray_with_erased, redacted, with_erasures
+from annotator.admin.erasing.results import can_name_subjects, is_blank, is_stray_with_erased, redacted, with_erasures
 from annotator.admin.erasing.snapshots import Findings, SnapshotRedactor, read_manifest
 from annotator.errors import UserError
 from annotator.media.store import FrameStore
@@ -65,13 +65,14 @@ class LockRedactor:
         path, md5 = Path(out["path"]), out["md5"]
         if not self.is_ours(path):
             return False
-        if self.whole:
-            return True
         if path == self._snapshot_path:
             return self.holds_erased(md5)
         if path.name == WEIGHTS:
-            return bool(self._objects.tree(md5).keys() - {FOLD_COUNT}) and self.may_have_learned(stage)
-        return can_name_subjects(path) and md5 in self._objects and self._is_changed(path, md5)
+            has_models = bool(self._objects.tree(md5).keys() - {FOLD_COUNT})
+            return has_models and (self.whole or self.may_have_learned(stage))
+        if not can_name_subjects(path) or md5 not in self._objects:
+            return False
+        return not is_blank(path, self._objects.read(md5)) if self.whole else self._is_changed(path, md5)
 
     def may_have_learned(self, stage: Stage) -> bool:
         """Whether the stage was run on a snapshot that has erased labels, or that cannot be looked into."""

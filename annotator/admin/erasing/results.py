@@ -40,6 +40,11 @@ def can_name_subjects(path: PurePath) -> bool:
     return f"/{path}".endswith(tuple(_BY_ENDING))
 
 
+def is_blank(path: PurePath, content: bytes) -> bool:
+    """Whether notes or folds name nobody. Another workspace that shares a remote may have the very same file there."""
+    return path.suffix == ".json" and not any(value for key, value in json.loads(content).items() if key != "no_scores")
+
+
 def rewritable_files(root: Path, name: str) -> list[Path]:
     folder = results_folder(root, name)
     paths = (notes_file(root, name), *folder.glob("*.json"), *folder.glob(f"*/{PREDICTIONS}"))

@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+from collections import defaultdict
 from collections.abc import Iterator
 from copy import deepcopy
 from pathlib import Path
@@ -13,8 +14,9 @@ from annotator.admin.erasing.locks import WEIGHTS, IncompleteError, Lock, LockRe
 from annotator.durable import write_whole
 from annotator.progress import Progress
 from annotator.versioning.contents import datasets_listed
+from annotator.versioning.dvc_lock import dataset_of
 from annotator.versioning.git import ask_git, file_at, git
-from annotator.workspace import DATASET_LIST, report_file, results_folder
+from annotator.workspace import DATASET_LIST, report_file, results_folder, snapshot_folder
 
 _LOCK = "dvc.lock"
 _LIST = re.compile(r"^datasets:.*", re.MULTILINE | re.DOTALL)
@@ -25,25 +27,29 @@ class VersionRewriter:
         self._root, self._objects, self._redactor = root, objects, redactor
         self._tainted: set[str] = set()
         self._clean: set[str] = set()
-        self.needed: set[str] = set()  # what the versions, the branches and dvc.lock name in the end
+        self._snapshots = defaultdict[str, set[str]](set)  # by dataset: those that any commit or run has named
+        self._needed = defaultdict[str | None, set[str]](set)  # and what versions, branches and dvc.lock end up naming
 
     def survey(self, progress: Progress) -> None:
-        """Sort all that any commit or run has named. The snapshots come first, as they tell who is in the rest."""
-        snapshots = list(self._redactor.stored_snapshots())
+        """Sort the cache, and all that any commit or run has named. What else a remote has is somebody else's.
+
+        The snapshots come first, as they tell who is in the rest.
+        """
+        snapshots, cached = list(self._redactor.stored_snapshots()), self._objects.held_by()
         for done, md5 in enumerate(snapshots):
             progress("Looking through the snapshots", done / len(snapshots))
             self._redactor.findings(md5)
-            (self._tainted if self._redactor.holds_erased(md5) else self._clean).add(md5)
+            if md5 in cached:
+                (self._tainted if self._redactor.holds_erased(md5) else self._clean).add(md5)
         for lock in self._all_locks():
             for stage, out in outputs(lock):
                 (self._tainted if self._redactor.is_tainted(stage, out) else self._clean).add(out["md5"])
-        stored = self._objects.all()
+                if (name := dataset_of(Path(out["path"]))) and Path(out["path"]) == snapshot_folder(Path(), name):
+                    self._snapshots[name].add(out["md5"])
         # What a user has added to DVC by hand is theirs to judge.
         self._clean.update(out.hash_info.value for out in self._objects.repo.index.outs if out.stage.is_data_source)
-        named = self._objects.with_files(
-            {*self._tainted, *self._clean, *(md5 for md5 in stored if md5.endswith(FOLDER))}
-        )
-        self._tainted.update(filter(self._redactor.is_stray_with_erased, stored - named))
+        named = self._objects.with_files(self._tainted | self._clean | _folders(cached))
+        self._tainted.update(filter(self._redactor.is_stray_with_erased, cached - named))
 
     def rewrite_tips(self, author: str, progress: Progress) -> tuple[list[Tip], list[Tip]]:
         """Return the versions and branches that have changed, and those that cannot for want of their files."""
@@ -78,8 +84,18 @@ class VersionRewriter:
     def unwanted(self, found_earlier: set[str]) -> set[str]:
         """Return the files that have to go: not those that are also part of something which stays."""
         tainted = self._tainted | (found_earlier - self._clean)
-        other_folders = {md5 for md5 in self._objects.all() - tainted if md5.endswith(FOLDER)}
-        return self._objects.with_files(tainted) - self._objects.with_files(self._clean | self.needed | other_folders)
+        staying = self._clean.union(_folders(self._objects.held_by() - tainted), *self._needed.values())
+        return self._objects.with_files(tainted) - self._objects.with_files(staying)
+
+    def needed_on(self, remote: str) -> set[str]:
+        """Return what the versions and branches need of those datasets that were pushed there, and of no other."""
+        pushed = (name for name, snapshots in self._snapshots.items() if snapshots & self._objects.held_by(remote))
+        return {md5 for name in pushed for md5 in self._needed[name]}
+
+    def has_others_snapshots(self, remote: str) -> bool:
+        """Whether a snapshot with something erased is left there, which no version or branch of ours names."""
+        left = self._objects.held_by(remote) - self._needed[self._redactor.name]
+        return any(md5 in left and self._redactor.holds_erased(md5) for md5 in self._redactor.stored_snapshots())
 
     def forget_runs(self, unwanted: set[str]) -> None:
         """Keep DVC from looking for those files in place of running a stage."""
@@ -108,10 +124,14 @@ class VersionRewriter:
             if lock:
                 self._redactor.redact(new)
         except IncompleteError:
-            self.needed.update(out["md5"] for _, out in outputs(lock))
+            self._keep(lock)
             raise
-        self.needed.update(out["md5"] for _, out in outputs(new))
+        self._keep(new)
         return lock_text(new) if new != lock else None
+
+    def _keep(self, lock: Lock) -> None:
+        for _, out in outputs(lock):
+            self._needed[dataset_of(Path(out["path"]))].add(out["md5"])
 
     def _paths_in_git(self) -> list[str]:
         name, here = self._redactor.name, Path()
@@ -129,3 +149,7 @@ class VersionRewriter:
         """Yield what DVC remembers of each stage that it has run, as a lock with that one stage."""
         for path in Path(self._objects.repo.stage_cache.cache_dir).glob("*/*/[!.]*"):
             yield path, {"stages": {"run": parse_lock(path.read_text("utf-8"), str(path))}}
+
+
+def _folders(objects: set[str]) -> set[str]:
+    return {md5 for md5 in objects if md5.endswith(FOLDER)}

@@ -2,6 +2,7 @@
 
 import shutil
 from contextlib import chdir, closing
+from pathlib import Path
 
 import pytest
 from sqlalchemy import delete
@@ -117,6 +118,66 @@ def test_nothing_of_an_erased_subject_comes_out_of_a_version_and_a_purge_keeps_t
         assert "rewritten" not in lab.run("purge", "--dataset", "set", "--yes")
     assert (files_with(lab.scratch / "before", *secrets), pages_under(lab.scratch / "before")) == ([], {1, 3})
     assert "Nothing is wrong" in lab.run("check")
+
+
+def tag_snapshots(name, *messages):
+    """Make a version without the later stages, which take seconds."""
+    run("dvc", "repro", "snapshot")
+    run("git", "add", "--update")
+    run("git", "add", "dvc.lock")
+    run("git", "commit", "--message", name)
+    run("git", "tag", "--annotate", name, *(f"--message={text}" for text in messages or [name]))
+
+
+def test_a_purge_of_a_remote_takes_nothing_of_another_workspace_and_gives_it_no_other_dataset(lab, few, blank):
+    store = lab.scratch / "store"
+    add_stack(lab)
+    lab.add(few / "a.png", dataset="private")
+    tag_snapshots("v1", "Before the remote.", "More about it.")
+    share(lab)
+    lab.run("erase", "s2", "--dataset", "set", "--yes")
+    assert "No file was found on the DVC remote store" in lab.run("purge", "--dataset", "set", "--remotes", "--yes")
+    assert run("git", "tag", "--format=%(contents)", "--list").strip() == "Before the remote.\n\nMore about it."
+
+    with chdir(shutil.copytree(blank, lab.scratch / "unrelated")):  # with the same names
+        lab.add(few / "b.png", "--subject", "s1")
+        run("dvc", "remote", "add", "--default", "store", store)
+        run("dvc", "repro", "folds")
+        run("dvc", "push", "snapshot", "folds")
+    theirs = files_with(store, b"")
+    run("dvc", "checkout", "--force", "snapshot@set")
+    run("dvc", "push", "snapshot@set")
+    lab.run("erase", "s1", "--dataset", "set", "--yes")
+    assert "not of others' snapshots of set" in lab.run("purge", "--dataset", "set", "--remotes", "--yes")
+    assert (pages_under(store), files_with(store, b"a.png")) == (set(), [])
+    lab.run("delete-dataset", "set", "--yes")
+    lab.run("purge", "--dataset", "set", "--remotes", "--yes")
+    assert set(theirs) <= set(files_with(store, b""))
+
+
+def test_a_colleague_with_a_version_of_their_own_is_told_how_to_go_on_and_loses_nothing(lab, few):
+    add_stack(lab)
+    tag_snapshots("v1")
+    run("git", "clone", lab.root, clone := lab.scratch / "clone")
+    shutil.copytree(lab.root / ".dvc/cache", clone / ".dvc/cache")
+    with chdir(clone):
+        lab.run("restore", "--version", "v1")
+        lab.add(few)
+        tag_snapshots("theirs")
+    lab.run("erase", "s2", "--dataset", "set", "--yes")
+    lab.run("purge", "--dataset", "set", "--yes")
+    shutil.copytree(lab.root / ".dvc/cache", clone / ".dvc/cache", dirs_exist_ok=True, copy_function=copy_new)
+    with chdir(clone):
+        run("sh", "-c", "! git pull --no-rebase")
+        assert "middle of a merge" in lab.run("version", "v2", status=1)
+        run("sh", "-c", lab.run("restore", status=1).split("`")[1])
+        run("dvc", "checkout", "snapshot")
+        assert "annotator erase s2" in lab.run("restore")
+        assert len(lab.rows()) == 7
+
+
+def copy_new(source, target):
+    return Path(target).exists() or shutil.copy(source, target)
 
 
 def test_a_purge_clears_the_pages_that_an_erasure_by_an_older_release_left(lab):
