@@ -11,6 +11,7 @@ from sqlalchemy import select
 from annotator.db.tables import Job, JobStatus, Role
 from annotator.errors import NotFoundError
 from annotator.jobs import queue
+from annotator.jobs.broker import is_redis_down
 from annotator.jobs.kinds import JOB_KINDS, JobArguments
 from annotator.jobs.workers import unserved_queues
 from annotator.pipeline.reports.pages import POLICY, as_served
@@ -40,8 +41,8 @@ def overview() -> str:
     with current.workspace().database.reading() as session:
         names = {dataset.name for dataset in owned}
         jobs = [job for job in session.scalars(_RECENT) if current.user().is_admin or _dataset_of(job) in names]
-    unserved = unserved_queues(current.workspace())
-    return render_template("jobs.html", jobs=jobs[:_MOST_LISTED], unserved=unserved, models=render_models(owned))
+    faults = {"unserved": unserved_queues(current.workspace()), "is_redis_down": is_redis_down(current.workspace())}
+    return render_template("jobs.html", jobs=jobs[:_MOST_LISTED], models=render_models(owned), **faults)
 
 
 @blueprint.post(f"{_JOB}/cancel")
@@ -115,5 +116,7 @@ def _dataset_of(job: Job) -> str:
 def _message(job: Job) -> str:
     if job.message or not job.is_active:
         return job.message or "It was cancelled."
+    if is_redis_down(current.workspace()):
+        return "Waiting for Redis, which does not answer"
     is_unserved = JOB_KINDS[job.kind].queue in unserved_queues(current.workspace())
     return "Waiting for `annotator worker`" if is_unserved else "Waiting for its turn"

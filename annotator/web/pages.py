@@ -86,8 +86,8 @@ def health() -> ResponseReturnValue:
     except DBAPIError:
         has_database = False
     parts = {"database": has_database, "disk": shutil.disk_usage(workspace.home).free > _LEAST_FREE_BYTES}
-    status = 200 if all(parts.values()) else 503  # People can label without workers.
-    parts["workers"] = has_database and not unserved_queues(workspace)
     if redis_url():
         parts["redis"] = not is_redis_down(workspace)
+    status = 200 if all(parts.values()) else 503  # A server may be run without workers on purpose.
+    parts["workers"] = has_database and not unserved_queues(workspace)
     return parts, status

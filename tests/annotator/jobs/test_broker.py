@@ -31,16 +31,19 @@ def test_whoever_queues_a_job_publishes_its_id_and_nothing_else(lab, redis_url, 
 @pytest.mark.parametrize("fault", ["kill", "suspend"])
 @pytest.mark.usefixtures("redis_url")
 def test_a_redis_that_does_not_answer_is_reported_and_keeps_nobody_waiting(lab, monkeypatch, fault):
-    client = lab.client(None)
+    client = lab.client()
     assert "redis" not in client.get("/health").json
     with services.redis() as server:
         monkeypatch.setenv("ANNOTATOR_REDIS_URL", server.url)
-        assert client.get("/health").json["redis"] is True
+        assert ((answer := client.get("/health")).status_code, answer.json["redis"]) == (200, True)
         getattr(server.processes()[0], fault)()
         start = time.monotonic()
         request(lab.workspace, ERASURE)
-        assert client.get("/health").json["redis"] is False
+        assert ((answer := client.get("/health")).status_code, answer.json["redis"]) == (503, False)
         assert time.monotonic() - start < 5
+        if fault == "kill":  # Otherwise each would take its second.
+            assert "Waiting for Redis" in client.get("/api/jobs/1").json["message"]
+            assert "Redis does not answer" in client.get("/jobs").text
     assert [job.status for job in lab.records(Job)] == ["queued"]
 
 
