@@ -41,7 +41,7 @@ class FieldMerger:
             if value == current.get(name):
                 # A file that agrees with a correction leaves it a correction.
                 merged.imported[name] = said if hashed in said else [hashed, *said]
-            elif not is_as_imported and (hashed in said or self._had(frame, name, hashed)):
+            elif (hashed in said and not is_as_imported) or (hashed not in said and self._had(frame, name, hashed)):
                 merged.keeps_correction = True
             else:
                 merged.fields[name] = value

@@ -4,8 +4,9 @@ import shutil
 import zipfile
 
 import pytest
+from sqlalchemy import update
 
-from annotator.db.tables import Dataset, Subject
+from annotator.db.tables import Dataset, Frame, Subject
 from annotator.versioning.snapshots.take import take_snapshot
 from annotator.workspace import Workspace
 from tests.e2e.test_stored import STORED
@@ -64,6 +65,18 @@ def test_a_correction_from_before_the_first_snapshot_stands_in_another_copy(lab,
     lab.run("restore")
     assert f"{KEPT}: 2." in lab.add(few)
     assert fields(lab)[:2] == [("cy", "up"), ("bob", None)]
+
+
+def test_a_correction_that_only_the_snapshots_know_of_stands(lab, few):
+    """Release 0.3.0 kept no edit for one that came with a restore, nor after an erasure."""
+    lab.add(table(few, "a.png,ann,up", "b.png,bob,up"))
+    take_snapshot(lab.workspace, lab.records(Dataset)[0])
+    edit(lab.client(), "subject", "bob", frames=[1])
+    take_snapshot(lab.workspace, lab.records(Dataset)[0])
+    with lab.workspace.database.writing() as session:  # as the migration then leaves it
+        session.execute(update(Frame).values(imported_fields=session.get(Frame, 2).imported_fields))
+    assert f"{KEPT}: 1." in lab.add(few)
+    assert fields(lab)[0] == ("bob", "up")
 
 
 def test_one_subject_for_all_goes_only_to_frames_that_have_none(lab, few):
