@@ -33,6 +33,7 @@ from annotator.db.tables import LEAST_SUSPICION, SHUFFLE_KEYS, Dataset, Flag, Fr
 from annotator.db.users import find_user
 from annotator.errors import UserError
 from annotator.schema import SENT_AS_TEXT, Id, parse_options, query_fields
+from annotator.wording import composed
 
 Condition = ColumnElement[bool]
 
@@ -127,7 +128,8 @@ def _within(quantity: Any, bounds: tuple[float | None, float | None], _: Scope) 
 
 
 def _subject(names: list[str], scope: Scope) -> Condition:
-    named = select(Subject.id).where(Subject.dataset_id == scope.dataset.id, Subject.name.in_(names))
+    spellings = {*names, *map(composed, names)}
+    named = select(Subject.id).where(Subject.dataset_id == scope.dataset.id, Subject.name.in_(spellings))
     ids = list(scope.session.scalars(named))
     return _among(Frame.subject_id, [*ids, NONE] if NONE in names else ids)
 

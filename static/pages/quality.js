@@ -2,17 +2,23 @@
 import { editFrames, messageOf } from "../lib/api.js";
 import { byId, setText } from "../lib/dom.js";
 
+const OUTCOME = "outcome of a change"; // in this tab's storage, while the page reloads
+
 const form = /** @type {HTMLFormElement | null} */ (byId("take-back"));
 
 /** @param {object | number} change */
 async function apply(change) {
   try {
-    await editFrames(change, (message) => setText("outcome", message));
+    const done = await editFrames(change, (message) => setText("outcome", message));
+    sessionStorage.setItem(OUTCOME, done.message);
     location.reload();
   } catch (error) {
     setText("outcome", messageOf(error), true);
   }
 }
+
+setText("outcome", sessionStorage.getItem(OUTCOME) ?? "");
+sessionStorage.removeItem(OUTCOME);
 
 form?.addEventListener("submit", (event) => {
   event.preventDefault();

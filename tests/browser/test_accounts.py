@@ -6,6 +6,7 @@ from annotator.db.tables import Job
 from annotator.jobs import queue
 from annotator.jobs.kinds import VersionJob
 from tests.browser.screen import landmark_frames
+from tests.lab import edit
 from tests.people import reset_password
 
 PASSWORD = "a long secret"
@@ -59,6 +60,13 @@ def test_going_back_from_an_error_keeps_what_was_typed_in_every_form(lab, visit,
             check_going_back(screen, form)
             checked += 1
     assert checked >= 8
+
+    # This page reloads after a change, and must still tell its outcome.
+    edit(lab.client(), "attribute", "gaze=up")
+    screen.open("/datasets/set/quality")
+    screen.button("Undo")
+    expect(page.get_by_role("cell", name="undone", exact=True)).to_be_visible()
+    screen.shows("#outcome", "Undone: Gave 3 frames gaze=up.")
 
     # These two pages are themselves answers to forms.
     screen.open("/datasets/set/quality")

@@ -60,3 +60,8 @@ def test_an_attribute_that_differs_for_every_frame_hides_no_other(any_lab, few, 
     (few / "labels.csv").write_text("image,clock,gaze\na.png,1,\nb.png,2,\nc.png,3,up")
     any_lab.add(few)
     assert choices(any_lab.client(), "attribute") == ["gaze=up"]
+
+
+def test_a_subject_is_found_however_its_accent_is_typed(lab, few):
+    lab.add(few, "--subject", "Zoe\u0308")
+    assert ids(lab.client(), "subject=Zoe\u0308") == ids(lab.client(), "subject=Zo\u00eb") == [1, 2, 3]

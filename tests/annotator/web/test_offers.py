@@ -1,15 +1,18 @@
 """Pages offer only what the role may do."""
 
+import re
 from dataclasses import dataclass, field
 from html.parser import HTMLParser
 from urllib.parse import parse_qs, urlencode, urljoin, urlsplit
 
 import pytest
+from sqlalchemy import update
 
+from annotator.db.tables import Edit, now
 from annotator.jobs import queue as job_queue
 from annotator.jobs.kinds import EditJob
 from annotator.workspace import report_file
-from tests.lab import edit, queue, relabel, save_of, send
+from tests.lab import edit, queue, relabel, save_of, send, undo
 from tests.people import Person
 
 PASSWORD = "a long secret"
@@ -124,3 +127,18 @@ def test_no_link_or_form_leads_to_a_refusal(lab, few, role, deepest):
     refused, reached = crawl(person, starts)
     assert refused == []
     assert deepest in reached
+
+
+def test_quality_offers_to_undo_only_what_can_be_and_calls_undone_only_what_was(lab, few):
+    lab.add(few, "--subject", "s1")
+    owner, reviewer = lab.client(), lab.client("rev", "reviewer")
+    undo(owner, edit(owner, "attribute", "gaze=up"))
+    standing, own = edit(owner, "attribute", "gaze=down"), edit(reviewer, "queue")
+    edit(owner, "subject", "s2", frames=[1])
+    lab.run("erase", "s2", "--dataset", "set", "--yes")
+    blanked = edit(owner, "attribute", "gaze=left")
+    with lab.workspace.database.writing() as session:  # as an erasure by 0.3.0 left it
+        session.execute(update(Edit).filter_by(id=blanked).values(description=None, changes={}, undone_at=now()))
+    for client, offered in ((owner, [own, standing]), (reviewer, [own])):
+        page = client.get("/datasets/set/quality").text
+        assert (list(map(int, re.findall(r'data-undo="(\d+)', page))), page.count("undone")) == (offered, 1)
