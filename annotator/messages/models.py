@@ -22,7 +22,8 @@ def describe_model(model: Model) -> str:
 def describe_deletion(plan: DeletionPlan) -> str:
     sentences = [f"This deletes model {plan.model.id} ({plan.model.title}) for good."]
     if plan.copies:
-        sentences.append(f"The same model is also listed as {' and '.join(map(str, plan.copies))}.")
+        numbers = sorted(copy.id for copy in plan.copies)
+        sentences.append(f"The same model is also listed as {' and '.join(map(str, numbers))}.")
     if plan.is_in_use:
         sentences.append("It is in use, so an earlier model will take over.")
     return " ".join(sentences)

@@ -8,7 +8,8 @@ from sqlalchemy.orm import Session
 from annotator.db.tables import Dataset, Model, ModelOrigin, ModelStatus, Revision, now
 from annotator.errors import NotFoundError
 from annotator.models.architectures import get_architecture
-from annotator.models.history import current_model, model_history, newest_model
+from annotator.models.deletion import plan_deletion
+from annotator.models.history import current_model, newest_model
 from annotator.workspace import Workspace
 from ml.models.registry import DEFAULT_MODEL
 
@@ -43,18 +44,13 @@ def select_model(session: Session, dataset: Dataset, model_id: int) -> Model:
 def delete_model(workspace: Workspace, dataset: Dataset, model_id: int) -> Model:
     """Delete a model's files for good, and return its row. If it was in use, the newest one left takes over."""
     with workspace.database.writing() as session:
-        history = model_history(session, dataset)
-        deleted = next((model for model in history if model.id == model_id), None)
-        if not deleted or not deleted.folder:
-            raise NotFoundError(f"{dataset.name} has no trained model {model_id}.")
-        was_in_use = current_model(session, dataset).folder == deleted.folder
-        for model in history:
-            if model.folder == deleted.folder:
-                model.status = ModelStatus.DELETED
-        if was_in_use:
+        plan = plan_deletion(session, dataset, model_id)
+        for model in (plan.model, *plan.copies):
+            model.status = ModelStatus.DELETED
+        if plan.is_in_use:
             _add_copy(session, current_model(session, dataset), ModelOrigin.REACTIVATED)
-    shutil.rmtree(workspace.models / deleted.folder, ignore_errors=True)
-    return deleted
+    shutil.rmtree(workspace.models / plan.folder, ignore_errors=True)
+    return plan.model
 
 
 def _add_copy(session: Session, model: Model, origin: ModelOrigin) -> None:

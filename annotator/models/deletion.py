@@ -1,4 +1,4 @@
-"""What deleting a model would do, for asking first."""
+"""What deleting a model would do."""
 
 from dataclasses import dataclass
 
@@ -12,7 +12,8 @@ from annotator.models.history import current_model, model_history
 @dataclass(frozen=True)
 class DeletionPlan:
     model: Model
-    copies: list[int]  # the other models that have the same files, and go with it
+    folder: str
+    copies: list[Model]  # the other models that have the same files, and go with it
     is_in_use: bool
 
 
@@ -21,5 +22,5 @@ def plan_deletion(session: Session, dataset: Dataset, model_id: int) -> Deletion
     model = next((each for each in history if each.id == model_id), None)
     if not model or not model.folder:
         raise NotFoundError(f"{dataset.name} has no trained model {model_id}.")
-    copies = sorted(each.id for each in history if each.folder == model.folder and each is not model)
-    return DeletionPlan(model, copies, current_model(session, dataset).folder == model.folder)
+    copies = [each for each in history if each.folder == model.folder and each is not model]
+    return DeletionPlan(model, model.folder, copies, current_model(session, dataset).folder == model.folder)
