@@ -43,6 +43,14 @@ def request(workspace: Workspace, arguments: JobArguments, dataset_id: int | Non
     return job
 
 
+def record_failure(workspace: Workspace, arguments: JobArguments, message: str) -> None:
+    """List work that has failed outside a worker, where nothing else could tell its user why."""
+    job = Job(kind=arguments.kind, arguments=arguments.model_dump(mode="json"))
+    job.status, job.message, job.finished_at = JobStatus.FAILED, message, now()
+    with workspace.database.writing() as session:
+        session.add(job)
+
+
 def cancel(workspace: Workspace, job_id: int) -> None:
     """End a job. A running one stops at its next heartbeat."""
     _end(workspace, (Job.id == job_id) & IS_ACTIVE, JobStatus.CANCELLED, "")

@@ -34,7 +34,7 @@ class FrameStore:
 
     def read(self, digest: str) -> bytes:
         if (content := self.intact(digest)) is None:
-            advice = "Import the image again to restore it"
+            advice = "Import the image again to restore it."
             raise UserError(f"its stored file {self.path(digest)} is missing or damaged. {advice}")
         return content
 

@@ -3,6 +3,7 @@
 import errno
 import secrets
 import shutil
+from collections.abc import Iterator
 from contextlib import closing
 from itertools import chain
 from pathlib import Path
@@ -34,6 +35,7 @@ from annotator.web import current
 from annotator.web.access import needs
 from annotator.web.endpoints import Started, endpoint
 from annotator.web.jobs import start_job
+from annotator.workspace import Workspace
 from ml.pupil import State
 
 MAX_UPLOAD_BYTES = 20_000_000_000
@@ -123,7 +125,8 @@ def export() -> Response:
         raise UserError("A version is exported by a job. Start one from the page Versions.")
     pieces = export_zip(current.workspace(), selection)
     first = next(pieces)  # so that an early failure is still answered with its message
-    response = Response(chain([first], pieces), mimetype="application/zip")
+    job = ExportJob(dataset=selection.dataset, user=current.user().name, selection={})
+    response = Response(chain([first], _noting_failure(pieces, current.workspace(), job)), mimetype="application/zip")
     response.headers.set("Content-Disposition", "attachment", filename=f"{selection.dataset}.zip")
     return response
 
@@ -149,6 +152,16 @@ def labels(name: str) -> Response:
     files = export_files(current.workspace(), selection, silent, ExportCounts())
     with closing(files):
         return Response(next(files)[1], mimetype="text/csv")
+
+
+def _noting_failure(pieces: Iterator[bytes], workspace: Workspace, job: ExportJob) -> Iterator[bytes]:
+    """Pass a download on. One that has begun can only break off, so the cause goes to the list of jobs."""
+    try:
+        yield from pieces
+    except UserError as error:
+        queue.record_failure(workspace, job, str(error))
+        # The cause may name a subject, whom no erasure could take out of the log.
+        raise RuntimeError("A download broke off, for the reason that the page Models and jobs gives.") from None
 
 
 def _owned_datasets(purpose: str) -> dict[Dataset, Role]:

@@ -13,7 +13,7 @@ from annotator.jobs.kinds import ProposeJob, QualityScanJob
 from annotator.progress import silent
 from annotator.worker.tasks import run_task
 from ml.pupil import Polygon
-from tests.lab import API, read_rows, save_of, send
+from tests.lab import API, read_rows, save_of, send, shorten
 
 ELLIPSE = {"cx": 50, "cy": 60, "rx": 9, "ry": 9, "angle": 0}
 BOW_TIE = "100 100 140 140 140 100 100 140.01"
@@ -96,6 +96,24 @@ def test_degenerate_shapes_of_an_earlier_release_and_damaged_frames_hold_up_noth
     for frame in frames[:9]:
         path(frame.digest).unlink()
     assert "12 labelled frames are missing or damaged, such as" in lab.run("train", "--dataset", "set", status=1)
+
+
+@pytest.mark.slow
+def test_degenerate_shapes_of_an_earlier_release_go_through_every_stage_of_a_version(dozen):
+    store_degenerate(dozen)
+    shorten(dozen.root, 2)
+    for stage in ("snapshot set", "folds set", "train set fast", "evaluate set fast", "report set"):
+        dozen.run("stage", *stage.split())
+    assert len(read_rows(dozen.root / "results/set/fast/predictions.csv")) == 12
+
+
+def test_a_download_that_meets_a_damaged_frame_breaks_off_and_the_list_of_jobs_names_it(dozen):
+    last, client = dozen.records(Frame)[-1], dozen.client()
+    dozen.workspace.frames.path(last.digest).write_bytes(b"damaged")
+    with pytest.raises(RuntimeError, match="broke off"):
+        client.get("/export.zip?dataset=set", buffered=True)
+    assert f"{last.path}: its stored file" in client.get("/jobs").text
+    assert client.get("/jobs/1").status_code == 200
 
 
 def test_an_erasure_takes_a_skipped_frames_path_out_of_the_jobs(lab, few):
