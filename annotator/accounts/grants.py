@@ -20,6 +20,7 @@ class Grant:
     role: Role | None
     datasets: list[str]
     needs_link: bool  # since a credential of theirs does not open it
+    invited: list[User]  # by them, to the datasets that they no longer own
 
 
 @dataclass(frozen=True)
@@ -31,8 +32,7 @@ class Invitation:
 
 def set_role(session: Session, user: User, dataset: Dataset, role: Role | None) -> None:
     """Set or take away a role. Without one, the frames assigned to the user go back to everybody."""
-    session.flush()
-    session.refresh(user, ["password_scope"], with_for_update={"key_share": True})  # One change of a user at a time.
+    scopes.lock_scopes(session, user)
     is_theirs = Member.user_id == user.id, Member.dataset_id == dataset.id
     before = session.scalar(select(Member.role).where(*is_theirs))
     session.execute(delete(Member).where(*is_theirs))
@@ -63,7 +63,9 @@ def grant(session: Session, user: User, names: Sequence[str], role: str) -> Gran
         for dataset in datasets:
             set_role(session, user, dataset, new_role)
     needs_link = new_role is not None and scopes.has_narrow_credential(session, user)
-    return Grant(user, new_role, [dataset.name for dataset in datasets], needs_link)
+    not_owned = [] if new_role == Role.OWNER else datasets
+    invited = dict.fromkeys(other for dataset in not_owned for other in scopes.invited_by(session, user, dataset))
+    return Grant(user, new_role, [dataset.name for dataset in datasets], needs_link, list(invited))
 
 
 def invite(session: Session, user: User, names: Sequence[str], role: str | None) -> Invitation:

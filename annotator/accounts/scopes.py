@@ -7,6 +7,7 @@ that role themselves. A link from the command line has no scope (None), and open
 
 from collections.abc import Callable, Set
 from dataclasses import replace
+from operator import attrgetter
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
@@ -53,7 +54,7 @@ def follow_role(session: Session, user: User, dataset: Dataset, before: Role | N
         roles = dict(scope.roles)
         held = lower_role(roles.pop(dataset.id, None), before)  # The id may have been a deleted dataset's.
         if held and not role:  # Inviting them again then takes a new link, in case the first went astray.
-            return Scope(roles, frozenset(chain | {_UNKNOWN} for chain in scope.inviters))
+            return _without(scope, dataset)
         if reached := role if _seen_only_by(scope, owners) else lower_role(held, role):
             roles[dataset.id] = reached
         return replace(scope, roles=roles)
@@ -73,12 +74,31 @@ def has_narrow_credential(session: Session, user: User) -> bool:
     return not all(covers(session, User(id=user.id, scope=scope), None) for scope in scopes)
 
 
-def invited_by(session: Session, inviter: User, dataset: Dataset | None = None) -> list[str]:
-    """Return the names under which an inviter who had used their own links could open the dataset, or any."""
-    passwords = select(User.name, User.password_scope).where(User.id != inviter.id)
-    tokens = select(User.name, Token.scope).join(Token).where(User.id != inviter.id)
+def invited_by(session: Session, inviter: User, dataset: Dataset | None = None) -> list[User]:
+    """Return the users as whom an inviter who had used their own links could open the dataset, or any."""
+    passwords = select(User, User.password_scope).where(User.id != inviter.id)
+    tokens = select(User, Token.scope).join(Token).where(User.id != inviter.id)
     credentials = [*session.execute(passwords), *session.execute(tokens)]
-    return sorted({name for name, scope in credentials if came_from(scope, inviter, dataset)})
+    return sorted({user for user, scope in credentials if came_from(scope, inviter, dataset)}, key=attrgetter("name"))
+
+
+def revoke_invitations(session: Session, inviter: User, dataset: Dataset | None = None) -> list[User]:
+    """Close the dataset, or all, to whatever came of an inviter's links. Return the users, who keep their roles."""
+
+    def changed(scope: Scope) -> Scope:
+        return _without(scope, dataset) if came_from(scope, inviter, dataset) else scope
+
+    invited = invited_by(session, inviter, dataset)
+    for user in invited:
+        lock_scopes(session, user)
+        _change_scopes(session, user, changed)
+    return invited
+
+
+def lock_scopes(session: Session, user: User) -> None:
+    """Hold off other changes to a user's scopes, and read their password's afresh."""
+    session.flush()
+    session.refresh(user, ["password_scope"], with_for_update={"key_share": True})
 
 
 def came_from(scope: Scope | None, inviter: User, dataset: Dataset | None) -> bool:
@@ -86,6 +106,12 @@ def came_from(scope: Scope | None, inviter: User, dataset: Dataset | None) -> bo
     if scope is None or not any(inviter.id in chain for chain in scope.inviters):
         return False
     return dataset.id in scope.roles if dataset else bool(scope.roles)
+
+
+def _without(scope: Scope, dataset: Dataset | None) -> Scope:
+    """Return the scope less one dataset, or all. It gains no role from then on."""
+    roles = {key: role for key, role in scope.roles.items() if dataset and key != dataset.id}
+    return Scope(roles, frozenset(chain | {_UNKNOWN} for chain in scope.inviters))
 
 
 def _seen_only_by(scope: Scope, user_ids: Set[int]) -> bool:

@@ -20,7 +20,7 @@ _TOKEN_OWNER = select(User.__table__, Token.scope).join(Token).where(_IS_PRESENT
 
 
 def add_token(session: Session, user: User, name: str) -> str:
-    names = session.scalars(select(Token.name).where(Token.user_id == user.id, ~_IS_SESSION)).all()
+    names = [token.name for token in tokens_of(session, user)]
     if not (0 < len(name) <= MAX_NAME_LENGTH and name.isprintable()) or name in names or len(names) >= _MOST_PER_USER:
         limits = f"of up to {MAX_NAME_LENGTH} characters, and a user has {_MOST_PER_USER} at most"
         raise UserError(f"A token needs a name of its own, {limits}.")

@@ -11,7 +11,7 @@ def describe_grant(grant: Grant) -> str:
         return f"{grant.user.name} is an administrator."
     role = f"the role {grant.role}" if grant.role else "no role"
     datasets = ", ".join(grant.datasets) or "no dataset, since there is none yet"
-    return f"{grant.user.name} has {role} in {datasets}."
+    return f"{grant.user.name} has {role} in {datasets}.{_describe_kept_links(grant.invited)}"
 
 
 def describe_invitation(invitation: Invitation) -> str:
@@ -24,7 +24,8 @@ def describe_invitation(invitation: Invitation) -> str:
 def describe_need_of_link(user: User) -> str:
     return (
         f"{user.name} came in by a link that somebody else may have kept, so their password, sessions and tokens "
-        "open no more than that person could give. Send them a link of their own, from `annotator link --user NAME`."
+        "open no more than that person could give. Send them a link of their own, from `annotator link --user NAME`. "
+        "A program needs a new token, from `annotator token`."
     )
 
 
@@ -38,10 +39,23 @@ def describe_ended_tokens(names: Sequence[str]) -> str:
     return f"These tokens have ended too: {', '.join(names)}." if names else ""
 
 
-def describe_removal(user: User, invited: Sequence[str]) -> str:
-    text = f"{user.name} is removed."
-    if invited:
-        text += (
-            f" They may have kept the links of {', '.join(invited)}. `annotator password NAME` ends what came of one."
-        )
-    return text
+def describe_new_password(ended_tokens: Sequence[str], ends_all: bool) -> str:
+    exception = "" if ends_all else ", but for those that open a dataset which this one does not"
+    return f"The password is set, and other browsers are signed out{exception}. {describe_ended_tokens(ended_tokens)}"
+
+
+def describe_removal(user: User, invited: Sequence[User]) -> str:
+    return f"{user.name} is removed.{_describe_kept_links(invited)}"
+
+
+def describe_revoked(users: Sequence[User]) -> str:
+    return f"These members now need a new link, from the Team tab: {_names(users)}." if users else ""
+
+
+def _describe_kept_links(invited: Sequence[User]) -> str:
+    advice = "`annotator password NAME` ends what came of one."
+    return f" They may have kept the links of {_names(invited)}. {advice}" if invited else ""
+
+
+def _names(users: Sequence[User]) -> str:
+    return ", ".join(user.name for user in users)

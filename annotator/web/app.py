@@ -81,7 +81,7 @@ def create_app(workspace: Workspace, hosts: Sequence[str] = (), behind_proxy: bo
         "may": current.may,
         "parts": {name: shape.__name__.lower() for name, shape in PARTS.items()},
         "owns_any": current.owns_any,
-        "opens": current.opens,
+        "opens_all_roles": current.opens_all_roles,
         "password_opens_less": current.password_opens_less,
         "has_report": current.has_report,
     }

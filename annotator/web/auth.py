@@ -14,16 +14,15 @@ from annotator.accounts import passwords, scopes, tokens
 from annotator.accounts.links import redeem_link
 from annotator.db.tables import User
 from annotator.errors import UserError
-from annotator.messages.accounts import describe_ended_tokens
+from annotator.messages.accounts import describe_new_password
 from annotator.web import current
 from annotator.web.access import end_session, needs, start_session
 from annotator.web.endpoints import endpoint
 
 blueprint = Blueprint("auth", __name__)
 _RESET_SECONDS = 3600  # after signing in by a link, for which a forgotten password can be replaced
-_OWN_ADDRESS = re.compile(
-    r"/(?![/\\])[!-~]{0,2000}"
-)  # A browser takes // and /\ for another site. It fits in a cookie.
+# A browser takes // and /\ for another site. The length is one that fits in a cookie.
+_OWN_ADDRESS = re.compile(r"/(?![/\\])[!-~]{0,2000}")
 _log = logging.getLogger(__name__)
 
 
@@ -88,7 +87,7 @@ def change_password() -> ResponseReturnValue:
         raise UserError("The two new passwords differ.")
     ended = passwords.set_password(current.workspace(), user, request.form["new"])
     start_session(user)
-    flash(f"The password is set, and other browsers are signed out. {describe_ended_tokens(ended)}", "password")
+    flash(describe_new_password(ended, ends_all=current.opens_all_roles()), "password")
     return redirect(url_for(".account"), 303)
 
 
@@ -125,10 +124,8 @@ def _asked_address() -> str:
 
 def _needs_old_password() -> bool:
     """A link replaces only a password that opens no more than it does, or one team could lock out another's member."""
-    may_reset = time.time() - session.get("by_link", 0) < _RESET_SECONDS and current.opens(
-        current.user().password_scope
-    )
-    return bool(current.user().password_hash) and not may_reset
+    user, came_by_link = current.user(), time.time() - session.get("by_link", 0) < _RESET_SECONDS
+    return bool(user.password_hash) and not (came_by_link and current.opens(user.password_scope))
 
 
 def _check_password(name: str, password: str) -> User | None:

@@ -67,7 +67,12 @@ def opens(scope: Scope | None) -> bool:
         return covers(session, user(), scope)
 
 
+def opens_all_roles() -> bool:
+    return opens(None)
+
+
 def password_opens_less() -> bool:
+    """Tell whether the user's password opens less than the request's credential does."""
     with workspace().database.reading() as session:
         return not covers(session, User(id=user().id, scope=user().password_scope), user().scope)
 

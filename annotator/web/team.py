@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session
 from annotator.accounts import users
 from annotator.accounts.grants import set_role
 from annotator.accounts.links import has_link, invitation_link
-from annotator.accounts.scopes import invited_by
+from annotator.accounts.scopes import invited_by, revoke_invitations
 from annotator.accounts.tokens import can_sign_in
 from annotator.curation.progress import progress_in
 from annotator.db.tables import Dataset, Role, User
@@ -95,7 +95,8 @@ def remove(name: str) -> ResponseReturnValue:
     with current.workspace().database.writing() as records:
         user, _ = _member(records, dataset)
         set_role(records, user, dataset, None)
-    return _show_outcome(dataset, user)
+        revoked = revoke_invitations(records, user, dataset) if "revoke" in request.form else []
+    return _show_outcome(dataset, user, revoked=len(revoked))
 
 
 def _member(records: Session, dataset: Dataset) -> tuple[User, Role]:

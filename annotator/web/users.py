@@ -5,11 +5,11 @@ from flask.typing import ResponseReturnValue
 from sqlalchemy.orm import Session
 
 from annotator.accounts.grants import remove_user
-from annotator.accounts.scopes import invited_by
+from annotator.accounts.scopes import invited_by, revoke_invitations
 from annotator.accounts.users import all_users, get_user
 from annotator.db.tables import User
 from annotator.errors import UserError
-from annotator.messages.accounts import describe_rights
+from annotator.messages.accounts import describe_revoked, describe_rights
 from annotator.web import current
 from annotator.web.access import needs
 
@@ -37,7 +37,8 @@ def confirm_removal() -> str:
 def remove() -> ResponseReturnValue:
     with current.workspace().database.writing() as session:
         remove_user(session, user := _other_user(session))
-    flash(f"{user.name} is removed.")
+        revoked = revoke_invitations(session, user) if "revoke" in request.form else []
+    flash(f"{user.name} is removed. {describe_revoked(revoked)}")
     return redirect(url_for(".page"), 303)
 
 

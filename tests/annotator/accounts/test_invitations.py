@@ -46,6 +46,7 @@ def test_a_kept_link_gains_nothing_by_what_others_give_and_opens_nothing_of_thei
     assert send(token.client, save)[0]["status"] == "refused"
     assert "kept" not in bobs.get("/account").text
     assert bobs.post("/account/tokens?revoke=kept").status_code == 404
+    assert bobs.make_token("kept").roles() == {"b": "reviewer"}  # Nor does its name stand in the way.
     assert bobs.set_password("bob's own secret").status_code == 400
 
     lab.run("role", "ann", "labeller", "--dataset", "a")
@@ -55,7 +56,7 @@ def test_a_kept_link_gains_nothing_by_what_others_give_and_opens_nothing_of_thei
     assert [each.get("/users").status_code for each in (kept, bobs)] == [403, 403]
 
     real = Person.of(lab, "USER3")
-    assert "These tokens have ended too: kept." in real.set_password("my own secret").text
+    assert "These tokens have ended too: kept, kept." in real.set_password("my own secret").text
     assert [each.roles() for each in (kept, token, bobs)] == [None] * 3
     assert with_password(lab, "user3", "my own secret").get("/users").status_code == 200
 
@@ -130,6 +131,32 @@ def test_a_lost_link_is_replaced_and_a_member_is_removed_after_asking(any_lab, f
     assert "dan is removed." in admin.post("/users/remove?user=dan").text
     assert (dan.roles(), admin.post("/users/remove?user=owner").status_code) == (None, 400)
     assert "was removed from this server" in ann.post(team, user="Dan", role="labeller").text
+
+
+def test_the_links_of_an_owner_who_leaves_can_be_revoked_and_honest_members_lose_nothing(any_lab, few):
+    lab, team = any_lab, "/datasets/a/team"
+    ann, bob = two_teams(lab, few)
+    admin = Person.of(lab, "owner")
+    kept = Person(lab, ann.invite("user3", "a", "owner")).make_token("kept")
+    cat = Person(lab, ann.invite("cat", "a"))
+    elsewhere = Person(lab, bob.invite("cat", "b"))
+    assert "but for those that open a dataset which this one does not" in cat.set_password(PASSWORD).text
+    admin.client.environ_base["HTTP_X_CSRFTOKEN"] = admin.get("/api/session").json["csrf"]
+    admin.client.post("/api/datasets/a/edits", json={"action": "assign", "value": "cat"})
+    assert "may have kept the links of cat, user3." in lab.run("role", "ann", "reviewer", "--dataset", "a")
+
+    assert 'name="revoke"' in admin.get(f"{team}/remove?user=ann").text
+    assert admin.post(f"{team}/remove?user=ann", revoke="").text.count("needs a link to sign in") == 2
+    assert [each.roles() for each in (kept, cat, with_password(lab, "cat"))] == [{}] * 3
+    assert elsewhere.roles() == {"b": "labeller"}
+    cat.get(link_in(admin.post(f"{team}/link?user=cat")))
+    assert "other browsers are signed out." in cat.set_password(PASSWORD).text
+    assert with_password(lab, "cat").roles() == {"a": "labeller", "b": "labeller"}
+    assert admin.get("/api/datasets/a/count?assignee=cat").json["count"] == 3
+
+    bobs = Person(lab, bob.invite("user4", "b"))
+    assert "need a new link, from the Team tab: user4." in admin.post("/users/remove?user=bob", revoke="").text
+    assert (admin.invite("user4", "b") is not None, bobs.roles()) == (True, {})
 
 
 def test_all_spellings_of_a_name_are_one_user(any_lab, few):

@@ -11,8 +11,10 @@ from annotator.db.tables import Lease, Revision
 from annotator.jobs import queue as job_queue
 from annotator.jobs.kinds import ExportJob
 from tests.lab import queue, relabel, save_of, send
+from tests.people import link_in
 
-RANKS = ["nobody", "outsider", "labeller", "reviewer", "owner", "admin"]
+# `kept` is the outsider again, with a link that they made for somebody who has since become an administrator.
+RANKS = ["nobody", "outsider", "kept", "labeller", "reviewer", "owner", "admin"]
 # The lowest rank that each route lets in. A new route fails the test until it is listed here.
 LOWEST_RANK = {
     "nobody": "auth.by_link auth.by_password pages.health",
@@ -39,12 +41,19 @@ REFUSED = re.compile(r"not signed in|takes the role|Only a|among yours|There is 
 def test_every_route_lets_in_its_roles_and_no_other(lab, few):
     lab.add(few, dataset="mine")
     lab.add(few, dataset="theirs")
-    job_queue.request(lab.workspace, ExportJob(dataset="mine", user="owner", selection={}))
+    job_queue.request(lab.workspace, ExportJob(dataset="mine", user="user3", selection={}))
     clients = {"nobody": lab.client(None), "admin": lab.client()}
-    for rank in RANKS[1:-1]:
+    for rank in ("outsider", "labeller", "reviewer", "owner"):
         where = ["theirs", "--role", "owner"] if rank == "outsider" else ["mine", "--role", rank]
         lab.run("link", "--user", f"an-{rank}", "--dataset", *where)
         clients[rank] = lab.client(f"an-{rank}")
+    invitation = {"user": "user3", "role": "owner"}
+    link = link_in(clients["outsider"].post("/datasets/theirs/team", data=invitation, follow_redirects=True))
+    kept = clients["kept"] = lab.client(None)
+    kept.get(link)
+    kept.environ_base["HTTP_X_CSRFTOKEN"] = kept.get("/api/session").json["csrf"]
+    lab.run("role", "user3", "owner", "--dataset", "mine")
+    lab.run("role", "user3", "admin")
     sign_in_page = clients["nobody"].get("/").text
     clients["nobody"].environ_base["HTTP_X_CSRFTOKEN"] = re.search(r'token" value="(.+?)"', sign_in_page)[1]
     admitted = {}
@@ -57,9 +66,9 @@ def test_every_route_lets_in_its_roles_and_no_other(lab, few):
             assert response.status_code < 500, (path, rank)
             if not (response.status_code in (401, 403, 404) and REFUSED.search(text)):
                 admitted.setdefault(rule.endpoint, []).append(rank)
-                assert "mine" not in text or RANKS.index(rank) > 1, (path, rank)
+                assert "mine" not in text or RANKS.index(rank) > RANKS.index("kept"), (path, rank)
     expected = {name: RANKS[RANKS.index(rank) :] for rank, names in LOWEST_RANK.items() for name in names.split()}
-    assert admitted == expected | {name: ["outsider", "owner", "admin"] for name in FOR_ANY_OWNER}
+    assert admitted == expected | {name: ["outsider", "kept", "owner", "admin"] for name in FOR_ANY_OWNER}
 
 
 def test_a_frame_of_another_dataset_is_out_of_reach_by_any_route(any_lab, few):
