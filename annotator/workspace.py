@@ -43,6 +43,7 @@ class Workspace:
         self.outputs = self.home / "outputs"  # files that jobs have made, in a folder for each
         self.sync_state = self.home / "snapshots"  # what the database has given to snapshots and taken from them
         self.purges = self.home / "purges"  # what the purges of each dataset have found
+        self.backup_list = self.home / "backups.json"  # the folders that it was backed up to
         self.address_file = self.root / ADDRESS_FILE
         url = "" if sqlite else read_settings().database_url
         in_postgresql = (self.root / IN_POSTGRESQL).exists()

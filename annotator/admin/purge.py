@@ -12,6 +12,7 @@ from filelock import Timeout
 from pydantic import BaseModel
 from sqlalchemy.orm import Session
 
+from annotator.admin.backup_list import backups_of
 from annotator.admin.erasing.commits import check_on_branch
 from annotator.admin.erasing.dvc_objects import DvcObjects, md5_of, open_objects
 from annotator.admin.erasing.locks import LockRedactor
@@ -50,6 +51,7 @@ class PurgePlan:
     is_deleted: bool
     models: list[int]
     remotes: list[Remote]
+    backups: list[str]
 
 
 @dataclass
@@ -71,7 +73,7 @@ def plan_purge(workspace: Workspace, name: str) -> PurgePlan:
             raise UserError(f"Nothing was erased from {get_dataset(session, name).name}, so there is nothing to purge.")
         dataset = find_dataset(session, name)
         models = [model.id for model in models_to_purge(workspace, session, dataset)] if dataset else []
-    return PurgePlan(name, dataset is None, models, remotes_of(workspace.root))
+    return PurgePlan(name, dataset is None, models, remotes_of(workspace.root), backups_of(workspace))
 
 
 def purge(workspace: Workspace, name: str, with_remotes: bool, author: str, progress: Progress) -> PurgeResult:

@@ -1,7 +1,7 @@
 """What erasures have removed from a dataset, so that no snapshot or version brings it back."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
@@ -12,6 +12,7 @@ from annotator.db.datasets import deleted_datasets, find_dataset
 from annotator.db.frames import frame_mark
 from annotator.db.tables import Dataset, Erasure, Frame, Revision, Subject
 from annotator.wording import composed
+from ml.parallel import chunks
 from ml.pupil import Eye
 
 _MARK_LENGTH = 16
@@ -27,6 +28,8 @@ class Erased:
     changes: set[str] = field(default_factory=set)  # the marks of the changes to subjects, attributes and leaving out
     until: dict[str, datetime] = field(default_factory=dict)  # when a frame was erased, if its entries were not marked
     rewritten: dict[str, str] = field(default_factory=dict)  # by any digest that a file which lost pages has had
+    # By the mark of a frame that was imported again: each field and hash of a value that imports have given it since.
+    values_again: dict[str, set[tuple[str, str]]] = field(default_factory=dict)
     subjects: set[str] = field(default_factory=set)  # the marks of those that the dataset does not have again
 
     def __bool__(self) -> bool:
@@ -90,7 +93,7 @@ def erasures_of(session: Session, dataset: Dataset) -> list[Erasure]:
 
 def summarise(session: Session, erasures: Sequence[Erasure], dataset: Dataset | None) -> Erased:
     """Add up the erasures, given from old to new, and take off what the dataset has again."""
-    erased = Erased()
+    erased, begun_anew = Erased(), set()  # the frames whose old labels do not count if they are back
     for erasure in erasures:
         record = erasure.frames
         erased.frames.update(record["marks"])
@@ -100,17 +103,12 @@ def summarise(session: Session, erasures: Sequence[Erasure], dataset: Dataset | 
         erased.subjects.update(record.get("subjects", ()))
         if "entries" in record:
             erased.entries.update(record["entries"])
+            begun_anew.update(record["marks"])
         elif dataset and not _is_restored(session, dataset, erasure):
             erased.until |= dict.fromkeys(record["marks"], erasure.created_at)
+            begun_anew.update(record["marks"])
     if erased and dataset:
-        later = Frame.dataset_id == dataset.id, Frame.id > min(erasure.last_frame_id for erasure in erasures)
-        for path, index, digest in session.execute(select(Frame.path, Frame.index, Frame.digest).where(*later)):
-            if (mark := frame_mark(path, index)) in erased.frames:
-                erased.imported_again[mark] = digest
-                if erased.current_digest(digest) != digest:  # The whole file is back.
-                    erased.rewrite(digest, digest)
-        names = session.scalars(select(Subject.name).where(Subject.dataset_id == dataset.id))
-        erased.subjects -= set(map(subject_mark, names))
+        _find_what_is_back(session, dataset, erased, min(erasure.last_frame_id for erasure in erasures), begun_anew)
     return erased
 
 
@@ -134,6 +132,34 @@ def entry_mark(frame: str, eye: Eye | None, created_at: datetime) -> str:
 
 def subject_mark(name: str) -> str:
     return _mark(f"subject {composed(name)}")
+
+
+def _find_what_is_back(session: Session, dataset: Dataset, erased: Erased, after: int, begun_anew: set[str]) -> None:
+    """Note in `erased` the subjects that the dataset has again, and the frames, whose ids come `after` this one."""
+    later = Frame.dataset_id == dataset.id, Frame.id > after
+    again = {}
+    query = select(Frame.id, Frame.path, Frame.index, Frame.digest).where(*later)
+    for frame_id, path, index, digest in session.execute(query):
+        if (mark := frame_mark(path, index)) in erased.frames:
+            erased.imported_again[mark] = digest
+            if mark in begun_anew:
+                again[frame_id] = mark
+            if erased.current_digest(digest) != digest:  # The whole file is back.
+                erased.rewrite(digest, digest)
+    erased.values_again = _imported_values(session, again)
+    names = session.scalars(select(Subject.name).where(Subject.dataset_id == dataset.id))
+    erased.subjects -= set(map(subject_mark, names))
+
+
+def _imported_values(session: Session, marks: Mapping[int, str]) -> dict[str, set[tuple[str, str]]]:
+    """Return what imports have said of the frames with these ids. Of those from 0.3.0 that is not known."""
+    query = select(Frame.id, Frame.imported_fields)
+    rows = (row for batch in chunks(marks) for row in session.execute(query.where(Frame.id.in_(batch))))
+    return {
+        marks[frame_id]: {(name, value) for name, values in fields.items() for value in values}
+        for frame_id, fields in rows
+        if fields is not None
+    }
 
 
 def _is_restored(session: Session, dataset: Dataset, erasure: Erasure) -> bool:

@@ -68,6 +68,8 @@ def describe_purge(result: PurgeResult) -> str:
     elif remotes:
         command = f"`annotator purge --dataset {name} --remotes`"
         lines.append(f"Not touched: {describe_remotes(remotes)}. What was pushed is still there, until {command}.")
+    if result.plan.backups:
+        lines.append(f"What was backed up is in {_named('backup', result.plan.backups)}, until you back up again.")
     in_clones = (
         "In a clone, run `git pull --no-rebase && git fetch --tags --force`, and then erase and purge there too."
     )
@@ -96,18 +98,20 @@ def _remains(remains: Remains) -> Iterator[str]:
         places = (f"{counted(count, 'frame')} of {dataset}" for dataset, count in sorted(remains.shared.items()))
         yield f"The same image files stay for {_joined(places)}."
     holders = {
-        f"the versions {_joined(remains.versions)}": remains.versions,
+        _named("version", remains.versions): remains.versions,
         f"DVC's cache in {remains.cache}": remains.cache,
         f"the pipeline's models in {remains.results}": remains.results,
-        f"the models {_joined(remains.models)}": remains.models,
+        _named("model", remains.models): remains.models,
     }
     purge = f"`annotator purge --dataset {remains.dataset}`"
     if places_left := [place for place, is_left in holders.items() if is_left]:
-        yield f"They are still in {'; '.join(places_left)}. Clear those with {purge}, or on the page Versions."
+        yield f"What was erased is still in {'; '.join(places_left)}. Clear it with {purge}, or on the page Versions."
     if remains.fault:
         yield f"Versions and DVC's cache could not be looked through. Mend this, and run {purge}: {remains.fault}"
     if remains.remotes:
         yield f"What was pushed is on {describe_remotes(remains.remotes)}, until you purge with --remotes."
+    if remains.backups:
+        yield f"What was backed up is in {_named('backup', remains.backups)}, until you purge and then back up again."
     if remains.uploads:
         yield f"Uploads that are not imported were not looked into: {_joined(remains.uploads)}."
     if remains.write_ahead_log:
@@ -121,6 +125,10 @@ def _listed(frames: Sequence[Frame]) -> str:
     titles = [f"{frame.title} ({frame.subject.name if frame.subject else 'no subject'})" for frame in frames]
     more = f", and {len(titles) - _MOST_LISTED:,} more" if len(titles) > _MOST_LISTED else ""
     return "; ".join(titles[:_MOST_LISTED]) + more
+
+
+def _named(noun: str, items: Sequence[object]) -> str:
+    return f"the {noun if len(items) == 1 else noun + 's'} {_joined(items)}"
 
 
 def _joined(items: Iterable[object]) -> str:

@@ -11,6 +11,7 @@ from typing import Literal
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from annotator.admin.backup_list import remember_backup
 from annotator.admin.backups import layout
 from annotator.admin.backups.cache import CacheContents, is_intact
 from annotator.admin.backups.files import Mirror, copy_file, delete_partial, file_sizes
@@ -62,6 +63,7 @@ def back_up(workspace: Workspace, folder: Path, progress: Progress, with_lost: W
     folder = folder.resolve()
     _claim(workspace, folder)
     with workspace.lock("backup"):
+        remember_backup(workspace, folder)
         delete_partial(folder)
         with closing(RepositoryCopy(workspace, folder)) as repository:
             return _Backup(workspace, folder, progress, with_lost).run(repository)

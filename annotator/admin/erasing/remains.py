@@ -6,6 +6,7 @@ from pathlib import Path
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from annotator.admin.backup_list import backups_of
 from annotator.admin.erasing.dvc_objects import open_objects
 from annotator.admin.erasing.locks import LockRedactor, parse_lock
 from annotator.admin.erasing.models import models_to_purge
@@ -37,6 +38,7 @@ class Remains:
     fault: str | None = None  # why versions and the cache could not be looked through
     # What is beyond this workspace, or not its to delete:
     remotes: list[Remote] = field(default_factory=list)
+    backups: list[str] = field(default_factory=list)
     uploads: list[Path] = field(default_factory=list)
     write_ahead_log: str | None = None
 
@@ -49,7 +51,7 @@ def remains_after(workspace: Workspace, name: str, erasure: Erasure, progress: P
         remains.mentions = _frames(session, record.get("mentions", []))
         if dataset := find_dataset(session, name):
             remains.models = [model.id for model in models_to_purge(workspace, session, dataset)]
-    remains.uploads = sorted(workspace.uploads.glob("*"))
+    remains.backups, remains.uploads = backups_of(workspace), sorted(workspace.uploads.glob("*"))
     if any(results_folder(root, name).glob("*/weights/*/")):
         remains.results = results_folder(root, name)
     try:

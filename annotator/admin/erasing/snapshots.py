@@ -19,7 +19,8 @@ from annotator.durable import write_whole
 from annotator.media.pages import gaps_in, only_pages
 from annotator.media.store import FrameStore, digest_of
 from annotator.versioning.redaction import Redaction
-from annotator.versioning.snapshots.layout import MANIFEST, FrameKey, check_format
+from annotator.versioning.snapshots.field_history import unerased_attributes
+from annotator.versioning.snapshots.layout import MANIFEST, FieldHistory, FrameKey, check_format
 
 Open = Callable[[str], IO[bytes]]  # a file, by its name in the snapshot
 Write = Callable[[str, bytes], None]
@@ -31,7 +32,7 @@ _HASH_LENGTH = 16  # in a file's name
 class Findings:
     frames: dict[FrameKey, str] = field(default_factory=dict)  # the digest of each that has to go
     has_labels: bool = False  # that have to go
-    has_traces: bool = False  # in frames that stay: an erased subject's name, or pages of their file
+    has_traces: bool = False  # in frames that stay: an erased subject's name or attributes, or pages of their file
 
     def __bool__(self) -> bool:
         return bool(self.frames) or self.has_labels or self.has_traces
@@ -42,16 +43,18 @@ class SnapshotRedactor:
 
     def __init__(self, redaction: Redaction, store: FrameStore) -> None:
         self._redaction, self._store = redaction, store
-        self._in_frames: dict[str, Findings] = {}
+        self._in_frames: dict[tuple[str, ...], Findings] = {}
         self._in_history: dict[tuple[str, frozenset[FrameKey]], bool] = {}
 
     def findings(self, open_file: Open) -> Findings:
         manifest, found = read_manifest(open_file), Findings()
+        trails = self._trails(manifest)
+        history = _field_history(open_file, trails)
         for name in manifest["frames"]:
-            if name not in self._in_frames:
-                self._in_frames[name] = self._frame_findings(_parsed(open_file, name))
-            found.frames |= self._in_frames[name].frames
-            found.has_traces |= self._in_frames[name].has_traces
+            if (files := (name, *trails)) not in self._in_frames:
+                self._in_frames[files] = self._frame_findings(_parsed(open_file, name), history)
+            found.frames |= self._in_frames[files].frames
+            found.has_traces |= self._in_frames[files].has_traces
         keys = frozenset(found.frames)
         for name in manifest["history"]:
             if (name, keys) not in self._in_history:
@@ -75,8 +78,11 @@ class SnapshotRedactor:
         packs = (self._pack(pack, open_file, write, affected, pages, new_digests) for pack in manifest["images"])
         manifest["images"] = [pack for pack in packs if pack]
         marks = {frame_mark(*key) for key in found.frames}
+        fields = _field_history(open_file, self._trails(manifest))
         redact: dict[str, Callable[[Any], Any]] = {
-            "frames": lambda rows: [self._frame(row, new_digests) for row in rows if _key(row) not in found.frames],
+            "frames": lambda rows: [
+                self._frame(row, new_digests, fields) for row in rows if _key(row) not in found.frames
+            ],
             "history": lambda rows: [row for row in rows if not self._hides(row, found)],
             "trails": lambda history: {mark: fields for mark, fields in history.items() if mark not in marks},
         }
@@ -94,12 +100,16 @@ class SnapshotRedactor:
             if path.is_file() and path.relative_to(folder).as_posix() not in names:
                 path.unlink()
 
-    def _frame_findings(self, rows: list[Row]) -> Findings:
+    def _trails(self, manifest: Row) -> list[str]:
+        """Return the files of the field history, which matter only once frames are imported again."""
+        return manifest.get("trails", []) if self._redaction.erased.values_again else []
+
+    def _frame_findings(self, rows: list[Row], history: FieldHistory) -> Findings:
         found, erased = Findings(), self._redaction.erased
         for row in rows:
             if self._redaction.hides_frame(_key(row), row.get("subject"), row["digest"]):
                 found.frames[_key(row)] = row["digest"]
-            elif erased.has_subject(row.get("subject")) or erased.current_digest(row["digest"]) != row["digest"]:
+            elif erased.current_digest(row["digest"]) != row["digest"] or self._frame(row, {}, history) != row:
                 found.has_traces = True
         return found
 
@@ -107,9 +117,13 @@ class SnapshotRedactor:
         key, created_at = _key(revision), datetime.fromisoformat(revision["created_at"])
         return key in found.frames or self._redaction.hides_revision(key, revision["eye"], created_at)
 
-    def _frame(self, row: Row, new_digests: dict[str, str]) -> Row:
-        subject = {"subject": self._redaction.subject_of(_key(row), row["subject"])} if row.get("subject") else {}
-        return row | subject | {"digest": new_digests.get(row["digest"], row["digest"])}
+    def _frame(self, row: Row, new_digests: dict[str, str], history: FieldHistory) -> Row:
+        new = row | {"digest": new_digests.get(row["digest"], row["digest"])}
+        if row.get("subject"):
+            new["subject"] = self._redaction.subject_of(_key(row), row["subject"])
+        if row.get("attributes"):
+            new["attributes"] = unerased_attributes(self._redaction.erased, _key(row), row["attributes"], history)
+        return new
 
     def _pack(
         self,
@@ -163,6 +177,10 @@ def _rewritten(names: list[str], redact: Callable[[Any], Any], open_file: Open, 
             new_name = f"{name.partition('-')[0]}-{digest_of(content)[:_HASH_LENGTH]}.json.gz"
             write(new_name, gzip.compress(content, mtime=0))
             yield new_name
+
+
+def _field_history(open_file: Open, names: list[str]) -> FieldHistory:
+    return {key: fields for name in names for key, fields in _parsed(open_file, name).items()}
 
 
 def _parsed(open_file: Open, name: str) -> Any:

@@ -8,16 +8,16 @@ A change also bears a random suffix, or leaving a frame out here would pass for 
 import secrets
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
 from typing import Any
 
+from annotator.db.erasures import Erased
 from annotator.db.frames import frame_mark
-from annotator.media.store import digest_of
-from annotator.versioning.snapshots.layout import FieldHistory, FrameRow
+from annotator.db.imported_fields import NO_VALUE, SUBJECT, Fields, as_fields, attributes_in, value_hash
+from annotator.versioning.snapshots.layout import FieldHistory, FrameKey, FrameRow
 
 Values = dict[str, dict[str, Any]]  # with the keys of a `FieldHistory`; a field without a value is absent
-_ATTRIBUTE = "attribute "
-_HASH_LENGTH = 8
+_LEFT_OUT = "left out"
+_SUFFIX_BYTES = 4
 _CHANGE = "@"  # between a hash and its suffix
 
 
@@ -30,7 +30,7 @@ class Merge:
 
 def updated(history: FieldHistory, values: Values) -> FieldHistory:
     """Return the history of these keys alone, with each field's ending in its present value."""
-    result, suffix = {}, _CHANGE + secrets.token_hex(_HASH_LENGTH // 2)
+    result, suffix = {}, _CHANGE + secrets.token_hex(_SUFFIX_BYTES)
     for key, present in values.items():
         if key not in history:
             result[key] = _unchanged(present)
@@ -78,8 +78,8 @@ def frame_values(frames: Iterable[FrameRow]) -> Values:
 
 
 def with_values(frame: FrameRow, values: dict[str, Any]) -> FrameRow:
-    attributes = {name.removeprefix(_ATTRIBUTE): each for name, each in values.items() if name.startswith(_ATTRIBUTE)}
-    return replace(frame, subject=values.get("subject"), left_out="left out" in values, attributes=attributes)
+    attributes = attributes_in({name: value for name, value in values.items() if name != _LEFT_OUT})
+    return replace(frame, subject=values.get(SUBJECT), left_out=_LEFT_OUT in values, attributes=attributes)
 
 
 def with_only(frame: FrameRow, names: Collection[str]) -> FrameRow:
@@ -102,13 +102,22 @@ def changed_since(history: FieldHistory, key: str, marks: Collection[str]) -> di
     }
 
 
+def unerased_attributes(erased: Erased, key: FrameKey, attributes: Fields, history: FieldHistory) -> Fields:
+    """Return a frame's attributes in a version, without those that it had before it was erased and imported again."""
+    if not erased.values_again or (mark := frame_mark(*key)) not in erased.values_again:
+        return attributes
+    changed, imported = changed_since(history, mark, erased.changes), erased.values_again[mark]
+    fields = as_fields(None, attributes).items()
+    return attributes_in({name: each for name, each in fields if name in changed or (name, _hash(each)) in imported})
+
+
 def present_only(fields: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in fields.items() if value is not None}
 
 
 def _fields_of(frame: FrameRow) -> dict[str, Any]:
-    attributes = {_ATTRIBUTE + name: value for name, value in frame.attributes.items()}
-    return present_only({"subject": frame.subject, "left out": frame.left_out or None} | attributes)
+    fields = as_fields(frame.subject, frame.attributes)
+    return {**fields, _LEFT_OUT: True} if frame.left_out else fields
 
 
 def _change_mark(key: str, entry: str) -> str:
@@ -119,9 +128,8 @@ def _unchanged(fields: dict[str, Any]) -> dict[str, list[str]]:
     return {name: [_hash(value)] for name, value in fields.items()}
 
 
-@lru_cache(4096)
 def _hash(value: str | bool | None) -> str:
-    return "" if value is None else digest_of(str(value).encode())[:_HASH_LENGTH]
+    return NO_VALUE if value is None else value_hash(str(value))
 
 
 def _hash_in(entry: str) -> str:

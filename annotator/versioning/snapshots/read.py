@@ -21,6 +21,7 @@ from annotator.media.store import digest_of
 from annotator.versioning.committed_files import open_committed
 from annotator.versioning.redaction import Redaction
 from annotator.versioning.snapshots import layout
+from annotator.versioning.snapshots.field_history import unerased_attributes
 from annotator.versioning.snapshots.layout import FieldHistory, FrameKey, FrameRow, Manifest, Notes, RevisionRow
 from annotator.workspace import snapshot_folder
 from ml.pupil import Array, Eye, Prediction
@@ -123,7 +124,15 @@ class Snapshot:
     def _redacted(self) -> tuple[Iterable[FrameRow], Iterable[RevisionRow]]:
         redaction = self.redaction
         kept = [row for row in self.frame_rows() if not redaction.hides_frame(row.key, row.subject, row.digest)]
-        rows = (replace(row, subject=redaction.subject_of(row.key, row.subject)) for row in kept)
+        history = self.field_history() if redaction.erased.values_again else {}
+        rows = (
+            replace(
+                row,
+                subject=redaction.subject_of(row.key, row.subject),
+                attributes=unerased_attributes(redaction.erased, row.key, row.attributes, history),
+            )
+            for row in kept
+        )
         revisions = self.revision_rows()
         return rows, (row for row in revisions if not redaction.hides_revision(row.key[:2], row.eye, row.created_at))
 

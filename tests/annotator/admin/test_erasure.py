@@ -169,7 +169,7 @@ def test_a_dataset_made_by_mistake_is_deleted_and_takes_nothing_of_another_along
     lab.run("backup", backup)
     assert "nothing is erased" in CliRunner().invoke(main, ["delete-dataset", "set"], input="other\n").output
     assert len(lab.rows()) == 3
-    lab.run("delete-dataset", "set", "--yes")
+    assert f"in the backup {backup}, until" in lab.run("delete-dataset", "set", "--yes")
     assert [each["name"] for each in client.get("/api/datasets").json["datasets"]] == ["other"]
     assert (lab.root / "datasets.yaml").read_text().endswith('["other"]\n')
     assert list(lab.root.glob("snapshots/*")) == []

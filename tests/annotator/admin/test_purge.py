@@ -69,7 +69,7 @@ def test_nothing_of_an_erased_subject_comes_out_of_a_version_and_a_purge_keeps_t
     relabel(owner, 11, {"state": "hidden"})
 
     output = lab.run("erase", GONE, "--dataset", "set", "--yes")
-    for place in ("versions v1", lab.root / ".dvc/cache", lab.root / "results/set", lab.scratch / "store", "origin"):
+    for place in ("version v1", lab.root / ".dvc/cache", lab.root / "results/set", lab.scratch / "store", "origin"):
         assert str(place) in output
     assert {path.relative_to(lab.root).parts[0] for path in files_with(lab.root, *secrets)} == {".dvc"}
     old = lab.export("set", "--version", "v1")
@@ -180,6 +180,27 @@ def copy_new(source, target):
     return Path(target).exists() or shutil.copy(source, target)
 
 
+def test_a_subject_who_is_imported_again_has_in_each_version_only_the_attributes_given_since(lab, few):
+    def attributes(version):
+        (row,) = lab.rows("set", "--version", version)
+        return [row.get(name) for name in ("illness", "drug", "gaze", "day")]
+
+    (few / "labels.csv").write_text("image,subject,illness\na.png,ann,secret-flu")
+    lab.add(few / "labels.csv")
+    edit(lab.client(), "attribute", "drug=secret-pill")
+    tag_snapshots("v1")
+    lab.run("erase", "ann", "--dataset", "set", "--yes")
+    (few / "labels.csv").write_text("image,subject,gaze\na.png,ann,up")
+    lab.add(few / "labels.csv")
+    edit(lab.client(), "attribute", "day=1")
+    tag_snapshots("v2")
+    for correction in ("gaze=down", "day=2"):
+        edit(lab.client(), "attribute", correction)
+    assert attributes("v1") == [None] * 4
+    assert "rewritten: v1." in lab.run("purge", "--dataset", "set", "--yes")
+    assert (attributes("v2"), files_with(lab.root, b"secret-")) == ([None, None, "up", "1"], [])
+
+
 def test_a_purge_clears_the_pages_that_an_erasure_by_an_older_release_left(lab):
     add_stack(lab)
     lab.run("stage", "snapshot", "set")
@@ -211,7 +232,7 @@ def test_a_deleted_dataset_is_purged_in_spite_of_kills_and_the_other_stays_whole
     lab.add(few, dataset="other")
     shorten(lab.root, 2)
     lab.run("version", "v1")
-    assert f"versions v1; DVC's cache in {lab.root}" in lab.run("delete-dataset", "set", "--yes")
+    assert f"version v1; DVC's cache in {lab.root}" in lab.run("delete-dataset", "set", "--yes")
     assert "Purge set" in lab.client().get("/versions").text
     kills = [lab.invoke("check").output for _ in killed_ever_later(lab, "purge", "--dataset", "set", "--yes", stride=3)]
     assert any("a purge is unfinished" in output for output in kills)
