@@ -2,7 +2,6 @@
 
 import json
 import secrets
-from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -13,14 +12,12 @@ from sqlalchemy import exists, select, update
 from sqlalchemy.orm import Session
 
 from annotator.accounts.users import members_of
+from annotator.curation.fields import ATTRIBUTE, frames_to_change, revert_field, set_field
 from annotator.curation.history import Rewriter, Work
 from annotator.curation.offers import offer_to_duplicates
-from annotator.db import leases
 from annotator.db.changes import mark_changed
 from annotator.db.datasets import subject_ids
 from annotator.db.filters import Filter, passing_ids
-from annotator.db.flags import HAS_OPEN_SEND_BACK
-from annotator.db.frames import update_frames
 from annotator.db.review import TRANSITIONS, ReviewEvent
 from annotator.db.tables import Dataset, Edit, Frame, Revision, Subject, User, now
 from annotator.db.users import find_user
@@ -34,7 +31,6 @@ from ml.parallel import chunks
 
 MAX_LISTED = 100_000  # frames that are named one by one
 _CHUNK = 500  # frames a transaction, so that a labeller's save never waits long
-_ATTRIBUTE = "attribute:"  # in front of an attribute's name, where a column's would stand
 
 Action = Literal["queue", "assign", "subject", "attribute", "leave out", "bring back", "approve", "offer", "take back"]
 
@@ -97,7 +93,7 @@ def apply(
         values = _new_values(session, dataset, description)
     with workspace.database.reading() as session:
         columns = [
-            {"name": name, "value": value, "before": _frames_to_change(session, name, value, ids)}
+            {"name": name, "value": value, "before": frames_to_change(session, name, value, ids)}
             for name, value in values.items()
         ]
     save_id = f"edit-{secrets.token_hex(8)}"
@@ -138,7 +134,7 @@ def _change(rewriter: Rewriter, edit: EditDescription, values: dict[str, Any], i
     if edit.action == "take back" and edit.span:
         return rewriter.take_back(ids, Work(edit.value, *edit.span))
     for name, value in values.items():
-        _set(rewriter.session, name, value, ids)
+        set_field(rewriter.session, name, value, ids)
     return ids
 
 
@@ -155,9 +151,7 @@ def undo(workspace: Workspace, dataset: Dataset, user: User, edit_id: int, progr
                 old = None
             for chunk in chunks(ids, _CHUNK) if old != column["value"] else ():
                 with workspace.database.writing() as session:
-                    untouched = _untouched(session, column["name"], column["value"], chunk)
-                    _set(session, column["name"], old, untouched)
-                    kept |= set(chunk) - set(untouched)
+                    kept |= revert_field(session, column["name"], column["value"], old, chunk)
     for done, chunk in enumerate(chunks(edit.changes["frames"], _CHUNK)):
         progress("Undoing", done * _CHUNK / len(edit.changes["frames"]))
         with workspace.database.writing() as session:
@@ -225,7 +219,7 @@ def _new_values(session: Session, dataset: Dataset, edit: EditDescription) -> di
             if not (name and sign) or name.lower() in (*COLUMNS, "mask", "time"):
                 rule = "with a name that is no column of the table"
                 raise UserError(f"Write it like glasses=yes, {rule}. glasses= removes it.")
-            return {_ATTRIBUTE + name: text or None}
+            return {ATTRIBUTE + name: text or None}
     return {}
 
 
@@ -233,39 +227,3 @@ def _span(request: EditRequest) -> tuple[datetime, datetime]:
     if not request.span or any(time.tzinfo for time in request.span):
         raise UserError("Give the start and the end of the work to take back, in UTC and without a time zone.")
     return request.span
-
-
-def _frames_to_change(session: Session, name: str, value: Any, ids: Sequence[int]) -> dict[str, list[int]]:
-    return {text: group for text, group in _frames_by_value(session, name, ids).items() if text != json.dumps(value)}
-
-
-def _untouched(session: Session, name: str, value: Any, ids: Sequence[int]) -> list[int]:
-    """Return the frames that still have an edit's value, and have it for no later reason."""
-    untouched = _frames_by_value(session, name, ids).get(json.dumps(value), [])
-    if (name, value) != ("requeued", True):
-        return untouched
-    return list(session.scalars(select(Frame.id).where(Frame.id.in_(untouched), ~HAS_OPEN_SEND_BACK)))
-
-
-def _frames_by_value(session: Session, name: str, ids: Sequence[int]) -> dict[str, list[int]]:
-    """Group frames by the JSON of their value in a column or attribute."""
-    groups: defaultdict[str, list[int]] = defaultdict(list)
-    attribute = name.removeprefix(_ATTRIBUTE) if name.startswith(_ATTRIBUTE) else None
-    query = select(Frame.id, Frame.attributes if attribute else getattr(Frame, name))
-    for chunk in chunks(ids):
-        for frame_id, value in session.execute(query.where(Frame.id.in_(chunk))):
-            groups[json.dumps(value.get(attribute) if attribute else value)].append(frame_id)
-    return dict(groups)
-
-
-def _set(session: Session, name: str, value: Any, ids: Sequence[int]) -> None:
-    if not name.startswith(_ATTRIBUTE):
-        session.connection().execute(update(Frame).where(Frame.id.in_(ids)).values({name: value}))
-        if name in ("assignee_id", "requeued") and value:  # Whoever holds them would keep them from the right person.
-            leases.release(session, ids)
-        return
-    query, rows = select(Frame.id, Frame.attributes).where(Frame.id.in_(ids)), []
-    for frame_id, attributes in session.execute(query.order_by(Frame.id).with_for_update()):
-        merged = attributes | {name.removeprefix(_ATTRIBUTE): value}
-        rows.append({"frame": frame_id, "attributes": {key: text for key, text in merged.items() if text is not None}})
-    update_frames(session, rows)
