@@ -1,10 +1,11 @@
 """Changes labels by their history: approving, going back, and taking work back. Each adds revisions, and loses none."""
 
+import secrets
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from sqlalchemy import select
+from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from annotator.db import flags
@@ -17,6 +18,8 @@ from annotator.db.undo import as_opinion_of, labels_before, restore_review
 from annotator.errors import NotFoundError
 from annotator.label import WITHDRAWN, Label
 from ml.pupil import Eye, Pupil
+
+_GOING_BACK = "back-"  # begins the `save_id` of such a revision
 
 
 def all_revisions(session: Session, frame: Frame) -> list[tuple[Revision, Label, str | None]]:
@@ -31,17 +34,33 @@ def all_comments(session: Session, frame: Frame) -> list[Flag]:
     return list(session.scalars(select(Flag).where(Flag.frame_id == frame.id).order_by(Flag.id)))
 
 
-def go_back(session: Session, dataset: Dataset, user: User, frame: Frame, revision_id: int) -> None:
-    """Repeat an earlier revision. In a dispute that is the reviewer's decision, so it is also approved."""
+def go_back(session: Session, dataset: Dataset, user: User, frame: Frame, revision_id: int, seen: int | None) -> bool:
+    """Repeat an earlier revision, unless another has come since the one `seen`. Return whether it was repeated."""
     lock_frames(session, [frame.id])
-    is_disputed = session.scalar(select(Frame.disputed).where(Frame.id == frame.id))
-    if not (old := session.get(Revision, revision_id)) or old.frame_id != frame.id:
+    old = _get_revision(session, frame, revision_id)
+    newest = session.scalars(select(func.max(Revision.id)).where(Revision.frame_id == frame.id)).one()
+    if seen not in (None, newest):
+        return False
+    Rewriter(session, dataset, user, _GOING_BACK + secrets.token_hex(8)).repeat(old)
+    return True
+
+
+def is_going_back(revision: Revision) -> bool:
+    return (revision.save_id or "").startswith(_GOING_BACK)
+
+
+def undo_going_back(session: Session, dataset: Dataset, user: User, frame: Frame, revision_id: int) -> bool:
+    """Undo the going back that made this revision, unless the label has changed since. Return whether it was undone."""
+    revision = _get_revision(session, frame, revision_id)
+    if not revision.save_id or not is_going_back(revision):
+        raise NotFoundError(f"Revision {revision_id} was not made by going back.")
+    return not Rewriter(session, dataset, user, revision.save_id).undo([frame.id])
+
+
+def _get_revision(session: Session, frame: Frame, revision_id: int) -> Revision:
+    if not (revision := session.get(Revision, revision_id)) or revision.frame_id != frame.id:
         raise NotFoundError(f"This frame has no revision {revision_id}.")
-    label = label_in(old)
-    if is_disputed and not label.pupil.is_empty:
-        label = replace(label, reviewed=True)
-    add_revisions(session, dataset, [NewRevision(frame.id, old.eye, label, user.id)])
-    compare_opinions(session, [frame.id])
+    return revision
 
 
 @dataclass(frozen=True)
@@ -83,6 +102,17 @@ class Rewriter:
             self._end_send_backs(labelled)
             flags.leave_queue(session, labelled)
         return changed | _frames_of(revisions)
+
+    def repeat(self, old: Revision) -> None:
+        """Make an earlier revision the label. In a dispute that is the reviewer's decision, so it is also approved."""
+        session, frame_ids, label = self.session, [old.frame_id], label_in(old)
+        if session.scalar(select(Frame.disputed).where(Frame.id == old.frame_id)) and not label.pupil.is_empty:
+            label = replace(label, reviewed=True)
+        with recording_changes(session, frame_ids, self.user.id, self.save_id):
+            add_revisions(session, self.dataset, [self._label(old.frame_id, old.eye, label)])
+            compare_opinions(session, frame_ids)
+            if session.scalar(select(Frame.reviewed).where(Frame.id == old.frame_id)):
+                self._end_send_backs(frame_ids)
 
     def take_back(self, frame_ids: Collection[int], work: Work) -> set[int]:
         """Take back a person's labels, approvals and second opinions. Return the frames that changed."""

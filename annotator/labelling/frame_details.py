@@ -1,7 +1,7 @@
 """Everything that the screen needs to know about a frame, its pixels apart."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from operator import not_
 from typing import Annotated, Self
@@ -10,6 +10,7 @@ from pydantic import Field
 from sqlalchemy.orm import Session
 
 from annotator.db.labels import current_labels, latest_revisions, stored_proposals
+from annotator.db.predictions import judged_predictions
 from annotator.db.review import ReviewState, review_state
 from annotator.db.tables import Dataset, Frame
 from annotator.errors import UserError
@@ -20,7 +21,7 @@ from annotator.labelling.schemas import ProposedEye, ShownProposal
 from annotator.models.history import current_model
 from annotator.models.proposals import is_due, propose_now
 from annotator.workspace import Workspace
-from ml.pupil import Eye, Kind
+from ml.pupil import Eye, Kind, Prediction
 
 _BATCH = 8  # close-ups, which take little longer to predict together than one does
 
@@ -50,13 +51,14 @@ class FrameDetail:
     aside: bool  # It has no place in the queue's order.
     doubt: str | None  # why its label is suspect
     other: SecondOpinion | None  # in a dispute
+    judged: ShownProposal | None = None  # the answer that its label was compared with, if that is not the proposal
     second: Annotated[bool, Field(exclude_if=not_)] = False
 
     def for_second_opinion(self) -> Self:
         """Show it as if nobody had labelled it, if it awaits a second opinion."""
         if self.errand != "second":
             return self
-        return replace(self, labels={}, flags=[], comments=[], doubt=None, second=True)
+        return replace(self, labels={}, flags=[], comments=[], doubt=None, judged=None, second=True)
 
 
 def details_with_proposals(
@@ -88,9 +90,11 @@ def frame_details(session: Session, dataset: Dataset, frames: Sequence[Frame]) -
     ids = [frame.id for frame in frames]
     revisions, proposals = latest_revisions(session, ids), stored_proposals(session, ids)
     comments, details = comments_on(session, ids), []
+    judged_ids = [frame.id for frame in frames if frame.labelled and frame.judged_by]
+    judged = judged_predictions(session, judged_ids) if judged_ids else {}
     for frame in frames:
         blind, proposal = hides_proposal(dataset, frame), proposals[frame.id]
-        eyes = {} if blind else {eye: ProposedEye(each.pupil, each.confidence) for eye, each in proposal.eyes.items()}
+        eyes, judged_eyes = _shown({} if blind else proposal.eyes), _shown(judged.get(frame.id, {}))
         detail = FrameDetail(
             *(frame.id, frame.path, frame.index, frame.time, frame.width, frame.height),
             subject=frame.subject.name if frame.subject else None,
@@ -104,6 +108,11 @@ def frame_details(session: Session, dataset: Dataset, frames: Sequence[Frame]) -
             aside=bool(review_state(frame) or frame.assignee_id),
             doubt=frame.suspect_reason,
             other=second_opinion(session, frame.id) if review_state(frame) == "disputed" else None,
+            judged=ShownProposal(None, judged_eyes) if judged_eyes and judged_eyes != eyes else None,
         )
         details.append(detail)
     return details
+
+
+def _shown(predictions: Mapping[Eye, Prediction]) -> dict[Eye, ProposedEye]:
+    return {eye: ProposedEye(each.pupil, each.confidence) for eye, each in predictions.items()}

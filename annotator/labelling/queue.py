@@ -32,10 +32,17 @@ _HAS_PRIORITY_FRAMES = select(_ANY.where(Frame.requeued) | _ANY.where(Frame.awai
 _IS_NOT_ANOTHERS = Frame.assignee_id.is_(None) | _IS_MINE
 _REQUEUED = _AVAILABLE.where(Frame.requeued, _IS_NOT_ANOTHERS).order_by(Frame.id)
 # Whoever has saved a frame's label has seen it, and could give no independent opinion.
-_HAS_SAVED = exists().where(Revision.frame_id == Frame.id, Revision.user_id == bindparam("user"), ~Revision.in_conflict)
-_WANTS_MY_OPINION = IS_DUE_FOR_OPINION & Frame.labeller.is_distinct_from(bindparam("name")) & ~_HAS_SAVED
-_OPINIONS = _AVAILABLE.where(_WANTS_MY_OPINION).order_by(Frame.id)
-IS_DUE_FOR_USER = _WANTS_MY_OPINION | ((~Frame.labelled | Frame.requeued) & _IS_NOT_ANOTHERS)
+_HAS_LABEL = exists().where(Revision.frame_id == Frame.id, ~Revision.in_conflict)
+_HAS_SAVED = _HAS_LABEL.where(Revision.user_id == bindparam("user"))
+_ASSIGNEE_HAS_SAVED = _HAS_LABEL.where(Revision.user_id == Frame.assignee_id)
+WANTS_USERS_OPINION = (
+    IS_DUE_FOR_OPINION
+    & Frame.labeller.is_distinct_from(bindparam("name"))
+    & ~_HAS_SAVED
+    & (_IS_NOT_ANOTHERS | _ASSIGNEE_HAS_SAVED)
+)
+_OPINIONS = _AVAILABLE.where(WANTS_USERS_OPINION).order_by(Frame.id)
+IS_DUE_FOR_USER = WANTS_USERS_OPINION | ((~Frame.labelled | Frame.requeued) & _IS_NOT_ANOTHERS)
 _UNLABELLED = _AVAILABLE.where(Frame.labelled.is_(False), ~Frame.requeued)
 # With + 0, or SQLite would take the index of that order, and read every frame to find none that is assigned.
 _ASSIGNED = {
@@ -88,6 +95,12 @@ def priority_frames(session: Session, dataset: Dataset, client: Client) -> tuple
         return [], []
     requeued, assigned = (query.with_only_columns(Frame.id) for query in (_REQUEUED, _ASSIGNED["teaching"]))
     return list(connection.scalars(requeued, parameters)), list(connection.scalars(assigned, parameters))
+
+
+def opinion_frames(session: Session, dataset: Dataset, client: Client) -> list[int]:
+    """Return the ids of the first frames that await the user's second opinion."""
+    parameters = client.parameters | {"dataset": dataset.id, "skip": [], "count": _MOST_ANNOUNCED}
+    return list(session.connection().scalars(_OPINIONS.with_only_columns(Frame.id), parameters))
 
 
 def lease_frames(

@@ -11,7 +11,8 @@ from annotator.accounts.users import IS_MEMBERSHIP, allows, role_held
 from annotator.db.labels import FRAME_IDS
 from annotator.db.tables import Dataset, Frame, Member, Role, User
 from annotator.errors import UserError, first_fault
-from annotator.labelling.recorder import Conflict, Saved, SaveRecorder
+from annotator.labelling.conflicts import Conflict
+from annotator.labelling.recorder import Saved, SaveRecorder
 from annotator.labelling.schemas import Save
 from annotator.workspace import Workspace
 

@@ -16,11 +16,12 @@ from annotator.db.tables import Frame, ModelStatus, Role
 from annotator.errors import UserError
 from annotator.jobs.queue import is_training
 from annotator.labelling.assist import fit_at, snap_to_contour, snap_to_edge
+from annotator.labelling.conflicts import Conflict
 from annotator.labelling.frame_details import FrameDetail, details_with_proposals, frame_details
 from annotator.labelling.holding import QueueChanges, hold_only, queue_changes
 from annotator.labelling.pace import Pace, recent_pace
 from annotator.labelling.queue import Order, QueueQuery, lease_frames, next_frames
-from annotator.labelling.recorder import Conflict, Saved
+from annotator.labelling.recorder import Saved
 from annotator.labelling.saves import record_saves
 from annotator.labelling.schemas import Save, SentPupil
 from annotator.media.display import for_browser

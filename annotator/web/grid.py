@@ -14,6 +14,7 @@ from annotator.db.filters import FILTERS, IN_REVIEW, NONE, SORTS, Filter, Filter
 from annotator.db.tables import Frame, Role
 from annotator.jobs import queue
 from annotator.jobs.kinds import EditJob
+from annotator.labelling.flags import can_reopen
 from annotator.media.drawing import draw, picture, view_of
 from annotator.messages.curation import describe_result
 from annotator.schema import Id
@@ -143,7 +144,8 @@ def revisions(name: str, frame_id: int) -> str:
         is_current = current_id == revision.id
         drawing = draw(pixels, [label.pupil], [] if is_current else [current_pupil], views.get(revision.eye))
         rows.append((revision, label, user, is_current, drawing))
-    return render_template("history.html", dataset=dataset, frame=frame, rows=rows, comments=comments)
+    shown = {"rows": rows, "comments": comments, "is_going_back": history.is_going_back, "can_reopen": can_reopen}
+    return render_template("history.html", dataset=dataset, frame=frame, **shown)
 
 
 @blueprint.post(f"/datasets/<name>{current.FRAME}/history/<int(max=2147483647):revision_id>")
@@ -151,8 +153,12 @@ def revisions(name: str, frame_id: int) -> str:
 def go_back(name: str, frame_id: int, revision_id: int) -> ResponseReturnValue:
     frame = current.frame(frame_id, dataset := current.dataset(name))
     with current.workspace().database.writing() as session:
-        history.go_back(session, dataset, current.user(), frame, revision_id)
-    return redirect(url_for(".revisions", name=name, frame_id=frame_id), 303)
+        change = session, dataset, current.user(), frame, revision_id
+        if "undo" in request.args:
+            is_done = history.undo_going_back(*change)
+        else:
+            is_done = history.go_back(*change, seen=request.args.get("seen", type=int))
+    return redirect(url_for(".revisions", name=name, frame_id=frame_id, stale=None if is_done else 1), 303)
 
 
 def _filter() -> Filter:

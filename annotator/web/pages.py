@@ -4,6 +4,7 @@ import shutil
 
 from flask import Blueprint, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
+from pydantic import TypeAdapter
 from sqlalchemy import select
 from sqlalchemy.exc import DBAPIError
 
@@ -12,16 +13,18 @@ from annotator.db.tables import Role
 from annotator.jobs.broker import is_redis_down, redis_url
 from annotator.jobs.workers import unserved_queues
 from annotator.labelling import guide
-from annotator.labelling.flags import open_flags_in, resolve_flag
+from annotator.labelling.flags import can_reopen, find_flag, open_flags_in, reopen_flag, resolve_flag
 from annotator.labelling.recordings import recordings_in
 from annotator.labelling.schemas import MAX_COMMENT
 from annotator.models.history import current_model
+from annotator.schema import Id
 from annotator.web import current
 from annotator.web.access import needs
 from annotator.web.cache import cached
 
 blueprint = Blueprint("pages", __name__)
 _LEAST_FREE_BYTES = 200_000_000
+_FLAG_ID = TypeAdapter[int](Id)
 
 
 @blueprint.get("/")
@@ -40,8 +43,10 @@ def dataset(name: str) -> str:
     chosen = current.dataset(name)
     with current.workspace().database.reading() as session:
         flags, flag_count = open_flags_in(session, chosen)
+        resolved = find_flag(session, chosen, request.args.get("resolved", 0, _FLAG_ID.validate_python))
     videos = cached(recordings_in, chosen)
     shown = {"tally": cached(tally, chosen), "guide": guide.guide_of(chosen), "limit": guide.MAX_LENGTH}
+    shown["resolved"] = resolved if resolved and can_reopen(resolved) else None
     return render_template("dataset.html", dataset=chosen, flags=flags, flag_count=flag_count, videos=videos, **shown)
 
 
@@ -57,9 +62,14 @@ def edit_guide(name: str) -> ResponseReturnValue:
 @blueprint.post("/datasets/<name>/flags/<int(max=2147483647):flag_id>/resolve")
 @needs(Role.REVIEWER)
 def resolve(name: str, flag_id: int) -> ResponseReturnValue:
+    chosen = current.dataset(name)
     with current.workspace().database.writing() as session:
-        resolve_flag(session, current.dataset(name), flag_id)
-    return redirect(url_for(".dataset", name=name), 303)
+        if "undo" in request.args:
+            reopen_flag(session, chosen, flag_id)
+            return redirect(url_for(".dataset", name=name), 303)
+        if not resolve_flag(session, chosen, current.user(), flag_id):
+            return redirect(url_for(".dataset", name=name, stale=1), 303)
+    return redirect(url_for(".dataset", name=name, resolved=flag_id), 303)
 
 
 @blueprint.get("/datasets/<name>/label")

@@ -104,7 +104,14 @@ export class Painter {
 
   /** @param {string} text @param {Point} at in CSS pixels @param {string} colour */
   #text(text, at, colour) {
-    Object.assign(this.context, { fillStyle: colour, font: "14px system-ui" }).fillText(text, ...at);
+    const { context } = this;
+    context.save();
+    context.setLineDash([]);
+    // A dark rim keeps it readable on a bright frame.
+    Object.assign(context, { font: "14px system-ui", strokeStyle: "#000000", lineWidth: 4, lineJoin: "round" });
+    context.strokeText(text, ...at);
+    Object.assign(context, { fillStyle: colour }).fillText(text, ...at);
+    context.restore();
   }
 
   /** @param {Path2D} path @param {string} colour @param {number[]} dashes */

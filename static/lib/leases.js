@@ -24,6 +24,8 @@ export function keepLeases(heldIds, onChanges, isReview = false) {
   const renew = () => document.hidden || hold(heldIds());
   setInterval(renew, RENEW_MS);
   addEventListener("visibilitychange", renew);
+  // A frame whose save is undone is to be done again, and its lease may have ended with that save.
+  outbox.watchOutcomes((items) => items.some(({ save }) => save.undoes) && renew());
   addEventListener("pagehide", () => hold([]));
   keepChecking(heldIds, onChanges, isReview);
 }
@@ -40,7 +42,8 @@ async function keepChecking(heldIds, onChanges, isReview) {
     if (result) {
       const unsentIds = new Set(result.unsent.map((save) => save.frame));
       const changes = /** @type {QueueChanges} */ (result.answer);
-      onChanges({ ...changes, lost: changes.lost.filter((id) => !unsentIds.has(id)) }, unsentIds);
+      const [lost, second] = [changes.lost, changes.second].map((ids) => ids.filter((id) => !unsentIds.has(id)));
+      onChanges({ ...changes, lost, second }, unsentIds);
     }
     await Promise.race([sleep(CHECK_MS), acknowledged]);
   }

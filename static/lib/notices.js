@@ -44,6 +44,13 @@ export function notifyOnError(action) {
 const button = (text, onclick) =>
   create("button", { type: "button", onclick, onmousedown: (event) => event.preventDefault() }, text);
 
+/** @param {Save} save @param {SaveResult} [outcome] */
+function failureOf({ undoes, send_back, flag }, outcome) {
+  if (!send_back) return `Not ${undoes ? "taken back" : "saved"}: ${outcome?.message}. `;
+  const isCommentKept = flag && outcome?.status === "conflict";
+  return `Not sent back: ${outcome?.message}. ${isCommentKept ? "Your comment is kept. " : ""}`;
+}
+
 /** Show what the server says of saves: its remarks on those that it took, and those that it did not.
  * @param {(frameId: number) => void} openFrame
  * @param {(frameId: number, resent?: Save) => void} [onSettled] told when the person has decided about a frame */
@@ -56,8 +63,7 @@ export function showSaveOutcomes(openFrame, onSettled) {
       onSettled?.(save.frame, resent);
     };
     if (outcome?.status !== "conflict" || !save.eyes) {
-      const text = `Not ${save.undoes ? "taken back" : "saved"}: ${outcome?.message}. `;
-      return create("p", {}, text, open, button("Dismiss", () => settle()));
+      return create("p", {}, failureOf(save, outcome), open, button("Dismiss", () => settle()));
     }
     const useMine = () => notifyOnError(() => {
       const resent = { ...save, id: newSaveId(), replaces: outcome.version };

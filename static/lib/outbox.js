@@ -136,7 +136,7 @@ function keepIfReturned(item) {
   const { save, outcome } = item;
   const key = RETURNED + save.frame;
   if (outcome?.status === "saved") {
-    if (save.eyes || save.undoes) localStorage.removeItem(key);
+    if (save.eyes || save.undoes || save.send_back) localStorage.removeItem(key);
     return;
   }
   // A face's earlier save may have been of its other eye.

@@ -100,7 +100,7 @@ def test_a_full_browser_store_keeps_the_frame_in_hand(lab, visit):
 def test_a_colleague_opens_the_frames_address_and_a_conflict_keeps_both(lab, visit, choice, state):
     lab.add(landmark_frames(lab.scratch / "frames", 6))
     owner = visit()
-    owner.press("s", "s")
+    owner.press("s", "s", "ArrowRight")  # An unchanged frame would leave the screen once sam has labelled it.
     sam = visit(owner.page.url.removeprefix(lab.address), user="sam")
     assert sam.frame == owner.frame
     sam.press("h")

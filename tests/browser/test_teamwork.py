@@ -118,3 +118,15 @@ def test_use_mine_approves_the_label_that_was_seen_and_can_be_undone(lab, visit)
     owner.press("z", "z", "z")
     owner.shows(".caption", "closed")
     assert stored() == [(None, "ann", None)]
+
+
+def test_an_erased_frame_leaves_the_screen_with_its_change(lab, visit):
+    lab.add(landmark_frames(lab.scratch / "frames", 2))
+    edit(lab.client(), "subject", "s1", frames=[1])
+    ann = visit(IN_ORDER, user="ann")
+    ann.press("ArrowRight")
+    lab.run("erase", "s1", "--dataset", "set", "--yes")
+    ann.shows("#notice", "has been erased")
+    ann.comes_to(2)
+    ann.press("b")
+    assert ann.accept().frame_id == 2

@@ -29,6 +29,7 @@ export class Comments {
       if (event.submitter?.id !== "send-flag") return;
       const text = this.#field.value.replaceAll("\0", "").toWellFormed().trim();
       const isEmptyAnswer = !text && session.frame?.isSentBack;
+      if (session.frame?.id !== this.#fieldFrameId) return; // It has been erased meanwhile.
       if (!isEmptyAnswer && notifyOnError(() => session.comment(text))) this.#field.value = "";
     });
     this.#field.addEventListener("keydown", (event) => {

@@ -99,7 +99,8 @@ export class Frame {
 
   /** What a reviewer can take in place of the label: a second opinion, or else the model's. */
   get alternative() {
-    const { other, proposal, labels } = this.detail;
+    const { other, labels } = this.detail;
+    const { proposal } = this.state;
     if (!IS_REVIEW || !Object.keys(labels).length) return null;
     return other?.eyes ?? (Object.keys(proposal.eyes).length ? pupilsOf(proposal.eyes) : null);
   }
@@ -146,6 +147,11 @@ export class Frame {
     if (save.eyes || save.undoes || save.send_back) this.#lastSaveId = save.id;
   }
 
+  /** Have its save count as a second opinion, if a colleague has labelled it since it came without a label. */
+  awaitOpinion() {
+    if (!this.saved) this.detail = { ...this.detail, second: true };
+  }
+
   discardEdits() {
     this.state = { ...this.state, drafts: this.state.unedited };
   }
@@ -173,7 +179,7 @@ export class Frame {
 }
 
 /** @param {FrameDetail} detail @param {Eye[]} eyes @returns {FrameState} */
-function stateOf({ labels, proposal, comments, errand }, eyes) {
+function stateOf({ labels, proposal, judged, comments, errand }, eyes) {
   const draftOf = (/** @type {Eye} */ eye) => {
     const label = labels[eye];
     const isByHand = label && label.source !== "accepted" && label.source !== "bulk";
@@ -186,7 +192,7 @@ function stateOf({ labels, proposal, comments, errand }, eyes) {
     unedited: drafts,
     labels: pupilsOf(labels),
     fetched: labels,
-    proposal,
+    proposal: (IS_REVIEW && judged) || proposal,
     comments,
     approvedEyes: eyes.filter((eye) => labels[eye]?.reviewed),
     isDisputed: errand === "disputed",

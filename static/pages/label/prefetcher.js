@@ -86,6 +86,7 @@ export class FramePrefetcher {
     const frame = this.ahead.shift();
     setTimeout(() => this.#fill(), this.ahead.length > 2 ? DRAW_FIRST_MS : 0);
     if (!frame) return undefined;
+    if (!this.ahead.length) this.#ended = false; // Colleagues may have added to the queue since its end was seen.
     frame.queued = true;
     this.#seen.add(frame.id);
     if (!frame.detail.aside) this.#lastTakenId = frame.id;

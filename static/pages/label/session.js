@@ -114,15 +114,15 @@ export class LabellingSession {
     if (this.history.back()) this.#showCurrent();
   }
 
-  /** Give up a frame that is no longer this tab's to do, and move on if it is in hand. @param {Frame} frame */
-  giveUp(frame) {
-    const movesOn = frame === this.history.current && frame.queued && !frame.isHalfDone;
+  /** Give up a frame that is no longer this tab's to do, and move on if it is in hand and unchanged.
+   * @param {Frame} frame @param {boolean} isErased so that a change is no reason to stay */
+  giveUp(frame, isErased = false) {
+    const movesOn = frame === this.history.current && (isErased || (frame.queued && !frame.isHalfDone));
     frame.queued = false;
     this.prefetcher.forget(frame.id);
     this.#unfinished = this.#unfinished.filter((other) => other !== frame);
-    if (!movesOn) return;
-    this.history.remove(frame);
-    this.#pause();
+    if (movesOn || isErased) this.history.remove(frame);
+    if (movesOn) this.#pause();
   }
 
   /** @param {Drafts} drafts @param {boolean} continuing part of the same gesture as the last change */

@@ -113,7 +113,7 @@ export class StatusBar {
 
   /** @param {number | null} unlabelled null until it is known */
   #showPhase(unlabelled) {
-    const message = create("p", {}, ...phaseMessage(this.session, unlabelled, this.teamwork.sentBackCount));
+    const message = create("p", {}, ...phaseMessage(this.session, unlabelled, this.teamwork));
     byId("phase").hidden = this.session.phase === "working";
     if (byId("phase").textContent !== message.textContent) byId("phase").replaceChildren(message);
   }
@@ -141,14 +141,17 @@ function originOf(frame, eye) {
   const by = label?.labeller ? ` by ${label.labeller}` : "";
   const verb = frame.state.approvedEyes.includes(eye) ? "Approved" : "Labelled";
   if (label && isSamePupil(label.pupil, pupil)) return `${verb}: ${label.source}${by}`;
+  const { other } = frame.detail;
+  if (other && IS_REVIEW && isSamePupil(pupil, other.eyes[eye])) return `${verb}: ${other.by}'s label`;
   if (frame.saved) return "Your label";
   if (proposal) return proposal.confidence === null ? "Proposal" : `Proposal, ${percent(proposal.confidence)} sure`;
   return frame.detail.blind ? "Without a proposal, on purpose" : "No proposal";
 }
 
 /** Say why there is no frame to show.
- * @param {StatusBar["session"]} session @param {number | null} unlabelled @param {number} sentBack */
-function phaseMessage({ phase, error }, unlabelled, sentBack) {
+ * @param {StatusBar["session"]} session @param {number | null} unlabelled
+ * @param {StatusBar["teamwork"]} teamwork */
+function phaseMessage({ phase, error }, unlabelled, { sentBackCount: sentBack, awaitsOpinions }) {
   const link = (/** @type {string} */ href, /** @type {string} */ text) => create("a", { href }, text);
   if (phase === "working") return [];
   if (phase === "loading") return [error ? `${error} Trying again; nothing is lost.` : "Loading…"];
@@ -156,6 +159,7 @@ function phaseMessage({ phase, error }, unlabelled, sentBack) {
   const quality = link(`/datasets/${DATASET}/quality`, "Back to the page Quality");
   if (IS_REVIEW) return ["That was the last label to review. Approve (Enter) looks again. ", quality, "."];
   if (sentBack) return [`Sent back, and still waiting: ${counted(sentBack, "frame")}. Accept (Enter) goes there.`];
+  if (awaitsOpinions) return ["More frames are waiting for you. Accept (Enter) goes there."];
   if (unlabelled === null) return ["That was the last frame for you."];
   const rest = `${counted(unlabelled, "frame")} still without a label, skipped or with others`;
   if (unlabelled) return [`That was the last frame for you. ${rest}: Accept (Enter) looks again.`];

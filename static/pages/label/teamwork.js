@@ -10,6 +10,7 @@ const MOST_LISTED = 100; // by the server. While its list is full, a frame may j
 
 export class Teamwork {
   sentBackCount = 0;
+  awaitsOpinions = false; // from this user
   /** The frames that are known to wait at the front of this user's queue. @type {Set<number>} */
   #sentBack = new Set();
   /** Those that are known to be assigned to the user. @type {Set<number>} */
@@ -25,23 +26,27 @@ export class Teamwork {
   watch() {
     const { session } = this;
     showSaveOutcomes((frameId) => this.#showTheirs(frameId), (frameId, resent) => this.#settle(frameId, resent));
-    // A frame that was returned may be sent back again before any check has seen it gone.
-    outbox.watchOutcomes((items) => items.forEach(({ save }) => save.eyes && this.#sentBack.delete(save.frame)));
+    outbox.watchOutcomes((items) => items.forEach(({ save }) => {
+      if (save.eyes) this.#sentBack.delete(save.frame); // It may be sent back again before any check has seen it gone.
+      if (save.send_back) session.prefetcher.forget(save.frame); // Once it is answered, it comes again in this pass.
+    }));
     keepLeases(() => session.heldIds, (changes, unsentIds) => this.#follow(changes, unsentIds), IS_REVIEW);
   }
 
   /** Bring what is in hand and ahead into line with the server's queue.
    * @param {QueueChanges} changes @param {Set<number>} unsentIds */
-  #follow({ lost, sent_back, assigned }, unsentIds) {
+  #follow({ lost, erased, sent_back, assigned, second }, unsentIds) {
     const { session } = this;
-    const withdrawn = this.#withdrawn(sent_back).filter((id) => !unsentIds.has(id));
-    for (const id of new Set([...lost, ...withdrawn])) this.#lose(id);
+    for (const id of erased) this.#dropErased(id);
+    for (const id of lost) this.#lose(id);
+    for (const id of second) session.known.get(id)?.awaitOpinion();
+    this.awaitsOpinions = second.length > 0;
     const isBeingReturned = (/** @type {number} */ id) => unsentIds.has(id) && session.known.get(id)?.isDue === false;
     const waiting = sent_back.filter((id) => !isBeingReturned(id));
     const news = [...this.#newlySentBack(waiting), ...this.#newlyAssigned(assigned)];
     const others = news.filter((id) => id !== session.history.current?.id);
     if (others.length) session.prefetcher.bringForward(others);
-    if (lost.length || withdrawn.length || !session.frame) session.onChange(); // Mostly there is nothing new to draw.
+    if (lost.length || !session.frame) session.onChange(); // Mostly there is nothing new to draw.
   }
 
   /** @param {number} frameId */
@@ -57,11 +62,13 @@ export class Teamwork {
     session.giveUp(frame);
   }
 
-  /** List the frames that were sent back, and no longer are although nothing was done to them here.
-   * @param {number[]} sentBackIds */
-  #withdrawn(sentBackIds) {
-    const gone = sentBackIds.length < MOST_LISTED ? [...this.#sentBack].filter((id) => !sentBackIds.includes(id)) : [];
-    return gone.filter((id) => this.session.known.get(id)?.state.isRequeued);
+  /** Take an erased frame off the screen, with any change to it, which could not be saved. @param {number} frameId */
+  #dropErased(frameId) {
+    const { session } = this;
+    const frame = session.known.get(frameId);
+    if (!frame) return;
+    if (frame === session.history.current) notify("The frame that was in view has been erased. Moving on.");
+    session.giveUp(frame, true);
   }
 
   /** Announce the frames that have been sent back since the last check, and return them. @param {number[]} frameIds */

@@ -15,7 +15,6 @@ const sheets = new Sheets(state, ROWS * columns, showSheet);
 const tiles = () => sheets.current ?? [];
 let currentIndex = 0;
 let linesHidden = false;
-let sentBackCount = 0;
 
 function showSheet() {
   currentIndex = 0;
@@ -82,11 +81,10 @@ new ResizeObserver(() => drawTiles()).observe(grid);
 outbox.watch(showMarks);
 showSaveOutcomes((frameId) => location.assign(`label?frame=${frameId}`));
 sheets.restart();
-keepLeases(() => sheets.heldIds, ({ lost, sent_back: sentBack }) => {
-  const gone = sheets.giveUp(lost);
+keepLeases(() => sheets.heldIds, ({ lost, second, sent_back: sentBack }) => {
+  const gone = sheets.giveUp([...lost, ...second]); // A sheet gives no second opinions.
   if (gone) notify(`Gone to somebody else or done meanwhile, and left off this sheet: ${counted(gone, "frame")}.`);
-  const isNews = sentBack.length > sentBackCount;
-  if (isNews) notify(`Sent back, and waiting under One by one: ${counted(sentBack.length, "frame")}.`);
-  sentBackCount = sentBack.length;
+  const count = `${counted(sentBack.length, "frame")} sent back, under One by one`;
+  setText("sent-back", sentBack.length ? count : "", true);
   showMarks();
 });

@@ -91,7 +91,8 @@ export class Sheets {
     const { tiles } = this;
     const seconds = Math.min((performance.now() - this.#shownAt) / 1000, AWAY_SECONDS) / tiles.length;
     const saves = judged.map(({ detail: { id, version, proposal }, isWrong }) => {
-      const verdict = isWrong ? { doubted: true } : { eyes: pupilsOf(proposal.eyes), proposal, bulk: true, seconds };
+      const label = { eyes: pupilsOf(proposal.eyes), proposal, bulk: true, seconds };
+      const verdict = isWrong ? { doubted: true } : { ...label, last_comment: 0 }; // A sheet shows no comments.
       return { id: newSaveId(), frame: id, base: version, ...verdict };
     });
     outbox.add(saves);

@@ -1,5 +1,8 @@
 """Review, comments, assignments and undo, used together."""
 
+import html
+import re
+
 import pytest
 
 from tests.lab import API, SPOT, edit, ids, queue, relabel, save_of, send, undo
@@ -111,12 +114,13 @@ def test_assigned_frames_leave_a_colleagues_screen_for_the_assignees(team):
     assert sorted(ann.get(f"{API}/leases").json["assigned"]) == sorted(each["id"] for each in queue(ann, 3)) == [1, 3]
 
 
-def test_a_frame_is_lost_to_whoever_labels_it_but_not_by_ones_own_label(team):
+def test_a_frame_is_lost_to_whoever_labels_it_but_renewing_passes_over_ones_own(team):
     _, _, ann, bob = team
     take_back(ann, act(ann, 1, CLOSED))
     act(ann, 2, CLOSED)
     act(bob, 1, CLOSED)
-    assert ann.get(f"{API}/leases?frames=1,2,3").json["lost"] == [1]
+    assert ann.post(f"{API}/leases", json={"frames": [1, 2, 3]}).json["lost"] == [1]
+    assert ann.get(f"{API}/leases?frames=1,2,3").json["lost"] == [1, 2]  # She may have done it in another tab.
 
 
 def test_each_decision_of_a_reviewer_is_undone_by_itself(team):
@@ -189,3 +193,67 @@ def test_a_person_is_found_in_any_case(team):
     edit(owner, "assign", "ANN", frames=[2])
     edit(owner, "take back", "Ann", span=EVER)
     assert (ids(owner, "assignee=ann"), ids(owner, "labelled=1")) == ([2], [])
+
+
+def test_a_label_that_has_changed_is_not_sent_back_unseen(team):
+    _, rev, ann, _ = team
+    relabel(ann, 1, SPOT)
+    seen = detail(rev, 1)
+    relabel(ann, 1, ELSEWHERE)
+    (outcome,) = send(rev, save := save_of(seen, {}, flag="too far left", send_back=True))
+    assert (outcome["status"], ids(rev, "review=sent back"), ids(rev, "review=flagged")) == ("conflict", [], [1])
+    send(rev, save | {"id": "insisting", "base": outcome["version"]})
+    assert ids(rev, "review=sent back") == [1]
+
+
+def test_an_opinion_stays_its_makers_though_a_colleague_has_settled_the_dispute(team):
+    owner, rev, ann, bob = team
+    owner.post("/datasets/set/shares", data={"overlap": 100, "blind": 0})
+    relabel(ann, 1, SPOT)
+    act(bob, 1, CLOSED, second=True)
+    seen = detail(rev, 1)
+    act(owner, 1, approve=True)
+    send(rev, save_of(seen, seen["other"]["eyes"], approve=True))
+    assert detail(rev, 1)["labels"]["only"]["labeller"] == "bob"
+
+
+def test_a_second_opinion_goes_to_the_assignee_unless_they_gave_the_first(team):
+    owner, rev, ann, bob = team
+    owner.post("/datasets/set/shares", data={"overlap": 100, "blind": 0})
+    edit(owner, "assign", "ann")
+    relabel(ann, 1, SPOT)
+    relabel(bob, 2, SPOT)
+    assert [client.get(f"{API}/leases").json["second"] for client in (rev, ann)] == [[1], [2]]
+
+
+def press(client, page, button):
+    """Posts the form of the page's last button with that text, and returns the page that follows."""
+    address = re.findall(rf'action="([^"]+)"[^\n]*?<button >{button}<', page)[-1]
+    return client.post(html.unescape(address), follow_redirects=True).text
+
+
+def test_going_back_and_resolving_are_undone_and_do_nothing_from_a_stale_page(team):
+    owner, rev, ann, bob = team
+    owner.post("/datasets/set/shares", data={"overlap": 100, "blind": 0})
+    relabel(ann, 1, SPOT)
+    act(bob, 1, CLOSED, second=True)
+    stale = rev.get("/datasets/set/frames/1/history").text
+    relabel(ann, 1, ELSEWHERE)
+    act(rev, 1, flag="again", send_back=True)
+    before = everything(owner)
+    page = press(rev, stale, "Go back to this")
+    assert ("Nothing was changed" in page, everything(owner)) == (True, before)
+    page = press(rev, page, "Go back to this")
+    assert (ids(rev, "review=approved"), ids(rev, "review=flagged"), ids(rev, "review=sent back")) == ([1], [], [])
+    press(rev, page, "Undo")
+    assert (everything(owner), ids(rev, "review=disputed")) == (before, [1])
+
+    stale = rev.get("/datasets/set").text
+    page = press(rev, stale, "Resolve")
+    assert ids(rev, "review=sent back") == ids(rev, "assignee=ann") == []
+    assert "no longer open" in press(rev, stale, "Resolve")
+    press(rev, page, "Undo")
+    assert (everything(owner), ids(rev, "assignee=ann")) == (before, [1])
+    press(rev, stale, "Resolve")
+    press(rev, rev.get("/datasets/set/frames/1/history").text, "Reopen")
+    assert everything(owner) == before
