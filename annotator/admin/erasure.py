@@ -18,7 +18,7 @@ from annotator.admin.erasing.locks import UNREADABLE
 from annotator.admin.erasing.mentions import Mentions, forget_in_jobs, forget_jobs, frames_that_mention
 from annotator.admin.erasing.models import cancel_training, forget_training_ids, models_trained_on, stored_models
 from annotator.admin.erasing.remains import Remains, remains_after
-from annotator.admin.erasing.results import redact_results, rewritable_files
+from annotator.admin.erasing.results import redact_results, rewritable_files, with_erasures
 from annotator.admin.erasing.snapshots import SnapshotRedactor
 from annotator.curation.edits import forget_edits
 from annotator.db.datasets import GONE, deleted_datasets, find_dataset, get_dataset, given_name, subject_names
@@ -26,6 +26,7 @@ from annotator.db.erasures import erasures_of, subject_mark, unfinished_erasures
 from annotator.db.frames import unused_digests
 from annotator.db.scrub import scrub_deleted
 from annotator.db.tables import Dataset, Erasure, Frame, Subject
+from annotator.durable import write_whole
 from annotator.errors import NotFoundError, UserError
 from annotator.progress import Progress
 from annotator.versioning.dataset_list import read_dataset_list, write_dataset_list
@@ -127,10 +128,12 @@ def finish_erasures(workspace: Workspace, progress: Progress) -> int:
 def redact_working_folder(workspace: Workspace, name: str, redaction: Redaction) -> None:
     """Take what was erased out of snapshots/ and results/, which a checkout or a pull may have put back."""
     folder, redactor = snapshot_folder(workspace.root, name), SnapshotRedactor(redaction, workspace.frames)
+    notes = notes_file(workspace.root, name)
     with workspace.lock(f"snapshot-{name}"):
         try:
             if (folder / MANIFEST).exists():
-                redactor.rewrite_folder(folder)
+                if redactor.rewrite_folder(folder) and notes.exists():
+                    write_whole(notes, with_erasures(notes.read_bytes(), redaction))  # as a purge does in dvc.lock
             elif folder.exists():  # The first snapshot was cut short.
                 shutil.rmtree(folder)
         except UNREADABLE as error:

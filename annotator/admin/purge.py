@@ -33,7 +33,9 @@ from annotator.durable import write_whole
 from annotator.errors import UserError
 from annotator.models.activation import delete_model
 from annotator.progress import Progress
+from annotator.versioning.dvc_lock import SnapshotHashes, committed_snapshot
 from annotator.versioning.redaction import Redaction, redaction_of
+from annotator.versioning.snapshots.sync_state import SyncState
 from annotator.workspace import Workspace
 
 
@@ -133,7 +135,9 @@ def _rewrite(
     redactor = LockRedactor(objects, workspace.frames, name, redaction, whole=is_deleted)
     rewriter = VersionRewriter(workspace.root, objects, redactor)
     rewriter.survey(progress)
+    committed = committed_snapshot(workspace.root, name)
     changed, incomplete = rewriter.rewrite_tips(author, progress)
+    _stay_included(workspace, name, committed)
     result.versions = [tip.name for tip in changed if tip.is_version]
     result.incomplete = [tip.name for tip in incomplete]
     if not rewriter.rewrite_working_folder() and all(tip.is_version for tip in incomplete):
@@ -144,6 +148,16 @@ def _rewrite(
         redact_working_folder(workspace, name, redaction)
         cache_working_folder(workspace.root, name, objects)
     return rewriter
+
+
+def _stay_included(workspace: Workspace, name: str, before: SnapshotHashes | None) -> None:
+    """If the database had all of the last commit's snapshot, remember that it has all of the rewritten one."""
+    with workspace.database.reading() as session:
+        dataset = find_dataset(session, name)
+    if dataset and before and (after := committed_snapshot(workspace.root, name)):
+        with workspace.lock(f"snapshot-{name}"):
+            if (state := SyncState(workspace, dataset)).includes(before):
+                state.include(after)
 
 
 def _write_journal(workspace: Workspace, name: str, journal: Journal) -> None:

@@ -106,6 +106,8 @@ def branches(root: Path, *filters: str) -> list[str]:
 
 def all_versions(root: Path, *filters: str) -> list[Version]:
     """List the versions, the newest first. `filters` are git's, like --merged=HEAD."""
+    if filters and not all_tags(root):  # A new repository has no HEAD to go by either.
+        return []
     fields = f"{_NAME}%00%(creatordate:unix)%00%(taggername)%(authorname)%00%(contents:subject)"
     if not (listing := ask_git(root, "for-each-ref", "--sort=-creatordate", fields, *filters, "refs/tags")):
         return []

@@ -93,12 +93,14 @@ class SnapshotRedactor:
         write(MANIFEST, json.dumps(manifest, indent=1).encode())
         return names
 
-    def rewrite_folder(self, folder: Path) -> None:
-        """Rewrite a snapshot on disk. If that is cut short, doing it again deletes the files that are left over."""
+    def rewrite_folder(self, folder: Path) -> bool:
+        """Rewrite a snapshot on disk, and return whether it changed. A rerun deletes what a kill has left over."""
+        before = (folder / MANIFEST).read_bytes()
         names = self.rewrite(lambda name: (folder / name).open("rb"), lambda name, new: write_whole(folder / name, new))
         for path in folder.rglob("*"):
             if path.is_file() and path.relative_to(folder).as_posix() not in names:
                 path.unlink()
+        return (folder / MANIFEST).read_bytes() != before
 
     def _trails(self, manifest: Row) -> list[str]:
         """Return the files of the field history, which matter only once frames are imported again."""

@@ -99,6 +99,7 @@ def test_nothing_of_an_erased_subject_comes_out_of_a_version_and_a_purge_keeps_t
     assert lab.rows("set", "--version", "v1") == rows
     assert "The first" in lab.run("versions")
     assert "added 0 frames and 0 revisions" in lab.run("restore", "--version", "v1")
+    assert lab.run("restore") == "set: added 0 frames and 0 revisions.\n"
 
     assert "Also purged" in lab.run("purge", "--dataset", "set", "--remotes", "--yes")
     assert (files_with(lab.scratch / "store", *secrets), pages_under(lab.scratch / "store")) == ([], {1, 3})
@@ -174,6 +175,15 @@ def test_a_colleague_with_a_version_of_their_own_is_told_how_to_go_on_and_loses_
         run("dvc", "checkout", "snapshot")
         assert "annotator erase s2" in lab.run("restore")
         assert len(lab.rows()) == 7
+        shutil.copytree(".dvc/cache", lab.root / ".dvc/cache", dirs_exist_ok=True, copy_function=copy_new)
+    run("git", "pull", "--no-rebase", "--no-tags", clone, "HEAD")
+    run("git", "checkout", "FETCH_HEAD~", "dvc.lock")  # as if the colleague's file had been taken
+    run("git", "commit", "--message", "Theirs")
+    run("dvc", "checkout", "snapshot")
+    assert "What was erased is in snapshots/set" in lab.run("restore")
+    lab.run("purge", "--dataset", "set", "--yes")
+    assert (pages_under(lab.root), lab.run("restore")) == ({1, 3}, "set: added 0 frames and 0 revisions.\n")
+    assert len(lab.rows()) == 5
 
 
 def copy_new(source, target):

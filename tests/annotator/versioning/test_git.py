@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from tests.lab import run
+from tests.lab import run, shorten
 
 SETTINGS = """
 [init]
@@ -65,12 +65,13 @@ def test_what_keeps_git_from_reading_the_versions_is_told(lab, few, monkeypatch)
 
 @pytest.mark.slow
 @pytest.mark.sqlite
-def test_a_version_is_read_from_a_repository_that_dvc_cannot_read(lab, few, tmp_path):
+def test_a_version_is_read_from_a_repository_that_dvc_cannot_read(lab, eyes, tmp_path):
     shutil.rmtree(lab.root / ".git")
     run("git", "init", "--object-format=sha256")
     run("git", "remote", "add", "origin", tmp_path / "hub.git")
     run("dvc", "remote", "add", "--default", "store", tmp_path / "store")
-    lab.add(few)
+    lab.add(eyes)  # enough for scores, which the report compares with earlier versions'
+    shorten(lab.root, 2)
     assert lab.run("version", "v1").endswith("and dvc push.\n")
     run("dvc", "push")
     shutil.rmtree(lab.root / ".dvc/cache")
