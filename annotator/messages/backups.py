@@ -17,11 +17,6 @@ def describe_backup(result: BackedUp, folder: Path, with_lost: WithLost) -> str:
         else ", the database and the versions"
     )
     lines = [f"Backed up {files}{rest} to {folder}."]
-    if result.given_up:
-        lines.append(
-            f"The workspace had lost files of {_named(result.given_up)} that held what was purged or deleted, "
-            "and they have now left the backup too."
-        )
     if result.nowhere.cached:
         lines.append(
             f"DVC's cache lacks the files of {_named(result.nowhere.cached)}, and so does the backup. "
@@ -46,7 +41,10 @@ def describe_losses(result: BackedUp, folder: Path, with_lost: WithLost) -> str:
         if lost.tags or lost.cached or lost.settings:
             lines.append(f"If versions or settings were removed on purpose, run `{command} --forget-lost`.")
         if result.not_purged:
-            lines.append(f"What was erased is still in {_named(result.not_purged)}, until `annotator purge`.")
+            lines.append(
+                f"What was erased is still in {_runs(result.not_purged)}, "
+                "until you bring the files back, run `annotator purge`, and back up again."
+            )
     if nowhere.frames or nowhere.models or nowhere.repository:
         lines += ["Neither the workspace nor the backup has these:"]
         lines += _listed(Losses(nowhere.frames, nowhere.models, repository=nowhere.repository))
@@ -61,9 +59,13 @@ def _listed(losses: Losses) -> list[str]:
         "Settings": _named(losses.settings),
         ".git, which holds the versions": losses.repository,
         "Git's tags": _named(losses.tags),
-        "In .dvc/cache, files of": _named([name or "the pipeline's last run" for name in losses.cached]),
+        "In .dvc/cache, files of": _runs(losses.cached),
     }
     return [f"  {what}: {which}" for what, which in parts.items() if which]
+
+
+def _runs(versions: list[str]) -> str:
+    return _named([name or "the pipeline's last run" for name in versions])
 
 
 def _named(names: list[str]) -> str:

@@ -60,8 +60,8 @@ def describe_purge(result: PurgeResult) -> str:
     if result.incomplete:
         lines.append(
             f"Not purged, since some of their files are missing or damaged: {_joined(result.incomplete)}. "
-            "Purge again with --remotes or after `dvc fetch --all-tags`. If they are lost, give a version up with "
-            "`git tag -d NAME`."
+            "Purge again with --remotes, or after `dvc fetch --all-tags` or `annotator backup DIR --bring-back`. "
+            "If they are nowhere, give a version up with `git tag -d NAME`."
         )
     if result.with_remotes:
         lines += _about_remotes(result)

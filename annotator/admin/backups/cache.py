@@ -3,7 +3,6 @@
 import json
 from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import UTC
 from pathlib import Path
 from typing import IO
 
@@ -16,7 +15,6 @@ from annotator.admin.erasing.locks import UNREADABLE
 from annotator.admin.erasing.snapshots import SnapshotRedactor
 from annotator.db.datasets import find_dataset
 from annotator.db.erasures import last_erasure_id
-from annotator.db.tables import Erasure
 from annotator.versioning.contents import datasets_listed
 from annotator.versioning.dvc_lock import dataset_of, outputs_in
 from annotator.versioning.redaction import redaction_of
@@ -33,8 +31,7 @@ class Needs:
 
     files: set[str] = field(default_factory=set)
     snapshots: set[str] = field(default_factory=set)  # those of the files that cannot be made again
-    holds_erased: bool = False  # in a snapshot that the workspace has lost, and that stays
-    is_given_up: bool = False  # Such a snapshot does not stay, and nor do its results.
+    holds_erased: bool = False  # in a snapshot that the workspace has lost, and so cannot purge
 
 
 class CacheContents:
@@ -43,15 +40,11 @@ class CacheContents:
         self.in_workspace = set(file_sizes(workspace.root / DVC_CACHE))
         self._trees: dict[str, Tree] = {}
 
-    def needs(self, read: ReadFile, is_tag_deleted: bool = False) -> Needs:
-        """A lost snapshot that holds something erased is given up after a purge, or once its tag is deleted too."""
+    def needs(self, read: ReadFile) -> Needs:
         needs, outputs = Needs(), _current_outputs(read)
         for name in datasets_listed(read(DATASET_LIST)):
             snapshot = outputs.get(snapshot_folder(Path(), name))
             if snapshot and not self._files(snapshot) <= self.in_workspace and self._holds_erased(name, snapshot):
-                if is_tag_deleted or self._is_purged(name):
-                    needs.is_given_up = True
-                    continue
                 needs.holds_erased = True
             for path, md5 in outputs.items():
                 if dataset_of(path) == name:
@@ -70,15 +63,6 @@ class CacheContents:
             return bool(redactor.findings(lambda file: self._open(self._tree(snapshot)[file])))
         except UNREADABLE:
             return True
-
-    def _is_purged(self, name: str) -> bool:
-        """Whether the dataset is deleted, or was purged after its last erasure."""
-        journal = self._workspace.purges / f"{name}.json"
-        with self._workspace.database.reading() as session:
-            if not find_dataset(session, name):
-                return True
-            erased_at = session.get_one(Erasure, last_erasure_id(session, name)).created_at
-        return journal.exists() and journal.stat().st_mtime > erased_at.replace(tzinfo=UTC).timestamp()
 
     def _files(self, md5: str) -> set[str]:
         return set(map(_path, (md5, *self._tree(md5).values())))

@@ -32,6 +32,7 @@ from annotator.workspace import ADDRESS_FILE, DVC_CACHE, SECRET, Workspace
 
 WithLost = Literal["keep", "bring back", "forget"]  # Only versions and settings can be forgotten.
 _SETTINGS = (*TRACKED_FILES, "dvc.lock", ".dvc/config.local", ADDRESS_FILE)
+_WORKING = "working folder"  # in place of a commit
 _REREAD_FRAMES = 2000  # at each backup, so that damage to either copy is found in time
 
 
@@ -55,7 +56,6 @@ class BackedUp:
     lost: Losses = field(default_factory=Losses)  # Only the backup has them.
     nowhere: Losses = field(default_factory=Losses)
     not_purged: list[str] = field(default_factory=list)  # lost versions that hold something erased
-    given_up: list[str] = field(default_factory=list)  # lost versions whose files have left the backup for that reason
 
 
 def back_up(workspace: Workspace, folder: Path, progress: Progress, with_lost: WithLost = "keep") -> BackedUp:
@@ -182,14 +182,14 @@ class _Backup:
         contents = CacheContents(self._workspace, copy)
 
         def stays(read: ReadFile, has_commit: bool) -> bool:
-            return keeps_lost and not (has_commit and contents.needs(read, is_tag_deleted=True).is_given_up)
+            """Deleting the tag is how a version is given up that holds something erased and cannot be purged."""
+            return keeps_lost and not (has_commit and contents.needs(read).holds_erased)
 
         repository.prepare(stays)
-        commits = repository.commits() | {"working folder": self._setting}
+        commits = repository.commits() | {_WORKING: self._setting}
         needs = {ref: contents.needs(read) for ref, read in commits.items()}
         needed = set().union(*(each.files for each in needs.values())) if keeps_lost or repository.fault else set()
         cache = Mirror(self._workspace.root / DVC_CACHE, copy, contents.in_workspace | needed)
-        leaving = file_sizes(copy).keys() - cache.wanted
         cache.update(is_intact, self._progress)
         repository.replace()
 
@@ -200,8 +200,7 @@ class _Backup:
         if not result.lost.cached and needed & cache.only_in_backup:
             result.lost.cached = [""]
         result.nowhere.cached = [name for name, each in versions.items() if each.snapshots & cache.nowhere]
-        result.not_purged = [name for name in result.lost.cached if name and versions[name].holds_erased]
-        result.given_up = [name for name, each in versions.items() if each.is_given_up and leaving]
+        result.not_purged = [name for name in result.lost.cached if versions.get(name, needs[_WORKING]).holds_erased]
         return cache
 
     def _setting(self, name: str) -> str:

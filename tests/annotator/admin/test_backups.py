@@ -118,6 +118,7 @@ def test_what_is_removed_on_purpose_leaves_the_backup(versioned, few):
     lab.run("delete-model", 2, "--dataset", "set", "--yes")
     lab.run("erase", "ann", "--dataset", "set", "--yes")
     shutil.rmtree(lab.root / ".dvc/cache")
+    assert "--bring-back" in lab.run("purge", "--dataset", "set", "--yes", status=1)
     assert "What was erased is still in v1" in lab.run("backup", backup, status=1)
     assert files_with(backup, ann) == files_with(backup / "cache", ann) != []
     assert not (backup / "models/trained").exists()
@@ -129,7 +130,9 @@ def test_what_is_removed_on_purpose_leaves_the_backup(versioned, few):
 
     lab.run("delete-dataset", "set", "--yes")
     shutil.rmtree(lab.root / ".dvc/cache")
-    assert "have now left the backup too" in lab.run("backup", backup)
+    assert "What was erased is still in v1" in lab.run("backup", backup, status=1)
+    lab.run("purge", "--dataset", "set", "--yes")
+    lab.run("backup", backup)
     assert not files_with(backup, bob)
 
 
