@@ -3,13 +3,14 @@
 from annotator.db.tables import Frame
 from tests.browser.screen import landmark_frames
 from tests.browser.test_teamwork import IN_ORDER, REVIEW, comment
-from tests.lab import SPOT, ids, queue, relabel
+from tests.lab import SPOT, edit, ids, queue, relabel
 
 
 def test_two_labellers_differ_and_the_reviewer_takes_the_second_opinion(lab, visit):
-    lab.add(landmark_frames(lab.scratch / "frames", 3))
+    lab.add(landmark_frames(lab.scratch / "frames", 4))
     client, cat = lab.client(), lab.client("cat")
     client.post("/datasets/set/shares", data={"overlap": 100, "blind": 0})
+    edit(client, "assign", "cat", frames=[4])
     ann = visit(IN_ORDER, user="ann")
     ann.accept()
     assert [(frame["id"], frame["second"]) for frame in queue(cat)] == [(1, True)]
@@ -20,7 +21,9 @@ def test_two_labellers_differ_and_the_reviewer_takes_the_second_opinion(lab, vis
         pass
     assert [(each.frame_id, each.is_opinion) for each in (ann.accept(), ann.accept())] == [(1, False), (2, True)]
     ann.accept()
-    ann.shows("#phase", "Every frame has a label")
+    ann.shows("#phase", "That was the last frame for you")
+    relabel(cat, 4, SPOT)
+    ann.shows("#phase", "More frames are waiting for you")
     assert ids(client, "review=disputed") == [2]
 
     owner = visit(f"{REVIEW}review%3Ddisputed")

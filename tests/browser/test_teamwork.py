@@ -4,7 +4,7 @@ from playwright.sync_api import expect
 
 from annotator.db.tables import Model, ModelStatus
 from tests.browser.screen import landmark_frames
-from tests.lab import API, SPOT, edit, ids, relabel
+from tests.lab import API, SPOT, edit, ids, relabel, save_of, send
 
 IN_ORDER = "/datasets/set/label?order=imported"
 REVIEW = "/datasets/set/label?review="
@@ -96,6 +96,13 @@ def test_frames_that_are_assigned_leave_one_screen_and_come_to_another(lab, visi
     ann.press("Enter")
     assert [revision.frame_id for revision in ann.revisions()] == [6, 8, 1, 3]
 
+    send(owner, save_of(owner.get(f"{API}/frames/1").json, {}, flag="again", send_back=True))
+    ann.shows("#sent-back", "1 frame sent back")
+    ann.press("z")
+    ann.page.wait_for_timeout(800)
+    ann.press("Enter")  # A sheet shows no comment, so it answers none.
+    assert (ann.revisions()[-2].frame_id, ids(owner, "review=sent back")) == (1, [1])
+
 
 def test_use_mine_approves_the_label_that_was_seen_and_can_be_undone(lab, visit):
     lab.add(landmark_frames(lab.scratch / "frames", 1))
@@ -118,6 +125,19 @@ def test_use_mine_approves_the_label_that_was_seen_and_can_be_undone(lab, visit)
     owner.press("z", "z", "z")
     owner.shows(".caption", "closed")
     assert stored() == [(None, "ann", None)]
+
+
+def test_an_answer_reaches_a_reviewer_who_is_still_at_work(lab, visit):
+    lab.add(landmark_frames(lab.scratch / "frames", 3))
+    ann = lab.client("ann")
+    for frame in (1, 2, 3):
+        relabel(ann, frame, SPOT)
+    owner = visit(REVIEW)
+    comment(owner, "Again.")
+    owner.revisions()
+    relabel(ann, 1, {"state": "closed"})
+    owner.accept(), owner.accept()
+    owner.comes_to(1)
 
 
 def test_an_erased_frame_leaves_the_screen_with_its_change(lab, visit):
