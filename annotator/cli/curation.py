@@ -58,8 +58,8 @@ def duplicates(dataset: str, output: Path | None) -> None:
         groups = group_duplicates(workspace, chosen, progress)
     with workspace.database.reading() as session:
         frames, across = _write(duplicate_rows(session, chosen), output), findings_in(session, chosen).mixed_groups
-    leaking = f"Groups under several subjects, which leak across folds: {across:,}."
-    click.echo(with_unreadable(f"Frames: {frames:,}. Groups: {groups:,}. {leaking}", unreadable), err=not output)
+    mixed = f"Groups under several subjects: {across:,}."
+    click.echo(with_unreadable(f"Frames: {frames:,}. Groups: {groups:,}. {mixed}", unreadable), err=not output)
 
 
 @click.command()

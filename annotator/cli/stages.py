@@ -64,6 +64,9 @@ def folds(dataset: str) -> None:
         size = f"{counted(labels, 'label')} of {counted(groups, made.unit)}"
         filled = f" Folds had lost all their subjects, so {counted(moved, 'subject')} changed fold." if moved else ""
         click.echo(f"{dataset}: {size}, in {len(made.numbers)} folds {made.title}.{filled}")
+        if made.duplicates:
+            frames = counted(len(made.duplicates), "frame")
+            click.echo(f"{dataset}: {frames} with a duplicate in another fold, whose model will not learn from them.")
 
 
 @stage.command()

@@ -55,7 +55,7 @@ def summary_columns(kind: Kind, labels: Mapping[Eye, Label]) -> dict[str, Any]:
     """Summarise a frame's labels. Of a face's two, one that a person drew speaks for both."""
     present = [label for label in labels.values() if not label.pupil.is_empty]
     first = min(present, key=lambda label: label.source in UNTOUCHED, default=None)
-    return _pupil_summary([label.pupil for label in present]) | {
+    return pupil_summary([label.pupil for label in present]) | {
         "labelled": len(present) == len(EYES[kind]),
         "source": first.source if first else None,
         "labeller": first.labeller if first else None,
@@ -69,7 +69,7 @@ def show_proposals(session: Session, proposals: Mapping[int, Mapping[Eye, Predic
     """Summarise these proposals in the rows of the frames that have no label."""
     rows = [
         {"frame": frame_id, "confidence": min((eye.confidence or 0 for eye in eyes.values()), default=None)}
-        | _pupil_summary([eye.pupil for eye in eyes.values()])
+        | pupil_summary([eye.pupil for eye in eyes.values()])
         for frame_id, eyes in proposals.items()
     ]
     if rows:
@@ -81,7 +81,7 @@ def frame_mark(path: str, index: int) -> str:
     return _hash(path, index).hex()[-16:]
 
 
-def _pupil_summary(pupils: Sequence[Pupil]) -> dict[str, Any]:
+def pupil_summary(pupils: Sequence[Pupil]) -> dict[str, Any]:
     """Summarise a frame's eyes. A face is closed if either is; its place and size are their mean."""
     states = {pupil.state for pupil in pupils}
     centres = [centre for pupil in pupils if (centre := pupil.place())]

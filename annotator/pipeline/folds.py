@@ -9,10 +9,11 @@ from typing import NamedTuple
 
 from pydantic import BaseModel
 
+from annotator.db.frames import frame_mark
 from annotator.durable import write_whole
 from annotator.label import LabelledFrame
 from annotator.media.store import digest_of
-from annotator.pipeline.grouping import groups_of
+from annotator.pipeline.grouping import duplicates_among, groups_of
 from annotator.pipeline.params import FoldParams, read_params
 from annotator.progress import Progress
 from annotator.versioning.snapshots.read import Snapshot
@@ -30,6 +31,7 @@ class Folds(BaseModel):
 
     subjects: dict[str, int] = {}  # the fold of each subject, or group that stands for one
     groups: dict[str, str] = {}  # by path, for the frames that name no subject
+    duplicates: dict[str, list[int]] = {}  # by a frame's hash: the other folds that have a duplicate of it
     random: int = 0  # how many folds, if frames are assigned whatever their subject
     no_scores: str | None = None  # why there are no folds
     included: bool = True
@@ -55,6 +57,11 @@ class Folds(BaseModel):
         if self.random:
             return int(digest_of(f"fold {frame.path} {frame.index}".encode())[:8], 16) % self.random
         return self.subjects.get(self.group_of(frame))
+
+    def may_train_on(self, frame: LabelledFrame, fold: int | None) -> bool:
+        """Tell whether a fold's model, or without a fold the final one, may learn from the frame."""
+        also_in = self.duplicates.get(frame_mark(frame.path, frame.index), [])
+        return fold is None or (fold != self.fold_of(frame) and fold not in also_in)
 
 
 def read_folds(root: Path, name: str) -> Folds:
@@ -108,7 +115,22 @@ def _split(snapshot: Snapshot, params: FoldParams, earlier: dict[str, int], prog
     else:
         folds.subjects = dict(sorted(assign_folds(strata, count, earlier).items()))
         moved = _fill_empty(folds.subjects, {subject: counts.total() for subject, counts in strata.items()}, count)
+        folds.duplicates = _across_folds(snapshot, folds, progress)
     return FoldSplit(folds, labels, len(strata), moved)
+
+
+def _across_folds(snapshot: Snapshot, folds: Folds, progress: Progress) -> dict[str, list[int]]:
+    """Find the labelled frames that are also filed under a subject of another fold."""
+    frames = [frame for frame in snapshot.frames() if frame.labels]
+    leaders = duplicates_among(frames, snapshot.grey, progress)
+    folds_of_group = defaultdict[int, set[int]](set)
+    for frame, leader in zip(frames, leaders, strict=True):
+        folds_of_group[leader].add(folds.subjects[folds.group_of(frame)])
+    return {
+        frame_mark(frame.path, frame.index): sorted(others)
+        for frame, leader in zip(frames, leaders, strict=True)
+        if (others := folds_of_group[leader] - {folds.fold_of(frame)})
+    }
 
 
 def _fill_empty(fold_of: dict[str, int], labels: dict[str, int], count: int) -> int:

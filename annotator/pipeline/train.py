@@ -95,7 +95,7 @@ def train_one(
         samples = [
             sample_of(partial(snapshot.grey, frame), frame.labels, folds.group_of(frame), frame.id)
             for frame in snapshot.frames()
-            if frame.labels and (fold is None or folds.fold_of(frame) != fold)
+            if frame.labels and folds.may_train_on(frame, fold)
         ]
         snapshot.open_images()
         try:

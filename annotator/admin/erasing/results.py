@@ -82,7 +82,7 @@ def is_stray_with_erased(content: bytes, name: str, redaction: Redaction) -> boo
         keys = json.loads(content).keys()
         if keys >= {"guide", "flags"}:
             return _notes(content, redaction) != content
-        if keys <= {"subjects", "groups", "no_scores", "random"}:
+        if keys <= {"subjects", "groups", "duplicates", "no_scores", "random"}:
             return _folds(content, redaction) != content
         return all(map(str.isdigit, keys)) and _fold_assignments(content, redaction) != content
     except (UserError, ValueError, AttributeError, TypeError, KeyError):  # It is some other file.

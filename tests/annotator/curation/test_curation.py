@@ -118,7 +118,7 @@ def test_twins_are_grouped_reported_across_subjects_queued_last_and_offered_a_la
         "image,subject,x,y\na.png,one,99.5,59.5\nb.png,one\nc.png,one\nsame.png,two\nsmall.jpg,one"
     )
     any_lab.add(few)
-    assert "leak across folds: 1" in any_lab.run("duplicates", "--dataset", "set", "--output", "twins.csv")
+    assert "under several subjects: 1" in any_lab.run("duplicates", "--dataset", "set", "--output", "twins.csv")
     groups = [(row["image"], row["group"], row.get("across_subjects")) for row in read_rows(Path("twins.csv"))]
     assert groups == [("a.png", "1", None), ("small.jpg", "1", None), ("b.png", "2", "true"), ("same.png", "2", "true")]
     assert [row.get("same_as") for row in read_rows(Path("twins.csv"))] == [None, None, None, "b.png"]

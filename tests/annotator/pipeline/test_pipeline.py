@@ -15,6 +15,7 @@ import ml.models.fast.train
 from annotator.cli import main
 from annotator.pipeline import train
 from annotator.pipeline.folds import read_folds
+from annotator.versioning.snapshots.read import Snapshot
 from benchmarks.services import wait_for
 from ml.metrics.bootstrap import differences, intervals, median_difference, sketch
 from ml.metrics.scores import FrameScore, sums
@@ -250,3 +251,23 @@ def test_the_list_loses_no_dataset(lab, eyes):
     assert '["pulled", "set"]' in (lab.root / "datasets.yaml").read_text()
     (lab.root / "datasets.yaml").write_text("datasets: [pulled]")
     assert "lacked set" in lab.run("stage", "snapshot", "pulled", status=1)
+
+
+def test_a_folds_model_does_not_learn_from_a_copy_of_a_frame_that_it_is_scored_on(lab, eyes, tmp_path):
+    lab.add(eyes)
+    shorten(lab.root, 2)
+    _, folds = make_folds(lab)
+    assert not folds.duplicates
+    original = read_rows(eyes / "labels.csv")[0]
+    fold = folds.subjects[original["subject"]]
+    other = next(subject for subject, number in folds.subjects.items() if number != fold)
+    with Image.open(eyes / original["image"]) as image:
+        image.save(tmp_path / "copy.jpg", quality=70)
+    (tmp_path / "copy.csv").write_text(f"image,subject,state\ncopy.jpg,{other},open")
+    lab.add(tmp_path / "copy.csv")
+    output, folds = make_folds(lab)
+    assert "2 frames with a duplicate in another fold" in output
+    with Snapshot(lab.root / "snapshots/set") as snapshot:
+        unused = [frame.path for frame in snapshot.frames() if not any(folds.may_train_on(frame, n) for n in (0, 1))]
+        assert all(folds.may_train_on(frame, None) for frame in snapshot.frames())
+    assert unused == [original["image"], "copy.jpg"]
