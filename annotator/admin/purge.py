@@ -66,6 +66,7 @@ class PurgeResult:
     models: list[int] = field(default_factory=list)
     empty: list[Remote] = field(default_factory=list)  # as is one that is not mounted
     with_others: list[Remote] = field(default_factory=list)  # that keep what was erased, in somebody else's snapshots
+    outside_cache: str | None = None  # its folder, if it does the same
 
 
 def plan_purge(workspace: Workspace, name: str) -> PurgePlan:
@@ -107,6 +108,8 @@ def purge(workspace: Workspace, name: str, with_remotes: bool, author: str, prog
             rewriter.forget_runs(doomed)
             result.files = objects.delete(doomed)
             result.with_others = [store for store in stores if rewriter.has_others_snapshots(store.name)]
+            if objects.outside_cache and rewriter.has_others_snapshots(None):
+                result.outside_cache = objects.outside_cache
             journal.is_unfinished = False
             _write_journal(workspace, name, journal)
     return result

@@ -3,7 +3,7 @@
 import sqlite3
 import threading
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,7 @@ from annotator.errors import UserError
 from annotator.settings import ASSETS
 
 _OLDEST_SQLITE = (3, 30)  # So no statement may use RETURNING or DROP COLUMN, which came with 3.35.
+_FEWEST_VARIABLES = 32_766  # in a statement. Before 3.32, some builds allow 999.
 _SQLITE_PRAGMAS = ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "journal_size_limit=33554432")
 _SQLITE = {"pool_size": 16, "max_overflow": -1, "connect_args": {"timeout": 120}}
 _POSTGRESQL = {"pool_size": 8, "max_overflow": 16, "pool_pre_ping": True, "connect_args": {"connect_timeout": 10}}
@@ -107,9 +108,11 @@ class Database:
 
 
 def check_sqlite() -> None:
-    if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
+    with closing(sqlite3.connect(":memory:")) as connection:
+        variables = connection.getlimit(sqlite3.SQLITE_LIMIT_VARIABLE_NUMBER)
+    if sqlite3.sqlite_version_info < _OLDEST_SQLITE or variables < _FEWEST_VARIABLES:
         raise UserError(
-            f"This Python has SQLite {sqlite3.sqlite_version}, and {'.'.join(map(str, _OLDEST_SQLITE))} is needed. "
+            f"This Python has SQLite {sqlite3.sqlite_version}, which is too old: 3.32 and later always do. "
             "Install pupil-annotator in a Python from conda-forge or uv, which bring their own, "
             "or use PostgreSQL by setting ANNOTATOR_DATABASE_URL."
         )

@@ -56,9 +56,11 @@ def held(session: Session, client: Client, frame_ids: Collection[int]) -> set[in
     return set(session.connection().scalars(_HELD, client.parameters | {"frames": list(frame_ids)}))
 
 
-def end_others(session: Session, client: Client, frame_ids: Collection[int]) -> None:
-    """End the client's leases on all frames but these."""
-    session.execute(delete(Lease).where(Lease.holder == client.holder, Lease.frame_id.not_in(frame_ids)))
+def end_others(session: Session, client: Client, dataset_id: int, frame_ids: Collection[int]) -> None:
+    """End the client's leases on all frames of the dataset but these."""
+    in_dataset = exists().where(Frame.id == Lease.frame_id, Frame.dataset_id == dataset_id)
+    others = delete(Lease).where(Lease.holder == client.holder, Lease.frame_id.not_in(frame_ids), in_dataset)
+    session.connection().execute(others)
 
 
 def release(session: Session, frame_ids: Collection[int]) -> None:

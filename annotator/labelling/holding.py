@@ -51,7 +51,7 @@ def queue_changes(session: Session, dataset: Dataset, client: Client, frame_ids:
 
 def hold_only(session: Session, dataset: Dataset, client: Client, frame_ids: Collection[int]) -> list[int]:
     """Renew these leases and end the client's others. Return the frames that are lost, and not done by the user."""
-    leases.end_others(session, client, frame_ids)
+    leases.end_others(session, client, dataset.id, frame_ids)
     reviewer = replace(client, is_reviewing=True)
     if leases.held(session, reviewer, frame_ids):  # A program need not say that it is reviewing.
         client = reviewer

@@ -63,6 +63,11 @@ def describe_purge(result: PurgeResult) -> str:
             "Purge again with --remotes, or after `dvc fetch --all-tags` or `annotator backup DIR --bring-back`. "
             "If they are nowhere, give a version up with `git tag -d NAME`."
         )
+    if result.outside_cache:
+        lines.append(
+            f"DVC's cache in {result.outside_cache} has other snapshots of {name} that may hold the same. They are "
+            "another workspace's, or never became a version. If no other uses that cache, run `dvc gc --all-tags -w`."
+        )
     if result.with_remotes:
         lines += _about_remotes(result)
     elif remotes:

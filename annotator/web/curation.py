@@ -7,6 +7,7 @@ from flask.typing import ResponseReturnValue
 from pydantic import BaseModel, Field
 from sqlalchemy import update
 
+from annotator.accounts.users import members_of
 from annotator.admin.erasure import frames_to_erase
 from annotator.curation.agreement import agreement_in
 from annotator.curation.browse import choices_in, findings_in
@@ -39,10 +40,11 @@ def quality(name: str) -> str:
     dataset = current.dataset(name)
     with current.workspace().database.reading() as session:
         scan, edits = queue.last_job(session, dataset, QualityScanJob), recent_edits(session, dataset)
+        members = [user.name for user in members_of(session, dataset)]
         is_erasing = any(erased_from.id == dataset.id for _, erased_from in unfinished_erasures(session))
     found = {"findings": findings_in, "agreement": agreement_in, "choices": choices_in}
     counts = {key: cached(count, dataset) for key, count in found.items()}
-    helpers = {"now": now(), "describe_edit": describe_edit, "is_erasing": is_erasing}
+    helpers = {"now": now(), "describe_edit": describe_edit, "is_erasing": is_erasing, "members": members}
     return render_template("quality.html", dataset=dataset, scan=scan, edits=edits, **counts, **helpers)
 
 

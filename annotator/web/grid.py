@@ -16,6 +16,7 @@ from annotator.jobs import queue
 from annotator.jobs.kinds import EditJob
 from annotator.labelling.flags import can_reopen
 from annotator.media.drawing import draw, picture, view_of
+from annotator.media.images import read_grey
 from annotator.messages.curation import describe_result
 from annotator.schema import Id
 from annotator.web import current
@@ -133,7 +134,8 @@ def revisions(name: str, frame_id: int) -> str:
     frame = current.frame(frame_id, dataset := current.dataset(name))
     with current.workspace().database.reading() as session:
         found, comments = history.all_revisions(session, frame), history.all_comments(session, frame)
-    pixels = current.workspace().frames.grey(frame.digest, frame.index)
+    content = current.workspace().frames.intact(frame.digest)
+    pixels = read_grey(content, frame.index) if content else None
     newest = {
         revision.eye: (revision.id, label.pupil) for revision, label, _ in found[::-1] if not revision.in_conflict
     }
@@ -142,7 +144,8 @@ def revisions(name: str, frame_id: int) -> str:
     for revision, label, user in found[:_MOST_DRAWN]:
         current_id, current_pupil = newest.get(revision.eye, (0, label.pupil))
         is_current = current_id == revision.id
-        drawing = draw(pixels, [label.pupil], [] if is_current else [current_pupil], views.get(revision.eye))
+        beside = [] if is_current else [current_pupil]
+        drawing = None if pixels is None else draw(pixels, [label.pupil], beside, views.get(revision.eye))
         rows.append((revision, label, user, is_current, drawing))
     shown = {"rows": rows, "comments": comments, "is_going_back": history.is_going_back, "can_reopen": can_reopen}
     return render_template("history.html", dataset=dataset, frame=frame, **shown)

@@ -13,7 +13,7 @@ from annotator.jobs.kinds import ProposeJob, QualityScanJob
 from annotator.progress import silent
 from annotator.worker.tasks import run_task
 from ml.pupil import Polygon
-from tests.lab import API, read_rows, save_of, send, shorten
+from tests.lab import API, edit, read_rows, save_of, send, shorten
 
 ELLIPSE = {"cx": 50, "cy": 60, "rx": 9, "ry": 9, "angle": 0}
 BOW_TIE = "100 100 140 140 140 100 100 140.01"
@@ -114,6 +114,20 @@ def test_a_download_that_meets_a_damaged_frame_breaks_off_and_the_list_of_jobs_n
         client.get("/export.zip?dataset=set", buffered=True)
     assert f"{last.path}: its stored file" in client.get("/jobs").text
     assert client.get("/jobs/1").status_code == 200
+
+
+def test_a_frame_whose_image_is_lost_for_good_is_versioned_once_it_is_left_out(dozen, blank, monkeypatch):
+    client = dozen.client()
+    dozen.workspace.frames.path(dozen.records(Frame)[0].digest).unlink()
+    assert "Its image is missing or damaged" in client.get("/datasets/set/frames/1/history").text
+    assert "leave the frame out" in dozen.run("stage", "snapshot", "set", status=1)
+    edit(client, "leave out", frames=[1])
+    assert "12 frames" in dozen.run("stage", "snapshot", "set")
+    clone = shutil.copytree(blank, dozen.scratch / "clone")
+    shutil.copytree(dozen.root / "snapshots", clone / "snapshots")
+    monkeypatch.chdir(clone)
+    monkeypatch.delenv("ANNOTATOR_DATABASE_URL", raising=False)
+    assert "added 12 frames and 12 revisions" in dozen.run("restore", "--dataset", "set")
 
 
 def test_an_erasure_takes_a_skipped_frames_path_out_of_the_jobs(lab, few):

@@ -17,6 +17,9 @@ FOLDER = ".dir"  # at the end of a folder's MD5
 class DvcObjects:
     def __init__(self, repo: Any, remotes: Collection[str]) -> None:
         self.repo, self._cache = repo, repo.cache.local
+        # One that lies elsewhere may be shared with other workspaces, as a remote may.
+        is_inside = Path(self._cache.path).resolve().is_relative_to(Path(repo.root_dir).resolve())
+        self.outside_cache: str | None = None if is_inside else repo.cache.local_cache_dir
         self.default_remote: str | None = repo.config["core"].get("remote")
         self._stores = {None: self._cache} | {name: repo.cloud.get_remote_odb(name) for name in remotes}
         self._held = {name: set(store.all()) for name, store in self._stores.items()}

@@ -35,7 +35,8 @@ class VersionRewriter:
 
         The snapshots come first, as they tell who is in the rest.
         """
-        snapshots, cached = list(self._redactor.stored_snapshots()), self._objects.held_by()
+        snapshots = list(self._redactor.stored_snapshots())
+        cached = set() if self._objects.outside_cache else self._objects.held_by()
         for done, md5 in enumerate(snapshots):
             progress("Looking through the snapshots", done / len(snapshots))
             self._redactor.findings(md5)
@@ -92,8 +93,8 @@ class VersionRewriter:
         pushed = (name for name, snapshots in self._snapshots.items() if snapshots & self._objects.held_by(remote))
         return {md5 for name in pushed for md5 in self._needed[name]}
 
-    def has_others_snapshots(self, remote: str) -> bool:
-        """Whether a snapshot with something erased is left there, which no version or branch of ours names."""
+    def has_others_snapshots(self, remote: str | None) -> bool:
+        """Whether a snapshot with something erased is left there, or in the cache, that nothing of ours names."""
         left = self._objects.held_by(remote) - self._needed[self._redactor.name]
         return any(md5 in left and self._redactor.holds_erased(md5) for md5 in self._redactor.stored_snapshots())
 
@@ -143,7 +144,8 @@ class VersionRewriter:
             yield parse_lock(file_at(self._root, commit, _LOCK), f"{commit}:{_LOCK}")
         if (self._root / _LOCK).exists():
             yield parse_lock((self._root / _LOCK).read_text("utf-8"), _LOCK)
-        yield from (lock for _, lock in self._runs())
+        if not self._objects.outside_cache:
+            yield from (lock for _, lock in self._runs())
 
     def _runs(self) -> Iterator[tuple[Path, Lock]]:
         """Yield what DVC remembers of each stage that it has run, as a lock with that one stage."""

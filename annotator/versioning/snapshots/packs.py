@@ -45,7 +45,7 @@ def _write_pack(store: FrameStore, folder: Path, digests: list[str], paths: Mapp
                 raise UserError(
                     f"{paths[digests[count]]}: its stored file is missing or damaged, so no snapshot is taken. "
                     "Import the image again, or get it back with `annotator backup DIR --bring-back`. "
-                    "`annotator check` names every such frame."
+                    "If it is lost for good, leave the frame out. `annotator check` names every such frame."
                 )
             archive.writestr(zipfile.ZipInfo(digests[count]), content)
             count += 1

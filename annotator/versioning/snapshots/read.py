@@ -89,6 +89,9 @@ class Snapshot:
     def count(self) -> int:
         return len(self.frames())
 
+    def has_image(self, digest: str) -> bool:
+        return digest in self._images
+
     def read(self, digest: str) -> bytes:
         with self._explaining_errors(self._folder / "images"):
             content = self._images[digest].read(digest)

@@ -36,11 +36,13 @@ def stage_images(
         pages[row.digest].add(_page(row))
     of_new = {row.digest for row in frames if row.key not in known}
     of_known = {row.digest for row in known.values()}
-    stored = {}
+    needed = {row.digest for row in frames if not row.left_out}
+    stored = {digest: digest for digest in pages}
     for done, digest in enumerate(pages):
         progress(f"Restoring {incoming.snapshot.name}", done / len(pages))
-        if digest in of_new or digest in of_known:
-            content, stored[digest] = incoming.snapshot.read(digest), digest
+        was_lost = digest not in needed and not incoming.snapshot.has_image(digest)
+        if (digest in of_new or digest in of_known) and not was_lost:
+            content = incoming.snapshot.read(digest)
             if digest in incoming.erased_digests and digest not in of_known:
                 content = only_pages(content, pages[digest])
                 stored[digest] = digest_of(content)

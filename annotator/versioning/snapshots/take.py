@@ -19,12 +19,13 @@ from annotator.db.imported_fields import with_imported
 from annotator.db.labels import ELLIPSE_COLUMNS
 from annotator.db.tables import Dataset, Frame, Revision, Subject, User
 from annotator.durable import write_whole
+from annotator.errors import UserError
 from annotator.label import frame_title
 from annotator.media.store import digest_of
 from annotator.versioning.dvc_lock import committed_snapshot, is_on_disk
 from annotator.versioning.snapshots import layout
 from annotator.versioning.snapshots.field_history import changed_only, frame_values, updated
-from annotator.versioning.snapshots.layout import FrameKey, FrameRow, Manifest
+from annotator.versioning.snapshots.layout import FrameKey, FrameRow, Manifest, Pack
 from annotator.versioning.snapshots.notes import note_values, notes_json, read_notes
 from annotator.versioning.snapshots.packs import write_packs
 from annotator.versioning.snapshots.sync_state import SyncState
@@ -69,13 +70,23 @@ def take_snapshot(workspace: Workspace, dataset: Dataset) -> SnapshotTaken:
         with ThreadPoolExecutor(1) as writer:  # Compressing and waiting for the disk need no interpreter.
             missing = [name for name in contents if not (folder / name).exists()]
             writes = [writer.submit(_write_gzip, folder / name, to_json(contents[name]())) for name in missing]
-            paths = {row.digest: f"{dataset.name}: {frame_title(row.path, row[2], row.time)}" for row in frames}
-            new.images = list(write_packs(workspace.frames, folder, paths, old.images if old else []))
+            new.images = _write_images(workspace, dataset, frames, old.images if old else [])
         for write in writes:
             write.result()
         write_whole(notes_file(workspace.root, dataset.name), notes)
         write_whole(folder / layout.MANIFEST, to_json(new, indent=1))
     return SnapshotTaken(len(frames), revisions)
+
+
+def _write_images(workspace: Workspace, dataset: Dataset, frames: Sequence[Any], earlier: list[Pack]) -> list[Pack]:
+    """Write the zips, but do without a lost image if every frame of it is left out."""
+    store, folder = workspace.frames, snapshot_folder(workspace.root, dataset.name)
+    paths = {row.digest: f"{dataset.name}: {frame_title(row.path, row[2], row.time)}" for row in frames}
+    with suppress(UserError):  # Mostly none is lost, and to know that beforehand means reading them.
+        return list(write_packs(store, folder, paths, earlier))
+    needed = {row.digest for row in frames if not row.left_out}
+    paths = {digest: path for digest, path in paths.items() if digest in needed or store.intact(digest)}
+    return list(write_packs(store, folder, paths, earlier))
 
 
 @contextmanager

@@ -156,6 +156,21 @@ def test_a_purge_of_a_remote_takes_nothing_of_another_workspace_and_gives_it_no_
     assert set(theirs) <= set(files_with(store, b""))
 
 
+def test_a_purge_takes_nothing_of_another_workspace_from_a_shared_cache(lab, few, blank):
+    cache = lab.scratch / "cache"
+    with chdir(shutil.copytree(blank, lab.scratch / "unrelated")):
+        lab.add(few / "b.png")
+        run("dvc", "cache", "dir", "--local", cache)
+        run("dvc", "repro", "snapshot")
+    theirs = files_with(cache, b"")
+    lab.add(few / "a.png")
+    run("dvc", "cache", "dir", "--local", cache)
+    tag_snapshots("v1")
+    lab.run("delete-dataset", "set", "--yes")
+    assert f"cache in {cache}" in lab.run("purge", "--dataset", "set", "--yes")
+    assert (set(theirs) - set(files_with(cache, b"")), files_with(cache, b"a.png")) == (set(), [])
+
+
 def test_a_colleague_with_a_version_of_their_own_is_told_how_to_go_on_and_loses_nothing(lab, few):
     add_stack(lab)
     tag_snapshots("v1")

@@ -123,6 +123,20 @@ def test_a_frame_is_lost_to_whoever_labels_it_but_renewing_passes_over_ones_own(
     assert ann.get(f"{API}/leases?frames=1,2,3").json["lost"] == [1, 2]  # She may have done it in another tab.
 
 
+def test_renewing_leases_in_one_dataset_ends_none_in_another(any_lab, few, team):
+    owner, _, ann, _ = team
+    any_lab.add(few, dataset="other")
+    assert len(queue(owner, 3)) == 3
+    owner.post("/api/datasets/other/leases", json={"frames": []})
+    assert queue(ann) == []
+
+
+def test_somebody_who_gave_only_opinions_is_offered_for_a_take_back(team):
+    owner, _, ann, bob = team
+    with_opinions(owner, ann, bob)
+    assert "<option>bob</option>" in owner.get("/datasets/set/quality").text
+
+
 def test_each_decision_of_a_reviewer_is_undone_by_itself(team):
     owner, rev, ann, bob = team
     with_opinions(owner, ann, bob)
