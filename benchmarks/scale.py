@@ -18,6 +18,7 @@ _PAGES = (
     *(f"/datasets/set/{page}" for page in ("label", "frames", "frames/7/history", "quality", "coverage", "team")),
     *(f"/api/datasets/set/queue?count=8&order={order}" for order in ("teaching", "shuffled", "imported")),
     "/api/datasets/set/review?count=8",
+    "/api/datasets/set/leases?frames=1,2,3,4,5,6,7,8",
 )
 _FILTERS = (
     "",
@@ -37,7 +38,7 @@ def multiply(root: Path, times: int) -> None:
     frames, revisions = (Record.metadata.tables[each.__tablename__] for each in (Frame, Revision))
 
     def copy(table: Table, last: int, **changed: object) -> None:
-        columns = {each.name: each for each in table.columns if each.name != "id"} | changed
+        columns = {each.key: each for each in table.columns if each.key != "id"} | changed
         rows = select(*columns.values()).where(table.c.id <= last).order_by(table.c.id)  # type: ignore[call-overload]
         session.execute(insert(table).from_select(list(columns), rows))
 

@@ -18,7 +18,8 @@ from annotator.labelling.queue import IS_DUE_FOR_USER, WANTS_USERS_OPINION, opin
 _LAST_USER = select(Revision.user_id).where(Revision.frame_id == Frame.id).order_by(Revision.id.desc()).limit(1)
 _SAVED_LAST = _LAST_USER.scalar_subquery() == bindparam("user")
 _HAS_SENT_BACK = HAS_OPEN_SEND_BACK.where(Flag.user_id == bindparam("user"))
-_EXISTING = select(Frame.id).where(Frame.id.in_(FRAME_IDS), Frame.dataset_id == bindparam("dataset"))
+# With + 0, or SQLite would take an index of the dataset, and read all of it.
+_EXISTING = select(Frame.id).where(Frame.id.in_(FRAME_IDS), Frame.dataset_id + 0 == bindparam("dataset"))
 _NAMED = _EXISTING.where(~Frame.left_out, IS_FREE)
 _DUE = {False: _NAMED.where(IS_DUE_FOR_USER), True: _NAMED.where(IS_DUE_FOR_REVIEW)}  # by `is_reviewing`
 _DONE = {
