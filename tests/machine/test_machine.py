@@ -44,6 +44,7 @@ class TwoSites(Team):
         self.erased = {self.site: set()}  # paths
         # What the first site's erasures have ever deleted: frames, subjects, and what people had entered.
         self.erased_ever, self.erased_subjects, self.forgotten = set(), set(), set()
+        self.erased_revisions = set()
         self.pushed, self.pushed_entries, self.pusher = {}, {}, None
 
     def teardown(self):
@@ -99,6 +100,7 @@ class TwoSites(Team):
         theirs = {path for path, frame in site.frames.items() if frame.subject == subject}
         if not theirs or theirs == set(site.frames):
             return
+        self.erased_revisions |= {(path, each.created_at) for path, each in site.revisions() if path in theirs}
         assert f"Erased {len(theirs)} frame" in site.run("erase", subject, "--dataset", "set", "--yes")
         before = site.look()
         assert site.frames == {path: frame for path, frame in before.items() if path not in theirs}
@@ -214,7 +216,8 @@ class TwoSites(Team):
     def nothing_erased_comes_out(self):
         if self.site is self.sites[0] and self.erased_ever:
             assert not self.erased[self.site] & set(self.site.frames)
-            assert not self.forgotten & {revision.x for _, revision in self.site.revisions()}
+            # By time, not by shape: once a frame is back, a colleague's new approval of its old label may arrive.
+            assert not self.erased_revisions & {(path, each.created_at) for path, each in self.site.revisions()}
             assert not self.forgotten & {each.text for frame in self.site.frames.values() for each in frame.comments}
             pages = [f"/datasets/set{tab}" for tab in ("", "/quality", "/frames")]
             addresses = [*pages, f"{API}/frames", f"{API}/labels.csv"]
