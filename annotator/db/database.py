@@ -67,13 +67,17 @@ class Database:
     def close(self) -> None:
         self.engine.dispose()
 
-    def scrub(self) -> None:
-        """Rewrite the database's files, so that nothing deleted can be read from them."""
+    def scrub(self) -> bool:
+        """Rewrite the database's files, so that nothing deleted can be read from them.
+
+        Return False if a reader has kept SQLite's log from being emptied.
+        """
         engine = self.engine.execution_options(isolation_level="AUTOCOMMIT", no_transaction=True)
         with self._write_lock(), engine.connect() as connection:
-            for command in ("VACUUM", "PRAGMA wal_checkpoint(TRUNCATE)") if self.is_sqlite else ("VACUUM FULL",):
-                connection.exec_driver_sql(command)
+            connection.exec_driver_sql("VACUUM" if self.is_sqlite else "VACUUM FULL")
+            is_blocked = self.is_sqlite and connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar()
             connection.invalidate()
+        return not is_blocked
 
     def migrate(self, lock: AbstractContextManager[Any]) -> None:
         """Upgrade if need be. Migrations are named NNNN_topic.py, so the usual case does without importing Alembic."""

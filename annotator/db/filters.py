@@ -28,6 +28,7 @@ from sqlalchemy import (
 )
 from sqlalchemy.orm import Session, aliased
 
+from annotator.db.flags import IS_OPEN
 from annotator.db.review import AWAITS_APPROVAL, IS_SENT_BACK
 from annotator.db.tables import LEAST_SUSPICION, SHUFFLE_KEYS, Dataset, Flag, Frame, Revision, Subject
 from annotator.db.users import find_user
@@ -66,7 +67,7 @@ IN_REVIEW: dict[str, Condition] = {
     "waiting": AWAITS_APPROVAL,
     "sent back": IS_SENT_BACK,
     "disputed": Frame.disputed == true(),
-    "flagged": Frame.id.in_(select(Flag.frame_id).where(Flag.resolved_at.is_(None))),
+    "flagged": Frame.id.in_(select(Flag.frame_id).where(IS_OPEN)),
 }
 _MOST_FIELDS = 2000
 _NUMBER = r"\s*(-?\d{0,9}\.?\d{1,9})?\s*"

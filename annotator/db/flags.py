@@ -21,14 +21,14 @@ def send_back(session: Session, frame_ids: Collection[int]) -> None:
     apply_event(session, ReviewEvent.REQUEUED, frame_ids)
 
 
-def resolve_flags(session: Session, *conditions: Any, save_id: str | None = None) -> set[int]:
-    """Resolve the open flags that meet the conditions, end the send-backs among them, and return their frames."""
+def resolve_flags(session: Session, *conditions: Any, save_id: str | None = None) -> bool:
+    """Resolve the open flags that meet the conditions, and end the send-backs among them. Return whether any did."""
     flags = session.execute(select(Flag.id, Flag.frame_id, Flag.sends_back).where(IS_OPEN, *conditions)).all()
     if flags:
         resolving = update(Flag).where(Flag.id.in_([flag.id for flag in flags]))
         session.connection().execute(resolving.values(resolved_at=now(), resolved_by=save_id))
         end_send_backs(session, {flag.frame_id for flag in flags if flag.sends_back})
-    return {flag.frame_id for flag in flags}
+    return bool(flags)
 
 
 def withdraw_flag(session: Session, frame_id: int, user: User, save_id: str) -> None:

@@ -16,20 +16,14 @@ _DATA_FOLDER = text("SELECT setting FROM pg_settings WHERE name = 'data_director
 
 def scrub_deleted(database: Database) -> None:
     """Make deleted rows unreadable in the database's files and statistics."""
-    engine = database.engine.execution_options(isolation_level="AUTOCOMMIT", no_transaction=True)
     if not database.is_sqlite:
-        with engine.connect() as connection:
+        with database.engine.execution_options(isolation_level="AUTOCOMMIT").connect() as connection:
             _renew_statistics(connection)
-    database.scrub()
-    if database.is_sqlite:
-        with engine.connect() as connection:
-            is_blocked = connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar()
-            connection.invalidate()
-        if is_blocked:
-            raise UserError(
-                "The rows are deleted, but something such as a download is still reading the database, which keeps "
-                "them in its log. Run this again when that has ended."
-            )
+    if not database.scrub():
+        raise UserError(
+            "The rows are deleted, but something such as a download is still reading the database, which keeps "
+            "them in its log. Run this again when that has ended."
+        )
 
 
 def write_ahead_log(database: Database) -> str | None:

@@ -57,7 +57,7 @@ def resolve_flag(session: Session, dataset: Dataset, user: User, flag_id: int) -
     """Resolve a flag by itself, and return whether it was still open."""
     flag, save_id = _lock_flag(session, dataset, flag_id), _RESOLVING + secrets.token_hex(8)
     with recording_changes(session, [flag.frame_id], user.id, save_id):
-        return bool(resolve_flags(session, Flag.id == flag.id, save_id=save_id))
+        return resolve_flags(session, Flag.id == flag.id, save_id=save_id)
 
 
 def can_reopen(flag: Flag) -> bool:

@@ -1,13 +1,12 @@
 """Opens the files that a commit's dvc.lock names. DVC's own file system cannot, if git uses reftable or SHA-256."""
 
-import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import IO, Any
 
-from annotator.versioning.dvc_lock import outputs_in
+from annotator.versioning.dvc_lock import outputs_in, parse_tree
 from annotator.versioning.git import file_at
 
 
@@ -30,7 +29,7 @@ class CommittedFiles:
 
     def _read_listing(self, folder: Path) -> dict[str, str]:
         with self._open_object(self._outputs[folder]) as file:
-            return {entry["relpath"]: entry["md5"] for entry in json.load(file)}
+            return parse_tree(file.read())
 
     def _open_object(self, md5: str) -> IO[bytes]:
         store = self._repo.cache.local

@@ -1,5 +1,6 @@
 """Which snapshot dvc.lock names, and whether that is the one on disk."""
 
+import json
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -84,6 +85,11 @@ def outputs_in(lock: str) -> dict[Path, str]:
         return {Path(out["path"]): out["md5"] for stage in stages for out in stage.get("outs", ()) if "md5" in out}
     except (yaml.YAMLError, KeyError, TypeError):  # There is none, or one that DVC will refuse.
         return {}
+
+
+def parse_tree(listing: bytes) -> dict[str, str]:
+    """Return the hash of each file in DVC's list of a folder."""
+    return {entry["relpath"]: entry["md5"] for entry in json.loads(listing)}
 
 
 def dataset_of(output: Path) -> str | None:

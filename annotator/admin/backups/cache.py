@@ -1,6 +1,5 @@
 """Tells which files of DVC's cache a version needs, and whether the workspace has lost them or somebody chose that."""
 
-import json
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -16,7 +15,7 @@ from annotator.admin.erasing.snapshots import SnapshotRedactor
 from annotator.db.datasets import find_dataset
 from annotator.db.erasures import last_erasure_id
 from annotator.versioning.contents import datasets_listed
-from annotator.versioning.dvc_lock import dataset_of, outputs_in
+from annotator.versioning.dvc_lock import dataset_of, outputs_in, parse_tree
 from annotator.versioning.redaction import redaction_of
 from annotator.workspace import DATASET_LIST, DVC_CACHE, METRICS_FILE, Workspace, snapshot_folder
 
@@ -70,7 +69,7 @@ class CacheContents:
     def _tree(self, md5: str) -> Tree:
         if md5.endswith(FOLDER) and md5 not in self._trees:
             with suppress(FileNotFoundError), self._open(md5) as file:
-                self._trees[md5] = {entry["relpath"]: entry["md5"] for entry in json.load(file)}
+                self._trees[md5] = parse_tree(file.read())
         return self._trees.get(md5, {})
 
     def _open(self, md5: str) -> IO[bytes]:

@@ -9,6 +9,7 @@ from typing import IO, Any
 
 from annotator.durable import write_whole
 from annotator.errors import UserError
+from annotator.versioning.dvc_lock import parse_tree
 
 Tree = dict[str, str]  # the MD5 of each file in a folder
 FOLDER = ".dir"  # at the end of a folder's MD5
@@ -52,7 +53,7 @@ class DvcObjects:
         """Return a folder's files. A file has none, nor has a folder whose list is missing or damaged."""
         if md5 not in self._trees and md5.endswith(FOLDER) and md5 in self:
             with suppress(ValueError):
-                self._trees[md5] = {entry["relpath"]: entry["md5"] for entry in json.loads(self.read(md5))}
+                self._trees[md5] = parse_tree(self.read(md5))
         return self._trees.get(md5, {})
 
     def with_files(self, objects: Collection[str]) -> set[str]:
