@@ -15,6 +15,8 @@ from ml.metrics.scores import Eyes, score
 
 Table = dict[str, tuple[str, Eyes]]  # by image: the subject, and the pupils
 _CONFIDENT = 0.95
+# Every other animal by name, counting as one those that share a rig (1 and 16) or may be the same (39 and 390).
+DEVELOPMENT_MICE = {f"meye-{number}" for number in (1, 16, 19, 24, 35, 39, 390, 8)}
 
 
 def read(path: Path) -> Table:
@@ -45,7 +47,7 @@ def unseen_subjects(named: Iterable[str]) -> set[str]:
     """Return the subjects that development has not seen.
 
     It used the first, third, fifth... subject, by name, of BioID and of each part of nir-22k.
-    Of other-cameras it used TEyeD, and never saw the ITU camera.
+    Of other-cameras it used TEyeD, and never saw the ITU camera. Of mice, see `DEVELOPMENT_MICE`.
     """
     subjects = sorted(set(named))
     parts = ([s for s in subjects if s.startswith(part)] for part in ("bioid-", "itmo-", "meye-", "mrl-", "teyed"))

@@ -2,7 +2,19 @@
 
 import click
 
-from annotator.cli import accounts, admin, curation, erasure, exporting, importing, models, serving, stages, versions
+from annotator.cli import (
+    accounts,
+    admin,
+    curation,
+    erasure,
+    exporting,
+    importing,
+    models,
+    predict,
+    serving,
+    stages,
+    versions,
+)
 from annotator.cli.context import Group, workspace_option
 
 
@@ -19,7 +31,7 @@ for command in (
     *(erasure.erase, erasure.delete_dataset, erasure.purge),
     *(curation.suspects, curation.duplicates, curation.statistics),
     *(accounts.link, accounts.users, accounts.role, accounts.password, accounts.remove_user, accounts.token),
-    *(models.train, models.predict, models.export_model, models.delete_model, models.train_starter),
+    *(models.train, predict.predict, models.export_model, models.delete_model, models.train_starter),
     *(versions.version, versions.versions, versions.changes, versions.card, versions.restore, versions.adopt),
     stages.stage,
 ):

@@ -1,4 +1,4 @@
-"""Commands that train, run, export and delete models."""
+"""Commands that train, export and delete models."""
 
 import math
 import time
@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from annotator.cli.context import dataset_option, kind_choice, open_dataset, progress_bar, workspace_option
+from annotator.cli.context import dataset_option, open_dataset, progress_bar, workspace_option
 from annotator.errors import UserError
 from annotator.runtime import core_count, use_threads
 from ml.models.registry import ARCHITECTURES, DEFAULT_MODEL
@@ -45,43 +45,6 @@ def train(dataset: str, model: str | None, seconds: float | None) -> None:
     else:
         message = f"{title} is worse, and is set aside. {reason} The page Models and jobs can put it to work."
     click.echo(with_unreadable(message, training.unreadable))
-
-
-@click.command()
-@click.argument("path", type=click.Path(path_type=Path))
-@click.option("--output", required=True, type=click.Path(dir_okay=False, path_type=Path), metavar="FILE.csv")
-@click.option("--dataset", metavar="NAME", help="Use this dataset's model. Default: the starter.")
-@click.option("--kind", type=kind_choice, help="Without --dataset. Default: eye.")
-@_model_option
-@click.option("--threads", type=click.IntRange(1, 256), metavar="N", help="Default: one per core.")
-@click.option("--mm-per-pixel", type=click.FloatRange(0, 1000, min_open=True), metavar="N", help="A video's scale.")
-@workspace_option
-def predict(
-    path: Path,
-    output: Path,
-    dataset: str | None,
-    kind: str | None,
-    model: str | None,
-    threads: int | None,
-    mm_per_pixel: float | None,
-) -> None:
-    """Write a table of predictions for an image, video, folder or zip."""
-    from annotator.models.architectures import load_starter
-    from annotator.models.predict import predict_path
-    from ml.pupil import Kind
-
-    if dataset is None:
-        proposer = load_starter(model or DEFAULT_MODEL, Kind(kind or Kind.EYE))
-    else:
-        from annotator.models.history import load_model, named_model
-
-        workspace, chosen = open_dataset(dataset)
-        proposer = load_model(workspace, named_model(workspace, chosen, model), chosen.kind, gpu=True)
-        if kind not in (None, chosen.kind):
-            raise UserError(f"The dataset {dataset!r} is of kind {chosen.kind}. Leave out --kind.")
-    with progress_bar() as progress:
-        predict_path(proposer, path, output, threads or core_count(), progress, mm_per_pixel)
-    click.echo(f"Wrote {output}.")
 
 
 @click.command()
