@@ -14,9 +14,11 @@ from ml.models.registry import ARCHITECTURES, DEFAULT_MODEL
 @click.argument("path", type=click.Path(path_type=Path))
 @click.option("--output", required=True, type=click.Path(dir_okay=False, path_type=Path), metavar="FILE.csv")
 @click.option("--dataset", metavar="NAME", help="Use this dataset's model. Default: the starter.")
-@click.option("--kind", type=kind_choice, help="Without --dataset. Default: eye.")
+@click.option("--kind", type=kind_choice, help="Without --dataset. Default: eye, or an exported model's own.")
 @click.option(
-    "--model", metavar="NAME", help=f"{', '.join(ARCHITECTURES)}. Default: the dataset's, at first {DEFAULT_MODEL}."
+    "--model",
+    metavar="NAME|FOLDER",
+    help=f"{', '.join(ARCHITECTURES)}, or an exported folder. Default: the dataset's, at first {DEFAULT_MODEL}.",
 )
 @click.option("--threads", type=click.IntRange(1, 256), metavar="N", help="Default: one per core.")
 @click.option("--mm-per-pixel", type=click.FloatRange(0, 1000, min_open=True), metavar="N", help="A video's scale.")
@@ -31,19 +33,25 @@ def predict(
     mm_per_pixel: float | None,
 ) -> None:
     """Write a table of predictions for an image, video, folder or zip."""
-    from annotator.models.architectures import load_starter
+    from annotator.models.architectures import load_exported, load_starter, names_a_folder
     from annotator.models.predict import predict_path
     from ml.pupil import Kind
 
-    if dataset is None:
+    folder = Path(model) if model and names_a_folder(model) else None
+    if dataset is None and folder:
+        proposer = load_exported(folder, Kind(kind) if kind else None)
+    elif dataset is None:
         proposer = load_starter(model or DEFAULT_MODEL, Kind(kind or Kind.EYE))
     else:
         from annotator.models.history import load_model, named_model
 
         workspace, chosen = open_dataset(dataset)
-        proposer = load_model(workspace, named_model(workspace, chosen, model), chosen.kind, gpu=True)
         if kind not in (None, chosen.kind):
             raise UserError(f"The dataset {dataset!r} is of kind {chosen.kind}. Leave out --kind.")
+        if folder:
+            proposer = load_exported(folder, chosen.kind)
+        else:
+            proposer = load_model(workspace, named_model(workspace, chosen, model), chosen.kind, gpu=True)
     with progress_bar() as progress:
         predict_path(proposer, path, output, threads or core_count(), progress, mm_per_pixel)
     click.echo(f"Wrote {output}.")
