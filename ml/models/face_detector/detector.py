@@ -12,7 +12,7 @@ from ml.inference.faces import Region, regions_at
 from ml.inference.model_folder import Network
 from ml.inference.runners import Runner, onnx_runner
 from ml.models.face_detector import layout
-from ml.models.fast.predictor import FacePredictor
+from ml.models.fast_face.predictor import FacePredictor
 from ml.pupil import Array, Eye, Kind, Point
 
 # The small picture finds a portrait's face quickly. The larger ones find a distant face, but offer many more chances

@@ -13,7 +13,7 @@ from torch.nn import functional
 from ml.data.augment import jittered_views, random_affine
 from ml.geometry.window import Window, to_cells
 from ml.models.face_detector import layout
-from ml.models.fast.network import Hourglass
+from ml.models.fast_face.network import Hourglass
 from ml.pupil import Array, Eye
 from ml.synthetic.faces import Scene
 from ml.training.layers import to_tensor

@@ -4,6 +4,7 @@ import numpy as np
 
 from ml.geometry.window import Window, from_cells
 from ml.inference.model_folder import Network
+from ml.models.fast_face import layout as face_layout
 from ml.pupil import Array, Kind, State
 
 STATES = tuple(State)
@@ -12,22 +13,15 @@ FRAME_PIXELS, FRAME_CELLS = 96, 24
 CROP_PIXELS, CROP_CELLS = 64, 32
 NETWORKS: dict[Kind, dict[Network, tuple[int, int]]] = {
     Kind.EYE: {"detector": (FRAME_PIXELS, FRAME_PIXELS), "segmenter": (CROP_PIXELS, CROP_PIXELS)},
-    Kind.FACE: {"segmenter": (CROP_PIXELS, CROP_PIXELS)},
+    Kind.FACE: face_layout.NETWORKS,
 }
 TYPICAL_RADIUS = 0.06
 _CROP_RADII = 6
-_FACE_CROP = 0.6  # of an eye's region
 _SMALLEST_CROP = 24  # frame pixels: a pupil of two or three is placed by the iris around it
 
 
 def crop_window(x: float, y: float, radius: float) -> Window:
     return Window(x, y, max(_CROP_RADII * radius, _SMALLEST_CROP))
-
-
-def face_crop(region: Array, margin: int = 0) -> Window:
-    """Return a window from one corner of the eye to the other."""
-    whole = Window.around(region)
-    return Window(whole.x, whole.y, _FACE_CROP * (whole.side - 2 * margin))
 
 
 def read_peaks(maps: Array) -> tuple[Array, Array]:

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 import torch
@@ -21,7 +20,6 @@ from ml.training.loop import Learner
 
 _UNLABELLED = -100  # what cross_entropy ignores
 _STRAY_CROPS = 0.12  # share cut where the detector points, right or wrong, so confidence sees mistakes
-_GOOD_ON_FACES = 0.1  # of a crop's side, which is about a twentieth of the distance between the eyes
 
 
 class SegmenterLearner(Learner[Example]):
@@ -67,19 +65,6 @@ class SegmenterLearner(Learner[Example]):
         log_rest = torch.log(1e-6 - torch.expm1(log_coverage))
         entropy = -(truth * log_coverage + (1 - truth) * log_rest).sum((1, 2)) / (truth.sum((1, 2)) + 10)
         return 1.5 * self._mean(entropy, np.array([outline is not None for outline in outlines]))
-
-
-class FaceLearner(SegmenterLearner):
-    """On a face the face detector has placed the eyes, so only the segmenter learns."""
-
-    def forward(self, examples: Sequence[Example], rng: np.random.Generator, done: float) -> Tensor:
-        crops = []
-        for example in examples:
-            crop = layout.face_crop(example.image, example.margin)
-            x, y = example.pupil.place() or (crop.x, crop.y)
-            crops.append(random_affine(replace(crop, x=x, y=y), rng, 0.07, 0.12))
-        ones = np.ones(len(crops))
-        return self._segmenter_loss(examples, crops, rng, 0.25 * ones, _GOOD_ON_FACES * ones)
 
 
 class EyeLearner(SegmenterLearner):

@@ -12,6 +12,7 @@ from ml.inference.runners import OpenRunner, Runner
 from ml.metrics.scores import GOOD_ERROR
 from ml.models.fast import layout
 from ml.models.fast.segmentation import Segmentation, segment, softmax
+from ml.models.fast_face.predictor import FacePredictor
 from ml.models.interface import Loader
 from ml.pupil import Array, Kind, Point, Prediction, Pupil, State
 
@@ -25,7 +26,6 @@ _CLICK_RADII = np.geomspace(0.012, 0.3, 10)  # tried around a click, in sides of
 _CLICK_FINALISTS = 4
 _CLICK_ZOOMS = (0.9, 1.1, 1.35)  # The winner's centre is averaged over these, mirrored and not.
 _CLICK_SPREAD = 0.125  # diameters, along each axis, of a click in the pupil's inner half
-_APART = 0.06  # of a face crop's side; where two passes differ by this much, the confidence is halved
 
 
 @dataclass(frozen=True)
@@ -87,28 +87,6 @@ class EyePredictor:
         views = {i: (result.image, crop) for i, result in enumerate(results) if (crop := result.better_crop())}
         again = dict(zip(views, segment(self.segmenter, list(views.values())), strict=True))
         return [again.get(i, result) for i, result in enumerate(results)]
-
-
-@dataclass(frozen=True)
-class FacePredictor:
-    segmenter: Runner
-
-    def __call__(self, images: Sequence[Array]) -> list[Prediction]:
-        """Predict each eye region's centre and state. A second pass is centred on the first's result, and mirrored."""
-        firsts = segment(self.segmenter, [(image, layout.face_crop(image)) for image in images])
-        views = [(first.image, replace(first.crop, x=first.centre.x, y=first.centre.y, stretch=-1)) for first in firsts]
-        predictions = []
-        for first, second in zip(firsts, segment(self.segmenter, views), strict=True):
-            [chances] = softmax((first.state_logits + second.state_logits)[None] / 2)
-            state, chance = layout.STATES[chances.argmax()], float(chances.max())
-            apart = math.dist(first.centre, second.centre) / (_APART * first.crop.side)
-            centre = second.centre if apart > 1 else Point(*np.mean([first.centre, second.centre], axis=0).tolist())
-            predictions.append(Prediction(Pupil(state, centre), chance * second.confidence / (1 + apart**4), chance))
-        return predictions
-
-    def fit_at(self, image: Array, point: Point) -> Pupil:
-        """Return the pupil in `image`, which is a region around the point."""
-        return Pupil(State.OPEN, self([image])[0].pupil.centre)
 
 
 def _click_weight(confidence: float) -> float:

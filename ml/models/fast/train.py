@@ -7,14 +7,15 @@ from pathlib import Path
 
 from ml.config import STARTERS, OptimizerConfig, TrainConfig
 from ml.models.fast import layout
-from ml.models.fast.learners import EyeLearner, FaceLearner, SegmenterLearner
+from ml.models.fast.learners import EyeLearner
+from ml.models.fast_face.learner import FaceLearner
 from ml.models.interface import Trainer
 from ml.pupil import Example, Kind
 from ml.synthetic.lazy import replay
 from ml.training.checkpoints import restore, store
-from ml.training.loop import fit
+from ml.training.loop import Learner, fit
 
-LEARNERS: dict[Kind, type[SegmenterLearner]] = {Kind.EYE: EyeLearner, Kind.FACE: FaceLearner}
+LEARNERS: dict[Kind, type[Learner[Example]]] = {Kind.EYE: EyeLearner, Kind.FACE: FaceLearner}
 
 
 def train(
@@ -32,7 +33,7 @@ def train(
     return steps
 
 
-def load(folder: Path, kind: Kind) -> SegmenterLearner:
+def load(folder: Path, kind: Kind) -> Learner[Example]:
     return restore(LEARNERS[kind](), folder)
 
 

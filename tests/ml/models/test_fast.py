@@ -11,9 +11,10 @@ from ml.config import STARTERS, TrainConfig
 from ml.inference.prediction import predict_stream
 from ml.inference.runners import torch_runner
 from ml.metrics.scores import score
-from ml.models.fast.learners import EyeLearner, FaceLearner
+from ml.models.fast.learners import EyeLearner
 from ml.models.fast.predictor import EyePredictor
 from ml.models.fast.train import load as load_weights
+from ml.models.fast_face.learner import FaceLearner
 from ml.models.registry import ARCHITECTURES
 from ml.pupil import Example, Eye, Kind, Point, Pupil, State
 from ml.recipes.starter import train_starter
