@@ -112,3 +112,13 @@ class ExportJob(JobArguments):
     kind, task = "export", "export"
 
     selection: dict[str, Any]
+
+
+class ScoreJob(JobArguments):
+    kind, task = "score", "score"
+    private = ("table",)
+    upload_argument = "upload"
+
+    model: int | None = None  # its id; None for a table of predictions
+    upload: str = ""
+    table: str = ""  # its name in the upload
