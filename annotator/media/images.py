@@ -59,6 +59,11 @@ def read_pixels(content: bytes, index: int = 0, colour: bool = True) -> Array:
         return np.asarray(page if page.mode == mode else page.convert(mode))
 
 
+def as_grey(pixels: Array) -> Array:
+    """Return the very grey that `read_grey` gives for a file of these pixels."""
+    return np.asarray(Image.fromarray(pixels).convert("L")) if pixels.ndim == 3 else pixels
+
+
 def as_png(pixels: Array) -> bytes:
     """Encode them. Other depths than 8 and 16 bits are stretched over 16."""
     import cv2  # It is several times faster at this than Pillow, but slow to load.

@@ -10,7 +10,7 @@ import av
 import numpy as np
 
 from annotator.errors import UserError
-from annotator.media.images import MAX_PIXELS
+from annotator.media.images import MAX_PIXELS, as_grey
 from ml.pupil import Array
 
 _CONTAINERS = {".mp4": "mp4", ".m4v": "mp4", ".mov": "mov", ".avi": "avi", ".mkv": "matroska"}
@@ -40,9 +40,10 @@ class VideoFrame:
     def pixels(self, colour: bool = True) -> Array:
         """Return them upright: grey of 8 or 16 bits, or RGB if it has any colour."""
         is_deep = self._decoded.format.components[0].bits > 8
-        layout = "rgb24" if colour else "gray"
-        pixels: Array = self._decoded.to_ndarray(format="gray16le" if is_deep else layout)
-        if pixels.ndim == 3 and np.array_equal(pixels[..., 1:], pixels[..., :2]):
+        pixels: Array = self._decoded.to_ndarray(format="gray16le" if is_deep else "rgb24")
+        if not colour:  # FFmpeg's own grey is a level or two from an imported frame's, which can tip a model's answer.
+            pixels = as_grey(pixels)
+        elif pixels.ndim == 3 and np.array_equal(pixels[..., 1:], pixels[..., :2]):
             pixels = pixels[..., 0]
         swaps, down, across = self._orientation
         return np.ascontiguousarray((pixels.swapaxes(0, 1) if swaps else pixels)[::down, ::across])
