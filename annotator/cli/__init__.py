@@ -11,6 +11,7 @@ from annotator.cli import (
     importing,
     models,
     predict,
+    score,
     serving,
     stages,
     versions,
@@ -31,7 +32,7 @@ for command in (
     *(erasure.erase, erasure.delete_dataset, erasure.purge),
     *(curation.suspects, curation.duplicates, curation.statistics),
     *(accounts.link, accounts.users, accounts.role, accounts.password, accounts.remove_user, accounts.token),
-    *(models.train, predict.predict, models.export_model, models.delete_model, models.train_starter),
+    *(models.train, predict.predict, score.score, models.export_model, models.delete_model, models.train_starter),
     *(versions.version, versions.versions, versions.changes, versions.card, versions.restore, versions.adopt),
     stages.stage,
 ):

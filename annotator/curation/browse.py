@@ -15,7 +15,7 @@ from annotator.db.review import ReviewState, review_state
 from annotator.db.tables import Dataset, Frame, Subject
 from annotator.label import Source
 from annotator.media.drawing import Overlay, shapes_in, view_of
-from ml.pupil import State
+from ml.pupil import Kind, State
 
 _MOST_SUBJECTS = 2000
 _MOST_COMBINATIONS = 5000  # of attributes, up to which they are compared whole
@@ -117,8 +117,10 @@ def frame_summaries(session: Session, dataset: Dataset, chosen: Filter, start: i
     for frame in frames_by_id(session, ids):
         labels = [label.pupil for label in current_labels(revisions[frame.id]).values()]
         is_shown = not labels or frame.suspect_reason or (frame.disagreement or 0) > _SHOWN_DISAGREEMENT
-        predictions = [prediction.pupil for prediction in proposals[frame.id].values()] if is_shown else []
-        view = view_of(frame.width, frame.height, [*labels, *predictions])
+        predictions = [prediction.pupil for prediction in proposals[frame.id].values()]
+        lacks_size = dataset.kind == Kind.EYE and any(label.place() and not label.extent() for label in labels)
+        in_view = [*labels, *predictions] if is_shown or lacks_size else labels
+        view = view_of(frame.width, frame.height, in_view, dataset.kind)
         summary = FrameSummary(
             *(frame.id, frame.path, frame.index, frame.time, frame.state, frame.source, frame.labeller),
             *(frame.reviewed, frame.confidence, frame.disagreement),
@@ -127,7 +129,7 @@ def frame_summaries(session: Session, dataset: Dataset, chosen: Filter, start: i
             twin=frame.duplicate_group,
             reason=frame.suspect_reason,
             view=(round(view.x, 2), round(view.y, 2), round(view.side, 2)),
-            shapes=shapes_in(view, labels, predictions),
+            shapes=shapes_in(view, labels, predictions if is_shown else []),
         )
         summaries.append(summary)
     return summaries

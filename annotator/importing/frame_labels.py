@@ -57,7 +57,7 @@ def with_labels(
         if (row := found.annotation.row) and not found.is_frame_list:
             with at(found.where):
                 if row.mask and not options.frames_only:
-                    pupil = replace(row.label.pupil, contour=_trace_mask(row.mask, found, frame.picture))
+                    pupil = replace(row.label.pupil, contour=_read_mask(row.mask, found, frame.picture))
                     row = replace(row, label=replace(row.label, pupil=pupil))
                 row = _checked(row, frame.picture, options)
                 if (first := rows.setdefault(row.eye, row)) is not row and first != replace(row, image=first.image):
@@ -141,13 +141,19 @@ def _timed(picture: Picture, rows: Iterable[Row]) -> Picture:
     return picture
 
 
-def _trace_mask(name: str, source: FileAnnotation, picture: Picture) -> Polygon | None:
+def _read_mask(name: str, source: FileAnnotation, picture: Picture) -> Polygon | None:
     with at(name):
-        mask = read_grey(source.archive.read(posixpath.join(posixpath.dirname(source.file), name)))
-        (height, width), brightest = mask.shape, mask.max()
-        if (width, height) != (picture.width, picture.height):
-            raise UserError(f"the mask has {width} x {height} pixels, and its image {picture.width} x {picture.height}")
-        two_tone = np.count_nonzero(mask) == np.count_nonzero(mask == brightest)
-        if not two_tone and 1 < np.count_nonzero(np.unique(mask)) <= _MOST_MASK_CLASSES:
-            raise UserError("the mask has several classes. Make the pupil white and the rest black")
-        return traced(mask > brightest / 2)
+        content = source.archive.read(posixpath.join(posixpath.dirname(source.file), name))
+        return trace_mask(content, picture.width, picture.height)
+
+
+def trace_mask(content: bytes, width: int, height: int) -> Polygon | None:
+    """Return the outline in a mask's file, which is for an image of this size."""
+    mask = read_grey(content)
+    if mask.shape != (height, width):
+        raise UserError(f"the mask has {mask.shape[1]} x {mask.shape[0]} pixels, and its image {width} x {height}")
+    brightest = mask.max()
+    two_tone = np.count_nonzero(mask) == np.count_nonzero(mask == brightest)
+    if not two_tone and 1 < np.count_nonzero(np.unique(mask)) <= _MOST_MASK_CLASSES:
+        raise UserError("the mask has several classes. Make the pupil white and the rest black")
+    return traced(mask > brightest / 2)

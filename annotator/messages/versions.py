@@ -3,6 +3,7 @@
 import shlex
 from typing import TYPE_CHECKING
 
+from annotator.messages.scores import main_scores
 from annotator.pipeline.reports.summary import ResultsSummary
 from annotator.versioning.dvc_lock import PULL
 from annotator.versioning.git import Version
@@ -13,16 +14,13 @@ if TYPE_CHECKING:  # Listing the versions need not wait for these.
     from annotator.pipeline.versions import NewVersion
     from annotator.versioning.snapshots.restore import Restored
 
-_MAIN_METRICS = ("good", "iou", "state", "e<=0.05")
-
 
 def describe_scores(summary: ResultsSummary) -> list[str]:
     """Return a line for each model."""
     lines = []
     warning = " (random folds)" if summary.random_folds else ""
     for model, run in summary.runs.items():
-        scores = (f"{name} {run.overall.values[name]:.4g}" for name in _MAIN_METRICS if name in run.overall.values)
-        lines.append(f"{model}{warning}: {', '.join(scores)}")
+        lines.append(f"{model}{warning}: {main_scores(run.overall)}")
     return lines + [f"{model}: no scores, since {why}" for model, why in summary.no_scores.items()]
 
 

@@ -110,5 +110,5 @@ def _drawings(changes: list[LabelChange], earlier: Contents, later: Contents) ->
             contents = later if change.after else earlier
             pixels = read_grey(contents.read(change.frame.digest), change.frame.index)
             after, before = ([pupil] if pupil else [] for pupil in (change.after, change.before))
-            drawn[change.type].append((change, draw(pixels, after, before)))
+            drawn[change.type].append((change, draw(pixels, after, before, kind=contents.kind)))
     return drawn

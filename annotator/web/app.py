@@ -29,6 +29,7 @@ from annotator.web import (
     openapi,
     pages,
     recordings,
+    scores,
     sheets,
     team,
     transfer,
@@ -42,7 +43,10 @@ from ml.pupil import PARTS
 LOOPBACK_NAMES = ("localhost", "127.0.0.1", "[::1]")
 MAX_REQUEST_BYTES = 16_000_000  # An upload has a limit of its own.
 _STRANGERS_BYTES = 4000
-TOPICS = (api, auth, curation, grid, jobs, models, openapi, pages, recordings, sheets, team, transfer, users, versions)
+TOPICS = (
+    *(api, auth, curation, grid, jobs, models, openapi, pages),
+    *(recordings, scores, sheets, team, transfer, users, versions),
+)
 _POLICY = "Content-Security-Policy"
 _HEADERS = {
     _POLICY: (

@@ -140,7 +140,7 @@ def revisions(name: str, frame_id: int) -> str:
         revision.eye: (revision.id, label.pupil) for revision, label, _ in found[::-1] if not revision.in_conflict
     }
     pupils = {eye: [label.pupil for revision, label, _ in found if revision.eye == eye] for eye in newest}
-    views, rows = {eye: view_of(frame.width, frame.height, pupils[eye]) for eye in newest}, []
+    views, rows = {eye: view_of(frame.width, frame.height, pupils[eye], dataset.kind) for eye in newest}, []
     for revision, label, user in found[:_MOST_DRAWN]:
         current_id, current_pupil = newest.get(revision.eye, (0, label.pupil))
         is_current = current_id == revision.id

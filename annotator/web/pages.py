@@ -21,6 +21,7 @@ from annotator.schema import Id
 from annotator.web import current
 from annotator.web.access import needs
 from annotator.web.cache import cached
+from annotator.web.scores import render_scores
 
 blueprint = Blueprint("pages", __name__)
 _LEAST_FREE_BYTES = 200_000_000
@@ -47,6 +48,7 @@ def dataset(name: str) -> str:
     videos = cached(recordings_in, chosen)
     shown = {"tally": cached(tally, chosen), "guide": guide.guide_of(chosen), "limit": guide.MAX_LENGTH}
     shown["resolved"] = resolved if resolved and can_reopen(resolved) else None
+    shown["scores"] = render_scores(chosen) if current.may(Role.OWNER) else ""
     return render_template("dataset.html", dataset=chosen, flags=flags, flag_count=flag_count, videos=videos, **shown)
 
 

@@ -35,6 +35,7 @@ from annotator.web import current
 from annotator.web.access import needs
 from annotator.web.endpoints import Started, endpoint
 from annotator.web.jobs import start_job
+from annotator.web.scores import MAX_TABLE_BYTES
 from annotator.workspace import Workspace
 from ml.pupil import State
 
@@ -58,6 +59,8 @@ def allow_large_upload() -> None:
     if request.endpoint == "transfer.upload":
         _owned_datasets("upload")
         request.max_content_length, request.max_form_parts = MAX_UPLOAD_BYTES, MAX_UPLOAD_FILES + 10
+    elif request.endpoint == "scores.score_table":
+        request.max_content_length = MAX_TABLE_BYTES
 
 
 @blueprint.get("/upload")

@@ -10,11 +10,11 @@ from sqlalchemy import String, cast, select
 from sqlalchemy.orm import Session
 
 from annotator.db.tables import Dataset, Flag, Frame, Job, JobStatus, now
-from annotator.jobs.kinds import JOB_KINDS, ChangesJob, EditJob, EraseJob, ExportJob, ImportJob
+from annotator.jobs.kinds import JOB_KINDS, ChangesJob, EditJob, EraseJob, ExportJob, ImportJob, ScoreJob
 from annotator.wording import composed
 
 _BLANK = "…"
-_KINDS_WITH_TEXT = (ImportJob.kind, ExportJob.kind, ChangesJob.kind, EditJob.kind, EraseJob.kind)
+_KINDS_WITH_TEXT = (ImportJob.kind, ExportJob.kind, ChangesJob.kind, EditJob.kind, EraseJob.kind, ScoreJob.kind)
 _NAMING = ("subject", "subjects", "prefix", "path", "paths")  # arguments and filters whose whole value may be a name
 _DESCRIBING = ("attribute", "attributes")
 _START, _END = r"(?<![^\W_])", r"(?![^\W_])"  # of a word, which an underscore ends too

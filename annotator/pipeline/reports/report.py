@@ -2,36 +2,27 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
-from heapq import nlargest
 from itertools import islice
-from operator import attrgetter
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from annotator.durable import write_whole
-from annotator.label import UNTOUCHED
-from annotator.media.drawing import draw
 from annotator.pipeline.folds import Folds, read_folds
 from annotator.pipeline.params import read_params
+from annotator.pipeline.reports.details import details_of
 from annotator.pipeline.reports.pages import render
-from annotator.pipeline.reports.scoring import ScoredFrame, group_by, read_scored, run_of, scores_of, states_in
-from annotator.pipeline.reports.summary import ResultsSummary, Run, summary_in
+from annotator.pipeline.reports.scoring import count_accepted, group_by, read_scored, run_of
+from annotator.pipeline.reports.summary import ResultsSummary, Run, metrics_in, summary_in
 from annotator.versioning.git import all_versions
 from annotator.versioning.snapshots.read import Snapshot
 from annotator.workspace import METRICS_FILE, PREDICTIONS, report_file, results_folder, snapshot_folder
-from ml.metrics.bootstrap import Interval, differences, median_difference
-from ml.metrics.scores import METRICS, error_curve
-from ml.pupil import State
+from ml.metrics.bootstrap import Interval, differences, median_differences
+from ml.metrics.scores import LOWER_IS_BETTER
 
-_MAX_VALUES = 20  # of an attribute that scores are split by
-_MAX_SUBJECTS = 300  # listed, the largest
 _MAX_VERSIONS = 10
-_WORST_CENTRES = 30
-_WORST_STATES = 18
 
 
 @dataclass(frozen=True)
@@ -45,7 +36,7 @@ class _ComparedRun:
 
 
 def write_report(root: Path, name: str) -> None:
-    folds, params, sections = read_folds(root, name), read_params(root), {}
+    folds, params, details = read_folds(root, name), read_params(root), {}
     with Snapshot(snapshot_folder(root, name)) as snapshot:
         summary = _count_labels(snapshot, folds)
         first_frames = {folds.group_of(frame): frame for frame in reversed(snapshot.frames())}
@@ -56,11 +47,12 @@ def write_report(root: Path, name: str) -> None:
                 continue
             frames = read_scored(folder / PREDICTIONS, snapshot.frames(), snapshot.kind, folds)
             summary.runs[model] = run_of(frames, first_frames)
-            sections[model] = _section(snapshot, folds, frames)
-    metrics = [metric for metric in METRICS[1:] if any(metric in run.overall.values for run in summary.runs.values())]
+            by_fold = group_by(frames, lambda scored: f"{folds.fold_of(scored.frame):2}")
+            details[model] = details_of(frames, snapshot.kind, snapshot.grey, {"Fold": by_fold})
+    metrics = metrics_in(*(run.overall for run in summary.runs.values()))
     values = {"name": name, "summary": summary, "metrics": metrics, "params": params}
     compared = list(_compared_runs(root, name, summary)) if summary.runs else []
-    page = render(root, "report.html", sections=sections, compared=compared, states=list(State), **values)
+    page = render(root, "report.html", details=details, compared=compared, lower_is_better=LOWER_IS_BETTER, **values)
     texts = {
         report_file(root, name, "html"): page,
         report_file(root, name, "md"): render(root, "card.md", **values),
@@ -84,42 +76,11 @@ def _count_labels(snapshot: Snapshot, folds: Folds) -> ResultsSummary:
         frames=len(frames),
         labels=len(labels),
         subjects=len({frame.subject for frame in frames} - {None}),
-        accepted=sum(1 for label in labels if label.source in UNTOUCHED),
+        accepted=count_accepted(frames),
         counts={title: dict(count.most_common()) for title, count in counts.items()},
         folds="" if folds.no_scores else f"{len(folds.numbers)} folds {folds.title}",
         random_folds=bool(folds.random),
     )
-
-
-def _section(snapshot: Snapshot, folds: Folds, frames: Sequence[ScoredFrame]) -> dict[str, Any]:
-    """Return what the report shows of one model."""
-    splits = {"Fold": group_by(frames, lambda scored: f"{folds.fold_of(scored.frame):2}")}
-    for name in _attributes_to_split_by(frames):
-        splits[f"Attribute {name}"] = group_by(frames, lambda scored: scored.frame.attributes.get(name, "not said"))  # noqa: B023
-    subjects = group_by(frames, lambda scored: scored.subject)
-    largest = nlargest(_MAX_SUBJECTS, subjects, key=lambda subject: len(subjects[subject]))
-    title = "Subject" if len(largest) == len(subjects) else f"Subject, the {len(largest)} largest of {len(subjects):,}"
-    splits[title] = {subject: subjects[subject] for subject in sorted(largest)}
-    all_states = states_in(frames)
-    tables = {title: {row: scores_of(rows[row], all_states) for row in rows} for title, rows in splits.items()}
-    centres = nlargest(_WORST_CENTRES, frames, key=attrgetter("error"))
-    states = nlargest(_WORST_STATES, (scored for scored in frames if scored.wrong_state), key=attrgetter("confidence"))
-
-    def drawn(scored: ScoredFrame) -> Any:
-        return draw(snapshot.grey(scored.frame), list(scored.frame.pupils.values()), list(scored.predictions.values()))
-
-    return {
-        "splits": tables,
-        "curve": error_curve([scored.score for scored in frames]),
-        "confusion": Counter(pair for scored in frames for pair in scored.score.states),
-        "centres": [(scored, np.isfinite(scored.error), drawn(scored)) for scored in centres if scored.error],
-        "states": [(scored, drawn(scored)) for scored in states],
-    }
-
-
-def _attributes_to_split_by(frames: Sequence[ScoredFrame]) -> list[str]:
-    pairs = {pair for scored in frames for pair in scored.frame.attributes.items()}
-    return sorted(name for name, values in Counter(name for name, _ in pairs).items() if values <= _MAX_VALUES)
 
 
 def _compared_runs(root: Path, name: str, now: ResultsSummary) -> Iterator[_ComparedRun]:
@@ -134,4 +95,4 @@ def _compared_runs(root: Path, name: str, now: ResultsSummary) -> Iterator[_Comp
 
 def _differences(first: Run, second: Run) -> dict[str, Interval]:
     ours, theirs = ({key: np.array(sums) for key, sums in run.sums.items()} for run in (first, second))
-    return differences(ours, theirs) | median_difference((ours, first.errors), (theirs, second.errors))
+    return differences(ours, theirs) | median_differences((ours, first.sketches), (theirs, second.sketches))

@@ -1,4 +1,4 @@
-"""A model's out-of-fold table, scored against the snapshot: as a whole, and split in several ways."""
+"""Predictions, scored against the labels: as a whole, and split in several ways."""
 
 import math
 from collections import Counter
@@ -6,15 +6,17 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 from pathlib import Path
+from typing import Self
 
 from annotator.formats.table import read_table
 from annotator.label import UNTOUCHED, LabelledFrame
 from annotator.media.store import digest_of
 from annotator.pipeline.folds import Folds
 from annotator.pipeline.reports.summary import Run, Scores
-from ml.metrics.bootstrap import intervals, sketch
+from ml.inference.prediction import Proposal, pupils_of
+from ml.metrics.bootstrap import intervals, sketches
 from ml.metrics.scores import Eyes, FrameScore, relative_errors, summarise, sums
-from ml.pupil import Eye, Kind, State
+from ml.pupil import Eye, Kind, Prediction, State
 
 _KEY_LENGTH = 3  # hex digits
 
@@ -27,10 +29,16 @@ class ScoredFrame:
     confidence: float
     score: FrameScore
 
+    @classmethod
+    def of(cls, frame: LabelledFrame, subject: str, proposal: Proposal) -> Self:
+        pupils = pupils_of(proposal)
+        confidence = min((prediction.confidence or 0 for prediction in proposal.values()), default=0)
+        return cls(frame, subject, pupils, confidence, FrameScore.of(frame.pupils, pupils))
+
     @property
     def error(self) -> float:
-        """The worst centre's error, in diameters; on a face, in half the distance between the eyes."""
-        return max(relative_errors(self.frame.pupils, self.predictions).values(), default=0)
+        """The worst centre's error, as `relative_errors` gives it. Bare centres all get one size, to rank by pixels."""
+        return max(relative_errors(self.frame.pupils, self.predictions, sizes={}).values(), default=0)
 
     @property
     def wrong_state(self) -> tuple[State, State | None] | None:
@@ -39,15 +47,16 @@ class ScoredFrame:
 
 
 def read_scored(path: Path, frames: Sequence[LabelledFrame], kind: Kind, folds: Folds) -> list[ScoredFrame]:
-    """Score each labelled frame by the table of predictions."""
+    """Score each labelled frame by the pipeline's table of predictions."""
     table, scored = read_table(path), []
     for frame in frames:
         if frame.labels:
             rows = table.get((frame.path, frame.index), {})
-            pupils = {eye if kind == Kind.FACE else Eye.ONLY: row.label.pupil for eye, row in rows.items()}
-            confidence = min((row.confidence or 0 for row in rows.values()), default=0)
-            score = FrameScore.of(frame.pupils, pupils)
-            scored.append(ScoredFrame(frame, folds.group_of(frame), pupils, confidence, score))
+            proposal = {
+                eye if kind == Kind.FACE else Eye.ONLY: Prediction(row.label.pupil, row.confidence)
+                for eye, row in rows.items()
+            }
+            scored.append(ScoredFrame.of(frame, folds.group_of(frame), proposal))
     return scored
 
 
@@ -69,23 +78,36 @@ def scores_of(frames: Sequence[ScoredFrame], all_states: Collection[State] = ())
     return scores
 
 
-def run_of(frames: Sequence[ScoredFrame], first_frames: Mapping[str, LabelledFrame]) -> Run:
-    """Sum up a model's scores. Each subject's first frame, labelled or not, identifies it from version to version."""
+def count_accepted(frames: Iterable[LabelledFrame]) -> int:
+    return sum(label.source in UNTOUCHED for frame in frames for label in frame.labels.values())
+
+
+def scores_without_accepted(frames: Sequence[ScoredFrame]) -> Scores | None:
+    """Score only the labels that are not some model's own predictions. Return None if none was accepted."""
+    if not count_accepted(scored.frame for scored in frames):
+        return None
     corrected = []
     for scored in frames:
         labels = scored.frame.labels
         if kept := {eye: label.pupil for eye, label in labels.items() if label.source not in UNTOUCHED}:
             is_whole = len(kept) == len(labels)
             corrected.append(scored if is_whole else replace(scored, score=FrameScore.of(kept, scored.predictions)))
-    has_accepted = any(label.source in UNTOUCHED for scored in frames for label in scored.frame.labels.values())
+    return scores_of(corrected, states_in(frames))
+
+
+def run_of(frames: Sequence[ScoredFrame], first_frames: Mapping[str, LabelledFrame]) -> Run:
+    """Sum up a model's scores. Each subject's first frame, labelled or not, identifies it from version to version."""
     # Keys go into git, where a name's hash would give way to guessing. An image cannot be guessed.
     keys = {subject: digest_of(f"{frame.digest} {frame.index}".encode()) for subject, frame in first_frames.items()}
     buckets = _scores_by(frames, lambda scored: keys[scored.subject][:_KEY_LENGTH])
     return Run(
         overall=scores_of(frames),
-        corrected=scores_of(corrected, states_in(frames)) if has_accepted else None,
+        corrected=scores_without_accepted(frames),
         sums={key: sums(scores).round(4).tolist() for key, scores in buckets.items()},
-        errors={key: errors.round(5).tolist() for key, scores in buckets.items() if len(errors := sketch(scores))},
+        sketches={
+            metric: {key: errors.round(3).tolist() for key, errors in by_key.items()}
+            for metric, by_key in sketches(buckets).items()
+        },
     )
 
 

@@ -17,7 +17,7 @@ from annotator.pipeline import train
 from annotator.pipeline.folds import read_folds
 from annotator.versioning.snapshots.read import Snapshot
 from benchmarks.services import wait_for
-from ml.metrics.bootstrap import differences, intervals, median_difference, sketch
+from ml.metrics.bootstrap import differences, intervals, median_differences, sketches
 from ml.metrics.scores import FrameScore, sums
 from ml.pupil import State
 from tests.lab import read_rows, relabel, run, shorten
@@ -84,7 +84,9 @@ def test_repro_scores_what_can_be_scored_and_gives_the_same_again(lab, eyes, few
     lab.run("stage", "report", "set")
     page = (lab.root / "results/set.html").read_text()
     assert re.findall(r'"row">fast, (v\d)', page) == ["v1"]
-    assert page.count("within noise") >= 4
+    assert page.count("within noise") >= 6
+    assert "<th>outlines</th>" in page and "<th>size_unbiased</th>" in page
+    assert f" {metrics['size']:.2f} (" in lab.run("card", "--dataset", "set")
 
     assert "trained on 60 labels" in lab.run("adopt", "--dataset", "set")
     assert "has no final fast model" in lab.run("adopt", "--dataset", "007", status=1)
@@ -167,9 +169,9 @@ def test_an_interval_of_state_is_over_every_state_and_the_median_gets_a_verdict(
         subjects = {
             str(n): [FrameScore(1, [(shift + n / 50 + e / 999, 1)], [], None) for e in range(99)] for n in range(6)
         }
-        return {n: sums(own) for n, own in subjects.items()}, {n: sketch(own) for n, own in subjects.items()}
+        return {n: sums(own) for n, own in subjects.items()}, sketches(subjects)
 
-    assert median_difference(run_with(0.01), run_with(0))["rpe_median"] == pytest.approx((1, 1), abs=0.2)
+    assert median_differences(run_with(0.01), run_with(0))["rpe_median"] == pytest.approx((1, 1), abs=0.2)
 
 
 def test_frames_without_a_subject_go_with_their_duplicates_and_their_file(lab, eyes, tmp_path):

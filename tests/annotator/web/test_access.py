@@ -30,7 +30,7 @@ LOWEST_RANK = {
         jobs.cancel jobs.page jobs.status jobs.result pages.edit_guide team.change transfer.upload transfer.export
         team.new_link team.confirm_removal team.remove
         transfer.export_later transfer.labels versions.card versions.changes versions.adopt
-        curation.finish_erasure versions.purge_page versions.purge""",
+        scores.score_model scores.score_table curation.finish_erasure versions.purge_page versions.purge""",
     "admin": "users.page users.confirm_removal users.remove versions.create",
 }
 FOR_ANY_OWNER = ("transfer.upload_page", "transfer.export_page", "transfer.export_picked")

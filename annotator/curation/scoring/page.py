@@ -1,0 +1,32 @@
+"""Writes a score as a page that stands by itself."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from annotator.curation.scoring.run import Scoring
+from annotator.db.tables import Dataset
+from annotator.durable import write_whole
+from annotator.label import LabelledFrame
+from annotator.pipeline.reports.details import details_of
+from annotator.pipeline.reports.pages import render
+from annotator.pipeline.reports.summary import Scores, metrics_in
+from annotator.workspace import Workspace
+from ml.pupil import Array
+
+
+def write_page(
+    workspace: Workspace,
+    dataset: Dataset,
+    scoring: Scoring,
+    path: Path,
+    sentences: Sequence[str],
+    rows: Mapping[str, Scores],
+) -> None:
+    """Write the `sentences`, the table of `rows`, and then the scores' parts and the worst frames."""
+
+    def grey(frame: LabelledFrame) -> Array:
+        return workspace.frames.grey(frame.digest, frame.index)
+
+    details, metrics = details_of(scoring.frames, dataset.kind, grey, {}), metrics_in(scoring.summary.overall)
+    values = {"sentences": sentences, "rows": rows, "details": details, "metrics": metrics}
+    write_whole(path, render(workspace.root, "score.html", name=dataset.name, **values) + "\n")

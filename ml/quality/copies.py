@@ -1,0 +1,20 @@
+"""Tells a frame that was saved anew from its neighbours in a recording, which count as duplicates too."""
+
+import cv2
+import numpy as np
+
+from ml.pupil import Array
+
+_BLUR = 2  # pixels; it takes out the noise of compression
+_MOST_DIFFERENCE = 0.02  # of the range of greys. Strong JPEG compression stays below it, and a moving pupil does not.
+
+
+def is_copy(frame: Array, other: Array) -> bool:
+    """Return whether two frames are one picture, but for its size and compression."""
+    height, width = min(frame.shape, other.shape)
+    first, second = (
+        cv2.resize(pixels.astype(np.float32), (width, height), interpolation=cv2.INTER_AREA)
+        for pixels in (frame, other)
+    )
+    difference = np.abs(cv2.GaussianBlur(first - second, (0, 0), _BLUR)).max()
+    return bool(difference <= _MOST_DIFFERENCE * np.ptp(first))
