@@ -7,14 +7,17 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import numpy as np
 import pytest
 from click.testing import CliRunner
 from PIL import Image
 
 import ml.models.fast.train
 from annotator.cli import main
+from annotator.messages.scores import main_scores
 from annotator.pipeline import train
 from annotator.pipeline.folds import read_folds
+from annotator.pipeline.reports.summary import Run
 from annotator.versioning.snapshots.read import Snapshot
 from benchmarks.services import wait_for
 from ml.metrics.bootstrap import differences, intervals, median_differences, sketches
@@ -273,3 +276,16 @@ def test_a_folds_model_does_not_learn_from_a_copy_of_a_frame_that_it_is_scored_o
         unused = [frame.path for frame in snapshot.frames() if not any(folds.may_train_on(frame, n) for n in (0, 1))]
         assert all(folds.may_train_on(frame, None) for frame in snapshot.frames())
     assert unused == [original["image"], "copy.jpg"]
+
+
+def test_a_version_of_0_3_is_compared_and_says_what_its_scores_rest_on():
+    scores = {"values": {"rows": 9, "good": 100, "rpe_median": 2, "state": 100}}
+    old_sums = [3, 3, 2.7, 0.06, 3, 0, 0, 3, 0, 0, 0, 0, 0, 0, 0]
+    errors = {key: [0.01, 0.02, 0.03] for key in "abc"}
+    old = Run.model_validate({"overall": scores, "sums": dict.fromkeys("abc", old_sums), "errors": errors})
+    assert main_scores(old.overall) == "good 100 (9 outlines), state 100 (9 states)"
+    now = {key: [FrameScore(1, [(0.05, 0.9)], [], None, [1.1])] * 3 for key in "abc"}
+    totals, old_totals = {key: sums(own) for key, own in now.items()}, {key: np.array(old.sums[key]) for key in now}
+    assert differences(totals, old_totals)["rpe_mean"] == pytest.approx((3, 3))
+    medians = median_differences((totals, sketches(now)), (old_totals, old.sketches))
+    assert medians == {"rpe_median": pytest.approx((3, 3))}
