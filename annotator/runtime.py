@@ -1,5 +1,6 @@
 """The process that a command runs in: its cores, threads and log."""
 
+import atexit
 import gc
 import logging
 import os
@@ -11,6 +12,7 @@ def configure_process() -> None:
     os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(50_000, 20)  # At the default, a fifth of a start or an import goes on looking for cycles.
+    atexit.register(gc.freeze)  # Or the last search for them takes most of a second, once torch is loaded.
 
 
 def core_count() -> int:

@@ -31,13 +31,15 @@ class TrainConfig:
     seed: int = 0
     deadline: float = math.inf  # on time.monotonic(); the schedule is squeezed to end by then
     progress: Callable[[float], None] = lambda _: None
+    threads: int = 1  # the most that it may take, while cores are free
+    base: Path | None = None  # a `fast` model to begin from, in place of the starter
 
     def phase(self, start: float, stop: float, reserve: float = 0) -> Self:
         """Return a phase that begins now, with its share of the steps and of the time left, less `reserve` seconds."""
         now, share = time.monotonic(), stop - start
         return replace(
             self,
-            steps=math.ceil(share * self.steps),
+            steps=max(1, math.ceil(stop * self.steps) - math.ceil(start * self.steps)),
             deadline=now + (self.deadline - now) * share / (1 - start) - reserve,
             progress=lambda done: self.progress(start + share * done),
         )

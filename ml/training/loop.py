@@ -11,6 +11,8 @@ import torch
 from torch import Tensor, nn
 
 from ml.config import NothingToLearnError, OptimizerConfig, TrainConfig
+from ml.training.optimisers import make_optimiser
+from ml.training.threads import ThreadTuner
 
 Item = TypeVar("Item")
 
@@ -51,7 +53,7 @@ def fit(
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
     learner.to(device).to(memory_format=torch.channels_last).train()  # type: ignore[call-overload]
     weights = {parameter: _in_memory_order(parameter.detach()) for parameter in learner.parameters()}
-    optimiser = _optimiser(list(weights.values()), recipe)
+    optimiser = make_optimiser(list(weights.values()), recipe)
     half = half_precision(device)
     scaler = torch.amp.GradScaler(device.type, enabled=half == torch.float16)
     longest = _LONGEST_GRADIENT if recipe.clipped else math.inf
@@ -60,26 +62,30 @@ def fit(
     labelled, replayed = (_epochs(source, learner.learns_from, rng) for source in (examples, replay))
     start, step = time.monotonic(), 0
     allowed = max(config.deadline - start, 1e-9)
-    # A step is not begun if one of the usual length would end past the deadline.
-    while (done := max(step / config.steps, (time.monotonic() - start) * (1 + 1 / max(step, 1)) / allowed)) < 1:
-        config.progress(done)
-        if recipe.annealed:
-            for group in optimiser.param_groups:
-                group["lr"] = recipe.learning_rate * min(done / _WARM_UP + _FIRST_RATE, 1, (1 - done) / _COOL_DOWN)
-        batch = [*islice(labelled, recipe.batch_size - replay_count), *islice(replayed, replay_count)]
-        with torch.autocast(device.type, half, enabled=half is not None):
-            loss = learner(batch, rng, done)
-        learner.zero_grad()
-        scaler.scale(loss).backward()
-        for parameter, weight in weights.items():
-            weight.grad = None if parameter.grad is None else _in_memory_order(parameter.grad)
-        scaler.unscale_(optimiser)
-        # The scaler finds its scale by overflowing, and skips those steps.
-        must_be_finite = not scaler.is_enabled()
-        nn.utils.clip_grad_norm_(learner.parameters(), longest, error_if_nonfinite=must_be_finite, foreach=True)
-        scaler.step(optimiser)
-        scaler.update()
-        step += 1
+    with ThreadTuner(config.threads) as threads:
+        # A step is not begun if one of the usual length would end past the deadline.
+        while (done := max(step / config.steps, (time.monotonic() - start) * (1 + 1 / max(step, 1)) / allowed)) < 1:
+            config.progress(done)
+            if recipe.annealed:
+                rate = recipe.learning_rate * min(done / _WARM_UP + _FIRST_RATE, 1, (1 - done) / _COOL_DOWN)
+                for group in optimiser.param_groups:
+                    group["lr"] = rate
+            batch = [*islice(labelled, recipe.batch_size - replay_count), *islice(replayed, replay_count)]
+            with torch.autocast(device.type, half, enabled=half is not None):
+                loss = learner(batch, rng, done)
+            for parameter in weights:
+                parameter.grad = None
+            scaler.scale(loss).backward()
+            for parameter, weight in weights.items():
+                weight.grad = None if parameter.grad is None else _in_memory_order(parameter.grad)
+            scaler.unscale_(optimiser)
+            # The scaler finds its scale by overflowing, and skips those steps.
+            must_be_finite = not scaler.is_enabled()
+            nn.utils.clip_grad_norm_(list(weights), longest, error_if_nonfinite=must_be_finite, foreach=True)
+            scaler.step(optimiser)
+            scaler.update()
+            step += 1
+            threads.after_step()
     learner.cpu().eval()
     return step
 
@@ -87,20 +93,6 @@ def fit(
 def _in_memory_order(weight: Tensor) -> Tensor:
     """Return a contiguous view. Given channels-last weights, a fused optimiser spends 90% of its time copying."""
     return weight.permute(0, 2, 3, 1) if weight.ndim == 4 else weight
-
-
-def _optimiser(weights: list[Tensor], recipe: OptimizerConfig) -> torch.optim.Optimizer:
-    groups = [
-        {"params": [w for w in weights if w.ndim > 1], "weight_decay": recipe.weight_decay},
-        {"params": [w for w in weights if w.ndim <= 1], "weight_decay": 0.0},
-    ]
-    match recipe.optimiser:
-        case "adamw":
-            return torch.optim.AdamW(groups, recipe.learning_rate, betas=(0.9, 0.98), fused=True)
-        case "adam":
-            return torch.optim.Adam(groups, recipe.learning_rate, fused=True)
-        case "sgd":  # Fused, it keeps an uninitialised momentum when the scaler skips its first step.
-            return torch.optim.SGD(groups, recipe.learning_rate, momentum=0.9, foreach=True)
 
 
 def _epochs(examples: Sequence[Item], wanted: Callable[[Item], bool], rng: np.random.Generator) -> Iterator[Item]:
