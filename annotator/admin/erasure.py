@@ -185,7 +185,7 @@ def _delete_subject(workspace: Workspace, session: Session, dataset: Dataset, ma
     chosen = Frame.subject_id.in_([subject.id for subject in subjects])
     if not (frames := rows.locked_frames(session, chosen)):
         return None
-    entries, models = rows.entry_marks(session, chosen), models_trained_on(session, dataset, chosen)
+    entries, models = rows.entry_marks(session, chosen), models_trained_on(workspace, session, dataset, chosen)
     for subject in subjects:
         forget_edits(session, dataset, {frame.id for frame in frames}, subject.name)
     erasure = rows.delete_frames(session, dataset, chosen, frames)

@@ -28,10 +28,11 @@ from annotator.admin.erasure import (
 )
 from annotator.db.datasets import deleted_datasets, find_dataset, get_dataset
 from annotator.db.erasures import erasures_of, last_erasure_id, summarise
-from annotator.db.tables import ModelOrigin
+from annotator.db.tables import Dataset, ModelOrigin
 from annotator.durable import write_whole
 from annotator.errors import UserError
 from annotator.models.activation import delete_model
+from annotator.models.ancestry import heirs_of
 from annotator.progress import Progress
 from annotator.versioning.dvc_lock import SnapshotHashes, committed_snapshot
 from annotator.versioning.redaction import Redaction, redaction_of
@@ -52,6 +53,7 @@ class PurgePlan:
     dataset: str
     is_deleted: bool
     models: list[int]
+    of_other_datasets: list[int]  # those among them that only began from a model of this one
     remotes: list[Remote]
     backups: list[str]
 
@@ -75,8 +77,10 @@ def plan_purge(workspace: Workspace, name: str) -> PurgePlan:
         if last_erasure_id(session, name) is None:
             raise UserError(f"Nothing was erased from {get_dataset(session, name).name}, so there is nothing to purge.")
         dataset = find_dataset(session, name)
-        models = [model.id for model in models_to_purge(workspace, session, dataset)] if dataset else []
-    return PurgePlan(name, dataset is None, models, remotes_of(workspace.root), backups_of(workspace))
+        models = models_to_purge(workspace, session, name)
+    others = [model.id for model in models if not dataset or model.dataset_id != dataset.id]
+    ids = [model.id for model in models]
+    return PurgePlan(name, dataset is None, ids, others, remotes_of(workspace.root), backups_of(workspace))
 
 
 def purge(workspace: Workspace, name: str, with_remotes: bool, author: str, progress: Progress) -> PurgeResult:
@@ -185,15 +189,18 @@ def _all_deleted(session: Session, name: str) -> Redaction:
 def _delete_models(workspace: Workspace, name: str, doomed: set[str]) -> list[int]:
     """Delete those that learned from erased labels, also if they were adopted from the pipeline after the erasure."""
     with workspace.database.reading() as session:
-        if not (dataset := find_dataset(session, name)):
-            return []
-        ids = {model.id for model in models_to_purge(workspace, session, dataset)}
+        dataset = find_dataset(session, name)
+        stored = stored_models(workspace, session, dataset) if dataset else []
         adopted = [
-            model for model in stored_models(workspace, session, dataset) if model.origin == ModelOrigin.PIPELINE
+            model
+            for model in stored
+            if model.origin == ModelOrigin.PIPELINE
+            and any(
+                md5_of(file.read_bytes()) in doomed for file in (workspace.models / str(model.folder)).glob("*.onnx")
+            )
         ]
-    for model in adopted:
-        if any(md5_of(file.read_bytes()) in doomed for file in (workspace.models / str(model.folder)).glob("*.onnx")):
-            ids.add(model.id)
-    for model_id in sorted(ids):
-        delete_model(workspace, dataset, model_id)
-    return sorted(ids)
+        models = (*models_to_purge(workspace, session, name), *adopted, *heirs_of(workspace, session, adopted))
+        datasets = {model.id: session.get_one(Dataset, model.dataset_id) for model in models}
+    for model_id in sorted(datasets):
+        delete_model(workspace, datasets[model_id], model_id)
+    return sorted(datasets)

@@ -34,6 +34,7 @@ for command in (
     *(accounts.link, accounts.users, accounts.role, accounts.password, accounts.remove_user, accounts.token),
     *(models.train, predict.predict, score.score, models.export_model, models.delete_model, models.train_starter),
     *(versions.version, versions.versions, versions.changes, versions.card, versions.restore, versions.adopt),
+    models.start_from,
     stages.stage,
 ):
     main.add_command(command)

@@ -1,6 +1,7 @@
-"""Commands that train, export and delete models."""
+"""Commands that train, export, inherit and delete models."""
 
 import math
+import os
 import time
 from functools import partial
 from pathlib import Path
@@ -29,21 +30,24 @@ def train(dataset: str, model: str | None, seconds: float | None) -> None:
     deadline = time.monotonic() + (seconds or math.inf)
     from annotator.db.tables import ModelStatus
     from annotator.messages.frames import with_unreadable
-    from annotator.messages.models import describe_model
+    from annotator.messages.models import describe_failure, describe_model
     from annotator.models.train import train_dataset
 
     workspace, chosen = open_dataset(dataset)
     architecture = model or chosen.architecture
-    use_threads(core_count())
+    use_threads(1)
     with progress_bar() as progress:
-        training = train_dataset(workspace, chosen, architecture, _MOST_STEPS, progress, deadline, choose=bool(model))
+        training = train_dataset(
+            workspace, chosen, architecture, _MOST_STEPS, progress, deadline, choose=bool(model), threads=core_count()
+        )
     trained = training.model
     title = f"{trained.title} ({trained.steps:,} steps, {trained.seconds:.0f} s)"
     reason = describe_model(trained)
     if trained.status == ModelStatus.PROMOTED:
         message = f"{dataset} now uses {title}. {reason}"
     else:
-        message = f"{title} is worse, and is set aside. {reason} The page Models and jobs can put it to work."
+        message = f"{title} {describe_failure(trained)}, and is set aside. {reason} "
+        message += "The page Models and jobs can put it to work."
     click.echo(with_unreadable(message, training.unreadable))
 
 
@@ -53,7 +57,7 @@ def train(dataset: str, model: str | None, seconds: float | None) -> None:
 @_model_option
 @workspace_option
 def export_model(directory: Path, dataset: str, model: str | None) -> None:
-    """Write a dataset's model, as ONNX, to a new folder."""
+    """Write a dataset's model to a new folder, to predict with or to start from."""
     from annotator.models import export
     from annotator.models.history import named_model
 
@@ -61,6 +65,36 @@ def export_model(directory: Path, dataset: str, model: str | None) -> None:
     exported = named_model(workspace, chosen, model)
     export.export_model(workspace, chosen, exported, directory)
     click.echo(f"Wrote {exported.title}, to {directory}.")
+
+
+@click.command()
+@click.argument("source")
+@dataset_option
+@click.option("--model", metavar="NAME", help="Which of the other dataset's models. Default: the one in use.")
+@workspace_option
+def start_from(source: str, dataset: str, model: str | None) -> None:
+    """Propose with another dataset's model, or an exported folder's, and train on from it.
+
+    SOURCE is a dataset's name, or else a folder. Write ./NAME for a folder that has the name of a dataset.
+    """
+    from annotator.db.datasets import find_dataset, get_dataset
+    from annotator.messages.models import describe_start
+    from annotator.models import inheritance
+
+    workspace, chosen = open_dataset(dataset)
+    with workspace.database.reading() as session:
+        is_path = os.sep in source or Path(source).exists()
+        other = find_dataset(session, source) if is_path else get_dataset(session, source)
+    if other:
+        inherited = inheritance.start_from_dataset(workspace, chosen, other, model)
+    elif model:
+        raise UserError(f"{source} is a folder, which holds one model. Leave out --model.")
+    else:
+        inherited = inheritance.start_from_folder(workspace, chosen, Path(source))
+    with workspace.database.reading() as session:
+        start = inheritance.training_start(workspace, session, chosen, inherited.architecture)
+    click.echo(f"{dataset} now uses a copy of the {inherited.architecture} model of {source}, as model {inherited.id}.")
+    click.echo(describe_start(start, inherited.architecture))
 
 
 @click.command()

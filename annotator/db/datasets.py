@@ -110,11 +110,13 @@ def tally(session: Session, dataset: Dataset, with_left_out: bool = False) -> Ta
     return Tally(done + left, done)
 
 
-def read_frames(session: Session, dataset: Dataset) -> Iterator[LabelledFrame]:
+def read_frames(session: Session, dataset: Dataset, only_labelled: bool = False) -> Iterator[LabelledFrame]:
     """Yield every frame with its labels, in the order of import, a chunk in memory at a time."""
     columns = Frame.id, Frame.path, Frame.index, Frame.digest, Frame.width, Frame.height, Frame.time
     query = select(*columns, Subject.name, Frame.attributes).outerjoin(Subject)
     query = query.where(Frame.dataset_id == dataset.id, ~Frame.left_out).order_by(Frame.id).limit(_CHUNK)
+    if only_labelled:  # in at least one eye
+        query = query.where(Frame.source.is_not(None))
     after = 0
     while rows := session.execute(query.where(Frame.id > after)).all():
         revisions = latest_revisions(session, [row.id for row in rows])

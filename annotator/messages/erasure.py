@@ -31,17 +31,23 @@ def describe_deletion(result: ErasureResult) -> str:
 def describe_plan(plan: PurgePlan) -> list[str]:
     """Say what a purge will do in the workspace itself."""
     if plan.is_deleted:
-        return [
+        lines = [
             f"{plan.dataset} is taken out of every version and out of DVC's cache, with its labels, scores and models.",
-            "No version is deleted, and the other datasets stay as they are.",
+            "No version is deleted, and the other datasets keep their frames and labels.",
         ]
-    lines = [
-        f"Whoever was erased from {plan.dataset} is taken out of every version, DVC's cache and results/. "
-        "No version is deleted, and everybody else's frames and labels stay.",
-        "Versions lose the models that learned from erased labels, and the reports that show those subjects.",
-    ]
-    if plan.models:
-        lines.append(f"These models learned from them too, and are deleted: {_joined(plan.models)}.")
+    else:
+        lines = [
+            f"Whoever was erased from {plan.dataset} is taken out of every version, DVC's cache and results/. "
+            "No version is deleted, and everybody else's frames and labels stay.",
+            "Versions lose the models that learned from erased labels, and the reports that show those subjects.",
+        ]
+    if own := [model for model in plan.models if model not in plan.of_other_datasets]:
+        lines.append(f"These models learned from them too, and are deleted: {_joined(own)}.")
+    if plan.of_other_datasets:
+        lines.append(
+            f"These models of other datasets began from a model that learned from what was erased, and are deleted: "
+            f"{_joined(plan.of_other_datasets)}. Those datasets can train again on their own labels."
+        )
     return lines
 
 

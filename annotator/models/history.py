@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING
 from sqlalchemy import bindparam, select
 from sqlalchemy.orm import Session
 
-from annotator.db.tables import Dataset, Model, ModelStatus
+from annotator.db.tables import Dataset, Model, ModelOrigin, ModelStatus
 from annotator.durable import sync
 from annotator.errors import UserError
 from annotator.models.architectures import get_architecture
 from annotator.workspace import Workspace
 from ml.config import STARTERS
+from ml.inference.model_folder import ModelFolder
 from ml.models.registry import Architecture
 from ml.pupil import Kind
 
@@ -27,6 +28,18 @@ _CURRENT = _HISTORY.where(Model.status == ModelStatus.PROMOTED).limit(1)
 def model_history(session: Session, dataset: Dataset) -> list[Model]:
     """Return all of the dataset's models, the newest first, rejected and deleted ones included."""
     return list(session.scalars(_HISTORY, {"dataset": dataset.id}))
+
+
+def original_models(session: Session, dataset: Dataset) -> list[Model]:
+    """Return the models that have or had files, the oldest first, without the copies that share them."""
+    originals = {model.folder: model for model in model_history(session, dataset) if model.folder}
+    return sorted(originals.values(), key=lambda model: model.id)
+
+
+def base_model(session: Session, dataset: Dataset) -> Model | None:
+    """Return the inherited model that the dataset's trainings begin from, if it has one."""
+    query = _CURRENT.where(Model.origin == ModelOrigin.INHERITED)
+    return session.scalar(query, {"dataset": dataset.id})
 
 
 def current_model(session: Session, dataset: Dataset) -> Model:
@@ -73,8 +86,13 @@ def load_model(workspace: Workspace, model: Model, kind: Kind, gpu: bool = False
     return _load(get_architecture(model.architecture), folder_of(workspace, model, kind), kind, gpu)
 
 
-@lru_cache(maxsize=8)
-def _load(architecture: Architecture, folder: Path, kind: Kind, gpu: bool) -> "Proposer":
+def existing_folder(folder: Path) -> Path:
     if not folder.is_dir():
         raise UserError(f"The model's folder {folder} is missing. Train a new one with `annotator train`.")
-    return architecture.load(folder, kind, gpu)
+    return folder
+
+
+@lru_cache(maxsize=8)
+def _load(architecture: Architecture, folder: Path, kind: Kind, gpu: bool) -> "Proposer":
+    # A GPU needs the weights, which a model that 0.3.0 exported does not have.
+    return architecture.load(existing_folder(folder), kind, gpu and ModelFolder(folder).weights.exists())

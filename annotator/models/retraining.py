@@ -1,20 +1,22 @@
 """Which model of a dataset is trained next, and when."""
 
-from sqlalchemy import func, select
+from sqlalchemy import Select, func, select
 from sqlalchemy.orm import Session
 
-from annotator.db.tables import Dataset, Job, Model, Revision
+from annotator.db.tables import Dataset, Frame, Job, Model, Revision
 from annotator.jobs.kinds import TrainJob
 from annotator.jobs.queue import cancel, enqueue, last_job
 from annotator.models.activation import activate, choose_architecture, has_enough_labels
 from annotator.models.architectures import get_architecture
-from annotator.models.history import newest_model
+from annotator.models.history import base_model, newest_model
 from annotator.models.train import last_revision_id
 from annotator.workspace import Workspace
+from ml.data.splits import FEWEST_FRAMES
 from ml.models.registry import DEFAULT_MODEL
 from ml.pupil import EYES
 
-LABELS_PER_RETRAINING = 20
+_LABELS_PER_RETRAINING = 20
+_EARLY_GROWTH = 0.5  # Until that is more, `fast` retrains when its labels have grown by this share.
 _GROWTH = 0.1  # A large set retrains when it has grown by this share.
 _GROWTH_FROM_SCRATCH = 0.5  # These models take five times as long, and up to 170 MB each.
 
@@ -58,11 +60,28 @@ def switch_model(workspace: Workspace, dataset: Dataset, name: str) -> None:
 
 def _frames_until(session: Session, dataset: Dataset, name: str) -> int:
     """Count the frames to label first, from the last attempt: a cancelled, failed or refused one is not repeated."""
-    job = last_job(session, dataset, TrainJob, Job.arguments["model"].as_string() == name)
-    model = newest_model(session, dataset, name, include_rejected=True)
-    trained = select(func.max(Model.last_revision_id)).where(Model.dataset_id == dataset.id, Model.architecture == name)
-    since = max(session.scalar(trained) or 0, job.arguments["revision"] if job else 0)
-    frames = model.label_count / len(EYES[dataset.kind]) if model else 0
-    needed = max(LABELS_PER_RETRAINING, round((_GROWTH if name == DEFAULT_MODEL else _GROWTH_FROM_SCRATCH) * frames))
-    new = select(Revision.frame_id).where(Revision.dataset_id == dataset.id, Revision.id > since).distinct()
-    return needed - (session.scalar(select(func.count()).select_from(new.limit(needed).subquery())) or 0)
+    jobs, models = [Job.arguments["model"].as_string() == name], [Model.architecture == name]
+    if base := base_model(session, dataset):  # What was trained before it counts no more.
+        jobs.append(Job.created_at > base.created_at)
+        models.append(Model.id > base.id)
+    job = last_job(session, dataset, TrainJob, *jobs)
+    most = select(func.max(Model.last_revision_id), func.max(Model.label_count))
+    trained_until, labels = session.execute(most.where(Model.dataset_id == dataset.id, *models)).one()
+    since = max(trained_until or 0, job.arguments["revision"] if job else 0)
+    needed = _frames_needed(name, (labels or 0) / len(EYES[dataset.kind]))
+    revised = select(Revision.frame_id).where(Revision.dataset_id == dataset.id).distinct()
+    # Labels that were undone are a cause to retrain, but not of a model that nothing could be compared on.
+    labelled = revised.join(Frame).where(Frame.source.is_not(None), ~Frame.left_out)
+    return _lacking(session, revised.where(Revision.id > since), needed) or _lacking(session, labelled, FEWEST_FRAMES)
+
+
+def _frames_needed(name: str, trained_on: float) -> int:
+    """Return how many newly labelled frames make a model due, if one was trained on so many before."""
+    if name != DEFAULT_MODEL:
+        return max(_LABELS_PER_RETRAINING, round(_GROWTH_FROM_SCRATCH * trained_on))
+    early = min(round(_EARLY_GROWTH * trained_on), _LABELS_PER_RETRAINING)
+    return max(FEWEST_FRAMES, early, round(_GROWTH * trained_on))
+
+
+def _lacking(session: Session, rows: Select[int], needed: int) -> int:
+    return needed - (session.scalar(select(func.count()).select_from(rows.limit(needed).subquery())) or 0)

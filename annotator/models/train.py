@@ -3,7 +3,7 @@
 import math
 import shutil
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import partial
 
@@ -13,23 +13,24 @@ from sqlalchemy.orm import Session
 from annotator.db.datasets import read_frames
 from annotator.db.tables import Dataset, Model, ModelOrigin, Revision
 from annotator.errors import UserError
-from annotator.label import UNTOUCHED, Label, LabelledFrame
+from annotator.label import UNTOUCHED, LabelledFrame
 from annotator.models.activation import activate, choose_architecture
+from annotator.models.ancestry import lineage_of, record_ancestors
 from annotator.models.architectures import get_architecture
-from annotator.models.history import new_model, sync_model
-from annotator.models.promotion import Incumbent, decide_promotion
+from annotator.models.history import base_model, new_model, sync_model
+from annotator.models.inheritance import TrainingStart, training_start
+from annotator.models.learned import learned_by_model, marks_of, record_learned
+from annotator.models.promotion import Contender, Incumbent, decide_promotion
 from annotator.progress import Progress
 from annotator.wording import counted
 from annotator.workspace import Workspace
 from ml.config import NothingToLearnError, TrainConfig, UnreadableFrameError
 from ml.data.samples import Sample
-from ml.pupil import Array, Eye
+from ml.pupil import Array
 from ml.recipes.calibrated import train_and_calibrate
 
-_CLOSING_SECONDS = 2.5  # kept back from a time limit, to write the model and exit
-_COMPARING_SECONDS = 0.004  # kept back for each sample, to compare two models on a share of them
-_MOST_TIMED_SAMPLES = 1000  # beyond which that share stops growing
-_LEAST_TRAINING_SECONDS = 10
+_CLOSING_SECONDS = 0.6  # kept back from a time limit, to record the model and exit
+_LEAST_TRAINING_SECONDS = 5
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,7 @@ def train_dataset(
     progress: Progress,
     deadline: float = math.inf,
     choose: bool = False,
+    threads: int = 1,
 ) -> Training:
     """Train a model, which takes over if promoted and of the chosen architecture. `choose` makes it the chosen one."""
     started = time.monotonic()
@@ -66,27 +68,33 @@ def train_dataset(
     with workspace.database.reading() as session:
         revision_id = last_revision_id(session, dataset)
         incumbent = Incumbent.of(workspace, session, dataset, name)
-        samples = [
-            sample_of(partial(read, frame), frame.labels, frame.subject, frame.id)
-            for frame in read_frames(session, dataset)
-            if frame.labels
-        ]
-    if not samples:
+        start = training_start(workspace, session, dataset, name)
+        frames = [frame for frame in read_frames(session, dataset, only_labelled=True) if frame.labels]
+    if not frames:
         raise UserError(f"The dataset {dataset.name!r} has no labels to train on. Label or import some first.")
+    inherited = learned_by_model(workspace, start.model) if start.model else set()
+    samples = [sample_of(partial(read, frame), frame, frame.subject, inherited or ()) for frame in frames]
 
     model, folder = new_model(workspace, dataset, name, sum(len(sample.pupils) for sample in samples))
-    model.origin = ModelOrigin.TRAINING
-    model.last_revision_id = revision_id
-    deadline -= _CLOSING_SECONDS + _COMPARING_SECONDS * min(len(samples), _MOST_TIMED_SAMPLES)
-    config = TrainConfig(dataset.kind, most_steps, deadline=deadline, progress=partial(progress, f"Training {name}"))
+    model.origin, model.last_revision_id = ModelOrigin.TRAINING, revision_id
+    report = partial(progress, f"Training {name}")
+    deadline -= _CLOSING_SECONDS
+    config = TrainConfig(dataset.kind, most_steps, deadline=deadline, progress=report, threads=threads, base=start.fast)
     try:
-        model.steps, validation = train_and_calibrate(architecture, samples, folder, config, incumbent.seen)
-        if not model.steps:
+        result = train_and_calibrate(architecture, samples, folder, config, incumbent.seen, start.paper)
+        if not result.steps:
             needed = time.monotonic() - started + _LEAST_TRAINING_SECONDS
             raise UserError(f"The time was up before training began. Allow --seconds {needed:.0f} or more.")
-        model.status, model.comparison = decide_promotion(name, folder, dataset.kind, incumbent, validation)
+        model.status, model.comparison = decide_promotion(Contender(name, folder, dataset.kind), result, incumbent)
+        record_learned(folder, frames, inherited if start.base else ())
+        if start.base:
+            model.base_id = start.base.id
+            record_ancestors(folder, lineage_of(workspace, start.base))
         sync_model(folder)
-        config.progress(1)
+        report(1)
+        model.label_count -= sum(len(frame.labels) for frame in unreadable.values())
+        model.steps, model.seconds = result.steps, time.monotonic() - started
+        _add_model(workspace, dataset, model, start, choose)
     except BaseException as error:
         shutil.rmtree(folder, ignore_errors=True)
         if isinstance(error, NothingToLearnError) and unreadable:
@@ -96,16 +104,24 @@ def train_dataset(
         if isinstance(error, NothingToLearnError | UnreadableFrameError):
             raise UserError(f"{name} cannot be trained on {dataset.name!r}: {error}") from error
         raise
-    model.label_count -= sum(len(frame.labels) for frame in unreadable.values())
-    model.seconds = time.monotonic() - started
-    with workspace.database.writing() as session:
-        session.add(model)
-        if choose:
-            choose_architecture(session, dataset, name)
-        activate(session, dataset)
     return Training(model, sorted(frame.title for frame in unreadable.values()))
 
 
-def sample_of(read: Callable[[], Array], labels: Mapping[Eye, Label], subject: str | None, frame_id: int) -> Sample:
-    accepted = frozenset(eye for eye, label in labels.items() if label.source in UNTOUCHED)
-    return Sample(read, {eye: label.pupil for eye, label in labels.items()}, subject, frame_id, accepted)
+def sample_of(
+    read: Callable[[], Array], frame: LabelledFrame, subject: str | None, inherited: Collection[str] = ()
+) -> Sample:
+    """Return a frame as a sample. `inherited` has the marks of the frames that the inherited model has learned."""
+    accepted = frozenset(eye for eye, label in frame.labels.items() if label.source in UNTOUCHED)
+    is_inherited = bool(inherited) and any(mark in inherited for mark in marks_of([frame]))
+    return Sample(read, frame.pupils, subject, frame.id, accepted, is_inherited)
+
+
+def _add_model(workspace: Workspace, dataset: Dataset, model: Model, start: TrainingStart, choose: bool) -> None:
+    with workspace.database.writing() as session:
+        base = base_model(session, dataset)
+        if (base and base.id) != (start.model and start.model.id):  # A purge may have deleted it.
+            raise UserError(f"The model that {dataset.name} starts from has changed during the training. Train again.")
+        session.add(model)
+        if choose:
+            choose_architecture(session, dataset, model.architecture)
+        activate(session, dataset)

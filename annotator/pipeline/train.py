@@ -12,6 +12,7 @@ from pathlib import Path
 
 from annotator.durable import write_whole
 from annotator.models.architectures import get_architecture
+from annotator.models.learned import record_learned
 from annotator.models.train import sample_of
 from annotator.pipeline.distributed import shared_workspace, train_on_workers
 from annotator.pipeline.folds import read_folds
@@ -48,7 +49,7 @@ def train_folds(root: Path, name: str, model: str, progress: Progress) -> None:
         with closing(workspace.database):
             train_on_workers(workspace, name, model, folders, progress)
         return
-    for module in ("torch", "torch._dynamo"):  # Once, and not in each process. Making an optimiser loads the second.
+    for module in ("torch", "onnx"):  # once, and not in each process
         import_module(module)
     context = multiprocessing.get_context("fork")
     fractions = context.RawArray("d", len(wanted))
@@ -90,17 +91,16 @@ def _train_in_process(root: Path, name: str, model: str, fold: int | None, slot:
 def train_one(
     root: Path, name: str, model: str, fold: int | None, folder: Path, report: Callable[[float], None]
 ) -> None:
+    """Train a fold's model, or the final one. It never begins from an inherited model, which may know the fold."""
     folds, params = read_folds(root, name), read_params(root).train
     with Snapshot(snapshot_folder(root, name)) as snapshot:
-        samples = [
-            sample_of(partial(snapshot.grey, frame), frame.labels, folds.group_of(frame), frame.id)
-            for frame in snapshot.frames()
-            if frame.labels and folds.may_train_on(frame, fold)
-        ]
+        frames = [frame for frame in snapshot.frames() if frame.labels and folds.may_train_on(frame, fold)]
+        samples = [sample_of(partial(snapshot.grey, frame), frame, folds.group_of(frame)) for frame in frames]
         snapshot.open_images()
         try:
             config = TrainConfig(snapshot.kind, params.steps, params.seed, progress=report)
             train_and_calibrate(get_architecture(model), samples, folder, config)
+            record_learned(folder, frames)
             ModelFolder(folder).forget_trial()
             ModelFolder(folder).write_card(model, snapshot.kind)
         except NothingToLearnError as error:  # One such dataset must not stop the others.

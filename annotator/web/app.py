@@ -98,6 +98,7 @@ def create_app(workspace: Workspace, hosts: Sequence[str] = (), behind_proxy: bo
         if not g.user:
             request.max_content_length = _STRANGERS_BYTES
         transfer.allow_large_upload()
+        models.allow_model_upload()
         if not g.by_token:  # A browser never sends a token by itself.
             csrf.protect()
 

@@ -1,16 +1,23 @@
-"""Choosing, training and deleting models."""
+"""Choosing, training, inheriting and deleting models."""
 
-from collections.abc import Iterable
+import os
+from collections.abc import Collection, Mapping
+from pathlib import Path, PurePosixPath
+from tempfile import TemporaryDirectory
 
 from flask import Blueprint, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 from markupsafe import Markup
 from sqlalchemy.orm import Session
+from werkzeug.datastructures import FileStorage
 
 from annotator.db.datasets import tally
 from annotator.db.predictions import has_imported
-from annotator.db.tables import Dataset, Role
-from annotator.messages.models import describe_deletion, describe_model
+from annotator.db.tables import Dataset, Model, Role
+from annotator.errors import NotFoundError, UserError
+from annotator.media.paths import clean_path
+from annotator.messages.models import describe_deletion, describe_model, describe_start
+from annotator.models import inheritance
 from annotator.models.activation import LABELS_FROM_SCRATCH, delete_model, select_model
 from annotator.models.deletion import plan_deletion
 from annotator.models.history import current_model, model_history
@@ -22,22 +29,41 @@ from annotator.web.cache import cached
 from ml.models.registry import ARCHITECTURES
 
 blueprint = Blueprint("models", __name__)
+_MAX_MODEL_BYTES = 500_000_000  # The largest architecture takes a third of it.
 
 
-def render_models(datasets: Iterable[Dataset]) -> Markup:
-    """Render the part of the page Models and jobs that is about models."""
+def allow_model_upload() -> None:
+    if request.endpoint == "models.start_from":
+        request.max_content_length = _MAX_MODEL_BYTES
+
+
+def render_models(datasets: Collection[Dataset]) -> Markup:
+    """Render the part of the page Models and jobs that is about the models of the user's own datasets."""
     with current.workspace().database.reading() as session:
-        return Markup().join(_render_dataset(session, dataset) for dataset in datasets)
+        histories = {dataset: model_history(session, dataset) for dataset in datasets}
+        owners = {model.id: dataset.name for dataset, history in histories.items() for model in history}
+        in_use = {dataset: current_model(session, dataset) for dataset in datasets}
+        return Markup().join(_render_dataset(session, each, histories[each], in_use, owners) for each in datasets)
 
 
-def _render_dataset(session: Session, dataset: Dataset) -> Markup:
+def _render_dataset(
+    session: Session, dataset: Dataset, history: list[Model], in_use: Mapping[Dataset, Model], owners: Mapping[int, str]
+) -> Markup:
+    """Render one dataset's models. `owners` names the dataset of each model that the user may know of."""
     next_architecture, frames_needed = next_training(session, dataset)
+    start = inheritance.training_start(current.workspace(), session, dataset, dataset.architecture)
     html = render_template(
         "models.html",
         dataset=dataset,
         tally=cached(tally, dataset),
-        history=[(model, describe_model(model)) for model in model_history(session, dataset)],
-        in_use=current_model(session, dataset),
+        history=[(model, describe_model(model, owners.get(model.base_id or 0))) for model in history],
+        start=describe_start(start, dataset.architecture),
+        sources={
+            other.name: model.title
+            for other, model in in_use.items()
+            if other != dataset and other.kind == dataset.kind and model.folder
+        },
+        in_use=in_use[dataset],
         has_imported=has_imported(session, dataset),
         next_architecture=next_architecture,
         frames_needed=frames_needed,
@@ -59,6 +85,21 @@ def train(name: str) -> ResponseReturnValue:
 @needs(Role.OWNER)
 def choose(name: str) -> ResponseReturnValue:
     switch_model(current.workspace(), current.dataset(name), request.form.get("model", ""))
+    return redirect(url_for("jobs.overview"), 303)
+
+
+@blueprint.post("/datasets/<name>/start")
+@needs(Role.OWNER)
+def start_from(name: str) -> ResponseReturnValue:
+    """Start from the model of another dataset that the user owns, or from the files of an exported folder."""
+    dataset = current.dataset(name)
+    if source := request.form.get("source"):
+        owned = {each.name: each for each in current.datasets(Role.OWNER)}
+        if source not in owned:
+            raise NotFoundError(f"You own no dataset named {source!r}. Ask its owner to export the model for you.")
+        inheritance.start_from_dataset(current.workspace(), dataset, owned[source])
+    else:
+        _start_from_upload(dataset, [file for file in request.files.getlist("files") if file.filename])
     return redirect(url_for("jobs.overview"), 303)
 
 
@@ -91,6 +132,23 @@ def replace_imported(name: str) -> ResponseReturnValue:
         return _ask(dataset, warning, "Replace them")
     propose_over_imported(current.workspace(), dataset)
     return redirect(url_for("jobs.overview"), 303)
+
+
+def _start_from_upload(dataset: Dataset, files: list[FileStorage]) -> None:
+    paths = [PurePosixPath(clean_path(file.filename or "")) for file in files]
+    if len(folders := {path.parts[0] if len(path.parts) > 1 else "" for path in paths}) != 1 or "" in folders:
+        raise UserError("Choose a dataset, or one whole folder that `annotator export-model` wrote.")
+    with TemporaryDirectory(dir=current.workspace().uploads) as scratch:
+        for file, path in zip(files, paths, strict=True):
+            file.close()
+            try:
+                os.renames(file.stream.name, scratch / path)
+            except OSError as error:
+                raise UserError(f"{path}: it cannot be stored ({error.strerror}).") from error
+        try:
+            inheritance.start_from_folder(current.workspace(), dataset, Path(scratch, folders.pop()))
+        except UserError as error:  # It should name the folder as its user knows it.
+            raise UserError(str(error).replace(f"{scratch}{os.sep}", "")) from error
 
 
 def _ask(dataset: Dataset, warning: str, action: str) -> str:

@@ -19,6 +19,7 @@ class Sample:
     subject: str | None
     time: int  # any number that grows along a recording; it is also the id by which a model remembers the sample
     accepted: frozenset[Eye] = frozenset()  # whose label is a proposal that nobody touched
+    is_inherited: bool = False  # The model that training begins from has learned this frame, so it validates nothing.
 
     def is_readable(self) -> bool:
         try:

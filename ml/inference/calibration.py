@@ -13,11 +13,12 @@ import numpy as np
 from ml.inference.model_folder import ModelFolder
 from ml.pupil import Array
 
-_FEWEST_FOR_OFFSET = 12
+FEWEST_FOR_POSITION = 12  # labels, to measure an offset or to do without the edge
 _MAD_TO_DEVIATION = 1.48
 _PRIOR_MEAN = np.array([1.0, 0])  # slope and bias
 _PRIOR_PRECISION = np.array([6.0, 2.0])  # how firmly they are held there, against a handful of labels
 _LEAST_SLOPE = 0.1
+_ITERATIONS = 500
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,7 @@ def write_calibration(folder: Path, calibration: Calibration) -> None:
 
 def steady_offset(residuals: Array) -> tuple[float, float]:
     """Return the middle of labels minus predictions, along each axis where it stands out from their scatter."""
-    if len(residuals) < _FEWEST_FOR_OFFSET:
+    if len(residuals) < FEWEST_FOR_POSITION:
         return 0, 0
     middle = np.median(residuals, axis=0)
     scatter = _MAD_TO_DEVIATION * np.median(np.abs(residuals - middle), axis=0)
@@ -60,16 +61,15 @@ def steady_offset(residuals: Array) -> tuple[float, float]:
 
 def platt_scaling(confidences: Sequence[float], right: Sequence[bool]) -> tuple[float, float]:
     """Return the slope and bias that are likeliest, given the outcomes and the prior."""
-    from scipy.optimize import minimize  # Predicting need not wait for SciPy.
-
-    logits = np.array([_logit(confidence) for confidence in confidences])
-    signs = np.where(right, 1, -1)
-
-    def loss(fitted: Array) -> float:
-        log_loss = np.logaddexp(0, -signs * (fitted[0] * logits + fitted[1])).sum()
-        return float(log_loss + _PRIOR_PRECISION @ (fitted - _PRIOR_MEAN) ** 2 / 2)
-
-    slope, bias = minimize(loss, _PRIOR_MEAN, jac="3-point", tol=1e-8).x.tolist()
+    inputs = np.array([(_logit(confidence), 1) for confidence in confidences]).reshape(-1, 2)
+    # Newton's method with the loss's greatest curvature, which cannot overshoot. Importing SciPy would take longer.
+    curvature = inputs.T @ inputs / 4 + np.diag(_PRIOR_PRECISION)
+    outcomes, fitted = np.array(right, float), _PRIOR_MEAN
+    for _ in range(_ITERATIONS):
+        chances = 0.5 + 0.5 * np.tanh(inputs @ fitted / 2)
+        gradient = inputs.T @ (chances - outcomes) + _PRIOR_PRECISION * (fitted - _PRIOR_MEAN)
+        fitted = fitted - np.linalg.solve(curvature, gradient)
+    slope, bias = fitted.tolist()
     return max(slope, _LEAST_SLOPE), bias
 
 

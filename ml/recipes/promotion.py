@@ -2,15 +2,29 @@
 
 import math
 from collections.abc import Sequence
+from statistics import fmean
 
 import numpy as np
 
-_FEWEST_TO_TRIM = 5  # labels
 _STANDARD_ERRORS, _MOST_NOISE = 1.5, 0.01  # by which the mean cost may be worse
+_NOISE_IN_ALL = 0.25  # the same for the sum of the costs, which allows more where labels are few
+_USELESS_COST = 0.75  # in the mean; a prediction that is only just `good` costs about 0.4
 
 
 def is_no_worse(candidate: Sequence[float], incumbent: Sequence[float]) -> bool:
-    """Compare costs, but for the best and the worst label: one borderline frame could keep every new model out."""
+    """Compare costs. The worst label counts as the next worst: one borderline frame could keep every new model out."""
     differences = np.sort(np.subtract(candidate, incumbent))
-    kept = differences[1:-1] if len(differences) >= _FEWEST_TO_TRIM else differences
-    return bool(kept.mean() <= min(_STANDARD_ERRORS * kept.std() / math.sqrt(len(kept)), _MOST_NOISE) + 1e-9)
+    differences[-1] = differences[-2:][0]
+    count = len(differences)
+    noise = min(_STANDARD_ERRORS * differences.std() / math.sqrt(count), max(_MOST_NOISE, _NOISE_IN_ALL / count))
+    return bool(differences.mean() <= noise + 1e-9)
+
+
+def has_learned_nothing(candidate: Sequence[float], incumbent: Sequence[float]) -> bool:
+    """Return whether both models fail on the labels alike, as they do on wrong ones.
+
+    Such a tie says nothing for the new model, which may have lost what the incumbent could do on other frames.
+    """
+    return fmean(candidate) >= _USELESS_COST and sum(incumbent) - sum(candidate) < _NOISE_IN_ALL * math.sqrt(
+        len(candidate)
+    )

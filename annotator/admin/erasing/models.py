@@ -1,37 +1,48 @@
 """Finds the models that learned from erased labels."""
 
-from datetime import timedelta
-
 from sqlalchemy import ColumnElement, func, select, update
 from sqlalchemy.orm import Session
 
-from annotator.db.erasures import erasures_of
-from annotator.db.tables import Dataset, Erasure, Frame, Job, JobStatus, Model, Revision, now
+from annotator.db.datasets import deleted_datasets, find_dataset
+from annotator.db.frames import STORED_PAGE
+from annotator.db.tables import Dataset, Frame, Job, JobStatus, Model, ModelStatus, Revision, now
 from annotator.jobs.kinds import TrainJob
-from annotator.models.history import model_history
+from annotator.models.ancestry import heirs_of, models_of_erased
+from annotator.models.history import model_history, original_models
+from annotator.models.learned import image_mark, learned_by_model
 from annotator.workspace import Workspace
 from ml.inference.model_folder import ModelFolder
 
 
-def models_trained_on(session: Session, dataset: Dataset, frames: ColumnElement[bool]) -> list[int]:
-    """Return the ids of the models whose training began after the first label of these frames."""
+def models_trained_on(
+    workspace: Workspace, session: Session, dataset: Dataset, frames: ColumnElement[bool]
+) -> list[int]:
+    """Return the ids of the models that were trained after these frames' first label, or elsewhere on their images."""
     first = session.scalar(select(func.min(Revision.id)).join(Frame).where(frames))
-    return [model.id for model in model_history(session, dataset) if first and model.last_revision_id >= first]
+    images = {image_mark(*row) for row in session.execute(select(Frame.digest, STORED_PAGE).where(frames))}
+
+    def has_learned(model: Model) -> bool:
+        if model.source and model.status != ModelStatus.DELETED:
+            return not images.isdisjoint(learned_by_model(workspace, model) or ())
+        return first is not None and model.last_revision_id >= first
+
+    return [model.id for model in model_history(session, dataset) if has_learned(model)]
 
 
-def models_to_purge(workspace: Workspace, session: Session, dataset: Dataset) -> list[Model]:
-    """Return the models that learned from any of the dataset's erased labels and still have their files."""
-    erasures = erasures_of(session, dataset)
-    return [
-        model for model in stored_models(workspace, session, dataset) if any(_learned(model, each) for each in erasures)
-    ]
+def models_to_purge(workspace: Workspace, session: Session, name: str) -> list[Model]:
+    """Return the models with files that learned from what was erased under a dataset's name, and their heirs."""
+    dataset, deleted = find_dataset(session, name), deleted_datasets(session, name)
+    if dataset:
+        learners = [model for each in (*deleted, dataset) for model in models_of_erased(session, each)]
+    else:
+        learners = [model for each in deleted for model in original_models(session, each)]
+    models = {*_with_files(workspace, learners), *heirs_of(workspace, session, learners)}
+    return sorted(models, key=lambda model: model.id)
 
 
 def stored_models(workspace: Workspace, session: Session, dataset: Dataset) -> list[Model]:
     """Return the models that have files, the oldest first, without the copies that share them."""
-    originals = {model.folder: model for model in model_history(session, dataset)}
-    stored = [model for folder, model in originals.items() if folder and (workspace.models / folder).exists()]
-    return sorted(stored, key=lambda model: model.id)
+    return _with_files(workspace, original_models(session, dataset))
 
 
 def cancel_training(session: Session, dataset: Dataset) -> None:
@@ -54,9 +65,5 @@ def forget_training_ids(workspace: Workspace, session: Session, dataset: Dataset
             folder.trial().write_training_ids(sorted(ids & frames))
 
 
-def _learned(model: Model, erasure: Erasure) -> bool:
-    began = model.created_at - timedelta(seconds=model.seconds)
-    if "models" not in erasure.frames:  # as in 0.3.0
-        return began < erasure.created_at
-    was_training = began < erasure.created_at < model.created_at and bool(erasure.frames["entries"])
-    return was_training or model.id in erasure.frames["models"]
+def _with_files(workspace: Workspace, models: list[Model]) -> list[Model]:
+    return [model for model in models if (workspace.models / str(model.folder)).exists()]

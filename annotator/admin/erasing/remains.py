@@ -49,8 +49,8 @@ def remains_after(workspace: Workspace, name: str, erasure: Erasure, progress: P
     with workspace.database.reading() as session:
         remains.lookalikes = _frames(session, record.get("lookalikes", []))
         remains.mentions = _frames(session, record.get("mentions", []))
-        if dataset := find_dataset(session, name):
-            remains.models = [model.id for model in models_to_purge(workspace, session, dataset)]
+        dataset = find_dataset(session, name)
+        remains.models = [model.id for model in models_to_purge(workspace, session, name)]
     remains.backups, remains.uploads = backups_of(workspace), sorted(workspace.uploads.glob("*"))
     if any(results_folder(root, name).glob("*/weights/*/")):
         remains.results = results_folder(root, name)

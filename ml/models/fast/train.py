@@ -8,6 +8,7 @@ from pathlib import Path
 from ml.config import STARTERS, OptimizerConfig, TrainConfig
 from ml.models.fast import layout
 from ml.models.fast.learners import EyeLearner
+from ml.models.fast.weights import has_trainable_weights
 from ml.models.fast_face.learner import FaceLearner
 from ml.models.interface import Trainer
 from ml.pupil import Example, Kind
@@ -21,8 +22,10 @@ LEARNERS: dict[Kind, type[Learner[Example]]] = {Kind.EYE: EyeLearner, Kind.FACE:
 def train(
     examples: Sequence[Example], folder: Path, config: TrainConfig, limits: OptimizerConfig, start: Path | None
 ) -> int:
-    """Adapt the starter, or more gently the model at `start`, within the rate and the replay share of `limits`."""
-    learner = load(start or STARTERS / config.kind, config.kind)
+    """Adapt the base or the starter, or more gently the model at `start`, within the rate and replay of `limits`."""
+    if start and not has_trainable_weights(start, config.kind):  # as inside a paper's model of an earlier release
+        start = None
+    learner = load(start or config.base or STARTERS / config.kind, config.kind)
     # A few labels should nudge the starter; thousands can afford to overwrite it.
     rate = min(1e-4 * math.sqrt(len(examples)), limits.learning_rate)
     # Rendered edges would also hold a large set back from where its lab draws them.

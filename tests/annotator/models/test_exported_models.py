@@ -18,7 +18,7 @@ def test_an_exported_folder_predicts_as_its_dataset_does_and_a_bad_one_is_named(
     assert "There is no model folder" in refusal("models/gone")
     assert "is not an exported model" in refusal(few)
     assert "is of kind eye, but one of kind face" in refusal("model", "--kind", "face")
-    for file in (lab.root / "model").iterdir():
+    for file in (lab.root / "model/model.json", lab.root / "model/habit.json", *lab.root.glob("model/*.onnx")):
         copy = shutil.copytree(lab.root / "model", lab.scratch / f"cut-{file.name}")
         (copy / file.name).write_bytes(file.read_bytes()[:20])
         assert f"The model in {copy} is damaged" in refusal(copy)

@@ -10,13 +10,14 @@ import pytest
 
 from annotator.db.datasets import read_frames
 from annotator.db.tables import Dataset, Model, ModelStatus
-from annotator.models.promotion import Incumbent, decide_promotion
+from annotator.models.promotion import Contender, Incumbent, decide_promotion
 from annotator.models.proposals import propose_all
 from annotator.models.train import sample_of
 from ml.config import STARTERS
 from ml.data.splits import hold_out
 from ml.inference.calibration import Calibration, write_calibration
 from ml.pupil import Kind
+from ml.recipes.calibrated import TrainResult
 from tests.lab import queue, read_rows, save_of, send
 
 
@@ -27,11 +28,14 @@ def short_training(monkeypatch):
 
 def add_shifted(lab, eyes, shift):
     """Import centres alone, each moved right by `shift(whether it will be held out)` pixels."""
-    rows = [row for row in read_rows(eyes / "labels.csv") if "x" in row]
+    rows = read_rows(eyes / "labels.csv")
     held, _ = hold_out([row["subject"] for row in rows], range(len(rows)))
-    lines = [f"{r['image']},{r['subject']},{float(r['x']) + shift(i in held)},{r['y']}" for i, r in enumerate(rows)]
+    lines = ["image,subject,state,x,y"]
+    for i, row in enumerate(rows):
+        x = float(row["x"]) + shift(i in held) if "x" in row else ""
+        lines.append(f"{row['image']},{row['subject']},{row['state']},{x},{row.get('y', '')}")
     shutil.copytree(eyes, lab.scratch / "shifted")
-    (lab.scratch / "shifted/labels.csv").write_text("\n".join(["image,subject,x,y", *lines]))
+    (lab.scratch / "shifted/labels.csv").write_text("\n".join(lines))
     lab.add(lab.scratch / "shifted")
 
 
@@ -49,9 +53,10 @@ def test_a_model_that_has_learned_the_labs_offset_takes_over(lab, eyes):
     assert "for model 2" in lab.run("train", "--dataset", "set")
 
 
-def test_a_worse_model_is_set_aside_until_the_owner_picks_it(any_lab, eyes):
+def test_a_worse_model_is_set_aside_until_the_owner_picks_it(any_lab, eyes, few):
     lab = any_lab
     add_shifted(lab, eyes, lambda held: 0 if held else 2)
+    lab.add(few)
     assert "is worse, and is set aside" in lab.run("train", "--dataset", "set")
     client = lab.client()
     assert "Set aside" in client.get("/jobs").text
@@ -70,12 +75,13 @@ def test_accepted_labels_let_a_similar_model_in_and_keep_a_wrong_one_out(lab, ey
     send(client, *map(save_of, queue(client, 60)))
     with lab.workspace.database.reading() as session:
         frames = list(read_frames(session, lab.records(Dataset)[0]))
-    samples = [sample_of(partial(lab.workspace.frames.grey, f.digest, 0), f.labels, None, f.id) for f in frames]
+    samples = [sample_of(partial(lab.workspace.frames.grey, f.digest, 0), f, None) for f in frames]
     folder = shutil.copytree(STARTERS / "eye", lab.scratch / "candidate")
-    starter = Incumbent("fast", STARTERS / "eye")
+    starter, candidate = Contender("fast", STARTERS / "eye", Kind.EYE), Contender("fast", folder, Kind.EYE)
     for shift, status in ((0.3, ModelStatus.PROMOTED), (5, ModelStatus.REJECTED)):
         write_calibration(folder, Calibration((shift, 0), 320, edge_share=1))
-        assert decide_promotion("fast", folder, Kind.EYE, starter, samples)[0] == status
+        result = TrainResult(1, samples, candidate.predict(samples), is_cross_validated=False)
+        assert decide_promotion(candidate, result, Incumbent(starter, starter))[0] == status
 
 
 def test_the_active_learning_order_begins_with_uncertain_frames_and_keeps_two_users_apart(any_lab, eyes):
@@ -116,4 +122,4 @@ from ml.portable import open_model
 print(proposal["only"].pupil.centre.x, "torch" in sys.modules)"""
     x, has_torch = subprocess.check_output([sys.executable, "-c", program], text=True).split()
     assert (float(x), has_torch) == (pytest.approx(float(row["x"]), abs=0.01), "False")
-    assert sorted(path.suffix for path in (lab.root / "model").iterdir()) == [".json", ".json", ".onnx", ".onnx"]
+    assert not {"trial", "taught.json"} & {path.name for path in (lab.root / "model").iterdir()}

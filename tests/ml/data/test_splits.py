@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ml.data.splits import assign_folds, hold_out
+from ml.data.splits import assign_folds, cross_validation_folds, hold_out
 
 
 @given(
@@ -53,3 +53,19 @@ def test_as_labels_come_in_the_last_model_has_never_seen_those_held_out(subjects
         held, too_near = hold_out(names[:count], times[:count], known)
         assert held and not {times[i] for i in held} & known
         known = {times[i] for i in set(range(count)) - held - too_near}
+
+
+@given(st.lists(st.sampled_from([None, *"abcd"]), min_size=5, max_size=90), st.integers(0, 90))
+def test_never_fewer_than_five_frames_validate_and_each_model_has_some_to_learn(subjects, known):
+    times = range(len(subjects))
+    assert len(hold_out(subjects, times, range(known))[0]) >= 5
+    folds = cross_validation_folds(subjects, times, range(known))
+    unseen = times[known:] if len(times[known:]) >= 5 else times
+    assert sorted(index for fold in folds for index in fold) == list(unseen)
+    assert all(0 < len(fold) < len(subjects) - 1 for fold in folds)
+
+
+def test_a_few_frames_are_split_by_subject_or_else_each_subject_by_time():
+    assert cross_validation_folds(list("abacbd"), range(6)) == [{0, 2, 3}, {1, 4, 5}]
+    assert cross_validation_folds(list("aaaabb"), range(6)) == [{0, 1, 4}, {2, 3, 5}]
+    assert cross_validation_folds(list("abcd"), range(4)) == []

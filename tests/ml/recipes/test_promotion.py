@@ -2,7 +2,7 @@ from dataclasses import replace
 
 from ml.metrics.matching import costs
 from ml.pupil import Ellipse, Eye, Pupil, State
-from ml.recipes.promotion import is_no_worse
+from ml.recipes.promotion import has_learned_nothing, is_no_worse
 
 SHAPE = Ellipse(60.3, 70.6, 20, 16, 30)
 LABEL = Pupil(State.OPEN, SHAPE.centre, SHAPE)
@@ -22,3 +22,11 @@ def test_one_chance_miss_is_forgiven_but_not_two_or_a_steady_loss():
     assert is_no_worse([1] + [0] * 9, [0] * 10)
     assert not is_no_worse([1, 1] + [0] * 8, [0] * 10)
     assert not is_no_worse([0.105] * 200, [0.1] * 200)
+
+
+def test_five_labels_all_count():
+    assert is_no_worse([0.1, 0.2, 0.2, 0.2, 0.2], [1, 0.15, 0.15, 0.15, 0.15])  # One that is mended outweighs the rest.
+    assert not is_no_worse([1, 1, 0.1, 0.1, 0.1], [0.1] * 5)
+    assert not is_no_worse([0.3] * 5, [0.1] * 5)
+    assert has_learned_nothing([1, 1, 1, 1, 0.9], [1] * 5)
+    assert not has_learned_nothing([1, 1, 1, 1, 0.1], [1] * 5)

@@ -1,0 +1,83 @@
+"""Measures a model's calibration on labelled frames."""
+
+import statistics
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ml.config import STARTERS
+from ml.data.samples import Sample
+from ml.inference.calibration import FEWEST_FOR_POSITION, Calibration, platt_scaling, read_calibration, steady_offset
+from ml.inference.prediction import Proposal, Proposer, predict_stream, pupils_of
+from ml.metrics.matching import are_right
+from ml.metrics.scores import GOOD_ERROR, relative_errors
+from ml.pupil import Array, Pupil
+
+Predict = Callable[[Calibration], list[Proposal]]  # for the same samples each time
+
+
+def predict_samples(
+    model: Proposer, samples: Sequence[Sample], calibration: Calibration | None = None
+) -> list[Proposal]:
+    """Propose for each sample, with the model's own calibration or another."""
+    model = replace(model, calibration=calibration or model.calibration)
+    return [proposal for _, proposal in predict_stream(model, samples, lambda sample: sample.read(), cores=1)]
+
+
+def is_placed(sample: Sample) -> bool:
+    return any(map(Pupil.place, sample.pupils.values()))
+
+
+def initial_calibration(start: Proposer, placed: Sequence[Sample]) -> tuple[Calibration, list[Sample]]:
+    """Measure the labels' offset from the model that training starts from, on frames of the usual size.
+
+    Return those frames too. Accepted labels count: corrections alone would pass a model's slips off as an offset.
+    """
+    sides = [max(sample.read().shape) for sample in placed]
+    plain = replace(read_calibration(STARTERS / start.kind), frame_side=statistics.median_low(sides or [0]))
+    usual = [sample for sample, side in zip(placed, sides, strict=True) if plain.suits(side)]
+    if sum(len(sample.pupils) for sample in usual) < FEWEST_FOR_POSITION:
+        return replace(plain, offset=start.calibration.offset_on(usual[0].read()) if usual else (0, 0)), usual
+    return replace(plain, offset=steady_offset(_residuals(usual, predict_samples(start, usual, plain)))), usual
+
+
+def fit_position(
+    predict: Predict, samples: Sequence[Sample], initial: Calibration, edge_advantage: float = 1
+) -> Calibration:
+    """Decide whether shapes are moved onto the image's edge, and measure the offset that remains.
+
+    The scatter with the edge is multiplied by `edge_advantage` before the two are compared.
+    """
+    if sum(len(sample.pupils) for sample in samples) < FEWEST_FOR_POSITION:
+        return initial
+    scatters = {}
+    for edge_share in sorted({initial.edge_share, 0}, reverse=True):
+        plain = replace(initial, offset=(0, 0), edge_share=edge_share)
+        residuals = _residuals(samples, predict(plain))
+        offset = steady_offset(residuals)
+        scatter = float(np.median(np.hypot(*(residuals - offset).T))) if len(residuals) else 0
+        scatters[replace(plain, offset=offset)] = scatter * edge_advantage if edge_share else scatter
+    return min(scatters, key=scatters.__getitem__)
+
+
+def fit_confidence(calibration: Calibration, samples: Sequence[Sample], proposals: Sequence[Proposal]) -> Calibration:
+    """Correct the confidence of a calibration, by the proposals that it gave for frames that the model had not seen."""
+    confidences, outcomes = [], []
+    for sample, proposal in zip(samples, proposals, strict=True):
+        for eye, is_right in are_right(sample.pupils, pupils_of(proposal)).items():
+            if eye in proposal:
+                confidences.append(proposal[eye].confidence or 0)
+                outcomes.append(is_right)
+    slope, bias = platt_scaling(confidences, outcomes)
+    return replace(calibration, slope=slope * calibration.slope, bias=slope * calibration.bias + bias)
+
+
+def _residuals(samples: Sequence[Sample], proposals: Sequence[Proposal]) -> Array:
+    """Return label minus prediction in pixels, where the prediction is about right."""
+    residuals = []
+    for sample, pupils in zip(samples, map(pupils_of, proposals), strict=True):
+        for eye, error in relative_errors(sample.pupils, pupils).items():
+            if error < 2 * GOOD_ERROR and (label := sample.pupils[eye].place()) and (predicted := pupils[eye].centre):
+                residuals.append((label.x - predicted.x, label.y - predicted.y))
+    return np.array(residuals).reshape(-1, 2)

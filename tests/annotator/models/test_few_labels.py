@@ -1,0 +1,50 @@
+"""Training on a handful of labels, and in a few seconds."""
+
+import subprocess
+import time
+
+import pytest
+
+from annotator.db.tables import Job, Model
+from annotator.worker.scheduler import Scheduler
+from tests.lab import queue, relabel, save_of, send
+
+
+def accept(client, count):
+    """Accept the most confident proposals, and return their frames."""
+    cards = sorted(queue(client, 60), key=lambda card: -card["proposal"]["eyes"]["only"]["confidence"])
+    cards = [card for card in cards if card["proposal"]["eyes"]["only"]["pupil"]["state"] == "open"][:count]
+    send(client, *map(save_of, cards))
+    return [card["id"] for card in cards]
+
+
+@pytest.mark.slow
+def test_five_labels_start_a_training_and_all_decide_on_it_and_wrong_ones_are_kept_out(lab, eyes, monkeypatch):
+    monkeypatch.setattr("annotator.cli.models._MOST_STEPS", 4)
+    lab.add(eyes, "--frames-only")
+    client, labelled = lab.client(), []
+    for count, is_due in ((4, False), (1, True)):
+        assert f"after {5 - len(labelled)} more labelled frame" in client.get("/jobs").text
+        labelled += accept(client, count)
+        Scheduler(lab.workspace).plan()
+        assert any(job.kind == "train" for job in lab.records(Job)) == is_due
+
+    said = lab.run("train", "--dataset", "set")
+    assert "now uses fast, trained on 5 labels" in said
+    assert "Cross-validated on 5 labels, it has 5 right, against 5 for the starter" in said and "rough" in said
+    assert "after 5 more labelled frames" in client.get("/jobs").text
+
+    for number, frame in enumerate(labelled):
+        relabel(client, frame, {"state": "open", "centre": [10 + 70 * number, 10]})
+    said = lab.run("train", "--dataset", "set")
+    assert "is no better, and is set aside" in said and "against 0 for model 2" in said and "check them" in said
+    assert queue(client)[0]["proposal"]["model"] == 2
+
+
+@pytest.mark.slow
+def test_a_few_seconds_are_enough_to_train_and_are_kept_to(lab, eyes):
+    lab.add(eyes)
+    seconds, started = 8, time.monotonic()
+    subprocess.run(["annotator", "train", "--dataset", "set", "--seconds", str(seconds)], check=True)
+    assert time.monotonic() - started < 1.25 * seconds
+    assert lab.records(Model)[-1].steps >= 10
