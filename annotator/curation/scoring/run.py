@@ -60,7 +60,7 @@ def score_model(workspace: Workspace, dataset: Dataset, model: OpenModel, progre
     if model.learned is None:
         raise UserError(
             f"Nothing says which frames {model.title} has learned from, so a score might flatter it. It is, or was "
-            "started from, a model that an earlier release wrote. Use a new `annotator export-model` of that one."
+            "started from, a model that an earlier release wrote. Export that one again, or train it anew."
         )
     labelled = [frame for frame in _all_frames(workspace, dataset) if frame.labels]
     unseen = unseen_among(workspace, dataset, labelled, model.learned, progress)
@@ -68,7 +68,7 @@ def score_model(workspace: Workspace, dataset: Dataset, model: OpenModel, progre
         raise UserError(
             f"There is nothing to score {model.title} on: it has learned from every one of the "
             f"{counted(len(labelled), 'labelled frame')} of {dataset.name}. Label or import others, or score an "
-            "earlier model or the starter. To cross-validate on these, make a version or run `dvc repro`."
+            "earlier model or the starter (--model starter). To cross-validate, make a version or run `dvc repro`."
         )
     unreadable: list[str] = []
     frames = list(_predicted(workspace, model.proposer, unseen.frames, unreadable, progress))

@@ -49,8 +49,10 @@ def unseen_among(
     if not marks:
         return Unseen(list(frames), set())
     with workspace.database.reading() as session:
-        datasets = [each for each in all_datasets(session) if each.kind == dataset.kind]
-        learned = [image for each in datasets for image in _learned_in(session, each, marks)]
+        of_its_kind = [each for each in all_datasets(session) if each.kind == dataset.kind]
+        by_dataset = {each: _learned_in(session, each, marks) for each in of_its_kind}
+    datasets = [each for each, images in by_dataset.items() if images or each.id == dataset.id]
+    learned = [image for images in by_dataset.values() for image in images]
     seen = {image.frame_id for image in learned}
     others = [_Image(frame.id, frame.digest, frame.index, frame.subject) for frame in frames if frame.id not in seen]
     if learned and others:
