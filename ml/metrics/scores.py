@@ -17,9 +17,9 @@ FACE_THRESHOLDS = (0.025, 0.05, 0.1, 0.25)  # of the distance between the eyes
 # The metrics, by the name under which the labels that they rest on are counted.
 METRICS_BY_COUNT = {
     "outlines": ("good", "iou", "rpe_median", "rpe_mean", "size", "size_unbiased"),
+    "faces": tuple(f"e<={limit}" for limit in FACE_THRESHOLDS),
     "centres": ("px_median", "px_mean", f"px<={GOOD_PIXELS}"),
     "states": ("state",),
-    "faces": tuple(f"e<={limit}" for limit in FACE_THRESHOLDS),
 }
 COUNT_OF = {metric: count for count, metrics in METRICS_BY_COUNT.items() for metric in metrics}
 METRICS = ("rows", *(name for count, metrics in METRICS_BY_COUNT.items() for name in (count, *metrics)))
@@ -41,19 +41,21 @@ class FrameScore:
     states: list[tuple[State, State | None]]  # labelled, and predicted
     face_error: float | None
     sizes: Sequence[float] = ()  # for each of the `areas`, the predicted diameter over the labelled one
-    pixel_error: float | None = None  # of a close-up whose label is a centre without an area
+    pixel_errors: Sequence[float] = ()  # of the labels that have a centre and no area
 
     @classmethod
     def of(cls, labels: Eyes, predictions: Eyes) -> Self:
         pairs = [(label, predictions.get(eye, Pupil())) for eye, label in labels.items()]
-        compared = [outlines for pair in pairs if (outlines := _compare_outlines(*pair))]
+        outlines = [_compare_outlines(*pair) for pair in pairs]
+        compared = list(filter(None, outlines))
+        bare = [pair for pair, has_area in zip(pairs, outlines, strict=True) if not has_area and _shows_pupil(pair[0])]
         return cls(
             rows=len(pairs),
             areas=[(error, overlap) for error, overlap, _ in compared],
             states=[(label.state, prediction.state) for label, prediction in pairs if label.state],
             face_error=worst_eye_error(labels, predictions),
             sizes=[size for _, _, size in compared],
-            pixel_error=_pixel_error(*pairs[0]) if Eye.ONLY in labels and not compared else None,
+            pixel_errors=[min(_centre_error(*pair), _MOST_PIXELS) for pair in bare],
         )
 
 
@@ -167,12 +169,8 @@ def _compare_outlines(label: Pupil, prediction: Pupil) -> tuple[float, float, fl
     return error, shared / (len(area) + len(predicted) - shared), math.sqrt(len(predicted) / len(area))
 
 
-def _pixel_error(label: Pupil, prediction: Pupil) -> float | None:
-    return min(_centre_error(label, prediction), _MOST_PIXELS) if _shows_pupil(label) else None
-
-
 def _pixel_errors(frames: Sequence[FrameScore]) -> Array:
-    return np.array([frame.pixel_error for frame in frames if frame.pixel_error is not None])
+    return np.array([error for frame in frames for error in frame.pixel_errors])
 
 
 def _shows_pupil(label: Pupil) -> bool:

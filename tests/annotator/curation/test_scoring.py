@@ -17,7 +17,7 @@ from annotator.progress import silent
 from annotator.worker.tasks import run_task
 from annotator.workspace import Workspace
 from tests.erasing import add_stack
-from tests.lab import API, Lab, read_rows, relabel
+from tests.lab import API, Lab, edit, read_rows, relabel, shorten
 
 LABELS = "image,subject,state,x,y,rx,ry\na.png,ann,open,50,60,20,20\nb.png,bob,open,70,80,,\nc.png,bob,closed,,,,"
 TABLE = "image,state,x,y,rx,ry\na.png,open,51,60,22,22\nb.png,open,73,84,9,9"
@@ -118,11 +118,41 @@ def test_the_starter_scores_as_its_table_does_and_accepted_labels_are_set_apart(
 
 
 @pytest.mark.slow
-def test_the_pages_that_an_erasure_leaves_of_a_file_are_still_known(lab):
+def test_no_model_is_scored_on_a_frame_that_it_has_learned_from(lab, eyes, tmp_path):
+    lab.add(eyes)
     add_stack(lab)
+    client, held_out = lab.client(), [1, 2, 3, 4]
+    edit(client, "leave out", frames=held_out)
     number = train(lab)
-    lab.run("erase", "s1", "--dataset", "set", "--yes")
-    assert "every one of the 2 labelled frames" in refusal(lab, "--model", number)
+    assert "learned from every one of the 60 labelled frames of set. Label or" in refusal(lab, "--model", number)
+    shorten(lab.root, 9)  # too many for folds, so there is only the final model
+    for stage in (["snapshot", "set"], ["folds", "set"], ["train", "set", "fast"]):
+        lab.run("stage", *stage)
+    edit(client, "bring back", frames=held_out, filter="left_out=1")
+    lab.run("adopt", "--dataset", "set")
+    lab.run("export-model", exported := tmp_path / "model", "--dataset", "set")
+
+    learned = read_rows(eyes / "labels.csv")[-2:]
+    (copies := tmp_path / "copies").mkdir()
+    shutil.copy(eyes / learned[0]["image"], copies / "renamed.png")
+    with Image.open(eyes / learned[1]["image"]) as image:
+        image.save(copies / "compressed.jpg", quality=90)
+    (copies / "labels.csv").write_text("image,state\nrenamed.png,open\ncompressed.jpg,open")
+    lab.add(copies)
+    for model in (number, "fast", exported):
+        result = score(lab, "--model", model)
+        assert (result["labels"], result["learned"], result["of_known_subjects"]) == (4, 62, 4), model
+    lab.add(copies, dataset="copies")
+    assert "nothing to score" in refusal(lab, "--model", number, dataset="copies")
+
+    lab.run("init", other := tmp_path / "other")
+    lab.add(eyes, "--prefix", "copy", "--workspace", other)
+    assert score(lab, "--model", exported, "--workspace", other)["labels"] == 4
+
+    lab.run("start-from", exported, "--dataset", "set", "--workspace", other)
+    assert score(lab, "--workspace", other)["labels"] == 4
+    lab.run("erase", "s1", "--dataset", "set", "--yes")  # which gives the stack's other pages a new file
+    assert score(lab, "--model", number)["labels"] == 4
 
 
 def test_a_model_of_0_3_is_scored_only_on_later_labels(lab, few, tmp_path, monkeypatch):
