@@ -49,9 +49,9 @@ class Architecture:
         from ml.inference.calibration import read_calibration
         from ml.inference.faces import find_eyes_by_cascade
         from ml.inference.prediction import Proposer
-        from ml.models.face_detector.detector import find_eyes
+        from ml.models.face_detector.detector import load_face_detector
 
-        face_detector = find_eyes_by_cascade if self.by_cascade else find_eyes
+        face_detector = find_eyes_by_cascade if self.by_cascade else load_face_detector(folder)
         return Proposer(kind, self._eye_model(folder, kind, gpu), face_detector, read_calibration(folder))
 
     def _eye_model(self, folder: Path, kind: Kind, gpu: bool) -> EyeModel:

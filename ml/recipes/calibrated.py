@@ -22,6 +22,7 @@ from ml.inference.prediction import Proposal, Proposer
 from ml.models.face_detector.detector import find_eyes
 from ml.models.registry import ARCHITECTURES, DEFAULT_MODEL, Architecture
 from ml.recipes.calibrating import fit_confidence, fit_position, initial_calibration, is_placed, predict_samples
+from ml.recipes.face_detector import train_face_detector
 from ml.training.averaging import average_weights
 
 _TRIAL_SHARE, _FOLDS_SHARE = 0.8, 0.5  # of the steps, taken before the model has all the labels
@@ -86,6 +87,8 @@ class _Run:
             last_step = time.monotonic()
             phase.progress(done)
 
+        if not self.architecture.by_cascade:
+            train_face_detector(samples, folder, phase, resume or self.start or self.config.base)
         examples = EyeDataset(samples, self.initial, find_eyes)
         self.steps += self.architecture.train(examples, folder, replace(phase, progress=progress), resume or self.start)
         self.done, self.closing_seconds = until, time.monotonic() - last_step

@@ -7,7 +7,6 @@ import torch
 
 from ml.config import FACE_DETECTOR, OptimizerConfig, TrainConfig
 from ml.inference.calibration import Calibration, write_calibration
-from ml.inference.model_folder import ModelFolder
 from ml.models.face_detector.layout import FRAME_PIXELS
 from ml.models.face_detector.learner import FaceDetectorLearner
 from ml.models.fast import layout
@@ -18,7 +17,7 @@ from ml.synthetic.lazy import RENDERERS, Rendered
 from ml.training.checkpoints import store
 from ml.training.loop import fit
 
-STEPS = {"eye": 12_000, "face": 6_000, FACE_DETECTOR: 5_000}
+STEPS = {"eye": 12_000, "face": 6_000, FACE_DETECTOR: 11_000}
 _FRAMES_PER_STEP = 3  # Each is seen about ten times, never twice alike.
 _RECIPE = OptimizerConfig(5e-3)
 
@@ -30,7 +29,6 @@ def train_starter(name: str, folder: Path, steps: int, progress: Callable[[float
     if name == FACE_DETECTOR:
         fit(detector := FaceDetectorLearner(), Rendered(random_scene, _FRAMES_PER_STEP * steps), _RECIPE, config)
         store(detector, folder, {"face_detector": (FRAME_PIXELS, FRAME_PIXELS)}, any_size=True)
-        ModelFolder(folder).delete_weights()  # Nothing trains on from it.
     else:
         fit(learner := LEARNERS[kind](), Rendered(RENDERERS[kind], _FRAMES_PER_STEP * steps), _RECIPE, config)
         store(learner, folder, layout.NETWORKS[kind])

@@ -1,13 +1,14 @@
 """Paints a person. Scene units: the eyes are at -0.5 and 0.5, and v grows downwards."""
 
 import copy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from ml.pupil import Array, Eye, Pupil, State
-from ml.synthetic.anatomy import Lids, Pose, Style, paint_eye
 from ml.synthetic.canvas import Canvas, bump, log_uniform
+from ml.synthetic.face_eyes import Light, paint_face_eye, random_gaze
+from ml.synthetic.spectacles import paint_spectacles
 
 SIDES = {Eye.LEFT: 1, Eye.RIGHT: -1}
 
@@ -30,7 +31,7 @@ class Head:
 def paint_person(canvas: Canvas, clear: bool = False) -> dict[Eye, Pupil]:
     """Return the eyes, each with its iris as the ellipse. A clear person faces the camera, unadorned and well lit."""
     rng = canvas.rng
-    skin = log_uniform(rng, 0.5 if clear else 0.22, 0.9)
+    skin = log_uniform(rng, 0.5 if clear else 0.16, 0.9)
     yaw, pitch = rng.normal(0, 0.02 if clear else (0.12, 0.06), 2).tolist()
     hair = skin * (rng.uniform(0.05, 0.35) if clear or rng.random() < 0.7 else rng.uniform(0.35, 1.3))
     nose = rng.uniform(0.55, 0.75) + pitch
@@ -40,14 +41,18 @@ def paint_person(canvas: Canvas, clear: bool = False) -> dict[Eye, Pupil]:
     face.pixels = skin * (1 + 0.04 * canvas.noise(0.3) + rng.uniform(0, 0.04) * canvas.noise(0.03))
     _paint_lower_face(face, head, clear)
     _paint_brows(face, head)
-    eyes = _paint_eyes(face, head, clear)
+    beside, above = (0.0, 0.4) if clear else (rng.normal(0, 0.6), rng.normal(0.35, 0.4))
+    light = Light(beside, above, rng.uniform(0.15, 0.7), is_infrared=not clear and rng.random() < 0.07)
+    eyes = _paint_eyes(face, head, light, clear)
     jaw = 1 - rng.uniform(0.1, 0.35) * np.clip(canvas.v / 1.7, 0, 1) ** 2
     length = head.mouth + rng.uniform(0.5, 0.75) - head.middle.imag
     oval = np.hypot((canvas.u - head.middle.real) / (head.half_width * jaw), (canvas.v - head.middle.imag) / length)
-    canvas.paint(canvas.edge(1 - oval, 0.04), face.pixels * _light(canvas, head, oval, clear))
+    canvas.paint(canvas.edge(1 - oval, 0.04), face.pixels * _shading(canvas, head, light, oval, clear))
     _paint_fringe(canvas, head, oval)
-    if not clear and rng.random() < 0.35:
-        _paint_spectacles(canvas, head)
+    if not clear and rng.random() < 0.07:
+        _paint_strands(canvas, head)
+    if not clear and rng.random() < 0.42:
+        paint_spectacles(canvas, complex(0.4 * yaw, rng.normal(0.05, 0.06) + 0.5 * pitch), head.half_width, skin)
     return eyes
 
 
@@ -105,33 +110,26 @@ def _paint_brows(face: Canvas, head: Head) -> None:
     face.paint(np.clip(brow * strength, 0, 1), min(head.hair, 0.6 * head.skin))
 
 
-def _paint_eyes(face: Canvas, head: Head, clear: bool) -> dict[Eye, Pupil]:
+def _paint_eyes(face: Canvas, head: Head, light: Light, clear: bool) -> dict[Eye, Pupil]:
     rng = face.rng
-    closed = rng.random() < (0.1 if clear else 0.14)
-    lower, gap = rng.uniform(0.16, 0.36), rng.uniform(0.6 if clear else 0.28, 0.85)
-    upper = lower - (rng.uniform(0, 0.08) if closed else gap)
-    lids = Lids(upper, lower, rng.uniform(-0.25, 0.25), rng.uniform(0.7, 1.1))
-    # The lower lid follows the iris, so the pupil is seldom far from the middle of the opening.
-    iris = complex(np.clip(rng.normal(0, 0.17), -0.5, 0.5), lower - gap * rng.normal(0.57, 0.09))
-    radius, size, slant = rng.uniform(0.37, 0.5), rng.uniform(0.2, 0.26), rng.normal(0.03, 0.07)
-    pose = Pose(lids, iris, radius, radius * rng.uniform(0.25, 0.6), 1 - abs(head.yaw) * 0.7, 0)
+    gaze, size, slant = random_gaze(rng, clear), rng.uniform(0.195, 0.255), rng.normal(0.02, 0.07)
     seed = int(rng.integers(2**31))  # the same for both, since a person's eyes are alike
     eyes = {}
     for eye, side in SIDES.items():
         patch, box = face.patch(side * 0.5, size * np.exp(-1j * side * slant), 2.1, seed)
-        whole = patch.ellipse(complex(iris.real / 2, lower) if closed else iris, radius * pose.squash, radius, 0)
-        if patch.pixels.size:
-            mirrored = replace(pose, lids=replace(lids, skew=side * lids.skew))
-            pupil, _ = paint_eye(patch, mirrored, Style.FACE, head.skin)
-            whole = whole if closed else replace(whole, cx=pupil.cx, cy=pupil.cy)
-            face.pixels[box] *= 1 + np.clip((1 - patch.reach(0j, 2, 1.5)) * 3, 0, 1) * (patch.pixels / head.skin - 1)
-        label = Pupil(State.CLOSED, whole.centre) if closed else Pupil(State.OPEN, whole.centre, whole)
+        if not patch.pixels.size:
+            eyes[eye] = Pupil(centre=face.ellipse(side * 0.5, size, size, 0).centre)
+            continue
+        width = 1 - 0.6 * float(np.clip(side * head.yaw, -0.1, 0.4))  # The far eye of a turned head is narrower.
+        iris = paint_face_eye(patch, gaze, side, width, head.skin, light)
+        face.pixels[box] *= 1 + np.clip((1 - patch.reach(0j, 2, 1.5)) * 3, 0, 1) * (patch.pixels - 1)
+        label = Pupil(State.CLOSED, iris.centre) if gaze.is_closed else Pupil(State.OPEN, iris.centre, iris)
         eyes[eye] = label.moved(box[1].start, box[0].start)
     return eyes
 
 
-def _light(canvas: Canvas, head: Head, oval: Array, clear: bool) -> Array:
-    """Shade a relief of the face by Lambert's law, with the shadows of its hollows."""
+def _shading(canvas: Canvas, head: Head, light: Light, oval: Array, clear: bool) -> Array:
+    """Return the light on a relief of the face, with the shadows of its hollows and of the nose."""
     rng, v = canvas.rng, canvas.v
     sockets = sum(_blot(canvas, side * 0.42 - 0.04j, 0.36, 0.2) for side in (-1, 1))
     ridge = np.clip((v + 0.15) / (head.nose + 0.15), 0, 1)
@@ -141,11 +139,12 @@ def _light(canvas: Canvas, head: Head, oval: Array, clear: bool) -> Array:
     depth = dome + rng.uniform(0.12, 0.3) * nose - rng.uniform(0.04, 0.16) * sockets
     depth += 0.05 * _blot(canvas, complex(0, head.mouth + 0.42), 0.35, 0.16) + 0.012 * canvas.noise(0.35)
     down, across = np.gradient(depth, canvas.pixel)
-    beside, above = (0.0, 0.4) if clear else (rng.normal(0, 0.6), rng.normal(0.35, 0.4))
-    facing = (1 + beside * across + above * down) / np.sqrt((1 + across**2 + down**2) * (1 + beside**2 + above**2))
-    ambient = rng.uniform(0.15, 0.7)
-    hollows = 1 - rng.uniform(0.25 if clear else 0, 0.5) * sockets
-    return np.asarray((ambient + 1.15 * (1 - ambient) * np.maximum(facing, 0)) * hollows)
+    shadows = 1 - rng.uniform(0.25 if clear else 0, 0.5) * sockets
+    for side in (-1, 1):
+        strength = float(np.clip(rng.normal(0.15, 0.15) + 0.4 * side * light.beside, 0, 0.75))
+        at = complex(side * rng.uniform(0.2, 0.34), rng.normal(-0.03, 0.04))
+        shadows *= 1 - strength * _blot(canvas, at, rng.uniform(0.08, 0.2), rng.uniform(0.1, 0.25))
+    return np.asarray(light.on(across, down) * shadows)
 
 
 def _paint_fringe(canvas: Canvas, head: Head, oval: Array) -> None:
@@ -157,21 +156,11 @@ def _paint_fringe(canvas: Canvas, head: Head, oval: Array) -> None:
     canvas.paint(hair * off_eyes * canvas.edge(1.08 - oval, 0.1), shade)
 
 
-def _paint_spectacles(canvas: Canvas, head: Head) -> None:
+def _paint_strands(canvas: Canvas, head: Head) -> None:
+    """Let some hair hang over the eyes."""
     rng = canvas.rng
-    u, v = canvas.u - 0.4 * head.yaw, canvas.v - rng.normal(0.05, 0.05) - 0.5 * head.pitch
-    half_width, half_height, squareness = rng.uniform(0.36, 0.46), rng.uniform(0.18, 0.38), rng.uniform(2, 4)
-    across, down = np.abs((np.abs(u) - 0.54) / half_width), np.abs(v / half_height)
-    lens = (across**squareness + down**squareness) ** (1 / squareness)
-    inside, thickness = canvas.edge((1 - lens) * half_height), log_uniform(rng, 0.006, 0.045)
-    canvas.pixels *= 1 - inside * rng.random() ** 2 * 0.5
-    canvas.paint(inside * rng.random() ** 2 * 0.35, head.skin)
-    rim = np.minimum(np.abs(lens - 1) * half_height, np.where(lens > 1, np.abs(v + 0.4 * half_height), 1))
-    rim = canvas.edge(thickness - rim) * min(1, 2 * thickness / canvas.pixel) * (np.abs(u) < head.half_width)
-    shine = np.maximum(canvas.noise(0.15) - rng.uniform(0, 2), 0) * 2
-    canvas.paint(rim * rng.uniform(0.6, 1), head.skin * (rng.uniform(0.05, 0.7) + shine))
-    for _ in range(rng.choice([0, 0, 1, 2, 3, 5])):  # windows and screens
-        at, size = complex(rng.choice([-0.5, 0.5]), 0) + complex(*rng.normal(0, 0.13, 2)), log_uniform(rng, 0.02, 0.12)
-        shape = canvas.reach(at, size * log_uniform(rng, 0.5, 2), size)
-        glare = canvas.edge((1 - shape + 0.3 * canvas.noise(0.04)) * size, 0.02)
-        canvas.pixels += inside * glare * head.skin * log_uniform(rng, 0.1, 1.2)
+    count, step = int(rng.integers(3, 25)), np.linspace(0, 1, 5)
+    roots = rng.normal(0, 0.5) + rng.normal(0, 0.25, (count, 1)) - 0.8j
+    lengths, bends = rng.uniform(0.5, 1.1, (count, 1)), rng.normal(rng.normal(0, 0.2), 0.1, (count, 1))
+    paths = roots + 1j * lengths * step + bends * step**2
+    canvas.paint(canvas.strokes(paths, log_uniform(rng, 0.004, 0.015)) * rng.uniform(0.4, 1), head.hair)

@@ -1,4 +1,4 @@
-"""The loss by which the face detector learns from rendered scenes."""
+"""The loss by which the face detector learns from rendered scenes and from labelled frames."""
 
 import cmath
 import math
@@ -20,6 +20,8 @@ from ml.training.layers import to_tensor
 from ml.training.loop import Learner
 
 _MISTAKES = 0.3  # share of the close-ups that show the likeliest place where no face is
+_LEAST_ROLL = -0.75 * math.pi  # The angle wraps here, where no camera stands: not upside down, nor on its side.
+_LEAST_SPAN = 5.5  # pixels between the eyes, in a view in which the face is to be found
 
 
 class FaceDetectorLearner(Learner[Scene]):
@@ -32,7 +34,7 @@ class FaceDetectorLearner(Learner[Scene]):
 
     def forward(self, scenes: Sequence[Scene], rng: np.random.Generator, done: float) -> Tensor:
         images = [scene.image for scene in scenes]
-        frames = [random_affine(Window.around(image), rng, 0.05, 0.2) for image in images]
+        frames = [random_affine(_search_view(scene, rng), rng, 0.05, 0.2) for scene in scenes]
         maps, _ = self.face_detector(to_tensor(jittered_views(images, frames, layout.FRAME_PIXELS, rng), self))
         loss, on_faces = self._maps_loss(maps, scenes, frames)
 
@@ -41,6 +43,8 @@ class FaceDetectorLearner(Learner[Scene]):
             shown.append(bool(scene.faces) and rng.random() > _MISTAKES)
             if shown[-1]:
                 face = layout.face_window(*_eyes(scene)[rng.integers(len(scene.faces))])
+            elif scene.mistake and rng.random() < 0.5:
+                face = layout.face_window(*scene.mistake)
             else:
                 cell = int(np.where(on_face, -np.inf, predicted[0]).argmax())
                 face = layout.face_window(*layout.read_eyes(predicted, cell, frame))
@@ -63,7 +67,8 @@ class FaceDetectorLearner(Learner[Scene]):
                 span = (other - one) * math.copysign(1, window.stretch)
                 offsets = (one + other) / 2 - xs - 1j * ys
                 heat = np.exp(-((np.abs(offsets) / max(0.9, 0.22 * abs(span))) ** 2))
-                size, roll = math.log(abs(span) / layout.TYPICAL_SPAN), cmath.phase(span)
+                size = math.log(abs(span) / layout.TYPICAL_SPAN)
+                roll = (cmath.phase(span) - _LEAST_ROLL) % math.tau + _LEAST_ROLL
                 values = np.broadcast_arrays(heat, offsets.real, offsets.imag, size, roll)
                 np.copyto(target, values, where=heat > target[0])
                 on_face |= np.abs(offsets) < max(2, 0.8 * abs(span))
@@ -75,6 +80,20 @@ class FaceDetectorLearner(Learner[Scene]):
         scales = to_tensor(np.array([0.7, 0.7, 3, 3]), self)[:, None, None]
         regression = (((maps - truth)[:, 1:].abs() * scales).sum(1) * heat).sum()
         return (2 * detection + regression) / (heat.sum() + 1), on_faces
+
+
+def _search_view(scene: Scene, rng: np.random.Generator) -> Window:
+    """Return the whole scene, or for a distant face a part of it, as large as the search will see it."""
+    whole = Window.around(scene.image)
+    if not scene.faces:
+        return whole
+    right, left = _eyes(scene)[0]
+    span = abs(left - right) / whole.side * layout.FRAME_PIXELS
+    zoom = next((zoom for zoom in layout.ZOOMS if zoom * span >= _LEAST_SPAN), layout.ZOOMS[-1])
+    if zoom == 1:
+        return whole
+    middle = (right + left) / 2 + complex(*rng.uniform(-0.3, 0.3, 2)) * whole.side / zoom
+    return Window(middle.real, middle.imag, whole.side / zoom)
 
 
 def _eyes(scene: Scene) -> list[layout.EyePair]:

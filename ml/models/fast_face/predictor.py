@@ -1,10 +1,8 @@
 """From the regions of a face's eyes to predictions, with the `fast` model."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-import cv2
 import numpy as np
 
 from ml.geometry.window import Window, cut_all, from_cells
@@ -12,16 +10,10 @@ from ml.inference.runners import Runner
 from ml.models.fast_face import layout
 from ml.pupil import Array, Point, Prediction, Pupil, State
 
-_APART = 0.06  # of a face crop's side; where two passes differ by this much, the confidence is halved
-
-
-@dataclass(frozen=True)
-class Segmentation:
-    image: Array
-    crop: Window
-    centre: Point
-    state_logits: Array
-    confidence: float
+# An eye gets a second pass if the first is less confident than this, or finds it further from the crop's middle.
+_CONFIDENT, _OFF_CENTRE = 0.95, 0.16
+_APART = 0.06  # of a crop's side; where two passes differ by this much, the confidence is halved
+_POSITIONS = from_cells(np.arange(layout.CROP_CELLS, dtype=np.float32), layout.CROP_CELLS)
 
 
 @dataclass(frozen=True)
@@ -29,30 +21,40 @@ class FacePredictor:
     segmenter: Runner
 
     def __call__(self, images: Sequence[Array]) -> list[Prediction]:
-        """Predict each eye region's centre and state. A second pass is centred on the first's result, and mirrored."""
-        firsts = segment(self.segmenter, [(image, layout.face_crop(image)) for image in images])
-        views = [(first.image, replace(first.crop, x=first.centre.x, y=first.centre.y, stretch=-1)) for first in firsts]
-        predictions = []
-        for first, second in zip(firsts, segment(self.segmenter, views), strict=True):
-            chances = np.exp((first.state_logits + second.state_logits) / 2)
-            chances /= chances.sum()
-            state, chance = layout.STATES[chances.argmax()], float(chances.max())
-            apart = math.dist(first.centre, second.centre) / (_APART * first.crop.side)
-            centre = second.centre if apart > 1 else Point(*np.mean([first.centre, second.centre], axis=0).tolist())
-            predictions.append(Prediction(Pupil(state, centre), chance * second.confidence / (1 + apart**4), chance))
-        return predictions
+        """Predict each eye region's centre and state."""
+        crops = [layout.face_crop(image) for image in images]
+        shifts, logits, confidences = self._run(images, crops)
+        again = np.flatnonzero((confidences < _CONFIDENT) | (np.hypot(*shifts.T) > _OFF_CENTRE)).tolist()
+        if again:
+            mirrored = [_mirrored_at(crops[i], shifts[i]) for i in again]
+            moves, second_logits, second_confidences = self._run([images[i] for i in again], mirrored)
+            apart = np.hypot(*moves.T) / _APART
+            # The second pass saw the eye in the middle, so it is believed where the two disagree.
+            shifts[again] += moves * (-1, 1) * np.where(apart > 1, 1, 0.5)[:, None]
+            logits[again] = (logits[again] + second_logits) / 2
+            confidences[again] = second_confidences / (1 + apart**4)
+        weights = np.exp(logits - logits.max(axis=1, keepdims=True))
+        states, chances = logits.argmax(axis=1).tolist(), (1 / weights.sum(axis=1)).tolist()
+        pupils = (
+            Pupil(layout.STATES[state], Point(crop.x + dx * crop.side, crop.y + dy * crop.side))
+            for state, crop, (dx, dy) in zip(states, crops, shifts.tolist(), strict=True)
+        )
+        return list(map(Prediction, pupils, (confidences * chances).tolist(), chances))
 
     def fit_at(self, image: Array, point: Point) -> Pupil:
         """Return the pupil in `image`, which is a region around the point."""
         return Pupil(State.OPEN, self([image])[0].pupil.centre)
 
+    def _run(self, images: Sequence[Array], crops: Sequence[Window]) -> tuple[Array, Array, Array]:
+        """Return each crop's centre in window units, its state logits, and the chance that the centre is right."""
+        views = list(zip(images, crops, strict=True))
+        whole, _, offsets, logits, right = self.segmenter(cut_all(views, layout.CROP_PIXELS))
+        weights = np.exp(2 * (whole - whole.max(axis=(1, 2), keepdims=True)))  # as `centroid` does in training
+        marginals = np.stack([weights.sum(axis=1), weights.sum(axis=2)], axis=1)
+        centroids = (marginals * _POSITIONS).sum(axis=2) / marginals.sum(axis=2)
+        return centroids + offsets, logits, 0.5 + 0.5 * np.tanh(right / 2)
 
-def segment(segmenter: Runner, views: Sequence[tuple[Array, Window]]) -> list[Segmentation]:
-    results = []
-    outputs = segmenter(cut_all(views, layout.CROP_PIXELS))
-    for (image, crop), whole, _, offset, logits, right in zip(views, *outputs, strict=True):
-        moments = cv2.moments(np.exp(2 * (whole - whole.max())))
-        middle = from_cells(np.array([moments["m10"], moments["m01"]]) / moments["m00"], layout.CROP_CELLS)
-        centre = Point(*crop.to_frame(middle + offset).tolist())
-        results.append(Segmentation(image, crop, centre, logits, 0.5 + 0.5 * math.tanh(right / 2)))
-    return results
+
+def _mirrored_at(crop: Window, shift: Array) -> Window:
+    x, y = crop.to_frame(shift).tolist()
+    return replace(crop, x=x, y=y, stretch=-1)
