@@ -295,6 +295,8 @@ class Example:
     image: Array
     pupil: Pupil
     margin: int = 0  # pixels of face around the eye's region, so that a shifted view meets no telltale border
+    eye: Ellipse | None = None  # the circle through the eye's corners, which only a rendered example knows
+    shows_eye: bool = True  # False for a rendered view without one
 
 
 def spaced(values: Array, digits: int | None = None) -> bytes:

@@ -2,7 +2,7 @@
 
 import cmath
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from enum import Enum, auto
 
 import cv2
@@ -36,6 +36,7 @@ class Pose:
     squash: float  # the cosine of the angle between gaze and camera
     squash_angle: float
     wobble: float = 0.012  # how far the pupil strays from an ellipse, as a share of its radius
+    glow: float | None = None  # a bright pupil's grey over the iris's
 
 
 def random_pose(rng: np.random.Generator, closed: bool) -> Pose:
@@ -57,17 +58,6 @@ class Style(Enum):
     INFRARED = auto()
     DAYLIGHT = auto()
     FACE = auto()  # by daylight, on a face that brings its own brows and shading
-    RODENT = auto()
-
-
-def rodent_pose(rng: np.random.Generator, closed: bool) -> Pose:
-    """Return a round opening that the iris fills, with a pupil from a pinpoint to nearly all of it."""
-    lower = rng.uniform(0.5, 0.85)
-    lids = Lids(-rng.uniform(0.35, 0.85), lower, rng.uniform(-0.2, 0.2), rng.uniform(0.5, 0.75))
-    if closed:
-        lids = replace(lids, upper=lower / 4 - rng.uniform(0, 0.1), lower=lower / 4)
-    at = complex(*rng.normal(0, 0.16, 2))
-    return Pose(lids, at, 1.3, log_uniform(rng, 0.07, 0.6), 1 - 0.3 * rng.random() ** 2, rng.uniform(0, math.pi))
 
 
 def paint_eye(canvas: Canvas, pose: Pose, style: Style, skin: float) -> tuple[Ellipse, Array]:
@@ -81,8 +71,7 @@ def paint_eye(canvas: Canvas, pose: Pose, style: Style, skin: float) -> tuple[El
 
     pupil, disc = _paint_eyeball(canvas, pose, skin, style in (Style.DAYLIGHT, Style.FACE))
     canvas.pixels *= 1 - rng.uniform(0, 0.6) * np.exp(np.minimum(above, 0) / rng.uniform(0.04, 0.25))
-    surround = _fur(canvas, above, below) if style == Style.RODENT else _skin(canvas, above, arch, style)
-    canvas.paint(1 - opening, skin * surround)
+    canvas.paint(1 - opening, skin * _skin(canvas, above, arch, style))
     margin = np.minimum(arch * 3, 1)
     liner = rng.uniform(0.05, 0.16) if rng.random() < 0.25 else rng.uniform(0.015, 0.05)
     canvas.paint(margin * bump(above - liner * 0.8, liner) * rng.uniform(0.3, 1), dark)
@@ -90,10 +79,7 @@ def paint_eye(canvas: Canvas, pose: Pose, style: Style, skin: float) -> tuple[El
     canvas.paint(margin * bump(below - 0.09, liner) * rng.random() ** 2 * 0.8, dark)
     if style in (Style.INFRARED, Style.DAYLIGHT):
         _paint_brow(canvas, dark)
-    if style == Style.RODENT:
-        _paint_whiskers(canvas)
-    else:
-        _paint_lashes(canvas, lids, dark, 0.5 if style == Style.FACE else 1)
+    _paint_lashes(canvas, lids, dark, 0.5 if style == Style.FACE else 1)
     _paint_glints(canvas, pose, opening)
     return pupil, disc * opening
 
@@ -105,6 +91,7 @@ def _paint_eyeball(canvas: Canvas, pose: Pose, skin: float, daylight: bool) -> t
     black = iris * (rng.uniform(0.4, 0.95) if daylight else rng.uniform(0.04, 0.7))
     if not daylight and rng.random() < 0.06:  # A light beside the lens makes the retina glow.
         black = iris * rng.uniform(1.4, 2.5)
+    black = iris * pose.glow if pose.glow else black
     canvas.pixels[:] = sclera * (1 - rng.uniform(0, 0.5) * np.minimum(canvas.u**2, 1) + 0.04 * canvas.noise(0.2))
 
     along, across = canvas.unit_disc(canvas.ellipse(pose.iris, radius * pose.squash, radius, pose.squash_angle))
@@ -145,23 +132,6 @@ def _skin(canvas: Canvas, above: Array, arch: Array, style: Style) -> Array:
     if rng.random() < 0.3:
         shade += np.maximum(canvas.noise(0.025) + canvas.noise(0.5) - 2, 0) * rng.uniform(0.2, 0.8)
     return np.asarray(shade)
-
-
-def _fur(canvas: Canvas, above: Array, below: Array) -> Array:
-    rng = canvas.rng
-    hair = canvas.noise(rng.uniform(0.02, 0.05), rng.uniform(2, 8)) + 0.6 * canvas.noise(0.12, 2)
-    bare_rim = bump(np.maximum(above, below), rng.uniform(0.05, 0.3)) * np.clip(1.3 - np.abs(canvas.u), 0, 1)
-    coat = np.exp(rng.uniform(0.05, 0.35) * hair + 0.2 * canvas.noise(0.9)) * log_uniform(rng, 0.5, 1.8)
-    return np.asarray(coat * (1 + rng.uniform(-0.7, 0.4) * bare_rim))
-
-
-def _paint_whiskers(canvas: Canvas) -> None:
-    rng = canvas.rng
-    count = int(rng.integers(1, 7))
-    start, lean, bend = (rng.normal(0, spread, (count, 1, 2)) @ [1, 1j] for spread in (1.2, 1.5, 0.4))
-    step = np.linspace(0, 1, 6)
-    paths = start + lean * step + bend * step**2
-    canvas.paint(canvas.strokes(paths, log_uniform(rng, 0.006, 0.03)) * rng.uniform(0.3, 1), rng.uniform(0.1, 1.3))
 
 
 def _paint_brow(canvas: Canvas, dark: float) -> None:

@@ -18,10 +18,13 @@ def light_unevenly(canvas: Canvas) -> None:
         canvas.pixels /= 1 + rng.uniform(0, 1.5) * (across**2 + down**2) ** 2
 
 
-def photograph(scene: Array, blur: float, rng: np.random.Generator, clear: bool) -> Array:
-    """Return an 8-bit frame, blurred by about `blur` pixels. A clear one is well lit, and not compressed."""
+def photograph(scene: Array, blur: float, rng: np.random.Generator, clear: bool, white: float | None = None) -> Array:
+    """Return an 8-bit frame, blurred by about `blur` pixels. A clear one is well lit, and not compressed.
+
+    `white` is the level that the exposure is set for, by default a light one of the scene's own.
+    """
     light: Array = cv2.GaussianBlur(np.maximum(scene, 0), (0, 0), blur * rng.uniform(0.8, 1.4), sigmaY=blur)
-    light /= np.percentile(light[::4, ::4], 85)
+    light /= white or np.percentile(light[::4, ::4], 85)
     exposure = 0.7
     if not clear:
         exposure = log_uniform(rng, 0.1, 0.3) if rng.random() < 0.25 else rng.uniform(0.3, 1.05)

@@ -1,4 +1,4 @@
-"""Labelled close-ups of eyes."""
+"""Labelled frames that show one eye."""
 
 import cmath
 import math
@@ -9,38 +9,21 @@ import numpy as np
 
 from ml.geometry.masks import trace
 from ml.pupil import Array, Ellipse, Example, Polygon, Pupil, State
-from ml.synthetic.anatomy import Pose, Style, paint_eye, paint_glasses, random_pose, rodent_pose
+from ml.synthetic.anatomy import Lids, Pose, Style, paint_eye, paint_glasses, random_pose
 from ml.synthetic.camera import light_unevenly, photograph
 from ml.synthetic.canvas import Canvas, log_uniform
 from ml.synthetic.clutter import paint_clutter
+from ml.synthetic.rodents import Rodent, paint_rodent, random_rodent
 
 _LEAST_VISIBLE = 0.3  # of the pupil's area; with less, nobody could place it
 _ZOOM = 4  # at which the visible outline is traced
 
 
 def random_eye(seed: int) -> Example:
-    """Render any eye from any camera: near or far, sharp or blurred, rolled, behind glasses, open or closed."""
+    """Render any eye from any camera: human or rodent, near or far, at any angle, dark or bright, or none at all."""
     rng = np.random.default_rng([seed, 1])
-    subject, closed = rng.random(), rng.random() < 0.2
-    if subject < 0.04:
-        return _no_eye(rng)
-    if subject < 0.12:
-        return _rodent_eye(rng, closed)
-    pose = random_pose(rng, closed)
-    distant = rng.random() < 0.3  # as cut from a picture of a face
-    style = Style.DAYLIGHT if rng.random() < (0.3 if distant else 0.05) else Style.INFRARED
-    width = int(log_uniform(rng, 40, 130) if distant else log_uniform(rng, 110, 288))
-    height = width if distant or rng.random() < 0.4 else int(width * rng.uniform(0.56, 0.85))
-    half_eye = width * (rng.uniform(0.17, 0.38) if distant else log_uniform(rng, 0.17, 0.95))
-    if not distant and rng.random() < 0.25:  # So near that the iris fills the frame, and could pass for an eye.
-        half_eye = width * rng.uniform(0.55, 1.2)
-    half_eye = min(half_eye, 0.36 * height / pose.pupil_radius)
-    spread = 0.15 if distant else 0.35
-    roll = rng.normal(0, spread) if distant or rng.random() < 0.85 else rng.uniform(0, math.tau)
-    scale = cmath.rect(half_eye, roll)
-    dx, dy = np.clip(rng.normal(0, 0.08 if distant else 0.17, 2), -0.44, 0.44)
-    origin = complex(width * (0.5 + dx), height * (0.5 + dy)) - pose.iris * scale
-    return _render(Canvas(width, height, origin, scale, rng), pose, style, clear=False)
+    scenes = {_human_close_up: 0.55, _rodent_close_up: 0.23, _rodent_head: 0.1, _distant_human: 0.06, _no_eye: 0.06}
+    return list(scenes)[rng.choice(len(scenes), p=list(scenes.values()))](rng)
 
 
 def clear_eye(seed: int, width: int = 320, height: int = 240) -> Example:
@@ -66,39 +49,118 @@ def covered_eye(seed: int, wobble: float = 0.04, side: int = 128) -> Example:
     return _render(Canvas(side, side, origin, scale, rng), pose, Style.INFRARED, clear=True)
 
 
-def _rodent_eye(rng: np.random.Generator, closed: bool) -> Example:
-    width = int(log_uniform(rng, 100, 260))
-    height = int(width * rng.uniform(0.7, 1))
-    scale = cmath.rect(width * log_uniform(rng, 0.16, 0.55), rng.normal(0, 0.5))
-    origin = complex(width * rng.normal(0.5, 0.08), height * rng.normal(0.5, 0.08))
-    return _render(Canvas(width, height, origin, scale, rng), rodent_pose(rng, closed), Style.RODENT, clear=False)
+def rodent_head(seed: int, bright: bool = False, width: int = 640, height: int = 480) -> Example:
+    """Render the whole head of a mouse with an open eye, as a good camera of a rig sees it."""
+    rng = np.random.default_rng([seed, 8])
+    lids, pupil = Lids(-0.8, 0.8, 0, 0.55), complex(*rng.normal(0, 0.1, 2))
+    iris, glow = (0.2, 4) if bright else (0.45, 0.2)
+    rodent = Rodent(lids, 7 + 1.5j, pupil, rng.uniform(0.2, 0.4), iris, glow)
+    canvas = Canvas(width, height, complex(0.3 * width, 0.35 * height), 0.06 * width, rng)
+    return _render_rodent(canvas, rodent, clear=True)
+
+
+def _human_close_up(rng: np.random.Generator) -> Example:
+    pose = random_pose(rng, closed=rng.random() < 0.22)
+    distant = rng.random() < 0.33  # as cut from a picture of a face
+    style = Style.DAYLIGHT if rng.random() < (0.3 if distant else 0.05) else Style.INFRARED
+    if style == Style.INFRARED and rng.random() < 0.08:
+        pose = replace(pose, glow=log_uniform(rng, 1.4, 6))
+    width = int(log_uniform(rng, 40, 130) if distant else log_uniform(rng, 100, 256))
+    height = width if distant or rng.random() < 0.4 else int(width * rng.uniform(0.56, 0.85))
+    half_eye = width * (rng.uniform(0.15, 0.38) if distant else log_uniform(rng, 0.15, 0.95))
+    if not distant and rng.random() < 0.25:  # So near that the iris fills the frame, and could pass for an eye.
+        half_eye = width * log_uniform(rng, 0.55, 1.7)
+    half_eye = min(half_eye, 0.47 * height / pose.pupil_radius)
+    is_upright = rng.random() < (0.95 if distant else 0.75)
+    scale = cmath.rect(half_eye, rng.normal(0, 0.15 if distant else 0.35) if is_upright else rng.uniform(0, math.tau))
+    room = 0.5 - half_eye * pose.pupil_radius / height * 0.6
+    dx, dy = np.clip(rng.normal(0, 0.08 if distant else 0.17, 2), -room, room)
+    origin = complex(width * (0.5 + dx), height * (0.5 + dy)) - pose.iris * scale
+    return _render(Canvas(width, height, origin, scale, rng), pose, style, clear=False)
+
+
+def _distant_human(rng: np.random.Generator) -> Example:
+    """Render an eye that is a small part of a wide frame: seen through an opening, or one picture among others."""
+    close_up = _human_close_up(rng)
+    width = 192
+    frame = _background(rng, width, int(width * rng.uniform(0.56, 1))).astype(np.float32)
+    frame *= log_uniform(rng, 0.4, 1.5) * (close_up.image.mean() + 1) / (frame.mean() + 1)
+    if rng.random() < 0.4:
+        frame[:] = rng.choice([0, close_up.image.mean(), rng.uniform(0, 255)])
+    shrink = len(frame) * log_uniform(rng, 0.12, 0.85) / max(close_up.image.shape)
+    small = cv2.resize(close_up.image, None, fx=shrink, fy=shrink, interpolation=cv2.INTER_AREA)
+    top, left = (int(rng.integers(whole - part + 1)) for whole, part in zip(frame.shape, small.shape, strict=True))
+    frame[top : top + small.shape[0], left : left + small.shape[1]] = small
+    eye = close_up.eye.resized(shrink, shrink).moved(left, top) if close_up.eye else None
+    pupil = close_up.pupil.resized(shrink, shrink).moved(left, top)
+    return Example(frame.clip(0, 255).astype(np.uint8), pupil, eye=eye)
+
+
+def _rodent_close_up(rng: np.random.Generator) -> Example:
+    width = int(log_uniform(rng, 80, 200))
+    height = int(width * min(1, rng.uniform(0.7, 1.3)))
+    scale = cmath.rect(width * log_uniform(rng, 0.14, 0.62), _rodent_roll(rng))
+    origin = complex(width * rng.normal(0.5, 0.07), height * rng.normal(0.5, 0.07))
+    return _render_rodent(Canvas(width, height, origin, scale, rng), random_rodent(rng, rng.random() < 0.12))
+
+
+def _rodent_head(rng: np.random.Generator) -> Example:
+    width = 176
+    height = int(width * rng.uniform(0.6, 1))
+    origin = complex(width * rng.uniform(0.12, 0.88), height * rng.uniform(0.12, 0.88))
+    scale = cmath.rect(width * log_uniform(rng, 0.03, 0.14), _rodent_roll(rng))
+    return _render_rodent(Canvas(width, height, origin, scale, rng), random_rodent(rng, rng.random() < 0.15))
+
+
+def _rodent_roll(rng: np.random.Generator) -> float:
+    return rng.normal(0, 0.45) if rng.random() < 0.6 else rng.uniform(0, math.tau)
 
 
 def _no_eye(rng: np.random.Generator) -> Example:
-    """Render the view from a headset that has slipped or lies on the desk."""
-    canvas = Canvas(128, 96, 0, 40, rng)
+    """Render the view from a headset that has slipped or lies on the desk, or a part of an animal beside its eye."""
     if rng.random() < 0.5:
+        return Example(_background(rng, 128, 96), Pupil(State.HIDDEN), shows_eye=False)
+    side, rodent = 96, random_rodent(rng, closed=False)
+    place = rodent.nose * rng.uniform(0.6, 1.1) if rng.random() < 0.5 else cmath.rect(rng.uniform(3, 8), rng.normal(0, 2))
+    scale = cmath.rect(side * rng.uniform(0.75, 2) / (abs(place) - 1), rng.uniform(0, math.tau))
+    canvas = Canvas(side, side, complex(side, side) / 2 - place * scale, scale, rng)
+    return Example(_render_rodent(canvas, rodent).image, Pupil(State.HIDDEN), shows_eye=False)
+
+
+def _background(rng: np.random.Generator, width: int, height: int) -> Array:
+    canvas = Canvas(width, height, 0, 40, rng)
+    if rng.random() < 0.6:
         paint_clutter(canvas)
     else:
-        canvas.pixels += np.exp(rng.uniform(0, 0.3) * canvas.noise(log_uniform(rng, 0.05, 1.5)))
+        canvas.pixels += np.exp(rng.uniform(0, 0.3) * canvas.noise(log_uniform(rng, 0.03, 1.5)))
     light_unevenly(canvas)
-    return Example(photograph(canvas.pixels, log_uniform(rng, 0.5, 4), rng, clear=False), Pupil(State.HIDDEN))
+    return photograph(canvas.pixels, log_uniform(rng, 0.4, 3), rng, clear=False)
 
 
 def _render(canvas: Canvas, pose: Pose, style: Style, clear: bool) -> Example:
     rng = canvas.rng
     ellipse, visible = paint_eye(canvas, pose, style, rng.uniform(0.35, 0.8))
     dazzled = False
-    if not clear and style != Style.RODENT and rng.random() < 0.25:
+    if not clear and rng.random() < 0.25:
         dazzled = (visible * paint_glasses(canvas)).sum() > 0.8 * visible.sum()
     light_unevenly(canvas)
     blur = log_uniform(rng, 0.35, max(1.1, min(2.5, ellipse.ry * 0.22)))
-    pupil = Pupil(State.HIDDEN) if dazzled else _label(pose, ellipse, visible)
-    return Example(photograph(canvas.pixels, 0.7 if clear else blur, rng, clear), pupil)
+    pupil = Pupil(State.HIDDEN) if dazzled else _label(pose.lids.are_closed, ellipse, visible)
+    return Example(photograph(canvas.pixels, 0.7 if clear else blur, rng, clear), pupil, eye=canvas.ellipse(0, 1, 1, 0))
 
 
-def _label(pose: Pose, ellipse: Ellipse, visible: Array) -> Pupil:
-    if pose.lids.are_closed:
+def _render_rodent(canvas: Canvas, rodent: Rodent, clear: bool = False) -> Example:
+    rng = canvas.rng
+    ellipse, visible = paint_rodent(canvas, rodent)
+    blur = 0.7 if clear else log_uniform(rng, 0.35, max(0.7, min(2.5, ellipse.ry * 0.25)))
+    # Many labs expose for the iris, and let the fur burn out.
+    white = 1.2 if clear else float(np.clip(log_uniform(rng, 0.5, 2.2), 1.4 * rodent.iris, 8 * rodent.iris))
+    image = photograph(canvas.pixels, blur, rng, clear, white)
+    return Example(image, _label(rodent.is_closed, ellipse, visible), eye=canvas.ellipse(0, 1, 1, 0))
+
+
+def _label(is_closed: bool, ellipse: Ellipse, visible: Array) -> Pupil:
+    if is_closed:
         return Pupil(State.CLOSED)
     if visible.sum() < _LEAST_VISIBLE * math.pi * ellipse.rx * ellipse.ry:
         return Pupil(State.HIDDEN)
