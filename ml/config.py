@@ -49,7 +49,7 @@ class TrainConfig:
 class OptimizerConfig:
     learning_rate: float
     batch_size: int = 32
-    optimiser: Literal["adamw", "adam", "sgd"] = "adamw"
+    optimiser: Literal["adamw", "adam", "sgd", "muon"] = "adamw"
     weight_decay: float = 0.03
     annealed: bool = True  # The rate warms up, then falls to nothing. Otherwise it stays as it is.
     clipped: bool = True  # No gradient is longer than a few units.

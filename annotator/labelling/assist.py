@@ -21,7 +21,7 @@ def fit_at(workspace: Workspace, frame: Frame, point: Point) -> Pupil:
         if hides_proposal(dataset, frame):
             raise UserError(_BLIND)
         model = load_model(workspace, current_model(session, dataset), dataset.kind)
-    return model.fit_at(workspace.frames.grey(frame.digest, frame.index), point)
+    return model.fits_at(workspace.frames.grey(frame.digest, frame.index), point)[0]
 
 
 def snap_to_edge(workspace: Workspace, frame: Frame, ellipse: Ellipse) -> Pupil:

@@ -17,6 +17,7 @@ from benchmarks.papers.study import print_table
 from ml.config import STARTERS, TrainConfig
 from ml.data.samples import eye_example
 from ml.inference.prediction import Proposer, predict_stream
+from ml.inference.priors import Prior
 from ml.inference.runners import onnx_runner
 from ml.models.completion import CompletedModel
 from ml.models.deeppupil import predictor, train
@@ -64,7 +65,7 @@ def _eyes(stages: int) -> list[object]:
 
 
 class _Alone(CompletedModel):
-    def __call__(self, images: Sequence[Array]) -> list[Prediction]:
+    def __call__(self, images: Sequence[Array], priors: Sequence[Prior | None] = ()) -> list[Prediction]:
         return [Prediction(pupil, 1) for pupil in self.partial(images)]
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from ml.geometry.ellipses import fit_ellipse, robust_ellipse
+from ml.geometry.ellipses import moment_ellipses, robust_ellipse
 from ml.geometry.normals import as_pairs
 from ml.geometry.window import Window, to_cells
 from ml.pupil import Array, Ellipse, Pupil
@@ -57,10 +57,9 @@ def refine(images: Sequence[Array], pupils: Sequence[Pupil], share: float) -> li
     steps, strengths = _steepest(np.array(list(profiles)))
     gaps = reaches * (2 * steps / (len(_DEPTHS) - 1) - 1)
     rims = centres + spokes * (1 + share * _shift_and_stretch(gaps, strengths))
-    for (i, before), rim in zip(ellipses.items(), rims, strict=True):
-        if after := fit_ellipse(as_pairs(rim)):
-            reshaped = replace(pupils[i], ellipse=replace(after, cx=before.cx, cy=before.cy))
-            refined[i] = reshaped.moved(after.cx - before.cx, after.cy - before.cy)
+    for (i, before), (cx, cy, *shape) in zip(ellipses.items(), moment_ellipses(rims).tolist(), strict=True):
+        moved = pupils[i].moved(cx - before.cx, cy - before.cy)
+        refined[i] = replace(moved, ellipse=Ellipse(cx, cy, *shape))
     return refined
 
 

@@ -25,6 +25,29 @@ def fit_ellipse(points: Array) -> Ellipse | None:
     return Ellipse(x + float(origin[0]), y + float(origin[1]), width / 2, height / 2, angle % 180)
 
 
+def moment_ellipses(rims: Array) -> Array:
+    """Return, for each row of complex points, the five numbers of the ellipse with that polygon's area and moments.
+
+    The polygons are taken to be evenly inscribed in their curves, and so a little smaller.
+    """
+    middles = rims.mean(axis=1)
+    start = rims - middles[:, None]
+    end = np.roll(start, -1, axis=1)
+    wedges = np.abs((start.conj() * end).imag) / 2 + 1e-12
+    areas = wedges.sum(axis=1)
+    wedges /= areas[:, None]
+    centres = (wedges * (start + end)).sum(axis=1) / 3
+    spread = (wedges * (start * start.conj() + start * end.conj() + end * end.conj()).real).sum(axis=1) / 6
+    lean = (wedges * (start * start + start * end + end * end)).sum(axis=1) / 6 - centres**2
+    flattening = np.minimum(np.abs(lean) / np.maximum(spread - np.abs(centres) ** 2, 1e-12), _FLATTEST)
+    corner = math.tau / rims.shape[1]
+    radii, stretch = np.sqrt(areas / math.pi * corner / math.sin(corner)), ((1 + flattening) / (1 - flattening)) ** 0.25
+    centres += middles
+    return np.column_stack(
+        [centres.real, centres.imag, radii * stretch, radii / stretch, np.angle(lean, True) / 2 % 180]
+    )
+
+
 def robust_ellipse(points: Array, start: Ellipse) -> Ellipse:
     """Return the ellipse near `start` that most of the points lie on, by RANSAC."""
 

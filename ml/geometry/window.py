@@ -28,7 +28,7 @@ class Window:
 
     def to_frame(self, points: Array) -> Array:
         """Convert from window units, in which the window spans -0.5 to 0.5, to pixels of the frame."""
-        return np.asarray(points @ self._axes().T + (self.x, self.y))
+        return np.asarray(points @ np.array(self._axes()).T + (self.x, self.y))
 
     def from_frame(self, points: Array) -> Array:
         (a, b), (c, d) = self._axes()
@@ -41,9 +41,9 @@ class Window:
 
     def cut(self, image: Array, size: int) -> Array:
         """Return the window's content as float32 pixels. What lies outside the frame is its mean grey."""
-        axes = self._axes()
+        (a, b), (c, d) = self._axes()
         shrink = max(1, int(self.side / size + 0.4))
-        reach = float(np.abs(axes).sum(axis=1).max()) / 2 + 2 * shrink
+        reach = max(abs(a) + abs(b), abs(c) + abs(d)) / 2 + 2 * shrink
         left, top = max(0, int(self.x - reach)), max(0, int(self.y - reach))
         patch = image[top : max(0, int(self.y + reach) + 1), left : max(0, int(self.x + reach) + 1)]
         rows, columns = patch.shape[0] // shrink, patch.shape[1] // shrink
@@ -52,19 +52,29 @@ class Window:
         patch = patch[: rows * shrink, : columns * shrink].astype(np.float32)
         if shrink > 1:  # Bilinear sampling alone would skip pixels, and with them a small pupil.
             patch = cv2.resize(patch, (columns, rows), interpolation=cv2.INTER_AREA)
-        corner = axes.sum(axis=1) * (0.5 / size - 0.5) + (self.x - left, self.y - top)
-        matrix = np.column_stack([axes / (size * shrink), (corner + 0.5) / shrink - 0.5])
+        first, step = 0.5 / size - 0.5, size * shrink
+        x, y = (a + b) * first + self.x - left + 0.5, (c + d) * first + self.y - top + 0.5
+        matrix = np.array([[a / step, b / step, x / shrink - 0.5], [c / step, d / step, y / shrink - 0.5]])
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
         return cv2.warpAffine(patch, matrix, (size, size), flags=flags, borderValue=cv2.mean(patch)[0])
 
-    def _axes(self) -> Array:
+    def _axes(self) -> tuple[tuple[float, float], tuple[float, float]]:
         cos, sin = self.side * math.cos(self.rotation), self.side * math.sin(self.rotation)
-        return np.array([[cos * self.stretch, -sin], [sin * self.stretch, cos]])
+        return (cos * self.stretch, -sin), (sin * self.stretch, cos)
 
 
-def cut_all(views: Sequence[tuple[Array, Window]], size: int) -> Array:
+View = tuple[Array, Window]  # an image, and a window on it
+
+
+def cut_all(views: Sequence[View], size: int) -> Array:
     """Return a network's input: each window's content in its image."""
-    return np.stack([window.cut(image, size) for image, window in views])[:, None]
+    return np.array([window.cut(image, size) for image, window in views])[:, None]
+
+
+def to_frames(windows: Sequence[Window], points: Array) -> Array:
+    """Convert each row of points, which are complex numbers, from its window's units to pixels of the frame."""
+    x, y, side, rotation, stretch = np.array([(w.x, w.y, w.side, w.rotation, w.stretch) for w in windows]).T[..., None]
+    return np.asarray(x + 1j * y + side * np.exp(1j * rotation) * (points.real * stretch + 1j * points.imag))
 
 
 def to_cells(points: Array, size: int) -> Array:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ml.inference.prediction import EyeModel
+from ml.inference.priors import Prior
 from ml.metrics.scores import GOOD_ERROR
 from ml.pupil import Array, Point, Prediction, Pupil, State
 
@@ -18,11 +19,11 @@ class CompletedModel:
     partial: PartialModel
     fast: EyeModel
 
-    def __call__(self, images: Sequence[Array]) -> list[Prediction]:
-        return list(map(self._complete, images, self.partial(images), self.fast(images)))
+    def __call__(self, images: Sequence[Array], priors: Sequence[Prior | None] = ()) -> list[Prediction]:
+        return list(map(self._complete, images, self.partial(images), self.fast(images, priors)))
 
-    def fit_at(self, image: Array, point: Point) -> Pupil:
-        return self.fast.fit_at(image, point)
+    def fits_at(self, image: Array, point: Point, prior: Prior | None = None) -> list[Pupil]:
+        return self.fast.fits_at(image, point, prior)
 
     def _complete(self, image: Array, partial: Pupil, fallback: Prediction) -> Prediction:
         fast, centre = fallback.pupil, partial.centre
@@ -35,7 +36,7 @@ class CompletedModel:
         confidence = (fallback.confidence or 0) / (1 + (math.dist(centre, fast.centre) / (GOOD_ERROR * size)) ** 4)
         shape = partial
         if fast.ellipse and not partial.contour:
-            borrowed = fast if fast.ellipse.reach(centre) < 1 else self.fast.fit_at(image, centre)
+            borrowed = fast if fast.ellipse.reach(centre) < 1 else self.fast.fits_at(image, centre)[0]
             shape = borrowed.moved(*np.subtract(centre, borrowed.centre or centre).tolist())
         if ellipse := shape.ellipse or fast.ellipse:
             ellipse = replace(ellipse, cx=centre.x, cy=centre.y)

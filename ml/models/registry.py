@@ -35,6 +35,7 @@ class Architecture:
     by_cascade: bool = False  # finds faces as the papers of its day did
     learns_validation: bool = True  # once it has been validated; a paper's recipe has no such phase
     only_on_request: bool = False  # too slow to train unasked
+    predicts_on_gpu: bool = True
 
     def steps_for(self, labels: int) -> int:
         """Return the most steps worth taking. A few labels are learned in a few, and more would only overfit them."""
@@ -60,7 +61,7 @@ class Architecture:
     def _runners(self, folder: Path, kind: Kind, gpu: bool) -> OpenRunner:
         from ml.inference.runners import has_gpu, onnx_runner, torch_runner
 
-        if not (gpu and has_gpu()):
+        if not (gpu and self.predicts_on_gpu and has_gpu()):
             return lambda network: onnx_runner(folder, network)
         learner = self._import("train:TRAINER", Trainer).load(folder, kind)
         return lambda network: torch_runner(learner.get_submodule(network))
@@ -104,7 +105,10 @@ def _fast_folder(folder: Path) -> Path:
 
 
 ARCHITECTURES = {
-    "fast": Architecture("ml.models.fast", "proposes from the first frame, and retrains in a minute or two"),
+    # Its 8-bit networks run on the CPU everywhere, so that a frame gets the same answer on every machine.
+    "fast": Architecture(
+        "ml.models.fast", "proposes from the first frame, and retrains in seconds", predicts_on_gpu=False
+    ),
     "deeppupil": PaperArchitecture("ml.models.deeppupil", "DeepPupil Net, for centres"),
     "deeppupil-paper": PaperArchitecture(
         "ml.models.deeppupil", "trained as in its paper", "paper", by_cascade=True, learns_validation=False

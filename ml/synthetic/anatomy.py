@@ -136,7 +136,7 @@ def _skin(canvas: Canvas, above: Array, arch: Array, style: Style) -> Array:
 
 def _paint_brow(canvas: Canvas, dark: float) -> None:
     rng, u = canvas.rng, canvas.u
-    line = -rng.uniform(1.1, 1.8) + rng.uniform(0, 0.25) * (u - rng.normal(0, 0.4)) ** 2
+    line = -rng.uniform(0.8, 1.8) + rng.uniform(0, 0.25) * (u - rng.normal(0, 0.4)) ** 2
     hair = bump(canvas.v - line, rng.uniform(0.15, 0.45)) * (1 + 0.3 * canvas.noise(0.03, 4))
     canvas.paint(np.clip(hair * rng.uniform(0.1, 1.2), 0, 1), dark)
 
@@ -173,13 +173,17 @@ def paint_glasses(canvas: Canvas) -> Array:
     rng = canvas.rng
     middle, half_width, half_height = rng.normal(0, 0.35, 2).tolist(), rng.uniform(1.4, 2.2), rng.uniform(0.8, 1.5)
     lens = cv2.magnitude(((canvas.u - middle[0]) / half_width) ** 2, ((canvas.v - middle[1]) / half_height) ** 2)
-    hidden = canvas.edge(log_uniform(rng, 0.04, 0.3) - np.abs(lens - 1), 0.06)
+    hidden = canvas.edge(log_uniform(rng, 0.03, 0.3) - np.abs(lens - 1), 0.05)
     canvas.paint(canvas.edge(1 - lens) * rng.uniform(0, 0.45), rng.uniform(0.2, 0.7))
     canvas.paint(hidden * rng.uniform(0.6, 1), rng.uniform(0.02, 0.3) if rng.random() < 0.8 else 0.9)
     for _ in range(rng.integers(0, 4)):
         size, at = log_uniform(rng, 0.04, 0.3), complex(*rng.normal(0, 0.6, 2))
-        glare = bump(canvas.reach(at, size * log_uniform(rng, 0.6, 1.8), size, rng.uniform(0, 3)) ** 1.5, 1)
-        glare *= log_uniform(rng, 0.2, 8)
+        if rng.random() < 0.5:  # The lamp itself, as round as a bright pupil.
+            reach = canvas.reach(at, size * rng.uniform(0.9, 1.2), size, rng.uniform(0, 3))
+            glare = (bump(reach**4, 0.7) + rng.uniform(0, 0.05) * bump(reach, 2)) * log_uniform(rng, 1, 12)
+        else:
+            reach = canvas.reach(at, size * log_uniform(rng, 0.6, 1.8), size, rng.uniform(0, 3))
+            glare = bump(reach**1.5, 1) * log_uniform(rng, 0.2, 8)
         canvas.pixels += glare
         hidden = np.maximum(hidden, np.minimum(glare, 1))
     return hidden

@@ -31,6 +31,8 @@ def photograph(scene: Array, blur: float, rng: np.random.Generator, clear: bool,
     grey = light ** rng.uniform(0.7, 1.4) * exposure + rng.uniform(0, 0.12)
     grain = cv2.GaussianBlur(rng.standard_normal(scene.shape, np.float32), (3, 3), rng.uniform(0.2, 0.9))
     grey += grain * ((0.012 if clear else log_uniform(rng, 0.004, 0.05)) * exposure)
+    if not clear and rng.random() < 0.15:  # Many cameras sharpen, which leaves a halo along every edge.
+        grey += rng.uniform(0.3, 1.2) * (grey - cv2.GaussianBlur(grey, (0, 0), blur + rng.uniform(0.5, 1.5)))
     frame = (np.clip(grey, 0, 1) * 255 + 0.5).astype(np.uint8)
     if not clear and rng.random() < 0.4:
         worst = max(40, 100 - 80 * exposure)  # Compressed as hard as a bright one, a dim frame would show nothing.

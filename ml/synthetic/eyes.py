@@ -13,6 +13,7 @@ from ml.synthetic.anatomy import Lids, Pose, Style, paint_eye, paint_glasses, ra
 from ml.synthetic.camera import light_unevenly, photograph
 from ml.synthetic.canvas import Canvas, log_uniform
 from ml.synthetic.clutter import paint_clutter
+from ml.synthetic.faces import random_face_eye
 from ml.synthetic.rodents import Rodent, paint_rodent, random_rodent
 
 _LEAST_VISIBLE = 0.3  # of the pupil's area; with less, nobody could place it
@@ -22,7 +23,15 @@ _ZOOM = 4  # at which the visible outline is traced
 def random_eye(seed: int) -> Example:
     """Render any eye from any camera: human or rodent, near or far, at any angle, dark or bright, or none at all."""
     rng = np.random.default_rng([seed, 1])
-    scenes = {_human_close_up: 0.55, _rodent_close_up: 0.23, _rodent_head: 0.1, _distant_human: 0.06, _no_eye: 0.06}
+    scenes = {
+        _human_close_up: 0.27,
+        _human_from_afar: 0.17,
+        _eye_on_a_face: 0.04,
+        _human_in_wide_frame: 0.07,
+        _rodent_close_up: 0.27,
+        _rodent_head: 0.1,
+        _no_eye: 0.08,
+    }
     return list(scenes)[rng.choice(len(scenes), p=list(scenes.values()))](rng)
 
 
@@ -60,28 +69,48 @@ def rodent_head(seed: int, bright: bool = False, width: int = 640, height: int =
 
 
 def _human_close_up(rng: np.random.Generator) -> Example:
-    pose = random_pose(rng, closed=rng.random() < 0.22)
-    distant = rng.random() < 0.33  # as cut from a picture of a face
-    style = Style.DAYLIGHT if rng.random() < (0.3 if distant else 0.05) else Style.INFRARED
+    pose = random_pose(rng, closed=rng.random() < 0.16)
+    style = Style.DAYLIGHT if rng.random() < 0.05 else Style.INFRARED
     if style == Style.INFRARED and rng.random() < 0.08:
         pose = replace(pose, glow=log_uniform(rng, 1.4, 6))
-    width = int(log_uniform(rng, 40, 130) if distant else log_uniform(rng, 100, 256))
-    height = width if distant or rng.random() < 0.4 else int(width * rng.uniform(0.56, 0.85))
-    half_eye = width * (rng.uniform(0.15, 0.38) if distant else log_uniform(rng, 0.15, 0.95))
-    if not distant and rng.random() < 0.25:  # So near that the iris fills the frame, and could pass for an eye.
-        half_eye = width * log_uniform(rng, 0.55, 1.7)
+    width = int(log_uniform(rng, 100, 256))
+    height = width if rng.random() < 0.4 else int(width * rng.uniform(0.56, 0.85))
+    # A quarter are so near that the iris fills the frame, and could pass for an eye.
+    half_eye = width * (log_uniform(rng, 0.55, 1.7) if rng.random() < 0.25 else log_uniform(rng, 0.15, 0.95))
     half_eye = min(half_eye, 0.47 * height / pose.pupil_radius)
-    is_upright = rng.random() < (0.95 if distant else 0.75)
-    scale = cmath.rect(half_eye, rng.normal(0, 0.15 if distant else 0.35) if is_upright else rng.uniform(0, math.tau))
-    room = 0.5 - half_eye * pose.pupil_radius / height * 0.6
-    dx, dy = np.clip(rng.normal(0, 0.08 if distant else 0.17, 2), -room, room)
+    scale = cmath.rect(half_eye, rng.normal(0, 0.35) if rng.random() < 0.7 else rng.uniform(0, math.tau))
+    room = 0.5 - 0.6 * half_eye * pose.pupil_radius / height
+    dx, dy = np.clip(rng.normal(0, 0.17, 2), -room, room)
     origin = complex(width * (0.5 + dx), height * (0.5 + dy)) - pose.iris * scale
     return _render(Canvas(width, height, origin, scale, rng), pose, style, clear=False)
 
 
-def _distant_human(rng: np.random.Generator) -> Example:
+def _human_from_afar(rng: np.random.Generator) -> Example:
+    """Render an eye as if cut from a remote camera's picture: of few pixels, often narrow, often behind glasses."""
+    closed = rng.random() < 0.38
+    pose = random_pose(rng, closed)
+    if closed:
+        pose = replace(pose, lids=replace(pose.lids, upper=pose.lids.lower))
+    elif rng.random() < 0.4:
+        lower, gap = rng.uniform(0, 0.3), rng.uniform(0.24, 0.5)
+        lids = replace(pose.lids, upper=lower - gap, lower=lower)
+        pose = replace(pose, lids=lids, iris=complex(rng.normal(0, 0.2), lower - gap * rng.uniform(0.4, 0.8)))
+    side = int(log_uniform(rng, 36, 130))
+    scale = cmath.rect(side * rng.uniform(0.14, 0.38), rng.normal(0, 0.17))
+    origin = complex(*(side * rng.normal(0.5, 0.08, 2)))
+    style = Style.DAYLIGHT if rng.random() < 0.35 else Style.INFRARED
+    blur = max(1.0, 0.09 * abs(scale))
+    return _render(Canvas(side, side, origin, scale, rng), pose, style, clear=False, glasses=0.35, blur=blur)
+
+
+def _eye_on_a_face(rng: np.random.Generator) -> Example:
+    example = random_face_eye(int(rng.integers(2**31)))
+    return replace(example, pupil=Pupil(example.pupil.state))
+
+
+def _human_in_wide_frame(rng: np.random.Generator) -> Example:
     """Render an eye that is a small part of a wide frame: seen through an opening, or one picture among others."""
-    close_up = _human_close_up(rng)
+    close_up = _human_close_up(rng) if rng.random() < 0.85 else _human_from_afar(rng)
     width = 192
     frame = _background(rng, width, int(width * rng.uniform(0.56, 1))).astype(np.float32)
     frame *= log_uniform(rng, 0.4, 1.5) * (close_up.image.mean() + 1) / (frame.mean() + 1)
@@ -118,10 +147,12 @@ def _rodent_roll(rng: np.random.Generator) -> float:
 
 def _no_eye(rng: np.random.Generator) -> Example:
     """Render the view from a headset that has slipped or lies on the desk, or a part of an animal beside its eye."""
-    if rng.random() < 0.5:
+    if rng.random() < 0.35:
         return Example(_background(rng, 128, 96), Pupil(State.HIDDEN), shows_eye=False)
     side, rodent = 96, random_rodent(rng, closed=False)
-    place = rodent.nose * rng.uniform(0.6, 1.1) if rng.random() < 0.5 else cmath.rect(rng.uniform(3, 8), rng.normal(0, 2))
+    place = (
+        rodent.nose * rng.uniform(0.6, 1.6) if rng.random() < 0.5 else cmath.rect(rng.uniform(3, 8), rng.normal(0, 2))
+    )
     scale = cmath.rect(side * rng.uniform(0.75, 2) / (abs(place) - 1), rng.uniform(0, math.tau))
     canvas = Canvas(side, side, complex(side, side) / 2 - place * scale, scale, rng)
     return Example(_render_rodent(canvas, rodent).image, Pupil(State.HIDDEN), shows_eye=False)
@@ -137,14 +168,15 @@ def _background(rng: np.random.Generator, width: int, height: int) -> Array:
     return photograph(canvas.pixels, log_uniform(rng, 0.4, 3), rng, clear=False)
 
 
-def _render(canvas: Canvas, pose: Pose, style: Style, clear: bool) -> Example:
+def _render(canvas: Canvas, pose: Pose, style: Style, clear: bool, glasses: float = 0.2, blur: float = 1.1) -> Example:
+    """`glasses` is the chance of them, and `blur` what even a small pupil may be blurred by, in pixels."""
     rng = canvas.rng
     ellipse, visible = paint_eye(canvas, pose, style, rng.uniform(0.35, 0.8))
     dazzled = False
-    if not clear and rng.random() < 0.25:
+    if not clear and rng.random() < glasses:
         dazzled = (visible * paint_glasses(canvas)).sum() > 0.8 * visible.sum()
     light_unevenly(canvas)
-    blur = log_uniform(rng, 0.35, max(1.1, min(2.5, ellipse.ry * 0.22)))
+    blur = log_uniform(rng, 0.35, max(blur, min(2.5, ellipse.ry * 0.22)))
     pupil = Pupil(State.HIDDEN) if dazzled else _label(pose.lids.are_closed, ellipse, visible)
     return Example(photograph(canvas.pixels, 0.7 if clear else blur, rng, clear), pupil, eye=canvas.ellipse(0, 1, 1, 0))
 

@@ -1,4 +1,4 @@
-"""Paints a head-fixed rodent in its rig. Scene units: the eye's corners are at -1 and 1, and the nose is to the right."""
+"""Paints a head-fixed rodent in its rig. Scene units: the eye's corners are at -1 and 1; the nose points right."""
 
 import cmath
 import math
@@ -26,18 +26,19 @@ class Rodent:
 
     @property
     def is_closed(self) -> bool:
-        return self.lids.lower - self.lids.upper < 0.45
+        return self.lids.lower - self.lids.upper < 0.5
 
 
 def random_rodent(rng: np.random.Generator, closed: bool) -> Rodent:
-    gap = rng.uniform(0.55, 1.1) if rng.random() < 0.2 else rng.uniform(1.1, 2.1)
-    gap = rng.uniform(0, 0.42) if closed else gap
+    gap = rng.uniform(0.6, 1.1) if rng.random() < 0.2 else rng.uniform(1.1, 2.1)
+    gap = rng.uniform(0, 0.48) if closed else gap
     middle = rng.normal(0, 0.08) + (rng.normal(0, 0.1) if closed else 0)
     lids = Lids(middle - gap / 2, middle + gap / 2, rng.uniform(-0.25, 0.25), rng.uniform(0.45, 0.95 - 0.2 * gap))
-    radius = log_uniform(rng, 0.09, 0.55) if rng.random() < 0.85 else rng.uniform(0.5, 0.88)
+    radius = log_uniform(rng, 0.09, 0.55) if rng.random() < 0.78 else rng.uniform(0.5, 0.9)
     across, down = np.clip(rng.normal(0, 0.4, 2), -0.85, 0.85) * (1.05 - radius)
-    if rng.random() < 0.4:
-        iris, glow = log_uniform(rng, 0.08, 0.7), 1 + log_uniform(rng, 0.35, 12)
+    if rng.random() < 0.42:
+        # A narrow pupil lets little light out. A small spot that dazzles is a glint.
+        iris, glow = log_uniform(rng, 0.08, 0.7), 1 + log_uniform(rng, 0.3, min(70 * radius**1.5, 14))
     else:
         iris, glow = log_uniform(rng, 0.12, 0.95), rng.uniform(0.05, 0.72)
     nose = cmath.rect(rng.uniform(4.5, 9), rng.normal(0.25, 0.25))
@@ -73,7 +74,8 @@ def _paint_fur(canvas: Canvas, rodent: Rodent) -> None:
     for width in (log_uniform(rng, 0.025, 0.07), log_uniform(rng, 0.08, 0.25)):
         grain = max(width, canvas.pixel)
         length = grain * rng.uniform(2, 9)
-        streaks = cv2.remap(table, along / length, across / grain, cv2.INTER_LINEAR, borderMode=cv2.BORDER_WRAP)
+        columns, rows = np.float32(1 / length) * along, np.asarray(across / grain, np.float32)
+        streaks = cv2.remap(table, columns, rows, cv2.INTER_LINEAR, borderMode=cv2.BORDER_WRAP)
         hair += streaks * (log_uniform(rng, 0.04, 0.45) * (width / grain) ** 0.8)
     shade = rng.uniform(0.1, 0.45) * canvas.noise(log_uniform(rng, 1.2, 4)) + rng.uniform(0, 0.15) * canvas.noise(0.5)
     ring = bump(from_eye - 1, rng.uniform(0.3, 1.2))
@@ -84,9 +86,9 @@ def _paint_features(canvas: Canvas, rodent: Rodent) -> None:
     """Paint the muzzle, nose, mouth and ear, whose dark spots could pass for an eye."""
     rng, nose = canvas.rng, rodent.nose
     pad = nose * rng.uniform(0.6, 0.85) + 1j * rng.uniform(0, 1.2)
-    muzzle = bump(canvas.reach(pad, rng.uniform(1.5, 3), rng.uniform(1.2, 2.2)) ** 2, 1.3)
+    muzzle = bump(canvas.reach(pad, rng.uniform(1.5, 3), rng.uniform(1.2, 2.2)) ** rng.uniform(1.5, 4), 1.3)
     follicles = np.clip(canvas.noise(rng.uniform(0.15, 0.4)) - 1, 0, 1) * rng.uniform(0, 0.9)
-    canvas.pixels *= 1 + muzzle * (log_uniform(rng, 0.3, 5) * (1 - follicles) - follicles)
+    canvas.pixels *= 1 + muzzle * (log_uniform(rng, 0.5, 8) * (1 - follicles) - follicles)
     hollows = (
         (nose * 0.95, rng.uniform(0.15, 0.7)),
         (nose * 0.7 + 1j * rng.uniform(1.8, 3), rng.uniform(0.3, 1.1)),
@@ -101,8 +103,11 @@ def _paint_features(canvas: Canvas, rodent: Rodent) -> None:
 def _paint_surroundings(canvas: Canvas, rodent: Rodent) -> None:
     """Paint the rig behind the head's outline, and the head plate, spout and paws before it."""
     rng, fur = canvas.rng, canvas.pixels.copy()
-    paint_clutter(canvas)
-    rig = cv2.GaussianBlur(canvas.pixels, (0, 0), log_uniform(rng, 0.4, 4)) * log_uniform(rng, 0.03, 3)
+    if rng.random() < 0.5:
+        paint_clutter(canvas)
+        rig = cv2.GaussianBlur(canvas.pixels, (0, 0), log_uniform(rng, 0.4, 4)) * log_uniform(rng, 0.03, 3)
+    else:
+        rig = np.exp(rng.uniform(0, 0.5) * canvas.noise(log_uniform(rng, 2, 10))) * log_uniform(rng, 0.02, 0.3)
     towards = rodent.nose / abs(rodent.nose)
     behind = abs(rodent.nose) + 0.7 - (canvas.u * towards.real + canvas.v * towards.imag)
     beside = canvas.v * towards.real - canvas.u * towards.imag
@@ -134,7 +139,9 @@ def _paint_eye(eye: Canvas, rodent: Rodent, pupil: Ellipse) -> Array:
     arch = lids.arch(eye.u)
     outside = np.maximum(np.maximum(lids.upper * arch - eye.v, eye.v - lids.lower * arch), np.abs(eye.u) - 1)
     outside += rng.uniform(0, 0.02) * eye.noise(0.2)
-    opening = eye.edge(-outside, rng.uniform(0, 0.09)) * min(1.0, 0.4 + 6 * (lids.lower - lids.upper))
+    opening = eye.edge(-outside, rng.uniform(0, 0.09 if lids.lower - lids.upper > 1.1 else 0.25)) * min(
+        1.0, 0.4 + 6 * (lids.lower - lids.upper)
+    )
     disc = _paint_eyeball(eye, rodent, pupil)
     shadow = np.exp(np.minimum(outside, 0) / log_uniform(rng, 0.04, 0.3))
     eye.pixels *= 1 - shadow * np.clip(rng.uniform(-0.1, 0.7) + 0.25 * eye.noise(1), -0.2, 0.9)
@@ -151,10 +158,14 @@ def _paint_eye(eye: Canvas, rodent: Rodent, pupil: Ellipse) -> Array:
 def _paint_eyeball(eye: Canvas, rodent: Rodent, pupil: Ellipse) -> Array:
     rng, size = eye.rng, rodent.pupil_radius
     reach, bearing = cv2.cartToPolar(*eye.unit_disc(pupil))
-    dome = eye.reach(rodent.pupil * 0.7 + complex(*rng.normal(0, 0.12, 2)), rng.uniform(0.8, 1.3), rng.uniform(0.8, 1.2))
+    dome = eye.reach(
+        rodent.pupil * 0.7 + complex(*rng.normal(0, 0.12, 2)), rng.uniform(0.8, 1.3), rng.uniform(0.8, 1.2)
+    )
     fibres = rng.standard_normal(48, np.float32)[(bearing * (47.9 / math.tau)).astype(np.intp)]
     shade = rng.uniform(0, 0.22) * eye.noise(rng.uniform(0.5, 1.2)) + rng.uniform(0, 0.07) * eye.noise(0.12)
-    shade += rng.random() ** 2 * 0.08 * fibres + rng.uniform(-0.15, 0.25) * bump(reach - 1.3, 0.5)
+    shade += rng.random() ** 2 * 0.08 * fibres
+    collar = eye.reach(rodent.pupil + size * complex(*rng.normal(0, 0.2, 2)), size, size) - rng.uniform(1, 1.8)
+    shade += rng.normal(-0.05, 0.2) * bump(collar, rng.uniform(0.25, 0.8))
     shade += rng.uniform(-0.6, 0.15) * np.minimum(dome, 1.2) ** 2 + rng.normal(0, 0.3) * eye.edge(dome - 1, 0.15)
     eye.pixels[:] = rodent.iris * np.exp(shade)
 
@@ -169,7 +180,7 @@ def _paint_eyeball(eye: Canvas, rodent: Rodent, pupil: Ellipse) -> Array:
 
 
 def _paint_glints(eye: Canvas, rodent: Rodent, opening: Array) -> None:
-    rng, size = eye.rng, log_uniform(eye.rng, 0.025, 0.15)
+    rng, size = eye.rng, log_uniform(eye.rng, 0.03, 0.18)
     for _ in range(rng.choice([0, 1, 1, 1, 2, 2, 2, 3, 4])):
         on_rim = rodent.pupil + cmath.rect(rodent.pupil_radius * rng.uniform(0.3, 1.4), rng.uniform(0, math.tau))
         at = on_rim if rng.random() < 0.5 else complex(*rng.normal(0, 0.35, 2))
@@ -188,5 +199,7 @@ def _paint_whiskers(canvas: Canvas, root: complex, length: float, count: int) ->
     rng, step = canvas.rng, np.linspace(0, 1, 8)
     start, lean, bend = (rng.normal(0, 1, (count, 1, 2)) @ [1, 1j] for _ in range(3))
     paths = root + 0.7 * start + length * (0.7 * lean * step + 0.2 * bend * step**2)
-    coverage = canvas.strokes(paths, length * log_uniform(rng, 0.002, 0.01)) * rng.uniform(0.3, 1)
+    coverage: Array = canvas.strokes(paths, length * log_uniform(rng, 0.002, 0.01)) * rng.uniform(0.3, 1)
+    if rng.random() < 0.4:  # They move, and leave the focus.
+        coverage = cv2.GaussianBlur(coverage, (0, 0), min(0.3 + log_uniform(rng, 0.02, 0.12) / canvas.pixel, 4))
     canvas.paint(coverage, log_uniform(rng, 0.6, 3) if rng.random() < 0.7 else 0.1)

@@ -1,5 +1,8 @@
 """The pieces that the networks have in common."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -44,6 +47,17 @@ def in_float32(layer: nn.Module, features: Tensor) -> Tensor:
     with torch.autocast(features.device.type, enabled=False):
         output: Tensor = layer(features.float())
     return output
+
+
+@contextmanager
+def evaluating(module: nn.Module) -> Iterator[None]:
+    """Let a module predict in the middle of its training, without learning from it."""
+    modes = {part: part.training for part in module.modules()}
+    module.eval()
+    with torch.no_grad():
+        yield
+    for part, mode in modes.items():
+        part.training = mode
 
 
 def to_tensor(values: Array, module: nn.Module) -> Tensor:

@@ -91,8 +91,8 @@ def fit(
 
 
 def _in_memory_order(weight: Tensor) -> Tensor:
-    """Return a contiguous view. Given channels-last weights, a fused optimiser spends 90% of its time copying."""
-    return weight.permute(0, 2, 3, 1) if weight.ndim == 4 else weight
+    """Return a contiguous matrix. Given channels-last weights, a fused optimiser spends 90% of its time copying."""
+    return weight.permute(0, 2, 3, 1).flatten(1) if weight.ndim == 4 else weight
 
 
 def _epochs(examples: Sequence[Item], wanted: Callable[[Item], bool], rng: np.random.Generator) -> Iterator[Item]:

@@ -8,6 +8,7 @@ from torch import Tensor
 from torch.optim.adam import adam
 
 from ml.config import OptimizerConfig
+from ml.training.muon import MuonAndAdamW
 
 _BETAS = {"adam": (0.9, 0.999), "adamw": (0.9, 0.98)}
 _EPSILON = 1e-8
@@ -19,6 +20,8 @@ def make_optimiser(weights: Sequence[Tensor], recipe: OptimizerConfig) -> torch.
         {"params": [w for w in weights if w.ndim > 1], "lr": recipe.learning_rate, "weight_decay": recipe.weight_decay},
         {"params": [w for w in weights if w.ndim <= 1], "lr": recipe.learning_rate, "weight_decay": 0.0},
     ]
+    if recipe.optimiser == "muon":
+        return MuonAndAdamW(weights, recipe.learning_rate, recipe.weight_decay)
     if recipe.optimiser == "sgd":  # Fused, it keeps an uninitialised momentum when the scaler skips its first step.
         return torch.optim.SGD(groups, momentum=_MOMENTUM, foreach=True)
     return cast(torch.optim.Optimizer, _Adam(groups, _BETAS[recipe.optimiser], decoupled=recipe.optimiser == "adamw"))

@@ -49,7 +49,7 @@ def test_any_image_gets_a_proposal_that_can_be_accepted(starters, stored):
     image = usable_levels(stored)
     for starter in starters:
         [proposal] = starter([stored])
-        for pupil in (*(each.pupil for each in proposal.values()), starter.fit_at(image, Point(0, 0))):
+        for pupil in (*(each.pupil for each in proposal.values()), *starter.fits_at(image, Point(0, 0))):
             check_pupil(pupil, width, height)
         assert all(0 <= each.confidence <= 1 for each in proposal.values())
     assert np.isfinite([brightness(image), blur(image), *embedding(image)]).all()

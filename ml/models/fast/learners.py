@@ -8,53 +8,94 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from ml.data.augment import jittered_views, random_affine, random_affine_view
+from ml.data.augment import jittered_views, random_affine_view
 from ml.geometry.masks import coverage
-from ml.geometry.window import Window, to_cells
+from ml.geometry.window import Window, cut_all, to_cells
 from ml.metrics.scores import GOOD_ERROR
 from ml.models.fast import layout
 from ml.models.fast.network import Detector, Segmenter, centroid
-from ml.pupil import Array, Example, Pupil
-from ml.training.layers import to_tensor
+from ml.models.fast.views import Peak, may_be_wide, nearer_view, place_of, random_crop
+from ml.pupil import Array, Example, Point, Pupil, State
+from ml.training.layers import evaluating, to_tensor
 from ml.training.loop import Learner
 
 _UNLABELLED = -100  # what cross_entropy ignores
-_STRAY_CROPS = 0.12  # share cut where the detector points, right or wrong, so confidence sees mistakes
+_RIGHT_AREA = math.log(1.8)  # Further off, a shape is not the pupil, however well it is centred.
 
 
-class SegmenterLearner(Learner[Example]):
+class EyeLearner(Learner[Example]):
     def __init__(self) -> None:
         super().__init__()
-        self.segmenter = Segmenter()
+        self.detector, self.segmenter = Detector(), Segmenter()
 
-    def _segmenter_loss(
-        self, examples: Sequence[Example], crops: Sequence[Window], rng: np.random.Generator, scales: Array, good: Array
-    ) -> Tensor:
-        """Weigh a centre's error against its `scales`, and count it right within `good`; both in sides of its crop."""
+    def forward(self, examples: Sequence[Example], rng: np.random.Generator, done: float) -> Tensor:
+        shown, views = self._views(examples, rng)
+        pixels = jittered_views((example.image for example in shown), views, layout.FRAME_PIXELS, rng)
+        maps, states, presence = self.detector(to_tensor(pixels, self))
+        loss = self._detector_loss(maps, shown, views) + self._state_loss(states, shown)
+        # A person's "hidden" may mean an eye behind glare, or none at all.
+        is_known = np.array([bool(e.eye) or not e.shows_eye or e.pupil.state != State.HIDDEN for e in shown])
+        loss += self._yes_or_no_loss(presence, to_tensor(np.array([e.shows_eye for e in shown]), self), is_known)
+        crops = [random_crop(example, peak, rng) for example, peak in zip(shown, _peaks(maps, views), strict=True)]
+        return loss + self._segmenter_loss(shown, crops, rng)
+
+    def _views(self, examples: Sequence[Example], rng: np.random.Generator) -> tuple[list[Example], list[Window]]:
+        shown, views = list(examples), [random_affine_view(example, rng) for example in examples]
+        if wide := {i: (e.image, Window.around(e.image)) for i, e in enumerate(examples) if may_be_wide(e)}:
+            with evaluating(self.detector):
+                maps, _, _ = self.detector(to_tensor(cut_all(list(wide.values()), layout.FRAME_PIXELS), self))
+            for i, peak in zip(wide, _peaks(maps, [window for _, window in wide.values()]), strict=True):
+                shown[i], views[i] = nearer_view(examples[i], peak, rng) or (shown[i], views[i])
+        return shown, views
+
+    def _detector_loss(self, maps: Tensor, examples: Sequence[Example], views: Sequence[Window]) -> Tensor:
+        centres = _in_windows([place_of(example) for example in examples], views)
+        radii = _radii(examples, views)
+        eye_radii = np.array(
+            [e.eye.rx / view.side if e.eye else np.nan for e, view in zip(examples, views, strict=True)]
+        )
+        in_view = np.abs(centres).max(axis=1) < 0.5
+        cells = to_tensor(to_cells(np.where(in_view[:, None], centres, 0), layout.FRAME_CELLS), self)
+        grid = torch.arange(layout.FRAME_CELLS, device=maps.device)
+        dx, dy = cells[:, 0, None, None] - grid[None, None], cells[:, 1, None, None] - grid[None, :, None]
+        spread = to_tensor(np.fmax(0.4, 0.25 * radii * layout.FRAME_CELLS), self)[:, None, None]
+        target = torch.softmax((-(dx**2 + dy**2) / (2 * spread**2)).flatten(1), 1)
+        heat = functional.cross_entropy(maps[:, 0].flatten(1), target, reduction="none")
+        offset = (((maps[:, 1] - dx).abs() + (maps[:, 2] - dy).abs()).flatten(1) * target).sum(1)
+        loss = self._mean(0.5 * heat, in_view) + self._mean(offset, in_view & np.isfinite(radii))
+        loss += 0.2 * self._mean(offset, in_view & np.isnan(radii))
+        for channel, sizes, weight in ((3, radii / layout.TYPICAL_RADIUS, 1), (4, eye_radii / layout.TYPICAL_EYE, 0.5)):
+            wanted = to_tensor(np.log(np.nan_to_num(sizes, nan=1)), self)[:, None]
+            error = ((maps[:, channel].flatten(1) - wanted).abs() * target).sum(1)
+            loss += weight * self._mean(error, in_view & np.isfinite(sizes))
+        return loss
+
+    def _segmenter_loss(self, examples: Sequence[Example], crops: Sequence[Window], rng: np.random.Generator) -> Tensor:
         pixels = jittered_views((example.image for example in examples), crops, layout.CROP_PIXELS, rng)
         whole, visible, offset, states, right = self.segmenter(to_tensor(pixels, self))
-        centres = _centres_in(examples, crops)
+        centres, radii = _in_windows([example.pupil.place() for example in examples], crops), _radii(examples, crops)
         located = np.isfinite(centres[:, 0])
-        in_view = located & (np.abs(centres).max(axis=1) < 0.3)
+        in_view = located & (np.abs(centres).max(axis=1) < 0.3) & ~(radii > 0.45)
         pupils = [example.pupil if seen else Pupil() for example, seen in zip(examples, in_view, strict=True)]
         loss = self._area_loss(whole, [p.ellipse.outline(48) if p.ellipse else None for p in pupils], crops)
         loss += self._area_loss(visible, [p.contour.points if p.contour else None for p in pupils], crops)
 
+        diameters = to_tensor(np.maximum(2 * np.nan_to_num(radii, nan=1 / 6), 0.1), self)
         error = ((centroid(whole) + offset - to_tensor(np.nan_to_num(centres), self)).square().sum(1) + 1e-6).sqrt()
-        loss += 2 * self._mean(torch.log1p(4 * error / to_tensor(scales, self)), in_view)
-        was_right = (error < to_tensor(good, self)).float()
-        confidence_loss = functional.binary_cross_entropy_with_logits(right, was_right, reduction="none")
-        loss += 0.3 * self._mean(confidence_loss, located)
-        return loss + 0.5 * self._state_loss(states, examples)
+        loss += 2 * self._mean(torch.log1p(4 * error / diameters), in_view)
+        misfit = (torch.log(whole.exp().mean((1, 2))) - to_tensor(np.log(math.pi * radii**2), self)).abs().nan_to_num()
+        was_right = (error < GOOD_ERROR * diameters) & (misfit < _RIGHT_AREA)
+        has_none = np.array([example.pupil.state in (State.CLOSED, State.HIDDEN) for example in examples])
+        loss += 0.7 * self._yes_or_no_loss(right, was_right * to_tensor(located, self), located | has_none)
+        return loss + 0.4 * self._state_loss(states, examples)
 
     def _state_loss(self, logits: Tensor, examples: Sequence[Example]) -> Tensor:
         states = [layout.STATES.index(e.pupil.state) if e.pupil.state else _UNLABELLED for e in examples]
         truth = torch.as_tensor(states, device=logits.device)
-        return functional.cross_entropy(logits, truth, reduction="none", label_smoothing=0.02).mean()
+        return functional.cross_entropy(logits, truth, reduction="none", label_smoothing=0.01).mean()
 
-    def _mean(self, losses: Tensor, counted: Array) -> Tensor:
-        """Average the `counted` losses, over at least a quarter of the batch so that a few do not weigh too much."""
-        return (losses * to_tensor(counted, self)).sum() / max(int(counted.sum()), len(counted) // 4, 1)
+    def _yes_or_no_loss(self, logits: Tensor, truth: Tensor, counted: Array) -> Tensor:
+        return self._mean(functional.binary_cross_entropy_with_logits(logits, truth, reduction="none"), counted)
 
     def _area_loss(self, log_coverage: Tensor, outlines: Sequence[Array | None], crops: Sequence[Window]) -> Tensor:
         targets = np.zeros(tuple(log_coverage.shape), np.float32)
@@ -63,64 +104,28 @@ class SegmenterLearner(Learner[Example]):
                 target[:] = coverage(to_cells(crop.from_frame(outline), layout.CROP_CELLS), layout.CROP_CELLS)
         truth = to_tensor(targets, self)
         log_rest = torch.log(1e-6 - torch.expm1(log_coverage))
-        entropy = -(truth * log_coverage + (1 - truth) * log_rest).sum((1, 2)) / (truth.sum((1, 2)) + 10)
+        entropy = -(truth * log_coverage + (1 - truth) * log_rest).sum((1, 2)) / (truth.sum((1, 2)) + 20)
         return 1.5 * self._mean(entropy, np.array([outline is not None for outline in outlines]))
 
-
-class EyeLearner(SegmenterLearner):
-    """On a close-up the detector learns too, and the segmenter sees crops like those that it gives."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.detector = Detector()
-
-    def forward(self, examples: Sequence[Example], rng: np.random.Generator, done: float) -> Tensor:
-        circles = np.array([_circle(example.pupil) for example in examples])
-        frames = [random_affine_view(example, rng) for example in examples]
-        pixels = jittered_views((example.image for example in examples), frames, layout.FRAME_PIXELS, rng)
-        maps, states = self.detector(to_tensor(pixels, self))
-        radii = circles[:, 2]
-        loss = self._detector_loss(maps, _centres_in(examples, frames), radii / [frame.side for frame in frames])
-        crops = _crops(maps.detach().cpu().numpy(), frames, circles, rng)
-        diameters = np.maximum(2 * np.nan_to_num(radii / [crop.side for crop in crops], nan=1 / 6), 0.1)
-        loss += self._segmenter_loss(examples, crops, rng, diameters, GOOD_ERROR * diameters)
-        return loss + self._state_loss(states, examples)
-
-    def _detector_loss(self, maps: Tensor, centres: Array, radii: Array) -> Tensor:
-        in_view = np.abs(centres).max(axis=1) < 0.5
-        cells = to_tensor(to_cells(np.where(in_view[:, None], centres, 0), layout.FRAME_CELLS), self)
-        grid = torch.arange(layout.FRAME_CELLS, device=maps.device)
-        dx, dy = cells[:, 0, None, None] - grid[None, None], cells[:, 1, None, None] - grid[None, :, None]
-        known_radii = np.nan_to_num(radii, nan=layout.TYPICAL_RADIUS)
-        spread = to_tensor(np.maximum(0.5, 0.25 * known_radii * layout.FRAME_CELLS), self)[:, None, None]
-        target = torch.softmax((-(dx**2 + dy**2) / (2 * spread**2)).flatten(1), 1)
-        heat = functional.cross_entropy(maps[:, 0].flatten(1), target, reduction="none")
-        offset = (((maps[:, 1] - dx).abs() + (maps[:, 2] - dy).abs()).flatten(1) * target).sum(1)
-        log_radii = to_tensor(np.log(known_radii / layout.TYPICAL_RADIUS), self)[:, None]
-        size = ((maps[:, 3].flatten(1) - log_radii).abs() * target).sum(1)
-        return self._mean(0.5 * (heat + offset), in_view) + self._mean(size, in_view & np.isfinite(radii))
+    def _mean(self, losses: Tensor, counted: Array) -> Tensor:
+        """Average the `counted` losses, over at least a quarter of the batch so that a few do not weigh too much."""
+        return (losses * to_tensor(counted, self)).sum() / max(int(counted.sum()), len(counted) // 4, 1)
 
 
-def _centres_in(examples: Sequence[Example], windows: Sequence[Window]) -> Array:
-    """Return the labels' centres in window units; NaN where the label does not tell."""
-    centres = (np.array(example.pupil.place() or (np.nan, np.nan)) for example in examples)
-    return np.array([window.from_frame(centre) for centre, window in zip(centres, windows, strict=True)])
+def _in_windows(points: Sequence[Point | None], windows: Sequence[Window]) -> Array:
+    """Convert each point to its window's units; NaN for None."""
+    pairs = zip(points, windows, strict=True)
+    return np.array([window.from_frame(np.array(point or (np.nan, np.nan))) for point, window in pairs])
 
 
-def _circle(pupil: Pupil) -> tuple[float, float, float]:
-    """Return centre and radius in pixels, NaN where the label does not tell."""
-    x = y = radius = math.nan
-    if extent := pupil.extent():
-        x, y, radius = extent.cx, extent.cy, extent.diameter / 2
-    return (*(pupil.centre or (x, y)), radius)
+def _radii(examples: Sequence[Example], windows: Sequence[Window]) -> Array:
+    """Return the pupils' radii in window units; NaN where the label does not tell."""
+    extents = (example.pupil.extent() for example in examples)
+    return np.array([e.diameter / 2 / window.side if e else np.nan for e, window in zip(extents, windows, strict=True)])
 
 
-def _crops(maps: Array, frames: Sequence[Window], circles: Array, rng: np.random.Generator) -> list[Window]:
-    """Crop around each labelled pupil. The detector's prediction stands in for what a label does not tell."""
-    centres, radii = layout.read_peaks(maps)
-    crops = []
-    for frame, centre, radius, labelled in zip(frames, centres, radii, circles, strict=True):
-        predicted = np.array([*frame.to_frame(centre), radius * frame.side])
-        chosen = predicted if rng.random() < _STRAY_CROPS else np.where(np.isnan(labelled), predicted, labelled)
-        crops.append(random_affine(layout.crop_window(*chosen.tolist()), rng, 0.05, 0.27))
-    return crops
+def _peaks(maps: Tensor, windows: Sequence[Window]) -> list[Peak]:
+    return [
+        Peak(Point(*window.to_frame(centre).tolist()), float(radius) * window.side, float(eye_radius) * window.side)
+        for window, centre, radius, eye_radius in zip(windows, *layout.read_peaks(maps.numpy(force=True)), strict=True)
+    ]

@@ -1,103 +1,114 @@
 """From grey images of single eyes to predictions, with the `fast` model."""
 
-import math
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from ml.geometry.window import Window, cut_all
+from ml.geometry.window import Window
+from ml.inference.priors import Prior
 from ml.inference.runners import OpenRunner, Runner
-from ml.metrics.scores import GOOD_ERROR
-from ml.models.fast import layout
-from ml.models.fast.segmentation import Segmentation, segment, softmax
+from ml.models.fast import clicks, layout
+from ml.models.fast.candidates import Candidate, examine
+from ml.models.fast.detection import Detection, detect, tiles, zoom_in
+from ml.models.fast.segmentation import open_pupils
 from ml.models.fast_face.predictor import FacePredictor
 from ml.models.interface import Loader
 from ml.pupil import Array, Kind, Point, Prediction, Pupil, State
 
-_DETECTOR_WEIGHT, _SEGMENTER_WEIGHT = 0.65, 0.35  # in the state's logits
-_CONFIDENT = 0.9
-# A crop that is too tight makes a soft pupil look like an iris, with a pupil somewhere inside. So it is widened, by
-# one factor after another, while the confidence is below the number beside it.
-_WIDER = ((1.6, _CONFIDENT), (2.8, 0.7), (5, 0.7))
-_WIDEST = 2.5  # sides of the frame
-_CLICK_RADII = np.geomspace(0.012, 0.3, 10)  # tried around a click, in sides of the frame
-_CLICK_FINALISTS = 4
-_CLICK_ZOOMS = (0.9, 1.1, 1.35)  # The winner's centre is averaged over these, mirrored and not.
-_CLICK_SPREAD = 0.125  # diameters, along each axis, of a click in the pupil's inner half
+_GOOD_ENOUGH = 0.6  # A candidate of more merit ends the search.
+_PLAIN_EYE, _NO_EYE = 0.9, 0.3  # chances that an eye is in view
+_TILE_SIDES = (0.45, 0.2)  # of the frame's side
+_SMALLEST_TILE = 64  # pixels
+_TILES_EXAMINED = 3
+_FIRST_ADVANTAGE = 0.2  # Among many tiles, one will look a little better by chance.
+_PRIOR_VIEWS = (2.5, 5, 10)  # sides, in diameters of the prior's pupil
 
 
 @dataclass(frozen=True)
 class EyePredictor:
     detector: Runner
     segmenter: Runner
+    searches: bool = True
 
-    def __call__(self, images: Sequence[Array]) -> list[Prediction]:
-        """Predict each close-up's pupil. An eye that is not open gets only its likeliest centre."""
-        frames = [(image, Window.around(image)) for image in images]
-        maps, frame_logits = self.detector(cut_all(frames, layout.FRAME_PIXELS))
-        crops = [
-            (image, layout.crop_window(*Point(*frame.to_frame(centre)), radius * frame.side))
-            for (image, frame), centre, radius in zip(frames, *layout.read_peaks(maps), strict=True)
+    def __call__(self, images: Sequence[Array], priors: Sequence[Prior | None] = ()) -> list[Prediction]:
+        """Predict each frame's pupil. An eye that is not open gets only its likeliest centre."""
+        wholes = detect(self.detector, [(image, Window.around(image)) for image in images])
+        firsts = zip(wholes, self._examine(wholes), priors or [None] * len(images), strict=True)
+        chosen = [self._search(whole, first, prior) for whole, first, prior in firsts]
+        states = [each.state if each.detection.presence > _NO_EYE else State.HIDDEN for each in chosen]
+        shapes = {
+            i: each.segmentation for i, each in enumerate(chosen) if states[i] == State.OPEN and each.segmentation
+        }
+        pupils = dict(zip(shapes, open_pupils(list(shapes.values())), strict=True))
+        return [
+            _prediction(each, pupils.get(i) or Pupil(states[i], each.detection.centre)) for i, each in enumerate(chosen)
         ]
-        results = segment(self.segmenter, crops)
-        crop_logits = np.array([result.state_logits for result in results])
-        chances = softmax(_DETECTOR_WEIGHT * frame_logits + _SEGMENTER_WEIGHT * crop_logits)
-        states = [layout.STATES[best] for best in chances.argmax(axis=1)]
-        open_eyes = {i: results[i] for i, state in enumerate(states) if state == State.OPEN}
-        for i, result in zip(open_eyes, self._recentre(self._widen(list(open_eyes.values()))), strict=True):
-            results[i] = result
-        predictions = []
-        for result, state, chance in zip(results, states, chances.max(axis=1), strict=True):
-            confidence = chance * result.confidence if state == State.OPEN else chance
-            predictions.append(Prediction(result.pupil(state), float(confidence), float(chance)))
-        return predictions
 
-    def fit_at(self, image: Array, point: Point) -> Pupil:
-        """Return the pupil that a person has clicked in: of those seen at several scales, the likeliest around it."""
+    def fits_at(self, image: Array, point: Point, prior: Prior | None = None) -> list[Pupil]:
+        return clicks.fits_at(self.detector, self.segmenter, image, point, prior)
 
-        def merit(result: Segmentation) -> float:
-            return result.confidence / (1 + (float(result.ellipse.reach(point)) / 0.95) ** 12) if result.ellipse else 0
+    def _examine(self, detections: Sequence[Detection]) -> list[Candidate]:
+        return examine(self.segmenter, zoom_in(self.detector, detections))
 
-        crops = [layout.crop_window(*point, radius * max(image.shape)) for radius in _CLICK_RADII]
-        finalists = sorted(segment(self.segmenter, [(image, crop) for crop in crops]), key=merit)[-_CLICK_FINALISTS:]
-        best = max(self._recentre(self._recentre(finalists)), key=merit)
-        crops = [replace(best.crop, side=best.crop.side * zoom, stretch=s) for zoom in _CLICK_ZOOMS for s in (1, -1)]
-        results = [best, *segment(self.segmenter, [(image, crop) for crop in crops])]
-        if (weights := np.array([merit(result) for result in results])).sum() < 1e-6:
-            return Pupil(State.OPEN, point)
-        centre = np.average(np.array([result.centre for result in results]), axis=0, weights=weights)
-        centre += _click_weight(float(np.mean([result.confidence for result in results]))) * (point - centre)
-        return best.pupil(State.OPEN).moved(*(centre - best.centre).tolist())
-
-    def _widen(self, first: Sequence[Segmentation]) -> list[Segmentation]:
-        best = list(first)
-        for zoom, enough in _WIDER:
-            views = {
-                i: (result.image, replace(result.crop, side=zoom * result.crop.side))
-                for i, result in enumerate(first)
-                if best[i].confidence < enough and zoom * result.crop.side < _WIDEST * max(result.image.shape)
-            }
-            for i, wider in zip(views, segment(self.segmenter, list(views.values())), strict=True):
-                best[i] = max(best[i], wider, key=lambda result: result.confidence)
+    def _search(self, whole: Detection, first: Candidate, prior: Prior | None) -> Candidate:
+        """Return the first candidate if it will do, or else the best of those found in ever more places."""
+        best, merit = first, first.merit(prior)
+        is_close_up = not whole.is_far and whole.presence > _PLAIN_EYE
+        if merit > _GOOD_ENOUGH or (is_close_up and first.state != State.OPEN):
+            return first
+        merit += _FIRST_ADVANTAGE * first.detection.presence
+        for detections in self._other_places(whole, prior):
+            for candidate in self._examine(detections):
+                if (other := candidate.merit(prior)) > merit:
+                    best, merit = candidate, other
+            if best.merit(prior) > _GOOD_ENOUGH:
+                break
         return best
 
-    def _recentre(self, results: Sequence[Segmentation]) -> list[Segmentation]:
-        views = {i: (result.image, crop) for i, result in enumerate(results) if (crop := result.better_crop())}
-        again = dict(zip(views, segment(self.segmenter, list(views.values())), strict=True))
-        return [again.get(i, result) for i, result in enumerate(results)]
+    def _other_places(self, whole: Detection, prior: Prior | None) -> Iterator[list[Detection]]:
+        image = whole.image
+        if prior:
+            yield detect(
+                self.detector, [(image, Window(*prior.centre, n * prior.likely_diameter)) for n in _PRIOR_VIEWS]
+            )
+        if not self.searches:
+            return
+        second = whole.runner_up()
+        yield [second, second.runner_up()] if whole.is_far else [second]
+        for share in _TILE_SIDES:
+            if share * whole.view.side >= _SMALLEST_TILE:
+                found = detect(self.detector, tiles(image, share * whole.view.side))
+                yield sorted(found, key=lambda each: -each.presence)[:_TILES_EXAMINED]
 
 
-def _click_weight(confidence: float) -> float:
-    """Weigh the click as a second estimate of the centre: by variance, so only where the model is unsure."""
-    variance = GOOD_ERROR**2 / (-2 * math.log1p(-min(max(confidence, 1e-3), 0.999)))
-    return variance / (variance + _CLICK_SPREAD**2) if confidence < _CONFIDENT else 0
+def _prediction(candidate: Candidate, pupil: Pupil) -> Prediction:
+    presence = candidate.detection.presence
+    chance = presence * candidate.chances[layout.STATES.index(pupil.state or State.HIDDEN)]
+    if pupil.state == State.HIDDEN:
+        chance += 1 - presence
+    shape_chance = candidate.segmentation.confidence if candidate.segmentation and pupil.ellipse else 1
+    return Prediction(pupil, chance * shape_chance, chance)
 
 
 def load(folder: Path, kind: Kind, open_runner: OpenRunner) -> EyePredictor | FacePredictor:
-    runners = [open_runner(network) for network in layout.NETWORKS[kind]]
-    return EyePredictor(*runners) if kind == Kind.EYE else FacePredictor(*runners)
+    if kind == Kind.FACE:
+        return FacePredictor(open_runner("segmenter"))
+    detector, segmenter = open_runner("detector"), open_runner("segmenter")
+    if len(detector(np.zeros((1, 1, layout.FRAME_PIXELS, layout.FRAME_PIXELS), np.float32))) == 2:
+        return EyePredictor(_for_close_ups(detector), segmenter, searches=False)
+    return EyePredictor(detector, segmenter)
+
+
+def _for_close_ups(detector: Runner) -> Runner:
+    """Complete the outputs of a detector of version 0.3, which takes every view for a close-up of an eye."""
+
+    def run(pixels: Array) -> list[Array]:
+        maps, state_logits = detector(pixels)
+        return [np.concatenate([maps, np.zeros_like(maps[:, :1])], axis=1), state_logits, np.full(len(maps), np.inf)]
+
+    return run
 
 
 LOADER = Loader(load)

@@ -1,97 +1,95 @@
-"""From the segmenter's maps of coverage to a centre, an ellipse and a contour."""
+"""From the segmenter's maps of coverage to centres, ellipses and contours, a batch at a time."""
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from ml.geometry.ellipses import fit_ellipse
-from ml.geometry.window import Window, cut_all, from_cells, to_cells
+from ml.geometry.ellipses import moment_ellipses
+from ml.geometry.window import View, Window, cut_all, to_frames
 from ml.inference.runners import Runner
-from ml.models.fast.layout import CROP_CELLS, CROP_PIXELS, crop_window
+from ml.models.fast.layout import BATCH_VIEWS, CROP_CELLS, CROP_PIXELS, crop_window, sigmoid
+from ml.parallel import chunks
 from ml.pupil import Array, Ellipse, Point, Polygon, Pupil, State
 
 _RAYS = 32
-_RAY_STEP = 0.5  # cells
-_DIRECTIONS = np.exp(2j * np.pi * np.arange(_RAYS) / _RAYS)
-_RAY_POINTS = np.outer(_DIRECTIONS, np.arange(0, CROP_CELLS * 0.6, _RAY_STEP)).astype(np.complex64)
+_RAY_STEP = 0.75  # cells
+_DIRECTIONS = np.exp(2j * np.pi * np.arange(_RAYS) / _RAYS).astype(np.complex64)
+_RAY_POINTS = np.outer(_DIRECTIONS, np.arange(0, CROP_CELLS * 0.5, _RAY_STEP, dtype=np.float32))
+_CELLS = np.indices((CROP_CELLS, CROP_CELLS), np.float32).reshape(2, -1)[::-1].copy()  # x and y
 _SAME_CENTRE = 0.04  # of the diameter; nearer than this, the ellipse is moved onto the centre
+_SMALLEST_RADIUS = 0.1  # pixels
 
 
-@dataclass(frozen=True)
-class Segmentation:
-    """What the segmenter made of one crop. Each shape is worked out when first needed, and most never are."""
+class Segmentation(NamedTuple):
+    """What the segmenter made of one crop."""
 
     image: Array
     crop: Window
-    log_whole: Array
+    centre: Point
+    ellipse: Ellipse
     log_visible: Array
-    offset: Array
     state_logits: Array
     confidence: float
 
-    @cached_property
-    def centre(self) -> Point:
-        return Point(*self.crop.to_frame(self._middle + self.offset).tolist())
-
-    @cached_property
-    def ellipse(self) -> Ellipse | None:
-        found = fit_ellipse(self.crop.to_frame(_rim(self.log_whole, self._middle)))
-        if not found or max(found.rx, found.ry) > self.crop.side:
-            return None
-        near = math.dist(self.centre, found.centre) < _SAME_CENTRE * found.diameter
-        return Ellipse(*self.centre, found.rx, found.ry, found.angle) if near else found
-
-    def pupil(self, state: State) -> Pupil:
-        if state != State.OPEN or not self.ellipse:
-            return Pupil(state, self.centre)
-        contour = self.crop.to_frame(_rim(self.log_visible, _centroid(self.log_visible)))
-        return Pupil(state, self.centre, self.ellipse, Polygon.from_numbers(contour))
-
-    def better_crop(self) -> Window | None:
-        """Return another crop if the pupil turned out to fit this one badly."""
-        if not (found := self.ellipse):
-            return None
-        fitting = crop_window(found.cx, found.cy, found.diameter / 2)
-        return fitting if self.crop.differs_from(fitting, zoom=0.25) else None
-
-    @cached_property
-    def _middle(self) -> Array:
-        return _centroid(self.log_whole)
+    def fitting_crop(self) -> Window:
+        return crop_window(self.ellipse.cx, self.ellipse.cy, self.ellipse.diameter / 2)
 
 
-def segment(segmenter: Runner, views: Sequence[tuple[Array, Window]]) -> list[Segmentation]:
-    if not views:
-        return []
-    whole, visible, offsets, logits, right = segmenter(cut_all(views, CROP_PIXELS))
-    confidences = (0.5 + 0.5 * np.tanh(right / 2)).tolist()
-    outputs = zip(whole, visible, offsets, logits, confidences, strict=True)
-    return [Segmentation(*view, *output) for view, output in zip(views, outputs, strict=True)]
+def segment(segmenter: Runner, views: Sequence[View]) -> list[Segmentation]:
+    results = []
+    for batch in chunks(views, BATCH_VIEWS):
+        crops = [crop for _, crop in batch]
+        log_whole, log_visible, offsets, logits, right = segmenter(cut_all(batch, CROP_PIXELS))
+        middles, rims = _middles_and_rims(log_whole)
+        centres = to_frames(crops, (middles + offsets @ [1, 1j])[:, None])[:, 0]
+        shapes = moment_ellipses(to_frames(crops, rims))
+        shapes[:, 2:4] = np.maximum(shapes[:, 2:4], _SMALLEST_RADIUS)
+        outputs = zip(
+            batch, centres.tolist(), shapes.tolist(), log_visible, logits, sigmoid(right).tolist(), strict=True
+        )
+        for (image, crop), centre, (x, y, rx, ry, angle), *others in outputs:
+            if abs(centre - complex(x, y)) < _SAME_CENTRE * 2 * math.sqrt(rx * ry):
+                x, y = centre.real, centre.imag
+            results.append(
+                Segmentation(image, crop, Point(centre.real, centre.imag), Ellipse(x, y, rx, ry, angle), *others)
+            )
+    return results
 
 
-def softmax(logits: Array) -> Array:
-    weights = np.exp(logits - logits.max(axis=1, keepdims=True))
-    return np.asarray(weights / weights.sum(axis=1, keepdims=True))
+def open_pupils(segmentations: Sequence[Segmentation]) -> list[Pupil]:
+    """Trace the visible outlines, which only the chosen segmentations need."""
+    pupils = []
+    for batch in chunks(segmentations, BATCH_VIEWS):
+        _, rims = _middles_and_rims(np.array([each.log_visible for each in batch]))
+        contours = to_frames([each.crop for each in batch], rims).view(float)
+        for each, contour in zip(batch, contours, strict=True):
+            pupils.append(Pupil(State.OPEN, each.centre, each.ellipse, Polygon.from_numbers(contour)))
+    return pupils
 
 
-def _centroid(log_coverage: Array) -> Array:
-    """Return the centroid in window units, weighted as in training."""
-    moments = cv2.moments(np.exp(2 * (log_coverage - log_coverage.max())))
-    return from_cells(np.array([moments["m10"], moments["m01"]]) / moments["m00"], CROP_CELLS)
+def _middles_and_rims(log_coverage: Array) -> tuple[Array, Array]:
+    """Return each map's centroid, weighted as in training, and where rays from it fall to half the map's height there.
 
-
-def _rim(log_coverage: Array, middle: Array) -> Array:
-    """Return where rays from a map's middle fall to half its height there, in window units."""
-    start = complex(*to_cells(middle, CROP_CELLS))
-    points = (_RAY_POINTS + start).view(np.float32).reshape(*_RAY_POINTS.shape, 2)
-    profiles = cv2.remap(np.exp(log_coverage), points, None, cv2.INTER_LINEAR)
-    profiles -= profiles[0, 0] / 2 + 1e-9
+    Both are complex numbers in window units.
+    """
+    count = len(log_coverage)
+    flat = log_coverage.reshape(count, -1)
+    coverage = np.exp(flat - flat.max(axis=1, keepdims=True))
+    weights = coverage * coverage
+    x, y = np.einsum("nc,ac->an", weights, _CELLS) / weights.sum(axis=1)
+    starts = x + 1j * y
+    # The maps are sampled as one tall image, within which no ray may leave its own map.
+    points = (_RAY_POINTS + starts[:, None, None]).view(np.float32).clip(0, CROP_CELLS - 1)
+    points[..., 1::2] += np.arange(0, count * CROP_CELLS, CROP_CELLS, dtype=np.float32)[:, None, None]
+    profiles = cv2.remap(coverage.reshape(-1, CROP_CELLS), points.reshape(count * _RAYS, -1, 2), None, cv2.INTER_LINEAR)
+    profiles -= profiles[:, :1] / 2 + np.float32(1e-9)
     profiles[:, -1] = -1
     outside = np.maximum((profiles < 0).argmax(axis=1), 1)
-    rays = np.arange(_RAYS)
+    rays = np.arange(len(profiles))
     before, after = np.maximum(profiles[rays, outside - 1], 1e-9), np.minimum(profiles[rays, outside], 0)
-    rim = start + _DIRECTIONS * _RAY_STEP * (outside - 1 + before / (before - after))
-    return from_cells(np.column_stack([rim.real, rim.imag]), CROP_CELLS)
+    lengths = _RAY_STEP * (outside - 1 + before / (before - after)).reshape(count, _RAYS)
+    middles = (starts + (0.5 + 0.5j)) / CROP_CELLS - (0.5 + 0.5j)
+    return middles, middles[:, None] + _DIRECTIONS * lengths / CROP_CELLS

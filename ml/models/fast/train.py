@@ -6,14 +6,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from ml.config import STARTERS, OptimizerConfig, TrainConfig
-from ml.models.fast import layout
 from ml.models.fast.learners import EyeLearner
+from ml.models.fast.storing import store_model
 from ml.models.fast.weights import has_trainable_weights
 from ml.models.fast_face.learner import FaceLearner
 from ml.models.interface import Trainer
 from ml.pupil import Example, Kind
 from ml.synthetic.lazy import replay
-from ml.training.checkpoints import restore, store
+from ml.training.checkpoints import restore
 from ml.training.loop import Learner, fit
 
 LEARNERS: dict[Kind, type[Learner[Example]]] = {Kind.EYE: EyeLearner, Kind.FACE: FaceLearner}
@@ -31,8 +31,8 @@ def train(
     # Rendered edges would also hold a large set back from where its lab draws them.
     replay_share = min(max(200 / max(len(examples), 1), 0.06), limits.replay_share)
     recipe = replace(limits, learning_rate=rate, replay_share=replay_share)
-    steps = fit(learner, examples, recipe.resumed() if start else recipe, config, replay(config))
-    store(learner, folder, layout.NETWORKS[config.kind])
+    steps = fit(learner, examples, recipe.resumed() if start else recipe, config, rendered := replay(config))
+    store_model(learner, folder, config.kind, examples, rendered)
     return steps
 
 

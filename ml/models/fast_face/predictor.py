@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ml.geometry.window import Window, cut_all, from_cells
+from ml.inference.priors import Prior
 from ml.inference.runners import Runner
 from ml.models.fast_face import layout
 from ml.pupil import Array, Point, Prediction, Pupil, State
@@ -20,7 +21,7 @@ _POSITIONS = from_cells(np.arange(layout.CROP_CELLS, dtype=np.float32), layout.C
 class FacePredictor:
     segmenter: Runner
 
-    def __call__(self, images: Sequence[Array]) -> list[Prediction]:
+    def __call__(self, images: Sequence[Array], priors: Sequence[Prior | None] = ()) -> list[Prediction]:
         """Predict each eye region's centre and state."""
         crops = [layout.face_crop(image) for image in images]
         shifts, logits, confidences = self._run(images, crops)
@@ -41,9 +42,9 @@ class FacePredictor:
         )
         return list(map(Prediction, pupils, (confidences * chances).tolist(), chances))
 
-    def fit_at(self, image: Array, point: Point) -> Pupil:
+    def fits_at(self, image: Array, point: Point, prior: Prior | None = None) -> list[Pupil]:
         """Return the pupil in `image`, which is a region around the point."""
-        return Pupil(State.OPEN, self([image])[0].pupil.centre)
+        return [Pupil(State.OPEN, self([image])[0].pupil.centre)]
 
     def _run(self, images: Sequence[Array], crops: Sequence[Window]) -> tuple[Array, Array, Array]:
         """Return each crop's centre in window units, its state logits, and the chance that the centre is right."""

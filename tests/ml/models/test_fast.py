@@ -53,7 +53,7 @@ def scores(model, examples):
 
 
 def test_the_starter_is_small_and_finds_rendered_pupils(starter, examples):
-    assert sum(file.stat().st_size for file in STARTERS.rglob("*.*")) < 5_000_000
+    assert sum(file.stat().st_size for file in STARTERS.rglob("*.*")) < 8_000_000
     found = scores(starter, examples)
     assert found["good"] > 85
     assert found["iou"] > 0.8
@@ -79,10 +79,10 @@ def test_a_blank_frame_of_any_shape_gets_no_confident_pupil(shape, kind):
     assert all(found.pupil.state != State.OPEN or found.confidence < 0.5 for found in proposal.values())
 
 
-def test_torch_and_onnx_agree(starter, plain):
+def test_the_8_bit_networks_agree_with_their_weights(starter, plain):
     runners = map(torch_runner, map(load_weights(STARTERS / "eye", Kind.EYE).get_submodule, ("detector", "segmenter")))
     (by_torch,), (by_onnx,) = EyePredictor(*runners)([plain.image]), starter.eye_model([plain.image])
-    assert by_torch.pupil.contour.points == pytest.approx(by_onnx.pupil.contour.points, abs=0.05)
+    assert by_torch.pupil.contour.points == pytest.approx(by_onnx.pupil.contour.points, abs=0.4)
 
 
 def test_threads_change_neither_order_nor_predictions(starter, examples):
@@ -104,7 +104,7 @@ def test_a_faces_left_eye_is_on_the_right_of_the_image():
 def test_a_click_chooses_between_two_pupils(starter, plain):
     doubled, (x, y) = np.hstack([plain.image, plain.image]), plain.pupil.centre
     for shift in (0, plain.image.shape[1]):
-        found = starter.fit_at(doubled, Point(x + shift + 0.3 * plain.pupil.ellipse.rx, y))
+        found = starter.fits_at(doubled, Point(x + shift + 0.3 * plain.pupil.ellipse.rx, y))[0]
         assert found.centre == pytest.approx((x + shift, y), abs=1)
 
 

@@ -17,7 +17,7 @@ TRAINER = Trainer(lambda examples, folder, config, steps, start: steps, torch.nn
 PREDICTOR = """
 from ml.models.interface import Loader
 from ml.pupil import Prediction, Pupil, State
-LOADER = Loader(lambda folder, kind, open_runner: lambda images: [Prediction(Pupil(State.CLOSED), 1) for _ in images])
+LOADER = Loader(lambda *_: lambda images, priors: [Prediction(Pupil(State.CLOSED), 1) for _ in images])
 """
 
 
