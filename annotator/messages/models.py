@@ -19,9 +19,11 @@ def describe_model(model: Model, source: str | None = None) -> str:
     base = f"It began from model {model.base_id}. " if model.origin == ModelOrigin.TRAINING and model.base_id else ""
     if model.comparison:
         return base + _describe_comparison(model.comparison, promoted=model.status == ModelStatus.PROMOTED)
+    if base:
+        return f"{base}Too few labels are new to that model to compare on."
     return {
         None: "",
-        ModelOrigin.TRAINING: f"{base}Too few labels to compare on.",
+        ModelOrigin.TRAINING: "Too few labels to compare on.",
         ModelOrigin.PIPELINE: "The pipeline's final model.",
         ModelOrigin.SELECTED: f"Model {model.copy_of}, chosen by hand.",
         ModelOrigin.REACTIVATED: f"Model {model.copy_of}, put back to work.",
