@@ -33,6 +33,7 @@ class TrainConfig:
     progress: Callable[[float], None] = lambda _: None
     threads: int = 1  # the most that it may take, while cores are free
     base: Path | None = None  # a `fast` model to begin from, in place of the starter
+    is_trial: bool = False  # The model is only validated, so it need not be made quick.
 
     def phase(self, start: float, stop: float, reserve: float = 0) -> Self:
         """Return a phase that begins now, with its share of the steps and of the time left, less `reserve` seconds."""
@@ -53,6 +54,7 @@ class OptimizerConfig:
     weight_decay: float = 0.03
     annealed: bool = True  # The rate warms up, then falls to nothing. Otherwise it stays as it is.
     clipped: bool = True  # No gradient is longer than a few units.
+    keeps_statistics: bool = False  # Batch normalisation goes on with those that it has.
     replay_share: Annotated[float, Field(alias="rehearsed")] = 0.2  # of each batch, if there is anything to replay
 
     def resumed(self) -> Self:

@@ -21,8 +21,8 @@ from ml.inference.model_folder import ModelFolder
 from ml.inference.prediction import Proposal, Proposer
 from ml.models.face_detector.detector import find_eyes
 from ml.models.registry import ARCHITECTURES, DEFAULT_MODEL, Architecture
+from ml.pupil import Kind
 from ml.recipes.calibrating import fit_confidence, fit_position, initial_calibration, is_placed, predict_samples
-from ml.recipes.face_detector import train_face_detector
 from ml.training.averaging import average_weights
 
 _TRIAL_SHARE, _FOLDS_SHARE = 0.8, 0.5  # of the steps, taken before the model has all the labels
@@ -31,6 +31,7 @@ _LEAST_PREDICTED = 0.1  # of those, however short the time
 _PREDICTING_SHARE = 0.2  # of a time limit
 _PASSES = 3  # in which each of those frames is read or predicted
 _TIMED_FRAMES = 8
+_FINAL_SAVING = 3  # times as long as a trial's, which is not quantised
 _PAPER_SECONDS_PER_FRAME = 0.02  # A paper's model cannot be timed before it is trained.
 _EDGE_ADVANTAGE = 0.8  # The network knows the calibration frames, so it must win clearly to do without the edge.
 
@@ -80,18 +81,21 @@ class _Run:
         self, samples: Sequence[Sample], folder: Path, until: float, resume: Path | None = None, reserve: float = 0
     ) -> None:
         """Train until this share of the run is done, but for `reserve` seconds."""
-        phase, last_step = self.config.phase(self.done, until, reserve), time.monotonic()
+        phase = replace(self.config.phase(self.done, until, reserve), is_trial=until < 1)
+        last_step = time.monotonic()
 
         def progress(done: float) -> None:
             nonlocal last_step
             last_step = time.monotonic()
             phase.progress(done)
 
-        if not self.architecture.by_cascade:
+        if self.config.kind == Kind.FACE and not self.architecture.by_cascade:
+            from ml.recipes.face_detector import train_face_detector  # It loads torch, which the web process must not.
+
             train_face_detector(samples, folder, phase, resume or self.start or self.config.base)
         examples = EyeDataset(samples, self.initial, find_eyes)
         self.steps += self.architecture.train(examples, folder, replace(phase, progress=progress), resume or self.start)
-        self.done, self.closing_seconds = until, time.monotonic() - last_step
+        self.done, self.closing_seconds = until, _FINAL_SAVING * (time.monotonic() - last_step)
 
     def finish(self, samples: Sequence[Sample], folder: Path, resume: Path | None) -> None:
         self.train(samples, folder, 1, resume, self.closing_seconds)

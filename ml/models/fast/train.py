@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from ml.config import STARTERS, OptimizerConfig, TrainConfig
+from ml.models.fast import layout
 from ml.models.fast.learners import EyeLearner
 from ml.models.fast.storing import store_model
 from ml.models.fast.weights import has_trainable_weights
@@ -13,7 +14,7 @@ from ml.models.fast_face.learner import FaceLearner
 from ml.models.interface import Trainer
 from ml.pupil import Example, Kind
 from ml.synthetic.lazy import replay
-from ml.training.checkpoints import restore
+from ml.training.checkpoints import restore, store
 from ml.training.loop import Learner, fit
 
 LEARNERS: dict[Kind, type[Learner[Example]]] = {Kind.EYE: EyeLearner, Kind.FACE: FaceLearner}
@@ -32,7 +33,10 @@ def train(
     replay_share = min(max(200 / max(len(examples), 1), 0.06), limits.replay_share)
     recipe = replace(limits, learning_rate=rate, replay_share=replay_share)
     steps = fit(learner, examples, recipe.resumed() if start else recipe, config, rendered := replay(config))
-    store_model(learner, folder, config.kind, examples, rendered)
+    if config.is_trial:
+        store(learner, folder, layout.NETWORKS[config.kind])
+    else:
+        store_model(learner, folder, config.kind, examples, rendered)
     return steps
 
 

@@ -1,6 +1,7 @@
 """Training on a handful of labels, and in a few seconds."""
 
 import subprocess
+import sys
 import time
 
 import pytest
@@ -48,3 +49,8 @@ def test_a_few_seconds_are_enough_to_train_and_are_kept_to(lab, eyes):
     subprocess.run(["annotator", "train", "--dataset", "set", "--seconds", str(seconds)], check=True)
     assert time.monotonic() - started < 1.25 * seconds
     assert lab.records(Model)[-1].steps >= 10
+
+
+def test_the_processes_that_only_ask_for_trainings_do_not_load_torch():
+    code = "import sys, annotator.web.app, annotator.worker.scheduler; print('torch' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
