@@ -1,9 +1,11 @@
 """A pupil, with where it came from. Kept apart from the tables, so that `predict` starts without a database."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from enum import StrEnum
 
 from annotator.errors import UserError
+from ml.geometry.regions import Regions
 from ml.pupil import LEAST_RADIUS, Ellipse, Eye, Polygon, Pupil
 
 TIME = "time"  # the column of a video frame's seconds
@@ -52,6 +54,11 @@ def check_stored_pupil(pupil: Pupil, width: int, height: int) -> None:
             raise UserError(fault)
 
 
+def are_all_eyes(eyes: Collection[Eye]) -> bool:
+    """Tell whether these are all the eyes of a frame: its only one, or its left and its right."""
+    return Eye.ONLY in eyes or (Eye.LEFT in eyes and Eye.RIGHT in eyes)
+
+
 def frame_title(path: str, index: int, time: float | None) -> str:
     return f"{path}, frame {index}" if index or time is not None else path
 
@@ -68,6 +75,7 @@ class LabelledFrame:
     subject: str | None
     attributes: dict[str, str]
     labels: dict[Eye, Label]
+    regions: Regions = ()  # in which a model looks at it
 
     @property
     def title(self) -> str:

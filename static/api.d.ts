@@ -3,6 +3,7 @@ type Schemas = import("../.types/openapi.js").components["schemas"];
 type RequireOnly<T, Field extends keyof T> = Pick<T, Field> & Partial<T>;
 
 type Point = [number, number];
+type Region = [number, number, number, number];
 type Eye = Schemas["Eye"];
 type State = Schemas["State"];
 type Ellipse = Schemas["Ellipse"];

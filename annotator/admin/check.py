@@ -14,11 +14,11 @@ from annotator.db.datasets import GONE, all_datasets, given_name
 from annotator.db.erasures import unfinished_erasures
 from annotator.db.labels import current_labels, latest_revisions
 from annotator.db.tables import Dataset, Frame, ModelStatus
+from annotator.label import are_all_eyes
 from annotator.models.history import load_model, model_history
 from annotator.progress import Progress
 from annotator.workspace import Workspace
 from ml.parallel import chunks
-from ml.pupil import EYES
 
 _CHUNK = 500  # frames
 
@@ -91,7 +91,7 @@ def _in_frames(workspace: Workspace, session: Session, dataset: Dataset, progres
                 file = workspace.frames.path(frame.digest)
                 kind = FaultKind.DAMAGED_FILE if file.exists() else FaultKind.MISSING_FILE
                 yield Fault(kind, dataset.name, (frame.path, frame.page), file)
-            is_labelled = len(current_labels(revisions[frame.id])) == len(EYES[dataset.kind])
+            is_labelled = are_all_eyes(current_labels(revisions[frame.id]))
             if frame.labelled != is_labelled:
                 kind = FaultKind.WRONGLY_LABELLED if frame.labelled else FaultKind.WRONGLY_UNLABELLED
                 yield Fault(kind, dataset.name, (frame.path, frame.page))

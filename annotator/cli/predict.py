@@ -1,5 +1,6 @@
 """The command that predicts straight to a table."""
 
+from functools import partial
 from pathlib import Path
 
 import click
@@ -20,6 +21,7 @@ from ml.models.registry import ARCHITECTURES, DEFAULT_MODEL
     metavar="NAME|FOLDER",
     help=f"{', '.join(ARCHITECTURES)}, or an exported folder. Default: the dataset's, at first {DEFAULT_MODEL}.",
 )
+@click.option("--region", "regions", multiple=True, metavar="X,Y,W,H", help="Look only here; twice for two eyes.")
 @click.option("--threads", type=click.IntRange(1, 256), metavar="N", help="Default: one per core.")
 @click.option("--mm-per-pixel", type=click.FloatRange(0, 1000, min_open=True), metavar="N", help="A video's scale.")
 @workspace_option
@@ -29,21 +31,27 @@ def predict(
     dataset: str | None,
     kind: str | None,
     model: str | None,
+    regions: tuple[str, ...],
     threads: int | None,
     mm_per_pixel: float | None,
 ) -> None:
     """Write a table of predictions for an image, video, folder or zip."""
-    from annotator.models.architectures import load_exported, load_starter, names_a_folder
+    from annotator.media.regions import parse_regions
+    from annotator.messages.regions import describe_regions_used
+    from annotator.models.architectures import exported_regions, load_exported, load_starter, names_a_folder
+    from annotator.models.input_rigs import RigSources
     from annotator.models.predict import predict_path
     from ml.pupil import Kind
 
-    folder = Path(model) if model and names_a_folder(model) else None
+    given, folder = parse_regions(regions), Path(model) if model and names_a_folder(model) else None
     if dataset is None and folder:
         proposer = load_exported(folder, Kind(kind) if kind else None)
+        sources = RigSources(given, defaults=exported_regions(folder))
     elif dataset is None:
-        proposer = load_starter(model or DEFAULT_MODEL, Kind(kind or Kind.EYE))
+        proposer, sources = load_starter(model or DEFAULT_MODEL, Kind(kind or Kind.EYE)), RigSources(given)
     else:
         from annotator.models.history import load_model, named_model
+        from annotator.models.known_rigs import default_regions, known_rigs
 
         workspace, chosen = open_dataset(dataset)
         if kind not in (None, chosen.kind):
@@ -52,6 +60,11 @@ def predict(
             proposer = load_exported(folder, chosen.kind)
         else:
             proposer = load_model(workspace, named_model(workspace, chosen, model), chosen.kind, gpu=True)
+        with workspace.database.reading() as session:
+            defaults = default_regions(session, chosen)
+        sources = RigSources(given, partial(known_rigs, workspace, chosen, proposer, given), defaults)
     with progress_bar() as progress:
-        predict_path(proposer, path, output, threads or core_count(), progress, mm_per_pixel)
+        counts = predict_path(proposer, path, output, threads or core_count(), progress, mm_per_pixel, sources)
     click.echo(f"Wrote {output}.")
+    if not given and (any(counts) or sources.defaults.crops):
+        click.echo(describe_regions_used(counts))

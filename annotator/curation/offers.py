@@ -41,7 +41,7 @@ def offer_to_duplicates(workspace: Workspace, dataset: Dataset, ids: Collection[
                 proposals[frame.id] = {
                     eye: Prediction(labels[eye].pupil.resized(*scale).rounded(), None) for eye in labels
                 }
-            offered += store_proposals(session, proposals, current_model(session, dataset), is_offer=True)
+            offered += store_proposals(session, proposals, current_model(session, dataset), keys=None)
     return offered
 
 

@@ -14,18 +14,20 @@ from annotator.db.datasets import read_frames
 from annotator.db.predictions import judged_predictions, store_judged
 from annotator.db.tables import Dataset, Frame, Revision
 from annotator.errors import UserError
-from annotator.label import LabelledFrame
+from annotator.label import LabelledFrame, are_all_eyes
 from annotator.models.architectures import get_architecture
 from annotator.pipeline.folds import read_folds
 from annotator.progress import Progress
 from annotator.workspace import PREDICTIONS, Workspace, results_folder, weights_folder
 from ml.config import STARTERS
+from ml.geometry.regions import Regions
 from ml.inference.model_folder import ModelFolder
 from ml.inference.prediction import BATCH_FRAMES, Proposal, pupils_of
+from ml.inference.rigs import Rig, propose
 from ml.inference.runners import has_gpu
 from ml.models.registry import ARCHITECTURES, DEFAULT_MODEL
 from ml.parallel import chunks, in_order
-from ml.pupil import EYES, Array
+from ml.pupil import Array
 from ml.quality.duplicates import nearest
 from ml.quality.suspects import Case, disagreement, rank
 
@@ -48,7 +50,7 @@ class SuspectScan:
 def rank_suspects(workspace: Workspace, dataset: Dataset, cores: int, progress: Progress) -> SuspectScan:
     with workspace.database.reading() as session:
         newest = session.scalar(select(func.max(Revision.id))) or 0
-        frames = [frame for frame in read_frames(session, dataset) if len(frame.labels) == len(EYES[dataset.kind])]
+        frames = [frame for frame in read_frames(session, dataset) if are_all_eyes(frame.labels)]
         judged = dict(session.execute(select(Frame.id, Frame.judged_by).where(Frame.dataset_id == dataset.id)).all())
     judges, done, unreadable = _frames_by_judge(workspace.root, dataset, frames), 0, set[int]()
     for (architecture, folder), share in judges.items():
@@ -110,21 +112,21 @@ def _predict(
     """Yield predictions by frame, a chunk at a time. A frame that cannot be read has none."""
     model = get_architecture(judge[0]).load(judge[1], dataset.kind, gpu=True)
 
-    def predict(batch: Sequence[tuple[int, str, int]]) -> dict[int, Proposal]:
+    def predict(batch: Sequence[tuple[int, str, int, Regions]]) -> dict[int, Proposal]:
         ids = []
 
-        def images() -> Iterator[Array]:
-            for frame_id, digest, index in batch:
+        def images() -> Iterator[tuple[Array, Rig]]:
+            for frame_id, digest, index, regions in batch:
                 with suppress(UserError):
                     image = workspace.frames.grey(digest, index)
                     ids.append(frame_id)
-                    yield image
+                    yield image, Rig(regions)
 
-        proposals = model(images())
+        proposals = propose(model, images())
         return dict(zip(ids, proposals, strict=True))
 
     after_fork = None if has_gpu() else lambda: None
-    batches = chunks(((frame.id, frame.digest, frame.index) for frame in frames), BATCH_FRAMES)
+    batches = chunks(((frame.id, frame.digest, frame.index, frame.regions) for frame in frames), BATCH_FRAMES)
     found = in_order(predict, batches, cores if len(frames) > _WORTH_PROCESSES else 1, after_fork)
     return map(dict, chunks((pair for _, proposals in found for pair in proposals.items()), _CHUNK))
 

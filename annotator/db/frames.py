@@ -9,9 +9,9 @@ from sqlalchemy import bindparam, case, func, insert, select, update
 from sqlalchemy.orm import Session
 
 from annotator.db.tables import Erasure, Frame
-from annotator.label import UNTOUCHED, Label
+from annotator.label import UNTOUCHED, Label, are_all_eyes
 from ml.parallel import chunks
-from ml.pupil import EYES, Eye, Kind, Prediction, Pupil, State
+from ml.pupil import Eye, Prediction, Pupil, State
 
 STORED_PAGE = case((Frame.time.is_(None), Frame.index), else_=0)  # A video's frame is stored by itself.
 _DIGESTS_PER_QUERY = 20_000
@@ -51,12 +51,13 @@ def unused_digests(session: Session, digests: Iterable[str]) -> set[str]:
     return unused
 
 
-def summary_columns(kind: Kind, labels: Mapping[Eye, Label]) -> dict[str, Any]:
+def summary_columns(labels: Mapping[Eye, Label]) -> dict[str, Any]:
     """Summarise a frame's labels. Of a face's two, one that a person drew speaks for both."""
-    present = [label for label in labels.values() if not label.pupil.is_empty]
+    eyes = [eye for eye, label in labels.items() if not label.pupil.is_empty]
+    present = [labels[eye] for eye in eyes]
     first = min(present, key=lambda label: label.source in UNTOUCHED, default=None)
     return pupil_summary([label.pupil for label in present]) | {
-        "labelled": len(present) == len(EYES[kind]),
+        "labelled": are_all_eyes(eyes),
         "source": first.source if first else None,
         "labeller": first.labeller if first else None,
         "reviewed": bool(present) and all(label.reviewed for label in present),

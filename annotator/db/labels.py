@@ -12,8 +12,9 @@ from sqlalchemy.orm import Session
 from annotator.db.frames import show_proposals, summary_columns, update_frames
 from annotator.db.review import ReviewEvent, apply_event
 from annotator.db.tables import Dataset, Revision, StoredPrediction, User, now
-from annotator.label import Label
-from ml.pupil import EYES, Ellipse, Eye, Kind, Point, Polygon, Prediction, Pupil, parts_from
+from annotator.db.teacher_ranks import places_a_pupil, teacher_rank
+from annotator.label import Label, are_all_eyes
+from ml.pupil import Ellipse, Eye, Kind, Point, Polygon, Prediction, Pupil, parts_from
 
 ELLIPSE_COLUMNS = ("cx", "cy", "rx", "ry", "angle")
 # The queries behind every key press are built once: building one costs more than running it.
@@ -63,23 +64,31 @@ def add_revisions(session: Session, dataset: Dataset, revisions: Sequence[NewRev
     Give up to a few thousand at a time, having locked their frames. Nothing else may insert a `Revision`.
     """
     rows, changed = [], defaultdict[int, dict[Eye, Label]](dict)
+    ranks = defaultdict[int, dict[Eye, float]](dict)
     for revision in revisions:
-        row = revision._asdict()
+        row, created_at = revision._asdict(), revision.created_at or now()
         row |= label_columns(row.pop("label"))
-        rows.append(row | {"dataset_id": dataset.id, "created_at": revision.created_at or now()})
+        rows.append(row | {"dataset_id": dataset.id, "created_at": created_at})
         if not revision.in_conflict:
             changed[revision.frame_id][revision.eye] = revision.label
+            ranks[revision.frame_id][revision.eye] = teacher_rank(revision.label, revision.proposal, created_at)
     if rows:
         session.connection().execute(_INSERT, rows)
-        _renew_summaries(session, dataset.kind, changed)
+        _renew_summaries(session, changed, ranks if dataset.kind == Kind.EYE else {})
 
 
-def _renew_summaries(session: Session, kind: Kind, changed: Mapping[int, dict[Eye, Label]]) -> None:
+def _renew_summaries(
+    session: Session, changed: Mapping[int, dict[Eye, Label]], ranks: Mapping[int, dict[Eye, float]]
+) -> None:
     labels = dict(changed)
-    if partly_known := [frame_id for frame_id, eyes in changed.items() if len(eyes) < len(EYES[kind])]:
+    if partly_known := [frame_id for frame_id, eyes in changed.items() if not are_all_eyes(eyes)]:
         latest = latest_revisions(session, partly_known)
         labels |= {frame_id: current_labels(latest[frame_id]) for frame_id in partly_known}
-    rows = [{"frame": frame_id} | summary_columns(kind, eyes) for frame_id, eyes in labels.items()]
+    rows: list[dict[str, Any]] = []
+    for frame_id, eyes in labels.items():
+        teaches = frame_id in ranks and any(places_a_pupil(label.pupil) for label in eyes.values())
+        rank = min(ranks[frame_id].values()) if teaches else None
+        rows.append({"frame": frame_id, "teacher_rank": rank} | summary_columns(eyes))
     update_frames(session, rows)
     apply_event(session, ReviewEvent.LABEL_WITHDRAWN, [row["frame"] for row in rows if not row["labelled"]])
     if bare := [row["frame"] for row in rows if not row["source"]]:

@@ -7,19 +7,23 @@ from typing import Any
 from sqlalchemy import delete, exists, insert, select, update
 from sqlalchemy.orm import Session
 
-from annotator.db.frames import lock_frames, show_proposals
+from annotator.db.frames import lock_frames, show_proposals, update_frames
 from annotator.db.labels import pupil_columns, pupil_in, stored_proposals
-from annotator.db.tables import Dataset, Frame, JudgePrediction, Model, StoredPrediction
+from annotator.db.tables import OFFERED, Dataset, Frame, JudgePrediction, Model, StoredPrediction
 from ml.pupil import Eye, Prediction
 
 Proposals = Mapping[int, Mapping[Eye, Prediction]]  # by frame
 
 
-def store_proposals(session: Session, proposals: Proposals, model: Model, is_offer: bool = False) -> int:
-    """Store the model's proposals, or offers that stand in for them until a newer model takes over. Count them."""
+def store_proposals(session: Session, proposals: Proposals, model: Model, keys: Mapping[int, int] | None) -> int:
+    """Store the model's proposals, each with its `proposal_key`, and count them.
+
+    Without keys they are offers, which stand in for its proposals until a newer model takes over.
+    """
     replaceable = _only(proposals, lock_frames(session, proposals, ~Frame.has_imported_predictions))
-    _update(session, proposals, proposed_by=model.id, judged_by=None)
-    _replace(session, StoredPrediction, replaceable, model_id=None if is_offer else model.id)
+    renewed = {"proposed_by": model.id, "judged_by": None}
+    update_frames(session, [renewed | {"frame": n, "proposal_key": keys[n] if keys else OFFERED} for n in proposals])
+    _replace(session, StoredPrediction, replaceable, model_id=model.id if keys else None)
     show_proposals(session, replaceable)
     return len(replaceable)
 

@@ -80,8 +80,8 @@ def export_files(
         for name, part in splits.items():
             yield from _under(name, part.finish())
         writer = next(iter(splits.values())).writer
-        yield from writer.settings(contents.kind, names)
-        yield "README.txt", [_readme(selection, writer, contents.kind, counts).encode()]
+        yield from writer.settings(contents.label_kind, names)
+        yield "README.txt", [_readme(selection, writer, contents.label_kind, counts).encode()]
 
 
 def _passing(contents: Contents, filters: list[Filter]) -> set[int] | None:
@@ -89,7 +89,7 @@ def _passing(contents: Contents, filters: list[Filter]) -> set[int] | None:
         return None
     if isinstance(contents, LiveContents):
         return passing_ids(contents.session, contents.dataset, filters)
-    return passing_in_scratch(contents.kind, contents.frames(), filters)
+    return passing_in_scratch(contents.label_kind, contents.frames(), filters)
 
 
 def _read_ahead(workspace: Workspace, frames: Iterator[LabelledFrame]) -> Iterator[LabelledFrame]:
@@ -106,7 +106,9 @@ def _with_predictions(
     frames: Iterator[LabelledFrame], contents: Contents, selection: Selection
 ) -> Iterator[tuple[LabelledFrame, Confidences]]:
     for chunk in chunks(frames, _CHUNK):
-        wanted = [frame.id for frame in chunk if selection.predictions and len(frame.labels) < len(EYES[contents.kind])]
+        wanted = [
+            frame.id for frame in chunk if selection.predictions and len(frame.labels) < len(EYES[contents.label_kind])
+        ]
         proposals = contents.proposals(wanted) if wanted else {}
         for frame in chunk:
             predictions = {eye: each for eye, each in proposals.get(frame.id, {}).items() if eye not in frame.labels}
@@ -120,7 +122,7 @@ class _Split:
 
     def __init__(self, workspace: Workspace, contents: Contents, selection: Selection, attributes: list[str]) -> None:
         self._workspace, self._contents, self._selection = workspace, contents, selection
-        self.writer: BaseWriter = writer_of(selection.format)(contents.kind, attributes)
+        self.writer: BaseWriter = writer_of(selection.format)(contents.label_kind, attributes)
         self._list = None if self.writer.is_table else FrameList(self.writer)
         self._taken: set[int] = set()  # hashes of the files' names
         self._videos: defaultdict[str, dict[int, tuple[float, str]]] = defaultdict(dict)
@@ -191,7 +193,7 @@ class _Split:
 
         inside = posixpath.join("predicted" if confidences else "", name.removesuffix(".png"))
         pupils = frame.pupils
-        is_whole = len(pupils) == len(EYES[self._contents.kind])
+        is_whole = len(pupils) == len(EYES[self._contents.label_kind])
         if self._selection.masks and is_whole and (mask := mask_of(pupils, frame.width, frame.height)):
             yield f"{MASKS}/{inside}.png", [mask]
         if self._selection.crops and any(pupil.place() for pupil in pupils.values()):

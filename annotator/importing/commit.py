@@ -14,6 +14,7 @@ from annotator.db.frames import add_frames, update_frames
 from annotator.db.imported_fields import SUBJECT, Fields, as_fields, attributes_in
 from annotator.db.labels import NewRevision, add_revisions, revision_history
 from annotator.db.predictions import store_imported
+from annotator.db.regions import inherit_regions
 from annotator.db.tables import Dataset, Frame, Subject
 from annotator.errors import UserError
 from annotator.formats import shape_check
@@ -70,14 +71,15 @@ def commit(
     for frames in chunks(incoming):
         ids = _write_frames(session, dataset, frames, merger, result)
         rows = {
-            id_: {eye if dataset.kind == Kind.FACE else Eye.ONLY: row for eye, row in frame.rows.items()}
+            id_: {eye if dataset.label_kind == Kind.FACE else Eye.ONLY: row for eye, row in frame.rows.items()}
             for id_, frame in zip(ids, frames, strict=True)
-            if frame.rows and not frame.misfit(dataset.kind)
+            if frame.rows and not frame.misfit(dataset.label_kind)
         }
         _write_labels(session, dataset, rows, result)
         _write_predictions(session, dataset, rows, result)
     if newest and result.frames:
         result.duplicates = group_copies(session, dataset, newest)
+        inherit_regions(session, dataset, newest)
     mark_changed(session, dataset)
 
 
@@ -97,7 +99,7 @@ def _write_frames(
     changed: list[tuple[dict[str, Any], MergedFields]] = []
     fuller_files: dict[str, str] = {}  # by path: a file that has pages again which an erasure had taken out
     for frame in frames:
-        attributes = _attributes(frame, dataset.kind)
+        attributes = _attributes(frame, dataset.label_kind)
         result.attributes |= attributes.keys() - {SIDE}
         offered = as_fields(frame.subject or composed(frame.attributes.get("subject", "")), attributes)
         if not (known := existing.get((frame.path, frame.index))):

@@ -2,7 +2,7 @@
 
 import re
 from functools import cached_property
-from typing import Annotated, Any, NamedTuple, Self
+from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
@@ -10,21 +10,13 @@ from annotator.errors import UserError
 from annotator.formats import format_to_read
 from annotator.formats.table import COLUMNS, MAX_NAME
 from annotator.media.paths import clean_path
+from annotator.media.regions import region_errors
 from annotator.schema import SENT_AS_TEXT, SENT_AS_TEXTS
+from ml.geometry.regions import CropRegion
 from ml.pupil import Kind
 
 _PART = re.compile(r"\{([^{}/]+)\}|(\*)|([^{}*]+)")  # a field, a star or plain text
 _MAX_INDEX = 2**31
-
-
-class CropRegion(NamedTuple):
-    left: int
-    top: int
-    width: int
-    height: int
-
-    def __str__(self) -> str:
-        return f"{self.left}_{self.top}_{self.width}x{self.height}"
 
 
 class Options(BaseModel):
@@ -70,11 +62,8 @@ class Options(BaseModel):
     @field_validator("regions", mode="before")
     @classmethod
     def _regions(cls, value: Any) -> Any:
-        for text in value:
-            if isinstance(text, str) and not re.fullmatch(r"\d{1,5}(, *\d{1,5})(, *[1-9]\d{0,4}){2}", text.strip()):
-                advice = "Give its left, top, width and height in pixels, as in 0,0,320,240."
-                raise UserError(f"{text!r} is no region. {advice}")
-        return [region.split(",") if isinstance(region, str) else region for region in value]
+        with region_errors():
+            return [CropRegion.parse(region) if isinstance(region, str) else region for region in value]
 
     @property
     def is_for_video(self) -> bool:

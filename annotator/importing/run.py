@@ -60,7 +60,7 @@ def import_paths(
 
         staging = stack.enter_context(workspace.frames.staging())
         misfits = _load(Loader(archives, options, meanings, staging, progress), catalog, known, result)
-        kind = dataset.kind if dataset else options.kind or infer_kind(result.formats, misfits, catalog, staging)
+        kind = dataset.label_kind if dataset else options.kind or infer_kind(result.formats, misfits, catalog, staging)
         if misfits[kind] and not options.skip_bad:
             raise UserError(misfits[kind][0])
         if not any(catalog.staged()):

@@ -9,12 +9,14 @@ import numpy as np
 from annotator.errors import UserError
 from annotator.formats.archives import Archive
 from annotator.importing.catalog import REPLACEMENT, Media, Picture, Pictures
-from annotator.importing.options import CropRegion, Options
+from annotator.importing.options import Options
 from annotator.media.images import as_png, read_pixels
+from annotator.media.regions import crop_folder, region_errors
 from annotator.media.store import StagingArea, digest_of
 from annotator.media.video import VideoFrame, video_frames
 from annotator.progress import Progress
 from annotator.runtime import core_count
+from ml.geometry.regions import CropRegion
 from ml.parallel import chunks
 from ml.pupil import Array
 
@@ -55,7 +57,9 @@ def read_video(
         return pictures
 
     folder, name = posixpath.split(media.path)
-    found: dict[str, Pictures] = {posixpath.join(folder, str(region or ""), name): {} for region in regions}
+    found: dict[str, Pictures] = {
+        posixpath.join(folder, crop_folder(region) if region else "", name): {} for region in regions
+    }
     with archive.open(media.name) as file, ThreadPoolExecutor(core_count()) as pool:
         frames = _up_to(last, video_frames(file), f"Reading {posixpath.basename(media.name)}", progress)
         for batch in chunks((frame for frame in frames if frame.index == probe or is_wanted(frame)), 4 * core_count()):
@@ -105,11 +109,9 @@ def _most_different(archive: Archive, media: Media, options: Options, progress: 
 def _cut(pixels: Array, region: CropRegion | None) -> Array:
     if not region:
         return pixels
-    left, top, width, height = region
-    if left + width > pixels.shape[1] or top + height > pixels.shape[0]:
-        size = f"{pixels.shape[1]} x {pixels.shape[0]} pixels"
-        raise UserError(f"the region {left},{top},{width},{height} leaves its frames of {size}")
-    return pixels[top : top + height, left : left + width]
+    with region_errors():
+        region.check_fits(pixels.shape[1], pixels.shape[0])
+    return region.cut(pixels)
 
 
 def _colour(pixels: Array) -> Array:

@@ -11,8 +11,10 @@ from sqlalchemy.orm import Session
 
 from annotator.db.labels import current_labels, latest_revisions, stored_proposals
 from annotator.db.predictions import judged_predictions
+from annotator.db.regions import regions_of
 from annotator.db.review import ReviewState, review_state
 from annotator.db.tables import Dataset, Frame
+from annotator.db.teachers import Teachers
 from annotator.errors import UserError
 from annotator.label import Label
 from annotator.labelling.flags import Comment, comments_on
@@ -21,6 +23,7 @@ from annotator.labelling.schemas import ProposedEye, ShownProposal
 from annotator.models.history import current_model
 from annotator.models.proposals import is_due, propose_now
 from annotator.workspace import Workspace
+from ml.geometry.regions import CropRegion, by_eye
 from ml.pupil import Eye, Kind, Prediction
 
 _BATCH = 8  # close-ups, which take little longer to predict together than one does
@@ -46,6 +49,8 @@ class FrameDetail:
     flags: list[OpenFlag]
     comments: list[Comment]  # the whole exchange
     proposal: ShownProposal
+    proposal_key: int | None  # another once other labels or regions have changed the proposal
+    regions: dict[Eye, CropRegion]  # left, top, width and height. A face's one region is that of the eye "only".
     blind: bool
     errand: ReviewState | None
     aside: bool  # It has no place in the queue's order.
@@ -67,18 +72,18 @@ def details_with_proposals(
     frames: Sequence[Frame],
     upcoming: Callable[[Session, int], Sequence[Frame]] | None = None,
 ) -> list[FrameDetail]:
-    """Describe frames, after proposing for those that the newest model has not seen: they cannot wait for the worker.
+    """Describe frames, after proposing for those whose proposal is out of date: they cannot wait for the worker.
 
     `upcoming` gives so many of the queue's frames, these first, so that one batch serves the next requests too.
     """
     with workspace.database.reading() as session:
-        model = current_model(session, dataset)
-        if not any(is_due(frame, model) for frame in frames):
+        model, teachers = current_model(session, dataset), Teachers(session, dataset)
+        if not any(is_due(frame, model, teachers) for frame in frames):
             return frame_details(session, dataset, frames)
         has_room = dataset.kind == Kind.EYE and len(frames) < _BATCH
         more = upcoming(session, _BATCH) if upcoming and has_room else []
+        due = {frame.id: frame for frame in (*more, *frames) if is_due(frame, model, teachers)}
     try:
-        due = {frame.id: frame for frame in (*frames, *more) if is_due(frame, model)}
         propose_now(workspace, dataset, model, list(due.values()))
     except UserError as error:  # Labelling by hand goes on without a model.
         logging.getLogger(__name__).warning("No proposals: %s", error)
@@ -103,6 +108,8 @@ def frame_details(session: Session, dataset: Dataset, frames: Sequence[Frame]) -
             flags=[OpenFlag(each.by, each.comment) for each in comments[frame.id] if each.is_open],
             comments=comments[frame.id],
             proposal=ShownProposal(proposal.model_id, eyes),
+            proposal_key=frame.proposal_key,
+            regions=by_eye(regions_of(dataset, frame)),
             blind=blind,
             errand=review_state(frame),
             aside=bool(review_state(frame) or frame.assignee_id),

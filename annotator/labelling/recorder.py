@@ -82,7 +82,7 @@ class SaveRecorder:
         self._add_flag(save.send_back)
 
     def _given_labels(self) -> dict[Eye, Label]:
-        save, eyes = self.save, EYES[self.dataset.kind]
+        save, eyes = self.save, EYES[self.dataset.label_kind]
         if not save.eyes.keys() <= set(eyes):
             raise UserError(f"the eyes of this frame are named {' and '.join(eyes)}")
         # A colleague may have settled the dispute while this reviewer looked at it.
@@ -115,7 +115,7 @@ class SaveRecorder:
     def _note_new_labels(self, labels: dict[Eye, Label]) -> None:
         """Apply what it means for review that the frame now has these labels."""
         frame, session = self.frame, self.session
-        if sum(not label.pupil.is_empty for label in labels.values()) < len(EYES[self.dataset.kind]):
+        if sum(not label.pupil.is_empty for label in labels.values()) < len(EYES[self.dataset.label_kind]):
             return
         approved = {eye for eye, label in self.current.items() if label.reviewed}
         if self.is_sampled and not frame.labelled:

@@ -1,12 +1,20 @@
 """Frames whose proposals are safe to check many at a time."""
 
+from collections.abc import Sequence
+from contextlib import suppress
+
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from annotator.db.flags import IS_FLAGGED
 from annotator.db.leases import IS_FREE, Client
 from annotator.db.tables import Dataset, Frame, StoredPrediction
+from annotator.db.teachers import Teachers
+from annotator.errors import UserError
 from annotator.labelling.opinions import is_blind
+from annotator.models.history import current_model
+from annotator.models.proposals import follows_teachers, propose_now
+from annotator.workspace import Workspace
 from ml.pupil import EYES, State
 
 # An eye that is wrongly called closed is plain at a glance, so any such proposal will do.
@@ -29,7 +37,7 @@ def sheet_frames(
         Frame.id > after,
         ~Frame.labelled,
         ~Frame.doubted,
-        fitting.scalar_subquery() == len(EYES[dataset.kind]),
+        fitting.scalar_subquery() == len(EYES[dataset.label_kind]),
         ~IS_FLAGGED,
         ~Frame.left_out,
         ~is_blind(dataset, Frame.shuffle_key),
@@ -38,3 +46,14 @@ def sheet_frames(
         IS_FREE,
     )
     return list(session.scalars(query.order_by(Frame.id).limit(count), client.parameters))
+
+
+def renew_outdated(workspace: Workspace, dataset: Dataset, frames: Sequence[Frame]) -> bool:
+    """Propose again for those of the frames whose regions or teachers have changed. Return whether any have."""
+    with workspace.database.reading() as session:
+        model, teachers = current_model(session, dataset), Teachers(session, dataset)
+        outdated = [frame for frame in frames if follows_teachers(frame) and frame.proposal_key != teachers.key(frame)]
+    if outdated:
+        with suppress(UserError):  # Without a model, the stored proposals can still be checked.
+            propose_now(workspace, dataset, model, outdated)
+    return bool(outdated)

@@ -10,6 +10,7 @@ from ml.models.registry import ARCHITECTURES, DEFAULT_MODEL, Architecture
 from ml.pupil import Kind
 
 if TYPE_CHECKING:
+    from ml.inference.default_regions import DefaultRegions
     from ml.inference.model_folder import ModelCard
     from ml.inference.prediction import Proposer
 
@@ -45,6 +46,15 @@ def load_exported(folder: Path, kind: Kind | None = None) -> "Proposer":
     except Exception as error:  # ONNX Runtime's errors share no narrower class.
         cause = str(error).splitlines()[0]
         raise UserError(f"The model in {folder} is damaged: {cause.rstrip('.')}. {_EXPORT_AGAIN}") from error
+
+
+def exported_regions(folder: Path) -> "DefaultRegions":
+    from ml.inference.default_regions import read_default_regions
+
+    try:
+        return read_default_regions(folder)
+    except ValueError as error:
+        raise UserError(f"The model in {folder} is damaged: its regions cannot be read. {_EXPORT_AGAIN}") from error
 
 
 def read_exported_card(folder: Path, kind: Kind | None = None) -> "ModelCard":

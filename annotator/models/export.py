@@ -7,8 +7,10 @@ from annotator.db.tables import Dataset, Model
 from annotator.errors import UserError
 from annotator.models.ancestry import lineage_of, record_ancestors
 from annotator.models.history import existing_folder, folder_of
+from annotator.models.known_rigs import default_regions
 from annotator.models.learned import learned_by_model, record_learned
 from annotator.workspace import Workspace
+from ml.inference.default_regions import write_default_regions
 from ml.inference.model_folder import ModelFolder
 
 _MODEL_SUFFIXES = (".json", ".onnx", ".safetensors")
@@ -23,6 +25,8 @@ def export_model(workspace: Workspace, dataset: Dataset, model: Model, folder: P
         record_learned(draft, (), learned_by_model(workspace, model))
         record_ancestors(draft, lineage_of(workspace, model))
         ModelFolder(draft).write_card(model.architecture, dataset.kind)
+        with workspace.database.reading() as session:
+            write_default_regions(draft, default_regions(session, dataset))
         draft.rename(folder)
     finally:
         shutil.rmtree(draft, ignore_errors=True)

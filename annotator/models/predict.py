@@ -1,10 +1,12 @@
 """Predicts from images and videos straight to a table, with no dataset in between."""
 
 import posixpath
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from concurrent.futures.process import BrokenProcessPool
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain, islice
 from pathlib import Path
 
 from annotator.durable import replacing
@@ -15,10 +17,14 @@ from annotator.formats.rows import Row, predicted
 from annotator.label import TIME, Source
 from annotator.media.images import PAGED_SUFFIXES, page_count, read_grey
 from annotator.media.paths import is_video
+from annotator.models.input_rigs import InputRigs, RigSources, Subjects
 from annotator.models.trace import trace_columns, with_trace
 from annotator.progress import Progress
-from ml.inference.prediction import Proposer, predict_stream
+from ml.geometry.regions import Regions, label_kind
+from ml.inference.prediction import BATCH_FRAMES, Proposal, Proposer
+from ml.inference.rigs import FIRST_FRAMES, Rig, propose
 from ml.inference.runners import has_gpu
+from ml.parallel import chunks, in_order
 from ml.pupil import EYES, Array, Eye, Prediction
 
 
@@ -27,36 +33,50 @@ class _InputFrame:
     image: str
     index: int
     done: float  # the share of the input that has been read
+    is_one_of_several: bool
     time: float | None = None
     pixels: Array | None = None  # of a video's frame, since a video can only be decoded in order
+    first_of_video: Sequence[Array] = ()
 
 
 def predict_path(
-    model: Proposer, path: Path, output: Path, threads: int, progress: Progress, mm_per_pixel: float | None = None
-) -> None:
+    model: Proposer,
+    path: Path,
+    output: Path,
+    threads: int,
+    progress: Progress,
+    mm_per_pixel: float | None = None,
+    sources: RigSources = RigSources(),  # noqa: B008  (It is frozen.)
+) -> Counter[Regions]:
+    """Write the table, and count the frames by the regions in which the model has looked."""
     if output.is_file() and output.stat().st_size and not _holds_only_predictions(output):
         raise UserError(
             f"{output} exists, and predictions never replace anything but predictions. Choose another name."
         )
     with open_archive(path) as archive:
-        names, prefix = _list_media(archive)
-        has_video = any(map(is_video, names))
+        subjects, prefix = _list_media(archive)
+        has_video = any(map(is_video, subjects))
         if mm_per_pixel and not has_video:
             raise UserError("A scale is for the trace of a video, and none is given.")
         extra_columns = trace_columns(mm_per_pixel) if has_video else []
         after_fork = None if has_gpu() or has_video else archive.reopen
-        proposals = predict_stream(model, _frames(archive, names), partial(_read, archive), threads, after_fork)
+        work = partial(_propose, model, archive, InputRigs(model, archive, subjects, sources))
+        batches = in_order(work, chunks(_frames(archive, list(subjects)), BATCH_FRAMES), threads, after_fork)
+        counts = Counter[Regions]()
 
         def rows_by_frame() -> Iterator[list[Row]]:
-            for frame, proposal in proposals:
-                progress("Predicting", frame.done)
-                yield [_row(frame, prefix, eye, proposal.get(eye)) for eye in EYES[model.kind]]
+            for frames, results in batches:
+                for frame, (regions, proposal) in zip(frames, results, strict=True):
+                    progress("Predicting", frame.done)
+                    counts[regions] += 1
+                    yield [_row(frame, prefix, eye, proposal.get(eye)) for eye in EYES[label_kind(model.kind, regions)]]
 
         with replacing(output) as draft:
             try:
                 table.save(draft, with_trace(rows_by_frame(), mm_per_pixel), extra_columns)
             except BrokenProcessPool as error:
                 raise UserError("A process died while predicting, perhaps short of memory. Try --threads 1.") from error
+    return counts
 
 
 def _holds_only_predictions(path: Path) -> bool:
@@ -67,45 +87,62 @@ def _holds_only_predictions(path: Path) -> bool:
         return False
 
 
-def _list_media(archive: Archive) -> tuple[list[str], str]:
-    """Return the files that an import would take as frames, and the folder to put before their names in the output."""
+def _list_media(archive: Archive) -> tuple[Subjects, str]:
+    """Return the files that an import would take, with their subjects, and the folder to put before their names."""
     tables = [name for name in archive.names if archive.is_label_file or name.lower() == table.FILE_NAME]
-    listed: dict[str, None] = {}  # an ordered set
+    listed: dict[str, str | None] = {}
     masks: set[str] = set()
     for name in tables:
         with at(archive.place(name)), archive.open(name) as file:
             for row in table.read_rows(file, frames_only=True):
-                listed[row.image] = None
+                listed[row.image] = listed.get(row.image) or row.subject
                 if row.mask:
                     masks.add(row.mask)
     mask_folders = set(map(posixpath.dirname, masks)) - set(map(posixpath.dirname, listed))
     for name in archive.media:
         if not (name in masks or posixpath.dirname(name) in mask_folders or is_derived(name)):
-            listed[name] = None
+            listed.setdefault(name)
     if not listed:
         raise UserError(f"{archive.path}: it holds no images")
-    return list(listed), archive.folder_name if archive.is_zip and not tables else ""
+    return listed, archive.folder_name if archive.is_zip and not tables else ""
 
 
 def _frames(archive: Archive, names: list[str]) -> Iterator[_InputFrame]:
     for files_done, name in enumerate(names):
         with at(archive.place(name)):
             if is_video(name):
-                from annotator.media.video import video_frames  # FFmpeg is slow to load.
-
-                with archive.open(name) as file:
-                    for frame in video_frames(file):
-                        if not frame.is_gap:
-                            done = (files_done + frame.done) / len(names)
-                            yield _InputFrame(name, frame.index, done, frame.time, frame.pixels(colour=False))
+                yield from _video_frames(archive, name, files_done, len(names))
             else:
                 count = page_count(archive.read(name)) if name.lower().endswith(PAGED_SUFFIXES) else 1
-                yield from (_InputFrame(name, index, (files_done + 1) / len(names)) for index in range(count))
+                done = (files_done + 1) / len(names)
+                yield from (_InputFrame(name, index, done, count > 1) for index in range(count))
 
 
-def _read(archive: Archive, frame: _InputFrame) -> Array:
-    with at(archive.place(frame.image)):
-        return read_grey(archive.read(frame.image), frame.index) if frame.pixels is None else frame.pixels
+def _video_frames(archive: Archive, name: str, files_done: int, files: int) -> Iterator[_InputFrame]:
+    from annotator.media.video import video_frames  # FFmpeg is slow to load.
+
+    with archive.open(name) as file:
+        decoded = ((frame, frame.pixels(colour=False)) for frame in video_frames(file) if not frame.is_gap)
+        start = list(islice(decoded, FIRST_FRAMES))
+        first = [pixels for _, pixels in start]
+        for frame, pixels in chain(start, decoded):
+            yield _InputFrame(name, frame.index, (files_done + frame.done) / files, True, frame.time, pixels, first)
+
+
+def _propose(
+    model: Proposer, archive: Archive, rigs: InputRigs, frames: Sequence[_InputFrame]
+) -> list[tuple[Regions, Proposal]]:
+    regions = []
+
+    def read(frame: _InputFrame) -> tuple[Array, Rig]:
+        with at(archive.place(frame.image)):
+            pixels = read_grey(archive.read(frame.image), frame.index) if frame.pixels is None else frame.pixels
+            rig = rigs.of(frame.image, pixels, frame.is_one_of_several, frame.first_of_video)
+        regions.append(rig.regions)
+        return pixels, rig
+
+    proposals = propose(model, map(read, frames))
+    return list(zip(regions, proposals, strict=True))
 
 
 def _row(frame: _InputFrame, prefix: str, eye: Eye, prediction: Prediction | None) -> Row:

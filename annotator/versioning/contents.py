@@ -31,7 +31,7 @@ class LiveContents:
 
     def __init__(self, workspace: Workspace, session: Session, dataset: Dataset) -> None:
         self.workspace, self.session, self.dataset = workspace, session, dataset
-        self.kind = dataset.kind
+        self.kind, self.label_kind = dataset.kind, dataset.label_kind
 
     def frames(self) -> Iterator[LabelledFrame]:
         return read_frames(self.session, self.dataset)

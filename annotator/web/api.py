@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 from flask import Blueprint, Response, abort
 from pydantic import BaseModel, BeforeValidator, Field, PlainValidator
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 from typing_extensions import TypedDict
 
@@ -15,7 +16,7 @@ from annotator.db.review import IS_DUE_FOR_REVIEW
 from annotator.db.tables import Frame, ModelStatus, Role
 from annotator.errors import UserError
 from annotator.jobs.queue import is_training
-from annotator.labelling.assist import fit_at, snap_to_contour, snap_to_edge
+from annotator.labelling.assist import fits_at, snap_to_contour, snap_to_edge
 from annotator.labelling.conflicts import Conflict
 from annotator.labelling.frame_details import FrameDetail, details_with_proposals, frame_details
 from annotator.labelling.holding import QueueChanges, hold_only, queue_changes
@@ -67,6 +68,10 @@ class HeldParameters(BaseModel):
     tab: Tab = ""
     frames: IdsInQuery = []
     review: bool = False
+
+
+class ProposalParameters(BaseModel):
+    frames: Annotated[IdsInQuery, Field(max_length=100)]
 
 
 class Click(StrictModel):
@@ -122,6 +127,10 @@ class LostFrames(TypedDict):
 
 class Fitted(TypedDict):
     pupil: Pupil
+
+
+class Fits(Fitted):
+    others: list[Pupil]  # the next likeliest first
 
 
 class SaveResults(TypedDict):
@@ -216,6 +225,18 @@ def card(frame: Frame) -> FrameDetail:
     return as_shown(details_with_proposals(current.workspace(), current.dataset(), [frame])[0])
 
 
+@blueprint.get("/datasets/<name>/proposals")
+@needs(Role.LABELLER)
+@endpoint()
+def proposals(name: str, query: ProposalParameters) -> FrameDetails:
+    """Give these frames again, with their proposals as they are now."""
+    workspace, dataset = current.workspace(), current.dataset(name)
+    with workspace.database.reading() as session:
+        named = session.scalars(select(Frame).where(Frame.id.in_(query.frames))).all()
+    frames = [frame for frame in named if frame.dataset_id == dataset.id]
+    return {"frames": list(map(as_shown, details_with_proposals(workspace, dataset, frames)))}
+
+
 def as_shown(detail: FrameDetail) -> FrameDetail:
     """Hide the first opinion from a labeller who may yet give the second, however they come to the frame."""
     is_own = any(label.labeller == current.user().name for label in detail.labels.values())
@@ -225,9 +246,10 @@ def as_shown(detail: FrameDetail) -> FrameDetail:
 @blueprint.post(f"{current.FRAME}/fit")
 @needs(Role.LABELLER)
 @endpoint()
-def fit(frame: Frame, body: Click) -> Fitted:
-    """Fit the pupil at a point."""
-    return {"pupil": fit_at(current.workspace(), frame, Point(*body.point))}
+def fit(frame: Frame, body: Click) -> Fits:
+    """Fit the pupil at a point, and offer the other shapes that it may be."""
+    likeliest, *others = fits_at(current.workspace(), frame, Point(*body.point))
+    return {"pupil": likeliest, "others": others}
 
 
 @blueprint.post(f"{current.FRAME}/snap")

@@ -29,6 +29,7 @@ from annotator.web import (
     openapi,
     pages,
     recordings,
+    regions,
     scores,
     sheets,
     team,
@@ -45,7 +46,7 @@ MAX_REQUEST_BYTES = 16_000_000  # An upload has a limit of its own.
 _STRANGERS_BYTES = 4000
 TOPICS = (
     *(api, auth, curation, grid, jobs, models, openapi, pages),
-    *(recordings, scores, sheets, team, transfer, users, versions),
+    *(recordings, regions, scores, sheets, team, transfer, users, versions),
 )
 _POLICY = "Content-Security-Policy"
 _HEADERS = {

@@ -9,7 +9,7 @@ from annotator.db.leases import Client
 from annotator.db.tables import Role
 from annotator.labelling.frame_details import frame_details
 from annotator.labelling.queue import lease_frames
-from annotator.labelling.sheets import sheet_frames
+from annotator.labelling.sheets import renew_outdated, sheet_frames
 from annotator.schema import Id
 from annotator.web import current
 from annotator.web.access import needs
@@ -18,6 +18,7 @@ from annotator.web.endpoints import endpoint
 from ml.pupil import State
 
 blueprint = Blueprint("sheets", __name__)
+_MOST_ROUNDS = 4
 
 
 class SheetParameters(BaseModel):
@@ -42,6 +43,9 @@ def frames(name: str, query: SheetParameters) -> FrameDetails:
     dataset = current.dataset(name)
     client, workspace = Client(current.user(), query.tab), current.workspace()
     wanted = dataset, client, State(query.state), query.after, query.count
-    held = lease_frames(workspace, client, lambda session: sheet_frames(session, *wanted), is_slow=True)
+    for rounds_left in reversed(range(_MOST_ROUNDS)):  # A proposal that is renewed may no longer be one for a sheet.
+        held = lease_frames(workspace, client, lambda session: sheet_frames(session, *wanted), is_slow=True)
+        if not (rounds_left and renew_outdated(workspace, dataset, held)):
+            break
     with workspace.database.reading() as session:
         return {"frames": frame_details(session, dataset, held)}

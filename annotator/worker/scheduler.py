@@ -1,6 +1,7 @@
 """Decides, with nobody asking, when to propose, to retrain and to scan."""
 
 import time
+from collections import defaultdict
 from datetime import timedelta
 
 from sqlalchemy import func, select
@@ -13,6 +14,7 @@ from annotator.jobs.queue import IS_ACTIVE, enqueue, last_job
 from annotator.jobs.workers import count_workers
 from annotator.models.history import current_model
 from annotator.models.proposals import count_waiting
+from annotator.models.renewal import RenewalWatch
 from annotator.models.retraining import next_training, request_training
 from annotator.models.train import last_revision_id
 from annotator.worker.cleanup import clean_up
@@ -28,6 +30,7 @@ class Scheduler:
         self._workspace = workspace
         self._next_cleanup = 0.0
         self._nothing_to_propose: dict[int, ProposeJob] = {}  # by dataset id; it saves counting frames again
+        self._watches = defaultdict[int, RenewalWatch](RenewalWatch)  # by dataset id
 
     def plan(self) -> None:
         """Queue the jobs that are due. A dataset is scanned only when its proposals are done."""
@@ -55,14 +58,14 @@ class Scheduler:
             clean_up(self._workspace)
 
     def _cause_to_propose(self, session: Session, dataset: Dataset) -> ProposeJob | None:
-        """Return a job's arguments, if a new model, frame or edit (which may bring frames back) leaves work for one."""
+        """Return a job's arguments, if a new model, frame, edit, label or region leaves work for one."""
         model = current_model(session, dataset)
         cause = ProposeJob(model=model.id, frame=_newest(session, dataset, Frame), edit=_newest(session, dataset, Edit))
         if self._nothing_to_propose.get(dataset.id) != cause and _is_due(last_job(session, dataset, ProposeJob), cause):
             if count_waiting(session, model, 1):
                 return cause
             self._nothing_to_propose[dataset.id] = cause
-        return None
+        return cause if self._watches[dataset.id].is_due(session, dataset, model) else None
 
     def _share_proposing(self, session: Session, dataset: Dataset, workers: int) -> None:
         """Add parts to the proposing that is under way, for workers that have come since it began."""

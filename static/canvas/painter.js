@@ -1,6 +1,7 @@
 /** Draws a frame, and pupils over it in lines thin enough to leave the edge in sight. */
 import { RADIANS, centreOf } from "../shapes/geometry.js";
 import { EXTRA_PARTS, partsOf } from "../shapes/pupil.js";
+import { cornersOf } from "../shapes/regions.js";
 
 export const WHITE = "#ffffff";
 const [GREEN, AMBER, BLUE] = ["#5fffc8", "#ffc36b", "#7fc4ff"];
@@ -70,6 +71,14 @@ export class Painter {
     for (const point of points) path.lineTo(...this.view.toBox(point));
     path.closePath();
     this.#stroke(path, colour, [3, 4]);
+  }
+
+  /** Draw the box in which the model looks. @param {Region} region */
+  region(region) {
+    const path = new Path2D();
+    for (const corner of cornersOf(region)) path.lineTo(...this.view.toBox(corner));
+    path.closePath();
+    this.#stroke(path, BLUE, [10, 5]);
   }
 
   /** @param {Ellipse} ellipse @param {string} colour */

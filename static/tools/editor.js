@@ -1,21 +1,30 @@
 /** The eye being edited and the tool in hand. Gestures go to the tool, and what it returns goes to the session. */
 import { messageOf, post } from "../lib/api.js";
-import { notify } from "../lib/notices.js";
-import { minus, normalised } from "../shapes/geometry.js";
+import { notify, notifyFailure } from "../lib/notices.js";
+import { distance, minus, normalised } from "../shapes/geometry.js";
 import { position, shapeOf } from "../shapes/pupil.js";
 import { EMPTY, proposed, replaced, withContour, withEllipse, withPart, withState } from "./drafts.js";
 import { EyePlacer } from "./eye-placer.js";
 import { TOOLS } from "./tools.js";
 
+const SAME_PLACE = 8; // CSS pixels between two clicks
+const QUICKEST_LOOK_MS = 300; // An Enter this soon after a proposal has changed was meant for the old one.
+
+/** What a click has found: the shapes with the one in use first, and the draft that it made.
+ * @typedef {{ point: Point, shapes: Pupil[], draft: Draft }} Fits */
+
 export class Editor {
   /** Set while the server works out a shape. It tells whether that shape was used. @type {Promise<boolean> | null} */
   pendingFit = null;
   placer = new EyePlacer();
+  /** @type {Fits | null} */
+  #fits = null;
 
-  /** @param {import("../pages/label/session.js").LabellingSession} session */
-  constructor(session) {
+  /** @param {import("../pages/label/session.js").LabellingSession} session @param {boolean} onFace */
+  constructor(session, onFace) {
     this.session = session;
-    this.onFace = session.eyes.length > 1;
+    this.onFace = onFace;
+    this.hasTwoEyes = session.eyes.length > 1;
     this.eye = session.eyes[0];
     this.defaultToolName = this.onFace ? "centre" : "ellipse";
     this.toolName = this.defaultToolName;
@@ -101,12 +110,14 @@ export class Editor {
     const unfinished = this.tool.unfinished?.();
     // Enter straight after a click means the fitted pupil, not the one that the click rejected.
     if (this.pendingFit) return this.pendingFit.then((isUsed) => isUsed && this.accept());
+    const isUnseen = performance.now() - this.session.proposalChangedAt < QUICKEST_LOOK_MS;
+    if (isUnseen) return notifyFailure("The proposal has just changed. Look, then press Enter again.");
     return unfinished ? notify(unfinished) : this.session.accept();
   }
 
-  /** Set the state. A closed or hidden close-up needs nothing more, so it is saved; so is a face, for both eyes.
+  /** Set the state. A frame whose eyes are all closed or hidden by that needs nothing more, so it is saved.
    * @param {State} state @returns {Outcome} */
-  setState(state, forAllEyes = !this.onFace) {
+  setState(state, forAllEyes = !this.hasTwoEyes) {
     const change = (/** @type {Draft} */ draft) => withState(draft, state, this.onFace);
     if (forAllEyes && state !== "open") return this.session.accept(this.session.frame?.mapDrafts(change));
     this.placer.hasStateByName ||= !position(this.draft.pupil);
@@ -123,10 +134,22 @@ export class Editor {
     this.session.edit(drafts);
   }
 
-  /** @param {Point} point */
-  fitAt(point) {
-    this.#fit("fit", { point }, (pupil) => replaced(this.draft, proposed(pupil)));
+  /** Fit the pupil at a click. Another click there offers the next likeliest shape, and after the last the first.
+   * @param {Point} point @param {number} zoom @returns {Draft | null} */
+  fitAt(point, zoom) {
+    const last = this.#fits?.draft === this.draft ? this.#fits : null;
+    // Without a pointer, the key for a click aims at the centre of the shape.
+    const isAgain = last && (distance(last.point, point) * zoom <= SAME_PLACE || point === position(last.draft.pupil));
+    if (!isAgain) this.#fit("fit", { point }, ({ pupil, others }) => this.#offer(point, [pupil, ...others]));
+    else if (last.shapes.length > 1) return this.#offer(last.point, [...last.shapes.slice(1), last.shapes[0]]);
+    else notify("The model sees no other shape there. Drag across the pupil, or click its edge (R).");
     return null;
+  }
+
+  /** Return the draft with the first of these shapes. @param {Point} point @param {Pupil[]} shapes */
+  #offer(point, shapes) {
+    this.#fits = { point, shapes, draft: replaced(this.draft, proposed(shapes[0])) };
+    return this.#fits.draft;
   }
 
   /** Put the ellipse on the image's edge or, with the contour tool, on the contour. */
@@ -135,22 +158,23 @@ export class Editor {
     if (!ellipse && !contour) return notify("There is no ellipse to snap. Click the pupil, or drag across it.");
     const toContour = contour && (this.tool.snapsToContour || !ellipse);
     const draft = toContour ? withContour(this.draft, contour) : this.draft;
-    const apply = (/** @type {Pupil} */ found) => (found.ellipse ? withEllipse(draft, found.ellipse) : draft);
+    /** @param {{ pupil: Pupil }} answer */
+    const apply = ({ pupil }) => (pupil.ellipse ? withEllipse(draft, pupil.ellipse) : draft);
     this.#fit("snap", toContour ? { contour } : { ellipse }, apply);
   }
 
   /** Have the server work out a shape. The answer is dropped if the person has gone on meanwhile.
-   * @param {"fit" | "snap"} action @param {object} body @param {(pupil: Pupil) => Draft} apply */
+   * @param {"fit" | "snap"} action @param {object} body @param {(answer: any) => Draft} apply */
   #fit(action, body, apply) {
     const { draft, session } = this;
     if (!session.frame) return;
     const answer = post(`/api/frames/${session.frame.id}/${action}`, body).catch((error) => ({ error }));
-    const pending = answer.then(({ pupil, error }) => {
+    const pending = answer.then(({ error, ...found }) => {
       if (this.pendingFit !== pending) return false;
       this.pendingFit = null;
       session.onChange();
       if (error) notify(`${messageOf(error)} Drag across the pupil, or click its edge, instead.`);
-      else if (this.draft === draft) this.set(apply(pupil));
+      else if (this.draft === draft) this.set(apply(found));
       return !error;
     });
     this.pendingFit = pending;

@@ -144,8 +144,8 @@ function pupilArea({ pupil }, zoom) {
 /** The pupil's own ellipse tool moves or replaces its centre and contour too. @type {(editor: Editor) => Tool} */
 const pupilTool = (editor) => ({
   ...ellipseTool("ellipse", pupilArea, (draft) => replaced(draft, EMPTY)),
-  hint: "Click in the pupil to fit it. Drag the shape or its handles, or across the pupil for a new circle.",
-  click: (_, point) => editor.fitAt(point),
+  hint: "Click in the pupil to fit it, and again for another shape. Drag the shape or its handles, or a new circle.",
+  click: (_, point, zoom) => editor.fitAt(point, zoom),
   nudge: moveLabel,
 });
 

@@ -8,6 +8,7 @@ from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from annotator.db.tables.base import Record, now, partial_index
 from annotator.label import Source, frame_title
+from ml.geometry.regions import from_text, label_kind
 from ml.models.registry import DEFAULT_MODEL
 from ml.pupil import Kind, State
 
@@ -15,8 +16,11 @@ SHUFFLE_KEYS = 2**31
 UNRANKED = 1e29  # A frame with a higher `queue_rank` has no place in the order of active learning yet.
 DUPLICATE_DELAY = 1e4  # multiplies the rank of a frame that is not the first of its duplicates
 LEAST_SUSPICION = 0.05  # odds, from which a label is called suspect
+OFFERED = -1  # the `proposal_key` of a duplicate's label that stands in for a proposal
 _REVIEW_COLUMNS = ("requeued", "disputed", "awaits_opinion")
 _BY_RANK = ("labelled", "queue_rank", "shuffle_key")
+_TEACHES = "teacher_rank IS NOT NULL"
+_BY_TEACHER_RANK = ("width", "height", "teacher_rank", "shuffle_key")
 
 
 class Dataset(Record):
@@ -28,7 +32,13 @@ class Dataset(Record):
     overlap: Mapped[float] = mapped_column(default=0, server_default="0")  # the share of frames that go to two people
     blind: Mapped[float] = mapped_column(default=0, server_default="0")  # the share shown without a proposal
     change_count: Mapped[int] = mapped_column(server_default="0")  # see db/changes.py
+    regions: Mapped[str | None]  # of the frames that have none of their own; see db/regions.py
     created_at: Mapped[datetime] = mapped_column(default=now)
+
+    @property
+    def label_kind(self) -> Kind:
+        """The kind whose eyes its labels have. Its models are always of its own kind."""
+        return label_kind(self.kind, from_text(self.regions))
 
 
 class Subject(Record):
@@ -56,6 +66,10 @@ class Frame(Record):
         *(partial_index(f"ix_frames_{name}", column(name) == true(), "dataset_id", "id") for name in _REVIEW_COLUMNS),
         partial_index("ix_frames_assigned", "assignee_id IS NOT NULL", "dataset_id", "assignee_id", *_BY_RANK),
         partial_index("ix_frames_imported_predictions", column("has_imported_predictions") == true(), "dataset_id"),
+        partial_index("ix_frames_with_regions", "regions IS NOT NULL", "dataset_id"),
+        partial_index("ix_frames_later_pages", '"index" > 0 AND time IS NULL', "dataset_id", "path"),
+        partial_index("ix_frames_teachers_of_subjects", _TEACHES, "dataset_id", "subject_id", *_BY_TEACHER_RANK),
+        partial_index("ix_frames_teachers_of_files", _TEACHES, "dataset_id", "path", *_BY_TEACHER_RANK),
     )
     dataset_id: Mapped[int] = mapped_column(ForeignKey("datasets.id"))
     path: Mapped[str]
@@ -66,6 +80,7 @@ class Frame(Record):
     height: Mapped[int]
     subject_id: Mapped[int | None] = mapped_column(ForeignKey("subjects.id"))
     attributes: Mapped[dict[str, Any]]
+    regions: Mapped[str | None]  # those of its recording or subject, where they are not the dataset's
     imported_fields: Mapped[dict[str, Any] | None] = mapped_column(deferred=True)  # see db/imported_fields.py
     shuffle_key: Mapped[int] = mapped_column("turn", key="shuffle_key")  # below SHUFFLE_KEYS
     queue_rank: Mapped[float] = mapped_column("wait", key="queue_rank", server_default="1e30")  # by active learning
@@ -73,6 +88,7 @@ class Frame(Record):
     left_out: Mapped[bool] = mapped_column(default=False, server_default=false())  # of the queue, training and exports
     doubted: Mapped[bool] = mapped_column(default=False)  # marked wrong on a sheet, so never offered on one again
     proposed_by: Mapped[int | None] = mapped_column(ForeignKey("models.id"))  # even if that model found no face
+    proposal_key: Mapped[int | None]  # for the regions and labels that its proposal rests on; see db/teachers.py
     has_imported_predictions: Mapped[bool] = mapped_column(server_default=false())  # which no model replaces
     # The summary of its labels, or else of its proposal; see db/frames.py.
     state: Mapped[State | None]
@@ -83,6 +99,7 @@ class Frame(Record):
     labeller: Mapped[str | None]
     reviewed: Mapped[bool] = mapped_column(default=False, server_default=false())
     confidence: Mapped[float | None]
+    teacher_rank: Mapped[float | None]  # None if its label tells nothing of other frames; see db/teacher_ranks.py
     # Its review state; see db/review.py.
     requeued: Mapped[bool] = mapped_column(server_default=false())
     disputed: Mapped[bool] = mapped_column(server_default=false())

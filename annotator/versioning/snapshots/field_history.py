@@ -17,6 +17,7 @@ from annotator.versioning.snapshots.layout import FieldHistory, FrameKey, FrameR
 
 Values = dict[str, dict[str, Any]]  # with the keys of a `FieldHistory`; a field without a value is absent
 _LEFT_OUT = "left out"
+_REGIONS = "regions"
 _SUFFIX_BYTES = 4
 _CHANGE = "@"  # between a hash and its suffix
 
@@ -78,8 +79,9 @@ def frame_values(frames: Iterable[FrameRow]) -> Values:
 
 
 def with_values(frame: FrameRow, values: dict[str, Any]) -> FrameRow:
-    attributes = attributes_in({name: value for name, value in values.items() if name != _LEFT_OUT})
-    return replace(frame, subject=values.get(SUBJECT), left_out=_LEFT_OUT in values, attributes=attributes)
+    attributes = attributes_in({name: value for name, value in values.items() if name not in (_LEFT_OUT, _REGIONS)})
+    subject, regions = values.get(SUBJECT), values.get(_REGIONS)
+    return replace(frame, subject=subject, left_out=_LEFT_OUT in values, attributes=attributes, regions=regions)
 
 
 def with_only(frame: FrameRow, names: Collection[str]) -> FrameRow:
@@ -117,6 +119,8 @@ def present_only(fields: dict[str, Any]) -> dict[str, Any]:
 
 def _fields_of(frame: FrameRow) -> dict[str, Any]:
     fields = as_fields(frame.subject, frame.attributes)
+    if frame.regions:
+        fields[_REGIONS] = frame.regions
     return {**fields, _LEFT_OUT: True} if frame.left_out else fields
 
 

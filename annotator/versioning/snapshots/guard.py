@@ -14,7 +14,7 @@ from annotator.versioning.dvc_lock import how_to_fetch
 from annotator.versioning.snapshots.field_history import Values, frame_values, merge
 from annotator.versioning.snapshots.incoming import Incoming
 from annotator.versioning.snapshots.layout import FieldHistory, FrameKey, Notes
-from annotator.versioning.snapshots.notes import GUIDE, begun_from, merge_notes
+from annotator.versioning.snapshots.notes import GUIDE, REGIONS, begun_from, merge_notes
 from annotator.versioning.snapshots.read import NotFetchedError, Snapshot, open_commit
 from annotator.versioning.snapshots.sync_state import SyncState
 from annotator.wording import counted
@@ -71,7 +71,7 @@ class Guard:
         if (revisions := self._count_lacking_revisions(old)) or frames:
             return f"{counted(frames, 'frame')} and {counted(revisions, 'revision')}"
         if changed:
-            return f"changes to the subject, attributes or leaving out of {counted(changed, 'frame')}"
+            return f"changes to the subject, attributes, regions or leaving out of {counted(changed, 'frame')}"
         return self._lacking_notes(old) if has_notes else None
 
     def _count_lacking_revisions(self, old: Incoming) -> int:
@@ -92,6 +92,8 @@ class Guard:
         changed |= {flag.save_id for flag in notes.flags} - {flag.save_id for flag in self.notes.flags}
         if GUIDE in changed:
             return "changes to the guide"
+        if REGIONS in changed:
+            return "changes to the regions"
         if changed:
             return f"changes to {counted(len(changed), 'flag')}"
         if erased := old.erased_only_there(notes) - self.state.erased_elsewhere():

@@ -40,6 +40,7 @@ class Manifest:
     history: list[str] = field(default_factory=list)  # the files of revisions
     images: list[Pack] = field(default_factory=list)
     trails: list[str] = field(default_factory=list)  # of the field history; none until a field has changed
+    regions: str | None = None  # of the frames that have none of their own
 
 
 def check_format(number: int, folder: Path) -> None:
@@ -69,6 +70,7 @@ class FrameRow:
     subject: str | None = None
     attributes: dict[str, str] = field(default_factory=dict)
     left_out: bool = False
+    regions: str | None = None
 
     @property
     def key(self) -> FrameKey:
@@ -127,4 +129,5 @@ class Notes:
     guide: str | None = None
     flags: list[FlagRow] = field(default_factory=list)
     erased: list[str] = field(default_factory=list)  # the marks of frames, for copies that still hold them
-    history: FieldHistory | None = None  # of the guide and the flags; None if release 0.3 wrote the file
+    history: FieldHistory | None = None  # of the guide, flags and regions; None if release 0.3 wrote the file
+    regions: str | None = None  # as in the manifest, and here to be merged by their history

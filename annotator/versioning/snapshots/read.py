@@ -24,6 +24,7 @@ from annotator.versioning.snapshots import layout
 from annotator.versioning.snapshots.field_history import unerased_attributes
 from annotator.versioning.snapshots.layout import FieldHistory, FrameKey, FrameRow, Manifest, Notes, RevisionRow
 from annotator.workspace import snapshot_folder
+from ml.geometry.regions import from_text, label_kind
 from ml.pupil import Array, Eye, Prediction
 
 Parsed = TypeVar("Parsed")
@@ -49,6 +50,7 @@ class Snapshot:
             layout.check_format(json.loads(content).get("format", 0), folder)
             self.manifest = TypeAdapter(Manifest).validate_json(content)
         self.name, self.kind = self.manifest.name, self.manifest.kind
+        self.label_kind = label_kind(self.kind, from_text(self.manifest.regions))
 
     def __enter__(self) -> Self:
         return self
@@ -121,7 +123,8 @@ class Snapshot:
             if not row.left_out:
                 current = {eye: label for eye, label in labels.get(row.key, {}).items() if not label.pupil.is_empty}
                 image = row.path, row.index, row.digest, row.width, row.height
-                frames.append(LabelledFrame(position, *image, row.time, row.subject, row.attributes, current))
+                regions = from_text(row.regions or self.manifest.regions)
+                frames.append(LabelledFrame(position, *image, row.time, row.subject, row.attributes, current, regions))
         return frames
 
     def _redacted(self) -> tuple[Iterable[FrameRow], Iterable[RevisionRow]]:

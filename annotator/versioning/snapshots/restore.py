@@ -16,6 +16,7 @@ from annotator.db.erasures import erased_under
 from annotator.db.frames import add_frames, frame_mark, unused_digests, update_frames
 from annotator.db.imported_fields import with_imported
 from annotator.db.labels import NewRevision
+from annotator.db.regions import settle_eyes
 from annotator.db.tables import Dataset, Flag, Frame, Model
 from annotator.db.users import find_user, user_named
 from annotator.errors import UserError, at
@@ -44,7 +45,7 @@ class Restored:
     frames: int  # added
     revisions: int  # added
     flagged: int  # frames that were labelled both here and there
-    updated: int  # frames that took the snapshot's later subject, attributes or leaving out
+    updated: int  # frames that took the snapshot's later subject, attributes, regions or leaving out
     disputed: int  # frames in which both had changed one of those
     notes: RestoredNotes
     withheld: Withheld  # since it was erased here
@@ -78,6 +79,8 @@ def restore_dataset(workspace: Workspace, snapshot: Snapshot, progress: Progress
             flagged = restorer.flag(labels.conflicts)
             history = with_imported(session, dataset, state.field_history())
             fields = restorer.merge_fields(history, incoming.field_history())
+            with at("The snapshot cannot be restored"):
+                settle_eyes(session, dataset)
             mark_changed(session, dataset)
             names = [each.name for each in all_datasets(session)]
         state.save_field_history(fields.history)
@@ -116,7 +119,12 @@ def _add_frames(session: Session, dataset: Dataset, frames: Collection[FrameRow]
 
 
 def _editable(row: FrameRow, subjects: dict[str, int]) -> dict[str, Any]:
-    return {"subject_id": subjects.get(row.subject or ""), "attributes": row.attributes, "left_out": row.left_out}
+    return {
+        "subject_id": subjects.get(row.subject or ""),
+        "attributes": row.attributes,
+        "left_out": row.left_out,
+        "regions": row.regions,
+    }
 
 
 class _Restorer:
@@ -152,7 +160,7 @@ class _Restorer:
         return len(by_frame)
 
     def merge_fields(self, history_here: FieldHistory, history_there: FieldHistory) -> Merge:
-        """Take over the subjects, attributes and leaving out that are later in the snapshot."""
+        """Take over the subjects, attributes, regions and leaving out that are later in the snapshot."""
         here = as_frames(frame_rows(self._session, self._dataset))
         values = frame_values(here)
         merged = merge(values, history_here, frame_values(self._frames.values()), history_there)

@@ -1,4 +1,4 @@
-"""Takes a snapshot's guide and flags into the database, and keeps the queue in step with the flags."""
+"""Takes a snapshot's guide, regions and flags into the database, and keeps the queue in step with the flags."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from annotator.db.review import recording_changes
 from annotator.db.tables import Dataset, Flag
 from annotator.versioning.snapshots.field_history import updated
 from annotator.versioning.snapshots.layout import FieldHistory, FlagRow, FrameKey, Notes
-from annotator.versioning.snapshots.notes import FLAG_COLUMNS, GUIDE, merge_notes, note_values, read_notes
+from annotator.versioning.snapshots.notes import FLAG_COLUMNS, GUIDE, REGIONS, merge_notes, note_values, read_notes
 
 _BETWEEN_GUIDES = "\n\n--- From another copy of this dataset ---\n\n"
 
@@ -24,6 +24,8 @@ class RestoredNotes:
     disputed_flags: int  # resolved in one copy and opened again in the other; they stay as here
     has_new_guide: bool
     is_guide_disputed: bool  # Both have changed it, and it now has the text of both.
+    has_new_regions: bool
+    are_regions_disputed: bool  # Both have changed them, and they stay as here.
 
 
 class NotesRestorer:
@@ -47,14 +49,18 @@ class NotesRestorer:
             self._dataset.guide = notes.guide
         elif GUIDE in merged.disputed:
             self._dataset.guide = _both_guides(guide, notes.guide)
+        if REGIONS in merged.later:
+            self._dataset.regions = notes.regions
         resolved = sum(flag.resolved_at is not None for flag in changed)
         restored = RestoredNotes(
             new_flags=len(new),
             resolved_flags=resolved,
             reopened_flags=len(changed) - resolved,
-            disputed_flags=len(merged.disputed - {GUIDE}),
+            disputed_flags=len(merged.disputed - {GUIDE, REGIONS}),
             has_new_guide=self._dataset.guide != guide,
             is_guide_disputed=GUIDE in merged.disputed,
+            has_new_regions=REGIONS in merged.later,
+            are_regions_disputed=REGIONS in merged.disputed,
         )
         return restored, updated(merged.history, note_values(self._notes_here()))
 

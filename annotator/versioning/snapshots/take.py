@@ -53,10 +53,13 @@ def take_snapshot(workspace: Workspace, dataset: Dataset) -> SnapshotTaken:
         old = layout.stored_manifest(folder)
         frames = frame_rows(session, dataset)
         keys = {row[0]: (row[1], row[2]) for row in frames}
-        new = Manifest(layout.FORMAT_VERSION, dataset.name, dataset.kind)
+        regions = session.get_one(Dataset, dataset.id).regions
+        new = Manifest(layout.FORMAT_VERSION, dataset.name, dataset.kind, regions=regions)
         contents: dict[str, Callable[[], Sequence[object]]] = {}  # by file; made only if it is missing
         for number, batch in enumerate(chunks(frames, _ROWS_PER_FILE)):
-            new.frames.append(_file_name("frames", number, json.dumps([row[1:] for row in batch])))
+            # Frames without regions keep the names that their files had before there were any.
+            identity = json.dumps([row[1:] if row.regions else row[1:-1] for row in batch])
+            new.frames.append(_file_name("frames", number, identity))
             contents[new.frames[-1]] = partial(as_frames, batch)
         revisions = 0
         for number, stamps in enumerate(_revision_stamps(session, dataset)):
@@ -74,7 +77,7 @@ def take_snapshot(workspace: Workspace, dataset: Dataset) -> SnapshotTaken:
         for write in writes:
             write.result()
         write_whole(notes_file(workspace.root, dataset.name), notes)
-        write_whole(folder / layout.MANIFEST, to_json(new, indent=1))
+        write_whole(folder / layout.MANIFEST, to_json(new, indent=1, exclude_none=True))
     return SnapshotTaken(len(frames), revisions)
 
 
@@ -184,7 +187,7 @@ def _write_gzip(path: Path, content: bytes) -> None:
 def frame_rows(session: Session, dataset: Dataset) -> Sequence[Any]:
     """Return each frame's id, and then the fields of a `FrameRow`."""
     columns = Frame.path, Frame.index, Frame.digest, Frame.width, Frame.height, Frame.time
-    query = select(Frame.id, *columns, Subject.name, Frame.attributes, Frame.left_out).outerjoin(Subject)
+    query = select(Frame.id, *columns, Subject.name, Frame.attributes, Frame.left_out, Frame.regions).outerjoin(Subject)
     return session.connection().execute(query.where(Frame.dataset_id == dataset.id).order_by(Frame.id)).all()
 
 

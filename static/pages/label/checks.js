@@ -3,6 +3,7 @@ import { choose } from "../../lib/dialogs.js";
 import { distance } from "../../shapes/geometry.js";
 import { faultOf, position } from "../../shapes/pupil.js";
 import { areSwapped } from "../../tools/eye-placer.js";
+import { IS_FACE } from "./mode.js";
 /** @import { Frame } from "./frame.js" */
 
 const NEAREST_EYES = 4; // pixels
@@ -28,13 +29,16 @@ export function faultIn(frame, drafts) {
   return "";
 }
 
+/** @param {Drafts} drafts */
+const looksSwapped = (drafts) => IS_FACE && areSwapped(drafts);
+
 /** Tell whether `confirm` has anything to ask. @param {Frame} frame @param {Drafts} drafts */
-export const isDoubtful = (frame, drafts) => areSwapped(drafts) || replacesProtected(frame, drafts);
+export const isDoubtful = (frame, drafts) => looksSwapped(drafts) || replacesProtected(frame, drafts);
 
 /** Ask about a doubtful save. @param {Frame} frame @param {Drafts} drafts
  * @returns {Promise<"save" | "swap" | "cancel">} */
 export async function confirm(frame, drafts) {
-  const order = areSwapped(drafts) ? await choose(SWAPPED, { W: "Swap them", Y: "Save as they are" }) : "Y";
+  const order = looksSwapped(drafts) ? await choose(SWAPPED, { W: "Swap them", Y: "Save as they are" }) : "Y";
   if (order !== "Y") return order ? "swap" : "cancel";
   if (!replacesProtected(frame, drafts)) return "save";
   return (await choose(WARNINGS[frame.protection], { Y: "Save the change" })) ? "save" : "cancel";

@@ -56,7 +56,7 @@ function frameCommands(stage, comments) {
     editor.chooseEye(otherEye(editor.eye));
     stage.cursor = null;
   };
-  const forFaces = [
+  const forTwoEyes = [
     { name: "Both closed", keys: ["Shift+C"], run: () => editor.setState("closed", true), movesOn: true },
     { name: "Other eye", keys: ["W"], run: switchEye },
   ];
@@ -70,7 +70,7 @@ function frameCommands(stage, comments) {
     setState("Open", "O", "open"),
     setState("Closed", "C", "closed"),
     setState("Hidden", "H", "hidden"),
-    ...(editor.onFace ? forFaces : []),
+    ...(editor.hasTwoEyes ? forTwoEyes : []),
     { name: "Back", keys: ["B", "Backspace"], run: () => session.back() },
     { name: "Skip", keys: ["S"], run: () => session.forward() },
     { name: "Undo", keys: ["Z", "Ctrl+Z"], run: () => undoOrRedo("undo") },

@@ -1,22 +1,22 @@
 /** The labelling screen. */
-import { byId } from "../../lib/dom.js";
 import { outbox } from "../../lib/outbox.js";
 import { Editor } from "../../tools/editor.js";
 import { Comments } from "./comments.js";
+import { EYES, IS_FACE } from "./mode.js";
 import { buildPanel } from "./panel.js";
 import { ClosedRange } from "./range.js";
+import { ProposalRenewal } from "./renewal.js";
 import { LabellingSession } from "./session.js";
 import { Stage } from "./stage.js";
 import { StatusBar } from "./status-bar.js";
 import { Teamwork } from "./teamwork.js";
 
-const isFace = byId("stage").dataset.kind === "face";
-const session = new LabellingSession(isFace ? ["right", "left"] : ["only"], onFrame, redraw);
-const editor = new Editor(session);
+const session = new LabellingSession(EYES, onFrame, redraw);
+const editor = new Editor(session, IS_FACE);
 const stage = new Stage(session, editor);
 const range = new ClosedRange(session);
 const comments = new Comments(session);
-const teamwork = new Teamwork(session, editor);
+const teamwork = new Teamwork(session, editor, new ProposalRenewal(stage));
 const statusBar = new StatusBar(editor, range, teamwork);
 const refreshPanel = buildPanel(stage, range, comments);
 let isRedrawDue = false;

@@ -3,10 +3,11 @@ import { choose } from "../../lib/dialogs.js";
 import { counted } from "../../lib/dom.js";
 import { notify, notifyFailure } from "../../lib/notices.js";
 import { withState } from "../../tools/drafts.js";
+import { IS_FACE } from "./mode.js";
 /** @import { Frame } from "./frame.js" */
 
 /** @param {Frame} frame */
-const closedDrafts = (frame) => frame.mapDrafts((draft, eye) => withState(draft, "closed", eye !== "only"));
+const closedDrafts = (frame) => frame.mapDrafts((draft) => withState(draft, "closed", IS_FACE));
 /** Tell whether closing it would replace a label. @param {Frame} frame */
 const hasOtherLabel = (frame) => Object.values(frame.state.labels).some((pupil) => pupil.state !== "closed");
 /** @param {Frame} frame */

@@ -25,6 +25,8 @@ export class LabellingSession {
   /** @type {"loading" | "working" | "failed" | "finished"} */
   phase = "loading";
   error = "";
+  /** When the proposal in view was last replaced by another. */
+  proposalChangedAt = -Infinity;
   pictures = new PictureCache();
   history = new FrameHistory();
   changes = new Changes();
@@ -79,7 +81,7 @@ export class LabellingSession {
   async reload(frameId) {
     await outbox.flush();
     try {
-      const [frame] = await withRetries(() => this.known.fetch(`frames/${frameId}`, true), () => !this.frame);
+      const [frame] = await withRetries(() => this.known.fetch(`frames/${frameId}`, () => true), () => !this.frame);
       if (frame === this.frame) this.onFrame();
       return frame;
     } catch (error) {
@@ -271,7 +273,7 @@ export class LabellingSession {
   /** @param {Frame | null} frame @param {LabellingSession["phase"]} phase */
   #show(frame, phase, error = "") {
     this.#countTime();
-    Object.assign(this, { frame, phase, error, steppedFrom: null });
+    Object.assign(this, { frame, phase, error, steppedFrom: null, proposalChangedAt: -Infinity });
     this.onFrame();
   }
 }

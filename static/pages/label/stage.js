@@ -3,8 +3,9 @@ import { WHITE } from "../../canvas/painter.js";
 import { Pane } from "../../canvas/pane.js";
 import { byId, setText } from "../../lib/dom.js";
 import { outbox } from "../../lib/outbox.js";
-import { distance, minus, plus, scaled } from "../../shapes/geometry.js";
+import { distance, indexOfLeast, minus, plus, scaled } from "../../shapes/geometry.js";
 import { position, radius } from "../../shapes/pupil.js";
+import { middleOf } from "../../shapes/regions.js";
 import { withCentre } from "../../tools/drafts.js";
 
 const DRAG_PIXELS = 4;
@@ -12,6 +13,7 @@ const SLOW_FIT_MS = 150;
 const PUPIL_RADII_IN_VIEW = 12;
 const EYE_DISTANCES_IN_VIEW = 0.55;
 const UNSURE = 0.5; // Below this confidence the pupil may be elsewhere, so the whole frame is shown.
+const REGIONS_IN_VIEW = 1.1;
 
 export class Stage {
   element = byId("stage");
@@ -26,7 +28,7 @@ export class Stage {
   constructor(session, editor) {
     this.session = session;
     this.editor = editor;
-    const eyes = editor.onFace ? [null, ...session.eyes] : session.eyes;
+    const eyes = editor.hasTwoEyes ? [null, ...session.eyes] : session.eyes;
     this.panes = eyes.map((eye) => new Pane(eye, () => this.draw()));
     this.element.prepend(...this.panes.map((pane) => pane.element));
     for (const pane of this.panes) {
@@ -43,6 +45,11 @@ export class Stage {
   /** The point that keys click and zoom at. */
   get aim() {
     return this.cursor?.at ?? position(this.editor.draft.pupil) ?? this.pane.view.centre;
+  }
+
+  /** Whether a button is down on a pane. */
+  get isPressed() {
+    return !this.#gesture.signal.aborted;
   }
 
   /** Get ready for a new frame. A drag that began on the last one must not go on to change it. */
@@ -63,9 +70,10 @@ export class Stage {
       const apart = left && right ? Math.max(distance(left, right), 16) : frame.detail.width / 5;
       return pane.show(position(pupil), EYE_DISTANCES_IN_VIEW * apart);
     }
-    const isUnsure = !frame.saved && !frame.edited && (frame.state.proposal.eyes.only?.confidence ?? 1) < UNSURE;
-    const size = radius(pupil);
+    const isUnsure = !frame.saved && !frame.edited && (frame.state.proposal.eyes[pane.eye]?.confidence ?? 1) < UNSURE;
+    const [size, region] = [radius(pupil), frame.detail.regions[pane.eye]];
     if (size && !isUnsure) pane.show(position(pupil), PUPIL_RADII_IN_VIEW * Math.max(size, 4));
+    else if (region) pane.show(middleOf(region), REGIONS_IN_VIEW * Math.max(region[2], region[3]));
     else pane.show(null);
   }
 
@@ -86,12 +94,13 @@ export class Stage {
       const draft = pane.eye ? frame?.drafts[pane.eye] : null;
       const state = draft ? (draft.pupil.state ?? "no state") : "";
       const alternative = pane.eye ? (returned ?? frame?.alternative)?.[pane.eye] : null;
-      pane.element.classList.toggle("active", isActive && editor.onFace);
+      pane.element.classList.toggle("active", isActive && editor.hasTwoEyes);
       setText(pane.caption, [pane.title, state].filter(Boolean).join(": "), state !== "" && state !== "open");
       pane.draw((painter, inLoupe) => {
         if (!frame || !picture) return;
         painter.image(picture.shown(session.pictures.levels), this.smooth);
         if (!this.linesHidden) {
+          for (const region of Object.values(frame.detail.regions)) painter.region(region);
           for (const { pupil } of draft ? [draft] : Object.values(frame.drafts)) painter.pupil(pupil);
           if (alternative) painter.alternative(alternative, returned ? "Yours" : "The other answer");
           const handles = isActive ? editor.tool.handles(editor.draft, painter.view.zoom) : [];
@@ -157,16 +166,25 @@ export class Stage {
     for (const type of /** @type {const} */ (["pointermove", "pointerup", "pointercancel"])) {
       pane.canvas.addEventListener(type, follow, { signal: this.#gesture.signal });
     }
-    if (editor.onFace) session.onChange();
+    if (editor.hasTwoEyes) session.onChange();
   }
 
   /** @param {Pane} pane @param {Point} point */
   #click(pane, point) {
     const { editor } = this;
+    if (!pane.eye && !editor.onFace) editor.chooseEye(this.#eyeNearest(point));
     const isEyeMissing = editor.onFace && !position(editor.draft.pupil);
-    if (pane.eye && !isEyeMissing) return editor.click(point, pane.view.zoom);
+    if (!editor.onFace || (pane.eye && !isEyeMissing)) return editor.click(point, pane.view.zoom);
     if (pane.eye) editor.set(withCentre(editor.draft, point, true));
     else editor.placeEye(point);
     for (const pane of this.panes) this.zoomToPupil(pane);
+  }
+
+  /** Return the close-up whose region is the nearest. @param {Point} point */
+  #eyeNearest(point) {
+    const { eyes, frame } = this.session;
+    const regions = eyes.map((eye) => frame?.detail.regions[eye]);
+    const distances = regions.map((region) => (region ? distance(middleOf(region), point) : Infinity));
+    return eyes[Math.max(0, indexOfLeast(distances))];
   }
 }

@@ -4,6 +4,7 @@ import { byId, counted, create, joined, percent, setText, sleep } from "../../li
 import { notify } from "../../lib/notices.js";
 import { outbox } from "../../lib/outbox.js";
 import { isSamePupil } from "../../shapes/pupil.js";
+import { fitsIn } from "../../shapes/regions.js";
 import { missingEyes } from "../../tools/eye-placer.js";
 import { WARNINGS } from "./checks.js";
 import { IS_REVIEW } from "./mode.js";
@@ -100,6 +101,7 @@ export class StatusBar {
     setText("address", joined(path, inFile, subject && `subject ${subject}`));
     byId("address").setAttribute("href", `?frame=${frame.id}`);
     byId("history")?.setAttribute("href", `/datasets/${DATASET}/frames/${frame.id}/history`);
+    byId("region")?.setAttribute("href", `/datasets/${DATASET}/regions?frame=${frame.id}`);
     setText("origin", originOf(frame, eye));
     const alternative = frame.alternative?.[eye];
     const whose = other ? `${other.by}'s label` : "the model's answer";
@@ -130,6 +132,12 @@ function rangeMessage({ start, length }) {
 function warningOn(frame) {
   if (frame.isAnswered) return "The reviewer gets your answer when you return the frame with Enter.";
   if (frame.isSentBack) return "Sent back to you. Correct it or answer (F), then return it with Enter.";
+  const { width, height, regions } = frame.detail;
+  const outside = Object.values(regions).find((region) => !fitsIn(region, frame.detail));
+  if (outside && !frame.saved) {
+    return `No proposal: the region ${outside} reaches outside this frame of ${width} x ${height} pixels. An owner can `
+      + "give its recording another.";
+  }
   return WARNINGS[frame.protection] ?? "";
 }
 

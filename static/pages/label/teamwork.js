@@ -17,8 +17,10 @@ export class Teamwork {
   #assigned = new Set();
   #wereAllAssignedListed = true;
 
-  /** @param {import("./session.js").LabellingSession} session @param {import("../../tools/editor.js").Editor} editor */
-  constructor(session, editor) {
+  /** @param {import("./session.js").LabellingSession} session @param {import("../../tools/editor.js").Editor} editor
+   * @param {import("./renewal.js").ProposalRenewal} renewal */
+  constructor(session, editor, renewal) {
+    this.renewal = renewal;
     this.session = session;
     this.editor = editor;
   }
@@ -35,7 +37,7 @@ export class Teamwork {
 
   /** Bring what is in hand and ahead into line with the server's queue.
    * @param {QueueChanges} changes @param {Set<number>} unsentIds */
-  #follow({ lost, erased, sent_back, assigned, second }, unsentIds) {
+  #follow({ lost, erased, sent_back, assigned, second, proposal_keys }, unsentIds) {
     const { session } = this;
     for (const id of erased) this.#dropErased(id);
     for (const id of lost) this.#lose(id);
@@ -46,6 +48,7 @@ export class Teamwork {
     const news = [...this.#newlySentBack(waiting), ...this.#newlyAssigned(assigned)];
     const others = news.filter((id) => id !== session.history.current?.id);
     if (others.length) session.prefetcher.bringForward(others);
+    this.renewal.follow(proposal_keys);
     if (lost.length || !session.frame) session.onChange(); // Mostly there is nothing new to draw.
   }
 

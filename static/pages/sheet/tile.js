@@ -26,7 +26,7 @@ export class Tile {
     this.id = detail.id;
     this.detail = detail;
     this.crops = pupils.map((pupil) => {
-      const wanted = faceSpan ?? PUPIL_RADII_IN_VIEW * (radius(pupil) ?? 0); // 0 for the whole frame
+      const wanted = PUPIL_RADII_IN_VIEW * (radius(pupil) ?? 0) || faceSpan; // null for the whole frame
       const centre = (wanted ? position(pupil) : null) ?? /** @type {Point} */ ([(width - 1) / 2, (height - 1) / 2]);
       const span = wanted ? Math.max(wanted, SMALLEST_SPAN) : Math.max(width, height);
       const pixels = create("canvas", { width: CROP_PIXELS, height: CROP_PIXELS });

@@ -60,7 +60,7 @@ def test_sixteen_bits_are_kept(lab):
 def test_two_regions_become_two_recordings(lab):
     pixels = np.hstack([np.full((48, 32), grey, np.uint8) for grey in (40, 120)])
     clip = write_video(lab.scratch / "both.mp4", [pixels])
-    assert "leaves its frames of 64 x 48" in lab.add(clip, "--region", "40,0,30,40", status=1)
+    assert "outside the frame of 64 x 48" in lab.add(clip, "--region", "40,0,30,40", status=1)
     lab.add(clip, "--region", "0,0,30,40", "--region", "34,0,30,40")
     assert [(f.path, f.width) for f in lab.records(Frame)] == [("0_0_30x40/both.mp4", 30), ("34_0_30x40/both.mp4", 30)]
     assert shown(lab) == [2, 10]

@@ -22,11 +22,12 @@ LOWEST_RANK = {
         api.datasets api.save jobs.overview openapi.description pages.datasets transfer.upload_status
         versions.overview""",
     "labeller": """api.status api.queue api.hold api.card api.fit api.snap api.image pages.dataset pages.label
-        api.changes sheets.page sheets.frames recordings.page recordings.trace recordings.step recordings.between""",
+        api.changes sheets.page sheets.frames recordings.page recordings.trace recordings.step recordings.between
+        api.proposals regions.listed""",
     "reviewer": """api.review grid.page grid.frames grid.count grid.thumbnail grid.edit grid.undo grid.revisions
         grid.go_back curation.quality curation.coverage curation.scan pages.resolve team.page versions.report""",
     "owner": """curation.set_shares curation.erase models.train models.choose models.use models.delete
-        models.replace_imported models.start_from
+        models.replace_imported models.start_from regions.page regions.change
         jobs.cancel jobs.page jobs.status jobs.result pages.edit_guide team.change transfer.upload transfer.export
         team.new_link team.confirm_removal team.remove
         transfer.export_later transfer.labels versions.card versions.changes versions.adopt

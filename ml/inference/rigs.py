@@ -1,0 +1,178 @@
+"""Predicts with what is known of the rig that took a frame: the regions of its eyes, and priors for them.
+
+A prior comes from labels or, where there are none, from the confident ones among a recording's first frames.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import islice
+from typing import NamedTuple, TypeVar
+
+from ml.geometry.regions import MOST_REGIONS, CropRegion, Regions, all_fit, by_eye
+from ml.inference.faces import regions_at
+from ml.inference.prediction import BATCH_FRAMES, Proposal, Proposer
+from ml.inference.priors import Prior, prior_from
+from ml.parallel import chunks, in_order
+from ml.pupil import Array, Eye, Kind, Point, Prediction, Pupil, State
+
+Priors = Mapping[Eye, Prior]  # each in the pixels of that eye's region
+Item = TypeVar("Item")
+
+FIRST_FRAMES = 12  # of a recording, from which it gets priors of its own
+_CONFIDENT = 0.9
+_FEWEST_CONFIDENT, _ENOUGH_CONFIDENT = 3, 5
+_LEAST_AGREEING = 2 / 3  # of the confident pupils; with fewer, the frames are not of one rig that stands still
+_AGREES = 0.8  # the weight that a prior gives a pupil
+_BATCH_PIXELS = 30_000_000
+
+
+@dataclass(frozen=True)
+class Rig:
+    regions: Regions = ()
+    label_priors: Priors = field(default_factory=dict)
+    own_priors: Callable[[], Priors] | None = (
+        None  # They cost predictions, so they are asked for only when one is needed.
+    )
+
+
+class _View(NamedTuple):
+    """A region of a frame, on its way through the model."""
+
+    image: Array
+    eye: Eye
+    region: CropRegion
+    rig: Rig
+    proposal: Proposal  # the frame's
+
+
+def propose(model: Proposer, frames: Iterable[tuple[Array, Rig]]) -> list[Proposal]:
+    """Propose for grey frames, in the coordinates of the whole frame. One that lacks its regions gets no proposal."""
+    proposals: list[Proposal] = []
+    waiting: list[_View] = []
+    pixels = 0
+    for frame, rig in frames:
+        proposals.append({})
+        if not all_fit(rig.regions, frame):
+            continue
+        if model.kind == Kind.FACE and len(rig.regions) == MOST_REGIONS:
+            [proposals[-1]] = _with_eyes_at(model, rig.regions)([frame])
+            continue
+        regions = _regions_in(frame, rig.regions)
+        waiting += [_View(region.cut(frame), eye, region, rig, proposals[-1]) for eye, region in regions.items()]
+        if (pixels := pixels + frame.size) > _BATCH_PIXELS:
+            _fill(model, waiting)
+            waiting, pixels = [], 0
+    _fill(model, waiting)
+    return proposals
+
+
+def propose_stream(
+    model: Proposer,
+    items: Iterable[Item],
+    read: Callable[[Item], tuple[Array, Rig]],
+    cores: int,
+    after_fork: Callable[[], None] | None = None,
+) -> Iterator[tuple[Item, Proposal]]:
+    """Yield each item with the proposal for its frame. `cores` and `after_fork` are as for `in_order`."""
+    batches = chunks(items, BATCH_FRAMES)
+    for batch, proposals in in_order(lambda batch: propose(model, map(read, batch)), batches, cores, after_fork):
+        yield from zip(batch, proposals, strict=True)
+
+
+def fits_at(model: Proposer, frame: Array, rig: Rig, point: Point) -> list[Pupil]:
+    """Return the pupils that a person may have clicked in, the likeliest first. A click may be outside the regions."""
+    if model.kind == Kind.FACE and len(rig.regions) == MOST_REGIONS:
+        return _with_eyes_at(model, rig.regions).fits_at(frame, point)
+    regions = _regions_in(frame, rig.regions) if all_fit(rig.regions, frame) else {}
+    if not (around := [eye for eye, region in regions.items() if region.contains(point)]):
+        return model.fits_at(frame, point)
+    eye = min(around, key=lambda eye: regions[eye].centre.distance(point))
+    left, top, *_ = regions[eye]
+    # A click corrects the model, so what the model has told itself of the recording is no guide to it.
+    fits = model.fits_at(regions[eye].cut(frame), point.moved(-left, -top), rig.label_priors.get(eye))
+    return [pupil.moved(left, top).rounded() for pupil in fits]
+
+
+def priors_from_labels(labelled: Iterable[tuple[Array, Mapping[Eye, Pupil]]], regions: Regions) -> Priors:
+    """Return the priors that labelled frames give. Where they disagree, the first is right: the camera has moved."""
+    known: dict[Eye, list[tuple[Array, Pupil]]] = {}
+    for frame, pupils in labelled:
+        for eye, region in _regions_in(frame, regions).items() if all_fit(regions, frame) else ():
+            known.setdefault(eye, []).extend(
+                (region.cut(frame), pupil.moved(-region.left, -region.top))
+                for pupil in pupils.values()
+                if pupil.state != State.CLOSED and (place := pupil.place()) and region.contains(place)
+            )
+    priors = {}
+    for eye, pairs in known.items():
+        if first := prior_from(pairs[:1]):
+            priors[eye] = prior_from(pair for pair in pairs if _is_in_place(first, pair[1])) or first
+    return priors
+
+
+def priors_from_frames(model: Proposer, frames: Iterable[Array], regions: Regions) -> Priors:
+    """Return the priors that the confident ones among a recording's first frames give, if those agree."""
+    confident: dict[Eye, list[tuple[Array, Pupil]]] = {}
+    for frame in islice(frames, FIRST_FRAMES):
+        for eye, region in _regions_in(frame, regions).items() if all_fit(regions, frame) else ():
+            if len(confident.get(eye, ())) == _ENOUGH_CONFIDENT:
+                continue
+            [proposal] = model([image := region.cut(frame)])
+            if (found := proposal[Eye.ONLY]).pupil.ellipse and _is_confident(found):
+                confident.setdefault(eye, []).append((image, found.pupil))
+    priors = {}
+    for eye, pairs in confident.items():
+        if prior := prior_from(pairs):
+            agreeing = [pair for pair in pairs if _agrees(prior, *pair)]
+            if len(agreeing) >= max(_FEWEST_CONFIDENT, _LEAST_AGREEING * len(pairs)):
+                priors[eye] = prior
+    return priors
+
+
+def _fill(model: Proposer, views: Sequence[_View]) -> None:
+    found = model([view.image for view in views], [view.rig.label_priors.get(view.eye) for view in views])
+    if model.kind == Kind.EYE:
+        again = {i: prior for i, view in enumerate(views) if (prior := _second_look(view, found[i][Eye.ONLY]))}
+        for i, proposal in zip(again, model([views[i].image for i in again], again.values()), strict=True):
+            found[i] = proposal
+    for view, proposal in zip(views, found, strict=True):
+        for eye, prediction in proposal.items():
+            view.proposal[view.eye if eye == Eye.ONLY else eye] = _in_frame(prediction, view.region)
+
+
+def _second_look(view: _View, prediction: Prediction) -> Prior | None:
+    """Return the recording's own prior, if an unsure prediction breaks it. A confident one stands, at no cost."""
+    if not view.rig.own_priors or view.eye in view.rig.label_priors or _is_confident(prediction):
+        return None
+    prior = view.rig.own_priors().get(view.eye)
+    return prior if prior and prior.suits(view.image) and not _agrees(prior, view.image, prediction.pupil) else None
+
+
+def _in_frame(prediction: Prediction, region: CropRegion) -> Prediction:
+    if not (region.left or region.top):
+        return prediction
+    return replace(prediction, pupil=prediction.pupil.moved(region.left, region.top).rounded())
+
+
+def _regions_in(frame: Array, regions: Regions) -> dict[Eye, CropRegion]:
+    return by_eye(regions or (CropRegion(0, 0, frame.shape[1], frame.shape[0]),))
+
+
+def _with_eyes_at(model: Proposer, regions: Regions) -> Proposer:
+    """Return a model of faces that takes the eyes to be in the middle of these regions, and looks for no face."""
+    eyes = by_eye(regions)
+    return replace(model, find_eyes=lambda frame: regions_at(frame, eyes[Eye.RIGHT].centre, eyes[Eye.LEFT].centre))
+
+
+def _is_confident(prediction: Prediction) -> bool:
+    return (prediction.confidence or 0) >= _CONFIDENT
+
+
+def _is_in_place(prior: Prior, pupil: Pupil) -> bool:
+    return (place := pupil.place()) is not None and prior.place_weight(place) >= _AGREES
+
+
+def _agrees(prior: Prior, image: Array, pupil: Pupil) -> bool:
+    if not (pupil.ellipse and prior.suits(image) and _is_in_place(prior, pupil)):
+        return False
+    return prior.shape_weight(image, pupil.ellipse) >= _AGREES
