@@ -1,7 +1,7 @@
 """The rigs of the files that `predict` is given. This imports no database."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
@@ -42,22 +42,23 @@ class InputRigs:
                 self._stills[Origin.of(subject, name, False).series].append(name)
         self._own_priors: dict[tuple[Origin, Regions], Priors] = {}
 
-    def of(self, name: str, frame: Array, is_one_of_several: bool, first_of_video: Iterable[Array]) -> Rig:
-        """Return the rig of a frame of the named file."""
+    def of(self, name: str, frame: Array, pages: int, first_of_video: Sequence[Array]) -> Rig:
+        """Return the rig of a frame of the named file, which is a video or has so many pages."""
         (height, width), known = frame.shape, self._known.get(name, {})
         with region_errors():
-            rig = known.get((width, height)) or known.get(ANY_SIZE)
-            rig = rig or Rig(self._sources.given or self._sources.defaults.for_frame(width, height))
+            found = known.get((width, height)) or known.get(ANY_SIZE)
+            rig = found or Rig(self._sources.given or self._sources.defaults.for_frame(width, height))
             for region in rig.regions:
                 region.check_fits(width, height)
         if rig.own_priors:  # The dataset has this recording's first frames.
             return rig
-        key = Origin.of(self._subjects[name], name, is_one_of_several).series, rig.regions
+        series = Origin.of(self._subjects[name], name, is_video(name) or pages > 1).series
 
         def own_priors() -> Priors:
-            if key not in self._own_priors:
-                frames = first_of_video if is_video(name) else self._first_images(key[0])
-                self._own_priors[key] = priors_from_frames(self._model, frames, key[1])
+            if (key := (series, rig.regions)) not in self._own_priors:
+                count = len(first_of_video) or (pages if series.is_file else len(self._stills[series]))
+                frames = first_of_video or self._first_images(series)
+                self._own_priors[key] = priors_from_frames(self._model, frames, count, rig.regions)
             return self._own_priors[key]
 
         return replace(rig, own_priors=own_priors)

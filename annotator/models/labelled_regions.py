@@ -54,7 +54,7 @@ def rigs_of(model: Proposer, frames: Sequence[LabelledFrame], grey: Callable[[La
 
     @cache
     def own_priors(series: Origin, regions: Regions) -> Priors:
-        return priors_from_frames(model, readable(series), regions)
+        return priors_from_frames(model, readable(series), len(by_series[series]), regions)
 
     return {
         frame.id: Rig(frame.regions, own_priors=partial(own_priors, series, frame.regions))

@@ -33,10 +33,10 @@ class _InputFrame:
     image: str
     index: int
     done: float  # the share of the input that has been read
-    is_one_of_several: bool
     time: float | None = None
     pixels: Array | None = None  # of a video's frame, since a video can only be decoded in order
     first_of_video: Sequence[Array] = ()
+    pages: int = 1
 
 
 def predict_path(
@@ -115,7 +115,7 @@ def _frames(archive: Archive, names: list[str]) -> Iterator[_InputFrame]:
             else:
                 count = page_count(archive.read(name)) if name.lower().endswith(PAGED_SUFFIXES) else 1
                 done = (files_done + 1) / len(names)
-                yield from (_InputFrame(name, index, done, count > 1) for index in range(count))
+                yield from (_InputFrame(name, index, done, pages=count) for index in range(count))
 
 
 def _video_frames(archive: Archive, name: str, files_done: int, files: int) -> Iterator[_InputFrame]:
@@ -126,7 +126,7 @@ def _video_frames(archive: Archive, name: str, files_done: int, files: int) -> I
         start = list(islice(decoded, FIRST_FRAMES))
         first = [pixels for _, pixels in start]
         for frame, pixels in chain(start, decoded):
-            yield _InputFrame(name, frame.index, (files_done + frame.done) / files, True, frame.time, pixels, first)
+            yield _InputFrame(name, frame.index, (files_done + frame.done) / files, frame.time, pixels, first)
 
 
 def _propose(
@@ -137,7 +137,7 @@ def _propose(
     def read(frame: _InputFrame) -> tuple[Array, Rig]:
         with at(archive.place(frame.image)):
             pixels = read_grey(archive.read(frame.image), frame.index) if frame.pixels is None else frame.pixels
-            rig = rigs.of(frame.image, pixels, frame.is_one_of_several, frame.first_of_video)
+            rig = rigs.of(frame.image, pixels, frame.pages, frame.first_of_video)
         regions.append(rig.regions)
         return pixels, rig
 

@@ -59,7 +59,7 @@ class DatasetRigs:
     def _priors_from(self, first: Images, regions: Regions) -> Priors:
         if (first, regions) not in self._own_priors:
             frames = _readable(self._workspace, first)
-            self._own_priors[first, regions] = priors_from_frames(self._model, frames, regions)
+            self._own_priors[first, regions] = priors_from_frames(self._model, frames, len(first), regions)
         return self._own_priors[first, regions]
 
 

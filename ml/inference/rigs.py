@@ -18,10 +18,10 @@ from ml.pupil import Array, Eye, Kind, Point, Prediction, Pupil, State
 Priors = Mapping[Eye, Prior]  # each in the pixels of that eye's region
 Item = TypeVar("Item")
 
-FIRST_FRAMES = 12  # of a recording, from which it gets priors of its own
+FIRST_FRAMES = 12  # of a recording, from which it gets priors of its own; a shorter one would pay too much for them
 _CONFIDENT = 0.9
-_FEWEST_CONFIDENT, _ENOUGH_CONFIDENT = 3, 5
-_LEAST_AGREEING = 2 / 3  # of the confident pupils; with fewer, the frames are not of one rig that stands still
+_ENOUGH_CONFIDENT, _FEWEST_AGREEING = 4, 3
+_STILL = 0.04  # of the frame's side: how far from their middle the pupils of a rig that stands still lie
 _AGREES = 0.8  # the weight that a prior gives a pupil
 _BATCH_PIXELS = 30_000_000
 
@@ -110,23 +110,32 @@ def priors_from_labels(labelled: Iterable[tuple[Array, Mapping[Eye, Pupil]]], re
     return priors
 
 
-def priors_from_frames(model: Proposer, frames: Iterable[Array], regions: Regions) -> Priors:
-    """Return the priors that the confident ones among a recording's first frames give, if those agree."""
-    confident: dict[Eye, list[tuple[Array, Pupil]]] = {}
-    for frame in islice(frames, FIRST_FRAMES):
+def priors_from_frames(model: Proposer, frames: Iterable[Array], count: int, regions: Regions) -> Priors:
+    """Return the priors that the confident ones among the first of a recording's `count` frames give.
+
+    There are none unless those have the eye in one place. That is plain after a few, so unrelated frames cost little.
+    """
+    confident: dict[Eye, list[tuple[Array, Pupil]]] = {eye: [] for eye in by_eye(regions) or [Eye.ONLY]}
+    for frame in islice(frames, FIRST_FRAMES) if count >= FIRST_FRAMES else ():
         for eye, region in _regions_in(frame, regions).items() if all_fit(regions, frame) else ():
-            if len(confident.get(eye, ())) == _ENOUGH_CONFIDENT:
-                continue
             [proposal] = model([image := region.cut(frame)])
             if (found := proposal[Eye.ONLY]).pupil.ellipse and _is_confident(found):
-                confident.setdefault(eye, []).append((image, found.pupil))
-    priors = {}
-    for eye, pairs in confident.items():
-        if prior := prior_from(pairs):
-            agreeing = [pair for pair in pairs if _agrees(prior, *pair)]
-            if len(agreeing) >= max(_FEWEST_CONFIDENT, _LEAST_AGREEING * len(pairs)):
-                priors[eye] = prior
-    return priors
+                confident[eye].append((image, found.pupil))
+        if all(len(pairs) >= _ENOUGH_CONFIDENT for pairs in confident.values()):
+            break
+    return {eye: prior for eye, pairs in confident.items() if (prior := _prior_if_still(pairs))}
+
+
+def _prior_if_still(pairs: Sequence[tuple[Array, Pupil]]) -> Prior | None:
+    if not (prior := prior_from(pairs)):
+        return None
+    reach = _STILL * max(prior.width, prior.height)
+    agreeing = [
+        pupil
+        for image, pupil in pairs
+        if _agrees(prior, image, pupil) and pupil.ellipse and pupil.ellipse.centre.distance(prior.centre) <= reach
+    ]
+    return prior if len(agreeing) >= _FEWEST_AGREEING else None
 
 
 def _fill(model: Proposer, views: Sequence[_View]) -> None:

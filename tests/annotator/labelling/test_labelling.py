@@ -21,7 +21,7 @@ def test_the_very_first_frame_has_a_proposal_and_accepting_records_it(any_lab, f
     assert (accepted.source, accepted.labeller, accepted.seconds) == ("accepted", "owner", 1.5)
     assert (drawn.source, drawn.x, drawn.y) == ("drawn", 10.125, 20.5)
     assert drawn.proposal == {"model": 1, **second["proposal"]["eyes"]["only"]}
-    assert queue(client, 5) == [third]
+    assert [card["id"] for card in queue(client, 5)] == [third["id"]]
     status = client.get("/api/datasets/set").json
     assert (status["labelled"], status["pace"]) == (2, {"seconds": 1.5, "accepted": 0.5})
 
@@ -137,6 +137,6 @@ def test_a_sheet_offers_only_sure_frames_that_nobody_has_doubted_or_flagged(any_
     }
     first, second, third, *rest = sheet("open")
     send(client, save_of(first, {}, doubted=True), save_of(second, {}, flag=""), save_of(third, bulk=True))
-    assert sheet("open") == rest
+    assert [card["id"] for card in sheet("open")] == [card["id"] for card in rest]
     assert [revision.source for revision in any_lab.records(Revision)] == ["bulk"]
     assert len(queue(client, 100)) == 59

@@ -24,7 +24,9 @@ def detail(client, frame):
 
 
 def everything(owner):
-    return [{name: value for name, value in detail(owner, frame).items() if name != "version"} for frame in (1, 2, 3)]
+    """Without the proposals, which the other frames' labels change while a frame has none."""
+    unstable = dict.fromkeys(("version", "proposal", "proposal_key"))
+    return [detail(owner, frame) | unstable for frame in (1, 2, 3)]
 
 
 def act(client, frame, eyes=None, **more):

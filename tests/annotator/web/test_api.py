@@ -34,8 +34,9 @@ def operations(program):
 @pytest.mark.slow
 def test_every_route_is_described_and_answers_as_described(program):
     card = program.get("/api/datasets/set/frames/1").json
-    queries = {"way": "next", "to": 3, "path": "eye.mp4", "x": 5, "y": 5, "side": 50, "dataset": "set"}
+    queries = {"way": "next", "to": 3, "path": "eye.mp4", "x": 5, "y": 5, "side": 50, "dataset": "set", "frames": "1,2"}
     bodies = {
+        "regions.change": {"regions": [[0, 0, 40, 40]], "of": "recording", "frame": 1},
         "api.hold": {"frames": [1]},
         "api.fit": {"point": [160, 120]},
         "api.save": {"saves": [save_of(card)]},
