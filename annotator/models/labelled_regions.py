@@ -11,8 +11,8 @@ from annotator.label import LabelledFrame
 from annotator.media.origins import Origin
 from ml.data.samples import Sample
 from ml.geometry.regions import MOST_REGIONS, CropRegion, Regions, by_eye
-from ml.inference.prediction import Proposer
-from ml.inference.rigs import Priors, Rig, priors_from_frames
+from ml.inference.prediction import Proposal, Proposer
+from ml.inference.rigs import Priors, Rig, priors_from_frames, propose_stream
 from ml.pupil import Array, Eye, Kind
 
 
@@ -61,3 +61,10 @@ def rigs_of(model: Proposer, frames: Sequence[LabelledFrame], grey: Callable[[La
         for series, members in by_series.items()
         for frame in members
     }
+
+
+def propose_for(
+    model: Proposer, frames: Sequence[LabelledFrame], grey: Callable[[LabelledFrame], Array], cores: int
+) -> Iterator[tuple[LabelledFrame, Proposal]]:
+    rigs = rigs_of(model, frames, grey)
+    return propose_stream(model, frames, lambda frame: (grey(frame), rigs[frame.id]), cores)
