@@ -108,9 +108,10 @@ class InheritedRegions:
 
     def __init__(self, session: Session, dataset: Dataset, *only: ColumnElement[bool]) -> None:
         self._found = defaultdict[object, dict[tuple[int, int], set[str | None]]](dict)
-        if has_own_regions(session, dataset):
-            origins = Origins(session, dataset)
-            for frame in session.execute(_FRAMES.where(Frame.dataset_id == dataset.id, *only)):
+        origins, in_dataset = Origins(session, dataset), Frame.dataset_id == dataset.id
+        with_regions = select(Frame.subject_id).where(in_dataset, Frame.regions.is_not(None)).distinct()
+        for subject_id in session.scalars(with_regions).all():
+            for frame in session.execute(_FRAMES.where(in_dataset, Frame.subject_id == subject_id, *only)):
                 for group in self._groups(origins.of(frame)):
                     self._found[group].setdefault((frame.width, frame.height), set()).add(frame.regions)
 

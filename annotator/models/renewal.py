@@ -23,7 +23,8 @@ class RenewalWatch:
     def is_due(self, session: Session, dataset: Dataset, model: Model) -> bool:
         """Tell whether what has happened since the last call has left some of the model's proposals out of date."""
         of_dataset, stamp = Revision.dataset_id == dataset.id, change_stamp(session, dataset)
-        since = select(*ORIGIN_COLUMNS).join(Revision).where(of_dataset, Revision.id > self._last_revision_id)
+        since = select(*ORIGIN_COLUMNS, Frame.labelled, Frame.proposal_key).join(Revision)
+        since = since.where(of_dataset, Revision.id > self._last_revision_id)
         labelled = session.execute(since.limit(_MOST_FOLLOWED)).all()
         self._last_revision_id = session.scalar(select(func.max(Revision.id)).where(of_dataset)) or 0
         in_dataset = Frame.dataset_id == dataset.id
@@ -33,7 +34,8 @@ class RenewalWatch:
         teachers, taught = Teachers(session, dataset), []
         for frame in labelled:
             group, key = (teachers.origins.of(frame), frame.width, frame.height, frame.regions), teachers.key(frame)
-            if self._keys.get(group) != key:
-                self._keys[group] = key
+            # A frame keeps the key that its group had before it was labelled.
+            if self._keys.get(group, frame.proposal_key if frame.labelled else None) != key:
                 taught += [Frame.subject_id == frame.subject_id, Frame.path == frame.path]
+            self._keys[group] = key
         return bool(taught) and has_proposals_to_renew(session, model, in_dataset & or_(*taught))
