@@ -7,21 +7,16 @@ import torch
 
 from ml.config import FACE_DETECTOR, OptimizerConfig, TrainConfig
 from ml.inference.calibration import Calibration, write_calibration
-from ml.models.face_detector.layout import FRAME_PIXELS
-from ml.models.face_detector.learner import FaceDetectorLearner
 from ml.models.fast.storing import store_model
 from ml.models.fast.train import LEARNERS
 from ml.pupil import Kind
-from ml.synthetic.faces import random_scene
+from ml.recipes import face_starter
 from ml.synthetic.lazy import RENDERERS, Rendered
-from ml.training.checkpoints import store
 from ml.training.loop import fit
 
-STEPS = {"eye": 12_000, "face": 6_000, FACE_DETECTOR: 11_000}
-_FRAMES_PER_STEP = 3  # Each is seen about ten times, never twice alike.
-_RECIPE = OptimizerConfig(5e-3)
+STEPS = {"eye": 12_000, "face": 20_000, FACE_DETECTOR: 11_000}
 _EYE_RECIPE = OptimizerConfig(3.5e-3, 48, "muon", weight_decay=0.05)
-_SHOWINGS = {Kind.EYE: 7, Kind.FACE: 10}  # of each rendered frame
+_SHOWINGS = 7  # of each rendered frame
 
 
 def train_starter(name: str, folder: Path, steps: int, progress: Callable[[float], None]) -> None:
@@ -29,11 +24,11 @@ def train_starter(name: str, folder: Path, steps: int, progress: Callable[[float
     kind = Kind.FACE if name == FACE_DETECTOR else Kind(name)
     config = TrainConfig(kind, steps, progress=progress)
     if name == FACE_DETECTOR:
-        fit(detector := FaceDetectorLearner(), Rendered(random_scene, _FRAMES_PER_STEP * steps), _RECIPE, config)
-        store(detector, folder, {"face_detector": (FRAME_PIXELS, FRAME_PIXELS)}, any_size=True)
+        face_starter.train_detector(folder, config)
+    elif kind == Kind.FACE:
+        face_starter.train_segmenter(folder, config)
     else:
-        recipe = _EYE_RECIPE if kind == Kind.EYE else _RECIPE
-        examples = Rendered(RENDERERS[kind], steps * recipe.batch_size // _SHOWINGS[kind] + 1)
-        fit(learner := LEARNERS[kind](), examples, recipe, config)
+        examples = Rendered(RENDERERS[kind], steps * _EYE_RECIPE.batch_size // _SHOWINGS + 1)
+        fit(learner := LEARNERS[kind](), examples, _EYE_RECIPE, config)
         store_model(learner, folder, kind, examples)
-        write_calibration(folder, Calibration(edge_share=1.0 if kind == Kind.EYE else 0.0))
+        write_calibration(folder, Calibration(edge_share=1.0))

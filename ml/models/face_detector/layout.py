@@ -1,6 +1,7 @@
 """What training and prediction must agree on. A face is a `Window` that shows it upright, in the middle."""
 
 import cmath
+import math
 
 import numpy as np
 
@@ -38,7 +39,7 @@ def read_eyes(maps: Array, cell: int, window: Window) -> EyePair:
     cells = maps.shape[-1]
     _, dx, dy, log_span, roll = maps.reshape(5, -1)[:, cell].tolist()
     middle = complex(cell % cells + dx, cell // cells + dy)
-    half = cmath.rect(TYPICAL_SPAN / 2 * np.exp(np.clip(log_span, -2, 2)), roll)
-    points = np.array([[eye.real, eye.imag] for eye in (middle - half, middle + half)])
-    right, left = (complex(*point) for point in window.to_frame(from_cells(points, cells)))
+    half = cmath.rect(TYPICAL_SPAN / 2 * math.exp(min(max(log_span, -2), 2)), roll)
+    points = np.array([middle - half, middle + half]).view(float).reshape(2, 2)
+    right, left = window.to_frame(from_cells(points, cells)).view(complex).ravel().tolist()
     return right, left

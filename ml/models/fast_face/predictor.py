@@ -22,7 +22,7 @@ class FacePredictor:
     segmenter: Runner
 
     def __call__(self, images: Sequence[Array], priors: Sequence[Prior | None] = ()) -> list[Prediction]:
-        """Predict each eye region's centre and state."""
+        """Predict each eye region's centre and state. Priors are for close-ups, and go unused."""
         crops = [layout.face_crop(image) for image in images]
         shifts, logits, confidences = self._run(images, crops)
         again = np.flatnonzero((confidences < _CONFIDENT) | (np.hypot(*shifts.T) > _OFF_CENTRE)).tolist()
