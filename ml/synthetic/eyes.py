@@ -24,13 +24,13 @@ def random_eye(seed: int) -> Example:
     """Render any eye from any camera: human or rodent, near or far, at any angle, dark or bright, or none at all."""
     rng = np.random.default_rng([seed, 1])
     scenes = {
-        _human_close_up: 0.27,
-        _human_from_afar: 0.17,
-        _eye_on_a_face: 0.04,
+        _human_close_up: 0.24,
+        _human_from_afar: 0.16,
+        _eye_on_a_face: 0.03,
         _human_in_wide_frame: 0.07,
-        _rodent_close_up: 0.27,
+        _rodent_close_up: 0.3,
         _rodent_head: 0.1,
-        _no_eye: 0.08,
+        _no_eye: 0.1,
     }
     return list(scenes)[rng.choice(len(scenes), p=list(scenes.values()))](rng)
 
@@ -126,7 +126,7 @@ def _human_in_wide_frame(rng: np.random.Generator) -> Example:
 
 
 def _rodent_close_up(rng: np.random.Generator) -> Example:
-    width = int(log_uniform(rng, 80, 200))
+    width = int(log_uniform(rng, 90, 200))
     height = int(width * min(1, rng.uniform(0.7, 1.3)))
     scale = cmath.rect(width * log_uniform(rng, 0.14, 0.62), _rodent_roll(rng))
     origin = complex(width * rng.normal(0.5, 0.07), height * rng.normal(0.5, 0.07))
@@ -147,9 +147,9 @@ def _rodent_roll(rng: np.random.Generator) -> float:
 
 def _no_eye(rng: np.random.Generator) -> Example:
     """Render the view from a headset that has slipped or lies on the desk, or a part of an animal beside its eye."""
-    if rng.random() < 0.35:
-        return Example(_background(rng, 128, 96), Pupil(State.HIDDEN), shows_eye=False)
-    side, rodent = 96, random_rodent(rng, closed=False)
+    if rng.random() < 0.5:
+        return Example(_background(rng, 176, 132), Pupil(State.HIDDEN), shows_eye=False)
+    side, rodent = 128, random_rodent(rng, closed=False)
     place = (
         rodent.nose * rng.uniform(0.6, 1.6) if rng.random() < 0.5 else cmath.rect(rng.uniform(3, 8), rng.normal(0, 2))
     )

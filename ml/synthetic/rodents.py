@@ -34,11 +34,11 @@ def random_rodent(rng: np.random.Generator, closed: bool) -> Rodent:
     gap = rng.uniform(0, 0.48) if closed else gap
     middle = rng.normal(0, 0.08) + (rng.normal(0, 0.1) if closed else 0)
     lids = Lids(middle - gap / 2, middle + gap / 2, rng.uniform(-0.25, 0.25), rng.uniform(0.45, 0.95 - 0.2 * gap))
-    radius = log_uniform(rng, 0.09, 0.55) if rng.random() < 0.78 else rng.uniform(0.5, 0.9)
+    radius = log_uniform(rng, 0.1, 0.55) if rng.random() < 0.78 else rng.uniform(0.5, 0.9)
     across, down = np.clip(rng.normal(0, 0.4, 2), -0.85, 0.85) * (1.05 - radius)
-    if rng.random() < 0.42:
+    if rng.random() < 0.5:
         # A narrow pupil lets little light out. A small spot that dazzles is a glint.
-        iris, glow = log_uniform(rng, 0.08, 0.7), 1 + log_uniform(rng, 0.3, min(70 * radius**1.5, 14))
+        iris, glow = log_uniform(rng, 0.08, 0.6), 1 + log_uniform(rng, 0.3, min(80 * radius**1.5, 14))
     else:
         iris, glow = log_uniform(rng, 0.12, 0.95), rng.uniform(0.05, 0.72)
     nose = cmath.rect(rng.uniform(4.5, 9), rng.normal(0.25, 0.25))
@@ -180,12 +180,14 @@ def _paint_eyeball(eye: Canvas, rodent: Rodent, pupil: Ellipse) -> Array:
 
 
 def _paint_glints(eye: Canvas, rodent: Rodent, opening: Array) -> None:
-    rng, size = eye.rng, log_uniform(eye.rng, 0.03, 0.18)
+    rng, size = eye.rng, log_uniform(eye.rng, 0.03, 0.16)
     for _ in range(rng.choice([0, 1, 1, 1, 2, 2, 2, 3, 4])):
-        on_rim = rodent.pupil + cmath.rect(rodent.pupil_radius * rng.uniform(0.3, 1.4), rng.uniform(0, math.tau))
+        on_rim = rodent.pupil + cmath.rect(
+            rodent.pupil_radius * rng.uniform(0.4, 1.3) + size * rng.uniform(0, 2), rng.uniform(0, math.tau)
+        )
         at = on_rim if rng.random() < 0.5 else complex(*rng.normal(0, 0.35, 2))
-        reach = eye.reach(at, size * log_uniform(rng, 0.8, 1.6), size, rng.uniform(0, 3))
-        glint = bump(reach**3, 0.8) + rng.uniform(0, 0.04) * bump(reach, 3)
+        reach = eye.reach(at, size * log_uniform(rng, 0.8, 1.9), size, rng.uniform(0, 3))
+        glint = bump(reach ** rng.uniform(1.2, 3.5), 0.8) + rng.random() ** 2 * 0.06 * bump(reach, 3)
         eye.pixels += opening * glint * log_uniform(rng, 0.5, 8)
         size *= log_uniform(rng, 0.35, 1.1)
     if rng.random() < 0.3:  # The screen, the objective or the fur, mirrored in the cornea.

@@ -25,8 +25,16 @@ class Detection(NamedTuple):
     radius: float
     eye_radius: float
     state_logits: Array
-    presence: float  # the chance that an eye is in view
+    presence_logit: float
     maps: Array
+
+    @property
+    def presence(self) -> float:
+        """The chance that an eye is in view."""
+        return 0.5 + 0.5 * math.tanh(self.presence_logit / 2)
+
+    def doubted(self, logits: float) -> "Detection":
+        return self._replace(presence_logit=self.presence_logit - logits)
 
     @property
     def is_far(self) -> bool:
@@ -44,24 +52,24 @@ class Detection(NamedTuple):
         maps = self.maps.copy()
         row, column = divmod(int(maps[0].argmax()), len(maps[0]))
         maps[0, max(row - 1, 0) : row + 2, max(column - 1, 0) : column + 2] = -np.inf
-        return _read([(self.image, self.view)], maps[None], self.state_logits[None], [self.presence])[0]
+        return _read([(self.image, self.view)], maps[None], self.state_logits[None], [self.presence_logit])[0]
 
 
 def detect(detector: Runner, views: Sequence[View]) -> list[Detection]:
     detections = []
     for batch in chunks(views, layout.BATCH_VIEWS):
         maps, state_logits, presence = detector(cut_all(batch, layout.FRAME_PIXELS))
-        detections += _read(batch, maps, state_logits, layout.sigmoid(presence).tolist())
+        detections += _read(batch, maps, state_logits, presence.tolist())
     return detections
 
 
 def zoom_in(detector: Runner, detections: Sequence[Detection]) -> list[Detection]:
-    """Look again at each eye that is far, until it fills enough of the view."""
+    """Look again at each eye that is far, until it fills enough of the view. Doubt from afar carries over."""
     nearest = list(detections)
     for _ in range(_MOST_ZOOMS):
         far = {i: (each.image, each.eye_view()) for i, each in enumerate(nearest) if each.is_far}
         for i, nearer in zip(far, detect(detector, list(far.values())), strict=True):
-            nearest[i] = nearer
+            nearest[i] = nearer.doubted(max(-nearest[i].presence_logit, 0))
     return nearest
 
 

@@ -14,7 +14,7 @@ from ml.geometry.window import Window, cut_all, to_cells
 from ml.metrics.scores import GOOD_ERROR
 from ml.models.fast import layout
 from ml.models.fast.network import Detector, Segmenter, centroid
-from ml.models.fast.views import Peak, may_be_wide, nearer_view, place_of, random_crop
+from ml.models.fast.views import Peak, crop_weight, may_be_wide, nearer_view, place_of, random_crop
 from ml.pupil import Array, Example, Point, Pupil, State
 from ml.training.layers import evaluating, to_tensor
 from ml.training.loop import Learner
@@ -35,9 +35,12 @@ class EyeLearner(Learner[Example]):
         loss = self._detector_loss(maps, shown, views) + self._state_loss(states, shown)
         # A person's "hidden" may mean an eye behind glare, or none at all.
         is_known = np.array([bool(e.eye) or not e.shows_eye or e.pupil.state != State.HIDDEN for e in shown])
-        loss += self._yes_or_no_loss(presence, to_tensor(np.array([e.shows_eye for e in shown]), self), is_known)
-        crops = [random_crop(example, peak, rng) for example, peak in zip(shown, _peaks(maps, views), strict=True)]
-        return loss + self._segmenter_loss(shown, crops, rng)
+        loss += 1.5 * self._yes_or_no_loss(presence, to_tensor(np.array([e.shows_eye for e in shown]), self), is_known)
+        peaks, weights = _peaks(maps, views), np.cumsum([crop_weight(example) for example in shown])
+        evenly = (np.arange(len(shown)) + rng.random()) * weights[-1] / len(shown)
+        drawn = np.searchsorted(weights, evenly).clip(max=len(shown) - 1).tolist()
+        crops = [random_crop(shown[i], peaks[i], rng) for i in drawn]
+        return loss + self._segmenter_loss([shown[i] for i in drawn], crops, rng)
 
     def _views(self, examples: Sequence[Example], rng: np.random.Generator) -> tuple[list[Example], list[Window]]:
         shown, views = list(examples), [random_affine_view(example, rng) for example in examples]

@@ -18,11 +18,12 @@ from ml.models.interface import Loader
 from ml.pupil import Array, Kind, Point, Prediction, Pupil, State
 
 _GOOD_ENOUGH = 0.6  # A candidate of more merit ends the search.
-_PLAIN_EYE, _NO_EYE = 0.9, 0.3  # chances that an eye is in view
+_PLAIN_EYE, _NO_EYE = 0.9, 0.4  # chances that an eye is in view
 _TILE_SIDES = (0.45, 0.2)  # of the frame's side
 _SMALLEST_TILE = 64  # pixels
 _TILES_EXAMINED = 3
 _FIRST_ADVANTAGE = 0.2  # Among many tiles, one will look a little better by chance.
+_SEARCH_DOUBT = 1.5  # logits, for the same reason
 _PRIOR_VIEWS = (2.5, 5, 10)  # sides, in diameters of the prior's pupil
 
 
@@ -35,7 +36,9 @@ class EyePredictor:
     def __call__(self, images: Sequence[Array], priors: Sequence[Prior | None] = ()) -> list[Prediction]:
         """Predict each frame's pupil. An eye that is not open gets only its likeliest centre."""
         wholes = detect(self.detector, [(image, Window.around(image)) for image in images])
-        firsts = zip(wholes, self._examine(wholes), priors or [None] * len(images), strict=True)
+        firsts = zip(
+            wholes, examine(self.segmenter, zoom_in(self.detector, wholes)), priors or [None] * len(images), strict=True
+        )
         chosen = [self._search(whole, first, prior) for whole, first, prior in firsts]
         states = [each.state if each.detection.presence > _NO_EYE else State.HIDDEN for each in chosen]
         shapes = {
@@ -49,9 +52,6 @@ class EyePredictor:
     def fits_at(self, image: Array, point: Point, prior: Prior | None = None) -> list[Pupil]:
         return clicks.fits_at(self.detector, self.segmenter, image, point, prior)
 
-    def _examine(self, detections: Sequence[Detection]) -> list[Candidate]:
-        return examine(self.segmenter, zoom_in(self.detector, detections))
-
     def _search(self, whole: Detection, first: Candidate, prior: Prior | None) -> Candidate:
         """Return the first candidate if it will do, or else the best of those found in ever more places."""
         best, merit = first, first.merit(prior)
@@ -60,7 +60,8 @@ class EyePredictor:
             return first
         merit += _FIRST_ADVANTAGE * first.detection.presence
         for detections in self._other_places(whole, prior):
-            for candidate in self._examine(detections):
+            nearer = [each.doubted(_SEARCH_DOUBT) for each in zoom_in(self.detector, detections)]
+            for candidate in examine(self.segmenter, [each for each in nearer if each.presence > _NO_EYE]):
                 if (other := candidate.merit(prior)) > merit:
                     best, merit = candidate, other
             if best.merit(prior) > _GOOD_ENOUGH:

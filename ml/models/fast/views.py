@@ -12,6 +12,7 @@ from ml.pupil import Example, Point, Pupil, State
 
 _NEARER_VIEWS = 0.55  # share of a wide frame's views that are zoomed in
 _COARSEST_VIEW = 44  # frame pixels; a rendered head has too few for a nearer view
+_FEWEST_PIXELS, _WITHOUT_PUPIL = 6, 0.4  # across a pupil that can be outlined; the weight of any other example
 _USUAL_EYE = 4  # pupil radii in an eye's radius, where only the pupil's is known
 # Shares of the crops, so that the confidence sees mistakes: where the detector points, right or wrong; around the whole
 # eye, which can pass for a dark pupil; and anywhere near the pupil at any size, as around a glint or a click.
@@ -34,7 +35,7 @@ def place_of(example: Example) -> Point | None:
 
 def may_be_wide(example: Example) -> bool:
     """Say whether the eye may be small enough in its frame to need a nearer view."""
-    if not example.shows_eye or example.margin:
+    if example.margin:
         return False
     extent = example.eye or example.pupil.extent()
     return not extent or extent.diameter / 2 < layout.SMALL_EYE * max(example.image.shape)
@@ -42,6 +43,9 @@ def may_be_wide(example: Example) -> bool:
 
 def nearer_view(example: Example, peak: Peak, rng: np.random.Generator) -> tuple[Example, Window] | None:
     """Sometimes zoom in on a small eye, or on what the detector took for it. Return the view with what it shows."""
+    if not example.shows_eye:
+        mistaken = random_affine(layout.eye_window(*peak.centre, peak.eye_radius), rng, 0.05, 0.15)
+        return (example, mistaken) if rng.random() < _NEARER_VIEWS else None
     place, extent = place_of(example) or peak.centre, example.pupil.extent()
     is_found = math.dist(place, peak.centre) < peak.eye_radius
     radius = peak.eye_radius if is_found or not extent else _USUAL_EYE * extent.diameter / 2
@@ -57,6 +61,13 @@ def nearer_view(example: Example, peak: Peak, rng: np.random.Generator) -> tuple
         return Example(example.image, Pupil(State.HIDDEN), shows_eye=False), random_affine(mistaken, rng, 0.05, 0.1)
     view = layout.eye_window(*place, radius)
     return (example, random_affine(view, rng, 0.07, 0.22)) if view.side > _COARSEST_VIEW or not example.eye else None
+
+
+def crop_weight(example: Example) -> float:
+    """Return how much the segmenter can learn from the example, against one with a pupil that it could outline."""
+    extent = example.pupil.extent()
+    is_outlined = extent.diameter > _FEWEST_PIXELS if extent else example.pupil.centre is not None
+    return 1 if is_outlined else _WITHOUT_PUPIL
 
 
 def random_crop(example: Example, peak: Peak, rng: np.random.Generator) -> Window:
