@@ -10,7 +10,7 @@ from ml.geometry.window import Window
 from ml.inference.priors import Prior
 from ml.inference.runners import OpenRunner, Runner
 from ml.models.fast import clicks, layout
-from ml.models.fast.candidates import Candidate, examine
+from ml.models.fast.candidates import Candidate, examine, has_more_detail
 from ml.models.fast.detection import Detection, detect, tiles, zoom_in
 from ml.models.fast.segmentation import open_pupils
 from ml.models.fast_face.predictor import FacePredictor
@@ -20,7 +20,7 @@ from ml.pupil import Array, Kind, Point, Prediction, Pupil, State
 _GOOD_ENOUGH = 0.6  # A candidate of more merit ends the search.
 _PLAIN_EYE, _NO_EYE = 0.9, 0.4  # chances that an eye is in view
 _TILE_SIDES = (0.45, 0.2)  # of the frame's side
-_SMALLEST_TILE = 64  # pixels
+_SMALLEST_TILE = 72  # pixels
 _TILES_EXAMINED = 3
 _FIRST_ADVANTAGE = 0.2  # Among many tiles, one will look a little better by chance.
 _SEARCH_DOUBT = 1.5  # logits, for the same reason
@@ -56,7 +56,7 @@ class EyePredictor:
         """Return the first candidate if it will do, or else the best of those found in ever more places."""
         best, merit = first, first.merit(prior)
         is_close_up = not whole.is_far and whole.presence > _PLAIN_EYE
-        if merit > _GOOD_ENOUGH or (is_close_up and first.state != State.OPEN):
+        if merit > _GOOD_ENOUGH or not has_more_detail(whole.image) or (is_close_up and first.state != State.OPEN):
             return first
         merit += _FIRST_ADVANTAGE * first.detection.presence
         for detections in self._other_places(whole, prior):

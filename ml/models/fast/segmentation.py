@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import cv2
@@ -33,6 +34,10 @@ class Segmentation(NamedTuple):
     log_visible: Array
     state_logits: Array
     confidence: float
+
+    def moved(self, dx: float, dy: float) -> "Segmentation":
+        crop = replace(self.crop, x=self.crop.x + dx, y=self.crop.y + dy)
+        return self._replace(crop=crop, centre=self.centre.moved(dx, dy), ellipse=self.ellipse.moved(dx, dy))
 
     def fitting_crop(self) -> Window:
         return crop_window(self.ellipse.cx, self.ellipse.cy, self.ellipse.diameter / 2)
