@@ -180,7 +180,9 @@ def paint_glasses(canvas: Canvas) -> Array:
         size, at = log_uniform(rng, 0.04, 0.3), complex(*rng.normal(0, 0.6, 2))
         if rng.random() < 0.5:  # The lamp itself, as round as a bright pupil.
             reach = canvas.reach(at, size * rng.uniform(0.9, 1.2), size, rng.uniform(0, 3))
-            glare = (bump(reach**4, 0.7) + rng.uniform(0, 0.05) * bump(reach, 2)) * log_uniform(rng, 1, 12)
+            glare = (bump(np.minimum(reach, 10) ** 4, 0.7) + rng.uniform(0, 0.05) * bump(reach, 2)) * log_uniform(
+                rng, 1, 12
+            )
         else:
             reach = canvas.reach(at, size * log_uniform(rng, 0.6, 1.8), size, rng.uniform(0, 3))
             glare = bump(reach**1.5, 1) * log_uniform(rng, 0.2, 8)

@@ -24,11 +24,11 @@ def random_eye(seed: int) -> Example:
     """Render any eye from any camera: human or rodent, near or far, at any angle, dark or bright, or none at all."""
     rng = np.random.default_rng([seed, 1])
     scenes = {
-        _human_close_up: 0.24,
-        _human_from_afar: 0.16,
+        _human_close_up: 0.25,
+        _human_from_afar: 0.18,
         _eye_on_a_face: 0.03,
         _human_in_wide_frame: 0.07,
-        _rodent_close_up: 0.3,
+        _rodent_close_up: 0.27,
         _rodent_head: 0.1,
         _no_eye: 0.1,
     }
@@ -171,14 +171,18 @@ def _background(rng: np.random.Generator, width: int, height: int) -> Array:
 def _render(canvas: Canvas, pose: Pose, style: Style, clear: bool, glasses: float = 0.2, blur: float = 1.1) -> Example:
     """`glasses` is the chance of them, and `blur` what even a small pupil may be blurred by, in pixels."""
     rng = canvas.rng
-    ellipse, visible = paint_eye(canvas, pose, style, rng.uniform(0.35, 0.8))
+    skin = rng.uniform(0.35, 0.8)
+    ellipse, visible = paint_eye(canvas, pose, style, skin)
     dazzled = False
     if not clear and rng.random() < glasses:
         dazzled = (visible * paint_glasses(canvas)).sum() > 0.8 * visible.sum()
     light_unevenly(canvas)
     blur = log_uniform(rng, 0.35, max(blur, min(2.5, ellipse.ry * 0.22)))
     pupil = Pupil(State.HIDDEN) if dazzled else _label(pose.lids.are_closed, ellipse, visible)
-    return Example(photograph(canvas.pixels, 0.7 if clear else blur, rng, clear), pupil, eye=canvas.ellipse(0, 1, 1, 0))
+    white = skin * rng.uniform(0.4, 0.8) if not clear and rng.random() < 0.12 else None  # The skin burns out.
+    return Example(
+        photograph(canvas.pixels, 0.7 if clear else blur, rng, clear, white), pupil, eye=canvas.ellipse(0, 1, 1, 0)
+    )
 
 
 def _render_rodent(canvas: Canvas, rodent: Rodent, clear: bool = False) -> Example:
@@ -187,6 +191,8 @@ def _render_rodent(canvas: Canvas, rodent: Rodent, clear: bool = False) -> Examp
     blur = 0.7 if clear else log_uniform(rng, 0.35, max(0.7, min(2.5, ellipse.ry * 0.25)))
     # Many labs expose for the iris, and let the fur burn out.
     white = 1.2 if clear else float(np.clip(log_uniform(rng, 0.5, 2.2), 1.4 * rodent.iris, 8 * rodent.iris))
+    if not clear and rodent.glow > 3 and rng.random() < 0.25:  # Or for the glow, and all else is nearly black.
+        white = rodent.iris * rodent.glow * rng.uniform(0.5, 1)
     image = photograph(canvas.pixels, blur, rng, clear, white)
     return Example(image, _label(rodent.is_closed, ellipse, visible), eye=canvas.ellipse(0, 1, 1, 0))
 

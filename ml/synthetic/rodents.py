@@ -38,9 +38,9 @@ def random_rodent(rng: np.random.Generator, closed: bool) -> Rodent:
     across, down = np.clip(rng.normal(0, 0.4, 2), -0.85, 0.85) * (1.05 - radius)
     if rng.random() < 0.5:
         # A narrow pupil lets little light out. A small spot that dazzles is a glint.
-        iris, glow = log_uniform(rng, 0.08, 0.6), 1 + log_uniform(rng, 0.3, min(80 * radius**1.5, 14))
+        iris, glow = log_uniform(rng, 0.08, 0.75), 1 + log_uniform(rng, 0.3, min(80 * radius**1.5, 14))
     else:
-        iris, glow = log_uniform(rng, 0.12, 0.95), rng.uniform(0.05, 0.72)
+        iris, glow = log_uniform(rng, 0.12, 1.15), rng.uniform(0.05, 0.72)
     nose = cmath.rect(rng.uniform(4.5, 9), rng.normal(0.25, 0.25))
     return Rodent(lids, nose, complex(across, middle + down * gap * 0.4), radius, iris, glow)
 
@@ -175,6 +175,9 @@ def _paint_eyeball(eye: Canvas, rodent: Rodent, pupil: Ellipse) -> Array:
     unevenness = rng.uniform(0, 0.2) * min(1.0, abs(math.log(rodent.glow))) * eye.noise(1.5 * size)
     if rodent.glow > 2:
         eye.pixels += grey * rng.uniform(0, 0.08) * bump(reach, 2.5)  # The glow scatters in the cornea.
+    if rodent.glow > 1 and rng.random() < 0.15:  # The laser's scan beats against the shutter.
+        rows = np.arange(len(disc), dtype=np.float32)[:, None]
+        unevenness += rng.uniform(0, 0.25) * np.sin(rows * log_uniform(rng, 0.2, 2.5) + rng.uniform(0, math.tau))
     eye.paint(disc, grey * np.exp(unevenness))
     return disc
 
@@ -187,7 +190,7 @@ def _paint_glints(eye: Canvas, rodent: Rodent, opening: Array) -> None:
         )
         at = on_rim if rng.random() < 0.5 else complex(*rng.normal(0, 0.35, 2))
         reach = eye.reach(at, size * log_uniform(rng, 0.8, 1.9), size, rng.uniform(0, 3))
-        glint = bump(reach ** rng.uniform(1.2, 3.5), 0.8) + rng.random() ** 2 * 0.06 * bump(reach, 3)
+        glint = bump(np.minimum(reach, 20) ** rng.uniform(1.2, 3.5), 0.8) + rng.random() ** 2 * 0.06 * bump(reach, 3)
         eye.pixels += opening * glint * log_uniform(rng, 0.5, 8)
         size *= log_uniform(rng, 0.35, 1.1)
     if rng.random() < 0.3:  # The screen, the objective or the fur, mirrored in the cornea.

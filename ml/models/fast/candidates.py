@@ -16,6 +16,7 @@ from ml.pupil import Array, State
 _OPEN = layout.STATES.index(State.OPEN)
 _PLAINLY_NOT_OPEN = 0.1  # With less chance of being open, an eye is not shown to the segmenter.
 _SEGMENTER_WEIGHT = 0.35  # in the state's logits
+NO_EYE, _NO_PUPIL = 0.4, 0.1  # With less chance of being one, it is not reported.
 _DETAILED = 1.1
 _MERIT_WITHOUT_PUPIL = 0.65  # Many a crease passes for a closed eye, and few things for a pupil.
 
@@ -27,7 +28,13 @@ class Candidate(NamedTuple):
 
     @property
     def state(self) -> State:
-        return layout.STATES[self.chances.index(max(self.chances))]
+        """The likeliest state, of those that the detector and the segmenter can vouch for."""
+        if self.detection.presence < NO_EYE:
+            return State.HIDDEN
+        chances, found = list(self.chances), self.segmentation
+        if not found or (has_more_detail(found.image) and found.confidence * self.detection.presence < _NO_PUPIL):
+            chances[_OPEN] = 0
+        return layout.STATES[chances.index(max(chances))]
 
     def merit(self, prior: Prior | None) -> float:
         """Return about the chance that it is the frame's eye and is read rightly, to choose among candidates."""

@@ -13,6 +13,7 @@ from ml.parallel import chunks
 from ml.pupil import Array, Point
 
 _MOST_ZOOMS = 3
+_MOST_RUNNERS_UP, _RUNNER_UP_GAP = 2, 4  # The gap is in logits.
 _TILE_OVERLAP = 0.25
 
 
@@ -47,12 +48,18 @@ class Detection(NamedTuple):
     def eye_view(self) -> Window:
         return layout.eye_window(*self.centre, self.eye_radius)
 
-    def runner_up(self) -> "Detection":
-        """Return the view's next likeliest place, with this one and its neighbours struck out."""
-        maps = self.maps.copy()
-        row, column = divmod(int(maps[0].argmax()), len(maps[0]))
-        maps[0, max(row - 1, 0) : row + 2, max(column - 1, 0) : column + 2] = -np.inf
-        return _read([(self.image, self.view)], maps[None], self.state_logits[None], [self.presence_logit])[0]
+    def runners_up(self) -> list["Detection"]:
+        """Return the view's next likeliest places, if any come near this one."""
+        others, maps = list[Detection](), self.maps.copy()
+        heat, least = maps[0], maps[0].max() - _RUNNER_UP_GAP
+        for _ in range(_MOST_RUNNERS_UP):
+            row, column = divmod(int(heat.argmax()), len(heat))
+            heat[max(row - 1, 0) : row + 2, max(column - 1, 0) : column + 2] = -np.inf
+            if heat.max() > least:
+                others += _read(
+                    [(self.image, self.view)], maps[None].copy(), self.state_logits[None], [self.presence_logit]
+                )
+        return others
 
 
 def detect(detector: Runner, views: Sequence[View]) -> list[Detection]:

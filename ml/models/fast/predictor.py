@@ -10,7 +10,7 @@ from ml.geometry.window import Window
 from ml.inference.priors import Prior
 from ml.inference.runners import OpenRunner, Runner
 from ml.models.fast import clicks, layout
-from ml.models.fast.candidates import Candidate, examine, has_more_detail
+from ml.models.fast.candidates import NO_EYE, Candidate, examine, has_more_detail
 from ml.models.fast.detection import Detection, detect, tiles, zoom_in
 from ml.models.fast.segmentation import open_pupils
 from ml.models.fast_face.predictor import FacePredictor
@@ -18,7 +18,7 @@ from ml.models.interface import Loader
 from ml.pupil import Array, Kind, Point, Prediction, Pupil, State
 
 _GOOD_ENOUGH = 0.6  # A candidate of more merit ends the search.
-_PLAIN_EYE, _NO_EYE = 0.9, 0.4  # chances that an eye is in view
+_PLAIN_EYE = 0.9  # the chance that an eye is in view
 _TILE_SIDES = (0.45, 0.2)  # of the frame's side
 _SMALLEST_TILE = 72  # pixels
 _TILES_EXAMINED = 3
@@ -40,7 +40,7 @@ class EyePredictor:
             wholes, examine(self.segmenter, zoom_in(self.detector, wholes)), priors or [None] * len(images), strict=True
         )
         chosen = [self._search(whole, first, prior) for whole, first, prior in firsts]
-        states = [each.state if each.detection.presence > _NO_EYE else State.HIDDEN for each in chosen]
+        states = [each.state for each in chosen]
         shapes = {
             i: each.segmentation for i, each in enumerate(chosen) if states[i] == State.OPEN and each.segmentation
         }
@@ -61,7 +61,7 @@ class EyePredictor:
         merit += _FIRST_ADVANTAGE * first.detection.presence
         for detections in self._other_places(whole, prior):
             nearer = [each.doubted(_SEARCH_DOUBT) for each in zoom_in(self.detector, detections)]
-            for candidate in examine(self.segmenter, [each for each in nearer if each.presence > _NO_EYE]):
+            for candidate in examine(self.segmenter, [each for each in nearer if each.presence > NO_EYE]):
                 if (other := candidate.merit(prior)) > merit:
                     best, merit = candidate, other
             if best.merit(prior) > _GOOD_ENOUGH:
@@ -76,8 +76,7 @@ class EyePredictor:
             )
         if not self.searches:
             return
-        second = whole.runner_up()
-        yield [second, second.runner_up()] if whole.is_far else [second]
+        yield whole.runners_up()
         for share in _TILE_SIDES:
             if share * whole.view.side >= _SMALLEST_TILE:
                 found = detect(self.detector, tiles(image, share * whole.view.side))

@@ -16,7 +16,7 @@ _FEWEST_PIXELS, _WITHOUT_PUPIL = 6, 0.4  # across a pupil that can be outlined; 
 _USUAL_EYE = 4  # pupil radii in an eye's radius, where only the pupil's is known
 # Shares of the crops, so that the confidence sees mistakes: where the detector points, right or wrong; around the whole
 # eye, which can pass for a dark pupil; and anywhere near the pupil at any size, as around a glint or a click.
-_DETECTED_CROPS, _WHOLE_EYE_CROPS, _RANDOM_CROPS = 0.1, 0.06, 0.07
+_DETECTED_CROPS, _WHOLE_EYE_CROPS, _RANDOM_CROPS = 0.16, 0.015, 0.04
 
 
 @dataclass(frozen=True)
