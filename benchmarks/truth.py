@@ -14,9 +14,10 @@ from ml.metrics.matching import are_right
 from ml.metrics.scores import Eyes, score
 
 Table = dict[str, tuple[str, Eyes]]  # by image: the subject, and the pupils
-_CONFIDENT = 0.95
+_CONFIDENT = 0.9
 # Every other animal by name, counting as one those that share a rig (1 and 16) or may be the same (39 and 390).
 DEVELOPMENT_MICE = {f"meye-{number}" for number in (1, 16, 19, 24, 35, 39, 390, 8)}
+BRIGHT_MICE = {"meye-1", "meye-16", "meye-45"}
 
 
 def read(path: Path) -> Table:
@@ -52,6 +53,25 @@ def unseen_subjects(named: Iterable[str]) -> set[str]:
     subjects = sorted(set(named))
     parts = ([s for s in subjects if s.startswith(part)] for part in ("bioid-", "itmo-", "meye-", "mrl-", "teyed"))
     return set(subjects) - {subject for part in parts for subject in part[::2]}
+
+
+def groups_of(name: str, labels: Table) -> dict[str, set[str]]:
+    """Return the groups of a data set's subjects that figures are given for. Names of unseen ones end in "unseen"."""
+    subjects = subjects_of(labels)
+    if name == "mice":
+        unseen = subjects - DEVELOPMENT_MICE
+        kinds = {"dark mice": subjects - BRIGHT_MICE, "bright mice": subjects & BRIGHT_MICE}
+        return kinds | {f"{kind}, unseen": members & unseen for kind, members in kinds.items()}
+    groups = {} if name == "nir-22k" else {name: subjects}
+    for subject in sorted(unseen_subjects(subjects)):
+        groups.setdefault(f"{subject.split('-')[0]}, unseen", set()).add(subject)
+    return groups
+
+
+def outlined(labels: Table, subjects: set[str]) -> list[str]:
+    """Return those subjects' images whose pupil has an area."""
+    chosen = ((image, eyes) for image, (subject, eyes) in labels.items() if subject in subjects)
+    return [image for image, eyes in chosen if any(pupil.extent() for pupil in eyes.values())]
 
 
 def scores(labels: Table, predictions: Table, subjects: Iterable[str] | None = None) -> Json:

@@ -30,11 +30,11 @@ def main() -> None:
     unseen = sorted(unseen_subjects(frame.subject for frame in frames))
     runs = {f"{_MODEL} {fold}": partial(_fold, frames, unseen[fold::2], options.steps) for fold in range(2)}
     first, second = run_all(runs, options).values()
-    print_table(
-        f"{options.steps} steps a fold",
-        ["Frames", "good", "iou", "Mean error (%)", "Median"],
-        [_cells(first + second)],
-    )
+    print_scores(f"{options.steps} steps a fold", first + second)
+
+
+def print_scores(title: str, scores: Scores) -> None:
+    print_table(title, ["Frames", "good", "iou", "Mean error (%)", "Median"], [_cells(scores)])
 
 
 def _fold(frames: Sequence[LabelledImage], held_out: Sequence[str], steps: int) -> Scores:

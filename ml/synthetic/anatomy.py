@@ -168,6 +168,20 @@ def _paint_glints(canvas: Canvas, pose: Pose, opening: Array) -> None:
         canvas.pixels += opening * np.clip((1 - patch) * 3 + canvas.noise(0.06), 0, 1) * rng.uniform(0.03, 0.3)
 
 
+def paint_relief(canvas: Canvas, lids: Lids) -> None:
+    """Paint what is left of an eye's shape from afar: the lit dome of the lid, the lashes' mass, the nose's shadow."""
+    rng, u = canvas.rng, canvas.u
+    above = lids.upper * lids.arch(u) - canvas.v
+    dome = bump(canvas.reach(complex(rng.normal(0, 0.15), lids.upper - 0.4), 0.8, 0.35), 1.3)
+    canvas.pixels *= 1 + rng.uniform(0, 0.7 if lids.are_closed else 0.25) * dome * canvas.edge(above, 0.1)
+    tuft = bump((u - rng.normal(0, 0.2)) ** 2, rng.uniform(0.25, 1)) * (1 + 0.2 * canvas.noise(0.25))
+    lashes = bump(above + rng.uniform(-0.04, 0.08 if lids.are_closed else 0), rng.uniform(0.07, 0.2))
+    canvas.pixels *= 1 - np.clip(rng.uniform(0.1, 0.8) * tuft * lashes, 0, 0.9)
+    if rng.random() < 0.5:
+        beside = rng.choice([-1, 1]) * u + rng.normal(0, 0.3) * canvas.v - rng.uniform(1, 1.6)
+        canvas.pixels *= 1 - rng.uniform(0.2, 0.8) * canvas.edge(beside, rng.uniform(0.1, 0.6))
+
+
 def paint_glasses(canvas: Canvas) -> Array:
     """Paint a lens. Return the share of each pixel that rim and glare hide."""
     rng = canvas.rng

@@ -9,7 +9,7 @@ import numpy as np
 
 from ml.geometry.masks import trace
 from ml.pupil import Array, Ellipse, Example, Polygon, Pupil, State
-from ml.synthetic.anatomy import Lids, Pose, Style, paint_eye, paint_glasses, random_pose
+from ml.synthetic.anatomy import Lids, Pose, Style, paint_eye, paint_glasses, paint_relief, random_pose
 from ml.synthetic.camera import light_unevenly, photograph
 from ml.synthetic.canvas import Canvas, log_uniform
 from ml.synthetic.clutter import paint_clutter
@@ -68,15 +68,15 @@ def rodent_head(seed: int, bright: bool = False, width: int = 640, height: int =
     return _render_rodent(canvas, rodent, clear=True)
 
 
-def _human_close_up(rng: np.random.Generator) -> Example:
+def _human_close_up(rng: np.random.Generator, tight: float = 0.25) -> Example:
     pose = random_pose(rng, closed=rng.random() < 0.16)
     style = Style.DAYLIGHT if rng.random() < 0.05 else Style.INFRARED
     if style == Style.INFRARED and rng.random() < 0.08:
         pose = replace(pose, glow=log_uniform(rng, 1.4, 6))
     width = int(log_uniform(rng, 100, 256))
     height = width if rng.random() < 0.4 else int(width * rng.uniform(0.56, 0.85))
-    # A quarter are so near that the iris fills the frame, and could pass for an eye.
-    half_eye = width * (log_uniform(rng, 0.55, 1.7) if rng.random() < 0.25 else log_uniform(rng, 0.15, 0.95))
+    # The `tight` share are so near that the iris fills the frame, and could pass for an eye.
+    half_eye = width * (log_uniform(rng, 0.55, 1.7) if rng.random() < tight else log_uniform(rng, 0.15, 0.95))
     half_eye = min(half_eye, 0.47 * height / pose.pupil_radius)
     scale = cmath.rect(half_eye, rng.normal(0, 0.35) if rng.random() < 0.7 else rng.uniform(0, math.tau))
     room = 0.5 - 0.6 * half_eye * pose.pupil_radius / height
@@ -92,15 +92,17 @@ def _human_from_afar(rng: np.random.Generator) -> Example:
     if closed:
         pose = replace(pose, lids=replace(pose.lids, upper=pose.lids.lower))
     elif rng.random() < 0.4:
-        lower, gap = rng.uniform(0, 0.3), rng.uniform(0.24, 0.5)
+        lower, gap = rng.uniform(0, 0.3), rng.uniform(0.26, 0.5)
         lids = replace(pose.lids, upper=lower - gap, lower=lower)
         pose = replace(pose, lids=lids, iris=complex(rng.normal(0, 0.2), lower - gap * rng.uniform(0.4, 0.8)))
-    side = int(log_uniform(rng, 36, 130))
-    scale = cmath.rect(side * rng.uniform(0.14, 0.38), rng.normal(0, 0.17))
+    side = int(log_uniform(rng, 32, 120))
+    scale = cmath.rect(side * rng.uniform(0.17, 0.44), rng.normal(0, 0.17))
     origin = complex(*(side * rng.normal(0.5, 0.08, 2)))
     style = Style.DAYLIGHT if rng.random() < 0.35 else Style.INFRARED
     blur = max(1.0, 0.09 * abs(scale))
-    return _render(Canvas(side, side, origin, scale, rng), pose, style, clear=False, glasses=0.35, blur=blur)
+    return _render(
+        Canvas(side, side, origin, scale, rng), pose, style, clear=False, glasses=0.3, relief=0.75, blur=blur
+    )
 
 
 def _eye_on_a_face(rng: np.random.Generator) -> Example:
@@ -110,13 +112,13 @@ def _eye_on_a_face(rng: np.random.Generator) -> Example:
 
 def _human_in_wide_frame(rng: np.random.Generator) -> Example:
     """Render an eye that is a small part of a wide frame: seen through an opening, or one picture among others."""
-    close_up = _human_close_up(rng) if rng.random() < 0.85 else _human_from_afar(rng)
+    close_up = _human_close_up(rng, tight=0.45) if rng.random() < 0.85 else _human_from_afar(rng)
     width = 192
     frame = _background(rng, width, int(width * rng.uniform(0.56, 1))).astype(np.float32)
     frame *= log_uniform(rng, 0.4, 1.5) * (close_up.image.mean() + 1) / (frame.mean() + 1)
     if rng.random() < 0.4:
         frame[:] = rng.choice([0, close_up.image.mean(), rng.uniform(0, 255)])
-    shrink = len(frame) * log_uniform(rng, 0.12, 0.85) / max(close_up.image.shape)
+    shrink = len(frame) * log_uniform(rng, 0.14, 0.8) / max(close_up.image.shape)
     small = cv2.resize(close_up.image, None, fx=shrink, fy=shrink, interpolation=cv2.INTER_AREA)
     top, left = (int(rng.integers(whole - part + 1)) for whole, part in zip(frame.shape, small.shape, strict=True))
     frame[top : top + small.shape[0], left : left + small.shape[1]] = small
@@ -168,11 +170,15 @@ def _background(rng: np.random.Generator, width: int, height: int) -> Array:
     return photograph(canvas.pixels, log_uniform(rng, 0.4, 3), rng, clear=False)
 
 
-def _render(canvas: Canvas, pose: Pose, style: Style, clear: bool, glasses: float = 0.2, blur: float = 1.1) -> Example:
-    """`glasses` is the chance of them, and `blur` what even a small pupil may be blurred by, in pixels."""
+def _render(
+    canvas: Canvas, pose: Pose, style: Style, clear: bool, glasses: float = 0.2, relief: float = 0.15, blur: float = 1.1
+) -> Example:
+    """`glasses` and `relief` are the chances of each, and `blur` what even a small pupil may be blurred by, in pixels."""
     rng = canvas.rng
     skin = rng.uniform(0.35, 0.8)
     ellipse, visible = paint_eye(canvas, pose, style, skin)
+    if not clear and rng.random() < relief:
+        paint_relief(canvas, pose.lids)
     dazzled = False
     if not clear and rng.random() < glasses:
         dazzled = (visible * paint_glasses(canvas)).sum() > 0.8 * visible.sum()
@@ -193,6 +199,8 @@ def _render_rodent(canvas: Canvas, rodent: Rodent, clear: bool = False) -> Examp
     white = 1.2 if clear else float(np.clip(log_uniform(rng, 0.5, 2.2), 1.4 * rodent.iris, 8 * rodent.iris))
     if not clear and rodent.glow > 3 and rng.random() < 0.25:  # Or for the glow, and all else is nearly black.
         white = rodent.iris * rodent.glow * rng.uniform(0.5, 1)
+    if not clear and rodent.glow > 1 and rodent.pupil_radius < 0.22 and rng.random() < 0.6:
+        white = max(white, 1.3 * rodent.iris * rodent.glow)  # Burnt out, it could not be told from a glint.
     image = photograph(canvas.pixels, blur, rng, clear, white)
     return Example(image, _label(rodent.is_closed, ellipse, visible), eye=canvas.ellipse(0, 1, 1, 0))
 

@@ -15,7 +15,7 @@ from ml.pupil import Array, State
 
 _OPEN = layout.STATES.index(State.OPEN)
 _PLAINLY_NOT_OPEN = 0.1  # With less chance of being open, an eye is not shown to the segmenter.
-_SEGMENTER_WEIGHT = 0.35  # in the state's logits
+_SEGMENTER_WEIGHT = 0.25  # in the state's logits
 NO_EYE, _NO_PUPIL = 0.4, 0.1  # With less chance of being one, it is not reported.
 _DETAILED = 1.1
 _MERIT_WITHOUT_PUPIL = 0.65  # Many a crease passes for a closed eye, and few things for a pupil.

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from ml.parallel import chunks
 from ml.pupil import Array, Point
 
 _MOST_ZOOMS = 3
+_PUPIL_VIEW = 1.3  # of the segmenter's crop
 _MOST_RUNNERS_UP, _RUNNER_UP_GAP = 2, 4  # The gap is in logits.
 _TILE_OVERLAP = 0.25
 
@@ -47,6 +49,9 @@ class Detection(NamedTuple):
 
     def eye_view(self) -> Window:
         return layout.eye_window(*self.centre, self.eye_radius)
+
+    def pupil_view(self) -> Window:
+        return replace(crop := self.crop(), side=_PUPIL_VIEW * crop.side)
 
     def runners_up(self) -> list["Detection"]:
         """Return the view's next likeliest places, if any come near this one."""

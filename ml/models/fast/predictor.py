@@ -1,5 +1,6 @@
 """From grey images of single eyes to predictions, with the `fast` model."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +10,7 @@ import numpy as np
 from ml.geometry.window import Window
 from ml.inference.priors import Prior
 from ml.inference.runners import OpenRunner, Runner
+from ml.metrics.scores import GOOD_ERROR
 from ml.models.fast import clicks, layout
 from ml.models.fast.candidates import NO_EYE, Candidate, examine, has_more_detail
 from ml.models.fast.detection import Detection, detect, tiles, zoom_in
@@ -24,6 +26,7 @@ _SMALLEST_TILE = 72  # pixels
 _TILES_EXAMINED = 3
 _FIRST_ADVANTAGE = 0.2  # Among many tiles, one will look a little better by chance.
 _SEARCH_DOUBT = 1.5  # logits, for the same reason
+_HAND_PIXELS = 0.65
 _PRIOR_VIEWS = (2.5, 5, 10)  # sides, in diameters of the prior's pupil
 
 
@@ -80,7 +83,10 @@ class EyePredictor:
         for share in _TILE_SIDES:
             if share * whole.view.side >= _SMALLEST_TILE:
                 found = detect(self.detector, tiles(image, share * whole.view.side))
-                yield sorted(found, key=lambda each: -each.presence)[:_TILES_EXAMINED]
+                likeliest = sorted(found, key=lambda each: -each.presence_logit)[:_TILES_EXAMINED]
+                # Where only a part of the eye shows, as through a tube, a tight view is the one without foreign things.
+                views = [(image, view) for each in likeliest for view in (each.eye_view(), each.pupil_view())]
+                yield detect(self.detector, views)
 
 
 def _prediction(candidate: Candidate, pupil: Pupil) -> Prediction:
@@ -89,6 +95,8 @@ def _prediction(candidate: Candidate, pupil: Pupil) -> Prediction:
     if pupil.state == State.HIDDEN:
         chance += 1 - presence
     shape_chance = candidate.segmentation.confidence if candidate.segmentation and pupil.ellipse else 1
+    if pupil.ellipse:  # People place a centre to about half a pixel, which is much of what a tiny pupil is allowed.
+        shape_chance *= -math.expm1(-((GOOD_ERROR * pupil.ellipse.diameter / _HAND_PIXELS) ** 2) / 2)
     return Prediction(pupil, chance * shape_chance, chance)
 
 

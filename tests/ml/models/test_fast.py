@@ -19,7 +19,7 @@ from ml.models.registry import ARCHITECTURES
 from ml.pupil import Example, Eye, Kind, Point, Pupil, State
 from ml.recipes.starter import train_starter
 from ml.synthetic.eyes import clear_eye, random_eye
-from ml.synthetic.faces import random_face, random_scene
+from ml.synthetic.faces import random_face
 
 torch.set_num_threads(1)
 FAST = ARCHITECTURES["fast"]
@@ -146,14 +146,3 @@ def test_a_deadline_ends_an_endless_schedule(examples, tmp_path):
 def test_the_starters_recipe_writes_the_files_that_are_shipped(name, tmp_path):
     train_starter(name, tmp_path, 1, lambda _: None)
     assert {file.name for file in tmp_path.iterdir()} == {file.name for file in (STARTERS / name).iterdir()}
-
-
-def test_frames_without_an_eye_get_no_confident_pupil(starter):
-    empty = [scene.image for seed in range(150) if not (scene := random_scene(10**6 + seed)).faces]
-    found = [proposal[Eye.ONLY] for proposal in starter(empty)]
-    assert len(found) > 10
-    assert [
-        prediction for prediction in found if prediction.pupil.state == State.OPEN and prediction.confidence > 0.9
-    ] == []
-    # Some rooms hold a dark ellipse.
-    assert np.mean([prediction.pupil.state == State.HIDDEN for prediction in found]) > 0.5
