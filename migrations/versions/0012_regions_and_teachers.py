@@ -16,7 +16,7 @@ _INDEXES = {
 
 
 def upgrade() -> None:
-    """Earlier labels teach as imported ones do. Proposals are renewed, but for duplicates' labels that were offered."""
+    """Earlier labels teach as imported ones do. Proposals have no key yet, and so are renewed."""
     op.add_column("datasets", sa.Column("regions", sa.String()))
     op.add_column("frames", sa.Column("regions", sa.String()))
     op.add_column("frames", sa.Column("proposal_key", sa.Integer()))
@@ -24,10 +24,6 @@ def upgrade() -> None:
     op.execute(
         "UPDATE frames SET teacher_rank = 0 WHERE labelled AND x IS NOT NULL AND (state IS NULL OR state = 'open') "
         "AND dataset_id IN (SELECT id FROM datasets WHERE kind = 'eye')"
-    )
-    op.execute(
-        "UPDATE frames SET proposal_key = -1 WHERE NOT labelled AND NOT has_imported_predictions "
-        "AND id IN (SELECT frame_id FROM predictions WHERE model_id IS NULL AND confidence IS NULL)"
     )
     for name, (condition, columns) in _INDEXES.items():
         op.create_index(name, "frames", columns, sqlite_where=sa.text(condition), postgresql_where=sa.text(condition))

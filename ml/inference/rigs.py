@@ -83,7 +83,7 @@ def fits_at(model: Proposer, frame: Array, rig: Rig, point: Point) -> list[Pupil
     """Return the pupils that a person may have clicked in, the likeliest first. A click may be outside the regions."""
     if model.kind == Kind.FACE and len(rig.regions) == MOST_REGIONS:
         return _with_eyes_at(model, rig.regions).fits_at(frame, point)
-    regions = _regions_in(frame, rig.regions) if all_fit(rig.regions, frame) else {}
+    regions = _regions_in(frame, rig.regions)
     if not (around := [eye for eye, region in regions.items() if region.contains(point)]):
         return model.fits_at(frame, point)
     eye = min(around, key=lambda eye: regions[eye].centre.distance(point))
@@ -97,7 +97,7 @@ def priors_from_labels(labelled: Iterable[tuple[Array, Mapping[Eye, Pupil]]], re
     """Return the priors that labelled frames give. Where they disagree, the first is right: the camera has moved."""
     known: dict[Eye, list[tuple[Array, Pupil]]] = {}
     for frame, pupils in labelled:
-        for eye, region in _regions_in(frame, regions).items() if all_fit(regions, frame) else ():
+        for eye, region in _regions_in(frame, regions).items():
             known.setdefault(eye, []).extend(
                 (region.cut(frame), pupil.moved(-region.left, -region.top))
                 for pupil in pupils.values()
@@ -117,7 +117,7 @@ def priors_from_frames(model: Proposer, frames: Iterable[Array], count: int, reg
     """
     confident: dict[Eye, list[tuple[Array, Pupil]]] = {eye: [] for eye in by_eye(regions) or [Eye.ONLY]}
     for frame in islice(frames, FIRST_FRAMES) if count >= FIRST_FRAMES else ():
-        for eye, region in _regions_in(frame, regions).items() if all_fit(regions, frame) else ():
+        for eye, region in _regions_in(frame, regions).items():
             [proposal] = model([image := region.cut(frame)])
             if (found := proposal[Eye.ONLY]).pupil.ellipse and _is_confident(found):
                 confident[eye].append((image, found.pupil))
@@ -164,7 +164,9 @@ def _in_frame(prediction: Prediction, region: CropRegion) -> Prediction:
 
 
 def _regions_in(frame: Array, regions: Regions) -> dict[Eye, CropRegion]:
-    return by_eye(regions or (CropRegion(0, 0, frame.shape[1], frame.shape[0]),))
+    """Return each eye's region, which without any is the whole frame. A frame that lacks one of them has none."""
+    whole = CropRegion(0, 0, frame.shape[1], frame.shape[0])
+    return by_eye(regions or (whole,)) if all_fit(regions, frame) else {}
 
 
 def _with_eyes_at(model: Proposer, regions: Regions) -> Proposer:

@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 from sqlalchemy import MetaData, select, text
 
-from annotator.db.tables import Record
+from annotator.db.tables import Frame, Record
 from tests.lab import API, ids
 
 SUMMARIES = [
@@ -86,3 +86,8 @@ def test_a_dispute_keeps_its_second_opinion_and_a_send_back_its_comment(mixed, a
     assert client.get(f"{API}/frames/1").json["other"]["by"] == "bob"
     client.post("/datasets/set/flags/1/resolve")
     assert ids(client, "review=sent back") == []
+
+
+def test_the_labels_that_place_a_pupil_teach(mixed, at_0003):
+    mixed.workspace.database.upgrade()
+    assert [frame.teacher_rank for frame in mixed.records(Frame)] == [0, None, None]
