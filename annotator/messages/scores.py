@@ -42,7 +42,11 @@ def describe_score(summary: "ScoreSummary") -> list[str]:
     sentences = [f"Scored {scored} on {counted(summary.labels, 'label')} of {summary.dataset}."]
     counts = (
         ("Left out, since it has learned from their frames", summary.learned, "label"),
-        ("Scored, but easier, since it has learned other frames of their subjects", summary.of_known_subjects, "label"),
+        (
+            "Scored, but easier, since it has learned other frames of their subjects or recordings",
+            summary.of_known_subjects,
+            "label",
+        ),
         ("Accepted untouched, so a model's own predictions, which flatter it", summary.accepted, "label"),
         ("Counted as misses, since the table has no row for them", summary.unanswered, "label"),
         ("Ignored, since the dataset lacks their image or leaves it out", summary.unknown_rows, "row"),

@@ -87,7 +87,7 @@ def _label_changes(earlier: Contents, later: Contents, result: Comparison) -> It
         elif (old.subject, old.attributes) != (frame.subject, frame.attributes):
             result.edited += 1
         before, after = old.pupils if old else {}, frame.pupils
-        for eye in EYES[later.kind]:
+        for eye in EYES[later.label_kind]:
             if before.get(eye) != after.get(eye):
                 yield LabelChange(frame, eye, before.get(eye), after.get(eye))
     result.removed = len(remaining)

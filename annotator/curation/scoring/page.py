@@ -1,17 +1,16 @@
 """Writes a score as a page that stands by itself."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
-from annotator.curation.scoring.run import Scoring
+from annotator.curation.scoring.run import Scoring, grey_of
 from annotator.db.tables import Dataset
 from annotator.durable import write_whole
-from annotator.label import LabelledFrame
 from annotator.pipeline.reports.details import details_of
 from annotator.pipeline.reports.pages import render
 from annotator.pipeline.reports.summary import Scores, metrics_in
 from annotator.workspace import Workspace
-from ml.pupil import Array
 
 
 def write_page(
@@ -23,10 +22,7 @@ def write_page(
     rows: Mapping[str, Scores],
 ) -> None:
     """Write the `sentences`, the table of `rows`, and then the scores' parts and the worst frames."""
-
-    def grey(frame: LabelledFrame) -> Array:
-        return workspace.frames.grey(frame.digest, frame.index)
-
-    details, metrics = details_of(scoring.frames, dataset.kind, grey, {}), metrics_in(scoring.summary.overall)
+    details = details_of(scoring.frames, dataset.kind, partial(grey_of, workspace), {})
+    metrics = metrics_in(scoring.summary.overall)
     values = {"sentences": sentences, "rows": rows, "details": details, "metrics": metrics}
     write_whole(path, render(workspace.root, "score.html", name=dataset.name, **values) + "\n")

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
+from operator import itemgetter
 from pathlib import Path
 
 from pydantic import BaseModel
@@ -13,6 +15,7 @@ from annotator.db.datasets import read_frames
 from annotator.db.tables import Dataset
 from annotator.errors import UserError
 from annotator.label import LabelledFrame
+from annotator.models.labelled_regions import rigs_of
 from annotator.pipeline.reports.scoring import (
     ScoredFrame,
     count_accepted,
@@ -26,7 +29,8 @@ from annotator.progress import Progress
 from annotator.runtime import core_count
 from annotator.wording import counted
 from annotator.workspace import Workspace
-from ml.inference.prediction import Proposer, predict_stream
+from ml.inference.prediction import Proposer
+from ml.inference.rigs import Rig, propose_stream
 from ml.pupil import Array
 
 
@@ -62,7 +66,8 @@ def score_model(workspace: Workspace, dataset: Dataset, model: OpenModel, progre
             f"Nothing says which frames {model.title} has learned from, so a score might flatter it. It is, or was "
             "started from, a model that an earlier release wrote. Export that one again, or train it anew."
         )
-    labelled = [frame for frame in _all_frames(workspace, dataset) if frame.labels]
+    all_frames = _all_frames(workspace, dataset)
+    labelled = [frame for frame in all_frames if frame.labels]
     unseen = unseen_among(workspace, dataset, labelled, model.learned, progress)
     if not unseen.frames:
         raise UserError(
@@ -71,16 +76,17 @@ def score_model(workspace: Workspace, dataset: Dataset, model: OpenModel, progre
             "earlier model or the starter (--model starter). To cross-validate, make a version or run `dvc repro`."
         )
     unreadable: list[str] = []
-    frames = list(_predicted(workspace, model.proposer, unseen.frames, unreadable, progress))
+    frames = list(_predicted(workspace, model.proposer, unseen.frames, all_frames, unreadable, progress))
     if not frames:
         cause = f"their stored images are missing or damaged, such as that of {unreadable[0]}"
         raise UserError(f"No labelled frame of {dataset.name} can be scored: {cause}. Import them again.")
     summary = _summarise(dataset, frames)
     summary.model, summary.unreadable_frames = model.title, unreadable
     summary.learned = _count_labels(labelled) - _count_labels(unseen.frames)
-    known = unseen.known_subjects
-    if of_known_subjects := [scored.frame for scored in frames if scored.subject in known]:
-        of_new_subjects = [scored for scored in frames if scored.subject and scored.subject not in known]
+    if of_known_subjects := [scored.frame for scored in frames if unseen.is_of_known_subject(scored.frame)]:
+        of_new_subjects = [
+            scored for scored in frames if scored.subject and not unseen.is_of_known_subject(scored.frame)
+        ]
         summary.of_known_subjects = _count_labels(of_known_subjects)
         summary.new_subjects = scores_of(of_new_subjects, states_in(frames))
     return Scoring(summary, frames)
@@ -89,13 +95,17 @@ def score_model(workspace: Workspace, dataset: Dataset, model: OpenModel, progre
 def score_table(workspace: Workspace, dataset: Dataset, path: Path) -> Scoring:
     """Score a table of predictions on every labelled frame. One that it has no row for is a miss."""
     all_frames = _all_frames(workspace, dataset)
-    table = read_predictions(path, all_frames, dataset.kind)
+    table = read_predictions(path, all_frames, dataset.label_kind)
     labelled = (frame for frame in all_frames if frame.labels)
     frames = [ScoredFrame.of(frame, frame.subject or "", table.proposals.get(frame.id, {})) for frame in labelled]
     summary = _summarise(dataset, frames)
     summary.predictions, summary.unknown_rows = str(path), table.unknown_rows
     summary.unanswered = sum(eye not in scored.predictions for scored in frames for eye in scored.frame.labels)
     return Scoring(summary, frames)
+
+
+def grey_of(workspace: Workspace, frame: LabelledFrame) -> Array:
+    return workspace.frames.grey(frame.digest, frame.index)
 
 
 def _all_frames(workspace: Workspace, dataset: Dataset) -> list[LabelledFrame]:
@@ -107,19 +117,26 @@ def _all_frames(workspace: Workspace, dataset: Dataset) -> list[LabelledFrame]:
 
 
 def _predicted(
-    workspace: Workspace, model: Proposer, frames: Sequence[LabelledFrame], unreadable: list[str], progress: Progress
+    workspace: Workspace,
+    model: Proposer,
+    frames: Sequence[LabelledFrame],
+    all_frames: Sequence[LabelledFrame],
+    unreadable: list[str],
+    progress: Progress,
 ) -> Iterator[ScoredFrame]:
-    """Predict and score the frames. Add the titles of those that cannot be read to `unreadable`."""
+    """Predict the frames in their regions, with no help from any label. Add those that fail to `unreadable`."""
+    grey = partial(grey_of, workspace)
+    rigs = rigs_of(model, all_frames, grey)
 
-    def with_pixels() -> Iterator[tuple[LabelledFrame, Array]]:
+    def readable() -> Iterator[tuple[LabelledFrame, tuple[Array, Rig]]]:
         for done, frame in enumerate(frames):
             progress("Predicting", done / len(frames))
             try:
-                yield frame, workspace.frames.grey(frame.digest, frame.index)
+                yield frame, (grey(frame), rigs[frame.id])
             except UserError:
                 unreadable.append(frame.title)
 
-    for (frame, _), proposal in predict_stream(model, with_pixels(), lambda pair: pair[1], core_count()):
+    for (frame, _), proposal in propose_stream(model, readable(), itemgetter(1), core_count()):
         yield ScoredFrame.of(frame, frame.subject or "", proposal)
 
 

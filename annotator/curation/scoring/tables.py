@@ -9,8 +9,10 @@ from annotator.errors import UserError, at
 from annotator.formats.rows import Row
 from annotator.formats.table import read_rows
 from annotator.importing.frame_labels import trace_mask
-from annotator.label import LabelledFrame
-from annotator.media.paths import still_of
+from annotator.label import Label, LabelledFrame
+from annotator.media.paths import still_of, uncut
+from annotator.media.regions import crop_of
+from ml.geometry.regions import MOST_REGIONS, CropRegion, Regions, by_eye
 from ml.inference.prediction import Proposal
 from ml.pupil import Eye, Kind, Prediction, Pupil
 
@@ -23,23 +25,46 @@ class TablePredictions:
 
 def read_predictions(path: Path, frames: Sequence[LabelledFrame], kind: Kind) -> TablePredictions:
     """Return what the table says of the labelled ones among `frames`, which are all that the dataset has."""
-    by_key = {(frame.path, frame.index): frame for frame in frames}
+    labelled = {(frame.path, frame.index): frame for frame in frames if frame.labels}
+    paths = {frame.path for frame in frames}
+    proposals, row_numbers = defaultdict[int, Proposal](dict), dict[tuple[int, Eye], int]()
     with at(path), path.open("rb") as file:
-        rows = list(_with_stills_resolved(read_rows(file), {frame.path for frame in frames}))
-        paths = _match_paths({row.image for row in rows}, {frame.path for frame in frames})
-        proposals, row_numbers = defaultdict[int, Proposal](dict), dict[tuple[int, Eye], int]()
-        for row in rows:
-            if (frame := by_key.get((paths.get(row.image, ""), row.index))) and frame.labels:
+        rows = list(_with_stills_resolved(read_rows(file), paths))
+        matches = _match_paths({row.image for row in rows}, paths | set(map(uncut, paths)))
+        known = [replace(row, image=matches[row.image]) for row in rows if row.image in matches]
+        for row in (*known, *_rows_for_cuts(known, paths, kind)):
+            if frame := labelled.get((row.image, row.index)):
                 with at(f"row {row.number}"):
                     eye = _eye_of(row, kind)
                     if (first := row_numbers.setdefault((frame.id, eye), row.number)) != row.number:
                         raise UserError(f"row {first} already describes this eye of {frame.title}. Keep one")
                     proposals[frame.id][eye] = Prediction(_pupil_of(row, frame, path.parent), row.confidence)
         if not proposals:
-            example = next(frame for frame in frames if frame.labels)
+            example = next(iter(labelled.values()))
             found = f"It has {rows[0].image!r}" if rows else "It has no rows"
             raise UserError(f"it names no labelled frame. {found}, and a frame's path is like {example.path!r}.")
-    return TablePredictions(dict(proposals), sum(row.image not in paths for row in rows))
+    return TablePredictions(dict(proposals), len(rows) - len(known))
+
+
+def _rows_for_cuts(rows: Sequence[Row], paths: set[str], kind: Kind) -> Iterator[Row]:
+    """Turn the rows for a whole video into rows for the regions that it was cut to, unless those have their own."""
+    named, cuts = {row.image for row in rows}, defaultdict[str, dict[CropRegion, str]](dict)
+    for path in paths:
+        if crop := crop_of(path):
+            cuts[uncut(path)][crop] = path
+    for row in rows:
+        for crop in _crops_meant(row, tuple(cuts.get(row.image, ())), kind):
+            if (path := cuts[row.image][crop]) not in named:
+                yield replace(row, image=path, label=Label(row.label.pupil.moved(-crop.left, -crop.top)))
+
+
+def _crops_meant(row: Row, crops: Regions, kind: Kind) -> Sequence[CropRegion]:
+    """Return the regions that a row is about. Two close-ups are the video's left and right eye, as in `predict`."""
+    if len(crops) < MOST_REGIONS:
+        return crops
+    if len(crops) == MOST_REGIONS and kind == Kind.EYE and row.eye != Eye.ONLY:
+        return [by_eye(crops)[row.eye]]
+    return [crop for crop in crops if (centre := row.label.pupil.place()) and crop.contains(centre)]
 
 
 def _with_stills_resolved(rows: Iterable[Row], paths: set[str]) -> Iterator[Row]:
@@ -69,14 +94,15 @@ def _match_paths(images: set[str], paths: set[str]) -> dict[str, str]:
 def _ends(path: str) -> list[str]:
     """Return the path without its first folder, without its first two, and so on."""
     parts = path.split("/")
-    return ["/".join(parts[start:]) for start in range(1, len(parts))]
+    kept = 2 if crop_of(path) else 1  # Without its region's folder, a video that was cut would pass for the whole one.
+    return ["/".join(parts[start:]) for start in range(1, len(parts) - kept + 1)]
 
 
 def _eye_of(row: Row, kind: Kind) -> Eye:
     if kind == Kind.EYE:
         return Eye.ONLY
     if row.eye == Eye.ONLY and not row.label.pupil.is_empty:
-        raise UserError("a face has two eyes: say left or right in the eye column")
+        raise UserError("the frame has two eyes: say left or right in the eye column")
     return row.eye
 
 

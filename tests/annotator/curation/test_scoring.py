@@ -10,14 +10,19 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from annotator.db.tables import Dataset, Job, Model
+from annotator.db.datasets import read_frames
+from annotator.db.tables import Dataset, Frame, Job, Model
 from annotator.jobs.queue import Attempt
+from annotator.models.learned import record_learned
 from annotator.models.train import train_dataset
 from annotator.progress import silent
 from annotator.worker.tasks import run_task
 from annotator.workspace import Workspace
+from ml.config import STARTERS
 from tests.erasing import add_stack
-from tests.lab import API, Lab, edit, read_rows, relabel, shorten
+from tests.lab import API, Lab, edit, ids, read_rows, relabel, save_of, send, shorten
+from tests.rigs import HALVES, card, pupil_in, set_regions, two_eyes, write_stills
+from tests.videos import write_video
 
 LABELS = "image,subject,state,x,y,rx,ry\na.png,ann,open,50,60,20,20\nb.png,bob,open,70,80,,\nc.png,bob,closed,,,,"
 TABLE = "image,state,x,y,rx,ry\na.png,open,51,60,22,22\nb.png,open,73,84,9,9"
@@ -86,7 +91,7 @@ def test_a_tables_rows_find_their_frames_or_say_why_not(lab, few, faces):
         assert score(lab, *table(lab, text))["overall"]["values"]["good"] == good, text
     lab.add(faces, dataset="faces")
     face = read_rows(faces / "labels.csv")[0]["image"]
-    assert "row 2: a face has two eyes" in refusal(lab, *table(lab, f"image,x,y\n{face},5,5"), dataset="faces")
+    assert "row 2: the frame has two eyes" in refusal(lab, *table(lab, f"image,x,y\n{face},5,5"), dataset="faces")
     assert score(lab, "--predictions", faces / "labels.csv", dataset="faces")["overall"]["values"]["e<=0.025"] == 100
     for text, expected in [
         ("image,x,y\nz.png,1,1", "tool.csv: it names no labelled frame. It has 'z.png', and a frame's path is like"),
@@ -205,3 +210,54 @@ def test_a_bare_centres_thumbnail_shows_the_eye_around_a_large_pupil(lab, tmp_pa
     x, y, side = client.get(f"{API}/frames").json["frames"][0]["view"]
     thumbnail = np.asarray(Image.open(io.BytesIO(client.get(f"/api/frames/1/thumbnail?x={x}&y={y}&side={side}").data)))
     assert 0.05 < np.mean(thumbnail < 100) < 0.5
+
+
+def test_a_model_looks_in_the_regions_and_gets_no_help_from_the_labels(lab):
+    lab.add(write_stills(lab.scratch / "stills", ["ann"]), "--kind", "eye")
+    client, scores = lab.client(), []
+    for half in (0, 1):
+        relabel(client, 1, pupil_in(half))
+        scores.append(score(lab)["overall"]["values"]["good"])
+    assert sum(scores) <= 100  # It cannot know which of the two eyes is meant.
+    for region, good in zip(HALVES, (0, 100), strict=True):
+        set_regions(client, region)
+        assert score(lab)["overall"]["values"]["good"] == good
+
+
+def test_two_regions_are_scored_as_two_eyes_here_and_in_the_pipeline(lab):
+    folder = write_stills(lab.scratch / "stills", ["ann", "bob"] * 5)
+    lab.add(folder, "--kind", "eye")
+    set_regions(client := lab.client(), *HALVES)
+    send(client, *(save_of(card(client, id_), {"left": pupil_in(1), "right": pupil_in(0)}) for id_ in range(1, 11)))
+    lab.run("predict", folder, "--output", "own.csv", "--dataset", "set")
+    shorten(lab.root, 2)
+    lab.run("stage", "snapshot", "set")
+    lab.run("stage", "folds", "set")
+    for fold in (0, 1):
+        shutil.copytree(STARTERS / "eye", lab.root / f"results/set/fast/weights/fold-{fold}")
+    assert "outlines 20, good 100," in lab.run("stage", "evaluate", "set", "fast")
+    lab.run("stage", "report", "set")
+    assert "| fast | 20 | 20 | 100.00 |" in lab.run("card", "--dataset", "set")
+    for options in ([], ["--predictions", "own.csv"]):
+        assert score(lab, *options)["overall"]["values"].items() >= {"outlines": 20, "good": 100}.items()
+
+
+def test_a_video_that_was_cut_is_known_by_its_whole_frames(lab):
+    clip = write_video(lab.scratch / "clip.mp4", [two_eyes(), two_eyes()[::-1].copy()])
+    lab.add(clip, "--region", HALVES[0], "--region", HALVES[1], "--kind", "eye")
+    client = lab.client()
+    for frame in ids(client):
+        if card(client, frame)["index"] == 0:
+            relabel(client, frame, pupil_in(0))
+    x, y = pupil_in(1)["centre"]
+    for rows, good in [(f"clip.mp4,0,left,{x},{y}", 50), (f"clip.mp4,0,,{x},{y}\nclip.mp4,0,,{x - 160},{y}", 100)]:
+        assert score(lab, *table(lab, f"image,frame,eye,x,y\n{rows}"))["overall"]["values"]["good"] == good
+
+    lab.run("export-model", model := lab.scratch / "model", "--dataset", "set")
+    with lab.workspace.database.reading() as session:
+        record_learned(model, [frame for frame in read_frames(session, lab.records(Dataset)[0]) if frame.labels])
+    lab.add(clip, "--kind", "eye", dataset="whole")
+    for frame in lab.records(Frame)[-2:]:
+        relabel(client, frame.id, {"state": "open"}, "whole")
+    result = score(lab, "--model", model, dataset="whole")
+    assert (result["learned"], result["labels"], result["of_known_subjects"]) == (1, 1, 1)

@@ -107,7 +107,7 @@ def test_going_back_loses_no_label_and_any_version_can_be_exported_and_compared(
     listed = [(row["image"], row["change"], row["distance"]) for row in read_rows(Path("changes.csv"))]
     assert listed == [("a.png", "moved", "5.0"), ("b.png", "removed", "0"), ("c.png", "added", "0")]
     assert lab.rows("set", "--version", "v1") == first
-    assert "3 frames of single eyes" in lab.run("card", "--dataset", "set", "--version", "v1")
+    assert "3 frames of eyes in close-up" in lab.run("card", "--dataset", "set", "--version", "v1")
     assert "has: v2, v1" in lab.run("card", "--dataset", "set", "--version", "v9", status=1)
 
     run("git", "tag", "start", "v1^")
