@@ -9,17 +9,15 @@ from annotator.durable import replacing, write_whole
 from annotator.formats import table
 from annotator.formats.rows import Row, label_rows, predicted
 from annotator.formats.spreadsheet import csv_lines
-from annotator.label import LabelledFrame
 from annotator.models.architectures import get_architecture
-from annotator.models.labelled_regions import rigs_of
+from annotator.models.labelled_regions import propose_for
 from annotator.pipeline.folds import Folds, read_folds
 from annotator.pipeline.train import NO_SCORES
 from annotator.progress import Progress
 from annotator.runtime import core_count
 from annotator.versioning.snapshots.read import Snapshot
 from annotator.workspace import METRICS_FILE, PREDICTIONS, results_folder, snapshot_folder, weights_folder
-from ml.inference.prediction import Proposal, Proposer, pupils_of
-from ml.inference.rigs import propose_stream
+from ml.inference.prediction import pupils_of
 from ml.metrics.scores import FrameScore, error_curve, summarise
 from ml.pupil import EYES
 
@@ -36,7 +34,7 @@ def evaluate(root: Path, name: str, model: str, progress: Progress) -> tuple[Fol
         for fold in folds.numbers:
             frames = [frame for frame in snapshot.frames() if folds.fold_of(frame) == fold]
             network = get_architecture(model).load(weights_folder(root, name, model, fold), snapshot.kind, gpu=True)
-            for frame, proposal in _predict(network, frames, snapshot):
+            for frame, proposal in propose_for(network, frames, snapshot.grey, core_count()):
                 progress(f"Scoring {model} on {name}", len(frame_scores) / snapshot.count())
                 frame_scores.append(FrameScore.of(frame.pupils, pupils_of(proposal)))
                 for eye, row in zip(EYES[snapshot.label_kind], label_rows([frame], snapshot.label_kind), strict=True):
@@ -56,13 +54,6 @@ def evaluate(root: Path, name: str, model: str, progress: Progress) -> tuple[Fol
     _write_plot(folder / "errors.csv", ("error", "within"), error_curve(frame_scores) or [(0, 0)])
     _write_plot(folder / "states.csv", ("labelled", "predicted"), states or [("none", "none")])
     return folds, scores
-
-
-def _predict(
-    model: Proposer, frames: Sequence[LabelledFrame], snapshot: Snapshot
-) -> Iterator[tuple[LabelledFrame, Proposal]]:
-    rigs = rigs_of(model, frames, snapshot.grey)
-    return propose_stream(model, frames, lambda frame: (snapshot.grey(frame), rigs[frame.id]), core_count())
 
 
 def _write_plot(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
