@@ -46,12 +46,14 @@ class Window:
         reach = max(abs(a) + abs(b), abs(c) + abs(d)) / 2 + 2 * shrink
         left, top = max(0, int(self.x - reach)), max(0, int(self.y - reach))
         patch = image[top : max(0, int(self.y + reach) + 1), left : max(0, int(self.x + reach) + 1)]
-        rows, columns = patch.shape[0] // shrink, patch.shape[1] // shrink
-        if not rows or not columns:
+        if min(patch.shape) < shrink:
             return np.zeros((size, size), np.float32)
-        patch = patch[: rows * shrink, : columns * shrink].astype(np.float32)
-        if shrink > 1:  # Bilinear sampling alone would skip pixels, and with them a small pupil.
-            patch = cv2.resize(patch, (columns, rows), interpolation=cv2.INTER_AREA)
+        # Bilinear sampling alone would skip pixels, and with them a small pupil. Halving integers is the fastest mean.
+        halved = 1
+        while shrink >= 4 * halved and patch.dtype in (np.uint8, np.uint16):
+            patch, halved = _shrunk(patch, 2), 2 * halved
+        shrink -= shrink % halved
+        patch = _shrunk(patch.astype(np.float32), shrink // halved)
         first, step = 0.5 / size - 0.5, size * shrink
         x, y = (a + b) * first + self.x - left + 0.5, (c + d) * first + self.y - top + 0.5
         matrix = np.array([[a / step, b / step, x / shrink - 0.5], [c / step, d / step, y / shrink - 0.5]])
@@ -64,6 +66,14 @@ class Window:
 
 
 View = tuple[Array, Window]  # an image, and a window on it
+
+
+def _shrunk(image: Array, factor: int) -> Array:
+    """Average blocks of that side, leaving out the last rows and columns that fill none."""
+    rows, columns = image.shape[0] // factor, image.shape[1] // factor
+    if factor == 1:
+        return image
+    return cv2.resize(image[: rows * factor, : columns * factor], (columns, rows), interpolation=cv2.INTER_AREA)
 
 
 def cut_all(views: Sequence[View], size: int) -> Array:

@@ -173,7 +173,7 @@ def _background(rng: np.random.Generator, width: int, height: int) -> Array:
 def _render(
     canvas: Canvas, pose: Pose, style: Style, clear: bool, glasses: float = 0.2, relief: float = 0.15, blur: float = 1.1
 ) -> Example:
-    """`glasses` and `relief` are the chances of each, and `blur` what even a small pupil may be blurred by, in pixels."""
+    """`glasses` and `relief` are the chances of each. Even a small pupil may be blurred by `blur` pixels."""
     rng = canvas.rng
     skin = rng.uniform(0.35, 0.8)
     ellipse, visible = paint_eye(canvas, pose, style, skin)

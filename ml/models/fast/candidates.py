@@ -15,8 +15,9 @@ from ml.pupil import Array, State
 
 _OPEN = layout.STATES.index(State.OPEN)
 _PLAINLY_NOT_OPEN = 0.1  # With less chance of being open, an eye is not shown to the segmenter.
+_PLAINLY_OPEN = 0.9
 _SEGMENTER_WEIGHT = 0.25  # in the state's logits
-NO_EYE, _NO_PUPIL = 0.4, 0.1  # With less chance of being one, it is not reported.
+NO_EYE, _NO_PUPIL = 0.4, 0.2  # With less chance of being one, it is not reported.
 _DETAILED = 1.1
 _MERIT_WITHOUT_PUPIL = 0.65  # Many a crease passes for a closed eye, and few things for a pupil.
 
@@ -32,7 +33,10 @@ class Candidate(NamedTuple):
         if self.detection.presence < NO_EYE:
             return State.HIDDEN
         chances, found = list(self.chances), self.segmentation
-        if not found or (has_more_detail(found.image) and found.confidence * self.detection.presence < _NO_PUPIL):
+        as_open = self.detection.presence * chances[_OPEN]
+        if not found or (
+            has_more_detail(found.image) and as_open < _PLAINLY_OPEN and as_open * found.confidence < _NO_PUPIL
+        ):
             chances[_OPEN] = 0
         return layout.STATES[chances.index(max(chances))]
 

@@ -1,7 +1,7 @@
 """From grey images of single eyes to predictions, with the `fast` model."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -62,31 +62,34 @@ class EyePredictor:
         if merit > _GOOD_ENOUGH or not has_more_detail(whole.image) or (is_close_up and first.state != State.OPEN):
             return first
         merit += _FIRST_ADVANTAGE * first.detection.presence
-        for detections in self._other_places(whole, prior):
-            nearer = [each.doubted(_SEARCH_DOUBT) for each in zoom_in(self.detector, detections)]
+        for tile_side in (None, *self._tile_sides(whole)):
+            if (
+                tile_side
+                and best.detection.presence * (prior.place_weight(best.detection.centre) if prior else 1) > _PLAIN_EYE
+            ):
+                break  # The eye is found, whatever the doubt about its pupil.
+            places = self._in_tiles(whole.image, tile_side) if tile_side else self._likely_places(whole, prior)
+            nearer = [each.doubted(_SEARCH_DOUBT) for each in zoom_in(self.detector, places)]
             for candidate in examine(self.segmenter, [each for each in nearer if each.presence > NO_EYE]):
                 if (other := candidate.merit(prior)) > merit:
                     best, merit = candidate, other
-            if best.merit(prior) > _GOOD_ENOUGH:
-                break
         return best
 
-    def _other_places(self, whole: Detection, prior: Prior | None) -> Iterator[list[Detection]]:
-        image = whole.image
-        if prior:
-            yield detect(
-                self.detector, [(image, Window(*prior.centre, n * prior.likely_diameter)) for n in _PRIOR_VIEWS]
-            )
-        if not self.searches:
-            return
-        yield whole.runners_up()
-        for share in _TILE_SIDES:
-            if share * whole.view.side >= _SMALLEST_TILE:
-                found = detect(self.detector, tiles(image, share * whole.view.side))
-                likeliest = sorted(found, key=lambda each: -each.presence_logit)[:_TILES_EXAMINED]
-                # Where only a part of the eye shows, as through a tube, a tight view is the one without foreign things.
-                views = [(image, view) for each in likeliest for view in (each.eye_view(), each.pupil_view())]
-                yield detect(self.detector, views)
+    def _likely_places(self, whole: Detection, prior: Prior | None) -> list[Detection]:
+        views = [Window(*prior.centre, side * prior.likely_diameter) for side in _PRIOR_VIEWS] if prior else []
+        return detect(self.detector, [(whole.image, view) for view in views]) + (
+            whole.runners_up() if self.searches else []
+        )
+
+    def _tile_sides(self, whole: Detection) -> list[float]:
+        sides = (share * whole.view.side for share in _TILE_SIDES)
+        return [side for side in sides if side >= _SMALLEST_TILE and self.searches]
+
+    def _in_tiles(self, image: Array, side: float) -> list[Detection]:
+        found = sorted(detect(self.detector, tiles(image, side)), key=lambda each: -each.presence_logit)
+        # Where only a part of the eye shows, as through a tube, the tight view is the one without foreign things.
+        views = [view for each in found[:_TILES_EXAMINED] for view in (each.eye_view(), each.pupil_view())]
+        return detect(self.detector, [(image, view) for view in views])
 
 
 def _prediction(candidate: Candidate, pupil: Pupil) -> Prediction:

@@ -11,7 +11,7 @@ from ml.metrics.scores import GOOD_ERROR
 from ml.models.fast.segmentation import Segmentation, segment
 from ml.parallel import chunks
 
-_DOUBTFUL, _CERTAIN = 0.85, 0.96  # confidences, below which other scales are tried, and several looks are averaged
+_DOUBTFUL, _CERTAIN = 0.8, 0.92  # confidences, below which other scales are tried, and several looks are averaged
 _OTHER_ZOOMS = (0.65, 1.6)  # A crop that is too tight makes a pupil look like an iris; one too wide, the reverse.
 _MISFIT = 0.3  # log ratio of a crop's side to the one that its pupil calls for, from which it is cut again
 _VARIANTS = ((0.85, 0, -1), (1, math.pi, 1), (1.15, math.pi, -1))  # zoom, rotation and mirroring

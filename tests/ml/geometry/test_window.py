@@ -21,5 +21,6 @@ def test_a_cut_shows_the_pixels_that_its_window_names(window):
     points = window.to_frame(from_cells(cells, 32))
     for axis, ramp in enumerate(np.meshgrid(np.arange(800.0), np.arange(600.0))):
         assert window.cut(ramp, 32)[cells[:, 1], cells[:, 0]] == pytest.approx(points[:, axis], abs=0.2)
+        assert window.cut((80 * ramp).astype(np.uint16), 32) == pytest.approx(80 * window.cut(ramp, 32), abs=16)
     assert to_frames([window], from_cells(cells, 32)[None] @ [1, 1j])[0] == pytest.approx(points @ [1, 1j])
     assert window.from_frame(points) == pytest.approx(from_cells(cells, 32))
