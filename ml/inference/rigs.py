@@ -22,6 +22,7 @@ FIRST_FRAMES = 12  # of a recording, from which it gets priors of its own; a sho
 _CONFIDENT = 0.9
 _ENOUGH_CONFIDENT, _FEWEST_AGREEING = 4, 3
 _STILL = 0.04  # of the frame's side: how far from their middle the pupils of a rig that stands still lie
+_SMALL_FRAME = 192  # pixels a side, up to which no eye is too small for a first look
 _AGREES = 0.8  # the weight that a prior gives a pupil
 _BATCH_PIXELS = 30_000_000
 
@@ -152,6 +153,8 @@ def _fill(model: Proposer, views: Sequence[_View]) -> None:
 def _second_look(view: _View, prediction: Prediction) -> Prior | None:
     """Return the recording's own prior, if an unsure prediction breaks it. A confident one stands, at no cost."""
     if not view.rig.own_priors or view.eye in view.rig.label_priors or _is_confident(prediction):
+        return None
+    if max(view.image.shape) <= _SMALL_FRAME:
         return None
     prior = view.rig.own_priors().get(view.eye)
     return prior if prior and prior.suits(view.image) and not _agrees(prior, view.image, prediction.pupil) else None
