@@ -54,7 +54,6 @@ class OptimizerConfig:
     weight_decay: float = 0.03
     annealed: bool = True  # The rate warms up, then falls to nothing. Otherwise it stays as it is.
     clipped: bool = True  # No gradient is longer than a few units.
-    keeps_statistics: bool = False  # Batch normalisation goes on with those that it has.
     replay_share: Annotated[float, Field(alias="rehearsed")] = 0.2  # of each batch, if there is anything to replay
 
     def resumed(self) -> Self:

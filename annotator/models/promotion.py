@@ -98,7 +98,7 @@ def _compare(
     elif method == ComparisonMethod.LEARNED:
         is_good_enough = fmean(new_costs) <= fmean(old_costs) + _LEARNED_MARGIN
     else:
-        is_good_enough = is_no_worse(new_costs, old_costs)
+        is_good_enough = is_no_worse(new_costs, old_costs, method == ComparisonMethod.CROSS_VALIDATED)
     both_fail = is_good_enough and has_learned_nothing(new_costs, old_costs)
     comparison = Comparison(
         labels=len(new_costs),

@@ -19,6 +19,7 @@ from annotator.models.ancestry import lineage_of, record_ancestors
 from annotator.models.architectures import get_architecture
 from annotator.models.history import base_model, new_model, sync_model
 from annotator.models.inheritance import TrainingStart, training_start
+from annotator.models.labelled_regions import samples_in_regions
 from annotator.models.learned import learned_by_model, marks_of, record_learned
 from annotator.models.promotion import Contender, Incumbent, decide_promotion
 from annotator.progress import Progress
@@ -26,7 +27,7 @@ from annotator.wording import counted
 from annotator.workspace import Workspace
 from ml.config import NothingToLearnError, TrainConfig, UnreadableFrameError
 from ml.data.samples import Sample
-from ml.pupil import Array
+from ml.pupil import Array, Kind
 from ml.recipes.calibrated import train_and_calibrate
 
 _CLOSING_SECONDS = 0.6  # kept back from a time limit, to record the model and exit
@@ -73,7 +74,11 @@ def train_dataset(
     if not frames:
         raise UserError(f"The dataset {dataset.name!r} has no labels to train on. Label or import some first.")
     inherited = learned_by_model(workspace, start.model) if start.model else set()
-    samples = [sample_of(partial(read, frame), frame, frame.subject, inherited or ()) for frame in frames]
+    samples = [
+        sample
+        for frame in frames
+        for sample in samples_of(partial(read, frame), frame, dataset.kind, frame.subject, inherited or ())
+    ]
 
     model, folder = new_model(workspace, dataset, name, sum(len(sample.pupils) for sample in samples))
     model.origin, model.last_revision_id = ModelOrigin.TRAINING, revision_id
@@ -107,13 +112,13 @@ def train_dataset(
     return Training(model, sorted(frame.title for frame in unreadable.values()))
 
 
-def sample_of(
-    read: Callable[[], Array], frame: LabelledFrame, subject: str | None, inherited: Collection[str] = ()
-) -> Sample:
-    """Return a frame as a sample. `inherited` has the marks of the frames that the inherited model has learned."""
+def samples_of(
+    read: Callable[[], Array], frame: LabelledFrame, kind: Kind, subject: str | None, inherited: Collection[str] = ()
+) -> list[Sample]:
+    """Return a frame as a sample of each region. `inherited` marks the frames that the inherited model has learned."""
     accepted = frozenset(eye for eye, label in frame.labels.items() if label.source in UNTOUCHED)
     is_inherited = bool(inherited) and any(mark in inherited for mark in marks_of([frame]))
-    return Sample(read, frame.pupils, subject, frame.id, accepted, is_inherited)
+    return samples_in_regions(Sample(read, frame.pupils, subject, frame.id, accepted, is_inherited), frame, kind)
 
 
 def _add_model(workspace: Workspace, dataset: Dataset, model: Model, start: TrainingStart, choose: bool) -> None:

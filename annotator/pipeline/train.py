@@ -13,7 +13,7 @@ from pathlib import Path
 from annotator.durable import write_whole
 from annotator.models.architectures import get_architecture
 from annotator.models.learned import record_learned
-from annotator.models.train import sample_of
+from annotator.models.train import samples_of
 from annotator.pipeline.distributed import shared_workspace, train_on_workers
 from annotator.pipeline.folds import read_folds
 from annotator.pipeline.params import read_params
@@ -95,7 +95,11 @@ def train_one(
     folds, params = read_folds(root, name), read_params(root).train
     with Snapshot(snapshot_folder(root, name)) as snapshot:
         frames = [frame for frame in snapshot.frames() if frame.labels and folds.may_train_on(frame, fold)]
-        samples = [sample_of(partial(snapshot.grey, frame), frame, folds.group_of(frame)) for frame in frames]
+        samples = [
+            sample
+            for frame in frames
+            for sample in samples_of(partial(snapshot.grey, frame), frame, snapshot.kind, folds.group_of(frame))
+        ]
         snapshot.open_images()
         try:
             config = TrainConfig(snapshot.kind, params.steps, params.seed, progress=report)

@@ -1,12 +1,12 @@
 """Labelled frames, and their eyes as training examples, decoded when first drawn."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ml.config import NothingToLearnError, UnreadableFrameError
 from ml.inference.calibration import Calibration
 from ml.inference.faces import FaceDetector, region_around, region_side
-from ml.pupil import Array, Example, Eye, Pupil
+from ml.pupil import Array, Example, Eye, Pupil, State
 
 _MARGIN = 0.4  # of a region's side
 _CACHE_BYTES = 1_000_000_000  # Past this, frames are decoded each time they are drawn.
@@ -61,6 +61,8 @@ class EyeDataset(Sequence[Example]):
             return None
         if any(offset := self._calibration.offset_on(frame)):
             pupils = {side: pupil.moved(-offset[0], -offset[1]) for side, pupil in pupils.items()}
+        if pupils[eye].contour and not pupils[eye].state:  # Its outline is visible, so a proposal has to show it.
+            pupils = {**pupils, eye: replace(pupils[eye], state=State.OPEN)}
         example = Example(frame, pupils[eye]) if eye == Eye.ONLY else eye_example(frame, pupils, eye, self._find_eyes)
         if self._cached_bytes < _CACHE_BYTES:
             self._cache[index] = example

@@ -13,7 +13,9 @@ import numpy as np
 from ml.inference.model_folder import ModelFolder
 from ml.pupil import Array
 
-FEWEST_FOR_POSITION = 12  # labels, to measure an offset or to do without the edge
+FEWEST_FOR_OFFSET = 4  # labels
+_LEAST_SCATTER = 0.25  # pixels; a few labels may agree more closely by chance
+_STANDARD_ERRORS = 1.5  # below which an offset is taken for chance
 _MAD_TO_DEVIATION = 1.48
 _PRIOR_MEAN = np.array([1.0, 0])  # slope and bias
 _PRIOR_PRECISION = np.array([6.0, 2.0])  # how firmly they are held there, against a handful of labels
@@ -49,13 +51,14 @@ def write_calibration(folder: Path, calibration: Calibration) -> None:
 
 
 def steady_offset(residuals: Array) -> tuple[float, float]:
-    """Return the middle of labels minus predictions, along each axis where it stands out from their scatter."""
-    if len(residuals) < FEWEST_FOR_POSITION:
+    """Return the middle of labels minus predictions, along each axis shrunk by the part that chance explains."""
+    if len(residuals) < FEWEST_FOR_OFFSET:
         return 0, 0
     middle = np.median(residuals, axis=0)
     scatter = _MAD_TO_DEVIATION * np.median(np.abs(residuals - middle), axis=0)
     offset = np.clip(residuals, middle - 2 * scatter, middle + 2 * scatter).mean(axis=0)
-    x, y = np.where(np.abs(offset) > 3 * scatter / math.sqrt(len(residuals)), offset, 0).tolist()
+    chance = _STANDARD_ERRORS * np.maximum(scatter, _LEAST_SCATTER) / math.sqrt(len(residuals))
+    x, y = (offset * (1 - (chance / np.maximum(np.abs(offset), chance)) ** 2)).tolist()
     return x, y
 
 

@@ -22,7 +22,14 @@ from ml.inference.prediction import Proposal, Proposer
 from ml.models.face_detector.detector import find_eyes
 from ml.models.registry import ARCHITECTURES, DEFAULT_MODEL, Architecture
 from ml.pupil import Kind
-from ml.recipes.calibrating import fit_confidence, fit_position, initial_calibration, is_placed, predict_samples
+from ml.recipes.calibrating import (
+    fit_confidence,
+    fit_position,
+    initial_calibration,
+    is_placed,
+    predict_samples,
+    with_caution,
+)
 from ml.training.averaging import average_weights
 
 _TRIAL_SHARE, _FOLDS_SHARE = 0.8, 0.5  # of the steps, taken before the model has all the labels
@@ -132,7 +139,7 @@ def _train_on_few(
         calibration = fit_position(predict, validation, run.initial)
         with run.validating():
             proposals = predict(calibration)
-        calibration = fit_confidence(calibration, validation, proposals)
+        calibration = with_caution(fit_confidence(calibration, validation, proposals), run.initial)
         run.finish(samples, folder, _merged(run.architecture, list(trials)))
     ModelFolder(folder).write_training_ids(sample.time for sample in samples)
     write_calibration(folder, calibration)

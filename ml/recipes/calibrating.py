@@ -8,11 +8,14 @@ import numpy as np
 
 from ml.config import STARTERS
 from ml.data.samples import Sample
-from ml.inference.calibration import FEWEST_FOR_POSITION, Calibration, platt_scaling, read_calibration, steady_offset
+from ml.inference.calibration import FEWEST_FOR_OFFSET, Calibration, platt_scaling, read_calibration, steady_offset
 from ml.inference.prediction import Proposal, Proposer, predict_stream, pupils_of
 from ml.metrics.matching import are_right
 from ml.metrics.scores import GOOD_ERROR, relative_errors
 from ml.pupil import Array, Pupil
+
+_FEWEST_FOR_EDGE = 12  # labels, to decide against it
+_BOLDNESS = 0.5  # in the confidence's logit
 
 Predict = Callable[[Calibration], list[Proposal]]  # for the same samples each time
 
@@ -37,7 +40,7 @@ def initial_calibration(start: Proposer, placed: Sequence[Sample]) -> tuple[Cali
     sides = [max(sample.read().shape) for sample in placed]
     plain = replace(read_calibration(STARTERS / start.kind), frame_side=statistics.median_low(sides or [0]))
     usual = [sample for sample, side in zip(placed, sides, strict=True) if plain.suits(side)]
-    if sum(len(sample.pupils) for sample in usual) < FEWEST_FOR_POSITION:
+    if sum(len(sample.pupils) for sample in usual) < FEWEST_FOR_OFFSET:
         return replace(plain, offset=start.calibration.offset_on(usual[0].read()) if usual else (0, 0)), usual
     return replace(plain, offset=steady_offset(_residuals(usual, predict_samples(start, usual, plain)))), usual
 
@@ -49,7 +52,7 @@ def fit_position(
 
     The scatter with the edge is multiplied by `edge_advantage` before the two are compared.
     """
-    if sum(len(sample.pupils) for sample in samples) < FEWEST_FOR_POSITION:
+    if sum(len(sample.pupils) for sample in samples) < _FEWEST_FOR_EDGE:
         return initial
     scatters = {}
     for edge_share in sorted({initial.edge_share, 0}, reverse=True):
@@ -71,6 +74,15 @@ def fit_confidence(calibration: Calibration, samples: Sequence[Sample], proposal
                 outcomes.append(is_right)
     slope, bias = platt_scaling(confidences, outcomes)
     return replace(calibration, slope=slope * calibration.slope, bias=slope * calibration.bias + bias)
+
+
+def with_caution(calibration: Calibration, initial: Calibration) -> Calibration:
+    """Lower the confidence of a model that has learned a few labels.
+
+    It knows them by heart, which makes it bolder on every frame. And a few right predictions cannot vouch for more.
+    """
+    bias = min(calibration.bias, initial.bias) - _BOLDNESS
+    return replace(calibration, slope=min(calibration.slope, initial.slope), bias=bias)
 
 
 def _residuals(samples: Sequence[Sample], proposals: Sequence[Proposal]) -> Array:

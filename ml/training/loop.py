@@ -52,9 +52,6 @@ def fit(
     """
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
     learner.to(device).to(memory_format=torch.channels_last).train()  # type: ignore[call-overload]
-    for layer in learner.modules():
-        if recipe.keeps_statistics and isinstance(layer, nn.BatchNorm2d):
-            layer.eval()
     weights = {parameter: _in_memory_order(parameter.detach()) for parameter in learner.parameters()}
     optimiser = make_optimiser(list(weights.values()), recipe)
     half = half_precision(device)

@@ -12,7 +12,7 @@ from annotator.db.datasets import read_frames
 from annotator.db.tables import Dataset, Model, ModelStatus
 from annotator.models.promotion import Contender, Incumbent, decide_promotion
 from annotator.models.proposals import propose_all
-from annotator.models.train import sample_of
+from annotator.models.train import samples_of
 from ml.config import STARTERS
 from ml.data.splits import hold_out
 from ml.inference.calibration import Calibration, write_calibration
@@ -75,7 +75,7 @@ def test_accepted_labels_let_a_similar_model_in_and_keep_a_wrong_one_out(lab, ey
     send(client, *map(save_of, queue(client, 60)))
     with lab.workspace.database.reading() as session:
         frames = list(read_frames(session, lab.records(Dataset)[0]))
-    samples = [sample_of(partial(lab.workspace.frames.grey, f.digest, 0), f, None) for f in frames]
+    samples = [samples_of(partial(lab.workspace.frames.grey, f.digest, 0), f, Kind.EYE, None)[0] for f in frames]
     folder = shutil.copytree(STARTERS / "eye", lab.scratch / "candidate")
     starter, candidate = Contender("fast", STARTERS / "eye", Kind.EYE), Contender("fast", folder, Kind.EYE)
     for shift, status in ((0.3, ModelStatus.PROMOTED), (5, ModelStatus.REJECTED)):

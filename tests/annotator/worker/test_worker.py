@@ -17,7 +17,7 @@ from annotator.worker.scheduler import Scheduler
 from benchmarks import services
 from benchmarks.kills import without_room
 from benchmarks.services import wait_for
-from tests.lab import queue, save_of, send
+from tests.proposals import accept_surest
 
 
 def inspect(*arguments):
@@ -56,12 +56,12 @@ def test_serve_proposes_retrains_and_proposes_again_with_nobody_asking(lab, eyes
     lab.serve()
     wait_for(lambda: len(lab.records(StoredPrediction)) == 60)
     client = lab.client()
-    send(client, *map(save_of, queue(client, 20)))
+    accept_surest(client, 5)
     labels = lab.rows()
-    wait_for(lambda: sum(prediction.model_id == 2 for prediction in lab.records(StoredPrediction)) == 40, 600)
-    assert lab.records(Model)[-1].label_count == 20
+    wait_for(lambda: sum(prediction.model_id == 2 for prediction in lab.records(StoredPrediction)) == 55, 600)
+    assert lab.records(Model)[-1].label_count == 5
     assert lab.rows() == labels
-    assert "trained on 20 labels" in client.get("/jobs").text
+    assert "trained on 5 labels" in client.get("/jobs").text
 
 
 @pytest.mark.slow

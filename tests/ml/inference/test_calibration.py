@@ -21,6 +21,8 @@ def test_calibration_mends_overconfidence_but_is_not_swayed_by_a_handful():
 def test_an_offset_is_taken_only_where_it_stands_out():
     residuals = np.random.default_rng(0).normal((0.7, 0), 0.5, (80, 2))
     assert steady_offset(residuals) == (pytest.approx(0.7, abs=0.15), 0)
-    assert steady_offset(residuals[:5]) == (0, 0)
+    assert steady_offset(residuals[:3]) == (0, 0)
+    five = np.array([(1.2, 0.5), (0.8, -0.3), (1, 0.1), (0.9, 0.4), (6, -0.2)])
+    assert steady_offset(five) == (pytest.approx(1, abs=0.1), 0)
     calibration = Calibration((3, 0), frame_side=1920)
     assert [calibration.offset_on(np.zeros((1, width))) for width in (1920, 320)] == [(3, 0), (0, 0)]

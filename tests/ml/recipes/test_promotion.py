@@ -30,3 +30,9 @@ def test_five_labels_all_count():
     assert not is_no_worse([0.3] * 5, [0.1] * 5)
     assert has_learned_nothing([1, 1, 1, 1, 0.9], [1] * 5)
     assert not has_learned_nothing([1, 1, 1, 1, 0.1], [1] * 5)
+
+
+def test_the_models_of_a_cross_validation_are_allowed_a_little_more():
+    for candidate, is_allowed in (([0.115] * 20, True), ([1, 1] + [0.1] * 18, True), ([1, 1, 1] + [0.1] * 17, False)):
+        assert not is_no_worse(candidate, [0.1] * 20)
+        assert is_no_worse(candidate, [0.1] * 20, is_cross_validated=True) == is_allowed
