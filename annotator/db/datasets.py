@@ -9,6 +9,7 @@ from sqlalchemy import String, bindparam, cast, exists, func, select, true
 from sqlalchemy.orm import Session
 
 from annotator.db.labels import current_labels, latest_revisions
+from annotator.db.regions import regions_of
 from annotator.db.tables import Dataset, Frame, Model, Subject
 from annotator.errors import NotFoundError, UserError
 from annotator.label import TIME, LabelledFrame
@@ -111,16 +112,18 @@ def tally(session: Session, dataset: Dataset, with_left_out: bool = False) -> Ta
 
 
 def read_frames(session: Session, dataset: Dataset, only_labelled: bool = False) -> Iterator[LabelledFrame]:
-    """Yield every frame with its labels, in the order of import, a chunk in memory at a time."""
+    """Yield every frame with its labels and regions, in the order of import, a chunk in memory at a time."""
     columns = Frame.id, Frame.path, Frame.index, Frame.digest, Frame.width, Frame.height, Frame.time
-    query = select(*columns, Subject.name, Frame.attributes).outerjoin(Subject)
+    query = select(*columns, Subject.name, Frame.attributes, Frame.regions).outerjoin(Subject)
     query = query.where(Frame.dataset_id == dataset.id, ~Frame.left_out).order_by(Frame.id).limit(_CHUNK)
     if only_labelled:  # in at least one eye
         query = query.where(Frame.source.is_not(None))
     after = 0
     while rows := session.execute(query.where(Frame.id > after)).all():
         revisions = latest_revisions(session, [row.id for row in rows])
-        yield from (LabelledFrame(*row, current_labels(revisions[row[0]])) for row in rows)
+        for row in rows:
+            fields = (*row[:-1], current_labels(revisions[row.id]), regions_of(dataset, row))
+            yield LabelledFrame(*fields)
         after = rows[-1].id
 
 
