@@ -113,7 +113,7 @@ def tally(session: Session, dataset: Dataset, with_left_out: bool = False) -> Ta
 
 def read_frames(session: Session, dataset: Dataset, only_labelled: bool = False) -> Iterator[LabelledFrame]:
     """Yield every frame with its labels and regions, in the order of import, a chunk in memory at a time."""
-    columns = Frame.id, Frame.path, Frame.index, Frame.digest, Frame.width, Frame.height, Frame.time
+    columns = Frame.id, Frame.path, Frame.index.label("page"), Frame.digest, Frame.width, Frame.height, Frame.time
     query = select(*columns, Subject.name, Frame.attributes, Frame.regions).outerjoin(Subject)
     query = query.where(Frame.dataset_id == dataset.id, ~Frame.left_out).order_by(Frame.id).limit(_CHUNK)
     if only_labelled:  # in at least one eye
@@ -122,8 +122,9 @@ def read_frames(session: Session, dataset: Dataset, only_labelled: bool = False)
     while rows := session.execute(query.where(Frame.id > after)).all():
         revisions = latest_revisions(session, [row.id for row in rows])
         for row in rows:
-            fields = (*row[:-1], current_labels(revisions[row.id]), regions_of(dataset, row))
-            yield LabelledFrame(*fields)
+            image = row.id, row.path, row.page, row.digest, row.width, row.height, row.time
+            labels = current_labels(revisions[row.id])
+            yield LabelledFrame(*image, row.name, row.attributes, labels, regions_of(dataset, row))
         after = rows[-1].id
 
 
