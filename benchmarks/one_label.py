@@ -12,8 +12,6 @@ from benchmarks import truth
 from benchmarks.rig import Json, arguments, import_frames, proposed, served, show, spread, timed, workspace
 from ml.pupil import Eye
 
-BRIGHT_PUPILS = {"meye-1", "meye-16", "meye-45"}
-
 
 def as_table(cards: Iterable[Json]) -> truth.Table:
     return {card["path"]: (card["subject"], {Eye.ONLY: proposed(card)}) for card in cards}
@@ -43,7 +41,11 @@ def main() -> None:
             tables = {"before": as_table(cards), "after": as_table(client.whole_queue())}
         timed("annotator", "predict", source, "--dataset", "set", "--output", "out.csv", cwd=root)
         tables["predict"] = truth.read(root / "out.csv")
-    for pupils, chosen in (("all", subjects), ("dark", subjects - BRIGHT_PUPILS), ("bright", subjects & BRIGHT_PUPILS)):
+    for pupils, chosen in (
+        ("all", subjects),
+        ("dark", subjects - truth.BRIGHT_MICE),
+        ("bright", subjects & truth.BRIGHT_MICE),
+    ):
         scores = {name: truth.scores(labels, table, chosen) for name, table in tables.items()}
         good = {f"good_{name}": each["good"] for name, each in scores.items()}
         show({"pupils": pupils, "subjects": len(chosen), "outlines": scores["after"]["outlines"], **good})

@@ -3,11 +3,13 @@
 import shlex
 from typing import TYPE_CHECKING
 
+from annotator.messages.regions import describe_regions
 from annotator.messages.scores import main_scores
 from annotator.pipeline.reports.summary import ResultsSummary
 from annotator.versioning.dvc_lock import PULL
 from annotator.versioning.git import Version
 from annotator.wording import counted
+from ml.geometry.regions import from_text
 
 if TYPE_CHECKING:  # Listing the versions need not wait for these.
     from annotator.pipeline.changes import Comparison
@@ -59,8 +61,8 @@ def describe_restored(result: "Restored") -> str:
     text = f"{name}: added {counted(result.frames, 'frame')} and {counted(result.revisions, 'revision')}."
     counts = (
         ("Labelled both here and there, so flagged with the label from here", result.flagged, "frame"),
-        ("Given the snapshot's later subject, attributes or leaving out", result.updated, "frame"),
-        ("Given a subject or attribute both here and there, and left as here", result.disputed, "frame"),
+        ("Given the snapshot's later subject, attributes, regions or leaving out", result.updated, "frame"),
+        ("Given a subject, attribute or region both here and there, and left as here", result.disputed, "frame"),
         ("Added", notes.new_flags, "flag"),
         ("Resolved", notes.resolved_flags, "flag"),
         ("Opened again", notes.reopened_flags, "flag"),
@@ -76,6 +78,10 @@ def describe_restored(result: "Restored") -> str:
         text += " The guide was changed both here and there, and now has both texts. Tidy it on the dataset's page."
     elif notes.has_new_guide:
         text += f" The guide is now the {'one from the snapshot' if result.dataset.guide else 'standard one again'}."
+    if notes.are_regions_disputed:
+        text += " The dataset's regions were changed both here and there, and stay as here."
+    elif notes.has_new_regions:
+        text += f" Its models now look at {describe_regions(from_text(result.dataset.regions))}."
     if result.model:
         text += f" It proposes with {result.model.title}."
     for subject, count in result.erased_there.items():

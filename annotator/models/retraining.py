@@ -68,7 +68,7 @@ def _frames_until(session: Session, dataset: Dataset, name: str) -> int:
     most = select(func.max(Model.last_revision_id), func.max(Model.label_count))
     trained_until, labels = session.execute(most.where(Model.dataset_id == dataset.id, *models)).one()
     since = max(trained_until or 0, job.arguments["revision"] if job else 0)
-    needed = _frames_needed(name, (labels or 0) / len(EYES[dataset.kind]))
+    needed = _frames_needed(name, (labels or 0) / len(EYES[dataset.label_kind]))
     revised = select(Revision.frame_id).where(Revision.dataset_id == dataset.id).distinct()
     # Labels that were undone are a cause to retrain, but not of a model that nothing could be compared on.
     labelled = revised.join(Frame).where(Frame.source.is_not(None), ~Frame.left_out)

@@ -14,9 +14,9 @@ from ml.recipes import face_starter
 from ml.synthetic.lazy import RENDERERS, Rendered
 from ml.training.loop import fit
 
-STEPS = {"eye": 12_000, "face": 20_000, FACE_DETECTOR: 11_000}
-_EYE_RECIPE = OptimizerConfig(3.5e-3, 48, "muon", weight_decay=0.05)
-_SHOWINGS = 7  # of each rendered frame
+STEPS = {"eye": 40_000, "face": 20_000, FACE_DETECTOR: 11_000}
+_EYE_RECIPE = OptimizerConfig(3e-3, 48, "muon", weight_decay=0.05)
+_SHOWINGS = 9  # of each rendered frame
 
 
 def train_starter(name: str, folder: Path, steps: int, progress: Callable[[float], None]) -> None:

@@ -20,6 +20,7 @@ _RAY_STEP = 0.75  # cells
 _DIRECTIONS = np.exp(2j * np.pi * np.arange(_RAYS) / _RAYS).astype(np.complex64)
 _RAY_POINTS = np.outer(_DIRECTIONS, np.arange(0, CROP_CELLS * 0.5, _RAY_STEP, dtype=np.float32))
 _CELLS = np.indices((CROP_CELLS, CROP_CELLS), np.float32).reshape(2, -1)[::-1].copy()  # x and y
+_SUBCELLS = 1024  # On this grid float32 adds a map's offset exactly, so its place in the batch changes nothing.
 _SAME_CENTRE = 0.04  # of the diameter; nearer than this, the ellipse is moved onto the centre
 _SMALLEST_RADIUS = 0.1  # pixels
 
@@ -88,6 +89,7 @@ def _middles_and_rims(log_coverage: Array) -> tuple[Array, Array]:
     starts = x + 1j * y
     # The maps are sampled as one tall image, within which no ray may leave its own map.
     points = (_RAY_POINTS + starts[:, None, None]).view(np.float32).clip(0, CROP_CELLS - 1)
+    points = np.round(points * _SUBCELLS) / _SUBCELLS
     points[..., 1::2] += np.arange(0, count * CROP_CELLS, CROP_CELLS, dtype=np.float32)[:, None, None]
     profiles = cv2.remap(coverage.reshape(-1, CROP_CELLS), points.reshape(count * _RAYS, -1, 2), None, cv2.INTER_LINEAR)
     profiles -= profiles[:, :1] / 2 + np.float32(1e-9)
