@@ -155,9 +155,12 @@ def propose_over_imported(workspace: Workspace, dataset: Dataset) -> None:
 
 
 def _store(session: Session, proposals: Mapping[int, Proposal], keys: Mapping[int, int], model: Model) -> None:
-    """Store the proposals that have keys, but for the frames that have got a newer model's or an offer meanwhile."""
-    is_renewed = (Frame.proposed_by == model.id) & ~Frame.labelled & Frame.proposal_key.is_distinct_from(OFFERED)
-    outdated = lock_frames(session, keys, _is_unseen(model) | is_renewed)
+    """Store the proposals that have keys, but for the frames that have got a newer model's or an offer meanwhile.
+
+    Nor for one that has got a label: that may have taught this proposal, which a second opinion would then be shown.
+    """
+    is_renewed = (Frame.proposed_by == model.id) & Frame.proposal_key.is_distinct_from(OFFERED)
+    outdated = lock_frames(session, keys, ~Frame.labelled & (_is_unseen(model) | is_renewed))
     store_proposals(session, {frame_id: proposals[frame_id] for frame_id in outdated}, model, keys)
 
 

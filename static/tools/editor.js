@@ -1,6 +1,6 @@
 /** The eye being edited and the tool in hand. Gestures go to the tool, and what it returns goes to the session. */
 import { messageOf, post } from "../lib/api.js";
-import { notify, notifyFailure } from "../lib/notices.js";
+import { notify } from "../lib/notices.js";
 import { distance, minus, normalised } from "../shapes/geometry.js";
 import { position, shapeOf } from "../shapes/pupil.js";
 import { EMPTY, proposed, replaced, withContour, withEllipse, withPart, withState } from "./drafts.js";
@@ -8,7 +8,6 @@ import { EyePlacer } from "./eye-placer.js";
 import { TOOLS } from "./tools.js";
 
 const SAME_PLACE = 8; // CSS pixels between two clicks
-const QUICKEST_LOOK_MS = 300; // An Enter this soon after a proposal has changed was meant for the old one.
 
 /** What a click has found: the shapes with the one in use first, and the draft that it made.
  * @typedef {{ point: Point, shapes: Pupil[], draft: Draft }} Fits */
@@ -110,8 +109,7 @@ export class Editor {
     const unfinished = this.tool.unfinished?.();
     // Enter straight after a click means the fitted pupil, not the one that the click rejected.
     if (this.pendingFit) return this.pendingFit.then((isUsed) => isUsed && this.accept());
-    const isUnseen = performance.now() - this.session.proposalChangedAt < QUICKEST_LOOK_MS;
-    if (isUnseen) return notifyFailure("The proposal has just changed. Look, then press Enter again.");
+    if (this.session.refusesSlip()) return false;
     return unfinished ? notify(unfinished) : this.session.accept();
   }
 
@@ -119,6 +117,7 @@ export class Editor {
    * @param {State} state @returns {Outcome} */
   setState(state, forAllEyes = !this.hasTwoEyes) {
     const change = (/** @type {Draft} */ draft) => withState(draft, state, this.onFace);
+    if (this.onFace && this.session.refusesSlip()) return false; // A closed eye keeps the proposal's centre.
     if (forAllEyes && state !== "open") return this.session.accept(this.session.frame?.mapDrafts(change));
     this.placer.hasStateByName ||= !position(this.draft.pupil);
     return this.set(change(this.draft));

@@ -4,7 +4,8 @@ import numpy as np
 from playwright.sync_api import expect
 
 from annotator.db.tables import Dataset
-from tests.rigs import SIDE, half_of, proposed_halves, pupil_in, write_stills
+from tests.lab import save_of, send
+from tests.rigs import SIDE, card, half_of, proposed_halves, pupil_in, write_stills
 
 
 def place_in(canvas, x, y):
@@ -31,7 +32,7 @@ def test_a_click_teaches_the_frames_in_view_and_ahead_and_a_second_offers_anothe
     with page.expect_response("**/proposals?frames=3*") as ahead:
         assert screen.accept().rx == fits["pupil"]["ellipse"]["rx"]
     ahead.value.finished()
-    page.wait_for_timeout(400)  # An Enter straight after the change would be taken for a slip.
+    page.wait_for_timeout(600)  # An Enter straight after the change would be taken for a slip.
     for _ in range(2):
         revision = screen.accept()
         assert (revision.source, half_of(revision.x, revision.y)) == ("accepted", other)
@@ -42,6 +43,33 @@ def test_a_click_teaches_the_frames_in_view_and_ahead_and_a_second_offers_anothe
     screen.shows("#origin", "Your change")
     page.mouse.click(*point)
     assert screen.accept().rx == answer.value.json()["others"][0]["ellipse"]["rx"]
+
+
+def test_a_renewed_proposal_takes_no_slip_and_waits_for_a_person_at_work(lab, visit):
+    lab.add(write_stills(lab.scratch / "stills", ["ann"] * 4), "--kind", "eye")
+    colleague = lab.client("bob", "labeller")
+    [first] = proposed_halves(colleague, [1])
+    screen = visit("/datasets/set/label?order=imported")
+    page = screen.page
+
+    def teach(half):
+        with page.expect_response("**/proposals?frames=2*"):  # The one in view is fetched before these.
+            assert send(colleague, save_of(card(colleague, 4), {"only": pupil_in(half)}))[0]["status"] == "saved"
+
+    page.evaluate("performance.now = ((stopped) => () => stopped)(performance.now())")
+    teach(1 - first)
+    page.locator("canvas").click()
+    screen.press("Enter")
+    screen.shows("body", "The proposal has just changed")
+    expect(page.locator("#origin")).not_to_contain_text("Your change")
+    assert (screen.frame, len(screen.revisions())) == (1, 1)
+
+    page.evaluate("delete performance.now")
+    screen.press("+")
+    teach(first)
+    page.wait_for_timeout(600)
+    revision = screen.accept()
+    assert (revision.source, half_of(revision.x, revision.y)) == ("accepted", 1 - first)
 
 
 def test_two_regions_are_drawn_and_give_the_screen_two_eyes(lab, visit):

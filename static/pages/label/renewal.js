@@ -44,15 +44,13 @@ export class ProposalRenewal {
     } catch {
       for (const frame of frames) this.#asked.delete(frame); // The next check tries again.
     }
-    if (!hasChangedInView) return;
-    session.proposalChangedAt = performance.now();
-    session.onFrame();
+    if (hasChangedInView) session.showRenewed();
   }
 
   /** Tell whether nobody, here or elsewhere, has begun to work on the frame. @param {Frame} frame
    * @param {FrameDetail} detail */
   #isUntouched(frame, detail) {
-    const isAtWork = this.stage.isPressed || this.stage.editor.isBusy || isDialogOpen();
+    const isAtWork = this.stage.isInUse || isDialogOpen();
     return !isAtWork && !frame.edited && !frame.saved && detail.version === frame.detail.version;
   }
 }

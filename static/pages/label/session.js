@@ -16,6 +16,7 @@ import { FramePrefetcher } from "./prefetcher.js";
 
 const AWAY_SECONDS = 120; // Longer on one frame is a break, not work.
 const PAUSE_MS = 700; // before a frame that nobody asked for, so that a key meant for what it replaces misses it
+const QUICKEST_LOOK_MS = 500; // A key or a click this soon after a proposal has changed was meant for the old one.
 
 export class LabellingSession {
   /** Set only while the frame's picture is there to be seen. @type {Frame | null} */
@@ -25,8 +26,6 @@ export class LabellingSession {
   /** @type {"loading" | "working" | "failed" | "finished"} */
   phase = "loading";
   error = "";
-  /** When the proposal in view was last replaced by another. */
-  proposalChangedAt = -Infinity;
   pictures = new PictureCache();
   history = new FrameHistory();
   changes = new Changes();
@@ -34,6 +33,7 @@ export class LabellingSession {
   #unfinished = [];
   #isQueuePaused = true; // at first, until it is known whether the address names a frame
   #shownAt = 0;
+  #renewedAt = -Infinity;
 
   /** @param {Eye[]} eyes
    * @param {() => void} onFrame when another is in hand @param {() => void} onChange for anything else that shows */
@@ -88,6 +88,19 @@ export class LabellingSession {
       notify(messageOf(error));
       return null;
     }
+  }
+
+  /** Show the proposal that has replaced the one in view. */
+  showRenewed() {
+    this.#renewedAt = performance.now();
+    this.onFrame();
+  }
+
+  /** Tell whether a key or a click comes too soon after the proposal has changed, and if so say it. */
+  refusesSlip() {
+    const isSlip = performance.now() - this.#renewedAt < QUICKEST_LOOK_MS;
+    if (isSlip) notify("The proposal has just changed, so nothing was done. Look, then try again.");
+    return isSlip;
   }
 
   /** Show a frame out of order. If the one in hand is unfinished, it comes next. @param {Frame} frame */
@@ -273,7 +286,8 @@ export class LabellingSession {
   /** @param {Frame | null} frame @param {LabellingSession["phase"]} phase */
   #show(frame, phase, error = "") {
     this.#countTime();
-    Object.assign(this, { frame, phase, error, steppedFrom: null, proposalChangedAt: -Infinity });
+    Object.assign(this, { frame, phase, error, steppedFrom: null });
+    this.#renewedAt = -Infinity;
     this.onFrame();
   }
 }

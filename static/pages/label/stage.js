@@ -22,6 +22,7 @@ export class Stage {
   smooth = true;
   /** Where the pointer is, or where keys have moved it. @type {{ at: Point, byKeys: boolean } | null} */
   cursor = null;
+  #firstViews = "";
   #gesture = new AbortController();
 
   /** @param {import("./session.js").LabellingSession} session @param {import("../../tools/editor.js").Editor} editor */
@@ -47,9 +48,17 @@ export class Stage {
     return this.cursor?.at ?? position(this.editor.draft.pupil) ?? this.pane.view.centre;
   }
 
-  /** Whether a button is down on a pane. */
-  get isPressed() {
-    return !this.#gesture.signal.aborted;
+  /** Whether the person has begun on the frame, in a way that a `reset` would undo or that would hide a change. */
+  get isInUse() {
+    const { editor, session } = this;
+    const isAiming = !this.#gesture.signal.aborted || this.cursor?.byKeys || this.#views !== this.#firstViews;
+    return isAiming || editor.isBusy || editor.eye !== session.eyes[0] || this.linesHidden;
+  }
+
+  /** What the panes show, in a form that can be compared and that the window's size does not change. */
+  get #views() {
+    const views = this.panes.map((pane) => pane.view);
+    return views.map(({ centre, width, height, zoom }) => [centre, Math.round(Math.min(width, height) / zoom)]).join();
   }
 
   /** Get ready for a new frame. A drag that began on the last one must not go on to change it. */
@@ -57,6 +66,7 @@ export class Stage {
     this.cursor = null;
     this.#gesture.abort();
     for (const pane of this.panes) this.zoomToPupil(pane);
+    this.#firstViews = this.#views;
   }
 
   zoomToPupil(pane = this.pane) {
@@ -139,7 +149,7 @@ export class Stage {
   /** Follow a press. One that drags nothing is a click. @param {Pane} pane @param {PointerEvent} down */
   #press(pane, down) {
     const { session, editor } = this;
-    if (!session.frame || !down.isPrimary) return;
+    if (!session.frame || !down.isPrimary || session.refusesSlip()) return; // The view has moved with the proposal.
     this.#gesture.abort();
     this.#gesture = new AbortController();
     const from = pane.pointAt(down);
