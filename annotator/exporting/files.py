@@ -15,9 +15,10 @@ from annotator.exporting.spelling import as_stored
 from annotator.exporting.splits import splitter
 from annotator.formats import writer_of
 from annotator.formats.frame_list import FrameList
+from annotator.formats.regions import RegionsWriter
 from annotator.formats.spreadsheet import as_text, csv_lines
 from annotator.formats.writing import BaseWriter, Draft, File, Item, class_of
-from annotator.label import Label, LabelledFrame, Source
+from annotator.label import Label, LabelledFrame, Source, are_all_eyes
 from annotator.media.images import PAGED_SUFFIXES, as_png, read_pixels
 from annotator.media.pages import has_pages, only_pages
 from annotator.media.paths import CROPS, MASKS, still_name
@@ -26,7 +27,7 @@ from annotator.versioning.contents import Contents, LiveContents, open_contents
 from annotator.wording import counted
 from annotator.workspace import Workspace
 from ml.parallel import chunks
-from ml.pupil import EYES, Eye, Kind
+from ml.pupil import Eye, Kind
 
 Confidences = Mapping[Eye, float | None]
 
@@ -106,9 +107,7 @@ def _with_predictions(
     frames: Iterator[LabelledFrame], contents: Contents, selection: Selection
 ) -> Iterator[tuple[LabelledFrame, Confidences]]:
     for chunk in chunks(frames, _CHUNK):
-        wanted = [
-            frame.id for frame in chunk if selection.predictions and len(frame.labels) < len(EYES[contents.label_kind])
-        ]
+        wanted = [frame.id for frame in chunk if selection.predictions and not are_all_eyes(frame.labels)]
         proposals = contents.proposals(wanted) if wanted else {}
         for frame in chunk:
             predictions = {eye: each for eye, each in proposals.get(frame.id, {}).items() if eye not in frame.labels}
@@ -124,6 +123,7 @@ class _Split:
         self._workspace, self._contents, self._selection = workspace, contents, selection
         self.writer: BaseWriter = writer_of(selection.format)(contents.label_kind, attributes)
         self._list = None if self.writer.is_table else FrameList(self.writer)
+        self._regions = RegionsWriter(contents.kind, contents.regions)
         self._taken: set[int] = set()  # hashes of the files' names
         self._videos: defaultdict[str, dict[int, tuple[float, str]]] = defaultdict(dict)
         self._pages: dict[tuple[str, str], set[int]] = {}  # by a multi-page file's path and digest
@@ -134,6 +134,7 @@ class _Split:
         file = frame.path if self.writer.is_table else self._free(self.writer.place(frame, name))
         item = Item(frame, file, confidences)
         yield from self.writer.add(item)
+        self._regions.add(frame)
         if self._list:
             self._list.add(item, name)
         if not self._selection.no_images:
@@ -150,6 +151,7 @@ class _Split:
         if self._selection.crops:
             yield f"{CROPS}/crops.csv", self._crops.pieces()
         yield from self._list.finish() if self._list else ()
+        yield from self._regions.finish()
         yield from self.writer.finish()
 
     def _is_one_of_several(self, frame: LabelledFrame) -> bool:
@@ -193,8 +195,7 @@ class _Split:
 
         inside = posixpath.join("predicted" if confidences else "", name.removesuffix(".png"))
         pupils = frame.pupils
-        is_whole = len(pupils) == len(EYES[self._contents.label_kind])
-        if self._selection.masks and is_whole and (mask := mask_of(pupils, frame.width, frame.height)):
+        if self._selection.masks and are_all_eyes(pupils) and (mask := mask_of(pupils, frame.width, frame.height)):
             yield f"{MASKS}/{inside}.png", [mask]
         if self._selection.crops and any(pupil.place() for pupil in pupils.values()):
             for eye, left, top, pixels in crops_of(pupils, read_pixels(self._contents.read(frame.digest), frame.index)):

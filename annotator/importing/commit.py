@@ -39,6 +39,7 @@ class ImportResult:
     labels: int = 0
     predictions: int = 0
     new_kind: Kind | None = None  # if the dataset was made
+    has_new_regions: bool = False  # which came with an export
     known_frames: int = 0
     changed_subjects: int = 0  # These four count among the known frames.
     changed_attributes: int = 0

@@ -20,6 +20,7 @@ from annotator.importing.frame_fields import FieldMerger
 from annotator.importing.kinds import infer_kind
 from annotator.importing.loading import Loader, PathInput
 from annotator.importing.options import Options
+from annotator.importing.regions import exported_regions, give_frames_regions
 from annotator.importing.scan import Scan
 from annotator.progress import Progress, silent
 from annotator.runtime import core_count
@@ -27,6 +28,7 @@ from annotator.versioning.dataset_list import list_datasets, read_dataset_list
 from annotator.versioning.snapshots.sync_state import SyncState
 from annotator.wording import composed
 from annotator.workspace import Workspace
+from ml.geometry.regions import as_text, from_text, label_kind
 from ml.parallel import chunks, in_order
 from ml.pupil import Kind
 
@@ -47,6 +49,7 @@ def import_paths(
         stack.enter_context(_wait_for_lock(workspace, progress))
         catalog = stack.enter_context(closing(Catalog()))
         dataset = _find_dataset(workspace, name, options, catalog)
+        exported = None if dataset else exported_regions(archives, options.kind)
         known = partial(_known_pictures, workspace, dataset)
         scan = Scan(catalog, options, result, progress)
         scan.run(archives, lambda path: next(iter(known([path])[path].values())).digest)
@@ -60,24 +63,34 @@ def import_paths(
 
         staging = stack.enter_context(workspace.frames.staging())
         misfits = _load(Loader(archives, options, meanings, staging, progress), catalog, known, result)
-        kind = dataset.label_kind if dataset else options.kind or infer_kind(result.formats, misfits, catalog, staging)
-        if misfits[kind] and not options.skip_bad:
-            raise UserError(misfits[kind][0])
+        if dataset:
+            kind, regions = dataset.kind, from_text(dataset.regions)
+        elif exported:
+            kind, regions = exported.kind, exported.of_dataset
+        else:
+            kind, regions = options.kind or infer_kind(result.formats, misfits, catalog, staging), ()
+        unfit = misfits[label_kind(kind, regions)]
+        if unfit and not options.skip_bad:
+            raise UserError(unfit[0])
         if not any(catalog.staged()):
             cause = result.faults[0] if result.faults else "No label names an image that is here."
             raise UserError(f"Nothing could be imported. {cause}")
-        result.faults += misfits[kind]
-        result.new_kind = None if dataset else kind
+        result.faults += unfit
+        result.new_kind, result.has_new_regions = None if dataset else kind, bool(exported)
 
         progress("Saving", 0)
         staging.keep()
         progress("Saving", 0.5)
         with workspace.database.writing() as session:
             dataset = dataset or add_dataset(session, name, kind)
+            if exported:
+                dataset.regions = as_text(regions)
             merger = FieldMerger(
                 options.subject and composed(options.subject), SyncState(workspace, dataset).field_history
             )
             commit(session, dataset, catalog.staged(), merger, result)
+            if exported:
+                give_frames_regions(session, dataset, exported)
             names = [dataset.name for dataset in all_datasets(session)]
             unused = unused_digests(session, result.replaced_files)
         for digest in unused:

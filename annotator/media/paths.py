@@ -49,3 +49,9 @@ def still_name(path: str, index: int) -> str:
 
 def still_of(name: str) -> tuple[str, int] | None:
     return (found[1], int(found[2])) if (found := _STILL.fullmatch(name)) else None
+
+
+def path_endings(path: str) -> list[str]:
+    """Return the path, then the path without its first folder, without its first two, and so on."""
+    parts = path.split("/")
+    return ["/".join(parts[start:]) for start in range(len(parts))]

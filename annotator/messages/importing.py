@@ -11,6 +11,8 @@ _TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".json", ".xml")  # Of the files tha
 def import_summary(result: ImportResult) -> str:
     dataset = f" to a new dataset of kind {result.new_kind}" if result.new_kind else ""
     sentences = [f"Added {counted(result.frames, 'frame')} and {counted(result.labels, 'label')}{dataset}."]
+    if result.has_new_regions:
+        sentences.append("It has the regions of the export.")
     counts = {
         "Predictions, kept as proposals": result.predictions,
         "Frames that were there already": result.known_frames,

@@ -17,7 +17,7 @@ from annotator.db.tables import Dataset, Frame, Subject
 from annotator.errors import UserError, at
 from annotator.formats.archives import Archive
 from annotator.media.origins import Origin
-from annotator.media.paths import is_video, uncut
+from annotator.media.paths import is_video, path_endings, uncut
 from annotator.media.regions import crop_of, region_errors
 from annotator.media.store import digest_of
 from annotator.models.input_rigs import ANY_SIZE, RigsBySize, Size, Subjects
@@ -130,8 +130,7 @@ def _by_eye(of_crops: Mapping[Eye, Priors]) -> Priors:
 
 def _endings(archive: Archive, name: str) -> list[str]:
     """Return each path under which an import may have taken the file, the longest first."""
-    parts = f"{archive.outer_folders}/{name}".strip("/").split("/")
-    return ["/".join(parts[start:]) for start in range(len(parts))]
+    return path_endings(f"{archive.outer_folders}/{name}".strip("/"))
 
 
 def _has_digest(archive: Archive, name: str, digest: str) -> bool:

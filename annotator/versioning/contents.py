@@ -17,6 +17,7 @@ from annotator.label import LabelledFrame
 from annotator.versioning.git import Version, file_in, get_version
 from annotator.versioning.redaction import redaction_of
 from annotator.workspace import DATASET_LIST, Workspace
+from ml.geometry.regions import from_text
 from ml.pupil import Eye, Prediction
 
 if TYPE_CHECKING:
@@ -31,7 +32,7 @@ class LiveContents:
 
     def __init__(self, workspace: Workspace, session: Session, dataset: Dataset) -> None:
         self.workspace, self.session, self.dataset = workspace, session, dataset
-        self.kind, self.label_kind = dataset.kind, dataset.label_kind
+        self.kind, self.label_kind, self.regions = dataset.kind, dataset.label_kind, from_text(dataset.regions)
 
     def frames(self) -> Iterator[LabelledFrame]:
         return read_frames(self.session, self.dataset)

@@ -4,12 +4,13 @@ from typing import Literal
 
 from flask import Blueprint, render_template, request
 from pydantic import BaseModel
-from sqlalchemy import select
+from sqlalchemy import exists, select
+from sqlalchemy.orm import Session
 from typing_extensions import TypedDict
 
 from annotator.db.origins import Origins
 from annotator.db.regions import OwnRegions, list_own_regions, regions_of, set_dataset_regions, set_own_regions
-from annotator.db.tables import Frame, Role
+from annotator.db.tables import Dataset, Frame, Role
 from annotator.errors import UserError
 from annotator.media.regions import parse_regions
 from annotator.messages.regions import describe_regions
@@ -21,6 +22,7 @@ from annotator.wording import counted
 from ml.geometry.regions import Regions, from_text
 
 blueprint = Blueprint("regions", __name__)
+Scope = Literal["dataset", "recording", "subject"]
 _MOST_LISTED = 500
 
 
@@ -30,7 +32,7 @@ class PageParameters(BaseModel):
 
 class NewRegions(StrictModel):
     regions: list[tuple[int, int, int, int]]  # left, top, width and height. An empty list removes the setting.
-    of: Literal["dataset", "recording", "subject"] = "dataset"
+    of: Scope = "dataset"
     frame: Id | None = None  # any one of that recording or subject
 
 
@@ -51,10 +53,19 @@ def page(name: str) -> str:
         first = select(Frame).where(Frame.dataset_id == dataset.id, ~Frame.left_out).order_by(Frame.id).limit(1)
         frame = current.frame(query.frame, dataset) if query.frame else session.scalar(first)
         origin = Origins(session, dataset).of(frame) if frame else None
-        own = list_own_regions(session, dataset)
-    shown = {"own": own[:_MOST_LISTED], "own_count": len(own), "of_dataset": from_text(dataset.regions)}
+        own, scope = list_own_regions(session, dataset), _scope_of(session, dataset, frame) if frame else None
+    shown = {"own": own[:_MOST_LISTED], "own_count": len(own), "of_dataset": from_text(dataset.regions), "scope": scope}
     regions = regions_of(dataset, frame) if frame else ()
     return render_template("regions.html", dataset=dataset, frame=frame, origin=origin, regions=regions, **shown)
+
+
+def _scope_of(session: Session, dataset: Dataset, frame: Frame) -> Scope:
+    """Return what the frame's regions were set for, so that changing them leaves the other subjects' alone."""
+    if frame.regions is None:
+        return "dataset"
+    origins = Origins(session, dataset)
+    differs = origins.in_recording(origins.of(frame)) & Frame.regions.is_distinct_from(frame.regions)
+    return "subject" if frame.subject_id and session.scalar(select(exists().where(differs))) else "recording"
 
 
 @blueprint.get("/api/datasets/<name>/regions")

@@ -1,20 +1,18 @@
 """Scores a model or a table against a dataset's labels."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from operator import itemgetter
 from pathlib import Path
 
 from pydantic import BaseModel
-from sqlalchemy import select
 
 from annotator.curation.scoring.models import OpenModel
 from annotator.curation.scoring.tables import read_predictions
 from annotator.curation.scoring.unseen import unseen_among
 from annotator.db.datasets import read_frames
-from annotator.db.regions import regions_of
-from annotator.db.tables import Dataset, Frame
+from annotator.db.tables import Dataset
 from annotator.errors import UserError
 from annotator.label import LabelledFrame
 from annotator.models.labelled_regions import rigs_of
@@ -112,9 +110,7 @@ def grey_of(workspace: Workspace, frame: LabelledFrame) -> Array:
 
 def _all_frames(workspace: Workspace, dataset: Dataset) -> list[LabelledFrame]:
     with workspace.database.reading() as session:
-        rows = session.execute(select(Frame.id, Frame.regions).where(Frame.dataset_id == dataset.id))
-        regions = {row.id: regions_of(dataset, row) for row in rows}
-        frames = [replace(frame, regions=regions.get(frame.id, ())) for frame in read_frames(session, dataset)]
+        frames = list(read_frames(session, dataset))
     if not any(frame.labels for frame in frames):
         raise UserError(f"{dataset.name} has no labels to score against. Label or import some first.")
     return frames

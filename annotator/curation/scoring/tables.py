@@ -10,7 +10,7 @@ from annotator.formats.rows import Row
 from annotator.formats.table import read_rows
 from annotator.importing.frame_labels import trace_mask
 from annotator.label import Label, LabelledFrame
-from annotator.media.paths import still_of, uncut
+from annotator.media.paths import path_endings, still_of, uncut
 from annotator.media.regions import crop_of
 from ml.geometry.regions import MOST_REGIONS, CropRegion, Regions, by_eye
 from ml.inference.prediction import Proposal
@@ -93,9 +93,9 @@ def _match_paths(images: set[str], paths: set[str]) -> dict[str, str]:
 
 def _ends(path: str) -> list[str]:
     """Return the path without its first folder, without its first two, and so on."""
-    parts = path.split("/")
-    kept = 2 if crop_of(path) else 1  # Without its region's folder, a video that was cut would pass for the whole one.
-    return ["/".join(parts[start:]) for start in range(1, len(parts) - kept + 1)]
+    ends = path_endings(path)[1:]
+    # Without its region's folder, a video that was cut would pass for the whole one.
+    return ends[:-1] if crop_of(path) else ends
 
 
 def _eye_of(row: Row, kind: Kind) -> Eye:

@@ -50,7 +50,8 @@ class Snapshot:
             layout.check_format(json.loads(content).get("format", 0), folder)
             self.manifest = TypeAdapter(Manifest).validate_json(content)
         self.name, self.kind = self.manifest.name, self.manifest.kind
-        self.label_kind = label_kind(self.kind, from_text(self.manifest.regions))
+        self.regions = from_text(self.manifest.regions)
+        self.label_kind = label_kind(self.kind, self.regions)
 
     def __enter__(self) -> Self:
         return self
@@ -123,7 +124,7 @@ class Snapshot:
             if not row.left_out:
                 current = {eye: label for eye, label in labels.get(row.key, {}).items() if not label.pupil.is_empty}
                 image = row.path, row.index, row.digest, row.width, row.height
-                regions = from_text(row.regions or self.manifest.regions)
+                regions = from_text(row.regions) or self.regions
                 frames.append(LabelledFrame(position, *image, row.time, row.subject, row.attributes, current, regions))
         return frames
 

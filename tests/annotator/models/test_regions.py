@@ -5,6 +5,7 @@ import shutil
 import pytest
 from PIL import Image
 
+from annotator.db.tables import Dataset, Frame
 from annotator.versioning.snapshots.read import Snapshot
 from ml.portable import open_model
 from tests.lab import API, read_rows, save_of, send
@@ -123,6 +124,30 @@ def test_two_regions_give_a_dataset_of_close_ups_two_eyes(lab):
     assert predicted(lab, folder / "0.png", "--dataset", "set") == [("left", 1), ("right", 0)]
     assert "has labels for two eyes" in set_regions(client, LEFT_HALF, status=400)
     lab.run("check")
+
+
+def test_an_export_gives_a_new_dataset_its_kind_and_its_regions(any_lab):
+    lab, narrower = any_lab, ["10,0,140,160", "170,0,140,160"]
+    lab.add(write_stills(lab.scratch / "stills", ["ann", "bob"]), "--kind", "eye")
+    assert not (lab.export() / "regions.yaml").exists()
+    client = lab.client()
+    set_regions(client, *HALVES)
+    set_regions(client, *narrower, of="subject", frame=2)
+    assert 'value="subject" checked' in client.get("/datasets/set/regions?frame=2").text
+    send(client, save_of(card(client, 1)), save_of(card(client, 2)))
+    for name, options in {"table": (), "coco": ("--split", "50,50"), "yolo": ()}.items():
+        export = lab.export("set", "--format", name, *options)
+        assert "4 labels to a new dataset of kind eye" in lab.add(export, "--prefix", "copy", dataset=name)
+        dataset = lab.records(Dataset)[-1]
+        own = {frame.path[-5:]: frame.regions for frame in lab.records(Frame) if frame.dataset_id == dataset.id}
+        assert (dataset.regions, own) == (" ".join(HALVES), {"0.png": None, "1.png": " ".join(narrower)})
+    assert "of kind face" in lab.add(export, "--kind", "face", dataset="faces")
+
+    set_regions(client, *narrower)
+    assert "have different regions" in lab.add(export, lab.export(), dataset="both", status=1)
+    file = export / "regions.yaml"
+    file.write_text(file.read_text().replace(narrower[0], "10,0"))
+    assert "regions.yaml: '10,0' is no region" in lab.add(export, dataset="damaged", status=1)
 
 
 @pytest.mark.slow
