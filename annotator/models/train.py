@@ -31,7 +31,7 @@ from ml.pupil import Array, Kind
 from ml.recipes.calibrated import train_and_calibrate
 
 _CLOSING_SECONDS = 0.6  # kept back from a time limit, to record the model and exit
-_LEAST_TRAINING_SECONDS = 5
+_LEAST_TRAINING_SECONDS = 8
 
 
 @dataclass(frozen=True)

@@ -38,6 +38,7 @@ _LEAST_PREDICTED = 0.1  # of those, however short the time
 _PREDICTING_SHARE = 0.2  # of a time limit
 _PASSES = 3  # in which each of those frames is read or predicted
 _TIMED_FRAMES = 8
+_LONGEST_WAIT = 1.0  # seconds; a longer one was for the disk
 _FINAL_SAVING = 3  # times as long as a trial's, which is not quantised
 _PAPER_SECONDS_PER_FRAME = 0.02  # A paper's model cannot be timed before it is trained.
 _EDGE_ADVANTAGE = 0.8  # The network knows the calibration frames, so it must win clearly to do without the edge.
@@ -45,7 +46,7 @@ _EDGE_ADVANTAGE = 0.8  # The network knows the calibration frames, so it must wi
 
 @dataclass(frozen=True)
 class TrainResult:
-    steps: int
+    steps: int  # If the time allowed none, there is no model.
     validation: list[Sample]  # none, if there are too few labels
     proposals: list[Proposal]  # for those, each by a model that had not learned it
     is_cross_validated: bool
@@ -63,13 +64,26 @@ def train_and_calibrate(
 
     `start` is a paper's model of the same architecture to go on from. `fast` begins from `config.base`.
     """
-    for module in (f"{architecture.package}.train", "onnx"):  # Now, or the first phase would pay for them alone.
-        import_module(module)
-    labels = sum(len(sample.pupils) for sample in samples)
-    run = _Run(architecture, replace(config, steps=min(config.steps, architecture.steps_for(labels))), start)
+    deadline = config.deadline - _import_trainer(architecture)
+    if time.monotonic() >= deadline:
+        return TrainResult(0, [], [], is_cross_validated=False)
+    steps = min(config.steps, architecture.steps_for(sum(len(sample.pupils) for sample in samples)))
+    run = _Run(architecture, replace(config, steps=steps, deadline=deadline), start)
     base = ARCHITECTURES[DEFAULT_MODEL].load(config.base or STARTERS / config.kind, config.kind)
     recipe = _train_on_few if sum(not sample.is_inherited for sample in samples) < FEW_FRAMES else _train_on_many
     return recipe(run, base, samples, folder, known)
+
+
+def _import_trainer(architecture: Architecture) -> float:
+    """Import now what the first phase would otherwise pay for alone. Return the seconds spent waiting for a core.
+
+    On a busy machine, the work that follows the training will wait about as long.
+    """
+    started, worked = time.monotonic(), time.process_time()
+    for module in (f"{architecture.package}.train", "onnx"):
+        import_module(module)
+    waited = time.monotonic() - started - (time.process_time() - worked)
+    return min(max(waited, 0), _LONGEST_WAIT)
 
 
 @dataclass
@@ -105,7 +119,9 @@ class _Run:
         self.done, self.closing_seconds = until, _FINAL_SAVING * (time.monotonic() - last_step)
 
     def finish(self, samples: Sequence[Sample], folder: Path, resume: Path | None) -> None:
-        self.train(samples, folder, 1, resume, self.closing_seconds)
+        """Train on all the samples. If no step was or can be taken, save no model either."""
+        if self.steps or time.monotonic() + self.closing_seconds < self.config.deadline:
+            self.train(samples, folder, 1, resume, self.closing_seconds)
 
     def load(self, folder: Path) -> Proposer:
         return self.architecture.load(folder, self.config.kind, gpu=True)
