@@ -67,7 +67,7 @@ def examine(segmenter: Runner, detections: Sequence[Detection]) -> list[Candidat
 
 def has_more_detail(image: Array) -> bool:
     """Say whether a frame has more pixels than the detector's view of it. If not, looking again seldom helps."""
-    return max(image.shape) > _DETAILED * layout.FRAME_PIXELS
+    return bool(max(image.shape) > _DETAILED * layout.FRAME_PIXELS)
 
 
 def _softmax(logits: Array) -> Array:

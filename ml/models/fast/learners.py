@@ -9,17 +9,17 @@ from torch import Tensor
 from torch.nn import functional
 
 from ml.data.augment import jittered_views, random_affine_view
-from ml.geometry.masks import coverage
 from ml.geometry.window import Window, cut_all, to_cells
 from ml.metrics.scores import GOOD_ERROR
 from ml.models.fast import layout
-from ml.models.fast.network import Detector, Segmenter, centroid
+from ml.models.fast.network import Detector, Segmenter
 from ml.models.fast.views import Peak, crop_weight, may_be_wide, nearer_view, place_of, random_crop
 from ml.pupil import Array, Example, Point, Pupil, State
 from ml.training.layers import evaluating, to_tensor
 from ml.training.loop import Learner
+from ml.training.losses import area_losses, counted_mean, state_loss, yes_or_no_loss
 
-_UNLABELLED = -100  # what cross_entropy ignores
+_SMOOTHING = 0.01  # of the state's label
 _RIGHT_AREA = math.log(1.8)  # Further off, a shape is not the pupil, however well it is centred.
 
 
@@ -32,10 +32,10 @@ class EyeLearner(Learner[Example]):
         shown, views = self._views(examples, rng)
         pixels = jittered_views((example.image for example in shown), views, layout.FRAME_PIXELS, rng)
         maps, states, presence = self.detector(to_tensor(pixels, self))
-        loss = self._detector_loss(maps, shown, views) + self._state_loss(states, shown)
+        loss = self._detector_loss(maps, shown, views) + state_loss(states, shown, _SMOOTHING)
         # A person's "hidden" may mean an eye behind glare, or none at all.
         is_known = np.array([bool(e.eye) or not e.shows_eye or e.pupil.state != State.HIDDEN for e in shown])
-        loss += 1.5 * self._yes_or_no_loss(presence, to_tensor(np.array([e.shows_eye for e in shown]), self), is_known)
+        loss += 1.5 * yes_or_no_loss(presence, to_tensor(np.array([e.shows_eye for e in shown]), self), is_known)
         peaks, weights = _peaks(maps, views), np.cumsum([crop_weight(example) for example in shown])
         evenly = (np.arange(len(shown)) + rng.random()) * weights[-1] / len(shown)
         drawn = np.searchsorted(weights, evenly).clip(max=len(shown) - 1).tolist()
@@ -65,12 +65,12 @@ class EyeLearner(Learner[Example]):
         target = torch.softmax((-(dx**2 + dy**2) / (2 * spread**2)).flatten(1), 1)
         heat = functional.cross_entropy(maps[:, 0].flatten(1), target, reduction="none")
         offset = (((maps[:, 1] - dx).abs() + (maps[:, 2] - dy).abs()).flatten(1) * target).sum(1)
-        loss = self._mean(0.5 * heat, in_view) + self._mean(offset, in_view & np.isfinite(radii))
-        loss += 0.2 * self._mean(offset, in_view & np.isnan(radii))
+        loss = counted_mean(0.5 * heat, in_view) + counted_mean(offset, in_view & np.isfinite(radii))
+        loss += 0.2 * counted_mean(offset, in_view & np.isnan(radii))
         for channel, sizes, weight in ((3, radii / layout.TYPICAL_RADIUS, 1), (4, eye_radii / layout.TYPICAL_EYE, 0.5)):
             wanted = to_tensor(np.log(np.nan_to_num(sizes, nan=1)), self)[:, None]
             error = ((maps[:, channel].flatten(1) - wanted).abs() * target).sum(1)
-            loss += weight * self._mean(error, in_view & np.isfinite(sizes))
+            loss += weight * counted_mean(error, in_view & np.isfinite(sizes))
         return loss
 
     def _segmenter_loss(self, examples: Sequence[Example], crops: Sequence[Window], rng: np.random.Generator) -> Tensor:
@@ -80,39 +80,17 @@ class EyeLearner(Learner[Example]):
         located = np.isfinite(centres[:, 0])
         in_view = located & (np.abs(centres).max(axis=1) < 0.3) & ~(radii > 0.45)
         pupils = [example.pupil if seen else Pupil() for example, seen in zip(examples, in_view, strict=True)]
-        loss = self._area_loss(whole, [p.ellipse.outline(48) if p.ellipse else None for p in pupils], crops)
-        loss += self._area_loss(visible, [p.contour.points if p.contour else None for p in pupils], crops)
+        loss = 1.5 * area_losses(whole, visible, pupils, crops, slack=20)
 
         diameters = to_tensor(np.maximum(2 * np.nan_to_num(radii, nan=1 / 6), 0.1), self)
-        error = ((centroid(whole) + offset - to_tensor(np.nan_to_num(centres), self)).square().sum(1) + 1e-6).sqrt()
-        loss += 2 * self._mean(torch.log1p(4 * error / diameters), in_view)
+        found = self.segmenter.centroid(whole) + offset
+        error = ((found - to_tensor(np.nan_to_num(centres), self)).square().sum(1) + 1e-6).sqrt()
+        loss += 2 * counted_mean(torch.log1p(4 * error / diameters), in_view)
         misfit = (torch.log(whole.exp().mean((1, 2))) - to_tensor(np.log(math.pi * radii**2), self)).abs().nan_to_num()
         was_right = (error < GOOD_ERROR * diameters) & (misfit < _RIGHT_AREA)
         has_none = np.array([example.pupil.state in (State.CLOSED, State.HIDDEN) for example in examples])
-        loss += 0.7 * self._yes_or_no_loss(right, was_right * to_tensor(located, self), located | has_none)
-        return loss + 0.4 * self._state_loss(states, examples)
-
-    def _state_loss(self, logits: Tensor, examples: Sequence[Example]) -> Tensor:
-        states = [layout.STATES.index(e.pupil.state) if e.pupil.state else _UNLABELLED for e in examples]
-        truth = torch.as_tensor(states, device=logits.device)
-        return functional.cross_entropy(logits, truth, reduction="none", label_smoothing=0.01).mean()
-
-    def _yes_or_no_loss(self, logits: Tensor, truth: Tensor, counted: Array) -> Tensor:
-        return self._mean(functional.binary_cross_entropy_with_logits(logits, truth, reduction="none"), counted)
-
-    def _area_loss(self, log_coverage: Tensor, outlines: Sequence[Array | None], crops: Sequence[Window]) -> Tensor:
-        targets = np.zeros(tuple(log_coverage.shape), np.float32)
-        for target, outline, crop in zip(targets, outlines, crops, strict=True):
-            if outline is not None:
-                target[:] = coverage(to_cells(crop.from_frame(outline), layout.CROP_CELLS), layout.CROP_CELLS)
-        truth = to_tensor(targets, self)
-        log_rest = torch.log(1e-6 - torch.expm1(log_coverage))
-        entropy = -(truth * log_coverage + (1 - truth) * log_rest).sum((1, 2)) / (truth.sum((1, 2)) + 20)
-        return 1.5 * self._mean(entropy, np.array([outline is not None for outline in outlines]))
-
-    def _mean(self, losses: Tensor, counted: Array) -> Tensor:
-        """Average the `counted` losses, over at least a quarter of the batch so that a few do not weigh too much."""
-        return (losses * to_tensor(counted, self)).sum() / max(int(counted.sum()), len(counted) // 4, 1)
+        loss += 0.7 * yes_or_no_loss(right, was_right * to_tensor(located, self), located | has_none)
+        return loss + 0.4 * state_loss(states, examples, _SMOOTHING)
 
 
 def _in_windows(points: Sequence[Point | None], windows: Sequence[Window]) -> Array:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from ml.config import STARTERS
 from ml.geometry.window import Window
 from ml.inference.priors import Prior
 from ml.inference.runners import OpenRunner, Runner
@@ -105,7 +106,8 @@ def _prediction(candidate: Candidate, pupil: Pupil) -> Prediction:
 
 def load(folder: Path, kind: Kind, open_runner: OpenRunner) -> EyePredictor | FacePredictor:
     if kind == Kind.FACE:
-        return FacePredictor(open_runner("segmenter"))
+        # Only the starter is known to lose nothing by a single pass.
+        return FacePredictor(open_runner("segmenter"), always_twice=folder != STARTERS / kind)
     detector, segmenter = open_runner("detector"), open_runner("segmenter")
     if len(detector(np.zeros((1, 1, layout.FRAME_PIXELS, layout.FRAME_PIXELS), np.float32))) == 2:
         return EyePredictor(_for_close_ups(detector), segmenter, searches=False)

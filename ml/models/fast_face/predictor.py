@@ -20,12 +20,15 @@ _POSITIONS = from_cells(np.arange(layout.CROP_CELLS, dtype=np.float32), layout.C
 @dataclass(frozen=True)
 class FacePredictor:
     segmenter: Runner
+    always_twice: bool = False
 
     def __call__(self, images: Sequence[Array], priors: Sequence[Prior | None] = ()) -> list[Prediction]:
         """Predict each eye region's centre and state. Priors are for close-ups, and go unused."""
         crops = [layout.face_crop(image) for image in images]
         shifts, logits, confidences = self._run(images, crops)
-        again = np.flatnonzero((confidences < _CONFIDENT) | (np.hypot(*shifts.T) > _OFF_CENTRE)).tolist()
+        again = np.flatnonzero(
+            self.always_twice | (confidences < _CONFIDENT) | (np.hypot(*shifts.T) > _OFF_CENTRE)
+        ).tolist()
         if again:
             mirrored = [_mirrored_at(crops[i], shifts[i]) for i in again]
             moves, second_logits, second_confidences = self._run([images[i] for i in again], mirrored)
