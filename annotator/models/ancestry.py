@@ -18,8 +18,8 @@ from annotator.errors import UserError
 from annotator.media.store import digest_of
 from annotator.models.history import original_models
 from annotator.workspace import Workspace
+from ml.inference.model_folder import ModelFolder
 
-_FILE = "ancestors.json"
 _RECORD = TypeAdapter(list[str])
 _MARK_LENGTH = 16  # hex digits
 
@@ -31,15 +31,17 @@ def model_mark(model: Model) -> str:
 
 def read_ancestors(folder: Path) -> set[str]:
     try:
-        return set(_RECORD.validate_json((folder / _FILE).read_bytes()))
+        return set(_RECORD.validate_json(ModelFolder(folder).ancestors.read_bytes()))
     except FileNotFoundError:
         return set()
     except ValidationError as error:
-        raise UserError(f"{folder / _FILE} is damaged. Export the model again, or delete the model.") from error
+        raise UserError(
+            f"{ModelFolder(folder).ancestors} is damaged. Export the model again, or delete the model."
+        ) from error
 
 
 def record_ancestors(folder: Path, marks: Iterable[str]) -> None:
-    (folder / _FILE).write_bytes(_RECORD.dump_json(sorted(marks)))
+    ModelFolder(folder).ancestors.write_bytes(_RECORD.dump_json(sorted(marks)))
 
 
 def lineage_of(workspace: Workspace, model: Model) -> set[str]:

@@ -22,7 +22,6 @@ from ml.config import STARTERS
 from ml.inference.model_folder import ModelFolder
 from ml.pupil import Kind
 
-_FILE = "learned.json"
 _RECORD = TypeAdapter[list[str] | None](list[str] | None)
 _MARK_LENGTH = 16  # hex digits
 
@@ -43,11 +42,11 @@ def record_learned(folder: Path, frames: Iterable[LabelledFrame], inherited: Col
     `inherited` is what the model that it started from had learned, or None if nobody knows.
     """
     marks = None if inherited is None else sorted(marks_of(frames).union(inherited))
-    (folder / _FILE).write_bytes(_RECORD.dump_json(marks))
+    ModelFolder(folder).learned_images.write_bytes(_RECORD.dump_json(marks))
 
 
 def has_record(folder: Path) -> bool:
-    return (folder / _FILE).exists()
+    return ModelFolder(folder).learned_images.exists()
 
 
 def learned_by_model(workspace: Workspace, model: Model) -> set[str] | None:
@@ -77,9 +76,11 @@ def learned_by_folder(workspace: Workspace, folder: Path) -> set[str] | None:
 
 def _read_record(folder: Path) -> set[str] | None:
     try:
-        marks = _RECORD.validate_json((folder / _FILE).read_bytes())
+        marks = _RECORD.validate_json(ModelFolder(folder).learned_images.read_bytes())
     except ValidationError as error:
-        raise UserError(f"{folder / _FILE} is damaged. Export the model again, or train a new one.") from error
+        raise UserError(
+            f"{ModelFolder(folder).learned_images} is damaged. Export the model again, or train a new one."
+        ) from error
     return None if marks is None else set(marks)
 
 

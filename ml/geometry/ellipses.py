@@ -28,7 +28,8 @@ def fit_ellipse(points: Array) -> Ellipse | None:
 def moment_ellipses(rims: Array) -> Array:
     """Return, for each row of complex points, the five numbers of the ellipse with that polygon's area and moments.
 
-    The polygons are taken to be evenly inscribed in their curves, and so a little smaller.
+    The polygons are taken to be evenly inscribed in their curves, and so a little smaller. As from `fit_ellipse`,
+    the shorter radius comes first.
     """
     middles = rims.mean(axis=1)
     start = rims - middles[:, None]
@@ -44,7 +45,7 @@ def moment_ellipses(rims: Array) -> Array:
     radii, stretch = np.sqrt(areas / math.pi * corner / math.sin(corner)), ((1 + flattening) / (1 - flattening)) ** 0.25
     centres += middles
     return np.column_stack(
-        [centres.real, centres.imag, radii * stretch, radii / stretch, np.angle(lean, True) / 2 % 180]
+        [centres.real, centres.imag, radii / stretch, radii * stretch, np.angle(-lean, True) / 2 % 180]
     )
 
 

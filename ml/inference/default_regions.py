@@ -6,8 +6,7 @@ from pathlib import Path
 from pydantic import TypeAdapter
 
 from ml.geometry.regions import Regions, only_choice
-
-_FILE = "regions.json"
+from ml.inference.model_folder import ModelFolder
 
 
 @dataclass(frozen=True)
@@ -24,9 +23,9 @@ class DefaultRegions:
 
 def read_default_regions(folder: Path) -> DefaultRegions:
     """Return an exported model's regions. One of release 0.3 has none."""
-    file = folder / _FILE
+    file = ModelFolder(folder).regions
     return TypeAdapter(DefaultRegions).validate_json(file.read_bytes()) if file.exists() else DefaultRegions()
 
 
 def write_default_regions(folder: Path, regions: DefaultRegions) -> None:
-    (folder / _FILE).write_bytes(TypeAdapter(DefaultRegions).dump_json(regions) + b"\n")
+    ModelFolder(folder).regions.write_bytes(TypeAdapter(DefaultRegions).dump_json(regions) + b"\n")

@@ -51,6 +51,18 @@ class ModelFolder:
     def weights(self) -> Path:
         return self.path / _WEIGHTS
 
+    @property
+    def learned_images(self) -> Path:
+        return self.path / "learned.json"
+
+    @property
+    def ancestors(self) -> Path:
+        return self.path / "ancestors.json"
+
+    @property
+    def regions(self) -> Path:
+        return self.path / "regions.json"
+
     def onnx(self, network: Network) -> Path:
         return self.path / f"{STORED_NAMES.get(network, network)}.onnx"
 
@@ -107,13 +119,6 @@ class ModelFolder:
         """Delete what only further training needs. The model still runs, from its ONNX files."""
         for file in self.path.rglob(_WEIGHTS):
             file.unlink()
-
-    def copy_for_inference(self, target: Path) -> "ModelFolder":
-        """Copy the model without its weights and its trial, and return the copy."""
-        shutil.copytree(self.path, target, ignore=shutil.ignore_patterns(_WEIGHTS, "__pycache__"), dirs_exist_ok=True)
-        copy = ModelFolder(target)
-        copy.forget_trial()
-        return copy
 
     def _read(self, name: str, record_class: type[Record]) -> Record:
         return TypeAdapter(record_class).validate_json((self.path / name).read_bytes())

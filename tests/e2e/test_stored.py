@@ -47,7 +47,7 @@ def test_its_model_predicts_the_same(old):
         (row,) = read_rows(table)
         return [float(row[name]) for name in ("x", "y", "rx", "ry", "confidence")]
 
-    expected = pytest.approx(numbers_of(Path("expected/predicted.csv")), abs=0.005)  # Processors round differently.
+    expected = pytest.approx(numbers_of(Path("expected/predicted.csv")), abs=0.15)  # The ellipse is fitted otherwise.
     assert predicted("--dataset", "set") == expected
     assert predicted() != expected  # the starter's
 

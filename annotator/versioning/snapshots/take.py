@@ -77,7 +77,8 @@ def take_snapshot(workspace: Workspace, dataset: Dataset) -> SnapshotTaken:
         for write in writes:
             write.result()
         write_whole(notes_file(workspace.root, dataset.name), notes)
-        write_whole(folder / layout.MANIFEST, to_json(new, indent=1, exclude_none=True))
+        said = {name: value for name, value in vars(new).items() if value is not None}
+        write_whole(folder / layout.MANIFEST, to_json(said, indent=1))
     return SnapshotTaken(len(frames), revisions)
 
 

@@ -27,14 +27,10 @@ def test_a_model_is_its_own_trial_until_it_has_another(model):
     assert (model.trial().path, model.training_ids()) == (model.path / "trial", {3, 5})
 
 
-def test_a_copy_for_inference_has_no_weights_trial_or_ids(model, tmp_path):
-    shutil.copytree(STARTERS / "eye", model.new_trial().path)
-    model.write_training_ids([1])
-    copy = model.copy_for_inference(tmp_path / "copy")
-    assert {file.name for file in copy.path.iterdir()} == {"habit.json", "locator.onnx", "outliner.onnx"}
-    assert copy.is_trained and not copy.has_card
-    copy.write_card("fast", Kind.EYE)
-    assert json.loads((copy.path / "model.json").read_text()) == {"architecture": "fast", "kind": "eye"}
+def test_a_card_names_the_architecture_and_kind(model):
+    assert model.is_trained and not model.has_card
+    model.write_card("fast", Kind.EYE)
+    assert json.loads((model.path / "model.json").read_text()) == {"architecture": "fast", "kind": "eye"}
 
 
 def test_settings_are_stored_under_the_keys_of_the_first_release(model):

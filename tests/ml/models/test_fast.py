@@ -82,7 +82,7 @@ def test_a_blank_frame_of_any_shape_gets_no_confident_pupil(shape, kind):
 def test_the_8_bit_networks_agree_with_their_weights(starter, plain):
     runners = map(torch_runner, map(load_weights(STARTERS / "eye", Kind.EYE).get_submodule, ("detector", "segmenter")))
     (by_torch,), (by_onnx,) = EyePredictor(*runners)([plain.image]), starter.eye_model([plain.image])
-    assert by_torch.pupil.contour.points == pytest.approx(by_onnx.pupil.contour.points, abs=0.4)
+    assert by_torch.pupil.ellipse.distance(by_onnx.pupil.ellipse) < 0.02 * plain.pupil.ellipse.diameter
 
 
 def test_threads_change_neither_order_nor_predictions(starter, examples):
