@@ -47,7 +47,8 @@ def test_its_model_predicts_the_same(old):
         (row,) = read_rows(table)
         return [float(row[name]) for name in ("x", "y", "rx", "ry", "confidence")]
 
-    expected = pytest.approx(numbers_of(Path("expected/predicted.csv")), abs=0.15)  # The ellipse is fitted otherwise.
+    # Its networks are the same, but an unsure pupil is now the mean of several looks.
+    expected = pytest.approx(numbers_of(Path("expected/predicted.csv")), abs=0.2)
     assert predicted("--dataset", "set") == expected
     assert predicted() != expected  # the starter's
 

@@ -49,7 +49,8 @@ class Candidate(NamedTuple):
         return merit * prior.place_weight(self.detection.centre) if prior else merit
 
 
-def examine(segmenter: Runner, detections: Sequence[Detection]) -> list[Candidate]:
+def examine(segmenter: Runner, detections: Sequence[Detection], zooms: Sequence[float]) -> list[Candidate]:
+    """Outline the pupils that may be open. A doubtful one's crop is also tried at those `zooms`."""
     if not detections:
         return []
     logits = np.array([each.state_logits for each in detections])
@@ -57,7 +58,7 @@ def examine(segmenter: Runner, detections: Sequence[Detection]) -> list[Candidat
     firsts = segment(segmenter, [(detections[i].image, detections[i].crop()) for i in maybe_open])
     segmentations = dict(zip(maybe_open, firsts, strict=True))
     detailed = {i: each for i, each in segmentations.items() if has_more_detail(each.image)}
-    segmentations.update(zip(detailed, improve(segmenter, list(detailed.values())), strict=True))
+    segmentations.update(zip(detailed, improve(segmenter, list(detailed.values()), zooms), strict=True))
     if segmentations:
         up_close = np.array([each.state_logits for each in segmentations.values()])
         logits[maybe_open] += _SEGMENTER_WEIGHT * (up_close - logits[maybe_open])

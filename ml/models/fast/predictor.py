@@ -27,6 +27,7 @@ _SMALLEST_TILE = 72  # pixels
 _TILES_EXAMINED = 3
 _FIRST_ADVANTAGE = 0.2  # Among many tiles, one will look a little better by chance.
 _SEARCH_DOUBT = 1.5  # logits, for the same reason
+_WIDER = (1.6, 2.8, 5)  # The detector of version 0.3 takes a soft pupil for a much smaller one.
 _HAND_PIXELS = 0.65
 _PRIOR_VIEWS = (2.5, 5, 10)  # sides, in diameters of the prior's pupil
 
@@ -36,12 +37,17 @@ class EyePredictor:
     detector: Runner
     segmenter: Runner
     searches: bool = True
+    # A crop that is too tight makes a pupil look like an iris; one too wide, the reverse.
+    zooms: tuple[float, ...] = (0.65, 1.6)
 
     def __call__(self, images: Sequence[Array], priors: Sequence[Prior | None] = ()) -> list[Prediction]:
         """Predict each frame's pupil. An eye that is not open gets only its likeliest centre."""
         wholes = detect(self.detector, [(image, Window.around(image)) for image in images])
         firsts = zip(
-            wholes, examine(self.segmenter, zoom_in(self.detector, wholes)), priors or [None] * len(images), strict=True
+            wholes,
+            examine(self.segmenter, zoom_in(self.detector, wholes), self.zooms),
+            priors or [None] * len(images),
+            strict=True,
         )
         chosen = [self._search(whole, first, prior) for whole, first, prior in firsts]
         states = [each.state for each in chosen]
@@ -71,7 +77,7 @@ class EyePredictor:
                 break  # The eye is found, whatever the doubt about its pupil.
             places = self._in_tiles(whole.image, tile_side) if tile_side else self._likely_places(whole, prior)
             nearer = [each.doubted(_SEARCH_DOUBT) for each in zoom_in(self.detector, places)]
-            for candidate in examine(self.segmenter, [each for each in nearer if each.presence > NO_EYE]):
+            for candidate in examine(self.segmenter, [each for each in nearer if each.presence > NO_EYE], self.zooms):
                 if (other := candidate.merit(prior)) > merit:
                     best, merit = candidate, other
         return best
@@ -110,7 +116,7 @@ def load(folder: Path, kind: Kind, open_runner: OpenRunner) -> EyePredictor | Fa
         return FacePredictor(open_runner("segmenter"), always_twice=folder != STARTERS / kind)
     detector, segmenter = open_runner("detector"), open_runner("segmenter")
     if len(detector(np.zeros((1, 1, layout.FRAME_PIXELS, layout.FRAME_PIXELS), np.float32))) == 2:
-        return EyePredictor(_for_close_ups(detector), segmenter, searches=False)
+        return EyePredictor(_for_close_ups(detector), segmenter, searches=False, zooms=_WIDER)
     return EyePredictor(detector, segmenter)
 
 

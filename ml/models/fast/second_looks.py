@@ -12,14 +12,13 @@ from ml.models.fast.segmentation import Segmentation, segment
 from ml.parallel import chunks
 
 _DOUBTFUL, _CERTAIN = 0.8, 0.92  # confidences, below which other scales are tried, and several looks are averaged
-_OTHER_ZOOMS = (0.65, 1.6)  # A crop that is too tight makes a pupil look like an iris; one too wide, the reverse.
 _MISFIT = 0.3  # log ratio of a crop's side to the one that its pupil calls for, from which it is cut again
 _VARIANTS = ((0.85, 0, -1), (1, math.pi, 1), (1.15, math.pi, -1))  # zoom, rotation and mirroring
 _SAME_PLACE, _SAME_SIZE = 0.2, math.log(1.3)  # diameters; log ratio
 
 
-def improve(segmenter: Runner, firsts: Sequence[Segmentation]) -> list[Segmentation]:
-    improved = recentre(segmenter, _try_other_zooms(segmenter, firsts))
+def improve(segmenter: Runner, firsts: Sequence[Segmentation], zooms: Sequence[float]) -> list[Segmentation]:
+    improved = recentre(segmenter, _try_other_zooms(segmenter, firsts, zooms))
     unsure = {i: each for i, each in enumerate(improved) if each.confidence < _CERTAIN}
     for i, averaged in zip(unsure, average(segmenter, list(unsure.values())), strict=True):
         improved[i] = averaged
@@ -35,7 +34,7 @@ def recentre(segmenter: Runner, segmentations: Sequence[Segmentation]) -> list[S
 
 
 def average(segmenter: Runner, segmentations: Sequence[Segmentation]) -> list[Segmentation]:
-    """Move each to the mean of several looks at it. Where those scatter, its confidence falls."""
+    """Give each the mean place and size of several looks at it. Where those scatter, its confidence falls."""
     views = [
         (each.image, replace(crop, side=zoom * crop.side, rotation=rotation, stretch=mirror))
         for each, crop in zip(segmentations, map(Segmentation.fitting_crop, segmentations), strict=True)
@@ -49,9 +48,9 @@ def are_alike(one: Segmentation, other: Segmentation) -> bool:
     return is_near and abs(math.log(one.ellipse.diameter / other.ellipse.diameter)) < _SAME_SIZE
 
 
-def _try_other_zooms(segmenter: Runner, firsts: Sequence[Segmentation]) -> list[Segmentation]:
+def _try_other_zooms(segmenter: Runner, firsts: Sequence[Segmentation], zooms: Sequence[float]) -> list[Segmentation]:
     best = list(firsts)
-    tries = [(i, zoom) for i, first in enumerate(firsts) if first.confidence < _DOUBTFUL for zoom in _OTHER_ZOOMS]
+    tries = [(i, zoom) for i, first in enumerate(firsts) if first.confidence < _DOUBTFUL for zoom in zooms]
     views = [(firsts[i].image, replace(firsts[i].crop, side=zoom * firsts[i].crop.side)) for i, zoom in tries]
     for (i, _), other in zip(tries, segment(segmenter, views), strict=True):
         best[i] = max(best[i], other, key=lambda each: each.confidence)
@@ -67,4 +66,5 @@ def _mean(first: Segmentation, others: Sequence[Segmentation]) -> Segmentation:
     shift = complex(np.average(centres, weights=weights)) - complex(*best.centre)
     scatter = float(centres.std()) / (GOOD_ERROR * best.ellipse.diameter)
     confidence = sum(each.confidence for each in alike) / len(looks) / (1 + scatter**2)
-    return best.moved(shift.real, shift.imag)._replace(confidence=confidence)
+    growth = float(np.average([each.ellipse.diameter for each in alike], weights=weights)) / best.ellipse.diameter
+    return best.moved(shift.real, shift.imag).grown(growth)._replace(confidence=confidence)

@@ -40,6 +40,13 @@ class Segmentation(NamedTuple):
         crop = replace(self.crop, x=self.crop.x + dx, y=self.crop.y + dy)
         return self._replace(crop=crop, centre=self.centre.moved(dx, dy), ellipse=self.ellipse.moved(dx, dy))
 
+    def grown(self, factor: float) -> "Segmentation":
+        """Return it larger about its centre."""
+        (x, y), shape, crop = self.centre, self.ellipse, self.crop
+        cx, cy = x + factor * (shape.cx - x), y + factor * (shape.cy - y)
+        crop = replace(crop, x=x + factor * (crop.x - x), y=y + factor * (crop.y - y), side=factor * crop.side)
+        return self._replace(crop=crop, ellipse=Ellipse(cx, cy, factor * shape.rx, factor * shape.ry, shape.angle))
+
     def fitting_crop(self) -> Window:
         return crop_window(self.ellipse.cx, self.ellipse.cy, self.ellipse.diameter / 2)
 
