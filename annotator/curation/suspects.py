@@ -22,12 +22,12 @@ from annotator.workspace import PREDICTIONS, Workspace, results_folder, weights_
 from ml.config import STARTERS
 from ml.geometry.regions import Regions
 from ml.inference.model_folder import ModelFolder
-from ml.inference.prediction import BATCH_FRAMES, Proposal, pupils_of
+from ml.inference.prediction import BATCH_FRAMES, Proposal
 from ml.inference.rigs import Rig, propose
 from ml.inference.runners import has_gpu
 from ml.models.registry import ARCHITECTURES, DEFAULT_MODEL
 from ml.parallel import chunks, in_order
-from ml.pupil import Array
+from ml.pupil import Array, Kind
 from ml.quality.duplicates import nearest
 from ml.quality.suspects import Case, disagreement, rank
 
@@ -69,13 +69,13 @@ def rank_suspects(workspace: Workspace, dataset: Dataset, cores: int, progress: 
     frames = [frame for frame in frames if frame.id not in unreadable]
     with workspace.database.reading() as session:
         embeddings = embeddings_of(session, dataset, [frame.id for frame in frames])
-    cases = list(_cases(workspace, frames, embeddings))
+    cases = list(_cases(workspace, frames, embeddings, dataset.kind == Kind.FACE))
     rows = [
         {
             "frame": frame.id,
             "newest": newest,
             "reason": suspicion.reason,
-            "disagreement": disagreement(case.labels, pupils_of(dict(case.predictions))),
+            "disagreement": disagreement(case),
             "confidence": min((prediction.confidence or 0 for prediction in case.predictions.values()), default=None),
             "suspicion": None if all(label.reviewed for label in frame.labels.values()) else suspicion.odds,
         }
@@ -131,7 +131,7 @@ def _predict(
     return map(dict, chunks((pair for _, proposals in found for pair in proposals.items()), _CHUNK))
 
 
-def _cases(workspace: Workspace, frames: Sequence[LabelledFrame], embeddings: Array) -> Iterator[Case]:
+def _cases(workspace: Workspace, frames: Sequence[LabelledFrame], embeddings: Array, on_face: bool) -> Iterator[Case]:
     neighbours, similarities = nearest(embeddings, _NEIGHBOURS, _LEAST_SIMILARITY)
     for chunk in chunks(enumerate(frames)):
         with workspace.database.reading() as session:
@@ -140,4 +140,4 @@ def _cases(workspace: Workspace, frames: Sequence[LabelledFrame], embeddings: Ar
             pairs = zip(neighbours[index].tolist(), similarities[index].tolist(), strict=True)
             similar = [(other, similarity) for other, similarity in pairs if other >= 0]
             moment = (frame.path, frame.index) if frame.index or frame.time is not None else None
-            yield Case(frame.subject or "", frame.pupils, predictions[frame.id], frame.width, moment, similar)
+            yield Case(frame.subject or "", frame.pupils, predictions[frame.id], frame.width, moment, similar, on_face)

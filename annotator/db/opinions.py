@@ -8,15 +8,16 @@ from sqlalchemy.orm import Session
 
 from annotator.db.labels import FRAME_IDS, REVISIONS, StoredLabel, latest_revisions, revision_history, stored_label
 from annotator.db.review import ReviewEvent, apply_event
-from annotator.db.tables import Frame, Revision
+from annotator.db.tables import Dataset, Frame, Revision
 from annotator.label import Label
 from ml.metrics.matching import are_right
-from ml.pupil import Eye
+from ml.pupil import Eye, Kind
 
 OpinionHistory = dict[tuple[str | None, Eye], list[StoredLabel]]  # by person and eye, from old to new
 
 _OPINIONS = REVISIONS.where(Revision.is_opinion)
-_LABELLED = select(Frame.id, Frame.disputed, Frame.awaits_opinion).where(Frame.id.in_(FRAME_IDS), Frame.labelled)
+_KIND = select(Dataset.kind).where(Dataset.id == Frame.dataset_id).scalar_subquery().label("kind")
+_LABELLED = select(Frame.id, Frame.disputed, Frame.awaits_opinion, _KIND).where(Frame.id.in_(FRAME_IDS), Frame.labelled)
 
 
 def opinion_history(session: Session, frame_ids: Iterable[int]) -> defaultdict[int, OpinionHistory]:
@@ -26,10 +27,11 @@ def opinion_history(session: Session, frame_ids: Iterable[int]) -> defaultdict[i
     return history
 
 
-def differing_eyes(labels: Mapping[Eye, Label], others: Mapping[Eye, Label]) -> set[Eye]:
+def differing_eyes(labels: Mapping[Eye, Label], others: Mapping[Eye, Label], kind: Kind) -> set[Eye]:
     """Return the eyes on which the other labels disagree by more than a person would accept."""
     pupils, other_pupils = ({eye: label.pupil for eye, label in each.items()} for each in (labels, others))
-    return {eye for eye, agrees in are_right(pupils, other_pupils).items() if not agrees and eye in others}
+    agreeing = are_right(pupils, other_pupils, on_face=kind == Kind.FACE)
+    return {eye for eye, agrees in agreeing.items() if not agrees and eye in others}
 
 
 def other_labels(session: Session, frame_id: int) -> dict[Eye, Label]:
@@ -38,7 +40,8 @@ def other_labels(session: Session, frame_id: int) -> dict[Eye, Label]:
     latest = {eye: revisions[-1] for eye, revisions in history.items()}
     opinions = _standing(opinion_history(session, [frame_id])[frame_id], latest)
     if opinions:
-        return _labels(next((each for each in opinions if _is_unsettled(each, latest)), opinions[0]))
+        kind = session.scalars(select(Dataset.kind).join(Frame).where(Frame.id == frame_id)).one()
+        return _labels(next((each for each in opinions if _is_unsettled(each, latest, kind)), opinions[0]))
     replaced = {eye: _replaced_label(revisions) for eye, revisions in history.items()}
     return {eye: label for eye, label in replaced.items() if label}
 
@@ -47,11 +50,11 @@ def compare_opinions(session: Session, frame_ids: Collection[int]) -> None:
     """Work out from their revisions whether these frames are disputed, and whether they lack their second opinion."""
     opinions = opinion_history(session, frame_ids)
     frames = session.connection().execute(_LABELLED, {"frames": list(frame_ids)}).all()
-    compared = [frame.id for frame in frames if frame.disputed or frame.id in opinions]
+    kinds = {frame.id: frame.kind for frame in frames if frame.disputed or frame.id in opinions}
     events: defaultdict[ReviewEvent, list[int]] = defaultdict(list)
-    for frame_id, latest in latest_revisions(session, compared).items():
+    for frame_id, latest in latest_revisions(session, list(kinds)).items():
         if standing := _standing(opinions[frame_id], latest):
-            differs = any(_is_unsettled(opinion, latest) for opinion in standing)
+            differs = any(_is_unsettled(opinion, latest, kinds[frame_id]) for opinion in standing)
             events[ReviewEvent.OPINION_DIFFERED if differs else ReviewEvent.OPINION_AGREED].append(frame_id)
         elif opinions[frame_id] and not all(stored.label.reviewed for stored in latest.values()):
             events[ReviewEvent.OPINION_WITHDRAWN].append(frame_id)
@@ -79,11 +82,11 @@ def _standing(history: OpinionHistory, latest: Mapping[Eye, StoredLabel]) -> lis
     return [opinion for person, opinion in people.items() if makers != {person}]
 
 
-def _is_unsettled(opinion: Mapping[Eye, StoredLabel], latest: Mapping[Eye, StoredLabel]) -> bool:
+def _is_unsettled(opinion: Mapping[Eye, StoredLabel], latest: Mapping[Eye, StoredLabel], kind: Kind) -> bool:
     """Tell whether an opinion differs on an eye whose label nobody has approved since."""
     return any(
         not latest[eye].label.reviewed or latest[eye].revision_id < opinion[eye].revision_id
-        for eye in differing_eyes(_labels(latest), _labels(opinion))
+        for eye in differing_eyes(_labels(latest), _labels(opinion), kind)
     )
 
 

@@ -123,7 +123,7 @@ class SaveRecorder:
             compare_opinions(session, [frame.id])  # One may have been given on a label that was withdrawn since.
         elif self.save.approve:
             apply_event(session, ReviewEvent.SETTLED, [frame.id])
-        elif approved and approved & differing_eyes(self.current, labels):
+        elif approved and approved & differing_eyes(self.current, labels, self.dataset.kind):
             apply_event(session, ReviewEvent.CONTESTED, [frame.id])
 
     def _resolve_read_flags(self) -> None:

@@ -19,7 +19,7 @@ from annotator.versioning.snapshots.read import Snapshot
 from annotator.workspace import METRICS_FILE, PREDICTIONS, results_folder, snapshot_folder, weights_folder
 from ml.inference.prediction import pupils_of
 from ml.metrics.scores import FrameScore, error_curve, summarise
-from ml.pupil import EYES
+from ml.pupil import EYES, Kind
 
 
 def evaluate(root: Path, name: str, model: str, progress: Progress) -> tuple[Folds, dict[str, float]]:
@@ -36,7 +36,7 @@ def evaluate(root: Path, name: str, model: str, progress: Progress) -> tuple[Fol
             network = get_architecture(model).load(weights_folder(root, name, model, fold), snapshot.kind, gpu=True)
             for frame, proposal in propose_for(network, frames, snapshot.grey, core_count()):
                 progress(f"Scoring {model} on {name}", len(frame_scores) / snapshot.count())
-                frame_scores.append(FrameScore.of(frame.pupils, pupils_of(proposal)))
+                frame_scores.append(FrameScore.of(frame.pupils, pupils_of(proposal), snapshot.kind == Kind.FACE))
                 for eye, row in zip(EYES[snapshot.label_kind], label_rows([frame], snapshot.label_kind), strict=True):
                     label, confidence = predicted(proposal.get(eye))
                     yield replace(row, label=label, confidence=confidence, attributes={"fold": str(fold)})

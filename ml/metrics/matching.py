@@ -10,9 +10,9 @@ _ACCEPTED_ERROR = (0.6, 1.4)  # times the error that is still `good`
 _ACCEPTED_UNSHARED = (0.3, 0.5)  # of the area not shared
 
 
-def are_right(labels: Eyes, predictions: Eyes) -> dict[Eye, bool]:
+def are_right(labels: Eyes, predictions: Eyes, on_face: bool = True) -> dict[Eye, bool]:
     """Say for each labelled eye whether a person would have accepted the prediction."""
-    errors = relative_errors(labels, predictions)
+    errors = relative_errors(labels, predictions, on_face=on_face)
     return {eye: _same_state(labels[eye], predictions.get(eye)) and errors.get(eye, 0) <= GOOD_ERROR for eye in labels}
 
 

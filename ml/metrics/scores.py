@@ -44,7 +44,8 @@ class FrameScore:
     pixel_errors: Sequence[float] = ()  # of the labels that have a centre and no area
 
     @classmethod
-    def of(cls, labels: Eyes, predictions: Eyes) -> Self:
+    def of(cls, labels: Eyes, predictions: Eyes, on_face: bool = True) -> Self:
+        """Score a frame. `on_face` is as for `relative_errors`."""
         pairs = [(label, predictions.get(eye, Pupil())) for eye, label in labels.items()]
         outlines = [_compare_outlines(*pair) for pair in pairs]
         compared = list(filter(None, outlines))
@@ -53,7 +54,7 @@ class FrameScore:
             rows=len(pairs),
             areas=[(error, overlap) for error, overlap, _ in compared],
             states=[(label.state, prediction.state) for label, prediction in pairs if label.state],
-            face_error=worst_eye_error(labels, predictions),
+            face_error=worst_eye_error(labels, predictions) if on_face else None,
             sizes=[size for _, _, size in compared],
             pixel_errors=[min(_centre_error(*pair), _MOST_PIXELS) for pair in bare],
         )
@@ -191,18 +192,21 @@ def worst_eye_error(labels: Eyes, predictions: Eyes) -> float | None:
     return worst / max(math.dist(*centres), 1e-9)
 
 
-def relative_errors(labels: Eyes, predictions: Eyes, sizes: Eyes | None = None) -> dict[Eye, float]:
+def relative_errors(
+    labels: Eyes, predictions: Eyes, sizes: Eyes | None = None, on_face: bool = True
+) -> dict[Eye, float]:
     """Return the centre's error for each placed eye that is not closed, in diameters or whatever stands for one.
 
-    On a face that is half the distance between the eyes, so `GOOD_ERROR` is its threshold of 0.05. A bare centre
-    takes its diameter from `sizes`, by default the predictions.
+    On a face that is half the distance between the eyes, so `GOOD_ERROR` is its threshold of 0.05. Without `on_face`,
+    two eyes are two close-ups, whose distance says nothing. A bare centre takes its diameter from `sizes`, by default
+    the predictions.
     """
     centres = [centre for label in labels.values() if (centre := label.place())]
     sizes = predictions if sizes is None else sizes
     errors = {}
     for eye, label in labels.items():
         if _shows_pupil(label):
-            if len(centres) == 2:
+            if on_face and len(centres) == 2:
                 unit = max(math.dist(*centres), 1) / 2
             else:
                 extent = label.extent() or sizes.get(eye, Pupil()).extent()

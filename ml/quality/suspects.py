@@ -37,9 +37,14 @@ class Case:
     width: int
     moment: tuple[str, int] | None = None  # the video, and the frame's index in it
     alike: Sequence[tuple[int, float]] = ()  # the indices of other cases, with their similarity
+    on_face: bool = True  # or else two eyes are two close-ups
 
     def predicted_pupils(self) -> Eyes:
         return {eye: prediction.pupil for eye, prediction in self.predictions.items()}
+
+    def errors(self, others: Eyes | None = None) -> dict[Eye, float]:
+        """Return the `relative_errors` of other pupils, by default the predicted ones."""
+        return relative_errors(self.labels, self.predicted_pupils() if others is None else others, on_face=self.on_face)
 
 
 class Suspicion(NamedTuple):
@@ -59,11 +64,12 @@ def rank(cases: Sequence[Case]) -> list[Suspicion]:
     return [Suspicion(sum(odds for odds, _ in found), max(found).reason if found else "") for found in by_case]
 
 
-def disagreement(labels: Eyes, predictions: Eyes) -> float:
+def disagreement(case: Case) -> float:
     """Return the worst centre's error in diameters, up to 1, which a different state counts as."""
-    if any(label.state not in (None, predictions.get(eye, Pupil()).state) for eye, label in labels.items()):
+    predictions = case.predicted_pupils()
+    if any(label.state not in (None, predictions.get(eye, Pupil()).state) for eye, label in case.labels.items()):
         return 1.0
-    return min(1, max(relative_errors(labels, predictions).values(), default=0.0))
+    return min(1, max(case.errors().values(), default=0.0))
 
 
 def _shapes(cases: Sequence[Case]) -> Findings:
@@ -71,7 +77,7 @@ def _shapes(cases: Sequence[Case]) -> Findings:
     errors = {
         (index, eye): error
         for index, case in enumerate(cases)
-        for eye, error in relative_errors(case.labels, case.predicted_pupils()).items()
+        for eye, error in case.errors().items()
         if math.isfinite(error)
     }
     subjects = [cases[index].subject for index, _ in errors]
@@ -84,7 +90,7 @@ def _shapes(cases: Sequence[Case]) -> Findings:
         error = errors[index, eye]
         uncertainty = max(1 - (cases[index].predictions[eye].confidence or 0), _LEAST_UNCERTAINTY)
         prior, reason = _PRIOR, f"{error:.0%} of the diameter from the model's"
-        if len(cases[index].labels) == 2:
+        if cases[index].on_face and len(cases[index].labels) == 2:
             reason = f"{50 * error:.0f}% of the distance between the eyes from the model's"
         if _is_copy(cases, index, eye, error):
             prior *= _COPIED
@@ -127,7 +133,7 @@ def _neighbours(cases: Sequence[Case], index: int) -> list[int]:
 def _is_copy(cases: Sequence[Case], index: int, eye: Eye, error: float) -> bool:
     """Say whether a neighbour has the very same label, and fits it better."""
     same = (cases[i] for i in _neighbours(cases, index) if cases[i].labels.get(eye) == cases[index].labels[eye])
-    return any(relative_errors(other.labels, other.predicted_pupils())[eye] < error for other in same)
+    return any(other.errors()[eye] < error for other in same)
 
 
 def _states(cases: Sequence[Case]) -> Findings:
@@ -178,8 +184,8 @@ def _jumps(cases: Sequence[Case]) -> Findings:
     in_order = sorted((case.moment, index) for index, case in enumerate(cases) if case.moment)
     for (start, before), (_, index), (stop, after) in zip(in_order, in_order[1:], in_order[2:], strict=False):
         if start[0] == stop[0] and stop[1] - start[1] <= 2 * _NEAR_IN_TIME:
-            first, middle, last = (cases[i].labels for i in (before, index, after))
-            away, back, across = (relative_errors(*pair) for pair in ((middle, first), (middle, last), (first, last)))
+            first, middle, last = (cases[i] for i in (before, index, after))
+            away, back, across = middle.errors(first.labels), middle.errors(last.labels), first.errors(last.labels)
             for eye in away.keys() & across.keys():
                 if 1.5 * GOOD_ERROR + 2 * across[eye] < (jump := min(away[eye], back[eye])) < math.inf:
                     odds = _odds_unless_backed(cases[index], _JUMPS)
@@ -199,12 +205,12 @@ def _labels_differ(case: Case, other: Case) -> bool:
     states = ((label.state, theirs.get(eye, Pupil()).state) for eye, label in case.labels.items())
     if any(first and second and first != second for first, second in states):
         return True
-    return any(2 * GOOD_ERROR < error < math.inf for error in relative_errors(case.labels, theirs).values())
+    return any(2 * GOOD_ERROR < error < math.inf for error in case.errors(theirs).values())
 
 
 def _odds_unless_backed(case: Case, factor: float) -> float:
     """Raise the prior by a factor, unless the model sees the same as the label, which all but clears it."""
-    return _PRIOR if disagreement(case.labels, case.predicted_pupils()) <= GOOD_ERROR else _PRIOR * factor
+    return _PRIOR if disagreement(case) <= GOOD_ERROR else _PRIOR * factor
 
 
 def _whose(eye: Eye) -> str:

@@ -73,9 +73,10 @@ def test_a_renewed_proposal_takes_no_slip_and_waits_for_a_person_at_work(lab, vi
 
 
 def test_two_regions_are_drawn_and_give_the_screen_two_eyes(lab, visit):
-    lab.add(write_stills(lab.scratch / "stills", ["ann"] * 2), "--kind", "eye")
+    lab.add(write_stills(lab.scratch / "stills", ["ann"] * 40), "--kind", "eye")
     screen = visit("/datasets/set/label?order=imported")
     page, canvas = screen.page, screen.page.locator("canvas")
+    colleague = visit(user="bob")
     page.get_by_role("link", name="Region").click()
     page.wait_for_selector("#drawing canvas")
 
@@ -95,6 +96,7 @@ def test_two_regions_are_drawn_and_give_the_screen_two_eyes(lab, visit):
     screen.button("Save")
     screen.shows("#outcome", "reaches outside the frame of 320 x 160")
     assert lab.records(Dataset)[0].regions == "15,3,130,155 170,10,140,140"
+    expect(colleague.page.locator("canvas")).to_have_count(3)
 
     screen.open("/datasets/set/label?order=imported")
     expect(canvas).to_have_count(3)

@@ -97,7 +97,10 @@ def score_table(workspace: Workspace, dataset: Dataset, path: Path) -> Scoring:
     all_frames = _all_frames(workspace, dataset)
     table = read_predictions(path, all_frames, dataset.label_kind)
     labelled = (frame for frame in all_frames if frame.labels)
-    frames = [ScoredFrame.of(frame, frame.subject or "", table.proposals.get(frame.id, {})) for frame in labelled]
+    frames = [
+        ScoredFrame.of(frame, frame.subject or "", table.proposals.get(frame.id, {}), dataset.kind)
+        for frame in labelled
+    ]
     summary = _summarise(dataset, frames)
     summary.predictions, summary.unknown_rows = str(path), table.unknown_rows
     summary.unanswered = sum(eye not in scored.predictions for scored in frames for eye in scored.frame.labels)
@@ -137,7 +140,7 @@ def _predicted(
                 unreadable.append(frame.title)
 
     for (frame, _), proposal in propose_stream(model, readable(), itemgetter(1), core_count()):
-        yield ScoredFrame.of(frame, frame.subject or "", proposal)
+        yield ScoredFrame.of(frame, frame.subject or "", proposal, model.kind)
 
 
 def _summarise(dataset: Dataset, frames: Sequence[ScoredFrame]) -> ScoreSummary:

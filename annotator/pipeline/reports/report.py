@@ -45,7 +45,7 @@ def write_report(root: Path, name: str) -> None:
             if why := json.loads((folder / METRICS_FILE).read_bytes()).get("no_scores"):
                 summary.no_scores[model] = why
                 continue
-            frames = read_scored(folder / PREDICTIONS, snapshot.frames(), snapshot.label_kind, folds)
+            frames = read_scored(folder / PREDICTIONS, snapshot.frames(), snapshot.kind, folds)
             summary.runs[model] = run_of(frames, first_frames)
             by_fold = group_by(frames, lambda scored: f"{folds.fold_of(scored.frame):2}")
             details[model] = details_of(frames, snapshot.kind, snapshot.grey, {"Fold": by_fold})

@@ -13,6 +13,7 @@ from annotator.label import UNTOUCHED, LabelledFrame
 from annotator.media.store import digest_of
 from annotator.pipeline.folds import Folds
 from annotator.pipeline.reports.summary import Run, Scores
+from ml.geometry.regions import label_kind
 from ml.inference.prediction import Proposal, pupils_of
 from ml.metrics.bootstrap import intervals, sketches
 from ml.metrics.scores import Eyes, FrameScore, relative_errors, summarise, sums
@@ -28,17 +29,18 @@ class ScoredFrame:
     predictions: Eyes
     confidence: float
     score: FrameScore
+    on_face: bool
 
     @classmethod
-    def of(cls, frame: LabelledFrame, subject: str, proposal: Proposal) -> Self:
-        pupils = pupils_of(proposal)
+    def of(cls, frame: LabelledFrame, subject: str, proposal: Proposal, kind: Kind) -> Self:
+        pupils, on_face = pupils_of(proposal), kind == Kind.FACE
         confidence = min((prediction.confidence or 0 for prediction in proposal.values()), default=0)
-        return cls(frame, subject, pupils, confidence, FrameScore.of(frame.pupils, pupils))
+        return cls(frame, subject, pupils, confidence, FrameScore.of(frame.pupils, pupils, on_face), on_face)
 
     @property
     def error(self) -> float:
         """The worst centre's error, as `relative_errors` gives it. Bare centres all get one size, to rank by pixels."""
-        return max(relative_errors(self.frame.pupils, self.predictions, sizes={}).values(), default=0)
+        return max(relative_errors(self.frame.pupils, self.predictions, {}, self.on_face).values(), default=0)
 
     @property
     def wrong_state(self) -> tuple[State, State | None] | None:
@@ -52,11 +54,12 @@ def read_scored(path: Path, frames: Sequence[LabelledFrame], kind: Kind, folds: 
     for frame in frames:
         if frame.labels:
             rows = table.get((frame.path, frame.index), {})
+            has_two_eyes = label_kind(kind, frame.regions) == Kind.FACE
             proposal = {
-                eye if kind == Kind.FACE else Eye.ONLY: Prediction(row.label.pupil, row.confidence)
+                eye if has_two_eyes else Eye.ONLY: Prediction(row.label.pupil, row.confidence)
                 for eye, row in rows.items()
             }
-            scored.append(ScoredFrame.of(frame, folds.group_of(frame), proposal))
+            scored.append(ScoredFrame.of(frame, folds.group_of(frame), proposal, kind))
     return scored
 
 

@@ -86,7 +86,7 @@ class LabelMerger:
                 approval, unseen = self._overtaken[frame_id, eye]
                 for (_, of_eye), (*_, last) in history[frame_id].items():
                     is_unseen = of_eye == eye and last.created_at in unseen and not last.label.pupil.is_empty
-                    if is_unseen and differing_eyes({eye: approval}, {eye: last.label}):
+                    if is_unseen and differing_eyes({eye: approval}, {eye: last.label}, self._dataset.kind):
                         user_id = user_named(self._session, last.user).id if last.user else None
                         yield NewRevision(frame_id, eye, last.label, user_id, in_conflict=True, is_opinion=True)
 

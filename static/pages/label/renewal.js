@@ -2,6 +2,7 @@
 import { isDialogOpen } from "../../lib/dialogs.js";
 import { distance } from "../../shapes/geometry.js";
 import { position, radius } from "../../shapes/pupil.js";
+import { hasOtherEyes } from "./mode.js";
 /** @import { Frame } from "./frame.js" */
 
 const MOST_FETCHED = 100;
@@ -41,6 +42,8 @@ export class ProposalRenewal {
     };
     try {
       await session.known.fetch(`proposals?frames=${frames.map((frame) => frame.id)}`, updatesPinned);
+      // The server would refuse every label of this page.
+      if (frames.some((frame) => hasOtherEyes(frame.detail))) location.reload();
     } catch {
       for (const frame of frames) this.#asked.delete(frame); // The next check tries again.
     }

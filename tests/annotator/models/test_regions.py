@@ -1,5 +1,6 @@
 """Regions: of `predict`, of a dataset, of its recordings and subjects, and of videos that were imported as crops."""
 
+import json
 import shutil
 
 import pytest
@@ -124,6 +125,23 @@ def test_two_regions_give_a_dataset_of_close_ups_two_eyes(lab):
     assert predicted(lab, folder / "0.png", "--dataset", "set") == [("left", 1), ("right", 0)]
     assert "has labels for two eyes" in set_regions(client, LEFT_HALF, status=400)
     lab.run("check")
+
+
+def test_two_close_ups_are_measured_by_their_pupils_and_not_by_their_distance(any_lab):
+    lab = any_lab
+    lab.add(write_stills(lab.scratch / "stills", ["ann"]), "--kind", "eye")
+    owner, ann, bob = lab.client(), lab.client("ann", "labeller"), lab.client("bob", "labeller")
+    set_regions(owner, *HALVES)
+    owner.post("/datasets/set/shares", data={"overlap": 100, "blind": 0})
+    ellipse = pupil_in(1)["ellipse"]
+    x, y = ellipse["cx"] + 7, ellipse["cy"]  # under a twentieth of the distance between the eyes
+    shifted = {"state": "open", "centre": [x, y], "ellipse": ellipse | {"cx": x}}
+    send(ann, save_of(card(ann, 1), {"left": shifted, "right": pupil_in(0)}))
+    send(bob, save_of(card(bob, 1), second=True))
+    assert card(owner, 1)["errand"] == "disputed"
+    assert "of the diameter from the model's" in lab.run("suspects", "--dataset", "set")
+    scores = json.loads(lab.run("score", "--dataset", "set", "--json"))["overall"]["values"]
+    assert (scores["good"], "faces" in scores) == (50, False)
 
 
 def test_an_export_gives_a_new_dataset_its_kind_and_its_regions(any_lab):
