@@ -137,6 +137,9 @@ def test_a_sheet_offers_only_sure_frames_that_nobody_has_doubted_or_flagged(any_
     }
     first, second, third, *rest = sheet("open")
     send(client, save_of(first, {}, doubted=True), save_of(second, {}, flag=""), save_of(third, bulk=True))
-    assert [card["id"] for card in sheet("open")] == [card["id"] for card in rest]
+    # The accepted frame teaches its subject's others, whose confidence may change by that.
+    others = [[card["id"] for card in cards if card["subject"] != third["subject"]] for cards in (sheet("open"), rest)]
+    assert others[0] == others[1] != []
+    assert {first["id"], second["id"], third["id"]}.isdisjoint(card["id"] for card in sheet("open"))
     assert [revision.source for revision in any_lab.records(Revision)] == ["bulk"]
     assert len(queue(client, 100)) == 59
