@@ -137,6 +137,8 @@ class _Run:
 def _train_on_few(
     run: _Run, base: Proposer, samples: Sequence[Sample], folder: Path, known: Collection[int]
 ) -> TrainResult:
+    if not samples:
+        raise NothingToLearnError("no labelled frame is left to learn from. Label frames of other subjects.")
     new = [replace(sample, read=cache(sample.read)) for sample in samples if not sample.is_inherited]
     new = [sample for sample in new if sample.is_readable()]
     if not (samples := [*new, *(sample for sample in samples if sample.is_inherited)]):

@@ -7,8 +7,8 @@ import torch
 
 from ml.config import FACE_DETECTOR, OptimizerConfig, TrainConfig
 from ml.inference.calibration import Calibration, write_calibration
+from ml.models.fast.learners import EyeLearner
 from ml.models.fast.storing import store_model
-from ml.models.fast.train import LEARNERS
 from ml.pupil import Kind
 from ml.recipes import face_starter
 from ml.synthetic.lazy import RENDERERS, Rendered
@@ -16,6 +16,8 @@ from ml.training.loop import fit
 
 STEPS = {"eye": 40_000, "face": 20_000, FACE_DETECTOR: 11_000}
 _EYE_RECIPE = OptimizerConfig(3e-3, 48, "muon", weight_decay=0.05)
+# Logits for open, closed and hidden, chosen on the development subjects: people say "closed" sooner than the renderer.
+_STATE_SHIFTS = (0, 1.0, -0.5)
 _SHOWINGS = 9  # of each rendered frame
 
 
@@ -29,6 +31,7 @@ def train_starter(name: str, folder: Path, steps: int, progress: Callable[[float
         face_starter.train_segmenter(folder, config)
     else:
         examples = Rendered(RENDERERS[kind], steps * _EYE_RECIPE.batch_size // _SHOWINGS + 1)
-        fit(learner := LEARNERS[kind](), examples, _EYE_RECIPE, config)
+        fit(learner := EyeLearner(), examples, _EYE_RECIPE, config)
+        learner.detector.shift_states(_STATE_SHIFTS)
         store_model(learner, folder, kind, examples)
         write_calibration(folder, Calibration(edge_share=1.0))

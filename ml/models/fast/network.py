@@ -4,6 +4,8 @@ Both begin by folding 4 x 4 pixels into channels, and keep their weights where t
 convolving a large image of few channels would take longer than all the rest.
 """
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor, nn
 
@@ -43,6 +45,10 @@ class Detector(nn.Module):
         """
         maps, numbers = self.body(pixels)
         return maps, numbers[:, 1:], numbers[:, 0]
+
+    def shift_states(self, logits: Sequence[float]) -> None:
+        """Add to each state's logit for good."""
+        self.body.get_parameter("numbers.2.bias").data[1:] += torch.tensor(logits)
 
 
 class Segmenter(PupilSegmenter):

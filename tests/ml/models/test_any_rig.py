@@ -92,7 +92,7 @@ def test_rooms_get_no_confident_pupil_though_some_hold_a_dark_ellipse(starter):
     found = predict(starter, [scene.image for seed in range(150) if not (scene := random_scene(10**6 + seed)).faces])
     assert len(found) > 10
     assert [each for each in found if each.pupil.state == State.OPEN and each.confidence > 0.9] == []
-    assert np.mean([each.pupil.state == State.OPEN for each in found]) < 0.3
+    assert np.mean([each.pupil.state == State.HIDDEN for each in found]) > 0.5
 
 
 def test_a_frames_answer_does_not_depend_on_the_others_in_its_batch(starter, heads, close_ups):
