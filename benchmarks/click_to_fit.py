@@ -28,8 +28,8 @@ def main() -> None:
             for group, subjects in truth.groups_of(name, labels).items():
                 if outlined := truth.outlined(labels, subjects):
                     sample = {image: labels[image] for image in outlined[:: len(outlined) // _FRAMES + 1]}
-                    truth.write_part(sample, Path(scratch, name), Path(scratch, group))
-                    show({"data": group} | _click_on(sample, Path(scratch, group)))
+                    truth.write_part(sample, Path(scratch, name), Path(scratch, "samples", group))
+                    show({"data": group} | _click_on(sample, Path(scratch, "samples", group)))
 
 
 def _click_on(labels: truth.Table, folder: Path) -> Json:

@@ -46,6 +46,7 @@ def test_going_back_from_an_error_keeps_what_was_typed_in_every_form(lab, visit,
     screen, checked = visit("/"), 0
     page = screen.page
     forms = page.locator("form[method=post], form[action*=export]").filter(has=page.locator(CONTROLS))
+    forms = forms.filter(has_not=page.locator("[type=file]"))  # No page may choose a file again.
     for path in (
         "/datasets/set",
         "/datasets/set/quality",

@@ -221,13 +221,17 @@ def test_a_fold_trains_on_no_frame_of_its_own_subjects_and_the_final_model_on_al
     monkeypatch.setattr(
         ml.models.fast.train, "fit", lambda _, examples, *__: trained_on.append([e.pupil.centre for e in examples]) or 1
     )
-    for fold in (0, None):
-        train.train_one(lab.root, "set", "fast", fold, lab.scratch / str(fold), lambda _: None)
-    trial, seen, _, final = trained_on
-    assert set(trial) < set(seen)
+    train.train_one(lab.root, "set", "fast", 0, lab.scratch / "fold", lambda _: None)
+    *trials, seen = trained_on
+    assert trials and all(set(trial) < set(seen) for trial in trials)
+    train.train_one(lab.root, "set", "fast", None, lab.scratch / "final", lambda _: None)
+    final = trained_on[-1]
     others = [row for row in lab.rows() if folds.subjects[row["subject"]] != 0]
     assert 0 < len(seen) == len(others) < len(final) == 60
-    assert {centre for centre in seen if centre} == {(float(r["x"]), float(r["y"])) for r in others if "x" in r}
+    labelled = sorted((float(row["x"]), float(row["y"])) for row in others if "x" in row)
+    # Training takes the labels' steady offset out.
+    for centre, label in zip(sorted(filter(None, seen)), labelled, strict=True):
+        assert centre == pytest.approx(label, abs=0.3)
 
 
 @pytest.mark.slow

@@ -52,6 +52,8 @@ class Page(HTMLParser):
             return
         elif tag == "button" and "disabled" not in has:
             self.offers.append(self._form)
+        elif tag == "input" and has.get("type") == "file":
+            self._form = None  # A browser does not send it until a file is chosen.
         elif tag == "input" and "name" in has and has.get("type") != "checkbox":
             self._form.fields[has["name"]] = has.get("value") or (TYPED[has["name"]] if "required" in has else "")
         elif tag == "textarea":

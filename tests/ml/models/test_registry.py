@@ -44,7 +44,7 @@ def test_the_path_for_a_gpu_predicts_as_onnx_does(tmp_path, monkeypatch):
     architecture = ARCHITECTURES["deeppupil"]
     architecture.train(eyes, tmp_path, TrainConfig(Kind.EYE, 2))
     by_onnx = architecture.load(tmp_path, Kind.EYE)([eye.image for eye in eyes])
-    for file in tmp_path.rglob("*.onnx"):
+    for file in tmp_path.glob("*.onnx"):
         file.unlink()
     monkeypatch.setattr("ml.inference.runners.has_gpu", lambda: True)
     by_torch = architecture.load(tmp_path, Kind.EYE, gpu=True)([eye.image for eye in eyes])
