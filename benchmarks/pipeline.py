@@ -19,7 +19,7 @@ def is_repeated(root: Path) -> bool:
 
 def main() -> None:
     parser = arguments(__doc__)
-    parser.add_argument("--set", default="nir-22k", choices=["nir-22k", "bioid"])
+    parser.add_argument("--set", default="nir-22k", choices=["nir-22k", "bioid", "mice"])
     parser.add_argument("--keep", type=Path, help="where to copy the workspace, for the benchmarks that go on from it")
     parser.add_argument("--force", action="store_true", help="run it all again, and compare the results")
     options = parser.parse_args()
@@ -29,7 +29,8 @@ def main() -> None:
         show({"repro_unchanged": [timed("dvc", "repro", cwd=root)["seconds"] for _ in range(3)]})
         table, labels = root / "results/set/fast/predictions.csv", truth.exported(root)
         everyone = truth.subjects_of(labels)
-        for name, subjects in (("all", everyone), ("unseen", truth.unseen_subjects(everyone))):
+        unseen = everyone - truth.DEVELOPMENT_MICE if options.set == "mice" else truth.unseen_subjects(everyone)
+        for name, subjects in (("all", everyone), ("unseen", unseen)):
             show(
                 {"subjects": name}
                 | truth.scores(labels, truth.read(table), subjects)
