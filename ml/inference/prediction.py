@@ -17,7 +17,7 @@ Proposal = dict[Eye, Prediction]
 Item = TypeVar("Item")
 
 BATCH_FRAMES = 32
-_BATCH_PIXELS = 30_000_000
+BATCH_PIXELS = 30_000_000
 _UNKNOWN_REGION = 1 / 6  # of the frame: an eye's region where no face was found
 _NOT_GREY = "Give a list of grey frames, each of two dimensions. One has the shape {}."
 
@@ -60,7 +60,7 @@ class Proposer:
                 waiting.append(
                     _Waiting(proposals[-1], eye, region, self._origin(frame, region), self._if_apt(prior, frame))
                 )
-            if (pixels := pixels + frame.size) > _BATCH_PIXELS:
+            if (pixels := pixels + frame.size) > BATCH_PIXELS:
                 self._fill(waiting)
                 waiting, pixels = [], 0
         self._fill(waiting)
@@ -110,14 +110,10 @@ def predict_stream(
     read: Callable[[Item], Array],
     cores: int,
     after_fork: Callable[[], None] | None = None,
-    prior_of: Callable[[Item], Prior | None] = lambda _: None,
 ) -> Iterator[tuple[Item, Proposal]]:
     """Yield each item with the proposal for its frame. `cores` and `after_fork` are as for `in_order`."""
-
-    def propose(batch: list[Item]) -> list[Proposal]:
-        return model(map(read, batch), map(prior_of, batch))
-
-    for batch, proposals in in_order(propose, chunks(items, BATCH_FRAMES), cores, after_fork):
+    batches = chunks(items, BATCH_FRAMES)
+    for batch, proposals in in_order(lambda batch: model(map(read, batch)), batches, cores, after_fork):
         yield from zip(batch, proposals, strict=True)
 
 

@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeVar
 
 from ml.geometry.regions import MOST_REGIONS, CropRegion, Regions, all_fit, by_eye
 from ml.inference.faces import regions_at
-from ml.inference.prediction import BATCH_FRAMES, Proposal, Proposer
+from ml.inference.prediction import BATCH_FRAMES, BATCH_PIXELS, Proposal, Proposer
 from ml.inference.priors import Prior, prior_from
 from ml.parallel import chunks, in_order
 from ml.pupil import Array, Eye, Kind, Point, Prediction, Pupil, State
@@ -24,7 +24,6 @@ _ENOUGH_CONFIDENT, _FEWEST_AGREEING = 4, 3
 _STILL = 0.04  # of the frame's side: how far from their middle the pupils of a rig that stands still lie
 _SMALL_FRAME = 192  # pixels a side, up to which no eye is too small for a first look
 _AGREES = 0.8  # the weight that a prior gives a pupil
-_BATCH_PIXELS = 30_000_000
 
 
 @dataclass(frozen=True)
@@ -60,7 +59,7 @@ def propose(model: Proposer, frames: Iterable[tuple[Array, Rig]]) -> list[Propos
             continue
         regions = _regions_in(frame, rig.regions)
         waiting += [_View(region.cut(frame), eye, region, rig, proposals[-1]) for eye, region in regions.items()]
-        if (pixels := pixels + frame.size) > _BATCH_PIXELS:
+        if (pixels := pixels + frame.size) > BATCH_PIXELS:
             _fill(model, waiting)
             waiting, pixels = [], 0
     _fill(model, waiting)

@@ -31,16 +31,12 @@ def eye_window(x: float, y: float, eye_radius: float) -> Window:
     return Window(x, y, max(_EYE_RADII * eye_radius, _SMALLEST_CROP))
 
 
-def read_cells(maps: Array, cells: Array) -> tuple[Array, Array, Array]:
-    """Return what one cell of each image's maps says: the pupil's centre, its radius, and the eye's radius."""
-    side = maps.shape[-1]
+def read_peaks(maps: Array) -> tuple[Array, Array, Array]:
+    """Return what the hottest cell of each image's maps says: the pupil's centre, its radius, and the eye's radius."""
+    side, cells = maps.shape[-1], maps[:, 0].reshape(len(maps), -1).argmax(axis=1)
     _, dx, dy, log_radius, log_eye = maps.reshape(len(maps), 5, -1)[np.arange(len(maps)), :, cells].T
     centres = from_cells(np.column_stack([cells % side + dx, cells // side + dy]), side)
     return centres, TYPICAL_RADIUS * np.exp(log_radius.clip(-3.5, 2.2)), TYPICAL_EYE * np.exp(log_eye.clip(-3, 2.2))
-
-
-def read_peaks(maps: Array) -> tuple[Array, Array, Array]:
-    return read_cells(maps, maps[:, 0].reshape(len(maps), -1).argmax(axis=1))
 
 
 def sigmoid(logits: Array) -> Array:
