@@ -4,11 +4,13 @@ import io
 import posixpath
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import IO, Any, Literal, NamedTuple
 
 from annotator.errors import UserError, at
 from annotator.formats.archives import Archive
+from annotator.formats.mapping import NameMap
+from annotator.formats.not_imported import Item, NotImported
 from annotator.formats.rows import Row
 
 HEAD_BYTES = 1 << 16  # of a file, by which its format is recognised
@@ -20,6 +22,10 @@ class LabelFile:
     archive: Archive
     name: str  # its path in the archive
     skipped: list[str] | None = None  # collects the errors, if bad input is to be skipped
+    mapping: NameMap = field(default_factory=NameMap)  # A reader applies it to its columns or a mask's values.
+    class_name: str | None = None  # what --class said
+    account: NotImported = field(default_factory=NotImported)  # of the whole import
+    guesses: dict[str, str] = field(default_factory=dict)  # A reader adds the PART that it guessed for a NAME.
 
     @property
     def folder(self) -> str:
@@ -27,6 +33,11 @@ class LabelFile:
 
     def open(self) -> AbstractContextManager[IO[bytes]]:
         return self.archive.open(self.name)
+
+    def not_imported(self, what: Item, reason: str, remedy: str, position: str = "", count: int = 1) -> None:
+        """Count what the reader passes over. The summary groups by the reason, so that should not name the place."""
+        place = ": ".join(filter(None, (self.archive.place(self.name), position)))
+        self.account.add(what, reason, remedy, place, count)
 
     def guard(self, position: str) -> AbstractContextManager[None]:
         """Name the position in any error inside. If bad input is to be skipped, the reading then goes on."""

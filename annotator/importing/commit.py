@@ -19,6 +19,7 @@ from annotator.db.tables import Dataset, Frame, Subject
 from annotator.errors import UserError
 from annotator.formats import shape_check
 from annotator.formats.classes import SIDES
+from annotator.formats.not_imported import NotImported
 from annotator.formats.rows import SIDE, TRACE_COLUMNS, Row
 from annotator.importing.catalog import REPLACEMENT, IncomingFrame
 from annotator.importing.copies import group_copies
@@ -55,6 +56,8 @@ class ImportResult:
     replaced_files: set[str] = field(default_factory=set)  # their digests
     unused_files: list[str] = field(default_factory=list)
     faults: list[str] = field(default_factory=list)
+    not_imported: NotImported = field(default_factory=NotImported)
+    guesses: dict[str, str] = field(default_factory=dict)  # the PART that was taken for a NAME, where nobody said
 
     def count_known(self, before: Fields, after: MergedFields) -> None:
         changed = {name for name, value in after.fields.items() if value != before.get(name)}

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from annotator.errors import UserError, at
 from annotator.formats.archives import Archive
 from annotator.formats.classes import ClassMeanings
+from annotator.formats.not_imported import NotImported
 from annotator.importing.catalog import REPLACEMENT, IncomingFrame, Media, Picture, Pictures
 from annotator.importing.frame_labels import FileAnnotation, with_labels
 from annotator.importing.options import Options
@@ -34,6 +35,7 @@ class PathInput(NamedTuple):
 class LoadedBatch:
     frames: bytes = b""  # pickled, as they are staged
     faults: list[str] = field(default_factory=list)
+    not_imported: NotImported = field(default_factory=NotImported)
     without_frame: int = 0  # predictions for frames of a video that are not taken
     misfits: dict[Kind, list[str]] = field(default_factory=lambda: {kind: [] for kind in Kind})
 

@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator, model_valida
 
 from annotator.errors import UserError
 from annotator.formats import format_to_read
+from annotator.formats.mapping import NameMap
 from annotator.formats.table import COLUMNS, MAX_NAME
 from annotator.media.paths import clean_path
 from annotator.media.regions import region_errors
@@ -17,6 +18,7 @@ from ml.pupil import Kind
 
 _PART = re.compile(r"\{([^{}/]+)\}|(\*)|([^{}*]+)")  # a field, a star or plain text
 _MAX_INDEX = 2**31
+_MAX_MAPPED = 200
 
 
 class Options(BaseModel):
@@ -27,6 +29,7 @@ class Options(BaseModel):
     frames_only: bool = False
     prefix: str = ""
     class_name: str | None = None
+    mapping: list[str] = Field(default=[], max_length=_MAX_MAPPED)  # each NAME=PART
     as_predictions: bool = False
     skip_bad: bool = False
     subject: str | None = Field(default=None, max_length=MAX_NAME, pattern=r"^[^\x00-\x1f]+$")
@@ -47,6 +50,14 @@ class Options(BaseModel):
     @classmethod
     def _known(cls, name: str | None) -> str | None:
         return name and format_to_read(name)
+
+    @field_validator("mapping")
+    @classmethod
+    def _entries(cls, texts: list[str]) -> list[str]:
+        """Take each line for an entry, since a form has them all in one field."""
+        entries = [line.strip() for text in texts for line in text.splitlines() if line.strip()]
+        NameMap(entries)
+        return entries
 
     @field_validator("range", mode="before")
     @classmethod

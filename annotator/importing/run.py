@@ -13,7 +13,6 @@ from annotator.db.frames import unused_digests
 from annotator.db.tables import Dataset, Frame
 from annotator.errors import UserError
 from annotator.formats.archives import Archive, open_archive
-from annotator.formats.classes import interpret_classes
 from annotator.importing.catalog import KNOWN, Catalog, Media, Picture, Pictures
 from annotator.importing.commit import ImportResult, commit
 from annotator.importing.frame_fields import FieldMerger
@@ -59,7 +58,7 @@ def import_paths(
                 "A range, a region, every Nth and the most different frames are for videos, and none is given. "
                 "Of a TIFF's pages, a range or every Nth can be taken."
             )
-        meanings, result.chosen_class = interpret_classes(scan.classes, options.class_name if scan.classes else None)
+        meanings = scan.meanings()
 
         staging = stack.enter_context(workspace.frames.staging())
         misfits = _load(Loader(archives, options, meanings, staging, progress), catalog, known, result)
@@ -111,6 +110,7 @@ def _load(loader: Loader, catalog: Catalog, known: KnownPictures, result: Import
         catalog.stage(loaded.frames)
         result.faults += loaded.faults
         result.without_image += loaded.without_frame
+        result.not_imported.update(loaded.not_imported)
         for kind, faults in loaded.misfits.items():
             # Unless they are skipped, only the first is shown and the rest counted, so those need take no memory.
             misfits[kind] += faults if loader.options.skip_bad or not misfits[kind] else misfits[kind][:1] * len(faults)

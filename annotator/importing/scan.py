@@ -11,7 +11,8 @@ from pathlib import Path, PurePosixPath
 from annotator.errors import UserError, at
 from annotator.formats import FORMATS, reader_of, table
 from annotator.formats.archives import Archive
-from annotator.formats.classes import MAX_CLASSES, ClassKey
+from annotator.formats.classes import MAX_CLASSES, ClassKey, ClassMeanings, interpret_classes
+from annotator.formats.mapping import NameMap
 from annotator.formats.reading import ImageAnnotation, LabelFile
 from annotator.importing.catalog import Catalog
 from annotator.importing.commit import ImportResult
@@ -27,6 +28,7 @@ _COMPANIONS = re.compile(r"(^|/)(README\.txt|[^/]*\.ya?ml|classes\.txt|obj\.name
 class Scan:
     def __init__(self, catalog: Catalog, options: Options, result: ImportResult, progress: Progress) -> None:
         self.classes: set[ClassKey] = set()
+        self.mapping = NameMap(options.mapping)
         self._catalog, self._options, self._result, self._progress = catalog, options, result, progress
 
     def run(self, archives: Sequence[Archive], known_digest: KnownDigest) -> None:
@@ -43,6 +45,12 @@ class Scan:
         for finder, (format_name, files) in zip(finders, labels, strict=True):
             self._read_archive(finder, format_name, files)
         self._check_exportable()
+
+    def meanings(self) -> ClassMeanings:
+        """Return what the classes that were read stand for."""
+        wanted = self._options.class_name if self.classes else None
+        meanings, self._result.chosen_class = interpret_classes(self.classes, wanted)
+        return meanings
 
     def _read_archive(self, finder: ImageFinder, format_name: str | None, files: list[str]) -> None:
         archive, by_products = finder.archive, set[str]()
@@ -62,7 +70,10 @@ class Scan:
 
     def _read_file(self, finder: ImageFinder, name: str, format_name: str, is_frame_list: bool = False) -> None:
         archive, frames_only = finder.archive, self._options.frames_only
-        file = LabelFile(archive, name, self._result.faults if self._options.skip_bad else None)
+        skipped, class_name = self._result.faults if self._options.skip_bad else None, self._options.class_name
+        file = LabelFile(
+            archive, name, skipped, self.mapping, class_name, self._result.not_imported, self._result.guesses
+        )
         read = partial(table.read, frames_only=frames_only) if format_name == "table" else reader_of(format_name).read
         mask_folders, image_folders = set[str](), set[str]()
         # One bad row or image can be skipped, but not a whole table that cannot be read.

@@ -1,5 +1,6 @@
 """What an import did, in words."""
 
+from annotator.formats.not_imported import Group
 from annotator.importing.commit import ImportResult
 from annotator.wording import counted
 
@@ -37,7 +38,12 @@ def import_summary(result: ImportResult) -> str:
         more = f" and {len(names) - _MOST_NAMED:,} more" if len(names) > _MOST_NAMED else ""
         if names:
             sentences.append(f"{title}: {', '.join(names[:_MOST_NAMED])}{more}.")
-    return " ".join(sentences)
+    return "\n".join([" ".join(sentences), *map(not_imported_line, result.not_imported)])
+
+
+def not_imported_line(group: Group) -> str:
+    place = group.place if group.count == 1 else f"the first at {group.place}"
+    return f"Not imported: {counted(group.count, group.what)} ({place}): {group.reason}. {group.remedy.rstrip('.')}."
 
 
 def import_report(result: ImportResult) -> str:
