@@ -250,6 +250,10 @@ class Pupil:
         """Return the centre. An outline without one is taken to be centred on its centroid."""
         return self.centre or (extent.centre if (extent := self.extent()) else None)
 
+    def centred(self) -> "Pupil":
+        """Return it with its centre said, for a file. It is not stored so, since it has to follow the outline."""
+        return self if self.centre or not (place := self.place()) else replace(self, centre=place.rounded())
+
     def outline(self, count: int = 90) -> Array | None:
         """Return the visible outline where there is one, otherwise `count` points on the ellipse."""
         if self.contour:

@@ -84,6 +84,7 @@ class Reader:
     read: Callable[[LabelFile], Iterator[ImageAnnotation]]
     # Of the label files and the media, those that its tool derived from others. They are left out.
     by_products: Callable[[Sequence[str], Sequence[str]], set[str]] = lambda labels, media: set()
+    has_classes: bool = True  # If not, it applies --class and --map itself, and its shapes are all the pupil's.
 
 
 def known_size(width: int | None, height: int | None) -> tuple[int, int] | None:

@@ -1,7 +1,7 @@
 """A row of the table: what a label file says about one eye of one frame."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from annotator.label import TIME, Label, LabelledFrame, Source
@@ -49,6 +49,8 @@ def label_rows(frames: Iterable[LabelledFrame], kind: Kind) -> Iterator[Row]:
         attributes = frame.attributes | {TIME: str(frame.time)} if is_video else frame.attributes
         for eye in EYES[kind]:
             label = frame.labels.get(eye, UNLABELLED)
+            if label.pupil.contour and not label.pupil.centre:
+                label = replace(label, pupil=label.pupil.centred())
             side = Eye(frame.attributes.get(SIDE, eye))
             yield Row(frame.path, frame.index, frame.subject, side, label, None, attributes, has_index=is_video)
 

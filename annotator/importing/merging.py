@@ -41,5 +41,7 @@ def _says_nothing_new(label: Label, earlier: Label) -> bool:
 
 def _changed_parts(new: Pupil, old: Pupil) -> list[str]:
     """Return the parts of the new pupil that the old one lacks, or has elsewhere."""
+    if new.centre and new.contour:  # An export gives an outline's centroid as its centre.
+        old = old.centred()
     pairs = ((name, shape, getattr(old, name)) for name, shape in new.parts().items())
     return [name for name, shape, was in pairs if shape != was and (not was or shape.distance(was) > _ROUNDING)]

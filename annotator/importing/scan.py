@@ -28,6 +28,7 @@ _COMPANIONS = re.compile(r"(^|/)(README\.txt|[^/]*\.ya?ml|classes\.txt|obj\.name
 class Scan:
     def __init__(self, catalog: Catalog, options: Options, result: ImportResult, progress: Progress) -> None:
         self.classes: set[ClassKey] = set()
+        self._has_classes = False
         self.mapping = NameMap(options.mapping)
         self._catalog, self._options, self._result, self._progress = catalog, options, result, progress
 
@@ -48,7 +49,7 @@ class Scan:
 
     def meanings(self) -> ClassMeanings:
         """Return what the classes that were read stand for."""
-        wanted = self._options.class_name if self.classes else None
+        wanted = self._options.class_name if self._has_classes else None
         meanings, self._result.chosen_class = interpret_classes(self.classes, wanted)
         return meanings
 
@@ -93,6 +94,7 @@ class Scan:
                         image_folders.add(posixpath.dirname(media.name))
                         self._catalog.annotate(media.path, (finder.number, name, is_frame_list, annotation))
                         self.classes.update((shape.name, shape.type) for shape in annotation.shapes)
+                        self._has_classes |= bool(annotation.shapes) and reader_of(format_name).has_classes
                     elif not (is_frame_list or (annotation.optional and not is_for_lone_video)):
                         raise UserError(_missing(annotation))
                     elif annotation.shapes:

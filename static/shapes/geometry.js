@@ -20,6 +20,21 @@ export const scaled = ([x, y], factor) => [x * factor, y * factor];
 /** @param {Point[]} points */
 export const mean = (points) => scaled(points.reduce(plus), 1 / points.length);
 
+/** Find the centre of a polygon's area. Where its loops cancel or it has none, take the mean of its points.
+ * @param {Point[]} polygon @returns {Point} */
+export function centroid(polygon) {
+  const middle = mean(polygon);
+  const corners = polygon.map((point) => minus(point, middle));
+  let [area, moment] = [0, /** @type {Point} */ ([0, 0])];
+  corners.forEach((start, i) => {
+    const end = corners[(i + 1) % corners.length];
+    const wedge = start[0] * end[1] - end[0] * start[1];
+    [area, moment] = [area + wedge, plus(moment, scaled(plus(start, end), wedge))];
+  });
+  const offset = scaled(moment, 1 / (3 * area));
+  return corners.some((corner) => Math.hypot(...corner) > Math.hypot(...offset)) ? plus(middle, offset) : middle;
+}
+
 /** @param {Point} point @param {number} degrees @returns {Point} */
 function rotated([x, y], degrees) {
   const [cos, sin] = [Math.cos(degrees * RADIANS), Math.sin(degrees * RADIANS)];

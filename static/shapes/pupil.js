@@ -1,5 +1,5 @@
 /** A pupil is a state and named parts. The server's table of parts says which there are, and of what type. */
-import { centreOf, distance, mean } from "./geometry.js";
+import { centreOf, centroid, distance, mean } from "./geometry.js";
 import { SHAPE_TYPES } from "./shape-types.js";
 
 /** The name of each part's shape type, by the part's name. @type {Record<string, string>} */
@@ -41,7 +41,7 @@ const canonical = (shape) => JSON.stringify(shape, ["cx", "cy", "rx", "ry", "ang
 export function position({ centre, ellipse, contour }) {
   if (centre) return centre;
   if (ellipse) return centreOf(ellipse);
-  return contour ? mean(contour) : null;
+  return contour ? centroid(contour) : null;
 }
 
 /** @param {Pupil} pupil */

@@ -1,6 +1,8 @@
 /** Edits of a pupil. Each returns a new draft, so undo keeps the old one and "unchanged" means the same object. */
-import { centreOf, contains, distance, normalised } from "../shapes/geometry.js";
+import { centreOf, centroid, contains, distance, normalised } from "../shapes/geometry.js";
 import { EXTRA_PARTS, NO_PUPIL, partsOf, shapeOf } from "../shapes/pupil.js";
+
+const ON_CENTROID = 0.05; // pixels, by which a file may have rounded it
 
 /** @param {Pupil} pupil @returns {Draft} */
 export const proposed = (pupil) => ({ pupil, centrePlaced: false, contourEdited: false });
@@ -9,7 +11,8 @@ export const EMPTY = proposed(NO_PUPIL);
 /** @param {Pupil} pupil @returns {Draft} */
 export function stored(pupil) {
   const { centre, ellipse, contour } = pupil;
-  const centrePlaced = Boolean(centre && (!ellipse || distance(centre, centreOf(ellipse)) > 0));
+  const isOnCentroid = centre && contour && distance(centre, centroid(contour)) <= ON_CENTROID;
+  const centrePlaced = Boolean(centre && (ellipse ? distance(centre, centreOf(ellipse)) > 0 : !isOnCentroid));
   return { pupil, centrePlaced, contourEdited: Boolean(contour) };
 }
 
@@ -54,10 +57,13 @@ export function withCentre(draft, centre, onFace) {
   return { ...changed(draft, { ...dropped, centre, state: staysClosed ? state : "open" }), centrePlaced: true };
 }
 
-/** @param {Draft} draft @param {Point[] | null} contour @returns {Draft} */
+/** Without an ellipse, a centre that was not placed by itself follows the contour.
+ * @param {Draft} draft @param {Point[] | null} contour @returns {Draft} */
 export function withContour(draft, contour) {
   const state = contour ? "open" : draft.pupil.state;
-  return { ...changed(draft, { state, contour }), contourEdited: Boolean(contour) };
+  const follows = draft.pupil.centre && draft.pupil.contour && !draft.pupil.ellipse && !draft.centrePlaced;
+  const centre = follows ? contour && centroid(contour) : draft.pupil.centre;
+  return { ...changed(draft, { state, centre, contour }), contourEdited: Boolean(contour) };
 }
 
 /** Set the state. A pupil that cannot be seen has no outline.

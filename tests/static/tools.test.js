@@ -2,8 +2,8 @@ import "./page.js";
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { circle, outline } from "../../static/shapes/geometry.js";
-import { EXTRA_PARTS, NO_PUPIL, faultOf } from "../../static/shapes/pupil.js";
-import { EMPTY, proposed, replaced, withState } from "../../static/tools/drafts.js";
+import { EXTRA_PARTS, NO_PUPIL, faultOf, position } from "../../static/shapes/pupil.js";
+import { EMPTY, proposed, replaced, stored, withState } from "../../static/tools/drafts.js";
 import { TOOLS } from "../../static/tools/tools.js";
 
 const FRAME = { width: 200, height: 160 };
@@ -38,6 +38,13 @@ test("moving the pupil moves every part, and drops a contour only if it was prop
     halo: circle([101, 82], 40), spot: [11, 12], glints: [[96, 77]], lids: [[1, 10], [10, 4], [20, 10]],
   });
   assert.deepEqual(tool("ellipse").nudge({ ...DRAFT, contourEdited: true }, [1, 2]).pupil.contour[0], [121, 82]);
+});
+
+test("a centre follows an edit of the outline, unless it was placed by itself", () => {
+  const contour = [[0, 0], [10, 0], [30, 0], [0, 30]];
+  const edited = (centre) => tool("contour").grab(stored({ ...NO_PUPIL, centre, contour }), [0, 30], ZOOM)([0, 30]);
+  const centres = [null, [10, 10.01], [12, 10]].map((centre) => position(edited(centre).pupil).map(Math.round));
+  assert.deepEqual(centres, [[10, 20], [10, 20], [12, 10]]);
 });
 
 for (const name of EXTRA_PARTS) {
