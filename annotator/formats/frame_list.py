@@ -1,6 +1,6 @@
 """`frames.csv`, beside an export in another tool's format: the table without shapes, for what that format lacks."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from annotator.formats import shape_check, table
@@ -9,22 +9,34 @@ from annotator.formats.writing import BaseWriter, File, Item
 from ml.pupil import EYES, Pupil
 
 FILE_NAME = "frames.csv"
+_OWN_COLUMNS = (PATH, shape_check.COLUMN)
+_ESCAPE = "attribute:"  # in front of an attribute's name that would be taken for one of those
 
 
 def recognises(head: bytes) -> bool:
     return PATH.encode() in head.lower()
 
 
+def own_attributes(cells: Mapping[str, str]) -> dict[str, str]:
+    """Return the frame's attributes among a row's further cells."""
+    return {name.removeprefix(_ESCAPE): value for name, value in cells.items() if name not in _OWN_COLUMNS}
+
+
+def _column(attribute: str) -> str:
+    is_reserved = attribute.lower() in _OWN_COLUMNS or attribute.startswith(_ESCAPE)
+    return _ESCAPE + attribute if is_reserved else attribute
+
+
 class FrameList:
     def __init__(self, writer: BaseWriter) -> None:
         self._writer = writer
-        self._table = table.Writer(writer.kind, [PATH, shape_check.COLUMN, *writer.attributes])
+        self._table = table.Writer(writer.kind, [*_OWN_COLUMNS, *map(_column, writer.attributes)])
 
     def add(self, item: Item, name: str) -> None:
         rows, kind = [], self._writer.kind
         for eye, row in zip(EYES[kind], label_rows([item.frame], kind), strict=True):
             label = replace(row.label, pupil=Pupil(row.label.pupil.state))
-            attributes = {**row.attributes, PATH: name}
+            attributes = {_column(attribute): value for attribute, value in row.attributes.items()} | {PATH: name}
             if not (pupil := row.label.pupil).is_empty:
                 kept = self._writer.kept(pupil, item.frame.width, item.frame.height)
                 attributes[shape_check.COLUMN] = shape_check.cell(pupil, kept)

@@ -1,12 +1,22 @@
 """A few numbers for each exported label, by which an import tells whether another tool has changed its shapes."""
 
+import math
 import struct
 import zlib
+from collections.abc import Sequence
+from dataclasses import replace
 
 from ml.pupil import NAMED_PARTS, Ellipse, Geometry, Points, Pupil
 
 COLUMN = "shape_check"
 _ROUNDING = 0.011  # pixels; CVAT keeps two decimals
+LEFT_BEHIND = 1 + _ROUNDING  # pixels, by which an edited shape may move away from an untouched one
+# The parts that a column's measures are of, with how many each has, by their total.
+_LAYOUTS = {
+    7: {"centre": 2, "ellipse": 5},
+    9: {"centre": 2, "contour": 7},
+    14: {"centre": 2, "ellipse": 5, "contour": 7},
+}
 _PACK = struct.Struct("<d").pack
 
 
@@ -18,11 +28,30 @@ def cell(original: Pupil, kept: Pupil) -> str:
 def original_of(text: str, found: Pupil) -> str | None:
     """Return the checksum of the exported pupil, if these are the shapes that were written for it."""
     original, *written = text.split()
-    try:
-        is_same = all(abs(float(a) - b) <= _ROUNDING for a, b in zip(written, _measures(found), strict=True))
-    except ValueError:
-        return None
-    return original if is_same else None
+    return original if _are_same(_numbers(written), _measures(found)) else None
+
+
+def without_stale_shapes(text: str, found: Pupil) -> Pupil:
+    """Drop the untouched shapes that an edited outline or ellipse has moved away from: they show the old pupil."""
+    written = _numbers(text.split()[1:]) or []
+    named = sum(len(_shape_measures(shape)) for shape in found.named_parts().values())
+    before = {}
+    for part, count in _LAYOUTS.get(len(written) - named, {}).items():
+        before[part], written = written[:count], written[count:]
+    now = {part: _shape_measures(shape) for part in before if (shape := getattr(found, part))}
+    untouched = [part for part in now if _are_same(before[part], now[part])]
+    stale = {
+        part
+        for edited in now.keys() - {"centre", *untouched}
+        for part in untouched
+        if _gap(now, part, edited) > _gap(before, part, edited) + LEFT_BEHIND
+    }
+    if not stale:
+        return found
+    ellipse = None if "ellipse" in stale else found.ellipse
+    centre = None if "centre" in stale or (not ellipse and "centre" in untouched) else found.centre
+    contour = None if "contour" in stale else found.contour
+    return replace(found, centre=centre or (ellipse.centre if ellipse else None), ellipse=ellipse, contour=contour)
 
 
 def has_moved_points(original: Pupil, found: Pupil) -> bool:
@@ -42,6 +71,31 @@ def checksum(pupil: Pupil) -> str:
             content += name.encode()
         content += shape.packed if isinstance(shape, Points) else b"".join(map(_PACK, shape.numbers()))
     return f"s{zlib.crc32(content):08x}"
+
+
+def _numbers(words: Sequence[str]) -> list[float] | None:
+    try:
+        return list(map(float, words))
+    except ValueError:
+        return None
+
+
+def _are_same(written: Sequence[float] | None, found: Sequence[float]) -> bool:
+    if written is None or len(written) != len(found):
+        return False
+    return all(abs(a - b) <= _ROUNDING for a, b in zip(written, found, strict=True))
+
+
+def _gap(measures: dict[str, list[float]], one: str, other: str) -> float:
+    """Return the distance between the middles of two parts."""
+
+    def middle(part: str) -> Sequence[float]:
+        if part != "contour":
+            return measures[part][:2]
+        left, top, right, bottom = measures[part][3:]
+        return (left + right) / 2, (top + bottom) / 2
+
+    return math.dist(middle(one), middle(other))
 
 
 def _measures(pupil: Pupil) -> list[float]:
