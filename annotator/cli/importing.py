@@ -19,6 +19,13 @@ _READ = ", ".join(name for name, spec in FORMATS.items() if spec.suffixes)
 )
 @click.option("--format", metavar="NAME", help=f"{_READ}. Default: whichever it is.")
 @click.option("--class", "class_name", metavar="NAME", help="The class that is the pupil, where that is not clear.")
+@click.option(
+    "--map",
+    "mapping",
+    multiple=True,
+    metavar="NAME=PART",
+    help="What a class, point or column means, as in 'edge*=rim'. May be repeated.",
+)
 @click.option("--frames-only", is_flag=True, help="Take the frames, subjects and attributes, but no labels.")
 @click.option("--as-predictions", is_flag=True, help="Take the labels as proposals for a person to check.")
 @click.option("--skip-bad", is_flag=True, help="Name the files and labels that cannot be read, and import the rest.")

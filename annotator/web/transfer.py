@@ -75,7 +75,10 @@ def upload_page() -> str:
 @endpoint(form=Options)
 def upload(query: UploadParameters) -> Started:
     """Start the import of images, videos, labels or zips. Sent again with the same key, it starts no second one."""
-    options, dataset = parse_options(Options, _with_lists(request.form, "regions")), request.form.get("dataset", "")
+    options, dataset = (
+        parse_options(Options, _with_lists(request.form, "regions", "mapping")),
+        request.form.get("dataset", ""),
+    )
     check_name(dataset)
     if not current.user().is_admin:  # who alone makes new ones
         current.dataset(dataset)
