@@ -36,7 +36,7 @@ FORMATS = {
     "yolo-pose": Format("yolo", (), "PoseWriter"),
     "yolo-box": Format("yolo", (), "BoxWriter"),
     "labelme": Format("labelme", (".json",), file_per_image=True),
-    "deeplabcut": Format("deeplabcut", (".csv",)),
+    "deeplabcut": Format("deeplabcut", (".csv", ".h5")),
     "bioid": Format("bioid", (".eye",), None, file_per_image=True, is_of_faces=True),
     "muct": Format("muct", (".csv",), None, is_of_faces=True),
     "gi4e": Format("gi4e", (".txt", ".tsv"), None, is_of_faces=True),
