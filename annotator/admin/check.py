@@ -81,13 +81,13 @@ def faults_in(workspace: Workspace, progress: Progress) -> Iterator[Fault]:
 def _in_frames(workspace: Workspace, session: Session, dataset: Dataset, progress: Progress) -> Iterator[Fault]:
     query = select(Frame.id, Frame.path, Frame.index.label("page"), Frame.digest, Frame.labelled)
     frames = session.execute(query.where(Frame.dataset_id == dataset.id).order_by(Frame.id)).all()
-    read_intact = lru_cache(maxsize=1)(workspace.frames.intact)  # The pages of one file follow each other.
+    is_intact = lru_cache(maxsize=64)(workspace.frames.has)  # The pages of one file follow each other.
     for number, chunk in enumerate(chunks(frames, _CHUNK)):
         progress(f"Checking {dataset.name}", _CHUNK * number / len(frames))
         workspace.frames.expect(frame.digest for frame in chunk)
         revisions = latest_revisions(session, [frame.id for frame in chunk])
         for frame in chunk:
-            if read_intact(frame.digest) is None:
+            if not is_intact(frame.digest):
                 file = workspace.frames.path(frame.digest)
                 kind = FaultKind.DAMAGED_FILE if file.exists() else FaultKind.MISSING_FILE
                 yield Fault(kind, dataset.name, (frame.path, frame.page), file)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-Item = Literal["shape", "point", "row", "file"]
+Item = Literal["shape", "point", "row", "page", "file"]
 
 
 @dataclass(slots=True)

@@ -14,6 +14,7 @@ from annotator.formats.not_imported import NotImported
 from annotator.importing.catalog import REPLACEMENT, IncomingFrame, Media, Picture, Pictures
 from annotator.importing.frame_labels import FileAnnotation, with_labels
 from annotator.importing.options import Options
+from annotator.importing.thumbnails import THUMBNAIL, THUMBNAIL_REMEDY, pass_over_thumbnails, thumbnails_in
 from annotator.media.images import PAGED_SUFFIXES, page_count, page_sizes
 from annotator.media.pages import are_one_file, gaps_in
 from annotator.media.paths import is_video
@@ -68,7 +69,7 @@ class Loader:
             archive = self.archives[media.archive]
             with at(archive.place(media.name)):
                 from_path = self.options.describe(f"{archive.outer_folders}/{media.name}")
-                files = self._read(archive, media, known | files.get(path, {}), needed)
+                files = self._read(archive, media, known | files.get(path, {}), needed, by_index, loaded)
         for found in chain.from_iterable(by_index.values()):
             if found.annotation.embedded and not source.offered:
                 with at(f"{found.where}: imageData"):
@@ -106,12 +107,23 @@ class Loader:
                 by_index[annotation.index or 0].append(found)
         return by_index, general
 
-    def _read(self, archive: Archive, media: Media, known: Pictures, needed: set[int]) -> dict[str, Pictures]:
+    def _read(
+        self,
+        archive: Archive,
+        media: Media,
+        known: Pictures,
+        needed: set[int],
+        by_index: dict[int, list[FileAnnotation]],
+        loaded: LoadedBatch,
+    ) -> dict[str, Pictures]:
         if is_video(media.name):
             from annotator.importing.videos import read_video  # FFmpeg is slow to load.
 
             return read_video(archive, media, known, needed, self.options, self.staging, self.progress)
-        pages = self._pages(archive.read(media.name), media.path, known)
+        pages = self._pages(content := archive.read(media.name), media.path, known)
+        if thumbnails := thumbnails_in(content, pages.keys() | known.keys()):
+            pass_over_thumbnails(thumbnails, pages, by_index)
+            loaded.not_imported.add("page", THUMBNAIL, THUMBNAIL_REMEDY, archive.place(media.name), len(thumbnails))
         taken = {n: page for n, page in pages.items() if len(pages) == 1 or n in needed or self.options.takes(n)}
         if not taken:
             raise UserError("none of its pages is in the range")
@@ -125,7 +137,7 @@ class Loader:
             content = self._fuller(content, self.staging.store.intact(other), path, known)
             digest, known = digest_of(content), {}
         is_whole = known and (not path.lower().endswith(PAGED_SUFFIXES) or page_count(content) == len(known))
-        pictures = known if is_whole else {n: Picture(digest, *size) for n, size in enumerate(page_sizes(content))}
+        pictures = known if is_whole else {n: Picture(digest, *size) for n, size in page_sizes(content).items()}
         self.staging.hold(digest, content)
         return {index: picture for index, picture in pictures.items() if index not in gaps} if gaps else pictures
 

@@ -7,6 +7,8 @@ import numpy as np
 from PIL import Image
 
 from annotator.media.images import browser_type, in_16_bits, read_pixels
+from annotator.media.store import FrameStore
+from ml.pupil import Array
 
 
 @dataclass(frozen=True)
@@ -16,10 +18,19 @@ class Display:
     deep: bool = False  # A canvas holds 8 bits, so 16 travel as red (high) and green (low).
 
 
+def stored_for_browser(store: FrameStore, digest: str, index: int) -> Display:
+    if store.stack_offsets(digest):
+        return _as_png(store.pixels(digest, index))
+    return for_browser(store.read(digest), index)
+
+
 def for_browser(content: bytes, index: int) -> Display:
     if media_type := browser_type(content):
         return Display(content, media_type)
-    pixels = read_pixels(content, index)
+    return _as_png(read_pixels(content, index))
+
+
+def _as_png(pixels: Array) -> Display:
     if deep := pixels.dtype != np.uint8:
         levels = in_16_bits(pixels)
         pixels = np.dstack([levels >> 8, levels & 255, np.zeros_like(levels)]).astype(np.uint8)

@@ -3,17 +3,21 @@
 import hashlib
 import os
 import shutil
+from array import array
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from functools import lru_cache
 from pathlib import Path
+from typing import IO
 
 from annotator.durable import sync
 from annotator.errors import UserError
-from annotator.media.images import read_grey
+from annotator.media.images import is_tiff, opened_tiff, read_page, read_pixels
 from ml.pupil import Array
 
 _AHEAD_BYTES = 2**17
+_READ_WHOLE_BYTES = 2**16  # Of a larger TIFF, only the page that is wanted is read.
 _SYNC_THREADS = 16  # They wait on the disk, which serves them together.
 
 
@@ -34,8 +38,7 @@ class FrameStore:
 
     def read(self, digest: str) -> bytes:
         if (content := self.intact(digest)) is None:
-            advice = "Import the image again to restore it."
-            raise UserError(f"its stored file {self.path(digest)} is missing or damaged. {advice}")
+            raise _lost(self.filename(digest))
         return content
 
     def expect(self, digests: Iterable[str]) -> None:
@@ -47,7 +50,33 @@ class FrameStore:
                 os.close(descriptor)
 
     def grey(self, digest: str, index: int) -> Array:
-        return read_grey(self.read(digest), index)
+        return self.pixels(digest, index, colour=False)
+
+    def pixels(self, digest: str, index: int, colour: bool = True) -> Array:
+        if offsets := self.stack_offsets(digest):
+            try:
+                with self.path(digest).open("rb") as file:
+                    return read_page(file, offsets, index, colour)
+            except OSError:
+                raise _lost(self.filename(digest)) from None
+        return read_pixels(self.read(digest), index, colour)
+
+    def stack_offsets(self, digest: str) -> Sequence[int]:
+        """Return where the pages of a large TIFF begin, and nothing for any other file."""
+        try:
+            status = os.stat(name := self.filename(digest))  # noqa: PTH116
+            stamp = status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+            return _checked_offsets(name, digest, stamp) if status.st_size > _READ_WHOLE_BYTES else ()
+        except OSError:
+            return ()
+
+    def has(self, digest: str) -> bool:
+        """Tell whether the file is there and intact, without holding it in memory."""
+        try:
+            with open(self.filename(digest), "rb", buffering=0) as file:  # noqa: PTH123
+                return _digest_in(file) == digest
+        except OSError:
+            return False
 
     def intact(self, digest: str) -> bytes | None:
         """Return the file's bytes, or None if it is missing, damaged or cannot be read."""
@@ -77,7 +106,7 @@ class StagingArea:
         self.store, self._folder = store, folder
 
     def hold(self, digest: str, content: bytes) -> None:
-        if self.store.intact(digest) is None:
+        if not self.store.has(digest):
             with suppress(FileExistsError), open(f"{self._folder}/{digest}", "xb") as file:  # noqa: PTH123
                 file.write(content)
 
@@ -94,6 +123,29 @@ class StagingArea:
         for digest in held:
             os.rename(f"{self._folder}/{digest}", self.store.filename(digest))  # noqa: PTH104
         _sync_all([*folders, self.store.root])
+
+
+@lru_cache(maxsize=4096)
+def _checked_offsets(name: str, digest: str, stamp: tuple[int, ...]) -> Sequence[int]:
+    """Check a TIFF's hash and find its pages, once for as long as the file's `stamp` stays the same."""
+    with open(name, "rb") as file:  # noqa: PTH123
+        if not is_tiff(file.peek()):
+            return ()
+        if _digest_in(file) != digest:
+            raise _lost(name)
+        with opened_tiff(file) as tiff:
+            return array("Q", tiff.offsets())
+
+
+def _digest_in(file: IO[bytes]) -> str:
+    hashed = hashlib.sha256()
+    while piece := file.read(_READ_WHOLE_BYTES):
+        hashed.update(piece)
+    return hashed.hexdigest()
+
+
+def _lost(name: str) -> UserError:
+    return UserError(f"its stored file {name} is missing or damaged. Import the image again to restore it.")
 
 
 def _sync_all(paths: Sequence[Path | str]) -> None:

@@ -10,7 +10,8 @@ import av
 import numpy as np
 
 from annotator.errors import UserError
-from annotator.media.images import MAX_PIXELS, as_grey
+from annotator.media.images import as_grey
+from annotator.media.limits import MAX_PIXELS, check_size
 from ml.pupil import Array
 
 _CONTAINERS = {".mp4": "mp4", ".m4v": "mp4", ".mov": "mov", ".avi": "avi", ".mkv": "matroska"}
@@ -61,6 +62,7 @@ def video_frames(file: IO[bytes]) -> Iterator[VideoFrame]:
         with av.open(file, "r", options=_CAUTION, metadata_errors="replace") as container:
             if not (stream := next(iter(container.streams.video), None)):
                 raise UserError("it is corrupt or truncated, or has no video track")
+            check_size(stream.codec_context.width, stream.codec_context.height)
             stream.thread_type, interval = "SLICE", 1 / float(stream.average_rate or _USUAL_RATE)
             has_gaps = _HAS_GAPS in container.metadata.values()
             for packet in container.demux(stream):
@@ -69,6 +71,7 @@ def video_frames(file: IO[bytes]) -> Iterator[VideoFrame]:
                 if container.format.name == "avi" and packet.size and packet.dts is not None:
                     slots.append(float(packet.dts * packet.time_base))
                 for frame in packet.decode():
+                    check_size(frame.width, frame.height)  # A stream may change its size.
                     stamp = slots.popleft() if slots else frame.time
                     if index == 0:
                         start, orientation = stamp or 0, _orientation_of(frame)

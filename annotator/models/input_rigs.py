@@ -7,9 +7,10 @@ from dataclasses import dataclass, field, replace
 
 from annotator.errors import UserError
 from annotator.formats.archives import Archive
-from annotator.media.images import PAGED_SUFFIXES, page_count, read_grey
+from annotator.media.images import PAGED_SUFFIXES, frame_pages, read_grey
 from annotator.media.origins import Origin
 from annotator.media.paths import is_video
+from annotator.media.recent import RecentFiles
 from annotator.media.regions import region_errors
 from ml.geometry.regions import Regions
 from ml.inference.default_regions import DefaultRegions
@@ -33,8 +34,10 @@ class RigSources:
 
 
 class InputRigs:
-    def __init__(self, model: Proposer, archive: Archive, subjects: Subjects, sources: RigSources) -> None:
-        self._model, self._archive, self._subjects, self._sources = model, archive, subjects, sources
+    def __init__(
+        self, model: Proposer, archive: Archive, files: RecentFiles, subjects: Subjects, sources: RigSources
+    ) -> None:
+        self._model, self._files, self._subjects, self._sources = model, files, subjects, sources
         self._known = sources.known(archive, subjects) if sources.known else {}
         self._stills = defaultdict[Origin, list[str]](list)  # and multi-page files, which only reading tells from them
         for name, subject in subjects.items():
@@ -66,7 +69,7 @@ class InputRigs:
     def _first_images(self, series: Origin) -> Iterator[Array]:
         for name in [series.recording] if series.is_file else self._stills[series]:
             with suppress(UserError):  # It is named when its own turn comes.
-                content = self._archive.read(name)
-                pages = page_count(content) if name.lower().endswith(PAGED_SUFFIXES) else 1
-                if series.is_file or pages == 1:
-                    yield from (read_grey(content, index) for index in range(pages))
+                content = self._files(name)
+                pages = frame_pages(content) if name.lower().endswith(PAGED_SUFFIXES) else (0,)
+                if series.is_file or len(pages) == 1:
+                    yield from (read_grey(content, index) for index in pages)

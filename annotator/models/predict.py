@@ -15,8 +15,9 @@ from annotator.formats import table
 from annotator.formats.archives import Archive, is_derived, open_archive
 from annotator.formats.rows import Row, predicted
 from annotator.label import TIME, Source
-from annotator.media.images import PAGED_SUFFIXES, page_count, read_grey
+from annotator.media.images import PAGED_SUFFIXES, frame_pages, read_grey
 from annotator.media.paths import is_video
+from annotator.media.recent import RecentFiles
 from annotator.models.input_rigs import InputRigs, RigSources, Subjects
 from annotator.models.trace import trace_columns, with_trace
 from annotator.progress import Progress
@@ -60,8 +61,9 @@ def predict_path(
             raise UserError("A scale is for the trace of a video, and none is given.")
         extra_columns = trace_columns(mm_per_pixel) if has_video else []
         after_fork = None if has_gpu() or has_video else archive.reopen
-        work = partial(_propose, model, archive, InputRigs(model, archive, subjects, sources))
-        batches = in_order(work, chunks(_frames(archive, list(subjects)), BATCH_FRAMES), threads, after_fork)
+        files = RecentFiles(archive.read)
+        work = partial(_propose, model, archive, files, InputRigs(model, archive, files, subjects, sources))
+        batches = in_order(work, chunks(_frames(archive, files, list(subjects)), BATCH_FRAMES), threads, after_fork)
         counts = Counter[Regions]()
 
         def rows_by_frame() -> Iterator[list[Row]]:
@@ -107,15 +109,15 @@ def _list_media(archive: Archive) -> tuple[Subjects, str]:
     return listed, archive.folder_name if archive.is_zip and not tables else ""
 
 
-def _frames(archive: Archive, names: list[str]) -> Iterator[_InputFrame]:
+def _frames(archive: Archive, files: RecentFiles, names: list[str]) -> Iterator[_InputFrame]:
     for files_done, name in enumerate(names):
         with at(archive.place(name)):
             if is_video(name):
                 yield from _video_frames(archive, name, files_done, len(names))
             else:
-                count = page_count(archive.read(name)) if name.lower().endswith(PAGED_SUFFIXES) else 1
+                pages = frame_pages(files(name)) if name.lower().endswith(PAGED_SUFFIXES) else (0,)
                 done = (files_done + 1) / len(names)
-                yield from (_InputFrame(name, index, done, pages=count) for index in range(count))
+                yield from (_InputFrame(name, index, done, pages=len(pages)) for index in pages)
 
 
 def _video_frames(archive: Archive, name: str, files_done: int, files: int) -> Iterator[_InputFrame]:
@@ -130,13 +132,13 @@ def _video_frames(archive: Archive, name: str, files_done: int, files: int) -> I
 
 
 def _propose(
-    model: Proposer, archive: Archive, rigs: InputRigs, frames: Sequence[_InputFrame]
+    model: Proposer, archive: Archive, files: RecentFiles, rigs: InputRigs, frames: Sequence[_InputFrame]
 ) -> list[tuple[Regions, Proposal]]:
     regions = []
 
     def read(frame: _InputFrame) -> tuple[Array, Rig]:
         with at(archive.place(frame.image)):
-            pixels = read_grey(archive.read(frame.image), frame.index) if frame.pixels is None else frame.pixels
+            pixels = read_grey(files(frame.image), frame.index) if frame.pixels is None else frame.pixels
             rig = rigs.of(frame.image, pixels, frame.pages, frame.first_of_video)
         regions.append(rig.regions)
         return pixels, rig

@@ -14,6 +14,7 @@ from annotator.db.labels import stored_proposals
 from annotator.db.tables import Dataset
 from annotator.errors import NotFoundError, UserError
 from annotator.label import LabelledFrame
+from annotator.media.recent import RecentFiles
 from annotator.versioning.git import Version, file_in, get_version
 from annotator.versioning.redaction import redaction_of
 from annotator.workspace import DATASET_LIST, Workspace
@@ -33,6 +34,7 @@ class LiveContents:
     def __init__(self, workspace: Workspace, session: Session, dataset: Dataset) -> None:
         self.workspace, self.session, self.dataset = workspace, session, dataset
         self.kind, self.label_kind, self.regions = dataset.kind, dataset.label_kind, from_text(dataset.regions)
+        self.read = RecentFiles(workspace.frames.read)  # by digest
 
     def frames(self) -> Iterator[LabelledFrame]:
         return read_frames(self.session, self.dataset)
@@ -48,9 +50,6 @@ class LiveContents:
 
     def attribute_values(self, name: str) -> set[str]:
         return attribute_values(self.session, self.dataset, name)
-
-    def read(self, digest: str) -> bytes:
-        return self.workspace.frames.read(digest)
 
     def proposals(self, frame_ids: list[int]) -> dict[int, dict[Eye, Prediction]]:
         return {frame_id: stored.eyes for frame_id, stored in stored_proposals(self.session, frame_ids).items()}

@@ -25,7 +25,7 @@ from annotator.labelling.queue import Order, QueueQuery, lease_frames, next_fram
 from annotator.labelling.recorder import Saved
 from annotator.labelling.saves import record_saves
 from annotator.labelling.schemas import Save, SentPupil
-from annotator.media.display import for_browser
+from annotator.media.display import stored_for_browser
 from annotator.models.history import current_model, newest_model
 from annotator.schema import Id, StrictModel
 from annotator.web import current
@@ -269,7 +269,7 @@ def snap(frame: Frame, body: SentPupil) -> Fitted:
 @endpoint(media_type="image/*")
 def image(frame: Frame) -> Response:
     """Give the frame upright and lossless. With X-Bits: 16, a value is 256 x red + green."""
-    display = for_browser(current.workspace().frames.read(frame.digest), frame.index)
+    display = stored_for_browser(current.workspace().frames, frame.digest, frame.index)
     return Response(display.content, mimetype=display.media_type, headers={"X-Bits": "16" if display.deep else "8"})
 
 

@@ -1,5 +1,6 @@
 """The grid of all frames, what is done to a selection of them, and a frame's history."""
 
+from contextlib import suppress
 from typing import Annotated
 
 from flask import Blueprint, Response, redirect, render_template, request, url_for
@@ -12,11 +13,11 @@ from annotator.curation import edits, history
 from annotator.curation.browse import FrameSummary, choices_in, count_frames, frame_summaries
 from annotator.db.filters import FILTERS, IN_REVIEW, NONE, SORTS, Filter, FilterQuery
 from annotator.db.tables import Frame, Role
+from annotator.errors import UserError
 from annotator.jobs import queue
 from annotator.jobs.kinds import EditJob
 from annotator.labelling.flags import can_reopen
 from annotator.media.drawing import draw, picture, view_of
-from annotator.media.images import read_grey
 from annotator.messages.curation import describe_result
 from annotator.schema import Id
 from annotator.web import current
@@ -134,8 +135,9 @@ def revisions(name: str, frame_id: int) -> str:
     frame = current.frame(frame_id, dataset := current.dataset(name))
     with current.workspace().database.reading() as session:
         found, comments = history.all_revisions(session, frame), history.all_comments(session, frame)
-    content = current.workspace().frames.intact(frame.digest)
-    pixels = read_grey(content, frame.index) if content else None
+    pixels = None
+    with suppress(UserError):  # The history is still of use if the image is lost.
+        pixels = current.workspace().frames.grey(frame.digest, frame.index)
     newest = {
         revision.eye: (revision.id, label.pupil) for revision, label, _ in found[::-1] if not revision.in_conflict
     }

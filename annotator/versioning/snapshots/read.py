@@ -17,6 +17,7 @@ from pydantic import TypeAdapter, ValidationError
 from annotator.errors import UserError, first_fault
 from annotator.label import TIME, Label, LabelledFrame
 from annotator.media.images import read_grey
+from annotator.media.recent import RecentFiles
 from annotator.media.store import digest_of
 from annotator.versioning.committed_files import open_committed
 from annotator.versioning.redaction import Redaction
@@ -44,6 +45,7 @@ class Snapshot:
         self._folder = folder
         self._file_system = file_system
         self._opened = ExitStack()
+        self.read = RecentFiles(self._read)  # an image, by its digest
         self.redaction = Redaction()  # what `frames` leaves out
         with self._file(folder / layout.MANIFEST) as file:
             content = file.read()
@@ -95,7 +97,7 @@ class Snapshot:
     def has_image(self, digest: str) -> bool:
         return digest in self._images
 
-    def read(self, digest: str) -> bytes:
+    def _read(self, digest: str) -> bytes:
         with self._explaining_errors(self._folder / "images"):
             content = self._images[digest].read(digest)
             if digest_of(content) != digest:

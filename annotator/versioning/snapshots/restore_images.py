@@ -67,7 +67,7 @@ def _check_same_images(
     for (ours, theirs), rows in differing.items():
         with at(rows[0].path):
             our_file, their_file = store.read(ours), incoming.snapshot.read(theirs)
-        for row in (rows[0], rows[-1]):  # Not all: to find a page takes a walk through those before it.
+        for row in (rows[0], rows[-1]):
             if not np.array_equal(read_pixels(our_file, _page(row)), read_pixels(their_file, _page(row))):
                 raise UserError(f"{name} has another image at {row.path!r}. Restore in a fresh clone.")
 
