@@ -1,10 +1,18 @@
 """Words, and numbers in sentences."""
 
 import unicodedata
+from collections.abc import Sequence
+
+_LONGEST_LISTED = 80  # characters
 
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(names: Sequence[str], most: int) -> str:
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(name[:_LONGEST_LISTED] for name in names[:most]) + more
 
 
 def composed(name: str) -> str:

@@ -2,21 +2,27 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from annotator.errors import UserError
+from annotator.formats import rims
 from annotator.formats.classes import ClassMeaning, ClassMeanings, Role, state_named
 from annotator.formats.coordinates import ELLIPSE_POINTS, MAX_COORDINATE, fitted_ellipse
+from annotator.formats.not_imported import Count
 from annotator.formats.reading import Shape
-from ml.geometry.ellipses import ring_ellipse
 from ml.pupil import NAMED_PARTS, Ellipse, Eye, Geometry, Point, Points, Polygon, Pupil, State
 
 _LEAST_EYE_DISTANCE = 4  # pixels
 _ONE_PER_EYE = ("ellipse", "outline", "centre", "box")  # roles
+# Each is a reason and its remedy.
+HIDDEN_PREDICTION = "a label outweighs a prediction for the same frame", "To keep both, import the predictions alone"
+_OTHER_FACE = "only the largest face of a frame counts", "Cut the other faces out into images of their own"
+_EMPTY_MASK = "the mask is empty", "If the eye is closed, say so in the labelling screen"
+_SAID_BETTER = "another shape gives the same pupil more exactly", "To take this one, ignore the other with --map"
 
 
 class AssembledPupil(NamedTuple):
@@ -35,6 +41,7 @@ class _Piece:
     role: Role
     part: str | None
     state: State | None
+    rim_points: int
 
     @property
     def centre(self) -> Point:
@@ -48,14 +55,20 @@ class _Piece:
         return extent.rx + extent.ry if isinstance(extent, Ellipse) else 0
 
 
-def assemble(shapes: Sequence[Shape], meanings: ClassMeanings, width: int, height: int) -> dict[Eye, AssembledPupil]:
-    """Group the shapes by eye, and join each group. Predictions count only on a frame without labels."""
+def assemble(
+    shapes: Sequence[Shape], meanings: ClassMeanings, width: int, height: int, count: Count
+) -> dict[Eye, AssembledPupil]:
+    """Group the shapes by eye, and join each group. What is of a class that matters and is not used is counted."""
     pieces = [_piece(s, meaning, width, height) for s in shapes if (meaning := meanings.get((s.name, s.type)))]
-    pieces = _largest_face([piece for piece in pieces if not piece.source.predicted] or pieces)
+    labels = [piece for piece in pieces if not piece.source.predicted]
+    pieces = _kept(pieces, labels or pieces, HIDDEN_PREDICTION, count)
+    pieces = _kept(pieces, _largest_face(pieces), _OTHER_FACE, count)
+    count("shape", *_EMPTY_MASK, sum(piece.role == "outline" and not piece.geometry for piece in pieces))
     is_ring = sum(piece.role == "point" and piece.eye == Eye.ONLY for piece in pieces) > 2
     for piece in pieces:
         if piece.role == "point":
             piece.role = "rim" if is_ring and piece.eye == Eye.ONLY else "centre"
+    pieces = _kept(pieces, _without_broken_rings(pieces), rims.TOO_FEW, count)
     _assign_sides([piece for piece in pieces if piece.eye == Eye.ONLY and piece.geometry])
     eyes: defaultdict[Eye, list[_Piece]] = defaultdict(list)
     for piece in pieces:
@@ -63,7 +76,7 @@ def assemble(shapes: Sequence[Shape], meanings: ClassMeanings, width: int, heigh
     tags = []  # A tag on the whole face holds for both eyes.
     if len(eyes) > 1 and not any(piece.geometry for piece in eyes.get(Eye.ONLY, [])):
         tags = eyes.pop(Eye.ONLY, [])
-    return {eye: _join([*tags, *group]) for eye, group in eyes.items()}
+    return {eye: _join([*tags, *group], (width, height), count) for eye, group in eyes.items()}
 
 
 def _piece(shape: Shape, meaning: ClassMeaning, width: int, height: int) -> _Piece:
@@ -71,48 +84,103 @@ def _piece(shape: Shape, meaning: ClassMeaning, width: int, height: int) -> _Pie
     role = "ellipse" if meaning.role == "outline" and isinstance(geometry, Ellipse) else meaning.role
     if isinstance(geometry, Point | Ellipse) and not sum(map(abs, geometry.numbers())) < MAX_COORDINATE:
         raise UserError(f"{shape.name!r} lies far outside the frame, or has a value that is not a number")
-    return _Piece(shape, geometry, meaning.eye, role, meaning.part, state_named(shape.state) or meaning.state)
+    state = state_named(shape.state) or meaning.state
+    return _Piece(shape, geometry, meaning.eye, role, meaning.part, state, meaning.rim_points)
+
+
+def _kept(pieces: list[_Piece], kept: list[_Piece], why: tuple[str, str], count: Count) -> list[_Piece]:
+    """Return those that are kept, and count the others."""
+    if len(kept) < len(pieces):
+        identities = set(map(id, kept))
+        for piece in pieces:
+            if id(piece) not in identities:
+                count("point" if piece.source.type == "point" else "shape", *why, 1)
+    return kept
+
+
+def _by_face(pieces: Iterable[_Piece]) -> dict[object, list[_Piece]]:
+    faces = defaultdict(list)
+    for piece in pieces:
+        if piece.source.face is not None:
+            faces[piece.source.face].append(piece)
+    return faces
 
 
 def _largest_face(pieces: list[_Piece]) -> list[_Piece]:
-    faces: defaultdict[object, list[Point]] = defaultdict(list)
-    for piece in pieces:
-        if piece.source.face is not None and piece.eye != Eye.ONLY and piece.role == "point":
-            faces[piece.source.face].append(piece.centre)
-    if len(faces) < 2 or max(map(len, faces.values())) < 2:
+    """Where several people have sides, keep the one whose eyes are furthest apart."""
+    faces = _by_face(piece for piece in pieces if piece.eye != Eye.ONLY and piece.source.type == "point")
+    if len(faces) < 2 or not any(len({piece.eye for piece in face}) > 1 for face in faces.values()):
         return pieces
-    largest = max(faces, key=lambda face: math.dist(faces[face][0], faces[face][-1]))
+    largest = max(faces, key=lambda face: _spread(faces[face]))
     return [piece for piece in pieces if piece.source.face in (None, largest)]
+
+
+def _spread(points: list[_Piece]) -> float:
+    return float(np.hypot(*np.ptp([piece.centre for piece in points], axis=0)))
+
+
+def _rings(pieces: Iterable[_Piece]) -> list[list[_Piece]]:
+    """Return the rim of each individual, if there are several."""
+    rings = list(_by_face(piece for piece in pieces if piece.role == "rim").values())
+    return rings if len(rings) > 1 and max(map(len, rings)) > 1 else []
+
+
+def _without_broken_rings(pieces: list[_Piece]) -> list[_Piece]:
+    rings = _rings(piece for piece in pieces if piece.eye == Eye.ONLY)
+    broken = {id(piece) for ring in rings if len(ring) < 3 for piece in ring}
+    return [piece for piece in pieces if id(piece) not in broken] if broken else pieces
 
 
 def _assign_sides(pieces: list[_Piece]) -> None:
     """Take two pupils that name no side for a face's: the left one is on the image's right."""
+    if len(pair := _two_pupils(pieces)) == 2:
+        right, left = sorted(centre for centre, _ in pair)
+        if math.dist(right, left) <= max(_LEAST_EYE_DISTANCE, sum(diameter for _, diameter in pair)):
+            raise UserError("it has two pupils too near each other to be a face's. Keep one")
+        for piece in pieces:
+            piece.eye = Eye.LEFT if math.dist(piece.centre, left) < math.dist(piece.centre, right) else Eye.RIGHT
+
+
+def _two_pupils(pieces: list[_Piece]) -> list[tuple[Point, float]]:
+    """Return the centre and diameter of each, if there are two."""
+    if len(pieces) < 2:
+        return []
+    if len(rings := _rings(pieces)) == 2:
+        return [(Point(*np.mean([piece.centre for piece in ring], axis=0)), _spread(ring) / 2) for ring in rings]
     for role in _ONE_PER_EYE:
         if len(pair := [piece for piece in pieces if piece.role == role]) == 2:
-            right, left = sorted(piece.centre for piece in pair)
-            if math.dist(right, left) <= max(_LEAST_EYE_DISTANCE, sum(piece.diameter for piece in pair)):
-                raise UserError("it has two pupils too near each other to be a face's. Keep one")
-            for piece in pieces:
-                piece.eye = Eye.LEFT if math.dist(piece.centre, left) < math.dist(piece.centre, right) else Eye.RIGHT
-            return
+            return [(piece.centre, piece.diameter) for piece in pair]
+    return []
 
 
-def _join(pieces: Sequence[_Piece]) -> AssembledPupil:
+def _join(pieces: list[_Piece], size: tuple[int, int], count: Count) -> AssembledPupil:
     single: dict[Role, Any] = {}
     for piece in pieces:
         is_single = piece.geometry and piece.role in _ONE_PER_EYE
         if is_single and single.setdefault(piece.role, piece.geometry) != piece.geometry:
-            count = sum(other.role == piece.role for other in pieces)
-            raise UserError(f"it has {count} shapes named {piece.source.name!r}, and a frame has one pupil or two")
-    rim = [piece.geometry for piece in pieces if piece.role == "rim"]
-    ellipse = single.get("ellipse") or (ring_ellipse(np.array(rim)) if len(rim) >= 3 else None)
+            number = sum(other.role == piece.role for other in pieces)
+            raise UserError(f"it has {number} shapes named {piece.source.name!r}, and a frame has one pupil or two")
+    ellipse, centre = single.get("ellipse"), single.get("centre")
+    if rim := [piece for piece in pieces if piece.role == "rim"]:
+        if rings := _rings(rim):
+            raise UserError(f"it has the rims of {len(rings)} individuals, and a frame has one pupil or two")
+        if ellipse:
+            count("point", *_SAID_BETTER, len(rim))
+        else:
+            points = np.array([piece.geometry for piece in rim])
+            ellipse, centre = rims.fit(points, rim[0].rim_points, centre, size, count)
     if not ellipse and "outline" not in single:
         ellipse = single.get("box")
+    elif "box" in single:
+        count("shape", *_SAID_BETTER, 1)
     if len(states := {piece.state for piece in pieces if piece.state}) > 1:
         raise UserError(f"an eye is called both {' and '.join(sorted(states))}")
     ends = [piece.geometry for piece in pieces if piece.role == "end"]
-    middle = Point(*np.mean(ends, axis=0).tolist()) if len(ends) == 2 else None
-    centre = single.get("centre") or (ellipse.centre if ellipse else middle)
+    centre = centre or (ellipse.centre if ellipse else None)
+    if len(ends) == 2 and not centre:
+        centre = Point(*np.mean(ends, axis=0).tolist())
+    elif ends:
+        count("point", *(_SAID_BETTER if centre else rims.TOO_FEW), len(ends))
     named: dict[str, Any] = {part: _named_part(part, pieces) for part in NAMED_PARTS}
     pupil = Pupil(next(iter(states), None), centre, ellipse, single.get("outline"), **named).rounded()
     scores = [piece.source.confidence for piece in pieces if piece.source.confidence is not None]

@@ -6,8 +6,11 @@ from fnmatch import translate
 
 from annotator.errors import UserError
 from annotator.wording import caseless
+from ml.pupil import NAMED_PARTS, State
 
 IGNORE = "ignore"  # the part of a name that is not to be imported
+OTHER_PARTS = tuple(dict.fromkeys(("iris", "lids", "glints", *NAMED_PARTS)))  # Only the named parts are stored.
+CLASS_PARTS = ("pupil", "centre", "rim", *OTHER_PARTS, "left", "right", *(state.value for state in State), IGNORE)
 
 
 def split_entry(entry: str) -> tuple[str, str]:
@@ -27,6 +30,8 @@ class NameMap:
                 raise UserError(f"--map gives {name!r} two meanings, {self.parts[name]} and {part}. Keep one.")
         self._plain = {caseless(name): name for name in self.parts}
         self._patterns = {name: re.compile(translate(caseless(name).replace("[", "[[]"))) for name in self.parts}
+        self.applied: dict[str, str] = {}  # the PART of each name that has fitted
+        self.asked: set[str] = set()
         self._fitted: set[str] = set()
 
     def __bool__(self) -> bool:
@@ -34,12 +39,16 @@ class NameMap:
 
     def get(self, name: str) -> str | None:
         """Return its PART, in lower case. Its own entry outweighs wildcards, and of those the first counts."""
+        if not self.parts or name in self.asked:
+            return self.applied.get(name)
+        self.asked.add(name)
         folded = caseless(name)
         fitting = [given for given, pattern in self._patterns.items() if pattern.match(folded)]
         self._fitted.update(fitting)
         if not fitting:
             return None
-        return self.parts[name if name in self.parts else self._plain.get(folded, fitting[0])]
+        self.applied[name] = self.parts[name if name in self.parts else self._plain.get(folded, fitting[0])]
+        return self.applied[name]
 
     def unfitted(self) -> list[str]:
         return [name for name in self.parts if name not in self._fitted]

@@ -1,10 +1,12 @@
 """The account of what an import did not take, and why."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 from typing import Literal
 
 Item = Literal["shape", "point", "row", "page", "file"]
+Count = Callable[[Item, str, str, int], None]  # what, the reason, the remedy and how many, at a place that it knows
+_MOST_NAMED = 5  # files of a group
 
 
 @dataclass(slots=True)
@@ -16,15 +18,21 @@ class Group:
     remedy: str  # a sentence, without its full stop
     place: str  # of the first
     count: int = 0
+    files: list[str] = field(default_factory=list)  # the first few, where the items are files
 
 
 class NotImported:
     def __init__(self) -> None:
         self._groups: dict[tuple[Item, str], Group] = {}
+        self.total = 0
 
     def add(self, what: Item, reason: str, remedy: str, place: str, count: int = 1) -> None:
         if count:
-            self._groups.setdefault((what, reason), Group(what, reason, remedy, place)).count += count
+            group = self._groups.setdefault((what, reason), Group(what, reason, remedy, place))
+            group.count += count
+            self.total += count
+            if what == "file" and len(group.files) < _MOST_NAMED:
+                group.files.append(place)
 
     def update(self, other: "NotImported") -> None:
         for group in other:

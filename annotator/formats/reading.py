@@ -2,7 +2,7 @@
 
 import io
 import posixpath
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import IO, Any, Literal, NamedTuple
@@ -12,6 +12,7 @@ from annotator.formats.archives import Archive
 from annotator.formats.mapping import NameMap
 from annotator.formats.not_imported import Item, NotImported
 from annotator.formats.rows import Row
+from ml.pupil import Eye, Pupil
 
 HEAD_BYTES = 1 << 16  # of a file, by which its format is recognised
 ShapeType = Literal["point", "ellipse", "outline", "box", "state"]
@@ -26,6 +27,7 @@ class LabelFile:
     class_name: str | None = None  # what --class said
     account: NotImported = field(default_factory=NotImported)  # of the whole import
     guesses: dict[str, str] = field(default_factory=dict)  # A reader adds the PART that it guessed for a NAME.
+    frames_only: bool = False
 
     @property
     def folder(self) -> str:
@@ -36,8 +38,10 @@ class LabelFile:
 
     def not_imported(self, what: Item, reason: str, remedy: str, position: str = "", count: int = 1) -> None:
         """Count what the reader passes over. The summary groups by the reason, so that should not name the place."""
-        place = ": ".join(filter(None, (self.archive.place(self.name), position)))
-        self.account.add(what, reason, remedy, place, count)
+        self.account.add(what, reason, remedy, self.place(position), count)
+
+    def place(self, position: str = "") -> str:
+        return ": ".join(filter(None, (self.archive.place(self.name), position)))
 
     def guard(self, position: str) -> AbstractContextManager[None]:
         """Name the position in any error inside. If bad input is to be skipped, the reading then goes on."""
@@ -74,6 +78,11 @@ class ImageAnnotation(NamedTuple):
     embedded: bytes | None = None  # the image, for when no file has it
     fallback: tuple[str, int | None] | None = None  # a reference and index: the video of a still, or the reverse
     advice: str = ""  # for when the image is missing
+    is_loose: bool = False  # Its `row` may name the image as other tools do, and not by the exact path.
+    # Fills in `row` or `pupils`, given the frame's width and height. It is pickled, and runs where images are read.
+    finish: "Callable[[ImageAnnotation, LabelFile, int, int], ImageAnnotation] | None" = None
+    pupils: Mapping[Eye, Pupil] | None = None  # in place of shapes, in our own coordinates
+    predicted: bool = False  # whether those `pupils` are a model's
 
 
 @dataclass(frozen=True)
@@ -84,6 +93,10 @@ class Reader:
     read: Callable[[LabelFile], Iterator[ImageAnnotation]]
     # Of the label files and the media, those that its tool derived from others. They are left out.
     by_products: Callable[[Sequence[str], Sequence[str]], set[str]] = lambda labels, media: set()
+    # Of the same, a project's videos and their analyses. They are left out unless an option for videos is given.
+    on_request: Callable[[Sequence[str], Sequence[str]], set[str]] = lambda labels, media: set()
+    # Lists its files, where no format recognises any. It is given --map, and whether the user chose format or file.
+    finds: Callable[[Archive, NameMap, bool], list[str]] | None = None
     has_classes: bool = True  # If not, it applies --class and --map itself, and its shapes are all the pupil's.
 
 

@@ -50,9 +50,9 @@ class IncomingFrame(NamedTuple):
     def misfit(self, kind: Kind) -> str | None:
         """Say why its labels cannot go into a dataset of this kind."""
         if kind == Kind.EYE and len(self.rows) > 1:
-            return "it has labels for two eyes. Faces need a dataset of their own, made with --kind face"
+            return "it has labels for two eyes, and a close-up has one"
         if kind == Kind.FACE and Eye.ONLY in self.rows and not self.rows[Eye.ONLY].label.pupil.is_empty:
-            return "a face has two eyes: say left or right, in the eye column or in the class's name"
+            return "its label does not say left or right, and a face has two eyes"
         return None
 
 
@@ -107,8 +107,19 @@ class Catalog:
             return (hinted or found)[0]
         return None
 
+    def namesakes(self, reference: str, archive: int) -> list[Media]:
+        """Return the archive's files of that name, in any folder and with any suffix."""
+        key = _key(posixpath.basename(reference))
+        return self._media("key > ? AND key < ? AND archive = ?", key, f"{key[:-1]}0", archive)
+
     def only_video(self, archive: int) -> Media | None:
         return found[0] if len(found := _nearest(self._media("is_video"), archive)) == 1 else None
+
+    def frames_of(self, archive: int) -> Iterator[str]:
+        """Yield the names of the archive's files that become frames, whether a label names them or not."""
+        return (
+            name for (name,) in self._db.execute("SELECT name FROM media WHERE archive = ? AND is_frame", [archive])
+        )
 
     def has_path(self, path: str) -> bool:
         return bool(self._media("path = ?", path))

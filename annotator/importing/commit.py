@@ -49,15 +49,14 @@ class ImportResult:
     duplicates: int = 0  # new frames whose image an older one has
     changed_labels: int = 0
     outdated_labels: int = 0
-    without_image: int = 0
     chosen_class: str | None = None
     formats: set[str] = field(default_factory=set)
     attributes: set[str] = field(default_factory=set)
     replaced_files: set[str] = field(default_factory=set)  # their digests
-    unused_files: list[str] = field(default_factory=list)
     faults: list[str] = field(default_factory=list)
     not_imported: NotImported = field(default_factory=NotImported)
     guesses: dict[str, str] = field(default_factory=dict)  # the PART that was taken for a NAME, where nobody said
+    meanings: dict[str, str] = field(default_factory=dict)  # the PART of every NAME, whether said, plain or guessed
 
     def count_known(self, before: Fields, after: MergedFields) -> None:
         changed = {name for name, value in after.fields.items() if value != before.get(name)}

@@ -13,6 +13,7 @@ from annotator.formats.classes import ClassMeanings
 from annotator.formats.not_imported import NotImported
 from annotator.importing.catalog import REPLACEMENT, IncomingFrame, Media, Picture, Pictures
 from annotator.importing.frame_labels import FileAnnotation, with_labels
+from annotator.importing.matching import are_same_picture
 from annotator.importing.options import Options
 from annotator.importing.thumbnails import THUMBNAIL, THUMBNAIL_REMEDY, pass_over_thumbnails, thumbnails_in
 from annotator.media.images import PAGED_SUFFIXES, page_count, page_sizes
@@ -21,6 +22,8 @@ from annotator.media.paths import is_video
 from annotator.media.store import StagingArea, digest_of
 from annotator.progress import Progress
 from ml.pupil import Kind
+
+_NOT_TAKEN = "it is a prediction for a frame that is not taken", "Take more of the video, with --range or --every"
 
 
 class PathInput(NamedTuple):
@@ -37,7 +40,6 @@ class LoadedBatch:
     frames: bytes = b""  # pickled, as they are staged
     faults: list[str] = field(default_factory=list)
     not_imported: NotImported = field(default_factory=NotImported)
-    without_frame: int = 0  # predictions for frames of a video that are not taken
     misfits: dict[Kind, list[str]] = field(default_factory=lambda: {kind: [] for kind in Kind})
 
 
@@ -83,14 +85,14 @@ class Loader:
                     count = len(files[path] or known)
                     has = "lacks that frame" if is_video(path) else f"has only frames 0 to {count - 1}"
                     raise UserError(f"frame is {index}, but {path} {has}")
-                loaded.without_frame += 1
+                loaded.not_imported.add("row", *_NOT_TAKEN, by_index[index][0].where, len(by_index[index]))
         annotated = {index: picture for index, picture in known.items() if index in by_index}
         for frame_path, pictures in files.items():
             for index, picture in sorted((annotated | pictures).items()):
                 frame = IncomingFrame(frame_path, index, picture, from_path, None, {})
                 annotations = by_index.get(index) or general
                 with at("", faults):
-                    frame = with_labels(frame, annotations, general, self.meanings, self.options)
+                    frame = with_labels(frame, annotations, general, self.meanings, self.options, loaded.not_imported)
                 for kind in Kind:
                     if why := frame.misfit(kind):
                         loaded.misfits[kind].append(f"{annotations[-1].where}: {frame_path}: {why}")
@@ -148,4 +150,6 @@ class Loader:
                 return stored
             if gaps_in(offered).isdisjoint(known):
                 return offered
+        if stored and are_same_picture(offered, stored):  # An export has converted it for another tool.
+            return stored
         raise UserError(REPLACEMENT.format(path))

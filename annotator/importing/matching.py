@@ -4,17 +4,22 @@ import posixpath
 import re
 from collections.abc import Callable
 
+import numpy as np
+
 from annotator.errors import at
 from annotator.formats.archives import Archive, is_derived
 from annotator.formats.reading import ImageAnnotation, LabelFile
 from annotator.formats.rows import PATH
 from annotator.importing.catalog import KNOWN, Catalog, Media
-from annotator.media.images import SUFFIXES
-from annotator.media.paths import ANY_VIDEO, REGION, clean_path, is_video, still_of
+from annotator.media.images import SUFFIXES, in_16_bits, page_count, read_pixels
+from annotator.media.paths import ANY_VIDEO, REGION, VIDEO_SUFFIXES, clean_path, is_video, still_of
 from annotator.media.store import digest_of
 
 _NUMBERED_FRAME = re.compile(r"(?:.*/)?frame_(\d{6,9})(?:\.\w+|\.\*)?")  # as CVAT calls a video's frames
 _SPLIT = re.compile(r"(?<![^/])(train|val|test)(?:id|idation|\d{4})?/")
+_CONVERTED = re.compile(rf"(?i)(.+(?:{'|'.join(map(re.escape, SUFFIXES))}))\.(?:png|\*)")  # as an export's a.pgm.png
+_LABELS = re.compile(r"labell?s?|annot(?:ation)?s?|anns?\b|lbls?|txts?|yolo")  # in a folder's name
+_IMAGES = re.compile(r"(?:jpeg)?images?|imgs?|frames?|pictures?|pics?|photos?|videos?|jpe?gs?|pngs?")
 
 KnownDigest = Callable[[str], str | None]  # of the dataset's image at a path
 Match = tuple[Media | None, ImageAnnotation]  # The annotation changes if its image turns out to be a video's frame.
@@ -42,12 +47,18 @@ class ImageFinder:
                 if self._catalog.exactly(KNOWN, path) and self._is_same_image(name, path):
                     self._catalog.rename(self.number, name, path)
                     break
+                # The loader refuses it if the pixels differ.
+                if (original := _CONVERTED.fullmatch(path)) and self._catalog.exactly(KNOWN, original[1]):
+                    self._catalog.rename(self.number, name, original[1])
+                    break
 
     def find(self, annotation: ImageAnnotation, file: LabelFile, is_frame_list: bool) -> Match:
         if not (row := annotation.row):
             return self._by_references(annotation, annotation.references, file)
         name = posixpath.join(file.folder, row.image)
         media = self._catalog.exactly(self.number, name) or self._on_disk(name)
+        if annotation.is_loose and not media:
+            return self._by_references(annotation, annotation.references, file)
         if not is_frame_list and (media or self.archive.media):
             return media, annotation
         reference = clean_path(row.attributes.get(PATH, row.image)) if is_frame_list else row.image
@@ -67,9 +78,16 @@ class ImageFinder:
                 return media, annotation._replace(index=still[1], embedded=None)
         if media := self._image(references, file):
             return media, annotation._replace(embedded=None) if annotation.embedded else annotation
+        originals = [found[1] for found in map(_CONVERTED.fullmatch, references) if found]
+        if media := (originals and self._image(originals, file)) or self._in_sibling_folder(references, file):
+            return media, annotation._replace(embedded=None)
         if annotation.fallback:
-            if media := self._image(_local_ends(annotation.fallback[0]), file):
-                return media, annotation._replace(index=annotation.fallback[1])
+            name, index = annotation.fallback
+            # A frame's number is for a video, whatever else has that name.
+            names = [name] if index is None else _with_suffixes(name, VIDEO_SUFFIXES)
+            for name in names:
+                if media := self._image(_local_ends(name), file) or self._in_sibling_folder([name], file):
+                    return media, annotation._replace(index=index)
         elif (numbered := _NUMBERED_FRAME.fullmatch(written[0])) and (media := self._catalog.only_video(self.number)):
             return media, annotation._replace(index=int(numbered[1]))
         if annotation.embedded and (names := [name for name in references if not name.endswith(".*")]):
@@ -110,6 +128,18 @@ class ImageFinder:
                 return media
         return None
 
+    def _in_sibling_folder(self, references: list[str], file: LabelFile) -> Media | None:
+        """Find the image of a label file in set_labels/ in set_images/, or in the only other folder that has it."""
+        reference = next((name for name in references if posixpath.dirname(name) == file.folder), None)
+        if not (reference and file.folder):
+            return None
+        found = self._catalog.namesakes(reference, self.number)
+        suffix = posixpath.splitext(reference)[1].lower()
+        found = [media for media in found if suffix == ".*" or media.name.lower().endswith(suffix)]
+        ranked = [(rank, media) for media in found if (rank := _kinship(file.folder, posixpath.dirname(media.name)))]
+        best = [media for rank, media in ranked if rank == max(ranked)[0]]
+        return best[0] if len(best) == 1 else None
+
     def _video_of(self, reference: str) -> Media | None:
         return self._catalog.like(still[0], self.number) if (still := still_of(reference)) else None
 
@@ -132,8 +162,24 @@ class ImageFinder:
             return name.lower().endswith(SUFFIXES) and digest_of(self.archive.read(name)) == self._known_digest(path)
 
 
-def _with_suffixes(name: str) -> list[str]:
-    return [name.removesuffix(".*") + suffix for suffix in SUFFIXES] if name.endswith(".*") else [name]
+def are_same_picture(one: bytes, other: bytes) -> bool:
+    """Tell whether two files of one page have the same pixels."""
+    is_single = page_count(one) == page_count(other) == 1
+    return is_single and np.array_equal(in_16_bits(read_pixels(one)), in_16_bits(read_pixels(other)))
+
+
+def _kinship(labels: str, images: str) -> int:
+    """Return 2 for folders such as set_labels and set_images, 1 for labels and any other beside it, and else 0."""
+    ours, theirs = labels.lower().split("/"), images.lower().split("/")
+    different = [(a, b) for a, b in zip(ours, theirs, strict=False) if a != b]
+    if len(ours) != len(theirs) or len(different) != 1 or not _LABELS.search(different[0][0]):
+        return 0
+    rest, other = _LABELS.sub("", different[0][0]).strip(" _-."), _IMAGES.sub("", different[0][1]).strip(" _-.")
+    return 2 if rest == other else int(not rest)
+
+
+def _with_suffixes(name: str, suffixes: tuple[str, ...] = SUFFIXES) -> list[str]:
+    return [name.removesuffix(".*") + suffix for suffix in suffixes] if name.endswith(".*") else [name]
 
 
 def _are_apart(wanted: str, found: str, in_one_archive: bool) -> bool:

@@ -1,16 +1,20 @@
 """Which of an archive's files hold labels, and in what format."""
 
+import re
 from itertools import islice
 
 from annotator.errors import UserError, at
 from annotator.formats import FORMATS, frame_list, reader_of, table
 from annotator.formats.archives import Archive
+from annotator.formats.mapping import NameMap
 from annotator.formats.reading import HEAD_BYTES
 
 _SAMPLES = 50  # files of a suffix that are looked into, where a format has a file for each image
+_LIKE_LABELS = re.compile(r"(?i)(label|annot|instances|CollectedData|DLC)[^/]*$")
+_FOUND_BY_THEIR_READERS = [name for name in ("table", "masks", "lpw") if name in FORMATS]  # The others stay unloaded.
 
 
-def label_files(archive: Archive, wanted: str | None) -> tuple[str | None, list[str]]:
+def label_files(archive: Archive, wanted: str | None, mapping: NameMap) -> tuple[str | None, list[str]]:
     """Return the format of the archive's labels, and their files."""
     if wanted in (None, "table") and (on_top := [name for name in archive.names if name.lower() == table.FILE_NAME]):
         return "table", on_top
@@ -20,6 +24,12 @@ def label_files(archive: Archive, wanted: str | None) -> tuple[str | None, list[
         raise UserError(f"{archive.path}: it has labels as {examples}. Choose with --format")
     if found:
         return next(iter(found.items()))
+    for name in [wanted] if wanted else _FOUND_BY_THEIR_READERS:
+        finds = reader_of(name).finds
+        if finds and (files := finds(archive, mapping, bool(wanted) or archive.is_label_file)):
+            return name, files
+    if wanted == "masks":
+        raise UserError(f"{archive.path}: no image in it has a mask of its own name")
     candidates = archive.ending(FORMATS[wanted or "table"].suffixes)
     if candidates and (archive.is_label_file or wanted not in (None, "table")):  # Its reader says best what is wrong.
         lists = frame_lists(archive)
@@ -32,20 +42,20 @@ def label_files(archive: Archive, wanted: str | None) -> tuple[str | None, list[
 
 def frame_lists(archive: Archive) -> list[str]:
     named = (name for name in archive.names if name.rpartition("/")[2] == frame_list.FILE_NAME)
-    return [name for name in named if frame_list.recognises(_head(archive, name))]
+    return [name for name in named if frame_list.recognises(head_of(archive, name))]
 
 
 def _files_of(archive: Archive, format_name: str) -> list[str]:
     def is_recognised(name: str) -> bool:
-        return reader_of(format_name).recognises(name, b"" if format_name == "table" else _head(archive, name))
+        return reader_of(format_name).recognises(name, b"" if format_name == "table" else head_of(archive, name))
 
     names = archive.ending(FORMATS[format_name].suffixes)
     if FORMATS[format_name].file_per_image:
         return names if any(map(is_recognised, islice(filter(archive.size, names), _SAMPLES))) else []
-    topmost = sorted(names, key=lambda name: name.count("/"))[:_SAMPLES]
+    topmost = sorted(names, key=lambda name: (not _LIKE_LABELS.search(name), name.count("/")))[:_SAMPLES]
     return list(filter(is_recognised, names)) if format_name == "table" or any(map(is_recognised, topmost)) else []
 
 
-def _head(archive: Archive, name: str) -> bytes:
+def head_of(archive: Archive, name: str) -> bytes:
     with at(archive.place(name)), archive.open(name) as file:
         return file.read(HEAD_BYTES)

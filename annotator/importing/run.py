@@ -16,7 +16,7 @@ from annotator.formats.archives import Archive, open_archive
 from annotator.importing.catalog import KNOWN, Catalog, Media, Picture, Pictures
 from annotator.importing.commit import ImportResult, commit
 from annotator.importing.frame_fields import FieldMerger
-from annotator.importing.kinds import infer_kind
+from annotator.importing.kinds import infer_kind, misfit_message
 from annotator.importing.loading import Loader, PathInput
 from annotator.importing.options import Options
 from annotator.importing.regions import exported_regions, give_frames_regions
@@ -70,7 +70,7 @@ def import_paths(
             kind, regions = options.kind or infer_kind(result.formats, misfits, catalog, staging), ()
         unfit = misfits[label_kind(kind, regions)]
         if unfit and not options.skip_bad:
-            raise UserError(unfit[0])
+            raise UserError(misfit_message(label_kind(kind, regions), misfits, is_new=not dataset))
         if not any(catalog.staged()):
             cause = result.faults[0] if result.faults else "No label names an image that is here."
             raise UserError(f"Nothing could be imported. {cause}")
@@ -109,7 +109,6 @@ def _load(loader: Loader, catalog: Catalog, known: KnownPictures, result: Import
         loader.progress("Reading images", done / total)
         catalog.stage(loaded.frames)
         result.faults += loaded.faults
-        result.without_image += loaded.without_frame
         result.not_imported.update(loaded.not_imported)
         for kind, faults in loaded.misfits.items():
             # Unless they are skipped, only the first is shown and the rest counted, so those need take no memory.

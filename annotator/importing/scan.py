@@ -2,7 +2,6 @@
 
 import os
 import posixpath
-import re
 from collections import Counter
 from collections.abc import Sequence
 from functools import partial
@@ -11,33 +10,41 @@ from pathlib import Path, PurePosixPath
 from annotator.errors import UserError, at
 from annotator.formats import FORMATS, reader_of, table
 from annotator.formats.archives import Archive
-from annotator.formats.classes import MAX_CLASSES, ClassKey, ClassMeanings, interpret_classes
+from annotator.formats.classes import ClassMeanings
 from annotator.formats.mapping import NameMap
+from annotator.formats.not_imported import NotImported
 from annotator.formats.reading import ImageAnnotation, LabelFile
-from annotator.importing.catalog import Catalog
+from annotator.importing.catalog import Catalog, Media
+from annotator.importing.census import ClassCensus
 from annotator.importing.commit import ImportResult
 from annotator.importing.matching import ImageFinder, KnownDigest
 from annotator.importing.options import Options
 from annotator.importing.recognition import frame_lists, label_files
+from annotator.importing.unread import count_unread, is_companion, set_aside
 from annotator.media.paths import ANY_VIDEO, clean_path, region_of, still_of
 from annotator.progress import Progress
+from annotator.wording import listed
 
-_COMPANIONS = re.compile(r"(^|/)(README\.txt|[^/]*\.ya?ml|classes\.txt|obj\.names|config\.xml)$")
+_MOST_LISTED = 40
+_NO_IMAGE = "its image is not there, as is usual in this format", "If it should be, import it along with the labels"
+_NO_LABELS = "it holds no labels", "If it should, name its format with --format"
 
 
 class Scan:
     def __init__(self, catalog: Catalog, options: Options, result: ImportResult, progress: Progress) -> None:
-        self.classes: set[ClassKey] = set()
-        self._has_classes = False
-        self.mapping = NameMap(options.mapping)
+        self._mapping = NameMap(options.mapping)
+        self._census = ClassCensus()
+        self._named: set[str] = set()  # the images and masks of the present archive that its labels name
         self._catalog, self._options, self._result, self._progress = catalog, options, result, progress
+        self._skipped = result.faults if options.skip_bad else None
 
     def run(self, archives: Sequence[Archive], known_digest: KnownDigest) -> None:
-        labels = [label_files(archive, self._options.format) for archive in archives]
+        labels = [label_files(archive, self._options.format, self._mapping) for archive in archives]
         folders = _folders(archives, [bool(files) for _, files in labels])
         finders = []
         for number, (archive, (format_name, files)) in enumerate(zip(archives, labels, strict=True)):
             if not files and not archive.media:
+                count_unread(archive, archive.names, {}, False, NotImported(), None)  # It may know the cause.
                 raise UserError(f"{archive.path}: it holds no images and no labels")
             finders.append(finder := ImageFinder(self._catalog, archive, number, known_digest))
             finder.offer_media(clean_path(self._options.prefix), folders[number])
@@ -49,61 +56,82 @@ class Scan:
 
     def meanings(self) -> ClassMeanings:
         """Return what the classes that were read stand for."""
-        wanted = self._options.class_name if self._has_classes else None
-        meanings, self._result.chosen_class = interpret_classes(self.classes, wanted)
+        meanings = self._census.interpret(self._options.class_name, self._mapping, self._result)
+        if (unfitted := self._mapping.unfitted()) and not self._options.frames_only:
+            names = listed(sorted(self._mapping.asked), _MOST_LISTED) or "none"
+            raise UserError(f"--map names {unfitted[0]!r}, which fits nothing in the labels. They have: {names}.")
         return meanings
 
     def _read_archive(self, finder: ImageFinder, format_name: str | None, files: list[str]) -> None:
-        archive, by_products = finder.archive, set[str]()
+        archive, self._named = finder.archive, set()
         lists = frame_lists(archive) if format_name != "table" else []
+        aside = set_aside(archive, format_name, files, self._options.is_for_video)
+        self._catalog.exclude(finder.number, aside)
         if format_name:
             self._result.formats.add(format_name)
-            by_products = reader_of(format_name).by_products(files, archive.media)
-        self._catalog.exclude(finder.number, by_products)
         for name in lists:
             self._read_file(finder, name, "table", is_frame_list=True)
-        files = [name for name in files if name not in by_products]
+        files = [name for name in files if name not in aside]
         for done, name in enumerate(files):
             self._progress("Reading labels", done / len(files))
             self._read_file(finder, name, format_name or "")
-        used = {*files, *lists, *archive.media} - by_products
-        self._result.unused_files += [name for name in archive.names if not (name in used or _COMPANIONS.search(name))]
+        used = {*files, *lists, *self._named, *self._catalog.frames_of(finder.number)}
+        is_chosen = bool(self._options.format or self._options.frames_only)
+        unread = [name for name in archive.names if name not in used]
+        count_unread(archive, unread, aside, is_chosen, self._result.not_imported, self._skipped)
 
     def _read_file(self, finder: ImageFinder, name: str, format_name: str, is_frame_list: bool = False) -> None:
-        archive, frames_only = finder.archive, self._options.frames_only
-        skipped, class_name = self._result.faults if self._options.skip_bad else None, self._options.class_name
+        archive, options, account = finder.archive, self._options, self._result.not_imported
         file = LabelFile(
-            archive, name, skipped, self.mapping, class_name, self._result.not_imported, self._result.guesses
+            archive,
+            name,
+            self._skipped,
+            self._mapping,
+            options.class_name,
+            account,
+            self._result.guesses,
+            options.frames_only,
         )
-        read = partial(table.read, frames_only=frames_only) if format_name == "table" else reader_of(format_name).read
+        reader = reader_of(format_name)
+        read = partial(table.read, frames_only=options.frames_only) if format_name == "table" else reader.read
         mask_folders, image_folders = set[str](), set[str]()
+        before, is_empty = (account.total, len(self._result.faults)), True
         # One bad row or image can be skipped, but not a whole table that cannot be read.
         with at(archive.place(name), file.skipped if FORMATS[format_name].file_per_image else None):
             for annotation in read(file):
+                is_empty = False
                 with file.guard(annotation.position):
                     if annotation.row and annotation.row.mask:
-                        mask = posixpath.join(file.folder, annotation.row.mask)
+                        self._named.add(mask := posixpath.join(file.folder, annotation.row.mask))
                         self._catalog.exclude(finder.number, [mask])
                         mask_folders.add(posixpath.dirname(mask))
-                    if frames_only:
-                        annotation = annotation._replace(shapes=())
-                    media, annotation = finder.find(annotation, file, is_frame_list)
-                    is_for_lone_video = archive.is_label_file and annotation.index is not None
-                    if media:
-                        _check_region(media.path, annotation, f"{archive.outer_folders}/{name}")
+                    if media := self._file_under_image(finder, annotation, file, is_frame_list, reader.has_classes):
                         image_folders.add(posixpath.dirname(media.name))
-                        self._catalog.annotate(media.path, (finder.number, name, is_frame_list, annotation))
-                        self.classes.update((shape.name, shape.type) for shape in annotation.shapes)
-                        self._has_classes |= bool(annotation.shapes) and reader_of(format_name).has_classes
-                    elif not (is_frame_list or (annotation.optional and not is_for_lone_video)):
-                        raise UserError(_missing(annotation))
-                    elif annotation.shapes:
-                        self._result.without_image += 1
-                if len(self.classes) > MAX_CLASSES:
-                    raise UserError(f"it has over {MAX_CLASSES:,} classes")
+                self._census.check_size()
         if only_masks := mask_folders - image_folders:
             masks = (image for image in archive.media if posixpath.dirname(image) in only_masks)
             self._catalog.exclude(finder.number, masks)
+        if is_empty and before == (account.total, len(self._result.faults)) and not is_companion(name):
+            file.not_imported("file", *_NO_LABELS)
+
+    def _file_under_image(
+        self, finder: ImageFinder, annotation: ImageAnnotation, file: LabelFile, is_frame_list: bool, has_classes: bool
+    ) -> Media | None:
+        archive = finder.archive
+        if self._options.frames_only:
+            annotation = annotation._replace(shapes=(), pupils=None)
+        media, annotation = finder.find(annotation, file, is_frame_list)
+        is_for_lone_video = archive.is_label_file and annotation.index is not None
+        if media:
+            _check_region(media.path, annotation, f"{archive.outer_folders}/{file.name}")
+            self._named.add(media.name)
+            self._catalog.annotate(media.path, (finder.number, file.name, is_frame_list, annotation))
+            self._census.add(annotation, file, has_classes)
+        elif is_frame_list or (annotation.optional and not is_for_lone_video):
+            file.not_imported("row" if annotation.position else "file", *_NO_IMAGE, annotation.position)
+        else:
+            raise UserError(_missing(annotation))
+        return media
 
     def _check_exportable(self) -> None:
         for folder in self._catalog.folders():
@@ -114,13 +142,15 @@ class Scan:
 
 
 def _missing(annotation: ImageAnnotation) -> str:
-    fallback = annotation.fallback
+    if annotation.advice:
+        return f"{annotation.references[0]}: the image is missing. {annotation.advice}"
+    fallback, row = annotation.fallback, annotation.row
     reference = fallback[0] if fallback and fallback[1] is not None else annotation.references[0]
     if reference == ANY_VIDEO:
         return "its video is missing: it names none, and there are none or several. Import it with its video"
-    if not annotation.row and (annotation.index is not None or fallback):
+    if (annotation.index is not None or fallback) and (not row or (annotation.is_loose and row.has_index)):
         return f"{reference}: the video is missing. Import it too; if it was renamed, give it this name again"
-    return ". ".join(filter(None, (f"{reference}: the image is missing", annotation.advice)))
+    return f"{reference}: the image is missing"
 
 
 def _check_region(path: str, annotation: ImageAnnotation, label_file: str) -> None:
@@ -130,7 +160,8 @@ def _check_region(path: str, annotation: ImageAnnotation, label_file: str) -> No
     row, size = annotation.row, annotation.size
     has_shapes = (row.mask or row.label.pupil.parts()) if row else any(s.type != "state" for s in annotation.shapes)
     names_region = any(region in name or still_of(name) for name in (*annotation.references, label_file))
-    if has_shapes and not names_region and not (size and region.endswith(f"_{size[0]}x{size[1]}")):
+    is_drawn = has_shapes or annotation.pupils or annotation.finish
+    if is_drawn and not names_region and not (size and region.endswith(f"_{size[0]}x{size[1]}")):
         raise UserError(
             f"it names the whole video, and the dataset has only the region {path}. Import the video without "
             f"--region for these labels; or, if they were made on the region, put their file in a folder named {region}"

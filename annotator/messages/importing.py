@@ -1,17 +1,21 @@
 """What an import did, in words."""
 
+from collections import defaultdict
+from collections.abc import Mapping
+
 from annotator.formats.not_imported import Group
 from annotator.importing.commit import ImportResult
-from annotator.wording import counted
+from annotator.wording import counted, listed
 
 _MOST_NAMED = 5
 _MOST_FAULTS = 50
-_TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".json", ".xml")  # Of the files that were not read, these matter most.
+_MOST_REASONS = 30
 
 
-def import_summary(result: ImportResult) -> str:
+def import_summary(result: ImportResult, is_preview: bool = False) -> str:
     dataset = f" to a new dataset of kind {result.new_kind}" if result.new_kind else ""
-    sentences = [f"Added {counted(result.frames, 'frame')} and {counted(result.labels, 'label')}{dataset}."]
+    verb = "Would add" if is_preview else "Added"
+    sentences = [f"{verb} {counted(result.frames, 'frame')} and {counted(result.labels, 'label')}{dataset}."]
     if result.has_new_regions:
         sentences.append("It has the regions of the export.")
     counts = {
@@ -24,7 +28,6 @@ def import_summary(result: ImportResult) -> str:
         "New frames whose image the dataset also has under another path": result.duplicates,
         "Labels that changed, the old ones staying in the history": result.changed_labels,
         "Labels passed over because they have been changed since": result.outdated_labels,
-        "Rows whose image is not there, as is usual in their format": result.without_image,
         "Bad files and labels that were skipped": len(result.faults),
     }
     sentences += [f"{title}: {count:,}." for title, count in counts.items() if count]
@@ -32,18 +35,30 @@ def import_summary(result: ImportResult) -> str:
         "Format": sorted(result.formats - {"table"}),
         "Class taken for the pupil": [result.chosen_class] if result.chosen_class else [],
         "Attributes": sorted(result.attributes),
-        "Files left out": sorted(result.unused_files, key=lambda name: not name.lower().endswith(_TABLE_SUFFIXES)),
     }
-    for title, names in lists.items():
-        more = f" and {len(names) - _MOST_NAMED:,} more" if len(names) > _MOST_NAMED else ""
-        if names:
-            sentences.append(f"{title}: {', '.join(names[:_MOST_NAMED])}{more}.")
-    return "\n".join([" ".join(sentences), *map(not_imported_line, result.not_imported)])
+    sentences += [f"{title}: {listed(names, _MOST_NAMED)}." for title, names in lists.items() if names]
+    guesses = [_guess_line(result.guesses)] if result.guesses else []
+    groups = list(result.not_imported)
+    lines = [" ".join(sentences), *guesses, *map(not_imported_line, groups[:_MOST_REASONS])]
+    if rest := sum(group.count for group in groups[_MOST_REASONS:]):
+        lines.append(f"Not imported for other reasons: {rest:,}. Mend the above, and import again to see them.")
+    return "\n".join(lines)
 
 
 def not_imported_line(group: Group) -> str:
-    place = group.place if group.count == 1 else f"the first at {group.place}"
+    if group.files:
+        place = ", ".join(group.files) + (" and others" if group.count > len(group.files) else "")
+    else:
+        place = group.place if group.count == 1 else f"the first at {group.place}"
     return f"Not imported: {counted(group.count, group.what)} ({place}): {group.reason}. {group.remedy.rstrip('.')}."
+
+
+def _guess_line(guesses: Mapping[str, str]) -> str:
+    names = defaultdict(list)
+    for name, part in guesses.items():
+        names[part].append(name)
+    parts = "; ".join(f"{listed(own, _MOST_NAMED)} as {part}" for part, own in names.items())
+    return f"Guessed: {parts}. If that is wrong, say what is right with --map NAME=PART."
 
 
 def import_report(result: ImportResult) -> str:

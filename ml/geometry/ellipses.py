@@ -1,6 +1,8 @@
 """Every ellipse fit."""
 
+import cmath
 import math
+from itertools import pairwise
 
 import numpy as np
 
@@ -10,6 +12,11 @@ from ml.pupil import Array, Ellipse, Polygon
 _ROUNDNESS = 0.05  # pull toward a circle, without which half an outline fits too many ellipses
 _INSIDE = 0.08  # of the squared radius; a point this far inside the fit is likely on the lid
 _FLATTEST = 0.95  # At 1, the conic is a parabola.
+_ALL_AROUND, _HALF, _LEAST_ARC = 250, 165, 110  # degrees of a rim; less than the last does not fix its centre
+_LEAST_SHARE = 0.4
+_RING_ROUNDNESS = 0.5
+_FLATTEST_RING = 0.99999
+_TINY = 1e-12
 _RANSAC_DRAWS, _RANSAC_POINTS = 40, 6
 _RANSAC_TOLERANCE = 0.04  # of the radius
 
@@ -67,25 +74,64 @@ def robust_ellipse(points: Array, start: Ellipse) -> Ellipse:
     return fit(points[errors(best) < 1])
 
 
-def ring_ellipse(points: Array) -> Ellipse | None:
-    """Fit points that were placed on the rim: three give a circle, four an upright ellipse, and more any ellipse."""
-    middle = points.mean(axis=0)
-    x, y = (points - middle).T
-    # The conic is a x² + b x y + c y² + d x + e y = 1.
-    terms = {3: (x * x + y * y, x, y), 4: (x * x, y * y, x, y)}.get(len(points), (x * x, x * y, y * y, x, y))
-    fitted, _, rank, _ = np.linalg.lstsq(np.column_stack(terms), np.ones(len(points)), rcond=1e-10)
-    *square, d, e = fitted.tolist()
-    a, b, c = square if len(square) == 3 else (square[0], 0, square[-1])
-    if rank == len(terms) and a > 0 and (determinant := 4 * a * c - b * b) > 0:
-        cx, cy = (b * e - 2 * c * d) / determinant, (b * d - 2 * a * e) / determinant
-        level, spread = 1 - (d * cx + e * cy) / 2, math.hypot(a - c, b)
-        rx, ry = (math.sqrt(2 * level / (a + c + sign * spread)) for sign in (-1, 1))
-        if rx < 3 * np.hypot(x, y).max():
-            angle = math.degrees(math.atan2(-b, c - a)) / 2 % 180
-            return Ellipse(cx + float(middle[0]), cy + float(middle[1]), rx, ry, angle)
-    if len(points) == 4:
-        return ring_ellipse(points[:3])
-    return fit_ellipse(points) if len(points) > 4 else None
+def ring_ellipse(points: Array, share: float = 1) -> Ellipse | None:
+    """Fit points that were placed on the rim, or return None if they show too little of it.
+
+    Points all around give any ellipse. The less they show, the rounder it is made, since a short arc fits ellipses of
+    any size; under half the rim gives a circle. `share` is how many of a whole ring's points these are.
+    """
+    rim = points[:, 0] + 1j * points[:, 1]
+    middle = complex(rim.sum()) / len(rim)
+    if len(rim) < 3 or not (scale := float(np.abs(rim - middle).max())) > 0:
+        return None
+    terms, squares = _conic_terms((rim - middle) / scale)
+    normal, target = terms.T @ terms, -terms.T @ squares
+
+    def fit(pull: float) -> tuple[Ellipse | None, float]:
+        conic = np.linalg.solve(normal + np.diag([pull, pull, _TINY, _TINY, _TINY]), target)
+        ellipse = _conic_ellipse(conic, middle, scale, _FLATTEST_RING)
+        return (_longer_first(ellipse), _degrees_shown(ellipse, rim)) if ellipse else (None, 0)
+
+    free, shown = fit(_TINY)
+    if shown >= _ALL_AROUND:
+        return free
+    circle, shown = fit(1 / _TINY)
+    if shown >= _HALF:
+        return fit(_RING_ROUNDNESS)[0] or circle
+    # Noise can bend a few neighbours into what looks like a longer arc, and then the centre is furthest off.
+    return circle if shown >= _LEAST_ARC and share > _LEAST_SHARE else None
+
+
+def _longer_first(ellipse: Ellipse) -> Ellipse:
+    is_round = math.isclose(ellipse.rx, ellipse.ry, rel_tol=1e-6)
+    return Ellipse(
+        ellipse.cx, ellipse.cy, ellipse.ry, ellipse.rx, 0 if is_round else round(ellipse.angle + 90, 6) % 180
+    )
+
+
+def _degrees_shown(ellipse: Ellipse, rim: Array) -> float:
+    """Return how much of the ellipse lies outside the widest gap between the points."""
+    turned = (rim - complex(ellipse.cx, ellipse.cy)) * cmath.rect(1, -math.radians(ellipse.angle))
+    angles = sorted(np.degrees(np.arctan2(turned.imag * ellipse.rx, turned.real * ellipse.ry)).tolist())
+    return 360 - float(max(end - start for start, end in pairwise([*angles, angles[0] + 360])))
+
+
+def _conic_terms(z: Array) -> tuple[Array, Array]:
+    """Set up x² + y² + a (x² - y²) + 2 b x y + c x + d y + e = 0, which is a circle where a and b are 0."""
+    return np.column_stack([as_pairs(z * z), as_pairs(z), np.ones(len(z))]), np.abs(z) ** 2
+
+
+def _conic_ellipse(conic: Array, middle: complex, scale: float, flattest: float) -> Ellipse | None:
+    a, b, c, d, e = conic.tolist()
+    if not (flattening := math.hypot(a, b)) <= flattest:
+        return None
+    determinant = 2 * (1 - flattening**2)
+    x, y = (b * d - (1 - a) * c) / determinant, (b * c - (1 + a) * d) / determinant
+    if (level := -e - (c * x + d * y) / 2) <= 0:
+        return None
+    centre = middle + scale * complex(x, y)
+    rx, ry = (scale * math.sqrt(level / (1 + sign * flattening)) for sign in (1, -1))
+    return Ellipse(centre.real, centre.imag, rx, ry, math.degrees(math.atan2(b, a)) / 2 % 180)
 
 
 def arc_ellipse(outline: Array) -> Ellipse | None:
@@ -96,21 +142,10 @@ def arc_ellipse(outline: Array) -> Ellipse | None:
         return None
     middle = points.mean()
     scale = np.abs(points - middle).mean()
-    z = (points - middle) / scale
-    # The conic x² + y² + a (x² - y²) + 2 b x y + c x + d y + e = 0 is a circle where a and b are 0.
-    terms = np.column_stack([as_pairs(z * z), as_pairs(z), np.ones(len(z))])
-    squares = np.abs(z) ** 2
+    terms, squares = _conic_terms((points - middle) / scale)
     weights = curved.astype(float)
     for _ in range(4):
         pull = np.diag([_ROUNDNESS, _ROUNDNESS, 1e-9, 1e-9, 1e-9]) * weights.sum()
         conic = np.linalg.solve(terms.T * weights @ terms + pull, -terms.T * weights @ squares)
         weights = curved / (1 + (np.minimum(terms @ conic + squares, 0) / _INSIDE) ** 2) ** 2
-    a, b, c, d, e = conic.tolist()
-    if (flattening := math.hypot(a, b)) > _FLATTEST:
-        return None
-    x, y = np.linalg.solve([[1 + a, b], [b, 1 - a]], [-c / 2, -d / 2]).tolist()
-    if (level := -e - (c * x + d * y) / 2) <= 0:
-        return None
-    centre = complex(middle + scale * complex(x, y))
-    rx, ry = (float(scale) * math.sqrt(level / (1 + sign * flattening)) for sign in (1, -1))
-    return Ellipse(centre.real, centre.imag, rx, ry, math.degrees(math.atan2(b, a)) / 2 % 180)
+    return _conic_ellipse(conic, complex(middle), float(scale), _FLATTEST)

@@ -49,7 +49,7 @@ def drawn_parts(pupil):
 @few_examples
 @given(batches)
 def test_the_table_keeps_every_part_exactly(lab, kind, batch):
-    assert stored_pupils(lab, import_pupils(lab, batch, kind)) == list(batch)
+    assert stored_pupils(lab, import_pupils(lab, batch, kind)) == [pupil.centred() for pupil in batch]
 
 
 def test_each_named_part_has_columns_after_the_contour(lab):

@@ -1,0 +1,256 @@
+"""Which of a file's classes and points are the pupil, and in what role: as `--map` and `--class` say, or by a guess."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field
+from statistics import median
+
+import numpy as np
+
+from annotator.errors import UserError
+from annotator.formats.classes import (
+    SIDES,
+    ClassKey,
+    ClassMeaning,
+    ClassMeanings,
+    ClassName,
+    Role,
+    comparable,
+    fits_part,
+    named_part,
+    parse_name,
+    state_named,
+)
+from annotator.formats.mapping import CLASS_PARTS, IGNORE, OTHER_PARTS, NameMap
+from annotator.formats.reading import ImageAnnotation
+from annotator.wording import listed
+from ml.geometry.ellipses import ring_ellipse
+from ml.pupil import NAMED_PARTS, Eye, Point
+
+_MOST_LISTED = 40  # classes in a message
+_RING_POINTS = 5  # So many keypoints of one class are taken to surround a pupil.
+_NOT_PUPILS = {"iris", "lid", "lids", "eyelid", "eyelids", "sclera", "limbus", "corner", "canthus", "eye", "eyes"}
+_NOT_PUPILS |= {"glint", "glints", "reflection", "cr", "led", "face", "background"}
+_NOT_PUPILS |= {"nose", "snout", "whisker", "mouth", "tongue", "ear", "paw", "body", "tail"}
+_PUPIL_WORDS = ("pupil", "зрачок", "瞳", "동공")  # The first is also in pupila, pupille and pupilla.
+_LIKE_PUPIL = ("p", "pup")
+_BARE_CENTRE = "centre"  # the family of a point that is called nothing else
+_MOST_OFF_CENTRE = 0.25  # radii, of a centre from the middle of its own rim
+_MOST_OVAL = 1.7  # Lids are flatter.
+_SOME_SIZE = 640, 480  # to compare the shares of an image that has not been read yet
+
+Families = dict[str, list[ClassKey]]  # classes that differ only in side, number or place, by their title
+
+
+@dataclass
+class Interpretation:
+    meanings: ClassMeanings = field(default_factory=dict)
+    chosen: str | None = None  # the pupil's class, if it is not plainly "pupil"
+    guessed: set[ClassKey] = field(default_factory=set)  # points whose names do not say that they are the pupil's
+    mapped: dict[ClassKey, str] = field(default_factory=dict)  # their PART
+
+
+def interpret_classes(
+    seen: Iterable[ClassKey], wanted: str | None, mapping: NameMap, samples: Sequence[ImageAnnotation] = ()
+) -> Interpretation:
+    """Return the meaning of each class that matters. The samples show where points lie whose names say little."""
+    title = None if wanted is None else comparable(wanted)
+    found, families, pupil = Interpretation(), defaultdict(list), []
+    for key in seen:
+        text, shape_type = key
+        name = parse_name(text)
+        if part := mapping.get(text):
+            found.mapped[key] = part
+            if part == "pupil" and shape_type != "state":
+                pupil.append(key)
+            elif meaning := _mapped_meaning(key, part):
+                found.meanings[key] = meaning
+        elif (meaning := named_part(*key)) and title not in (name.title, comparable(text)):
+            found.meanings[key] = meaning
+        elif name.state and (name.title in ("", "eye", "eyes") or shape_type == "state"):
+            found.meanings[key] = ClassMeaning(name.eye, "state", name.state)
+        elif shape_type != "state":
+            families[name.title or (name.family if shape_type == "point" else comparable(text))].append(key)
+    said = {meaning.role for meaning in found.meanings.values()} - {"state", "named part"}
+    if title is not None:
+        pupil += _named(families, title, found.mapped)
+    elif not pupil and families and (title := _likeliest_pupil(families, said)):
+        pupil = families[title]
+    if title not in (None, "pupil") and pupil:
+        found.chosen = pupil[0][0].strip() if len({text for text, _ in pupil}) == 1 else title
+    found.meanings |= _pupil_meanings(pupil)
+    found.meanings |= _companions(found.meanings, families, samples)
+    _count_rims(found.meanings)
+    unsaid = (key for key, meaning in found.meanings.items() if meaning.role in ("centre", "rim", "end"))
+    found.guessed = {key for key in unsaid if key not in found.mapped and "pupil" not in key[0].lower()}
+    return found
+
+
+def part_name(meaning: ClassMeaning) -> str:
+    """Spell a meaning as --map does."""
+    roles = {"state": meaning.state, "named part": meaning.part, "centre": "centre", "rim": "rim", "end": "rim"}
+    part = roles.get(meaning.role) or "pupil"
+    return part if meaning.eye == Eye.ONLY else f"{meaning.eye}_{part}"
+
+
+def _mapped_meaning(key: ClassKey, given: str) -> ClassMeaning | None:
+    """Return None for what is to be ignored, or is a part that a label has no place for."""
+    text, shape_type = key
+    first, _, rest = given.replace(" ", "_").replace("-", "_").partition("_")
+    eye, part = (SIDES[first], rest or "pupil") if first in SIDES else (Eye.ONLY, given)
+    part = {"center": "centre"}.get(part, part)
+    if state := state_named(part):
+        return ClassMeaning(eye, "state", state)
+    if part not in CLASS_PARTS:
+        advice = f"Choose from: {', '.join(CLASS_PARTS)}. A side goes in front, as in left_rim."
+        raise UserError(f"--map calls the class {text!r} {given!r}, which is no part. {advice}")
+    if part == IGNORE or (part in OTHER_PARTS and part not in NAMED_PARTS):
+        return None
+    if part in NAMED_PARTS and fits_part(part, shape_type):
+        return ClassMeaning(eye, "named part", part=part)
+    if part == "pupil" and shape_type != "state":
+        return ClassMeaning(eye, shape_type)
+    if part in ("centre", "rim") and shape_type == "point":
+        return ClassMeaning(eye, "centre" if part == "centre" else "rim")
+    if part == "rim" and shape_type != "state":
+        return ClassMeaning(eye, shape_type)
+    drawn = "a tag" if shape_type == "state" else f"drawn as {shape_type}"
+    raise UserError(f"--map calls the class {text!r} {given!r}, which it cannot be: it is {drawn}.")
+
+
+def _named(families: Families, title: str, mapped: Collection[ClassKey]) -> list[ClassKey]:
+    everything = [key for keys in families.values() for key in keys]
+    members = families.get(title) or [key for key in everything if comparable(key[0]) == title]
+    if not members and title == "point":
+        members = [key for key in everything if key[1] == "point" and not parse_name(key[0]).title]
+    if not members and not any(title in (comparable(text), parse_name(text).title) for text, _ in mapped):
+        raise UserError(f"No class is named {title!r}. The labels have: {_titles(families)}.")
+    return members
+
+
+def _likeliest_pupil(families: Families, said: Collection[Role]) -> str | None:
+    """Return its title. Where --map has named a part of the pupil, only a class that is called so is added."""
+    possible = [title for title in families if not _NOT_PUPILS & set(title.split())]
+    called_so = [title for title in families if any(word in title for word in _PUPIL_WORDS)]
+    rings = {title: len(_point_names(families[title])) for title in possible}
+    for candidates in (
+        [title for title in families if title == "pupil"],
+        [title for title in called_so if set(title.split()) & _NOT_PUPILS <= {"eye"}],
+        *(
+            ()
+            if said
+            else (
+                [title for title in ("iris", "eye") if _is_pair_of_points(families.get(title, []))][:1],
+                [title for title in _LIKE_PUPIL if rings.get(title, 0) >= 3],
+                [title for title in possible if rings[title] >= _RING_POINTS],
+                possible if len(families.keys() - {_BARE_CENTRE} or families) == 1 else [],
+            )
+        ),
+    ):
+        if len(candidates := [title for title in candidates if title != _BARE_CENTRE] or candidates) == 1:
+            return candidates[0]
+        if candidates:
+            break
+    if said:
+        return None
+    raise UserError(
+        f"It is not clear which class is the pupil. Choose one with --class: {_titles(families)}. "
+        "Or say what each means, as in --map 'edge*=rim'."
+    )
+
+
+def _companions(meanings: ClassMeanings, families: Families, samples: Sequence[ImageAnnotation]) -> ClassMeanings:
+    """Find the rim of a lone centre, or the centre of a lone rim, among points that are named for nothing else."""
+    centres = [key for key, meaning in meanings.items() if meaning.role in ("centre", "point")]
+    rim = [key for key, meaning in meanings.items() if meaning.role == "rim"]
+    unused = {title: keys for title, keys in families.items() if meanings.keys().isdisjoint(keys)}
+    if rim and not centres and _surrounds(rim, bare := unused.get(_BARE_CENTRE, []), samples):
+        return _pupil_meanings(bare)
+    if rim or not centres:
+        return {}
+    nameless = (keys for title, keys in unused.items() if title in _LIKE_PUPIL or not parse_name(keys[0][0]).title)
+    rings = [keys for keys in nameless if _surrounds(keys, centres, samples)]
+    if len(rings) > 1:
+        rings = [keys for keys in rings if parse_name(keys[0][0]).family in (*_LIKE_PUPIL, "edge", "rim")]
+    return _pupil_meanings(rings[0]) if len(rings) == 1 else {}
+
+
+def _surrounds(rim: list[ClassKey], centres: list[ClassKey], samples: Sequence[ImageAnnotation]) -> bool:
+    """Tell whether the points mostly lie around the centre, as a pupil's rim does and lids do not."""
+    on_rim = {key: meaning.eye for key, meaning in _pupil_meanings(rim).items() if key[1] == "point"}
+    offsets, ovals = [], []
+    for sample in samples:
+        size = sample.size or _SOME_SIZE
+        points: dict[ClassKey, Point] = {
+            key: shape.convert(shape.data, *size)
+            for shape in sample.shapes
+            if ((key := (shape.name, shape.type)) in on_rim or key in centres) and shape.convert and key[1] == "point"
+        }
+        middles = [points[key] for key in centres if key in points]
+        for eye in Eye if middles else ():
+            ring = np.array([point for key, point in points.items() if on_rim.get(key) == eye])
+            if len(ring) >= 3 and np.abs(ring).max() < 2**31 and (ellipse := ring_ellipse(ring)):
+                offsets.append(ellipse.reach(np.clip(middles, -(2**31), 2**31)).min())
+                ovals.append(ellipse.rx / ellipse.ry)
+    return bool(offsets) and median(offsets) <= _MOST_OFF_CENTRE and median(ovals) <= _MOST_OVAL
+
+
+def _count_rims(meanings: ClassMeanings) -> None:
+    for eye in Eye:
+        rim = [key for key, meaning in meanings.items() if (meaning.eye, meaning.role) == (eye, "rim")]
+        meanings.update({key: meanings[key]._replace(rim_points=len(rim)) for key in rim})
+
+
+def _point_names(members: list[ClassKey]) -> dict[str, ClassName]:
+    return {text: parse_name(text) for text, shape_type in members if shape_type == "point"}
+
+
+def _is_pair_of_points(members: list[ClassKey]) -> bool:
+    """Tell whether they are like the eyes among a person's keypoints."""
+    names = _point_names(members).values()
+    return len(names) == len(members) <= 2 and any(name.sides for name in names)
+
+
+def _pupil_meanings(members: list[ClassKey]) -> ClassMeanings:
+    points = _point_names(members)
+    eyes = dict(zip(points, _eyes_of(list(points.values())), strict=True))
+    around = {eye: [name for text, name in points.items() if eyes[text] == eye and not name.is_centre] for eye in Eye}
+    meanings: ClassMeanings = {}
+    for text, shape_type in members:
+        name = parse_name(text)
+        eye = eyes[text] if shape_type == "point" else name.eye
+        role = _point_role(name, eye, around[eye]) if shape_type == "point" else shape_type
+        meanings[text, shape_type] = ClassMeaning(eye, role, name.state)
+    return meanings
+
+
+def _point_role(name: ClassName, eye: Eye, around: list[ClassName]) -> Role:
+    """Return the role of a point, given all of its eye's points that are no centre."""
+    if name.is_centre:
+        return "centre"
+    has_place = any(name.axes) or len(name.sides) > (0 if eye == Eye.ONLY else 1)
+    if has_place and len(around) == 2 and around[0].axes == around[1].axes:
+        return "end"
+    return "rim" if has_place or (name.is_numbered and len(around) >= 3) else "point"
+
+
+def _eyes_of(points: list[ClassName]) -> list[Eye]:
+    """Return each point's eye. Beside pupil_top, pupil_left is on the rim; but left_pupil_top is of the left eye."""
+    upright = [name for name in points if name.up_or_down]
+    if any(not name.sides for name in upright or [name for name in points if name.is_centre]):
+        return [Eye.ONLY] * len(points)
+    if upright and any(len(name.sides) > 1 for name in points):  # as pupil_left_r beside pupil_top_r
+        leads = any(name.side_leads for name in upright if len(name.sides) == 1)
+        return [name.sides[0 if leads else -1] if name.sides else Eye.ONLY for name in points]
+    # With words of their own for sideways, as nasal, the sides are left to mean eyes.
+    on_rim = set() if any(name.is_sideways for name in points) else {name.up_or_down for name in upright}
+    return [
+        (None if "before" in on_rim else name.before) or (None if "after" in on_rim else name.after) or Eye.ONLY
+        for name in points
+    ]
+
+
+def _titles(families: Families) -> str:
+    """List them. A class that is alone in its family keeps its own spelling."""
+    names = (keys[0][0].strip() if len({text for text, _ in keys}) == 1 else title for title, keys in families.items())
+    return listed(sorted(names, key=str.lower), _MOST_LISTED) or "none"
