@@ -37,6 +37,7 @@ class Pose:
     squash_angle: float
     wobble: float = 0.012  # how far the pupil strays from an ellipse, as a share of its radius
     glow: float | None = None  # a bright pupil's grey over the iris's
+    is_fair: bool = False  # Fair lashes leave a closed eye little more than a fold.
 
 
 def random_pose(rng: np.random.Generator, closed: bool) -> Pose:
@@ -63,7 +64,7 @@ class Style(Enum):
 def paint_eye(canvas: Canvas, pose: Pose, style: Style, skin: float) -> tuple[Ellipse, Array]:
     """Paint an eye. Return the whole pupil, and how much of it each pixel shows."""
     rng, lids, v = canvas.rng, pose.lids, canvas.v
-    dark = skin * rng.uniform(0.03, 0.4)
+    dark = skin * (rng.uniform(0.45, 0.75) if pose.is_fair else rng.uniform(0.03, 0.4))
     arch = lids.arch(canvas.u)
     above, below = lids.upper * arch - v, v - lids.lower * arch
     opening = canvas.edge(-np.maximum(above, below), rng.uniform(0, 0.03)) * np.clip(arch * 8, 0, 1)
@@ -203,3 +204,15 @@ def paint_glasses(canvas: Canvas) -> Array:
         canvas.pixels += glare
         hidden = np.maximum(hidden, np.minimum(glare, 1))
     return hidden
+
+
+def paint_lamp(canvas: Canvas, level: float) -> Array:
+    """Paint a lamp as both faces of a lens mirror it. Return the share of each pixel that it burns out, at `level`."""
+    rng = canvas.rng
+    at, size, glare = complex(*rng.normal(0, 0.6, 2)), log_uniform(rng, 0.07, 0.32), np.zeros_like(canvas.pixels)
+    for _ in range(rng.integers(1, 3)):
+        reach = canvas.reach(at, size * rng.uniform(0.9, 1.2), size, rng.uniform(0, 3))
+        glare += 3 * (bump(np.minimum(reach, 10) ** 4, 0.7) + rng.uniform(0, 0.04) * bump(reach, 2))
+        at, size = at + size * complex(*rng.normal(0, 1.5, 2)), size * rng.uniform(0.3, 0.8)
+    canvas.pixels += level * glare
+    return np.minimum(glare, 1)

@@ -9,11 +9,12 @@ import numpy as np
 
 from ml.geometry.masks import trace
 from ml.pupil import Array, Ellipse, Example, Polygon, Pupil, State
-from ml.synthetic.anatomy import Lids, Pose, Style, paint_eye, paint_glasses, paint_relief, random_pose
+from ml.synthetic.anatomy import Lids, Pose, Style, paint_eye, paint_glasses, paint_lamp, paint_relief, random_pose
 from ml.synthetic.camera import light_unevenly, photograph
 from ml.synthetic.canvas import Canvas, log_uniform
-from ml.synthetic.clutter import paint_clutter
+from ml.synthetic.clutter import paint_cloth, paint_clutter, paint_fittings, paint_strands
 from ml.synthetic.faces import random_face_eye
+from ml.synthetic.heads import paint_person
 from ml.synthetic.rodents import Rodent, paint_rodent, random_rodent
 
 _LEAST_VISIBLE = 0.3  # of the pupil's area; with less, nobody could place it
@@ -24,13 +25,13 @@ def random_eye(seed: int) -> Example:
     """Render any eye from any camera: human or rodent, near or far, at any angle, dark or bright, or none at all."""
     rng = np.random.default_rng([seed, 1])
     scenes = {
-        _human_close_up: 0.25,
-        _human_from_afar: 0.18,
+        _human_close_up: 0.24,
+        _human_from_afar: 0.2,
         _eye_on_a_face: 0.03,
         _human_in_wide_frame: 0.07,
-        _rodent_close_up: 0.27,
+        _rodent_close_up: 0.24,
         _rodent_head: 0.1,
-        _no_eye: 0.1,
+        _no_eye: 0.12,
     }
     return list(scenes)[rng.choice(len(scenes), p=list(scenes.values()))](rng)
 
@@ -88,7 +89,7 @@ def _human_close_up(rng: np.random.Generator, tight: float = 0.25) -> Example:
 def _human_from_afar(rng: np.random.Generator) -> Example:
     """Render an eye as if cut from a remote camera's picture: of few pixels, often narrow, often behind glasses."""
     closed = rng.random() < 0.38
-    pose = random_pose(rng, closed)
+    pose = replace(random_pose(rng, closed), is_fair=rng.random() < 0.2)
     if closed:
         pose = replace(pose, lids=replace(pose.lids, upper=pose.lids.lower))
     elif rng.random() < 0.4:
@@ -101,7 +102,7 @@ def _human_from_afar(rng: np.random.Generator) -> Example:
     style = Style.DAYLIGHT if rng.random() < 0.35 else Style.INFRARED
     blur = max(1.0, 0.09 * abs(scale))
     return _render(
-        Canvas(side, side, origin, scale, rng), pose, style, clear=False, glasses=0.3, relief=0.75, blur=blur
+        Canvas(side, side, origin, scale, rng), pose, style, clear=False, glasses=0.35, relief=0.75, blur=blur
     )
 
 
@@ -149,15 +150,46 @@ def _rodent_roll(rng: np.random.Generator) -> float:
 
 def _no_eye(rng: np.random.Generator) -> Example:
     """Render the view from a headset that has slipped or lies on the desk, or a part of an animal beside its eye."""
-    if rng.random() < 0.5:
-        return Example(_background(rng, 176, 132), Pupil(State.HIDDEN), shows_eye=False)
+    scenes = {_room: 0.22, _things_like_eyes: 0.3, _below_a_face: 0.15, _beside_a_rodents_eye: 0.33}
+    image = list(scenes)[rng.choice(len(scenes), p=list(scenes.values()))](rng)
+    if rng.random() < 0.25:
+        image = image[: int(len(image) * rng.uniform(0.3, 0.8))]
+    return Example(
+        np.ascontiguousarray(image.T) if rng.random() < 0.15 else image, Pupil(State.HIDDEN), shows_eye=False
+    )
+
+
+def _room(rng: np.random.Generator) -> Array:
+    return _background(rng, 176, 132)
+
+
+def _things_like_eyes(rng: np.random.Generator) -> Array:
+    side = int(log_uniform(rng, 64, 150))
+    canvas = Canvas(side, side, complex(side, side) / 2, side / 4, rng)
+    (paint_cloth if rng.random() < 0.65 else paint_clutter)(canvas)
+    (paint_fittings if rng.random() < 0.65 else paint_strands)(canvas)
+    light_unevenly(canvas)
+    return photograph(canvas.pixels, log_uniform(rng, 0.4, 1.6), rng, clear=False)
+
+
+def _below_a_face(rng: np.random.Generator) -> Array:
+    """Render a chin, a collar and shoulders."""
+    width, height = 128, 96
+    span = width * rng.uniform(0.2, 0.5)
+    canvas = Canvas(width, height, complex(width * rng.normal(0.5, 0.1), -span * rng.uniform(1.3, 2.2)), span, rng)
+    paint_clutter(canvas)
+    paint_person(canvas)
+    return photograph(canvas.pixels, log_uniform(rng, 0.4, 1), rng, clear=False)
+
+
+def _beside_a_rodents_eye(rng: np.random.Generator) -> Array:
     side, rodent = 128, random_rodent(rng, closed=False)
     place = (
         rodent.nose * rng.uniform(0.6, 1.6) if rng.random() < 0.5 else cmath.rect(rng.uniform(3, 8), rng.normal(0, 2))
     )
     scale = cmath.rect(side * rng.uniform(0.75, 2) / (abs(place) - 1), rng.uniform(0, math.tau))
     canvas = Canvas(side, side, complex(side, side) / 2 - place * scale, scale, rng)
-    return Example(_render_rodent(canvas, rodent).image, Pupil(State.HIDDEN), shows_eye=False)
+    return _render_rodent(canvas, rodent).image
 
 
 def _background(rng: np.random.Generator, width: int, height: int) -> Array:
@@ -179,13 +211,18 @@ def _render(
     ellipse, visible = paint_eye(canvas, pose, style, skin)
     if not clear and rng.random() < relief:
         paint_relief(canvas, pose.lids)
-    dazzled = False
+    dazzled, white = False, None
     if not clear and rng.random() < glasses:
-        dazzled = (visible * paint_glasses(canvas)).sum() > 0.8 * visible.sum()
+        hidden = paint_glasses(canvas)
+        if rng.random() < 0.35:  # The camera exposes for the lamp in the lens, and the face is dim.
+            white = skin * log_uniform(rng, 1.5, 5)
+            hidden = np.maximum(hidden, paint_lamp(canvas, white))
+        dazzled = (visible * hidden).sum() > 0.8 * visible.sum()
     light_unevenly(canvas)
     blur = log_uniform(rng, 0.35, max(blur, min(2.5, ellipse.ry * 0.22)))
     pupil = Pupil(State.HIDDEN) if dazzled else _label(pose.lids.are_closed, ellipse, visible)
-    white = skin * rng.uniform(0.4, 0.8) if not clear and rng.random() < 0.12 else None  # The skin burns out.
+    if not (clear or white) and rng.random() < 0.12:  # The skin burns out.
+        white = skin * rng.uniform(0.4, 0.8)
     return Example(
         photograph(canvas.pixels, 0.7 if clear else blur, rng, clear, white), pupil, eye=canvas.ellipse(0, 1, 1, 0)
     )
