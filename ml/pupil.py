@@ -7,7 +7,7 @@ Coordinates are pixels of the upright frame: x right, y down, the top left pixel
 import cmath
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from enum import StrEnum
 from typing import Any, ClassVar, NamedTuple, Self, get_args
 
@@ -290,6 +290,7 @@ class Prediction:
     pupil: Pupil
     confidence: float | None  # the chance that a person would accept it as it is
     state_chance: float | None = None  # that its state is right, whatever its shape
+    eye_radius: float | None = field(default=None, compare=False)  # half the eye's width, if the model tells
 
 
 @dataclass(frozen=True, slots=True)

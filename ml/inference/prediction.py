@@ -94,7 +94,9 @@ class Proposer:
         for each, pupil, prediction in zip(waiting, pupils, predictions, strict=True):
             confidence = self.calibration.calibrated(prediction.confidence or 0)
             placed = pupil.moved(*each.origin) if any(each.origin) else pupil
-            each.proposal[each.eye] = Prediction(placed.rounded(), confidence, prediction.state_chance)
+            each.proposal[each.eye] = Prediction(
+                placed.rounded(), confidence, prediction.state_chance, prediction.eye_radius
+            )
 
     def _finished(self, regions: Sequence[Region], pupils: Sequence[Pupil]) -> list[Pupil]:
         """Refine the shapes, and drop those that nobody could check: an unseen pupil's, or one a few pixels wide."""

@@ -14,6 +14,7 @@ _ROAMING_DIAMETERS, _ROAMING_SIDES = 2, 0.08  # A pupil roams by so many diamete
 _DILATION = math.log(3)  # by which a pupil may grow or shrink
 # A rig may have been moved, or its laser switched off. So a plain pupil that breaks a rule still beats a doubtful one.
 _ELSEWHERE, _OTHER_SIZE, _OTHER_BRIGHTNESS = 0.2, 0.3, 0.25
+_AGREES = 0.8  # the weight of a pupil that keeps to a rule
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +26,8 @@ class Prior:
     centre: Point
     diameter: float | None = None
     is_bright: bool | None = None
+    eye_radius: float | None = None
+    is_from_labels: bool = True  # or else from confident predictions
 
     def suits(self, frame: Array) -> bool:
         return frame.shape == (self.height, self.width)
@@ -37,6 +40,12 @@ class Prior:
         """Say how well an eye there fits: 1 where the known ones are, and less further off."""
         reach = _ROAMING_DIAMETERS * self.likely_diameter + _ROAMING_SIDES * max(self.width, self.height)
         return _falling(math.dist(point, self.centre) / reach, _ELSEWHERE)
+
+    def is_near(self, point: Point) -> bool:
+        return self.place_weight(point) >= _AGREES
+
+    def is_like(self, frame: Array, pupil: Ellipse) -> bool:
+        return self.shape_weight(frame, pupil) >= _AGREES
 
     def shape_weight(self, frame: Array, pupil: Ellipse) -> float:
         """Say how well the pupil's size and brightness fit: 1 if they are those of the known ones."""

@@ -3,6 +3,7 @@
 A prior comes from labels or, where there are none, from the confident ones among a recording's first frames.
 """
 
+import statistics
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
@@ -23,16 +24,13 @@ _CONFIDENT = 0.9
 _ENOUGH_CONFIDENT, _FEWEST_AGREEING = 4, 3
 _STILL = 0.04  # of the frame's side: how far from their middle the pupils of a rig that stands still lie
 _SMALL_FRAME = 192  # pixels a side, up to which no eye is too small for a first look
-_AGREES = 0.8  # the weight that a prior gives a pupil
 
 
 @dataclass(frozen=True)
 class Rig:
     regions: Regions = ()
     label_priors: Priors = field(default_factory=dict)
-    own_priors: Callable[[], Priors] | None = (
-        None  # They cost predictions, so they are asked for only when one is needed.
-    )
+    own_priors: Callable[[], Priors] | None = None  # They cost predictions, which labels or small frames spare.
 
 
 class _View(NamedTuple):
@@ -115,48 +113,44 @@ def priors_from_frames(model: Proposer, frames: Iterable[Array], count: int, reg
 
     There are none unless those have the eye in one place. That is plain after a few, so unrelated frames cost little.
     """
-    confident: dict[Eye, list[tuple[Array, Pupil]]] = {eye: [] for eye in by_eye(regions) or [Eye.ONLY]}
-    for frame in islice(frames, FIRST_FRAMES) if count >= FIRST_FRAMES else ():
-        for eye, region in _regions_in(frame, regions).items():
-            [proposal] = model([image := region.cut(frame)])
-            if (found := proposal[Eye.ONLY]).pupil.ellipse and _is_confident(found):
-                confident[eye].append((image, found.pupil))
+    confident: dict[Eye, list[tuple[Array, Prediction]]] = {eye: [] for eye in by_eye(regions) or [Eye.ONLY]}
+    for batch in chunks(islice(frames, FIRST_FRAMES) if count >= FIRST_FRAMES else (), _ENOUGH_CONFIDENT):
+        views = [(eye, region.cut(frame)) for frame in batch for eye, region in _regions_in(frame, regions).items()]
+        for (eye, image), proposal in zip(views, model(image for _, image in views), strict=True):
+            if (found := proposal[Eye.ONLY]).pupil.ellipse and (found.confidence or 0) >= _CONFIDENT:
+                confident[eye].append((image, found))
         if all(len(pairs) >= _ENOUGH_CONFIDENT for pairs in confident.values()):
             break
     return {eye: prior for eye, pairs in confident.items() if (prior := _prior_if_still(pairs))}
 
 
-def _prior_if_still(pairs: Sequence[tuple[Array, Pupil]]) -> Prior | None:
-    if not (prior := prior_from(pairs)):
+def _prior_if_still(pairs: Sequence[tuple[Array, Prediction]]) -> Prior | None:
+    if not (prior := prior_from((image, found.pupil) for image, found in pairs)):
         return None
     reach = _STILL * max(prior.width, prior.height)
     agreeing = [
-        pupil
-        for image, pupil in pairs
-        if _agrees(prior, image, pupil) and pupil.ellipse and pupil.ellipse.centre.distance(prior.centre) <= reach
+        found
+        for image, found in pairs
+        if (shape := found.pupil.ellipse) and shape.centre.distance(prior.centre) <= reach
+        if prior.suits(image) and prior.is_like(image, shape)
     ]
-    return prior if len(agreeing) >= _FEWEST_AGREEING else None
+    if len(agreeing) < _FEWEST_AGREEING:
+        return None
+    radii = [found.eye_radius for found in agreeing if found.eye_radius]
+    return replace(prior, eye_radius=statistics.median(radii) if radii else None, is_from_labels=False)
 
 
 def _fill(model: Proposer, views: Sequence[_View]) -> None:
-    found = model([view.image for view in views], [view.rig.label_priors.get(view.eye) for view in views])
-    if model.kind == Kind.EYE:
-        again = {i: prior for i, view in enumerate(views) if (prior := _second_look(view, found[i][Eye.ONLY]))}
-        for i, proposal in zip(again, model([views[i].image for i in again], again.values()), strict=True):
-            found[i] = proposal
+    found = model([view.image for view in views], map(_prior_of, views) if model.kind == Kind.EYE else ())
     for view, proposal in zip(views, found, strict=True):
         for eye, prediction in proposal.items():
             view.proposal[view.eye if eye == Eye.ONLY else eye] = _in_frame(prediction, view.region)
 
 
-def _second_look(view: _View, prediction: Prediction) -> Prior | None:
-    """Return the recording's own prior, if an unsure prediction breaks it. A confident one stands, at no cost."""
-    if not view.rig.own_priors or view.eye in view.rig.label_priors or _is_confident(prediction):
-        return None
-    if max(view.image.shape) <= _SMALL_FRAME:
-        return None
-    prior = view.rig.own_priors().get(view.eye)
-    return prior if prior and prior.suits(view.image) and not _agrees(prior, view.image, prediction.pupil) else None
+def _prior_of(view: _View) -> Prior | None:
+    if view.eye in view.rig.label_priors or not view.rig.own_priors or max(view.image.shape) <= _SMALL_FRAME:
+        return view.rig.label_priors.get(view.eye)
+    return view.rig.own_priors().get(view.eye)
 
 
 def _in_frame(prediction: Prediction, region: CropRegion) -> Prediction:
@@ -177,15 +171,5 @@ def _with_eyes_at(model: Proposer, regions: Regions) -> Proposer:
     return replace(model, find_eyes=lambda frame: regions_at(frame, eyes[Eye.RIGHT].centre, eyes[Eye.LEFT].centre))
 
 
-def _is_confident(prediction: Prediction) -> bool:
-    return (prediction.confidence or 0) >= _CONFIDENT
-
-
 def _is_in_place(prior: Prior, pupil: Pupil) -> bool:
-    return (place := pupil.place()) is not None and prior.place_weight(place) >= _AGREES
-
-
-def _agrees(prior: Prior, image: Array, pupil: Pupil) -> bool:
-    if not (pupil.ellipse and prior.suits(image) and _is_in_place(prior, pupil)):
-        return False
-    return prior.shape_weight(image, pupil.ellipse) >= _AGREES
+    return (place := pupil.place()) is not None and prior.is_near(place)

@@ -43,6 +43,8 @@ class Candidate(NamedTuple):
     def merit(self, prior: Prior | None) -> float:
         """Return about the chance that it is the frame's eye and is read rightly, to choose among candidates."""
         as_open = self.chances[_OPEN] * self.segmentation.confidence if self.segmentation else 0
+        if prior and not prior.is_from_labels and self.detection.presence * as_open > _PLAINLY_OPEN:
+            prior = None  # What the model has told itself does not outweigh what it plainly sees.
         if prior and self.segmentation:
             as_open *= prior.shape_weight(self.segmentation.image, self.segmentation.ellipse)
         merit = self.detection.presence * (as_open + _MERIT_WITHOUT_PUPIL * (1 - self.chances[_OPEN]))

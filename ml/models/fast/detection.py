@@ -17,6 +17,8 @@ _MOST_ZOOMS = 3
 _PUPIL_VIEW = 1.3  # of the segmenter's crop
 _MOST_RUNNERS_UP, _RUNNER_UP_GAP = 2, 4  # The gap is in logits.
 _TILE_OVERLAP = 0.25
+_PLAIN_STATE = 2.0  # logits between the likeliest state and the next
+_OTHER_ZOOM = 0.9
 
 
 class Detection(NamedTuple):
@@ -83,6 +85,18 @@ def zoom_in(detector: Runner, detections: Sequence[Detection]) -> list[Detection
         for i, nearer in zip(far, detect(detector, list(far.values())), strict=True):
             nearest[i] = nearer.doubted(max(-nearest[i].presence_logit, 0))
     return nearest
+
+
+def reconsider(detector: Runner, detections: Sequence[Detection]) -> list[Detection]:
+    """Where the state is in doubt, average it with that of the mirrored view."""
+    if not detections:
+        return []
+    logits = np.sort([each.state_logits for each in detections])
+    unsure = {i: detections[i] for i in np.flatnonzero(logits[:, -1] - logits[:, -2] < _PLAIN_STATE).tolist()}
+    views = [(e.image, replace(e.view, side=_OTHER_ZOOM * e.view.side, stretch=-1)) for e in unsure.values()]
+    for (i, first), second in zip(unsure.items(), detect(detector, views), strict=True):
+        unsure[i] = first._replace(state_logits=(first.state_logits + second.state_logits) / 2)
+    return [unsure.get(i, each) for i, each in enumerate(detections)]
 
 
 def tiles(image: Array, side: float) -> list[View]:

@@ -13,23 +13,16 @@ from ml.inference.priors import Prior
 from ml.inference.runners import OpenRunner, Runner
 from ml.metrics.scores import GOOD_ERROR
 from ml.models.fast import clicks, layout
-from ml.models.fast.candidates import NO_EYE, Candidate, examine, has_more_detail
-from ml.models.fast.detection import Detection, detect, tiles, zoom_in
+from ml.models.fast.candidates import Candidate, examine
+from ml.models.fast.detection import Detection, detect, reconsider, zoom_in
+from ml.models.fast.search import Search, is_as_expected
 from ml.models.fast.segmentation import open_pupils
 from ml.models.fast_face.predictor import FacePredictor
 from ml.models.interface import Loader
 from ml.pupil import Array, Kind, Point, Prediction, Pupil, State
 
-_GOOD_ENOUGH = 0.6  # A candidate of more merit ends the search.
-_PLAIN_EYE = 0.9  # the chance that an eye is in view
-_TILE_SIDES = (0.45, 0.2)  # of the frame's side
-_SMALLEST_TILE = 72  # pixels
-_TILES_EXAMINED = 3
-_FIRST_ADVANTAGE = 0.2  # Among many tiles, one will look a little better by chance.
-_SEARCH_DOUBT = 1.5  # logits, for the same reason
 _WIDER = (1.6, 2.8, 5)  # The detector of version 0.3 takes a soft pupil for a much smaller one.
 _HAND_PIXELS = 0.65
-_PRIOR_VIEWS = (2.5, 5, 10)  # sides, in diameters of the prior's pupil
 
 
 @dataclass(frozen=True)
@@ -42,14 +35,11 @@ class EyePredictor:
 
     def __call__(self, images: Sequence[Array], priors: Sequence[Prior | None] = ()) -> list[Prediction]:
         """Predict each frame's pupil. An eye that is not open gets only its likeliest centre."""
-        wholes = detect(self.detector, [(image, Window.around(image)) for image in images])
-        firsts = zip(
-            wholes,
-            examine(self.segmenter, zoom_in(self.detector, wholes), self.zooms),
-            priors or [None] * len(images),
-            strict=True,
-        )
-        chosen = [self._search(whole, first, prior) for whole, first, prior in firsts]
+        priors = priors or [None] * len(images)
+        found = self._where_expected(images, priors)
+        rest = [i for i in range(len(images)) if i not in found]
+        found.update(zip(rest, self._anywhere([images[i] for i in rest], [priors[i] for i in rest]), strict=True))
+        chosen = [found[i] for i in range(len(images))]
         states = [each.state for each in chosen]
         shapes = {
             i: each.segmentation for i, each in enumerate(chosen) if states[i] == State.OPEN and each.segmentation
@@ -62,41 +52,27 @@ class EyePredictor:
     def fits_at(self, image: Array, point: Point, prior: Prior | None = None) -> list[Pupil]:
         return clicks.fits_at(self.detector, self.segmenter, image, point, prior)
 
-    def _search(self, whole: Detection, first: Candidate, prior: Prior | None) -> Candidate:
-        """Return the first candidate if it will do, or else the best of those found in ever more places."""
-        best, merit = first, first.merit(prior)
-        is_close_up = not whole.is_far and whole.presence > _PLAIN_EYE
-        if merit > _GOOD_ENOUGH or not has_more_detail(whole.image) or (is_close_up and first.state != State.OPEN):
-            return first
-        merit += _FIRST_ADVANTAGE * first.detection.presence
-        for tile_side in (None, *self._tile_sides(whole)):
-            if (
-                tile_side
-                and best.detection.presence * (prior.place_weight(best.detection.centre) if prior else 1) > _PLAIN_EYE
-            ):
-                break  # The eye is found, whatever the doubt about its pupil.
-            places = self._in_tiles(whole.image, tile_side) if tile_side else self._likely_places(whole, prior)
-            nearer = [each.doubted(_SEARCH_DOUBT) for each in zoom_in(self.detector, places)]
-            for candidate in examine(self.segmenter, [each for each in nearer if each.presence > NO_EYE], self.zooms):
-                if (other := candidate.merit(prior)) > merit:
-                    best, merit = candidate, other
-        return best
+    def _where_expected(self, images: Sequence[Array], priors: Sequence[Prior | None]) -> dict[int, Candidate]:
+        """Return, by their frames' numbers, the small eyes that are found where their rigs have them."""
+        expected = {i: (prior, view) for i, prior in enumerate(priors) if prior and (view := _eye_view(prior))}
+        detections = detect(self.detector, [(images[i], view) for i, (_, view) in expected.items()])
+        found = zip(expected.items(), self._examine(detections), strict=True)
+        return {i: candidate for (i, (prior, _)), candidate in found if is_as_expected(candidate, prior)}
 
-    def _likely_places(self, whole: Detection, prior: Prior | None) -> list[Detection]:
-        views = [Window(*prior.centre, side * prior.likely_diameter) for side in _PRIOR_VIEWS] if prior else []
-        return detect(self.detector, [(whole.image, view) for view in views]) + (
-            whole.runners_up() if self.searches else []
-        )
+    def _anywhere(self, images: Sequence[Array], priors: Sequence[Prior | None]) -> list[Candidate]:
+        wholes = detect(self.detector, [(image, Window.around(image)) for image in images])
+        search = Search(self.detector, self.segmenter, self.zooms, self.searches)
+        return list(map(search, wholes, self._examine(wholes), priors))
 
-    def _tile_sides(self, whole: Detection) -> list[float]:
-        sides = (share * whole.view.side for share in _TILE_SIDES)
-        return [side for side in sides if side >= _SMALLEST_TILE and self.searches]
+    def _examine(self, detections: Sequence[Detection]) -> list[Candidate]:
+        return examine(self.segmenter, reconsider(self.detector, zoom_in(self.detector, detections)), self.zooms)
 
-    def _in_tiles(self, image: Array, side: float) -> list[Detection]:
-        found = sorted(detect(self.detector, tiles(image, side)), key=lambda each: -each.presence_logit)
-        # Where only a part of the eye shows, as through a tube, the tight view is the one without foreign things.
-        views = [view for each in found[:_TILES_EXAMINED] for view in (each.eye_view(), each.pupil_view())]
-        return detect(self.detector, [(image, view) for view in views])
+
+def _eye_view(prior: Prior) -> Window | None:
+    """Return the view of the rig's eye, if that is known to be too small for a look at the whole frame."""
+    if prior.eye_radius and prior.eye_radius < layout.SMALL_EYE * max(prior.width, prior.height):
+        return layout.eye_window(*prior.centre, prior.eye_radius)
+    return None
 
 
 def _prediction(candidate: Candidate, pupil: Pupil) -> Prediction:
@@ -107,7 +83,7 @@ def _prediction(candidate: Candidate, pupil: Pupil) -> Prediction:
     shape_chance = candidate.segmentation.confidence if candidate.segmentation and pupil.ellipse else 1
     if pupil.ellipse:  # People place a centre to about half a pixel, which is much of what a tiny pupil is allowed.
         shape_chance *= -math.expm1(-((GOOD_ERROR * pupil.ellipse.diameter / _HAND_PIXELS) ** 2) / 2)
-    return Prediction(pupil, chance * shape_chance, chance)
+    return Prediction(pupil, chance * shape_chance, chance, candidate.detection.eye_radius)
 
 
 def load(folder: Path, kind: Kind, open_runner: OpenRunner) -> EyePredictor | FacePredictor:
