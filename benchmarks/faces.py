@@ -4,20 +4,19 @@ import math
 import os
 import shutil
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
-import cv2
 import numpy as np
 
-from benchmarks import truth
+from benchmarks import sheets, truth
 from benchmarks.rig import arguments, show, timed
-from ml.geometry.window import Window, to_cells
+from ml.geometry.window import Window
 from ml.metrics.scores import Eyes
-from ml.pupil import Array, Eye, State
+from ml.pupil import Array, Eye, Pupil, State
 
 _MISS = 0.05  # of the distance between the eyes
-_TILE_PIXELS, _TILE_SPANS, _COLUMNS = 160, 0.6, 10
-_COLOURS = (0, 255, 0), (0, 0, 255), (255, 200, 0)  # the label in green, the starter in red, MediaPipe in blue
+_TILE_SPANS = 0.6
 
 
 def main() -> None:
@@ -44,7 +43,7 @@ def main() -> None:
                 _show_scores(by, group, {image: row for image, row in labels.items() if row[0] in subjects}, tables[-1])
         if options.sheet:
             seen = {image: row for image, row in labels.items() if row[0] not in unseen}
-            cv2.imwrite(str(options.sheet), _sheet(folder, seen, *tables))
+            sheets.save(options.sheet, list(_missed_eyes(folder, seen, *tables)))
 
 
 def _show_scores(by: str, group: str, labels: truth.Table, predictions: truth.Table) -> None:
@@ -68,28 +67,14 @@ def _gaps(labels: truth.Table, predictions: truth.Table, image: str) -> dict[Eye
     return {eye: _centre(eyes, eye) - _centre(predicted, eye) for eye in eyes if eyes[eye].state == State.OPEN}
 
 
-def _sheet(folder: Path, labels: truth.Table, starter: truth.Table, peer: truth.Table) -> Array:
-    tiles = []
+def _missed_eyes(folder: Path, labels: truth.Table, starter: truth.Table, peer: truth.Table) -> Iterator[Array]:
     for image, (_, eyes) in labels.items():
         span = math.dist(_centre(eyes, Eye.LEFT), _centre(eyes, Eye.RIGHT))
         for eye, gap in _gaps(labels, starter, image).items():
             if not math.hypot(*gap) <= _MISS * span:
-                centres = [_centre(table.get(image, ("", {}))[1], eye) for table in (labels, starter, peer)]
-                tiles.append(_tile(folder / image, centres, _TILE_SPANS * span))
-    tiles += [np.zeros_like(tiles[0])] * (-len(tiles) % _COLUMNS)
-    return np.vstack([np.hstack(tiles[first : first + _COLUMNS]) for first in range(0, len(tiles), _COLUMNS)])
-
-
-def _tile(file: Path, centres: list[Array], side: float) -> Array:
-    window = Window(centres[0][0], centres[0][1], side)
-    grey = window.cut(np.asarray(cv2.imread(str(file), cv2.IMREAD_GRAYSCALE)), _TILE_PIXELS)
-    tile = cv2.cvtColor(cv2.normalize(grey, grey, 0, 255, cv2.NORM_MINMAX, cv2.CV_8U), cv2.COLOR_GRAY2BGR)
-    for centre, colour in zip(centres, _COLOURS, strict=True):
-        if np.isfinite(centre).all():
-            cv2.circle(
-                tile, to_cells(window.from_frame(centre), _TILE_PIXELS).round().astype(int).tolist(), 2, colour, -1
-            )
-    return tile
+                pupils = [table.get(image, ("", {}))[1].get(eye, Pupil()) for table in (labels, starter, peer)]
+                x, y = _centre(eyes, eye)
+                yield sheets.tile(sheets.read_frame(folder / image), Window(x, y, _TILE_SPANS * span), pupils)
 
 
 if __name__ == "__main__":

@@ -8,13 +8,12 @@ frames of the same subjects.
 import random
 import shutil
 import tempfile
-import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from annotator.labelling.schemas import pupil_json
 from benchmarks import truth
-from benchmarks.rig import Client, Json, arguments, import_frames, proposed, served, show, timed, workspace
+from benchmarks.rig import Json, arguments, import_frames, proposed, served, show, timed, workspace
 from ml.metrics.matching import are_right
 from ml.pupil import Eye
 
@@ -52,7 +51,7 @@ def _sitting(order: str, pool: truth.Table, tested: truth.Table, scratch: Path, 
         import_frames(root, scratch / "pool")
         with served(root) as client:
             for done in range(rounds + 1):
-                _wait_for_worker(client)
+                client.wait_for_worker()
                 timed("annotator", "predict", scratch / "tested", "--dataset", "set", "--output", "out.csv", cwd=root)
                 found = truth.read(root / "out.csv")
                 wrong = round(100 * truth.misses(tested, found) / len(tested), 2)
@@ -66,16 +65,6 @@ def _sitting(order: str, pool: truth.Table, tested: truth.Table, scratch: Path, 
                     client.save(card, None if checked else pupil_json(eyes[Eye.ONLY]))
                     corrected += not right
     return points
-
-
-def _wait_for_worker(client: Client) -> None:
-    """Until the page of jobs has shown none to cancel for longer than the worker takes to plan one."""
-    idle_since = time.monotonic()
-    while time.monotonic() - idle_since < 3:
-        client.status()
-        if b"/cancel" in client.fetch("/jobs"):
-            idle_since = time.monotonic()
-        time.sleep(0.5)
 
 
 def _plot(curves: dict[str, list[Json]], path: Path) -> None:

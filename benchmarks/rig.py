@@ -169,6 +169,15 @@ class Client:
         self.hang_up()  # It is asked after long pauses, in which the server does.
         return dict(self.call("/api/datasets/set"))
 
+    def wait_for_worker(self) -> None:
+        """Return when the page of jobs has shown none to cancel for longer than the worker takes to plan one."""
+        idle_since = time.monotonic()
+        while time.monotonic() - idle_since < 3:
+            self.status()
+            if b"/cancel" in self.fetch("/jobs"):
+                idle_since = time.monotonic()
+            time.sleep(0.5)
+
     def save(self, card: Json, pupil: Json | None = None, id_: str | None = None) -> None:
         """Accepts the proposal, unless given a pupil."""
         eyes = {"only": pupil} if pupil else {eye: each["pupil"] for eye, each in card["proposal"]["eyes"].items()}

@@ -14,7 +14,7 @@ from ml.metrics.matching import are_right
 from ml.metrics.scores import Eyes, score
 
 Table = dict[str, tuple[str, Eyes]]  # by image: the subject, and the pupils
-_CONFIDENT = 0.9
+CONFIDENT = 0.9
 # Every other animal by name, counting as one those that share a rig (1 and 16) or may be the same (39 and 390).
 DEVELOPMENT_MICE = {f"meye-{number}" for number in (1, 16, 19, 24, 35, 39, 390, 8)}
 BRIGHT_MICE = {"meye-1", "meye-16", "meye-45"}
@@ -93,7 +93,7 @@ def confidence_scores(labels: Table, path: Path, subjects: set[str]) -> Json:
         if subject in subjects:
             right = are_right(_non_empty(eyes), {eye: row.label.pupil for eye, row in rows.items()})
             total += len(right)
-            confident += [right[eye] for eye in right if (rows[eye].confidence or 0) >= _CONFIDENT]
+            confident += [right[eye] for eye in right if (rows[eye].confidence or 0) >= CONFIDENT]
     return {
         "sure": round(100 * len(confident) / total, 1),
         "sure_and_right": round(100 * sum(confident) / max(len(confident), 1), 1),

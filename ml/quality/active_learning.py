@@ -6,7 +6,7 @@ from ml.inference.prediction import Proposal
 from ml.pupil import Array
 
 _LEAST_UNCERTAINTY = 0.04  # even of a confident proposal, so that an unfamiliar frame counts for something
-_NO_FACE_UNCERTAINTY = 0.1  # Such a frame is work, but the face detector does not learn from it.
+_NO_FACE_UNCERTAINTY = 0.4  # A missed face teaches the face detector, but the frame may just be an empty room.
 _LEAST_DISTANCE = 0.02
 _NOVELTY_POWER = 1.5  # Embeddings are far apart even within a subject; this widens the gap to other subjects.
 
