@@ -22,7 +22,8 @@ _MOST_WITHOUT_SUBJECT = 64  # among which those of a frame's own folder are look
 _TEACHES = (Frame.dataset_id == bindparam("dataset")) & Frame.teacher_rank.is_not(None)
 _BY_RANK = (
     select(Frame.id, Frame.path, Frame.digest, Frame.index, Frame.teacher_rank, Frame.x, Frame.y, Frame.size)
-    .where(_TEACHES, Frame.width == bindparam("width"), Frame.height == bindparam("height"), ~Frame.left_out)
+    .where(_TEACHES, Frame.width == bindparam("width"), Frame.height == bindparam("height"))
+    .where(~Frame.left_out, ~Frame.requeued)
     .order_by(Frame.teacher_rank, Frame.shuffle_key)
 )
 _OF_FILE = _BY_RANK.where(Frame.path == bindparam("group")).limit(_MOST_TEACHERS)

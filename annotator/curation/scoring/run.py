@@ -73,7 +73,7 @@ def score_model(workspace: Workspace, dataset: Dataset, model: OpenModel, progre
         raise UserError(
             f"There is nothing to score {model.title} on: it has learned from every one of the "
             f"{counted(len(labelled), 'labelled frame')} of {dataset.name}. Label or import others, or score an "
-            "earlier model or the starter (--model starter). To cross-validate, make a version or run `dvc repro`."
+            "earlier model or the one named starter. To cross-validate, make a version or run `dvc repro`."
         )
     unreadable: list[str] = []
     frames = list(_predicted(workspace, model.proposer, unseen.frames, all_frames, unreadable, progress))

@@ -11,7 +11,7 @@ from annotator.jobs.queue import Attempt
 from annotator.models.proposals import propose_all
 from annotator.progress import silent
 from annotator.worker.scheduler import Scheduler
-from tests.lab import API, edit, read_rows, save_of, send
+from tests.lab import API, edit, read_rows, save_of, send, undo
 from tests.rigs import SIDE, card, half_of, proposed_halves, pupil_in, two_eyes, write_stills
 from tests.videos import write_video
 
@@ -62,6 +62,10 @@ def test_a_correction_teaches_its_subject_or_recording_until_it_is_taken_back(an
     assert taught(7) == []
 
     correct(client, 1, other)
+    assert taught(3) == [3]
+    sent_back = edit(client, "queue", frames=[1])
+    assert taught(3) == []
+    undo(client, sent_back)
     assert taught(3) == [3]
     correct(client, 2, usual)  # The camera has moved, and the newer correction counts.
     assert taught(3) == []

@@ -2,6 +2,7 @@
 
 import math
 import zipfile
+from dataclasses import replace
 from pathlib import Path
 
 import cv2
@@ -10,6 +11,7 @@ import pytest
 
 from ml.config import STARTERS
 from ml.inference.priors import prior_from
+from ml.inference.rigs import priors_from_frames
 from ml.models.registry import ARCHITECTURES
 from ml.pupil import Eye, Kind, Point, Pupil, State
 from ml.synthetic.eyes import clear_eye, rodent_head
@@ -119,6 +121,23 @@ def test_a_prior_gives_way_when_the_camera_has_moved(starter, heads):
     head = heads[False][2]
     moved, label = turned(head, 2)
     assert is_the_pupil(predict(starter, [moved], [prior_from([(head.image, head.pupil)])])[0].pupil, label)
+
+
+def test_a_still_rigs_own_frames_spare_the_look_at_the_whole_frame(starter, heads):
+    head, looks = heads[False][2], []
+    prior = priors_from_frames(starter, [head.image] * 12, 12, ())[Eye.ONLY]
+
+    def detector(pixels):
+        looks.append(len(pixels))
+        return starter.eye_model.detector(pixels)
+
+    counting = replace(starter, eye_model=replace(starter.eye_model, detector=detector))
+    assert is_the_pupil(predict(counting, [head.image], [prior])[0].pupil, head.pupil)
+    assert sum(looks) == 1
+    for quarters in (1, 2):  # The first has another size, and the second another place.
+        moved, label = turned(head, quarters)
+        assert is_the_pupil(predict(starter, [moved], [prior])[0].pupil, label)
+    assert predict(starter, [np.full_like(head.image, 90)], [prior])[0].pupil == Pupil(State.HIDDEN)
 
 
 def test_closed_and_unplaced_labels_give_no_prior(heads):
