@@ -19,10 +19,10 @@ from ml.pupil import NAMED_PARTS, Ellipse, Eye, Geometry, Point, Points, Polygon
 _LEAST_EYE_DISTANCE = 4  # pixels
 _ONE_PER_EYE = ("ellipse", "outline", "centre", "box")  # roles
 # Each is a reason and its remedy.
-HIDDEN_PREDICTION = "a label outweighs a prediction for the same frame", "To keep both, import the predictions alone"
+HIDDEN_PREDICTION = "a label outweighs a prediction for the same frame", "To keep both, import its file by itself"
 _OTHER_FACE = "only the largest face of a frame counts", "Cut the other faces out into images of their own"
 _EMPTY_MASK = "the mask is empty", "If the eye is closed, say so in the labelling screen"
-_SAID_BETTER = "another shape gives the same pupil more exactly", "To take this one, ignore the other with --map"
+_SAID_BETTER = "another shape gives the same pupil more exactly", "If this one is right, remove the other"
 
 
 class AssembledPupil(NamedTuple):

@@ -10,6 +10,7 @@ from annotator.formats.writing import class_of
 from ml.pupil import NAMED_PARTS, Eye, Point, Points, State
 
 MAX_CLASSES = 10_000
+BARE_CENTRE, BY_PLACE = "centre", "point by place"  # the families of points that are called nothing else
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[^\W\d_a-zA-Z]+")
 SIDES = {"left": Eye.LEFT, "l": Eye.LEFT, "right": Eye.RIGHT, "r": Eye.RIGHT}
 _STATES = {state.value: state for state in State} | {"blink": State.CLOSED, "close": State.CLOSED, "opened": State.OPEN}
@@ -108,11 +109,11 @@ def _taken_apart(run: str) -> list[str]:
 def _family(words: list[str], has_number: bool) -> str:
     """In p1 and e1 the letter names a ring, and is no place."""
     if _CENTRE & set(words):
-        return "centre"
+        return BARE_CENTRE
     rest = [word for word in words if word not in SIDES]
     if has_number and all(word in _FILLERS or len(word) <= 2 for word in rest):
         return " ".join(rest) or "point"
-    return " ".join(word for word in rest if word in _FILLERS) or "point by place"
+    return " ".join(word for word in rest if word in _FILLERS) or BY_PLACE
 
 
 def _without_accents(name: str) -> str:

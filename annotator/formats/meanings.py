@@ -1,5 +1,6 @@
 """Which of a file's classes and points are the pupil, and in what role: as `--map` and `--class` say, or by a guess."""
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -9,6 +10,8 @@ import numpy as np
 
 from annotator.errors import UserError
 from annotator.formats.classes import (
+    BARE_CENTRE,
+    BY_PLACE,
     SIDES,
     ClassKey,
     ClassMeaning,
@@ -29,13 +32,13 @@ from ml.pupil import NAMED_PARTS, Eye, Point
 
 _MOST_LISTED = 40  # classes in a message
 _RING_POINTS = 5  # So many keypoints of one class are taken to surround a pupil.
-_NOT_PUPILS = {"iris", "lid", "lids", "eyelid", "eyelids", "sclera", "limbus", "corner", "canthus", "eye", "eyes"}
-_NOT_PUPILS |= {"glint", "glints", "reflection", "cr", "led", "face", "background"}
-_NOT_PUPILS |= {"nose", "snout", "whisker", "mouth", "tongue", "ear", "paw", "body", "tail"}
+_NOT_PUPIL = re.compile(  # in a title
+    r"eye|lids?\b|iris|sclera|limbus|corner|canth|glint|reflect|purkinje|background|nose|snout|whisker|mouth|tongue"
+    r"|\b(e|cr|led|face|ear|paw|body|tail)\b"
+)
 _PUPIL_WORDS = ("pupil", "зрачок", "瞳", "동공")  # The first is also in pupila, pupille and pupilla.
 _LIKE_PUPIL = ("p", "pup")
-_BARE_CENTRE = "centre"  # the family of a point that is called nothing else
-_MOST_OFF_CENTRE = 0.25  # radii, of a centre from the middle of its own rim
+_MOST_OFF_CENTRE, _CLICK = 0.05, 1  # diameters plus pixels, of a centre from the middle of its own rim
 _MOST_OVAL = 1.7  # Lids are flatter.
 _SOME_SIZE = 640, 480  # to compare the shares of an image that has not been read yet
 
@@ -76,7 +79,7 @@ def interpret_classes(
         pupil += _named(families, title, found.mapped)
     elif not pupil and families and (title := _likeliest_pupil(families, said)):
         pupil = families[title]
-    if title not in (None, "pupil") and pupil:
+    if title not in (None, "pupil", BY_PLACE) and pupil:
         found.chosen = pupil[0][0].strip() if len({text for text, _ in pupil}) == 1 else title
     found.meanings |= _pupil_meanings(pupil)
     found.meanings |= _companions(found.meanings, families, samples)
@@ -130,33 +133,34 @@ def _named(families: Families, title: str, mapped: Collection[ClassKey]) -> list
 
 def _likeliest_pupil(families: Families, said: Collection[Role]) -> str | None:
     """Return its title. Where --map has named a part of the pupil, only a class that is called so is added."""
-    possible = [title for title in families if not _NOT_PUPILS & set(title.split())]
+    possible = [title for title in families if not _NOT_PUPIL.search(title)]
     called_so = [title for title in families if any(word in title for word in _PUPIL_WORDS)]
-    rings = {title: len(_point_names(families[title])) for title in possible}
-    for candidates in (
+    by_name = [
         [title for title in families if title == "pupil"],
-        [title for title in called_so if set(title.split()) & _NOT_PUPILS <= {"eye"}],
-        *(
-            ()
-            if said
-            else (
-                [title for title in ("iris", "eye") if _is_pair_of_points(families.get(title, []))][:1],
-                [title for title in _LIKE_PUPIL if rings.get(title, 0) >= 3],
-                [title for title in possible if rings[title] >= _RING_POINTS],
-                possible if len(families.keys() - {_BARE_CENTRE} or families) == 1 else [],
-            )
-        ),
-    ):
-        if len(candidates := [title for title in candidates if title != _BARE_CENTRE] or candidates) == 1:
-            return candidates[0]
-        if candidates:
-            break
-    if said:
-        return None
+        [title for title in called_so if not _NOT_PUPIL.search(re.sub(r"eye(?!lid)", "", title))],
+    ]
+    rings = {title: len(_point_names(families[title])) for title in possible}
+    has_lids = any("lid" in title or "eye" in title for title in families)
+    others = [title for title in families if title != BARE_CENTRE] or list(families)
+    by_elimination = [
+        [title for title in ("iris", "eye") if _is_pair_of_points(families.get(title, []))][:1],
+        [title for title in _LIKE_PUPIL if rings.get(title, 0) >= 3],
+        [title for title in possible if rings[title] >= _RING_POINTS],
+        [title for title in possible if rings[title] >= 3 and has_lids and _is_nameless(families[title])],
+        [title for title in others if len(others) == 1 and (title in possible or _is_nameless(families[title]))],
+    ]
+    candidates = next(filter(None, by_name if said else by_name + by_elimination), [])
+    if len(candidates) == 1 or said:
+        return candidates[0] if len(candidates) == 1 else None
     raise UserError(
         f"It is not clear which class is the pupil. Choose one with --class: {_titles(families)}. "
         "Or say what each means, as in --map 'edge*=rim'."
     )
+
+
+def _is_nameless(family: list[ClassKey]) -> bool:
+    """Tell whether its names are only numbers, places and words such as "point"."""
+    return not parse_name(family[0][0]).title
 
 
 def _companions(meanings: ClassMeanings, families: Families, samples: Sequence[ImageAnnotation]) -> ClassMeanings:
@@ -164,12 +168,12 @@ def _companions(meanings: ClassMeanings, families: Families, samples: Sequence[I
     centres = [key for key, meaning in meanings.items() if meaning.role in ("centre", "point")]
     rim = [key for key, meaning in meanings.items() if meaning.role == "rim"]
     unused = {title: keys for title, keys in families.items() if meanings.keys().isdisjoint(keys)}
-    if rim and not centres and _surrounds(rim, bare := unused.get(_BARE_CENTRE, []), samples):
+    if rim and not centres and _surrounds(rim, bare := unused.get(BARE_CENTRE, []), samples):
         return _pupil_meanings(bare)
     if rim or not centres:
         return {}
-    nameless = (keys for title, keys in unused.items() if title in _LIKE_PUPIL or not parse_name(keys[0][0]).title)
-    rings = [keys for keys in nameless if _surrounds(keys, centres, samples)]
+    possible = (keys for title, keys in unused.items() if not _NOT_PUPIL.search(title) and _is_nameless(keys))
+    rings = [keys for keys in possible if _surrounds(keys, centres, samples)]
     if len(rings) > 1:
         rings = [keys for keys in rings if parse_name(keys[0][0]).family in (*_LIKE_PUPIL, "edge", "rim")]
     return _pupil_meanings(rings[0]) if len(rings) == 1 else {}
@@ -190,7 +194,8 @@ def _surrounds(rim: list[ClassKey], centres: list[ClassKey], samples: Sequence[I
         for eye in Eye if middles else ():
             ring = np.array([point for key, point in points.items() if on_rim.get(key) == eye])
             if len(ring) >= 3 and np.abs(ring).max() < 2**31 and (ellipse := ring_ellipse(ring)):
-                offsets.append(ellipse.reach(np.clip(middles, -(2**31), 2**31)).min())
+                offset = min(middle.distance(ellipse.centre) for middle in middles)
+                offsets.append((offset - _CLICK) / ellipse.diameter)
                 ovals.append(ellipse.rx / ellipse.ry)
     return bool(offsets) and median(offsets) <= _MOST_OFF_CENTRE and median(ovals) <= _MOST_OVAL
 

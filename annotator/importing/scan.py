@@ -44,7 +44,7 @@ class Scan:
         finders = []
         for number, (archive, (format_name, files)) in enumerate(zip(archives, labels, strict=True)):
             if not files and not archive.media:
-                count_unread(archive, archive.names, {}, False, NotImported(), None)  # It may know the cause.
+                count_unread(archive, archive.names, {}, self._options, NotImported(), None)  # It may know the cause.
                 raise UserError(f"{archive.path}: it holds no images and no labels")
             finders.append(finder := ImageFinder(self._catalog, archive, number, known_digest))
             finder.offer_media(clean_path(self._options.prefix), folders[number])
@@ -76,9 +76,8 @@ class Scan:
             self._progress("Reading labels", done / len(files))
             self._read_file(finder, name, format_name or "")
         used = {*files, *lists, *self._named, *self._catalog.frames_of(finder.number)}
-        is_chosen = bool(self._options.format or self._options.frames_only)
         unread = [name for name in archive.names if name not in used]
-        count_unread(archive, unread, aside, is_chosen, self._result.not_imported, self._skipped)
+        count_unread(archive, unread, aside, self._options, self._result.not_imported, self._skipped)
 
     def _read_file(self, finder: ImageFinder, name: str, format_name: str, is_frame_list: bool = False) -> None:
         archive, options, account = finder.archive, self._options, self._result.not_imported

@@ -2,14 +2,15 @@
 
 import posixpath
 import re
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Mapping, Sequence
 
 from annotator.errors import UserError, at
 from annotator.formats import FORMATS, LABEL_SUFFIXES, reader_of
 from annotator.formats.archives import MEDIA_SUFFIXES, Archive, is_derived
 from annotator.formats.not_imported import NotImported
-from annotator.formats.reading import HEAD_BYTES
+from annotator.formats.reading import HEAD_BYTES, LabelFile
+from annotator.importing.options import Options
 from annotator.importing.recognition import head_of
 
 Why = tuple[str, str]  # a reason and its remedy
@@ -64,11 +65,11 @@ def count_unread(
     archive: Archive,
     names: Sequence[str],
     aside: Mapping[str, Why],
-    is_chosen: bool,
+    options: Options,
     account: NotImported,
     skipped: list[str] | None,
 ) -> None:
-    """Count these files. `is_chosen` tells whether the user has said which labels are wanted, or that none are."""
+    """Count these files, but refuse one that seems to hold labels that are wanted."""
     stems = {posixpath.basename(name).rpartition(".")[0] for name in archive.media} if names else set()
     looked_into, last = Counter[str](), dict[str, Why]()
     for name in (name for name in names if not is_companion(name)):
@@ -84,7 +85,7 @@ def count_unread(
             head = head_of(archive, name)
             if other := _format_by_content(name, head):
                 why = f"it has labels as {other}, and others were read", "To take these too, import them by themselves"
-            elif not is_chosen and (fault := _fault(name, head, stems)):
+            elif not options.frames_only and (fault := _fault(archive, name, head, stems, options.format)):
                 with at(archive.place(name), skipped):
                     raise UserError(f"{fault}. To import the rest without it, give --skip-bad")
                 continue
@@ -104,7 +105,7 @@ def _format_by_name(name: str) -> str | None:
     return next((format_name for format_name, usual in _NAMES.items() if re.fullmatch(usual, own, re.IGNORECASE)), None)
 
 
-def _fault(name: str, head: bytes, stems: set[str]) -> str | None:
+def _fault(archive: Archive, name: str, head: bytes, stems: set[str], wanted: str | None) -> str | None:
     """Say what is wrong with a file that no reader recognises, if it seems to be a label file all the same."""
     stem, suffix = posixpath.splitext(posixpath.basename(name))
     suffix, text = suffix.lower(), head.replace(b"\0", b"")  # Without its zeros, UTF-16 can be searched.
@@ -117,11 +118,15 @@ def _fault(name: str, head: bytes, stems: set[str]) -> str | None:
     ends = {".json": (b"}", b"]"), ".xml": (b">",)}.get(suffix, (b"",))
     is_cut = not text.strip() or (len(head) < HEAD_BYTES and not text.rstrip().endswith(ends))
     is_called_so = _LABEL_NAME.fullmatch(stem + suffix) or (is_beside_image and suffix == ".json")
-    if not (format_name or (is_called_so and (is_cut or is_utf16))):
+    if wanted not in (None, format_name) or not (format_name or (is_called_so and (is_cut or is_utf16))):
         return None
     seems = f"it seems to hold labels{f' as {format_name}' if format_name else ''}"
     if is_utf16:
         return f"{seems}, but is not UTF-8 text. Save it as UTF-8"
     if is_cut:
         return f"{seems}, but is {'cut short' if text.strip() else 'empty'}. Copy or export it again"
-    return f"{seems}, but does not begin as those do. To see what is wrong, give --format {format_name}"
+    try:
+        deque(reader_of(str(format_name)).read(LabelFile(archive, name)), maxlen=0)
+    except UserError as error:
+        return f"{seems}, but cannot be read: {str(error).rstrip('.')}"
+    return f"{seems}, but does not begin as those do. Import it by itself, with --format {format_name}"

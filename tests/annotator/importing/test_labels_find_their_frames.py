@@ -1,6 +1,7 @@
 """A label from another tool lands on its own frame and at its own place, or is refused."""
 
 import json
+import re
 import struct
 import zlib
 
@@ -14,6 +15,7 @@ from annotator.db.tables import Frame
 from annotator.media.display import for_browser
 from annotator.media.images import read_grey
 from annotator.media.video import video_frames
+from tests.lab import relabel
 from tests.videos import counting, write_video
 
 RING = {"pupil_top": (30, 10), "pupil_right": (40, 20), "pupil_bottom": (30, 30), "pupil_left": (20, 20)}
@@ -236,3 +238,34 @@ def test_a_video_is_turned_and_mirrored_as_a_player_shows_it(tmp_path, quarters,
     with path.open("rb") as file:
         (frame,) = video_frames(file)
     assert np.array_equal(frame.pixels(colour=False), np.rot90(pixels, quarters)[:, :: -1 if mirrored else 1])
+
+
+@pytest.mark.parametrize(
+    ("labels", "images", "other"),
+    [("set_labels", "set_images", "more_images"), ("a/labels_val", "a/img_val", "a/img_train")],
+)
+def test_labels_find_their_images_in_the_sibling_folder_of_the_same_set(lab, labels, images, other):
+    files = {f"{labels}/1.txt": BOX, f"{other}/1.png": 1}
+    assert "is missing" in lab.add(folder(lab, "siblings", files), status=1)
+    lab.add(folder(lab, "siblings", {f"{images}/1.png": 2}))
+    assert placed(lab) == [(f"{images}/1.png", None)]
+
+
+def test_a_set_of_one_and_two_eyes_gets_advice_that_works(lab):
+    two = "1 .2 .5 .1 .1\n1 .8 .5 .1 .1"
+    files = {"a.png": 1, "c.png": 2, "a.txt": "1 .5 .5 .1 .1", "c.txt": two, "classes.txt": "Iris\nPupila"}
+    error = lab.add(source := folder(lab, "mixed", files), status=1)
+    assert "c.png: it has labels for two eyes" in error
+    for options, labelled in zip(re.findall(r"--kind \w+ --skip-bad", error), ("a", "cc"), strict=True):
+        assert "pupil: Pupila." in lab.add(source, *options.split(), dataset=labelled)
+        assert placed(lab, labelled) == [(f"{name}.png", None) for name in labelled]
+
+
+def test_an_outline_is_exported_with_its_centroid_which_follows_an_edit(lab):
+    lab.add(folder(lab, "outline", {"1.png": 1, "labels.csv": "image,contour\n1.png,0 0 10 0 30 0 0 30"}))
+    assert [(row["x"], row["y"]) for row in lab.rows()] == [("10.0", "10.0")]
+    assert "and 0 labels" in lab.add(lab.export())
+    client = lab.client()
+    pupil = client.get("/api/datasets/set/frames/1").json["labels"]["only"]["pupil"]
+    relabel(client, 1, pupil | {"contour": [[0, 0], [60, 0], [0, 30]]})
+    assert [(row["x"], row["y"]) for row in lab.rows()] == [("20.0", "10.0")]
