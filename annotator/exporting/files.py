@@ -35,10 +35,14 @@ _CHUNK = 500  # frames
 _ABOUT_FRAME_LIST = (
     "frames.csv has each frame's subject and attributes, and each eye's state, source and labeller, "
     "with a shape_check by which an import tells edited shapes. Approvals are left out. "
-    "Images are as they came in, 16 bits included; a video's frame or a page is a PNG with its number."
+    "Images are as they came in, 16 bits included; a video's frame or a page is a PNG with its number. "
+    "An image of a type that this format's tools cannot open is a PNG of the same pixels, such as a.pgm.png."
 )
 _ABOUT_GAPS = "In a video or a multi-page file, black frames stand for those that are not in this export."
-_ABOUT_SPLITS = "No subject is in two splits. Frames that name none are kept with their video and their look-alikes."
+_ABOUT_SPLITS = (
+    "No subject is in two splits, and nor are identical images. "
+    "Frames that name no subject are kept with their video and their look-alikes."
+)
 _ABOUT_MASKS = (
     f"{MASKS}/ has the visible pupils in white. A closed or hidden eye is black; without a known area there is no mask."
 )
@@ -131,14 +135,16 @@ class _Split:
 
     def add(self, frame: LabelledFrame, confidences: Confidences) -> Iterator[File]:
         name = still_name(frame.path, frame.index) if self._is_one_of_several(frame) else frame.path
-        file = frame.path if self.writer.is_table else self._free(self.writer.place(frame, name))
+        is_converted = not (self.writer.is_table or name.lower().endswith(self.writer.readable_images))
+        readable = f"{name}.png" if is_converted else name
+        file = frame.path if self.writer.is_table else self._free(self.writer.place(frame, readable))
         item = Item(frame, file, confidences)
         yield from self.writer.add(item)
         self._regions.add(frame)
         if self._list:
             self._list.add(item, name)
         if not self._selection.no_images:
-            yield from self._image(frame, file, is_still=name != frame.path)
+            yield from self._image(frame, file, is_still=name != frame.path, is_converted=is_converted)
         if self._selection.masks or self._selection.crops:
             yield from self._derived(frame, name, confidences)
 
@@ -168,10 +174,10 @@ class _Split:
         self._taken.add(key)
         return file
 
-    def _image(self, frame: LabelledFrame, file: str, is_still: bool) -> Iterator[File]:
+    def _image(self, frame: LabelledFrame, file: str, is_still: bool, is_converted: bool) -> Iterator[File]:
         if not self.writer.is_table:
             content = self._contents.read(frame.digest)
-            is_page = frame.time is None and (is_still or has_pages(content))
+            is_page = frame.time is None and (is_still or is_converted or has_pages(content))
             yield file, [as_png(read_pixels(content, frame.index)) if is_page else content]
         elif frame.time is not None:
             self._videos[file][frame.index] = frame.time, frame.digest
@@ -216,6 +222,7 @@ def _readme(selection: Selection, writer: BaseWriter, kind: Kind, counts: Export
         f"{selection.dataset}, {when}, in the format {selection.format}: {holds}. {predictions}": True,
         f"Only frames with: {selection.describe_filters()}.": selection.is_narrowed or selection.labelled_only,
         f"{writer.convention} They refer to the upright image, after any EXIF rotation.{sides}": True,
+        writer.steps: writer.steps,
         writer.losses: writer.losses,
         _ABOUT_FRAME_LIST: not writer.is_table,
         _ABOUT_GAPS: writer.is_table and not selection.no_images,
@@ -223,4 +230,5 @@ def _readme(selection: Selection, writer: BaseWriter, kind: Kind, counts: Export
         _ABOUT_MASKS: selection.masks,
         _ABOUT_CROPS: selection.crops,
     }
-    return "\n\n".join(textwrap.fill(paragraph, 100) for paragraph, is_shown in applies.items() if is_shown) + "\n"
+    paragraphs = (line for text, is_shown in applies.items() if is_shown for line in text.splitlines())
+    return "\n\n".join(textwrap.fill(paragraph, 100, break_on_hyphens=False) for paragraph in paragraphs) + "\n"

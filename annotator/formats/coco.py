@@ -1,7 +1,9 @@
 """COCO. Polygons and boxes count from the pixel's corner and keypoints from its centre; masks run down columns."""
 
+import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import chain
 from typing import Annotated, Any
 
@@ -10,15 +12,17 @@ from pydantic import Field
 from pydantic_core import to_json
 
 from annotator.errors import UserError, at
-from annotator.formats import coordinates
+from annotator.formats import coordinates, shape_check
+from annotator.formats.boxes import box_of
 from annotator.formats.classes import named_part
 from annotator.formats.json_items import Record, items
-from annotator.formats.reading import ImageAnnotation, LabelFile, Reader, Shape, known_size
+from annotator.formats.reading import ImageAnnotation, LabelFile, Reader, Shape, known_size, numbers
 from annotator.formats.writing import EMPTY_POINTS_LOST, BaseWriter, Draft, File, Item, class_of, named_shapes
 from ml.pupil import EYES, NAMED_PARTS, Ellipse, Geometry, Kind, Point, Polygon, Pupil
 
 _KEYS = re.compile(rb'"(categories|licenses|file_name|image_id)"\s*:')
 _VISIBLE = 2  # a keypoint's third number
+_SAME_PLACE = 0.01  # pixels
 _POINT_BOX = 2  # pixels, the side of the box around a lone keypoint
 
 
@@ -51,6 +55,8 @@ class _Annotation(Record):
     score: float | None = None
     attributes: dict[str, Any] | None = None
     ellipse: tuple[float, float, float, float, float] | None = None  # ours
+    ellipse_of: list[float] | None = None  # ours: the bounds of the outline that it was written with
+    centroid: tuple[float, float] | None = None  # ours: a keypoint that is still here only follows from the outline
     predicted: bool = False  # ours
 
 
@@ -83,8 +89,22 @@ def read(file: LabelFile) -> Iterator[ImageAnnotation]:
             if annotation.category_id not in categories:
                 ids = ", ".join(list(categories)[:20]) or "none"
                 raise UserError(f'its category_id is {annotation.category_id}, and the ids in "categories" are: {ids}')
-            drawn = list(_shapes(annotation, categories[annotation.category_id], number))
+            _drop_derived(annotation, file, position)
+            if not (drawn := list(_shapes(annotation, categories[annotation.category_id], number))):
+                remedy = "If the eye is closed there, label it so here"
+                file.not_imported("shape", "it has no outline, no box and no keypoint that is seen", remedy, position)
             yield ImageAnnotation((names[annotation.image_id],), position, drawn)
+
+
+def _drop_derived(annotation: _Annotation, file: LabelFile, position: str) -> None:
+    """Drop what we wrote beside an outline and that would not follow it, if another tool has moved that."""
+    rings, centre = annotation.segmentation, annotation.centroid
+    outline = rings[0] if isinstance(rings, list) and rings else []
+    if annotation.ellipse and shape_check.has_left(annotation.ellipse_of, outline):
+        file.not_imported("shape", *shape_check.STALE, position)
+        centre, annotation.ellipse = coordinates.corner_point(annotation.ellipse), None
+    if centre and len(keypoint := annotation.keypoints or []) == 3 and math.dist(centre, keypoint[:2]) < _SAME_PLACE:
+        annotation.keypoints = [0, 0, 0]
 
 
 def _shapes(annotation: _Annotation, category: _Category, number: int) -> Iterator[Shape]:
@@ -93,11 +113,16 @@ def _shapes(annotation: _Annotation, category: _Category, number: int) -> Iterat
     details = state if isinstance(state, str) else None, annotation.score, is_predicted
     if isinstance(segmentation := annotation.segmentation, _Runs):
         yield Shape(category.name, "outline", _mask, (segmentation.counts, segmentation.size), *details)
+    elif segmentation and (box := _polygon_as_box(annotation, segmentation)):
+        yield Shape(category.name, "box", _given, box, *details)
     elif segmentation and segmentation[0]:
         yield Shape(category.name, "outline", coordinates.corner_polygons, segmentation, *details)
-    elif annotation.bbox and len(annotation.bbox) == 4 and not annotation.keypoints:
+    elif annotation.bbox and not annotation.keypoints:
+        if len(annotation.bbox) != 4:
+            raise UserError(f"bbox has {len(annotation.bbox)} numbers, and needs four")
         left, top, width, height = annotation.bbox
-        yield Shape(category.name, "box", coordinates.corner_box, (left, top, left + width, top + height), *details)
+        corners = left, top, left + width, top + height, _rotation(annotation)
+        yield Shape(category.name, "box", coordinates.corner_box, corners, *details)
     if annotation.ellipse:
         yield Shape(category.name, "ellipse", coordinates.corner_ellipse, annotation.ellipse, *details)
     if len(values := annotation.keypoints or []) % 3:
@@ -108,6 +133,24 @@ def _shapes(annotation: _Annotation, category: _Category, number: int) -> Iterat
             name = f"{category.name} {name.lower().replace('pupil', '') or index}"
         if visibility:
             yield Shape(name, "point", coordinates.centred_point, (x, y), *details, number)
+
+
+def _rotation(annotation: _Annotation) -> float:
+    """Return the degrees clockwise by which CVAT has turned a box about its middle. Its bbox is the box before that."""
+    with at("attributes.rotation"):
+        return numbers([str((annotation.attributes or {}).get("rotation") or 0)])[0]
+
+
+def _polygon_as_box(annotation: _Annotation, rings: list[list[float]]) -> Ellipse | None:
+    """Return the box that a converter has written as a polygon. Our own annotations, which have keypoints, are none."""
+    if len(rings) != 1 or len(ring := rings[0]) not in (8, 10) or annotation.keypoints:
+        return None
+    box = box_of(zip(ring[::2], ring[1::2], strict=True))
+    return replace(box, angle=_rotation(annotation)) if box and not box.angle else box
+
+
+def _given(ellipse: Ellipse, *_: int) -> Ellipse:
+    return ellipse
 
 
 def _mask(data: tuple[list[int] | str, tuple[int, int]], width: int, height: int) -> Polygon | None:
@@ -183,8 +226,13 @@ class Writer(BaseWriter):
 def _geometries(pupil: Pupil) -> Iterator[tuple[str, dict[str, Any]]]:
     """Yield the class and the geometry of each annotation. A category's keypoints are fixed, so points get one each."""
     if main := pupil.contour or pupil.ellipse or pupil.centre:
-        extra = {"ellipse": coordinates.corner_numbers(pupil.ellipse)} if pupil.contour and pupil.ellipse else {}
-        yield "pupil", _geometry(main, pupil.centre) | extra
+        geometry = _geometry(main, centre := pupil.centred().centre)
+        if centre and not pupil.centre:
+            geometry["centroid"] = centre
+        if pupil.contour and pupil.ellipse:
+            geometry["ellipse"] = coordinates.corner_numbers(pupil.ellipse)
+            geometry["ellipse_of"] = shape_check.bounds(coordinates.corner_points(pupil.contour))
+        yield "pupil", geometry
     for part, shape in named_shapes(pupil):
         if isinstance(shape, Ellipse | Polygon):
             yield part, _geometry(shape, None)

@@ -3,9 +3,9 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import pairwise, zip_longest
+from itertools import pairwise
 from typing import NamedTuple
-from xml.etree.ElementTree import Element, ParseError
+from xml.etree.ElementTree import Element, ParseError, tostring
 from xml.sax.saxutils import quoteattr
 
 from defusedxml import DefusedXmlException
@@ -24,6 +24,7 @@ from annotator.formats.coordinates import (
 )
 from annotator.formats.json_items import MAX_DEPTH
 from annotator.formats.reading import ImageAnnotation, LabelFile, Reader, Shape, numbers
+from annotator.formats.unknown_shapes import count_unknown_shape
 from annotator.formats.writing import (
     CORNER_ORIGIN,
     EMPTY_POINTS_LOST,
@@ -37,7 +38,14 @@ from annotator.formats.writing import (
 from annotator.media.paths import ANY_VIDEO
 from ml.pupil import EYES, NAMED_PARTS, Ellipse, Eye, Kind, Polygon, State, spaced
 
-MAX_INTERPOLATED = 1_000_000  # frames in a file
+# Of the shapes that an import fills in between keyframes. Those that a file spells out do not count.
+MAX_FILLED_IN = 50_000
+_SHAPE_BYTES = 250  # A longer shape counts as several.
+_TOO_SPARSE = (
+    "its keyframes are so far apart that over {:,} shapes would have to be filled in. "
+    "Export the task from CVAT again, which writes every frame, or end the track sooner"
+)
+_KNOWN_TAGS = {"tag", "ellipse", "box", "polygon", "polyline", "mask", "points", "skeleton"}
 _DECLARATION = '<?xml version="1.0" encoding="utf-8"?>'
 _FIELDS = {
     "ellipse": ("cx", "cy", "rx", "ry"),
@@ -53,18 +61,29 @@ class _Task(NamedTuple):
     offset: int = 0  # of its frames' numbers
 
 
+class _Span(NamedTuple):
+    """The frames of a track from one keyframe up to the next."""
+
+    first: Element
+    following: Element
+    frames: range
+    length: int  # to the next keyframe
+
+
 def recognises(name: str, head: bytes) -> bool:
     return b"<annotations" in head or b"<!DOCTYPE annotations" in head
 
 
 def read(file: LabelFile) -> Iterator[ImageAnnotation]:
-    tasks, tracked_frames = {"": _Task()}, 0
+    tasks, filled_in = {"": _Task()}, 0
+    allowance = MAX_FILLED_IN // max(1, len(file.archive.ending((".xml",))))
     for element in _sections(file):
         if element.tag == "meta":
             tasks = _tasks(element)
         elif element.tag == "image":
             with file.guard(position := f"image {element.get('id')}"):
                 drawn = [shape for child in element for shape in _shapes(child, child.get("label", ""))]
+                _count_unknown(element, file, position)
                 name, size = element.get("name", ""), _size(element.get("width"), element.get("height"))
                 in_video = None
                 if numbered := re.fullmatch(r"frame_(\d{6,9})(\.\w+)?", name):
@@ -76,9 +95,12 @@ def read(file: LabelFile) -> Iterator[ImageAnnotation]:
                 with file.guard(position := f"track {track.get('id')}"):
                     label = " ".join(dict.fromkeys((element.get("label", ""), track.get("label", ""))))
                     task = _task_of(element, tasks)
-                    for number, drawn in _interpolate(track, label, task.step):
-                        if (tracked_frames := tracked_frames + 1) > MAX_INTERPOLATED:
-                            raise UserError(f"the tracks cover more than {MAX_INTERPOLATED:,} frames")
+                    spans = _spans(track, task.step)
+                    if (cost := _cost(spans, len(label) + len(task.video))) > allowance - filled_in:
+                        raise UserError(_TOO_SPARSE.format(allowance))
+                    filled_in += cost
+                    _count_unknown((span.first for span in spans), file, position)
+                    for number, drawn in _interpolate(spans, label):
                         where, still = f"{position}, frame {number}", (f"frame_{number:06}.*", None)
                         index = _index_in(task, number)
                         yield ImageAnnotation((task.video,), where, drawn, index, task.size, fallback=still)
@@ -166,30 +188,57 @@ def _shapes(element: Element, label: str, values: list[float] | None = None) -> 
         case "mask":
             yield Shape(label, "outline", _mask, (values[:4], element.get("rle", "")), *details)
         case "points":
-            for point in zip(values[::2], values[1::2], strict=False):
+            if len(values) % 2:
+                raise UserError(f"the points of {label[:40]!r} have {len(values)} numbers, and need pairs")
+            for point in zip(values[::2], values[1::2], strict=True):
                 yield Shape(label, "point", corner_point, point, *details)
         case "skeleton":
             for child in element.findall("points"):
                 yield from _shapes(child, f"{label} {child.get('label', '')}")
 
 
-def _interpolate(track: Element, label: str, step: int) -> Iterator[tuple[int, list[Shape]]]:
-    """Yield each frame's shapes. Between two keyframes they move evenly, as CVAT shows them, until one is `outside`."""
+def _count_unknown(elements: Iterable[Element], file: LabelFile, position: str) -> None:
+    for element in elements:
+        if element.tag not in _KNOWN_TAGS:
+            count_unknown_shape(file, element.tag, position)
+
+
+def _spans(track: Element, step: int) -> list[_Span]:
+    """Return where the track is shown: from each keyframe that is not `outside`."""
     elements = [child for child in track if child.tag not in ("track", "attribute")]
     if not all(re.fullmatch(r"\d{1,9}", element.get("frame", "")) for element in elements):
         raise UserError("a shape has no whole number for its frame")
     keyframes = sorted(((int(element.get("frame", 0)), element) for element in elements), key=lambda pair: pair[0])
     end = [(index + 1, element) for index, element in keyframes[-1:]]
+    spans = []
     for (start, element), (stop, following) in pairwise(keyframes + end):
         if element.get("outside") != "1":
-            first, last = _values(element), _values(following)
-            moves = len(first) == len(last) and element.tag != "mask"
-            if moves and element.tag in _FIELDS:  # It turns the shorter way round.
-                last[4] = first[4] + (last[4] - first[4] + 180) % 360 - 180
-            for index in range(start, stop if moves else start + 1, step):
-                share = (index - start) / (stop - start)
-                values = [a + share * (b - a) for a, b in zip_longest(first, last[: len(first)], fillvalue=0.0)]
-                yield index, list(_shapes(element, label, values))
+            if stop == start:
+                raise UserError(f"it has two shapes on frame {start}")
+            spans.append(_Span(element, following, range(start, stop, step), stop - start))
+    return spans
+
+
+def _cost(spans: Iterable[_Span], name_bytes: int) -> int:
+    """Return how many shapes of an ordinary size would be filled in."""
+    return sum(
+        (len(span.frames) - 1) * (1 + (name_bytes + len(tostring(span.first))) // _SHAPE_BYTES)
+        for span in spans
+        if len(span.frames) > 1
+    )
+
+
+def _interpolate(spans: Iterable[_Span], label: str) -> Iterator[tuple[int, list[Shape]]]:
+    """Yield each frame's shapes. Between two keyframes they move evenly, as CVAT shows them."""
+    for element, following, frames, length in spans:
+        first, last = _values(element), _values(following)
+        moves = len(first) == len(last) and element.tag != "mask"
+        if moves and element.tag in _FIELDS:  # It turns the shorter way round.
+            last[4] = first[4] + (last[4] - first[4] + 180) % 360 - 180
+        for index in frames if moves else frames[:1]:
+            share = (index - frames.start) / length
+            values = [a + share * (b - a) for a, b in zip(first, last, strict=True)] if share else first
+            yield index, list(_shapes(element, label, values))
 
 
 def _mask(data: tuple[list[float], str], width: int, height: int) -> Polygon | None:
@@ -205,6 +254,7 @@ READER = Reader(recognises, read)
 
 class Writer(BaseWriter):
     convention = CORNER_ORIGIN + " An ellipse has radii, and a rotation in degrees clockwise."
+    steps = 'In CVAT, make a task of the files in images/, and upload annotations.xml to it as "CVAT 1.1".'
     losses = (
         "Each eye's state is a tag. A centre is a point, unless it is its ellipse's. A prediction has the attribute "
         f"predicted. Datumaro's reader passes over ellipses; CVAT's own does not.{EMPTY_POINTS_LOST}"

@@ -37,7 +37,7 @@ class FrameList:
         for eye, row in zip(EYES[kind], label_rows([item.frame], kind), strict=True):
             label = replace(row.label, pupil=Pupil(row.label.pupil.state))
             attributes = {_column(attribute): value for attribute, value in row.attributes.items()} | {PATH: name}
-            if not (pupil := row.label.pupil).is_empty:
+            if not (pupil := item.frame.labels.get(eye, row.label).pupil).is_empty:
                 kept = self._writer.kept(pupil, item.frame.width, item.frame.height)
                 attributes[shape_check.COLUMN] = shape_check.cell(pupil, kept)
             rows.append(Row(item.file, 0, row.subject, row.eye, label, item.confidences.get(eye), attributes))

@@ -12,6 +12,7 @@ from annotator.errors import UserError, first_fault
 from annotator.formats.reading import LabelFile
 
 MAX_DEPTH = 64
+MAX_YAML_BYTES = 500_000
 _DEPTH_CHANGE = np.zeros(256, np.int8)  # by character
 _DEPTH_CHANGE[list(b"[{")], _DEPTH_CHANGE[list(b"]}")] = 1, -1
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"'))
@@ -29,6 +30,17 @@ class Record(BaseModel):
             return cls.model_validate_json(item) if isinstance(item, bytes) else cls.model_validate(item)
         except ValidationError as error:
             raise UserError(first_fault(error)) from error
+
+    @classmethod
+    def read_yaml(cls, content: bytes) -> Self:
+        import yaml  # Few formats have any.
+
+        if len(content) > MAX_YAML_BYTES:
+            raise UserError(f"it has over {MAX_YAML_BYTES:,} bytes")
+        try:
+            return cls.read(yaml.safe_load(content) or {})
+        except (yaml.YAMLError, RecursionError, ValueError) as error:
+            raise UserError(f"it is not valid YAML ({error})") from error
 
 
 def items(file: LabelFile, prefix: str) -> Iterator[Any]:

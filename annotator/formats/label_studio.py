@@ -1,8 +1,5 @@
 """Label Studio's JSON. Values are percent of the width and the height, counted from the corner."""
 
-import cmath
-import io
-import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
@@ -14,18 +11,36 @@ from pydantic_core import to_json
 
 from annotator.errors import UserError
 from annotator.formats import coordinates
+from annotator.formats import label_studio_shapes as shapes
 from annotator.formats.classes import parse_name
 from annotator.formats.json_items import Record, items
 from annotator.formats.reading import HEAD_BYTES, ImageAnnotation, LabelFile, Reader, Shape, known_size
-from annotator.formats.writing import EMPTY_POINTS_LOST, BaseWriter, Draft, File, Item, class_of, drawn_shapes
+from annotator.formats.table import MAX_NAME
+from annotator.formats.unknown_shapes import count_unknown_shape
+from annotator.formats.writing import (
+    BROWSER_IMAGES,
+    EMPTY_POINTS_LOST,
+    BaseWriter,
+    Draft,
+    File,
+    Item,
+    class_of,
+    drawn_shapes,
+)
 from annotator.media.images import SUFFIXES
 from ml.pupil import EYES, NAMED_PARTS, PARTS, Ellipse, Eye, Kind, Point, Points, Polygon, State
 
 _UPLOADED = re.compile(r"^.*/upload/\d+/(?:[0-9a-f]{8}-)?")
 # JSON-MIN has the labels' keys, but no from_name.
-_SHAPE_KEYS = re.compile(rb'"(from_name|(ellipse|polygon|keypoint|rectangle|brush)labels)"')
+_SHAPE_KEYS = re.compile(rb'"(from_name|(ellipse|polygon|keypoint|rectangle|brush|bitmask|vector)labels)"')
 _RENAMED = "Label Studio renames an upload: spaces become _, and brackets and other signs go. Give the image that name"
+# Reasons and remedies, for the summary.
+_EARLIER = "its task has a later annotation or prediction", "In Label Studio, delete those that should not count"
+_SKIPPED = "its annotation was skipped", "Submit it in Label Studio, and export again"
+_DRAFT = "it is in a draft", "Submit it in Label Studio, and export again"
+_NO_PATH = "its vector branches, or is only a line", "Draw the pupil as one closed path"
 _ADDRESS = re.compile(r"^\w+://[^/]*/")
+_READ_TOOLS = {"ellipse", "rectangle", "keypoint", "polygon", "brush", "bitmask", "vector"}
 _TOOLS = {Ellipse: "EllipseLabels", Polygon: "PolygonLabels", Point: "KeyPointLabels", Points: "KeyPointLabels"}
 
 
@@ -49,6 +64,9 @@ class _Value(Record):
     rotation: float | None = None
     points: list[tuple[float, float]] | None = None
     rle: list[int] | None = None
+    picture: str | None = Field(None, alias="imageDataURL")
+    vertices: list[shapes.Vertex] | None = None
+    closed: bool | None = None
 
 
 class _Annotation(Record):
@@ -62,6 +80,7 @@ class _Task(Record):
     data: dict[str, Any]
     annotations: list[_Annotation] | None = None
     predictions: list[_Annotation | int] | None = None  # Some exports give only their ids.
+    drafts: list[_Annotation | int] | None = None
 
 
 def recognises(name: str, head: bytes) -> bool:
@@ -77,21 +96,41 @@ def read(file: LabelFile) -> Iterator[ImageAnnotation]:
         with file.guard(position := f"task {number}"):
             if isinstance(item, dict) and "data" not in item:
                 raise UserError('it has no "data". Export from Label Studio as JSON, not JSON-MIN')
-            yield _read_task(_Task.read(item), position)
+            yield _read_task(_Task.read(item), file, position)
 
 
-def _read_task(task: _Task, position: str) -> ImageAnnotation:
-    made = [annotation for annotation in task.annotations or () if not annotation.was_cancelled][-1:]
-    predicted = [prediction for prediction in task.predictions or () if isinstance(prediction, _Annotation)][-1:]
-    drawn = [shape for annotation in made for shape in _shapes(annotation, False)]
-    drawn += [shape for prediction in predicted for shape in _shapes(prediction, True)]
+def _read_task(task: _Task, file: LabelFile, position: str) -> ImageAnnotation:
+    submitted = [annotation for annotation in task.annotations or () if not annotation.was_cancelled]
+    predictions = [prediction for prediction in task.predictions or () if isinstance(prediction, _Annotation)]
+    made, predicted = submitted[-1:], predictions[-1:]
+    drawn = [shape for annotation in made for shape in _shapes(annotation, False, file, position)]
+    drawn += [shape for prediction in predicted for shape in _shapes(prediction, True, file, position)]
+    _count_regions(submitted[:-1] + predictions[:-1], _EARLIER, file, position)
+    _count_regions([each for each in task.annotations or () if each.was_cancelled], _SKIPPED, file, position)
+    _count_regions(task.drafts or [], _DRAFT, file, position)
     regions = (region for annotation in made + predicted for region in annotation.result or ())
     size = next(filter(None, (known_size(region.original_width, region.original_height) for region in regions)), None)
     email = made[0].completed_by.get("email") if made and isinstance(made[0].completed_by, dict) else None
-    subject, labeller = (str(v) if isinstance(v, str | int) else None for v in (task.data.get("subject"), email))
+    subject, labeller = _name("subject", task.data.get("subject")), _name("labeller", email)
     references = _references(task.data)
     advice = _RENAMED if references[0] != references[1] else ""
     return ImageAnnotation(references, position, drawn, None, size, subject, labeller, advice=advice)
+
+
+def _count_regions(annotations: Sequence[_Annotation | int], why: tuple[str, str], file: LabelFile, place: str) -> None:
+    for annotation in annotations:
+        if isinstance(annotation, _Annotation):
+            file.not_imported("shape", *why, place, sum(region.type != "labels" for region in annotation.result or ()))
+
+
+def _name(what: str, value: Any) -> str | None:
+    if not isinstance(value, str | int):
+        return None
+    if len(name := str(value).strip()) > MAX_NAME:
+        raise UserError(f"{what}: it is longer than {MAX_NAME} characters")
+    if "\0" in name:
+        raise UserError(f"{what}: it has a null character")
+    return name or None
 
 
 def _references(data: dict[str, Any]) -> tuple[str, ...]:
@@ -103,17 +142,23 @@ def _references(data: dict[str, Any]) -> tuple[str, ...]:
     raise UserError("its data names no image. Export as JSON, not JSON-MIN, from a project of images")
 
 
-def _shapes(annotation: _Annotation, is_predicted: bool) -> Iterator[Shape]:
+def _shapes(annotation: _Annotation, is_predicted: bool, file: LabelFile, position: str) -> Iterator[Shape]:
     regions = annotation.result or []
     # With <Labels> beside a drawing tool, a shape's class is a second region of the same id.
     labels = {region.id: _first(region.value["labels"]) for region in regions if region.id and "labels" in region.value}
+    drawn_ids = {region.id for region in regions if region.type != "labels"} if labels else set()
     for region in regions:
         tool = region.type.lower().removesuffix("labels")
         score = annotation.score if region.score is None else region.score
         details = None, score if is_predicted else None, is_predicted
         if tool == "choices":
-            name = class_of(parse_name(region.from_name).eye, _first(region.value.get("choices")))
-            yield Shape(name, "state", None, None, *details)
+            eye, choices = parse_name(region.from_name).eye, region.value.get("choices")
+            for choice in choices if isinstance(choices, list) else [choices]:
+                yield Shape(class_of(eye, str(choice)), "state", None, None, *details)
+            continue
+        if tool not in _READ_TOOLS:
+            if tool or region.id not in drawn_ids:
+                count_unknown_shape(file, region.type, position)
             continue
         name = _first(region.value.get(f"{tool}labels")) or labels.get(region.id or "") or region.from_name
         v = _Value.read(region.value)
@@ -125,49 +170,28 @@ def _shapes(annotation: _Annotation, is_predicted: bool) -> Iterator[Shape]:
             case "ellipse":
                 yield Shape(name, "ellipse", coordinates.relative_ellipse, values, *details)
             case "rectangle":
-                yield Shape(name, "box", _rectangle, values, *details)
+                yield Shape(name, "box", shapes.rectangle, values, *details)
             case "keypoint":
                 yield Shape(name, "point", coordinates.relative_point, values, *details)
             case "polygon":
-                yield Shape(name, "outline", _polygon, v.points or [], *details)
+                yield Shape(name, "outline", shapes.polygon, v.points or [], *details)
             case "brush":
-                yield Shape(name, "outline", _brush, v.rle or [], *details)
+                yield Shape(name, "outline", shapes.brush, v.rle or [], *details)
+            case "bitmask":
+                yield Shape(name, "outline", shapes.bitmask, v.picture or "", *details)
+            case "vector":
+                path = shapes.in_order(v.vertices or []) or []
+                points = shapes.vector_points(path, bool(v.closed)) if path else []
+                if len(points) == 1:
+                    yield Shape(name, "point", coordinates.relative_point, np.divide(points[0], 100).tolist(), *details)
+                elif len(points) >= Polygon.FEWEST:
+                    yield Shape(name, "outline", shapes.polygon, points, *details)
+                else:
+                    file.not_imported("shape", *_NO_PATH, position)
 
 
 def _first(names: Any) -> str:
     return str(names[0]) if isinstance(names, list) and names else ""
-
-
-def _polygon(points: Any, width: int, height: int) -> Polygon | Ellipse:
-    return coordinates.relative_polygon(np.divide(points, 100), width, height)
-
-
-def _rectangle(data: Sequence[float], width: int, height: int) -> Ellipse:
-    """Convert a rectangle, which turns about its top left corner."""
-    half = complex(data[2] * width, data[3] * height) / 2
-    centre = complex(data[0] * width, data[1] * height) + half * cmath.rect(1, math.radians(data[4]))
-    return coordinates.corner_ellipse((centre.real, centre.imag, half.real, half.imag, data[4]))
-
-
-def _brush(packed: list[int], width: int, height: int) -> Polygon | None:
-    """Trace runs of RGBA values in a stream of bits, after a header that gives the widths of its fields."""
-    bits = io.StringIO("".join(f"{byte & 255:08b}" for byte in packed))
-
-    def take(count: int) -> int:
-        if len(field := bits.read(count)) < count:
-            raise UserError("a brush's rle is cut short")
-        return int(field, 2)
-
-    if take(32) != 4 * width * height:
-        raise UserError(f"a brush was not drawn on {width} x {height} pixels")
-    value_bits, length_bits = take(5) + 1, [take(4) + 1 for _ in range(4)]
-    values, start = np.zeros(4 * width * height, bool), 0
-    while start < len(values):
-        is_run = take(1)
-        stop = min(start + 1 + take(length_bits[take(2)]), len(values))
-        values[start:stop] = take(value_bits) > 127 if is_run else [take(value_bits) > 127 for _ in range(stop - start)]
-        start = stop
-    return coordinates.traced(values[3::4].reshape(height, width))
 
 
 READER = Reader(recognises, read)
@@ -178,14 +202,24 @@ class Writer(BaseWriter):
         "Values are percent of the image's width (x, radiusX) and height (y, radiusY), counted from its top left "
         "corner. An ellipse's x and y are its centre."
     )
-    losses = (
-        "Make a project with config.xml, serve this folder as LABEL_STUDIO_LOCAL_FILES_DOCUMENT_ROOT, and import "
-        f"tasks.json. A centre is a keypoint, unless it is its ellipse's.{EMPTY_POINTS_LOST}"
+    readable_images = BROWSER_IMAGES
+    steps = (
+        "1. Start Label Studio with LABEL_STUDIO_LOCAL_FILES_SERVING_ENABLED=true, and with "
+        "LABEL_STUDIO_LOCAL_FILES_DOCUMENT_ROOT set to the full path of the folder that holds tasks.json.\n"
+        "2. Make a project, with config.xml as the code of its labelling interface.\n"
+        "3. In the project's settings, under Cloud Storage, add a source storage of the type Local files. Its path is "
+        "the full path of images/. Save it, but do not sync it: that would add each image again, without its labels.\n"
+        "4. Import tasks.json.\n"
+        "5. To bring edits back, export as JSON, put that file in place of tasks.json, and import this folder."
     )
+    losses = f"A centre is a keypoint, unless it is its ellipse's.{EMPTY_POINTS_LOST}"
 
     def __init__(self, kind: Kind, attributes: Sequence[str]) -> None:
         super().__init__(kind, attributes)
         self._draft = Draft(b"[\n", b",\n")
+
+    def place(self, frame: object, name: str) -> str:
+        return f"images/{name.removeprefix('images/')}"  # Label Studio serves no file from the top of its root.
 
     def add(self, item: Item) -> Iterable[File]:
         data = {"image": f"/data/local-files/?d={quote(item.file)}"}

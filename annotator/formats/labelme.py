@@ -11,9 +11,11 @@ from pydantic import Field
 from pydantic_core import to_json
 
 from annotator.errors import UserError
-from annotator.formats import coordinates
+from annotator.formats import coordinates, shape_check
+from annotator.formats.boxes import turned_box
 from annotator.formats.json_items import Record
 from annotator.formats.reading import ImageAnnotation, LabelFile, Reader, Shape, known_size
+from annotator.formats.unknown_shapes import count_unknown_shape
 from annotator.formats.writing import CORNER_ORIGIN, EMPTY_POINTS_LOST, BaseWriter, File, Item, class_of, drawn_shapes
 from annotator.media.images import read_grey
 from ml.pupil import Ellipse, Geometry, Point, Polygon
@@ -29,6 +31,7 @@ class _Shape(Record):
     mask: str | None = None
     score: float | None = None
     ellipse: tuple[float, float, float, float, float] | None = None  # ours
+    ellipse_of: list[float] | None = None  # ours: the bounds of the outline that it was written with
 
 
 class _Document(Record):
@@ -48,9 +51,12 @@ def read(file: LabelFile) -> Iterator[ImageAnnotation]:
     with file.open() as stream:
         content = stream.read().removeprefix(codecs.BOM_UTF8)
     if b'"shapes"' not in content and content.rstrip().endswith((b"}", b"]")):
-        return  # Some other JSON file in the folder.
+        file.not_imported(
+            "file", 'it has no "shapes", so labelme did not write it', "Import it by itself if it has labels"
+        )
+        return
     document = _Document.read(content)
-    drawn = [shape for record in document.shapes for shape in _shapes(record)]
+    drawn = [shape for n, record in enumerate(document.shapes, 1) for shape in _shapes(record, file, f"shape {n}")]
     drawn += [Shape(flag, "state", predicted=flag.startswith(_PREDICTED)) for flag in _set_flags(document.flags)]
     named = posixpath.normpath(posixpath.join(file.folder, document.path.replace("\\", "/")))
     # A file and its image are often renamed together, and the path inside is then out of date.
@@ -65,7 +71,7 @@ def _set_flags(flags: dict[str, bool] | None) -> list[str]:
     return [name for name, is_set in (flags or {}).items() if is_set]
 
 
-def _shapes(record: _Shape) -> Iterator[Shape]:
+def _shapes(record: _Shape, file: LabelFile, position: str) -> Iterator[Shape]:
     name, points, flags = record.label, record.points, _set_flags(record.flags)
     state = next((flag for flag in flags if flag != _PREDICTED), None)
     details = state, record.score if _PREDICTED in flags else None, _PREDICTED in flags
@@ -78,11 +84,17 @@ def _shapes(record: _Shape) -> Iterator[Shape]:
         case "rectangle":
             xs, ys = zip(*points, strict=True)
             yield Shape(name, "box", coordinates.corner_box, (min(xs), min(ys), max(xs), max(ys)), *details)
+        case "oriented_rectangle" | "rotation":  # The second is X-AnyLabeling's name.
+            yield Shape(name, "box", turned_box, points, *details)
         case "point" | "points":
             yield from (Shape(name, "point", coordinates.corner_point, point, *details) for point in points)
         case "mask":
             yield Shape(name, "outline", _mask, (points[0], record.mask or ""), *details)
-    if record.ellipse:
+        case other:
+            count_unknown_shape(file, other, position)
+    if record.ellipse and shape_check.has_left(record.ellipse_of, points):
+        file.not_imported("shape", *shape_check.STALE, position)
+    elif record.ellipse:
         yield Shape(name, "ellipse", coordinates.corner_ellipse, record.ellipse, *details)
 
 
@@ -103,9 +115,11 @@ READER = Reader(recognises, read)
 
 class Writer(BaseWriter):
     convention = CORNER_ORIGIN
+    steps = "Open this folder in labelme. After editing, import the whole folder again, with its frames.csv."
     losses = (
         "labelme has no ellipse. A round one is a circle, and any other 64 points on it; beside an outline it is in "
-        'the field "ellipse": cx, cy, rx, ry and degrees clockwise. States are flags, and so is being a prediction.'
+        'the field "ellipse": cx, cy, rx, ry and degrees clockwise, which an import drops if the outline was moved. '
+        "States are flags, and so is being a prediction."
     ) + EMPTY_POINTS_LOST
 
     def add(self, item: Item) -> Iterable[File]:
@@ -120,6 +134,7 @@ class Writer(BaseWriter):
             records = {part: {"label": name} | common | _geometry(s) for part, name, s in drawn_shapes(pupil, eye)}
             if pupil.ellipse and pupil.contour:  # Two outlines would be read as two pupils.
                 records["contour"]["ellipse"] = coordinates.corner_numbers(pupil.ellipse)
+                records["contour"]["ellipse_of"] = shape_check.bounds(coordinates.corner_points(pupil.contour))
                 del records["ellipse"]
             drawn += records.values()
         if frame.labels:

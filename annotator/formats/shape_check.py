@@ -5,12 +5,17 @@ import struct
 import zlib
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
-from ml.pupil import NAMED_PARTS, Ellipse, Geometry, Points, Pupil
+import numpy as np
+
+from ml.pupil import NAMED_PARTS, Array, Ellipse, Geometry, Points, Pupil
 
 COLUMN = "shape_check"
+# The reason and the remedy, for the summary of an import.
+STALE = "it was left behind when the outline was moved in another tool", "Draw it again here if you need it"
 _ROUNDING = 0.011  # pixels; CVAT keeps two decimals
-LEFT_BEHIND = 1 + _ROUNDING  # pixels, by which an edited shape may move away from an untouched one
+_LEFT_BEHIND = 1 + _ROUNDING  # pixels, by which an edited shape may move away from an untouched one
 # The parts that a column's measures are of, with how many each has, by their total.
 _LAYOUTS = {
     7: {"centre": 2, "ellipse": 5},
@@ -44,7 +49,7 @@ def without_stale_shapes(text: str, found: Pupil) -> Pupil:
         part
         for edited in now.keys() - {"centre", *untouched}
         for part in untouched
-        if _gap(now, part, edited) > _gap(before, part, edited) + LEFT_BEHIND
+        if _gap(now, part, edited) > _gap(before, part, edited) + _LEFT_BEHIND
     }
     if not stale:
         return found
@@ -52,6 +57,21 @@ def without_stale_shapes(text: str, found: Pupil) -> Pupil:
     centre = None if "centre" in stale or (not ellipse and "centre" in untouched) else found.centre
     contour = None if "contour" in stale else found.contour
     return replace(found, centre=centre or (ellipse.centre if ellipse else None), ellipse=ellipse, contour=contour)
+
+
+def bounds(points: Array) -> list[float]:
+    """Return an outline's left, top, right and bottom, for a file that keeps its ellipse where no tool shows it."""
+    return [round(value, 2) for value in (*points.min(axis=0).tolist(), *points.max(axis=0).tolist())]
+
+
+def has_left(written: Sequence[float] | None, numbers: Any) -> bool:
+    """Tell whether the outline of these numbers has been moved or resized since `bounds` was written for it."""
+    if not written:
+        return False
+    flat = np.ravel(numbers)
+    if len(flat) < 2 or len(flat) % 2:
+        return True
+    return any(abs(a - b) > _LEFT_BEHIND for a, b in zip(written, bounds(flat.reshape(-1, 2)), strict=False))
 
 
 def has_moved_points(original: Pupil, found: Pupil) -> bool:

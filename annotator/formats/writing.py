@@ -13,6 +13,8 @@ from ml.pupil import NAMED_PARTS, Eye, Geometry, Kind, Points, Pupil
 File = tuple[str, Iterable[bytes]]
 CORNER_ORIGIN = "Coordinates count from the top left corner of the top left pixel, whose centre is (0.5, 0.5)."
 CENTRE_ORIGIN = "Coordinates are pixels. The centre of the top left pixel is (0, 0)."
+BROWSER_IMAGES = (".png", ".jpg", ".jpeg", ".bmp", ".webp")
+COMMON_IMAGES = (*BROWSER_IMAGES, ".tif", ".tiff")
 _POINT_SETS = ", ".join(name for name, shape in NAMED_PARTS.items() if shape is Points)
 # For the end of `losses`: of a format that has no place for named parts, and of one that has no empty shape.
 NAMED_PARTS_LOST = f" These parts are lost: {', '.join(NAMED_PARTS)}." if NAMED_PARTS else ""
@@ -35,6 +37,8 @@ class BaseWriter:
 
     convention: ClassVar[str]
     losses: ClassVar[str] = ""  # what the format cannot hold
+    steps: ClassVar[str] = ""  # how to open it in the tool that it is for
+    readable_images: ClassVar[tuple[str, ...]] = COMMON_IMAGES  # the suffixes that the tool opens. Others become PNG.
     is_table: ClassVar[bool] = False  # It needs no list of frames beside it, and can name a frame of a video.
 
     def __init__(self, kind: Kind, attributes: Sequence[str]) -> None:

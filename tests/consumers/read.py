@@ -59,7 +59,30 @@ def deeplabcut(folder):
     table = pd.read_csv(folder / "CollectedData_annotator.csv", header=[0, 1, 2], index_col=0)
     assert table.columns.names == ["scorer", "bodyparts", "coords"]
     assert all((folder / image).exists() for image in table.index)
+    (stored,) = map(pd.read_hdf, folder.glob("labeled-data/*/CollectedData_annotator.h5"))
+    assert list(map("/".join, stored.index)) == list(table.index)
+    assert (stored.columns.equals(table.columns), stored.columns.names) == (True, table.columns.names)
+    np.testing.assert_array_equal(stored, table)
     return {image: row.dropna().tolist() for image, row in table.iterrows()}
+
+
+def write_hdf(folder):
+    """Write the circle at (50, 60) of radius 10 as each version of DeepLabCut does, for our reader."""
+    ring = {"pupil_top": (50, 50), "pupil_right": (60, 60), "pupil_bottom": (50, 70), "pupil_left": (40, 60)}
+    single = pd.MultiIndex.from_product([["zoë"], list(ring), ["x", "y"]], names=["scorer", "bodyparts", "coords"])
+    several = pd.MultiIndex.from_product([["zoë"], ["mouse1", "mouse2"], list(ring), ["x", "y"]])
+    values = [float(value) for point in ring.values() for value in point]
+    in_parts, whole = pd.MultiIndex.from_tuples([("labeled-data", "few", "a.png")]), ["labeled-data\\few\\a.png"]
+    tables = {
+        "fixed": pd.DataFrame([values], in_parts, single),
+        "fixed-objects": pd.DataFrame([[*map(np.float64, values[:4]), *values[4:]]], whole, single, dtype=object),
+        "fixed-animals": pd.DataFrame([[np.nan] * 8 + values], in_parts, several),
+        "table": pd.DataFrame([values], whole, single).astype({single[1]: "float32", single[2]: int}),
+        "table-animals": pd.DataFrame([values + [np.nan] * 8], whole, several),
+    }
+    folder.mkdir()
+    for name, table in tables.items():
+        table.to_hdf(folder / f"CollectedData_{name}.h5", key="df_with_missing", format=name.partition("-")[0])
 
 
 def encoded():
@@ -75,4 +98,5 @@ if __name__ == "__main__":
         found = {"coco": coco(root / "coco"), "label-studio": label_studio(root / "label-studio"), "encoded": encoded()}
         found |= {"cvat": through_datumaro(root / "cvat", "cvat"), "deeplabcut": deeplabcut(root / "deeplabcut")}
         found |= {"yolo-box": through_datumaro(root / "yolo-box", "yolo")}
+        write_hdf(root / "hdf")
     print(json.dumps(found))

@@ -52,6 +52,12 @@ def test_other_tools_see_the_same_count_and_geometry(lab, few):
         [],
     )
 
+    tables = sorted((lab.scratch / "out/hdf").iterdir())
+    assert len(tables) == 5
+    for table in tables:
+        lab.add(table.rename(few / table.name), dataset=table.stem)
+        assert [(row["x"], row["y"], row["rx"]) for row in lab.rows(table.stem)] == [("50.0", "60.0", "10.0")]
+
     images, mask = [{"id": 1, "file_name": "a.png"}], {"counts": seen["encoded"]["coco"], "size": [240, 320]}
     brush = {
         "type": "brushlabels",

@@ -73,7 +73,7 @@ def test_other_tools_formats_hold_every_part_or_say_that_it_is_lost(lab, kind, b
         assert [part for part in lost if part not in readme] == []
         if name in HOLD_EVERY_PART:
             lab.add(out, dataset=f"{dataset}-{name}")
-            for before, after in zip(batch, stored_pupils(lab, f"{dataset}-{name}"), strict=True):
+            for before, after in zip(map(Pupil.centred, batch), stored_pupils(lab, f"{dataset}-{name}"), strict=True):
                 assert (after.state, after.parts().keys()) == (before.state, drawn_parts(before).keys())
                 assert all(shape.distance(getattr(before, part)) < TOLERANCE for part, shape in after.parts().items())
 
