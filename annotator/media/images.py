@@ -12,6 +12,7 @@ from PIL import ExifTags, Image, ImageFile, ImageOps, UnidentifiedImageError
 
 from annotator.errors import UserError
 from annotator.media.limits import check_page_count, check_size
+from annotator.media.plain_grey import plain_grey
 from ml.geometry.levels import usable_levels
 from ml.pupil import Array
 
@@ -81,6 +82,8 @@ def read_pixels(content: bytes, index: int = 0, colour: bool = True) -> Array:
     if is_tiff(content):
         return read_page(io.BytesIO(content), page_offsets(content) if index else (), index, colour)
     with _opened(content) as image:
+        if (image.mode == "L" or not colour) and (grey := plain_grey(image, content)) is not None:
+            return grey
         if index and _page_count(image) == 1:  # A video's frame is stored by itself.
             index = 0
         return _pixels(image, content, index, colour)
