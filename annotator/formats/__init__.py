@@ -22,13 +22,15 @@ class Format:
     writer: str | None = "Writer"  # the name of its class
     file_per_image: bool = False
     is_of_faces: bool = False
+    reader_module: str | None = None  # where the `READER` is in another
 
     def load(self, name: str) -> Any:
-        return getattr(import_module(f"{__package__}.{self.module}"), name)
+        module = self.reader_module if name == "READER" and self.reader_module else self.module
+        return getattr(import_module(f"{__package__}.{module}"), name)
 
 
 FORMATS = {
-    "table": Format("table", (".csv", ".tsv")),
+    "table": Format("table", (".csv", ".tsv"), reader_module="table_import"),
     "coco": Format("coco", (".json",)),
     "cvat": Format("cvat", (".xml",)),
     "label-studio": Format("label_studio", (".json",)),
@@ -37,9 +39,13 @@ FORMATS = {
     "yolo-box": Format("yolo", (), "BoxWriter"),
     "labelme": Format("labelme", (".json",), file_per_image=True),
     "deeplabcut": Format("deeplabcut", (".csv", ".h5")),
+    "masks": Format("masks", (".npy",), file_per_image=True),  # Its other files have the suffixes of images.
     "bioid": Format("bioid", (".eye",), None, file_per_image=True, is_of_faces=True),
     "muct": Format("muct", (".csv",), None, is_of_faces=True),
-    "gi4e": Format("gi4e", (".txt", ".tsv"), None, is_of_faces=True),
+    "gi4e": Format("gi4e", (".txt", ".tsv", ".csv"), None, is_of_faces=True),
+    "lpw": Format("lpw", (".txt", ".csv", ".tsv"), None),
+    "teyed": Format("teyed", (".txt",), None),
+    "via": Format("via", (".json", ".csv"), None),
 }
 WRITABLE = [name for name, spec in FORMATS.items() if spec.writer]
 LABEL_SUFFIXES = tuple(sorted({suffix for spec in FORMATS.values() for suffix in spec.suffixes}))

@@ -2,23 +2,46 @@
 
 import re
 from collections.abc import Iterator
+from itertools import dropwhile
+from typing import IO
 
 from annotator.errors import UserError
 from annotator.formats.coordinates import eye_centres
-from annotator.formats.reading import ImageAnnotation, LabelFile, Reader, numbers, text_lines
+from annotator.formats.reading import ImageAnnotation, LabelFile, Reader
+from annotator.formats.spreadsheet import bare_rows, is_number, parse_number, readable
 
 _CENTRES = {12: (2, 8), 4: (0, 2)}  # where they begin, by the count of numbers: some copies have the centres alone
-_ROW = re.compile(rb"(\xef\xbb\xbf)?\s*\S+\.(?i:png|jpg)(([ \t]+[\d.,]+){4}|([ \t]+[\d.,]+){12})[ \t]*(\r|\n|$)")
+_IMAGE = re.compile(r"(?i).+\.(png|jpe?g|bmp)")
+_OWN_NAME = re.compile(r"(?:.*[/\\])?(\d+)_\d+\.\w+")  # the subject and the picture
+
+
+def recognises(name: str, head: bytes) -> bool:
+    """Four numbers after a name may as well be a box, and a header may give twelve any meaning."""
+    line, (image, *cells) = next(_rows(readable(head)), (0, [""]))
+    is_own = _OWN_NAME.fullmatch(image)
+    if len(cells) not in _CENTRES or not all(map(is_number, cells)):
+        return False
+    has_header = any(len(above) > len(cells) for number, above in bare_rows(readable(head)) if number < line)
+    return sum((len(cells) == 12, bool(is_own), not has_header)) >= 2
 
 
 def read(file: LabelFile) -> Iterator[ImageAnnotation]:
-    for position, (image, *words) in text_lines(file):
-        with file.guard(position):
-            if len(values := numbers([word.replace(",", ".") for word in words])) not in _CENTRES:
-                raise UserError(f"it has {len(values)} numbers after the name, and needs 12")
-            left, right = (values[start : start + 2] for start in _CENTRES[len(values)])
-            subject = re.match(r"(\d+)_", image)
-            yield ImageAnnotation((image,), position, eye_centres(left, right), subject=subject[1] if subject else None)
+    image = None
+    with file.open() as stream:
+        for line, (image, *cells) in _rows(stream):
+            with file.guard(position := f"line {line}"):
+                if len(values := [parse_number(cell, has_decimal_commas=True) for cell in cells]) not in _CENTRES:
+                    raise UserError(f"it has {len(values)} numbers after the name, and needs 12")
+                left, right = (values[start : start + 2] for start in _CENTRES[len(values)])
+                subject = found[1] if (found := _OWN_NAME.fullmatch(image)) else None
+                yield ImageAnnotation((image,), position, eye_centres(left, right), subject=subject)
+    if not image:
+        raise UserError("no line of it begins with the name of an image")
 
 
-READER = Reader(lambda name, head: bool(_ROW.match(head)), read)
+def _rows(stream: IO[bytes]) -> Iterator[tuple[int, list[str]]]:
+    """Yield the lines below any title."""
+    return dropwhile(lambda row: not _IMAGE.fullmatch(row[1][0]), bare_rows(stream))
+
+
+READER = Reader(recognises, read)

@@ -4,7 +4,7 @@ import csv
 import io
 import math
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, islice
 from types import SimpleNamespace
 from typing import IO
@@ -16,30 +16,47 @@ _TITLE_LINES = 50
 _MAX_CELL = 1_000_000  # characters
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?", re.ASCII)
 _THOUSANDS_OR_DECIMAL = re.compile(r"[+-]?[1-9],\d{3}")
+_WORD = re.compile(r"\w")
+_LEADING_NAME = re.compile(r"^[^,.]*(\.[A-Za-z]{3,4})")
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 _NOT_TEXT = re.compile("[\0\udc80-\udcff]")
 
 csv.field_size_limit(_MAX_CELL)
 
 
-class Spreadsheet:
-    """The rows under the first line that has the column `key`, whatever the separator."""
+IsHeader = Callable[[list[str], list[str]], bool]  # by a line's cells and those of the next that has any
 
-    def __init__(self, file: IO[bytes], key: str) -> None:
+
+class NoHeaderError(UserError):
+    pass
+
+
+class Spreadsheet:
+    """The rows under the first line that has the column `key`, or that passes that test, whatever the separator."""
+
+    def __init__(self, file: IO[bytes], key: str | IsHeader) -> None:
         lines = _lines(file)
-        for self._header_line, line in enumerate(islice(lines, _TITLE_LINES), 1):
-            for self._separator in _SEPARATORS:
-                cells = [cell.strip(' "\r\n\t\xa0').lower() for cell in line.split(self._separator)]
-                if key in cells:
-                    rest = chain([line], lines)
+        first = list(islice(lines, _TITLE_LINES + 1))
+        for self.header_line, line in enumerate(first[:_TITLE_LINES], 1):
+            following = next(filter(_WORD.search, first[self.header_line :]), "")
+            for self._separator in _SEPARATORS if isinstance(key, str) else _SEPARATORS + " ":
+                cells = self._cells(line)
+                if key in map(str.lower, cells) if isinstance(key, str) else key(cells, self._cells(following)):
+                    rest = chain(first[self.header_line - 1 :], lines)
                     self._rows = csv.reader(rest, delimiter=self._separator, skipinitialspace=True, strict=True)
-                    self.header = [_unescape(cell.strip()) for cell in self._next(self._header_line) or []]
+                    self.header = [_unescape(cell.strip()) for cell in self._next(self.header_line) or []]
                     return
-        raise UserError(f"no header with a column named {key!r} in the first {_TITLE_LINES} lines")
+        column = key if isinstance(key, str) else "image"
+        raise NoHeaderError(f"no header with a column named {column!r} in the first {_TITLE_LINES} lines")
+
+    def _cells(self, line: str) -> list[str]:
+        if self._separator == " ":  # Spaces part cells only where nothing else does.
+            return [] if re.search(r"[;\t|]|,(?!\d)", line) else line.split()
+        return [cell.strip(' "\r\n\t\xa0') for cell in line.split(self._separator)]
 
     def __iter__(self) -> Iterator[tuple[int, list[str]]]:
         """Yield each row that says something, with its number as a spreadsheet shows it."""
-        number = self._header_line
+        number = self.header_line
         while (row := self._next(number := number + 1)) is not None:
             cells = [_unescape(cell.strip()) for cell in row]
             if any(cells[len(self.header) :]):
@@ -51,19 +68,50 @@ class Spreadsheet:
                 yield number, cells
 
     def number(self, text: str) -> float:
-        if not _NUMBER.fullmatch(text) or not math.isfinite(value := float(text.replace(",", "."))):
-            raise UserError(f"{text[:40]!r} is not a number. Where there is none, leave the cell empty")
         # A semicolon between cells is the sign of a locale whose decimal mark is the comma.
-        if self._separator != ";" and _THOUSANDS_OR_DECIMAL.fullmatch(text):
-            whole = text.replace(",", "")
-            raise UserError(f"{text!r} could mean {value} or {whole}. Write it with a point or without the comma")
-        return value
+        return parse_number(text, self._separator == ";")
 
     def _next(self, number: int) -> list[str] | None:
         try:
             return next(self._rows, None)
         except csv.Error as error:
             raise UserError(f"row {number}: a quote is misplaced, or a cell is too long ({error})") from error
+
+
+def is_number(text: str) -> bool:
+    return bool(_NUMBER.fullmatch(text))
+
+
+def parse_number(text: str, has_decimal_commas: bool = False) -> float:
+    if not _NUMBER.fullmatch(text) or not math.isfinite(value := float(text.replace(",", "."))):
+        raise UserError(f"{text[:40]!r} is not a number. Where there is none, leave the cell empty")
+    if not has_decimal_commas and _THOUSANDS_OR_DECIMAL.fullmatch(text):
+        whole = text.replace(",", "")
+        raise UserError(f"{text!r} could mean {value} or {whole}. Write it with a point or without the comma")
+    return value
+
+
+def bare_rows(file: IO[bytes]) -> Iterator[tuple[int, list[str]]]:
+    """Yield the number and the cells of each line that has any, in a file that has no header to tell the separator."""
+    for number, line in enumerate(_lines(file), 1):
+        line = line.replace("\xa0", " ").strip(" \r\n\x1a")
+        # A space parts cells only after a name's suffix or between numbers, where a comma may be a decimal mark.
+        by_space = re.search(r"\d +[-+.\d]|\.\w{3,4} +[-+.\d]", _LEADING_NAME.sub(r"\1", line))
+        separator = next((sign for sign in "\t;|" if sign in line), " " if by_space or "," not in line else ",")
+        try:
+            cells = [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])]
+        except csv.Error as error:
+            raise UserError(f"line {number}: a quote is misplaced, or a cell is too long ({error})") from error
+        while cells and not cells[-1]:
+            cells.pop()
+        if cells:
+            yield number, cells
+
+
+def readable(head: bytes) -> IO[bytes]:
+    """Return a file's first lines as UTF-8, so that one in another encoding is recognised, and then named."""
+    text = head.replace(b"\0", b"").decode(errors="ignore")
+    return io.BytesIO("".join(text.splitlines(keepends=True)[: 2 * _TITLE_LINES]).encode())
 
 
 def as_text(text: str) -> str:

@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
@@ -11,7 +10,6 @@ from typing import IO, Any, TypeVar
 
 from annotator.errors import UserError, at
 from annotator.formats import shape_check
-from annotator.formats.reading import ImageAnnotation, LabelFile, Reader
 from annotator.formats.rows import PATH, UNLABELLED, Row, label_rows
 from annotator.formats.spreadsheet import Spreadsheet, as_text, csv_lines
 from annotator.formats.writing import CENTRE_ORIGIN, BaseWriter, Draft, File, Item
@@ -27,8 +25,8 @@ COLUMNS = (
     *chain.from_iterable(_PART_COLUMNS.values()),
     *("source", "labeller", "reviewed", "confidence"),
 )
-_READ_COLUMNS = {*COLUMNS, "mask"}
-_OUR_COLUMNS = {*_READ_COLUMNS, PATH, shape_check.COLUMN}  # in any letter case
+READ_COLUMNS = {*COLUMNS, "mask"}
+_OUR_COLUMNS = {*READ_COLUMNS, PATH, shape_check.COLUMN}  # in any letter case
 _EYES = {"left": Eye.LEFT, "right": Eye.RIGHT}
 _STATES = {state.value: state for state in State}
 _SOURCES = {source.value: source for source in Source}
@@ -40,33 +38,22 @@ _PLAIN_NUMBERS = re.compile(r"[\d. -]*", re.ASCII)
 Choice = TypeVar("Choice")
 
 
-def recognises(name: str, head: bytes) -> bool:
-    """Take only `labels.csv` from a folder. A table that is named by itself may be called anything."""
-    return name.rpartition("/")[2].lower() == FILE_NAME
-
-
-def read(file: LabelFile, frames_only: bool = False) -> Iterator[ImageAnnotation]:
-    with file.open() as stream:
-        for row in read_rows(stream, frames_only, file.guard):
-            yield ImageAnnotation((row.image,), f"row {row.number}", index=row.index, row=row)
-
-
-READER = Reader(recognises, read)
-
-
-def read_rows(
-    file: IO[bytes], frames_only: bool = False, guard: Callable[[str], AbstractContextManager[None]] = at
-) -> Iterator[Row]:
+def read_rows(file: IO[bytes], frames_only: bool = False) -> Iterator[Row]:
+    """Read a table that has our own columns. An import, which takes other names too, goes by `table_import`."""
     sheet = Spreadsheet(file, "image")
-    names = [name.lower() if name.lower() in _OUR_COLUMNS else name for name in sheet.header]
+    names = column_names(sheet.header)
+    for number, cells in sheet:
+        with at(f"row {number}"):
+            filled = {name: cell for name, cell in zip(names, cells, strict=False) if name and cell}
+            yield Cells(sheet.number, filled).row(number, frames_only)
+
+
+def column_names(header: Sequence[str]) -> list[str]:
+    names = [name.lower() if name.lower() in _OUR_COLUMNS else name for name in header]
     if twice := [name for name, count in Counter(filter(None, names)).items() if count > 1]:
         raise UserError(f"the header has the column {twice[0]!r} twice")
     # pandas writes its index under an empty name.
-    names = [name or (f"column {number}" if number > 1 else "") for number, name in enumerate(names, 1)]
-    for number, cells in sheet:
-        with guard(f"row {number}"):
-            filled = {name: cell for name, cell in zip(names, cells, strict=False) if name and cell}
-            yield _Cells(sheet, filled).row(number, frames_only)
+    return [name or (f"column {number}" if number > 1 else "") for number, name in enumerate(names, 1)]
 
 
 def write(rows: Iterable[Row], attributes: Sequence[str] = ()) -> Iterator[str]:
@@ -109,11 +96,11 @@ class Writer(BaseWriter):
         yield FILE_NAME, self._draft.pieces()
 
 
-class _Cells:
+class Cells:
     """The filled cells of one row, by column."""
 
-    def __init__(self, sheet: Spreadsheet, cells: dict[str, str]) -> None:
-        self._sheet, self._cells = sheet, cells
+    def __init__(self, parse_number: Callable[[str], float], cells: dict[str, str]) -> None:
+        self._parse_number, self._cells = parse_number, cells
 
     def row(self, number: int, frames_only: bool) -> Row:
         cells = self._cells
@@ -132,7 +119,7 @@ class _Cells:
             self._choice("eye", _EYES) or Eye.ONLY,
             UNLABELLED if frames_only else self._label(),
             confidence,
-            {name: cell for name, cell in cells.items() if name not in _READ_COLUMNS},
+            {name: cell for name, cell in cells.items() if name not in READ_COLUMNS},
             clean_path(cells["mask"]) if "mask" in cells else None,
             number,
             "frame" in cells,
@@ -173,7 +160,7 @@ class _Cells:
             return []
         with at(column):
             try:
-                numbers = list(map(float if _PLAIN_NUMBERS.fullmatch(text) else self._sheet.number, text.split()))
+                numbers = list(map(float if _PLAIN_NUMBERS.fullmatch(text) else self._parse_number, text.split()))
             except ValueError as error:
                 raise UserError(f"one of its values is not a number ({error})") from error
             if len(numbers) % 2:
@@ -192,7 +179,7 @@ class _Cells:
         if column not in self._cells:
             return None
         with at(column):
-            return self._sheet.number(self._cells[column])
+            return self._parse_number(self._cells[column])
 
     def _name(self, column: str) -> str | None:
         if len(self._cells.get(column, "")) > MAX_NAME:

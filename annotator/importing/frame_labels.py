@@ -1,30 +1,24 @@
 """From all that label files say of one frame to a row for each eye, checked against the image."""
 
-import posixpath
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
-
-import numpy as np
 
 from annotator.errors import UserError, at
 from annotator.formats import frame_list, shape_check
 from annotator.formats.archives import Archive
 from annotator.formats.assembly import HIDDEN_PREDICTION, AssembledPupil, assemble
 from annotator.formats.classes import ClassMeanings
-from annotator.formats.coordinates import traced
 from annotator.formats.not_imported import Count, Item, NotImported
 from annotator.formats.reading import ImageAnnotation, LabelFile
 from annotator.formats.rows import Row
 from annotator.importing.catalog import IncomingFrame, Picture
 from annotator.importing.options import Options
 from annotator.label import TIME, Label, Source, check_pupil
-from annotator.media.images import read_grey
 from annotator.wording import composed
-from ml.pupil import Eye, Polygon, Pupil, State
+from ml.pupil import Eye, Pupil, State
 
-_MOST_MASK_CLASSES = 8  # More levels of grey than this are a soft edge.
 _MAX_SECONDS = 1e9
 _STALE = "it was left behind when another shape of its pupil was moved", "To keep it, move it along with that one"
 _TABLE_FIRST = "a table describes the same eye", "To take these, import them afterwards by themselves"
@@ -78,9 +72,6 @@ def with_labels(
     for found in annotations:
         if (row := found.annotation.row) and not found.is_frame_list:
             with at(found.where):
-                if row.mask and not options.frames_only:
-                    pupil = replace(row.label.pupil, contour=_read_mask(row.mask, found, frame.picture))
-                    row = replace(row, label=replace(row.label, pupil=pupil))
                 row = _checked(row, frame.picture, options)
                 if (first := rows.setdefault(row.eye, row)) is not row and first != replace(row, image=first.image):
                     fault = f"row {first.number} already describes this eye of {row.image}, differently"
@@ -177,21 +168,3 @@ def _timed(picture: Picture, rows: Iterable[Row]) -> Picture:
                 time = float(row.attributes.get(TIME, "").replace(",", "."))
                 return picture._replace(time=time) if 0 <= time < _MAX_SECONDS else picture
     return picture
-
-
-def _read_mask(name: str, source: FileAnnotation, picture: Picture) -> Polygon | None:
-    with at(name):
-        content = source.archive.read(posixpath.join(posixpath.dirname(source.file), name))
-        return trace_mask(content, picture.width, picture.height)
-
-
-def trace_mask(content: bytes, width: int, height: int) -> Polygon | None:
-    """Return the outline in a mask's file, which is for an image of this size."""
-    mask = read_grey(content)
-    if mask.shape != (height, width):
-        raise UserError(f"the mask has {mask.shape[1]} x {mask.shape[0]} pixels, and its image {width} x {height}")
-    brightest = mask.max()
-    two_tone = np.count_nonzero(mask) == np.count_nonzero(mask == brightest)
-    if not two_tone and 1 < np.count_nonzero(np.unique(mask)) <= _MOST_MASK_CLASSES:
-        raise UserError("the mask has several classes. Make the pupil white and the rest black")
-    return traced(mask > brightest / 2)

@@ -4,7 +4,6 @@ import os
 import posixpath
 from collections import Counter
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path, PurePosixPath
 
 from annotator.errors import UserError, at
@@ -12,6 +11,7 @@ from annotator.formats import FORMATS, reader_of, table
 from annotator.formats.archives import Archive
 from annotator.formats.classes import ClassMeanings
 from annotator.formats.mapping import NameMap
+from annotator.formats.mask_layout import count_unread_masks, set_masks_aside
 from annotator.formats.not_imported import NotImported
 from annotator.formats.reading import ImageAnnotation, LabelFile
 from annotator.importing.catalog import Catalog, Media
@@ -39,6 +39,8 @@ class Scan:
         self._skipped = result.faults if options.skip_bad else None
 
     def run(self, archives: Sequence[Archive], known_digest: KnownDigest) -> None:
+        for archive in archives:
+            set_masks_aside(archive)
         labels = [label_files(archive, self._options.format, self._mapping) for archive in archives]
         folders = _folders(archives, [bool(files) for _, files in labels])
         finders = []
@@ -76,6 +78,7 @@ class Scan:
             self._progress("Reading labels", done / len(files))
             self._read_file(finder, name, format_name or "")
         used = {*files, *lists, *self._named, *self._catalog.frames_of(finder.number)}
+        used |= count_unread_masks(archive, used, self._result.not_imported)
         unread = [name for name in archive.names if name not in used]
         count_unread(archive, unread, aside, self._options, self._result.not_imported, self._skipped)
 
@@ -92,12 +95,11 @@ class Scan:
             options.frames_only,
         )
         reader = reader_of(format_name)
-        read = partial(table.read, frames_only=options.frames_only) if format_name == "table" else reader.read
         mask_folders, image_folders = set[str](), set[str]()
         before, is_empty = (account.total, len(self._result.faults)), True
         # One bad row or image can be skipped, but not a whole table that cannot be read.
         with at(archive.place(name), file.skipped if FORMATS[format_name].file_per_image else None):
-            for annotation in read(file):
+            for annotation in reader.read(file):
                 is_empty = False
                 with file.guard(annotation.position):
                     if annotation.row and annotation.row.mask:

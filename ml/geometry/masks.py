@@ -8,6 +8,7 @@ from ml.pupil import Array, Polygon
 _BILINEAR = np.array([1, 2, 1], np.float32)
 _OVERSAMPLE = 4
 _FRACTION_BITS = 4
+_NO_NEGATIVES = 2**20  # pixels; a shift that makes every key positive
 
 
 def trace(mask: Array) -> Polygon | None:
@@ -44,6 +45,15 @@ def enclosed_pixels(outline: Array) -> Array:
     (x0, y0), (x1, y1) = start[edge].T, end[edge].T
     crossings = np.sort((y << 32) + np.ceil(x0 + (y - y0) * (x1 - x0) / (y1 - y0)).astype(np.int64))
     return _ranges(crossings[::2], crossings[1::2])[1]
+
+
+def filled(outline: Array, width: int, height: int) -> Array:
+    """Return a mask of the pixels whose centres lie inside a polygon, which may hang over the frame's edge."""
+    y, x = np.array(np.divmod(enclosed_pixels(outline + _NO_NEGATIVES), 2**32)) - _NO_NEGATIVES
+    inside = (x >= 0) & (x < width) & (y >= 0) & (y < height)
+    mask = np.zeros((height, width), bool)
+    mask[y[inside], x[inside]] = True
+    return mask
 
 
 def _ranges(starts: Array, stops: Array) -> tuple[Array, Array]:

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from annotator.errors import UserError, at
+from annotator.formats.mask_classes import outline_in
 from annotator.formats.rows import Row
 from annotator.formats.table import read_rows
-from annotator.importing.frame_labels import trace_mask
 from annotator.label import Label, LabelledFrame
 from annotator.media.paths import path_endings, still_of, uncut
 from annotator.media.regions import crop_of
@@ -113,7 +113,8 @@ def _pupil_of(row: Row, frame: LabelledFrame, folder: Path) -> Pupil:
         with at(row.mask):
             if not (folder / row.mask).is_file():
                 raise UserError("there is no such mask beside the table")
-            pupil = replace(pupil, contour=trace_mask((folder / row.mask).read_bytes(), frame.width, frame.height))
+            content = (folder / row.mask).read_bytes()
+            pupil = replace(pupil, contour=outline_in(content, row.mask, frame.width, frame.height))
     parts = {name: shape for name, shape in pupil.parts().items() if not shape.fault(name, frame.width, frame.height)}
     possible = Pupil(pupil.state, **parts)
     return replace(possible, centre=possible.place())

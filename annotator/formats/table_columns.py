@@ -1,0 +1,303 @@
+"""What the columns of a lab's own table mean, by --map or by their names, and its rows in our columns."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+
+from annotator.errors import UserError, at
+from annotator.formats.mapping import IGNORE, NameMap
+from annotator.formats.spreadsheet import is_number
+from annotator.formats.table import READ_COLUMNS, column_names
+from annotator.media.images import SUFFIXES
+from annotator.media.paths import VIDEO_SUFFIXES
+
+ATTRIBUTE = "attribute"
+SIDES = ("left", "right")
+_BOX = ("x_min", "y_min", "x_max", "y_max")
+_SHARES = {"x_share": "x", "y_share": "y"}
+_OWN_SHAPE = ("x", "y", "rx", "ry", "angle", "cx", "cy", "contour", "mask", "state")
+_OTHER_SHAPE = ("radius", "diameter", "width", "height", "radians", "closed", *_BOX, *_SHARES)
+_SHAPE = (*_OWN_SHAPE, *_OTHER_SHAPE)
+_SIDED = {f"{side}_{part}": (side, part) for side in SIDES for part in _SHAPE}
+_PARTS = {*READ_COLUMNS, *_SHAPE, *_SIDED, "frame_from_1", ATTRIBUTE, IGNORE}
+_PLACES = {"x", "cx", "contour", "mask", "x_share", "x_min"}
+_SIZES = {"rx", "ry", "radius", "diameter", "width", "height", "x_max"}
+_FULL_HEADER = {"image", "subject", "state", "x", "y", "rx", "ry", "angle", "source"}  # as we write it
+
+_WORD = re.compile(r"\d+|[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[^\W\d_a-zA-Z]+")
+_FILLER = re.compile(r"pupil|cent(er|re|roid)|pos(ition)?|coord(inate)?|loc(ation)?|px|pix(els?)?|ellipse|gt|b?box")
+_NAMES = {  # by a column's words, run together and without the fillers
+    "image": r"(image|img|file|frame|pic(ture)?|photo)(file)?(name|path|file)|img|file|path|fname"
+    r"|video(name|file|path)?",
+    "mask": r"(mask|seg|segmentation)(file)?(name|path|file)",
+    "frame": r"frame(number|num|no|nr|index|idx|id)",
+    "subject": r"(subject|participant|patient|animal|person)(id|name)?|mouseid",
+    "x": r"x|cx|xc",
+    "y": r"y|cy|yc",
+    "radius": r"r|radius",
+    "diameter": r"diameter|diam",
+    "rx": r"rx|radiusx|xradius|semimajor(axis)?|majorradius",
+    "ry": r"ry|radiusy|yradius|semiminor(axis)?|minorradius",
+    "angle": r"angle|(angle|theta|phi|rotation)deg(rees?)?",
+    "radians": r"(angle|theta|phi|rotation)rad(ians?)?",
+    "x_min": r"xmin|minx",
+    "y_min": r"ymin|miny",
+    "x_max": r"xmax|maxx",
+    "y_max": r"ymax|maxy",
+}
+_TURN = re.compile(r"theta|phi|rotation|orientation|tilt")
+_SIZE = re.compile(
+    r"(axis)?[ab]|(semi)?(major|minor)(axis)?(length)?|axis(major|minor)(length)?|r[12]|d|size|w|h|width|height"
+)
+_NOT_PUPIL = {"gaze", "roi", "crop", "offset", "screen", "target", "stimulus", "head", "iris", "glint", "mm"}
+_ABOUT_FRAME = re.compile(
+    r"(?i)width|height|^[wh]$|time|date|size|age|^id$|_id$|index|session|trial|subject|fold|label|class"
+)
+_MISSING = {"nan", "na", "n/a", "#n/a", "null", "none", "-"}
+_EYES = {"l": "left", "r": "right", "os": "left", "od": "right"}
+_CLOSED = {"1": "closed", "true": "closed", "yes": "closed", "0": "open", "false": "open", "no": "open"}
+_MOST_LISTED = 30
+
+
+def words_of(name: str) -> list[str]:
+    return [word.lower() for word in _WORD.findall(name)]
+
+
+def names_media(cell: str) -> bool:
+    return cell.lower().endswith(SUFFIXES + VIDEO_SUFFIXES)
+
+
+def _core(name: str) -> tuple[str, str]:
+    """Return the side that a name gives, as the start of a part, and the rest of it."""
+    words = words_of(name)
+    if words in (["px"], ["py"]):
+        return "", words[0][1]
+    words = [word for word in words if not _FILLER.fullmatch(word)] or words
+    side = next((side for side in SIDES if side in words and len(words) > 1), None)
+    rest = "".join(word for word in words if word != side and not (side and word == "eye"))
+    return f"{side}_" if side else "", _FILLER.sub("", rest) or rest
+
+
+def _guess(name: str) -> str | None:
+    side, core = _core(name)
+    part = next((part for part, pattern in _NAMES.items() if re.fullmatch(pattern, core)), None)
+    return side + part if part and side + part in _PARTS else None
+
+
+def _base(part: str) -> str:
+    return _SIDED[part][1] if part in _SIDED else part
+
+
+def is_header(mapping: NameMap, cells: list[str], following: list[str]) -> bool:
+    filled = [cell for cell in cells if cell]
+    if "image" in map(str.lower, filled):
+        return True
+    if len(filled) < 2 or any(map(names_media, filled)) or sum(map(is_number, filled)) > len(filled) / 2:
+        return False
+    told = {name.lower() for name in mapping.parts}
+    known = sum(cell.lower() in READ_COLUMNS or cell.lower() in told or bool(_guess(cell)) for cell in filled)
+    fits = len(cells) >= len([cell for cell in following if cell])
+    is_above_data = any(map(names_media, following)) or sum(map(is_number, following)) >= 2
+    return fits and (known >= 2 or (is_above_data and (known > 0 or any(map(names_media, following)))))
+
+
+@dataclass
+class Columns:
+    """The part of each column, in the order of the header."""
+
+    names: list[str]
+    parts: dict[str, str] = field(default_factory=dict)  # by name; any other is an attribute
+    told: set[str] = field(default_factory=set)  # the names that --map gave
+    guessed: dict[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, header: Sequence[str], first_row: Sequence[str], mapping: NameMap, is_ours: bool) -> "Columns":
+        """`is_ours` says that it is named labels.csv, where any column but ours is documented to be an attribute."""
+        columns = cls(column_names(header))
+        for name in filter(None, columns.names):
+            if part := mapping.get(name):
+                if part not in _PARTS:
+                    known = ", ".join(sorted(_PARTS - _SIDED.keys()))
+                    raise UserError(f"--map {name}={part}: a column can be one of {known}")
+                if part != IGNORE or name not in READ_COLUMNS or name.lower() in map(str.lower, mapping.parts):
+                    columns.parts[name] = part
+                    columns.told.add(name)
+        taken = {_SHARES.get(part, part.removesuffix("_from_1")) for part in columns.parts.values()}
+        columns.parts |= {name: name for name in columns.untold() if name in READ_COLUMNS and name not in taken}
+        if not columns.is_as_we_write:
+            columns._guess_rest(dict(zip(columns.names, first_row, strict=False)), is_ours)
+        counts = Counter(part for part in columns.parts.values() if part not in (ATTRIBUTE, IGNORE))
+        if twice := [part for part, count in counts.items() if count > 1]:
+            one, other, *_ = (name for name, part in columns.parts.items() if part == twice[0])
+            advice = f"Say which is not, as in --map '{other}={ATTRIBUTE}'"
+            raise UserError(f"the columns {one!r} and {other!r} could both be {twice[0]}. {advice}")
+        return columns
+
+    @property
+    def is_as_we_write(self) -> bool:
+        return _FULL_HEADER.issubset(self.names)
+
+    @property
+    def is_foreign(self) -> bool:
+        """Whether any column is read by another name than its own."""
+        return any(name != part for name, part in self.parts.items() if part not in (ATTRIBUTE, IGNORE))
+
+    def untold(self) -> list[str]:
+        return [name for name in self.names if name and name not in self.parts]
+
+    def has(self, parts: Iterable[str]) -> bool:
+        """Tell whether a column is one of these parts, for any eye."""
+        return not set(parts).isdisjoint(map(_base, self.parts.values()))
+
+    def name_of(self, part: str) -> str:
+        return next((name for name, own in self.parts.items() if _base(own) == part), part)
+
+    def _guess_rest(self, first_row: dict[str, str], is_ours: bool) -> None:
+        def take(name: str, part: str) -> None:
+            self.parts[name] = self.guessed[name] = part
+
+        by_word = {name.lower(): name for name in self.names if name not in self.told}
+        if by_word.keys() >= {"lx", "ly", "rx", "ry"} and not self.has(_PLACES):
+            for word in ("lx", "ly", "rx", "ry"):
+                take(by_word[word], f"{_EYES[word[0]]}_{word[1]}")
+        if not self.has(["x", "x_share"]) and by_word.keys() >= {"cx", "cy"}:
+            take("cx", "x")
+            take("cy", "y")
+        guesses = {name: part for name in self.untold() if (part := _guess(name))}
+        if not self.has(["image"]):
+            media = [name for name in self.names if names_media(first_row.get(name, "")) and name not in self.told]
+            images = [name for name in media if guesses.get(name) == "image"] or [
+                name for name in media if guesses.get(name) != "mask" and self.parts.get(name) != "mask"
+            ]
+            for name in (images or [name for name in guesses if guesses[name] == "image"])[:1]:
+                take(name, "image")
+        is_renamed = bool(self.guessed) or not is_ours
+        has_centre, has_size = self.has(["x", "x_share"]), self.has(_SIZES)
+        finds_centre = has_centre or "x" in map(_base, guesses.values())
+        wanted = {
+            **dict.fromkeys(("x", "y"), not has_centre),
+            **dict.fromkeys(_BOX, not finds_centre and not self.has(_PLACES)),
+            **{part: is_renamed and not self.has([part]) for part in ("mask", "subject")},
+            "frame": not self.has(["frame", "frame_from_1"]) and self._is_of_video(first_row),
+            **dict.fromkeys(("angle", "radians"), not self.has(["angle", "radians"])),
+        }
+        sizes = next(
+            (own for own in (["rx", "ry"], ["radius"], ["diameter"]) if own[0] in map(_base, guesses.values())), []
+        )
+        wanted |= dict.fromkeys(sizes, finds_centre and not has_size)
+        for name, part in guesses.items():
+            if wanted.get(_base(part)) and name not in self.parts:
+                take(name, part)
+        if not self.has(["rx", "width"]) and (self.guessed or not is_ours):  # An angle is nothing without axes.
+            for name in [name for name, part in self.parts.items() if _base(part) in ("angle", "radians")]:
+                if name not in self.told:
+                    del self.parts[name]
+                    self.guessed.pop(name, None)
+
+    def _is_of_video(self, first_row: dict[str, str]) -> bool:
+        cell = first_row.get(self.name_of("image"), "").lower()
+        return not self.has(["image"]) or cell.endswith(VIDEO_SUFFIXES)
+
+    @property
+    def gives_labels(self) -> bool:
+        return self.has([*_PLACES, "state", "closed"])
+
+    def coordinate_pair(self) -> tuple[str, str] | None:
+        """Return two unread columns that are named like a point's."""
+        by_words = {" ".join(words_of(name)): name for name in self.untold() if _NOT_PUPIL.isdisjoint(words_of(name))}
+        for words, name in by_words.items():
+            for across, down in ((r"\bx|x\b", "y"), (r"\bcol(umn)?\b", "row"), (r"^u$", "v")):
+                if (other := re.sub(across, down, words, count=1)) != words and other in by_words:
+                    return name, by_words[other]
+        return None
+
+    def numeric(self, first_row: Sequence[str]) -> list[str]:
+        """Return the unread columns that hold numbers, and may be a label's."""
+        cells, untold = dict(zip(self.names, first_row, strict=False)), self.untold()
+        return [name for name in untold if is_number(cells.get(name, "")) and not _ABOUT_FRAME.search(name)]
+
+    def unread_sizes(self) -> list[str]:
+        """Return the columns that may be a size of the pupil, where none is read. Nothing says if they are halves."""
+        return [] if self.has(_SIZES) else [name for name in self.untold() if _SIZE.fullmatch(_core(name)[1])]
+
+    def box_sides(self) -> tuple[str, str] | None:
+        """Return the columns of a width and a height, beside which a plain x and y may be a box's corner."""
+        sizes = {_core(name)[1][0]: name for name in self.unread_sizes() if _core(name)[1][0] in "wh"}
+        name = self.name_of("x")
+        may_be_corner = self.has(["x"]) and name not in self.told and not re.search(r"(?i)c", name)
+        return (sizes["w"], sizes["h"]) if len(sizes) == 2 and may_be_corner else None
+
+    def check_turn(self) -> None:
+        turns = [name for name in self.untold() if _TURN.fullmatch(_core(name)[1])]
+        if turns and self.has(["rx", "width"]) and not self.has(["angle", "radians"]):
+            ways = f"--map '{turns[0]}=angle' for degrees clockwise, '{turns[0]}=radians' or '{turns[0]}={ATTRIBUTE}'"
+            raise UserError(f"the column {turns[0]!r} may be the ellipse's angle, and has no unit. Add {ways}")
+
+    def listed(self) -> str:
+        return ", ".join(name[:40] for name in self.names[:_MOST_LISTED] if name)
+
+    def keys(self) -> list[str]:
+        """Return what each column's cell is filed under: its part, its name as an attribute, or nothing."""
+
+        def key(name: str) -> str:
+            part = self.parts.get(name, ATTRIBUTE)
+            if part != ATTRIBUTE:
+                return "" if part == IGNORE else part if part in READ_COLUMNS else f"\0{part}"
+            return f"original_{name}" if name in READ_COLUMNS else name
+
+        return list(map(key, self.names))
+
+
+def in_our_columns(cells: dict[str, str], number: Callable[[str], float]) -> list[dict[str, str]]:
+    """Turn a row, filed as `Columns.keys` says, into one of ours for each eye that it describes."""
+    cells = {key: cell for key, cell in cells.items() if cell.lower() not in _MISSING or not _is_value(key)}
+    common, sided = dict[str, str](), {side: dict[str, str]() for side in SIDES}
+    for key, cell in cells.items():
+        if side_and_part := _SIDED.get(key[1:] if key[0] == "\0" else ""):
+            side, part = side_and_part
+            sided[side][part if part in READ_COLUMNS else f"\0{part}"] = cell
+        else:
+            common[key] = cell
+    rows = [common | own | {"eye": side} for side, own in sided.items() if own] or [common]
+    return [_converted(row, number) for row in rows]
+
+
+def _is_value(key: str) -> bool:
+    return key[0] == "\0" or key in (*_OWN_SHAPE, "confidence")
+
+
+def _converted(cells: dict[str, str], number: Callable[[str], float]) -> dict[str, str]:
+    row = {key: cell for key, cell in cells.items() if key[0] != "\0"}
+    other = {key[1:]: cell for key, cell in cells.items() if key[0] == "\0"}
+    if "eye" in row:
+        row["eye"] = _EYES.get(row["eye"].lower(), row["eye"])
+    if closed := other.pop("closed", None):
+        if closed.lower().removesuffix(".0") not in _CLOSED:
+            raise UserError(f"closed: {closed[:40]!r} is not one of {', '.join(_CLOSED)}")
+        row["state"] = _CLOSED[closed.lower().removesuffix(".0")]
+    given = {}
+    for part, cell in other.items():
+        with at(part):
+            given[part] = number(cell)
+    return row | {column: repr(value) for column, value in _standard_numbers(given).items()}
+
+
+def _standard_numbers(given: dict[str, float]) -> dict[str, float]:
+    found = {column: given[part] for part, column in _SHARES.items() if part in given}
+    for axis, side in (("x", "width"), ("y", "height")):
+        low, high, length = given.get(f"{axis}_min"), given.get(f"{axis}_max"), given.get(side, given.get("diameter"))
+        if low is not None and high is not None:
+            length = high - low
+        if length is not None or "radius" in given:
+            found[f"r{axis}"] = given["radius"] if length is None else length / 2
+        if low is not None or high is not None:
+            if low is None or f"r{axis}" not in found:
+                raise UserError(f"a box needs {axis}_min, and {axis}_max or its {side}")
+            found[axis] = low + found[f"r{axis}"]
+    if "radians" in given:
+        found["angle"] = math.degrees(given["radians"])
+    if "frame_from_1" in given:
+        found["frame"] = given["frame_from_1"] - 1
+    return found

@@ -1,0 +1,354 @@
+"""Tables as an import meets them: our own `labels.csv`, and a lab's under any name and with other columns."""
+
+import math
+import posixpath
+import re
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import chain
+from typing import IO, NamedTuple
+
+from annotator.errors import UserError, at
+from annotator.formats import mask_classes
+from annotator.formats.archives import Archive, is_derived
+from annotator.formats.coordinates import CORNER, traced
+from annotator.formats.mapping import NameMap
+from annotator.formats.mask_classes import PUPIL, MaskClasses
+from annotator.formats.mask_layout import layout_of
+from annotator.formats.reading import HEAD_BYTES, ImageAnnotation, LabelFile, Reader
+from annotator.formats.rows import PATH, Row
+from annotator.formats.spreadsheet import NoHeaderError, Spreadsheet, bare_rows, is_number, parse_number, readable
+from annotator.formats.table import FILE_NAME, Cells
+from annotator.formats.table_columns import ATTRIBUTE, Columns, in_our_columns, is_header, names_media
+from annotator.label import Source
+from annotator.media.paths import ANY_VIDEO, VIDEO_SUFFIXES, is_video
+from ml.pupil import Eye, Pupil
+
+_SUFFIXES = (".csv", ".tsv", ".txt")
+STACKS = (*VIDEO_SUFFIXES, ".tif", ".tiff")
+_NOT_FOUND = ((0, 0), (-1, -1))  # as trackers write a centre that they did not find
+_LARGEST_SHARE = 1.5
+_ENOUGH_ANGLES = 10
+_OTHER_MACHINE = re.compile(r"^(?:.*(?:^|/)\.\./|[A-Za-z]:/|/)+")
+
+
+class Table(NamedTuple):
+    header: list[str]
+    rows: Iterable[tuple[int, list[str]]]  # each with its number as a spreadsheet shows it
+    number: Callable[[str], float] = parse_number
+
+
+def recognises(name: str, head: bytes) -> bool:
+    return posixpath.basename(name).lower() == FILE_NAME
+
+
+def finds(archive: Archive, mapping: NameMap, is_wanted: bool) -> list[str]:
+    """Return the tables of any name that seem to hold labels. Masks outweigh a table that does not name them."""
+    found, yields_to_masks = [], layout_of(archive).images and not is_wanted
+    for name in archive.ending(_SUFFIXES):
+        with at(archive.place(name)), archive.open(name) as file:
+            head = readable(file.read(HEAD_BYTES))
+        try:
+            table = _open_table(head, mapping)
+        except UserError:
+            continue
+        if PATH in map(str.lower, table.header) or is_derived(name):
+            continue
+        try:
+            first = next(iter(table.rows), (0, []))[1]
+            columns = Columns.of(table.header, first, mapping, is_ours=False)
+        except UserError:  # Reading it says what is wrong.
+            found.append(name)
+            continue
+        has_labels = columns.has(["mask"]) if yields_to_masks else _seems_labelled(archive, name, columns, first)
+        if is_wanted or columns.told or has_labels:
+            found.append(name)
+    return found
+
+
+def _seems_labelled(archive: Archive, name: str, columns: Columns, first_row: list[str]) -> bool:
+    if columns.has(["image"]) and len(columns.numeric(first_row)) > 1:
+        return True
+    if columns.has(["image", "frame", "frame_from_1"]):
+        return columns.gives_labels or bool(columns.coordinate_pair())
+    return columns.has(["x"]) and bool(_stack_of(archive, name) or not columns.untold())
+
+
+def read(file: LabelFile) -> Iterator[ImageAnnotation]:
+    with file.open() as stream:
+        try:
+            yield from annotations(file, _open_table(stream, file.mapping))
+        except NoHeaderError as error:
+            raise UserError(f"{error}. Name the image's column with --map, as in --map photo=image") from error
+
+
+READER = Reader(recognises, read, finds=finds, has_classes=False)
+
+
+def _open_table(stream: IO[bytes], mapping: NameMap) -> Table:
+    """Return the rows under its header. Without one, its rows must begin with the name of an image."""
+    start = stream.read(HEAD_BYTES)
+    stream.seek(0)
+    _, first = next(bare_rows(readable(start)), (0, []))
+    if len(first) > 2 and names_media(first[0]) and all(map(is_number, first[1:])):
+        header = ["image", "x", "y"] if len(first) == 3 else [f"column {n + 1}" for n in range(len(first))]
+        return Table(header, bare_rows(stream))
+    sheet = Spreadsheet(stream, partial(is_header, mapping))
+    return Table(sheet.header, sheet, sheet.number)
+
+
+def annotations(file: LabelFile, table: Table) -> Iterator[ImageAnnotation]:
+    rows = iter(table.rows)
+    first = next(rows, None)
+    reader = _RowReader(file, table, first[1] if first else [])
+    for number, cells in chain([first] if first else [], rows):
+        with file.guard(position := f"row {number}"):
+            yield from reader.read(number, position, cells)
+    reader.check_all()
+
+
+class _RowReader:
+    def __init__(self, file: LabelFile, table: Table, first_row: list[str]) -> None:
+        self._file, self._number = file, table.number
+        is_ours = recognises(file.name, b"")
+        self._columns = columns = Columns.of(table.header, first_row, file.mapping, is_ours)
+        self._keys = columns.keys()
+        file.guesses.update(columns.guessed)
+        # A lab's table is read with more allowance than one in our own columns.
+        self._is_foreign = not columns.is_as_we_write and (columns.is_foreign or not is_ours)
+        self._needs_converting = self._is_foreign or columns.is_foreign
+        self._has_images_beside = any(posixpath.dirname(name) == file.folder for name in file.archive.media)
+        self._videos = () if columns.has(["image"]) else video_references(file.archive, file.name)
+        self._is_by_line = bool(self._videos) and not columns.has(["frame", "frame_from_1"])
+        self._first_number = self._count = 0
+        self._is_scored = columns.is_foreign and columns.has(["confidence"]) and not columns.has(["source"])
+        classes = MaskClasses.told(file, file.folder, file.class_name) if columns.has(["mask"]) else MaskClasses()
+        box_sides = None if columns.is_as_we_write else columns.box_sides()
+        self._finish = _Finish(classes, columns.has(["x_share"]), box_sides)
+        self._masks: list[str] = []
+        self._centres = _Range()
+        self._angles = _Range()
+        self._mirrored = 0  # faces whose left eye is on the image's left, less the others
+        self._check_columns(first_row, is_ours)
+
+    def _check_columns(self, first_row: list[str], is_ours: bool) -> None:
+        columns = self._columns
+        if self._is_by_line and (columns.untold() or not columns.gives_labels):
+            raise UserError(
+                "no column names the image or the frame. Say which does, as in --map photo=image or --map n=frame. "
+                f"The columns are: {columns.listed()}"
+            )
+        if self._file.frames_only or columns.is_as_we_write:
+            return
+        if columns.has(["x_share"]) != columns.has(["y_share"]):
+            raise UserError("x_share and y_share go together. Give both with --map")
+        columns.check_turn()
+        if not columns.has(["x", "cx", "x_share", "x_min", "contour", "mask"]):
+            numeric = [] if is_ours and not columns.is_foreign else columns.numeric(first_row)
+            if len(pair := columns.coordinate_pair() or numeric) > 1 and not columns.gives_labels:
+                raise UserError(
+                    f"no column gives a label. Say which hold the centre, as in --map '{pair[0]}=x' --map "
+                    f"'{pair[1]}=y', or add --frames-only. The columns are: {columns.listed()}"
+                )
+
+    def read(self, number: int, position: str, cells: list[str]) -> Iterator[ImageAnnotation]:
+        self._first_number, self._count = self._first_number or number, self._count + 1
+        if any(cells[len(self._keys) :]):
+            raise UserError(f"it has {len(cells)} values, and the first row {len(self._keys)}")
+        filled = {key: cell for key, cell in zip(self._keys, cells, strict=False) if key and cell}
+        if self._is_by_line:
+            if number - self._first_number != self._count - 1:
+                raise UserError(
+                    "a line above it is empty, and each line is a frame. Delete that, or write nan for x and y in it"
+                )
+            filled["frame"] = str(self._count - 1)
+        if not self._needs_converting:
+            row = Cells(self._number, filled).row(number, self._file.frames_only)
+            yield self._annotation(row, position, (row.image,), not (self._has_images_beside or "/" in row.image))
+            return
+        references = self._videos or _references(filled.get("image", ""))
+        if self._videos and not ("frame" in filled or "\0frame_from_1" in filled):
+            raise UserError("the frame cell is empty")
+        if references:
+            filled["image"] = references[0]
+        centres = {}
+        for own in in_our_columns(filled, self._number):
+            row = self._foreign_row(own, number, position)
+            centres[row.eye] = row.label.pupil.centre
+            yield self._annotation(row, position, references, is_loose=True)
+        if (left := centres.get(Eye.LEFT)) and (right := centres.get(Eye.RIGHT)):
+            self._mirrored += 1 if left.x < right.x else -1
+
+    def _foreign_row(self, cells: dict[str, str], number: int, position: str) -> Row:
+        if "x" in cells and "y" in cells and not self._file.frames_only:
+            with suppress(UserError):
+                if (self._number(cells["x"]), self._number(cells["y"])) in _NOT_FOUND:
+                    cells = {key: cell for key, cell in cells.items() if key not in ("x", "y", "rx", "ry", "angle")}
+        if not ("x" in cells or "y" in cells or "cx" in cells):
+            cells = {key: cell for key, cell in cells.items() if key not in ("rx", "ry", "angle") or _is_set(cell)}
+        row = Cells(self._number, cells).row(number, self._file.frames_only)
+        if row.label.pupil.is_empty and not (row.mask or self._file.frames_only) and self._columns.gives_labels:
+            reason = "it has no centre, or one of 0, 0 or -1, -1, as trackers write when they find none"
+            self._file.not_imported("row", reason, "Its frame has no label: label it here", position)
+        if self._is_scored and row.confidence is not None:
+            return replace(row, label=replace(row.label, source=Source.PREDICTED))
+        return row
+
+    def _annotation(self, row: Row, position: str, references: tuple[str, ...], is_loose: bool) -> ImageAnnotation:
+        pupil = row.label.pupil
+        if row.mask:
+            self._masks.append(posixpath.join(self._file.folder, row.mask))
+        if not self._columns.is_as_we_write:
+            self._centres.add(pupil.centre or (pupil.contour.points[0].tolist() if pupil.contour else ()))
+            self._angles.add([pupil.ellipse.angle] if pupil.ellipse else ())
+        finish = self._finish if row.mask or self._finish.is_in_shares or self._finish.box_sides else None
+        return ImageAnnotation(references, position, index=row.index, row=row, finish=finish, is_loose=is_loose)
+
+    def check_all(self) -> None:
+        """Refuse what no single row can show to be wrong."""
+        columns, file = self._columns, self._file
+        if file.frames_only:
+            return
+        x, y, angle = columns.name_of("x"), columns.name_of("y"), columns.name_of("angle")
+        if self._centres.is_within(_LARGEST_SHARE) and not (self._finish.is_in_shares or x in columns.told):
+            raise UserError(
+                "every centre lies in the first pixel, so they seem to be shares of the frame. If they count from "
+                f"its top left corner, add --map '{x}=x_share' --map '{y}=y_share'"
+            )
+        if self._finish.is_in_shares and self._centres.largest > _LARGEST_SHARE:
+            raise UserError(f"a share of the frame lies between 0 and 1, and it has {self._centres.largest:g}")
+        may_be_radians = self._angles.count >= _ENOUGH_ANGLES and self._angles.is_within(2 * math.pi)
+        if may_be_radians and self._is_foreign and columns.has(["angle"]) and angle not in columns.told:
+            ways = f"--map '{angle}=radians', or --map '{angle}=angle' if they are degrees"
+            raise UserError(f"every angle is below 2 pi, so they seem to be radians. Add {ways}")
+        if self._mirrored > 0 and x not in columns.told:
+            raise UserError(
+                f"its left eye lies on the image's left, and ours is the subject's own. Say which eye each column "
+                f"is of, as in --map '{x}=right_x'"
+            )
+        if self._finish.classes.names_pupil:
+            mask_classes.survey(file, self._finish.classes, self._masks)
+        self._count_unread()
+
+    def _count_unread(self) -> None:
+        columns, file = self._columns, self._file
+        if columns.is_as_we_write:
+            return
+        pair, sizes = columns.coordinate_pair(), [] if self._finish.box_sides else columns.unread_sizes()
+        if not columns.gives_labels and columns.untold():
+            reason = "no column gives a label, so the rows gave frames and attributes alone"
+            file.not_imported("row", reason, "Say what a column means, as in --map COLUMN=x", count=self._count)
+        elif pair:
+            reason = f"the columns {pair[0]!r} and {pair[1]!r} are kept as attributes"
+            remedy = f"If they are the pupil's centre, add --map '{pair[0]}=x' --map '{pair[1]}=y'"
+            file.not_imported("point", reason, remedy, count=self._count)
+        if sizes and columns.has(["x", "x_share"]):
+            reason = f"the sizes in {', '.join(sizes)} are kept as attributes, since they may be whole or half axes"
+            remedy = f"Say which, as in --map '{sizes[0]}=rx' for a half axis, or =width or =diameter for a whole one"
+            file.not_imported("shape", reason, remedy, count=self._centres.count)
+
+
+def _is_set(cell: str) -> bool:
+    return not re.fullmatch(r"(0|-1)([.,]0*)?", cell)
+
+
+@dataclass
+class _Range:
+    count: int = 0
+    largest: float = 0
+    has_fractions: bool = False
+
+    def add(self, numbers: Iterable[float]) -> None:
+        if sizes := list(map(abs, numbers)):
+            self.count += 1
+            self.largest = max(self.largest, *sizes)
+            self.has_fractions = self.has_fractions or any(size % 1 for size in sizes)
+
+    def is_within(self, limit: float) -> bool:
+        return self.has_fractions and self.largest <= limit
+
+
+@dataclass(frozen=True)
+class _Finish:
+    """What is left to do for a row once its frame's size is known."""
+
+    classes: MaskClasses
+    is_in_shares: bool
+    box_sides: tuple[str, str] | None  # the columns of a width and a height, which had better be the frame's
+
+    def __call__(self, annotation: ImageAnnotation, file: LabelFile, width: int, height: int) -> ImageAnnotation:
+        row = annotation.row
+        assert row
+        pupil = row.label.pupil
+        if self.box_sides and pupil.centre:
+            _check_no_box(row, self.box_sides, width, height)
+        if self.is_in_shares:
+            pupil = _in_pixels(pupil, width, height)
+        if row.mask:
+            with at(row.mask):
+                pupil = self._with_mask(pupil, row, file, annotation.position, (width, height))
+        return annotation._replace(row=replace(row, label=replace(row.label, pupil=pupil)))
+
+    def _with_mask(self, pupil: Pupil, row: Row, file: LabelFile, position: str, size: tuple[int, int]) -> Pupil:
+        name = posixpath.join(file.folder, row.mask or "")
+        mask = mask_classes.read_sized(file.archive.read(name), name, *size)
+        own = PUPIL if row.eye == Eye.ONLY else f"{row.eye}_{PUPIL}"
+        parts = mask_classes.part_pixels(mask, self.classes, own, file)
+        if (pixels := parts.pop(own, None)) is not None:
+            pupil = replace(pupil, contour=traced(pixels))
+        elif pupil.is_empty and self.classes.empty:
+            pupil = Pupil(self.classes.empty)
+        elif pupil.is_empty:
+            mask_classes.count_empty(file, position)
+        others = mask_classes.pupils_of(parts)
+        return replace(pupil, **(others.get(row.eye) or others.get(Eye.ONLY) or Pupil()).named_parts())
+
+
+def _check_no_box(row: Row, sides: tuple[str, str], width: int, height: int) -> None:
+    cells = [row.attributes.get(name, "") for name in sides]
+    if all(map(is_number, cells)) and [float(cell.replace(",", ".")) for cell in cells] != [width, height]:
+        raise UserError(
+            f"beside {sides[0]} and {sides[1]}, x and y may be a box's corner or its centre. Add --map "
+            f"'{sides[0]}=width' --map '{sides[1]}=height', and for a corner --map x=x_min --map y=y_min. "
+            f"If they are not the pupil's, add --map '{sides[0]}={ATTRIBUTE}'"
+        )
+
+
+def _in_pixels(pupil: Pupil, width: int, height: int) -> Pupil:
+    """Convert shares, which count from the frame's corner. Radii of over 1 are in pixels already."""
+    scaled, ellipse = pupil.moved(-CORNER, -CORNER).resized(width, height), pupil.ellipse
+    if ellipse and scaled.ellipse:
+        radii = ellipse.rx, ellipse.ry
+        if max(radii) <= 1:
+            if width != height and (ellipse.angle or ellipse.rx == ellipse.ry):
+                raise UserError("its radius is a share, which may be of the width or of the height. Give it in pixels")
+            radii = ellipse.rx * width, ellipse.ry * height
+        scaled = replace(scaled, ellipse=replace(scaled.ellipse, rx=radii[0], ry=radii[1], angle=ellipse.angle))
+    return scaled.rounded()
+
+
+def _references(cell: str) -> tuple[str, ...]:
+    """Return what a lab's table may mean by a path, which may be another machine's or lack its suffix."""
+    if not (path := _OTHER_MACHINE.sub("", cell.replace("\\", "/"))):
+        return ()
+    return (path,) if names_media(path) else (f"{path}.*",)
+
+
+def _stack_of(archive: Archive, name: str) -> str | None:
+    """Return the video or TIFF beside a file whose name begins with its name, the longest of several."""
+    stem = name.rpartition(".")[0]
+    stems = {stack.rpartition(".")[0]: stack for stack in archive.ending(STACKS)}
+    fitting = [own for own in stems if stem.startswith(own) and not re.match(r"\d|.*/", stem[len(own) :])]
+    return stems[max(fitting, key=len)] if fitting else None
+
+
+def video_references(archive: Archive, name: str) -> tuple[str, ...]:
+    """Return what the video of a file that names none may be called. One with a number in its name has its own."""
+    if stack := _stack_of(archive, name):
+        return (posixpath.basename(stack),)
+    stem = posixpath.basename(name).rpartition(".")[0]
+    stems = dict.fromkeys([stem, re.sub(r"(?<=.)[-_. ][^\W\d_]+$", "", stem)])  # as in eye1_pupil.csv
+    named = [own + suffix for own in stems for suffix in ([""] if is_video(own) else VIDEO_SUFFIXES)]
+    return tuple(named) if re.search(r"\d", stem) else (*named, ANY_VIDEO)

@@ -1,0 +1,148 @@
+"""A lab's own table, under any name and with any columns."""
+
+import pytest
+from PIL import Image
+
+from tests.videos import counting, write_video
+
+CIRCLE = {"x": "70.0", "y": "55.0", "rx": "14.0", "ry": "14.0", "angle": "0.0"}
+CENTRE = {"x": "70.0", "y": "55.0"}
+
+
+@pytest.fixture
+def folder(lab):
+    (images := lab.scratch / "lab/images").mkdir(parents=True)
+    Image.new("L", (160, 120), 90).save(images / "a.png")
+    return images.parent
+
+
+@pytest.fixture
+def recording(lab):
+    (folder := lab.scratch / "lab").mkdir()
+    write_video(folder / "eye1.avi", counting(3), codec="ffv1", layout="gray")
+    return folder
+
+
+def mapped(*entries):
+    return [f"--map={entry}" for entry in entries]
+
+
+def said(row):
+    return {name: cell for name, cell in row.items() if name not in ("image", "source", "time")}
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "entries", "expected"),
+    [
+        ("labels.csv", "image,pupil_x,pupil_y,radius\nimages/a.png,70,55,14", [], CIRCLE),
+        (
+            "notes/gt.csv",
+            "Week 3\nFile Name;Center X;Center Y;Diameter\nC:\\data\\images\\a.png;70,0;55;28",
+            [],
+            CIRCLE,
+        ),
+        ("gt.tsv", "id\tphoto\tcy\tcx\n7\ta.png\t55\t70", [], CENTRE | {"id": "7"}),
+        ("gt.txt", "filename x y\na 70 55", [], CENTRE),
+        ("gt.txt", "a.png 70 55", [], CENTRE),
+        ("gt.csv", "a.png,55,70,14", ["column 2=y", "column 3=x", "column 4=radius"], CIRCLE),
+        ("gt.csv", "filename,xmin,ymin,xmax,ymax\na.png,56,41,84,69", [], CIRCLE),
+        ("gt.csv", "file,x,y,w,h\na.png,56,41,28,28", ["x=x_min", "y=y_min", "w=width", "h=height"], CIRCLE),
+        ("gt.csv", "file,width,height,x,y\na.png,160,120,70,55", [], CENTRE | {"width": "160", "height": "120"}),
+        ("labels.csv", "image,x,y\na.png,0.440625,0.4625", ["x=x_share", "y=y_share"], CENTRE),
+        ("gt.csv", "image,x,y,u,v\na.png,1,2,70,55", ["u=x", "v=y", "x=ignore"], CENTRE | {"original_y": "2"}),
+        (
+            "gt.csv",
+            "image,x,y,blink,animal\na.png,NaN,NaN,1,m7",
+            ["blink=closed"],
+            {"state": "closed", "subject": "m7"},
+        ),
+    ],
+)
+def test_a_labs_columns_are_guessed_or_mapped(lab, folder, name, text, entries, expected):
+    (folder / name).parent.mkdir(exist_ok=True)
+    (folder / name).write_text(text)
+    lab.add(folder, *mapped(*entries), "--kind=eye")
+    assert list(map(said, lab.rows())) == [expected]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("labels.csv", "image,x,y\nimages/a.png,0.44,0.46", "--map 'x=x_share' --map 'y=y_share'"),
+        ("labels.csv", "image,u,v\nimages/a.png,70,55", "no column gives a label"),
+        ("gt.csv", "file,p,q\na.png,70,55", "--map 'p=x' --map 'q=y'"),
+        ("gt.csv", "a.png,56,41,84,69", "--map 'column 2=x'"),
+        ("gt.csv", "file,x,y,w,h\na.png,56,41,28,28", "a box's corner or its centre"),
+        ("gt.csv", "file,x,y,rx,ry,theta\na.png,70,55,9,8,0.5", "'theta=radians'"),
+        ("gt.csv", "file,x,y,rx,ry,angle" + "\na.png,70,55,9,8,0.5" * 10, "seem to be radians"),
+        ("gt.csv", "file,gt_x,gt_y,pupil_x,pupil_y\na.png,1,2,3,4", "could both be x"),
+        ("gt.csv", "file,lx,ly,rx,ry\na.png,40,50,120,50", "the subject's own"),
+        ("gt.csv", "file,x,y\nb.png,70,55", "row 2: b.png: the image is missing"),
+        ("gt.csv", "frame,x,y\n0,70,55", "the video is missing"),
+    ],
+)
+def test_a_table_that_may_be_misread_is_refused_with_the_option_that_reads_it(lab, folder, name, text, message):
+    (folder / name).write_text(text)
+    assert message in lab.add(folder, status=1)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("labels.csv", "image,dose,day\nimages/a.png,70,55", "no column gives a label"),
+        ("gt.csv", "file,x,y\na.png,-1,-1", "1 row"),
+        ("gt.csv", "file,x,y,major,minor\na.png,70,55,28,28", "whole or half axes"),
+        ("sizes.csv", "file,width,height\na.png,160,120", "sizes.csv"),
+    ],
+)
+def test_what_is_not_read_as_a_label_is_counted(lab, folder, name, text, message):
+    (folder / name).write_text(text)
+    assert message in lab.add(folder, "--kind=eye").partition("Not imported")[2]
+
+
+def test_a_row_may_have_both_eyes(lab, folder):
+    (folder / "gt.csv").write_text("file,left_eye_x,left_eye_y,right_eye_x,right_eye_y\na.png,120,50,40,51")
+    lab.add(folder)
+    assert [(row["eye"], row["x"], row["y"]) for row in lab.rows()] == [
+        ("left", "120.0", "50.0"),
+        ("right", "40.0", "51.0"),
+    ]
+
+
+def test_a_trackers_confidence_makes_proposals(lab, folder):
+    (folder / "out.csv").write_text("file,pupil_x,pupil_y,confidence\na.png,70,55,0.8")
+    assert "and 0 labels to a new dataset of kind eye. Predictions, kept as proposals: 1" in lab.add(folder)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "entries"),
+    [
+        ("eye1.txt", "40.00 30.00\r\nnan nan\r\n48.50 30.00\r\n\r\n", []),
+        ("eye1.txt", "Eye 1, left\n\n40,00 30,00\n0 0\n48,50 30,00", []),
+        ("eye1.csv", "40,30\n-1,-1\n48.5,30", []),
+        ("eye1_pupil.csv", "y,x\n30,40\nNaN,NaN\n30,48.5", []),
+        ("centres.csv", "frame_no,x,y\n2,48.5,30\n0,40,30", []),
+        ("eye1.csv", "n,x,y\n1,40,30\n3,48.5,30", ["n=frame_from_1"]),
+    ],
+)
+def test_centres_find_the_frames_of_their_video(lab, recording, name, text, entries):
+    (recording / name).write_text(text)
+    lab.add(recording, *mapped(*entries))
+    lab.add(recording / name, *mapped(*entries), dataset="set")
+    assert [(row["frame"], row.get("x")) for row in lab.rows()] == [("0", "40.0"), ("1", None), ("2", "48.5")]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("eye1.txt", "40 30\n\n48 30", "row 3: a line above it is empty"),
+        ("eye1.txt", "40 30\n44 30 1\n48 30", "row 2: it has 3 values"),
+        ("eye1.txt", "40 30\n" * 4, "lacks that frame"),
+        ("eye1.txt", "0.4 0.3\n", "shares of the frame"),
+        ("eye2.txt", "40 30\n", "eye2.mp4: the video is missing"),
+        ("eye1.csv", "timestamp,x,y\n0.5,40,30", "no column names the image or the frame"),
+    ],
+)
+def test_lines_that_may_belong_to_other_frames_are_refused(lab, recording, name, text, message):
+    (recording / name).write_text(text)
+    assert message in lab.add(recording, status=1)
