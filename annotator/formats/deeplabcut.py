@@ -6,6 +6,8 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
+import numpy as np
+
 from annotator.errors import UserError
 from annotator.formats import dlc_project
 from annotator.formats.classes import parse_name
@@ -15,7 +17,7 @@ from annotator.formats.dlc_tables import Keypoint, TableRow, open_table
 from annotator.formats.mapping import IGNORE
 from annotator.formats.reading import ImageAnnotation, LabelFile, Reader, Shape
 from annotator.wording import caseless
-from ml.pupil import Eye
+from ml.pupil import Array, Eye
 
 __all__ = ["READER", "Writer"]
 
@@ -24,8 +26,6 @@ _FRAME = re.compile(r"\d{1,9}")
 _SHARED = "single"  # the individual that has the body parts of which there is only one
 _SAME_PLACE = 0.01  # pixels
 _OUR_LABELS = f"CollectedData_{dlc_project.SCORER}"
-
-_Places = dict[tuple[str, str, str], tuple[float, float]]  # by image, individual and body part
 
 
 def recognises(name: str, head: bytes) -> bool:
@@ -52,7 +52,7 @@ def read(file: LabelFile) -> Iterator[ImageAnnotation]:
             else:
                 yield ImageAnnotation(dlc_project.image_references(row.key), row.position, points.of(row))
     if hdf:
-        _compare(hdf, _places(table.keypoints, rows))
+        _compare(hdf, table.keypoints, rows)
 
 
 class _Points:
@@ -109,26 +109,25 @@ def _hdf_beside(file: LabelFile) -> LabelFile | None:
     return replace(file, name=name) if is_there and not file.archive.is_label_file else None
 
 
-def _compare(hdf: LabelFile, in_csv: _Places) -> None:
+def _compare(hdf: LabelFile, keypoints: list[Keypoint], rows: list[TableRow]) -> None:
     try:
         with open_table(hdf) as table:
-            in_hdf = _places(table.keypoints, table.rows)
+            names, places = _sorted_places(table.keypoints, table.rows)
     except UserError:
         return  # The CSV was read, and nothing shows that it is out of date.
-    if in_csv != in_hdf and (
-        in_csv.keys() != in_hdf.keys() or any(math.dist(in_csv[key], in_hdf[key]) > _SAME_PLACE for key in in_csv)
-    ):
+    csv_names, csv_places = _sorted_places(keypoints, rows)
+    if names != csv_names or not np.allclose(places, csv_places, rtol=0, atol=_SAME_PLACE, equal_nan=True):
         reason = "it has other points than the CSV of its name, which was read"
         hdf.not_imported("file", reason, "If it is the newer of the two, import it by itself")
 
 
-def _places(keypoints: list[Keypoint], rows: Iterable[TableRow]) -> _Places:
-    return {
-        (image, individual, part): (values[x], values[y])
-        for image, values in ((row.key.rpartition("/")[2], row.values) for row in rows)
-        for individual, part, x, y, _ in keypoints
-        if not math.isnan(values[x] + values[y])
-    }
+def _sorted_places(keypoints: list[Keypoint], rows: Iterable[TableRow]) -> tuple[object, Array]:
+    """Return the names of a table's images and points, and its numbers in that order."""
+    by_image = {row.key.rpartition("/")[2]: row.values for row in rows}
+    images, points = sorted(by_image), sorted(keypoints)
+    values = np.array([by_image[image] for image in images], float)
+    columns = [column for point in points for column in (point.x, point.y)]
+    return (images, [(point.individual, point.part) for point in points]), values[:, columns] if images else values
 
 
 READER = Reader(recognises, read, dlc_project.by_products, on_request=dlc_project.on_request)

@@ -6,9 +6,9 @@ import weakref
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from functools import lru_cache
-from itertools import chain
 
 import numpy as np
+from pydantic_core import from_json, to_json
 
 from annotator.formats.coordinates import fitted_ellipse
 from annotator.formats.dlc_project import CONFIG, FOLDER, MORE, SCORER, SLASH
@@ -72,13 +72,15 @@ class Writer(BaseWriter):
         self._sizes: dict[str, tuple[int, int]] = {}  # of each folder's first image
         # A scratch database sorts the rows by folder, however many there are of either.
         self._rows = sqlite3.connect("", check_same_thread=False)
-        self._rows.execute("CREATE TABLE rows (folder, predicted, name, line, numbers)")
+        self._rows.execute("CREATE TABLE rows (folder, predicted, name, numbers)")
         weakref.finalize(self, self._rows.close)
 
     def place(self, frame: object, name: str) -> str:
         inside = name.removeprefix(f"{FOLDER}/")
-        folder = posixpath.splitext(still[0])[0] if (still := still_of(inside)) else posixpath.dirname(inside)
-        return f"{FOLDER}/{folder.replace('/', SLASH) or 'images'}/{posixpath.basename(name)}"
+        folder, _, title = inside.rpartition("/")
+        if still := still_of(inside):
+            folder = posixpath.splitext(still[0])[0]
+        return f"{FOLDER}/{folder.replace('/', SLASH) or 'images'}/{title}"
 
     def another_place(self, file: str) -> str:
         return f"{posixpath.dirname(file)}{MORE}/{posixpath.basename(file)}"
@@ -95,8 +97,7 @@ class Writer(BaseWriter):
             if predicted or any(points) or all(pupil.state != "open" for pupil in pupils.values()):
                 likelihood = [1] if predicted else []
                 cells = [cell for point in points for cell in (*(point or (None, None)), *likelihood)]
-                line, numbers = "".join(csv_lines([[item.file, *cells]])).encode(), np.array(cells, float).tobytes()
-                self._rows.execute("INSERT INTO rows VALUES (?, ?, ?, ?, ?)", (folder, predicted, name, line, numbers))
+                self._rows.execute("INSERT INTO rows VALUES (?, ?, ?, ?)", (folder, predicted, name, to_json(cells)))
         return ()
 
     def finish(self) -> Iterable[File]:
@@ -114,17 +115,20 @@ class Writer(BaseWriter):
 
     def _csv(self, predicted: bool, condition: str, *values: object) -> Iterator[bytes]:
         yield "".join(csv_lines(zip(_LEVELS, *self._columns(predicted), strict=True))).encode()
-        query = f"SELECT line FROM rows WHERE {condition} AND predicted = ? ORDER BY rowid"
-        rows = self._rows.execute(query, (*values, predicted))
-        while lines := rows.fetchmany(1000):
-            yield b"".join(chain.from_iterable(lines))
+        query = f"SELECT folder, name, numbers FROM rows WHERE {condition} AND predicted = ? ORDER BY rowid"
+        found = self._rows.execute(query, (*values, predicted))
+        while rows := found.fetchmany(1000):
+            paths = csv_lines([f"{FOLDER}/{folder}/{name}", ""] for folder, name, _ in rows)
+            # As JSON, numbers are written many times faster than one by one.
+            cells = (numbers[1:-1].replace(b"null", b"") for _, _, numbers in rows)
+            yield b"".join(b"%b%b\r\n" % (path.rstrip().encode(), row) for path, row in zip(paths, cells, strict=True))
 
     def _hdf(self, predicted: bool, folder: str) -> bytes:
         from annotator.formats.pandas_hdf import NumberTable, write_hdf  # HDF5 is slow to load.
 
         query = "SELECT name, numbers FROM rows WHERE folder = ? AND predicted = ? ORDER BY rowid"
         names, numbers = zip(*self._rows.execute(query, (folder, predicted)), strict=True)
-        values = np.frombuffer(b"".join(numbers)).reshape(len(names), -1)
+        values = np.array(list(map(from_json, numbers)), float)
         table = NumberTable(self._columns(predicted), [(FOLDER, folder, name) for name in names], values)
         return write_hdf("df_with_missing", table, _LEVELS)
 

@@ -1,8 +1,9 @@
 """DeepLabCut's tables, from CSV or HDF5: which column is which point, and each row's image or frame."""
 
 import math
+import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 from annotator.errors import UserError
@@ -13,6 +14,7 @@ from annotator.media.images import SUFFIXES
 
 _COORDINATES = ("x", "y", "z", "likelihood")
 _HEADER_ROWS = 4
+_PLAIN_NUMBERS = re.compile(r"[\d. -]*", re.ASCII)
 
 
 class Keypoint(NamedTuple):
@@ -75,11 +77,17 @@ def _csv_table(sheet: Spreadsheet, file: LabelFile) -> Table:
                 if others and any(cells[at] for at in others):
                     remedy = "Give further columns in a table of their own, to keep them as attributes"
                     file.not_imported("point", "its column is no x, y or likelihood", remedy, position)
-                texts = [cells[at] for at in numeric]
-                values = [math.nan if text.lower() in ("", "nan", "na") else sheet.number(text) for text in texts]
+                values = _numbers([cells[at] for at in numeric], sheet)
                 yield TableRow(position, _path([cells[at] for at in of_path]), values)
 
     return Table(keypoints, read_rows())
+
+
+def _numbers(texts: list[str], sheet: Spreadsheet) -> list[float]:
+    if _PLAIN_NUMBERS.fullmatch(" ".join(texts)):  # as nearly all rows are, which is much faster
+        with suppress(ValueError):
+            return [float(text) if text else math.nan for text in texts]
+    return [math.nan if text.lower() in ("", "nan", "na") else sheet.number(text) for text in texts]
 
 
 def _keypoints(columns: Sequence[tuple[str, ...]]) -> list[Keypoint]:

@@ -1,15 +1,16 @@
 """`frames.csv`, beside an export in another tool's format: the table without shapes, for what that format lacks."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 
 from annotator.formats import shape_check, table
 from annotator.formats.rows import PATH, Row, label_rows
 from annotator.formats.writing import BaseWriter, File, Item
-from ml.pupil import EYES, Pupil
+from annotator.label import Label
+from ml.pupil import EYES, Pupil, State
 
 FILE_NAME = "frames.csv"
 _OWN_COLUMNS = (PATH, shape_check.COLUMN)
+_ONLY_STATE = {state: Pupil(state) for state in (None, *State)}
 _ESCAPE = "attribute:"  # in front of an attribute's name that would be taken for one of those
 
 
@@ -35,7 +36,7 @@ class FrameList:
     def add(self, item: Item, name: str) -> None:
         rows, kind = [], self._writer.kind
         for eye, row in zip(EYES[kind], label_rows([item.frame], kind), strict=True):
-            label = replace(row.label, pupil=Pupil(row.label.pupil.state))
+            label = Label(_ONLY_STATE[row.label.pupil.state], row.label.source, row.label.labeller, row.label.reviewed)
             attributes = {_column(attribute): value for attribute, value in row.attributes.items()} | {PATH: name}
             if not (pupil := item.frame.labels.get(eye, row.label).pupil).is_empty:
                 kept = self._writer.kept(pupil, item.frame.width, item.frame.height)

@@ -44,7 +44,7 @@ def read_hdf(content: bytes) -> NumberTable:
 
 def _child(group: Any, name: str) -> Any:
     """Return a member, unless it leads to another file, which may be anything on this machine."""
-    if name in group and isinstance(group.get(name, getlink=True), h5py.HardLink):
+    if isinstance(group.get(name, getlink=True), h5py.HardLink):
         child = group[name]
         if not isinstance(child, h5py.Dataset) or not (child.external or child.is_virtual):
             return child
@@ -86,8 +86,8 @@ class _StoredTable:
         self._bytes_left -= dataset.size * max(dataset.dtype.itemsize, _DOUBLE.size)
         if self._bytes_left < 0:
             raise UserError(f"it unpacks to over {MAX_EXPANSION} times its size, or to over {MAX_FILE_BYTES:,} bytes")
-        # pandas writes one stand-in value for an empty array.
-        return np.empty(0, int) if "value_type" in dataset.attrs and "shape" in dataset.attrs else dataset[()]
+        is_empty = dataset.size == 1 and "shape" in dataset.attrs  # pandas then writes one stand-in value.
+        return np.empty(0, int) if is_empty else dataset[()]
 
     def _keys(self, axis: str) -> list[Key]:
         if _text(self._group.attrs[f"{axis}_variety"]) != "multi":

@@ -131,5 +131,5 @@ def _shape_measures(shape: Geometry) -> list[float]:
         return [*shape]
     if not len(points := shape.points):
         return []
-    mean, low, high = points.sum(axis=0) / len(points), points.min(axis=0), points.max(axis=0)
-    return [len(points), *mean.tolist(), *low.tolist(), *high.tolist()]
+    xs, ys = points.T.tolist()  # For so few, plain lists are faster than NumPy.
+    return [len(xs), sum(xs) / len(xs), sum(ys) / len(xs), min(xs), min(ys), max(xs), max(ys)]

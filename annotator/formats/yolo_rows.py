@@ -1,6 +1,7 @@
 """What a row of YOLO's numbers is: a box, a polygon, or a box and keypoints. Only a dataset's YAML file says."""
 
 import math
+import operator
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -33,7 +34,7 @@ def layout_of(values: Sequence[float], keypoint_shape: tuple[int, int] | None, i
     """
     if len(values) > 4 and values[-1].is_integer() and values[-1] > _MOST_SHARE:
         values = values[:-1]
-    if len(values) < 4 or not all(abs(value) <= _MOST_SHARE for value in values):
+    if len(values) < 4 or not (max(map(abs, values)) <= _MOST_SHARE and math.isfinite(sum(values))):
         raise UserError("it needs a class and four numbers or more, each a share of the image from 0 to 1")
     if keypoint_shape:
         count, width = keypoint_shape
@@ -71,7 +72,7 @@ def _ends_with_track(values: Sequence[float]) -> bool:
 def _is_pose(layout: Layout, row: Sequence[float]) -> bool:
     """Tell whether the row's keypoints would lie in its box, while its polygon would be no pupil."""
     x, y, width, height, *rest = layout.values
-    if max(abs(a - b) for a, b in zip(row, row[2:], strict=False)) < _LONG_EDGE:
+    if max(map(abs, map(operator.sub, row, row[2:]))) < _LONG_EDGE:
         return False
     for start in range(0, len(rest), layout.width):
         point_x, point_y, *confidence = rest[start : start + layout.width]

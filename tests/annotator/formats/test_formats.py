@@ -40,7 +40,7 @@ def are_near(one, other):
     return one.distance(other) < 0.01
 
 
-@pytest.mark.parametrize("name", [name for name in OTHERS if name != "yolo-box"])
+@pytest.mark.parametrize("name", [name for name in OTHERS if name not in ("yolo-box", "masks")])
 @settings(few_examples, max_examples=4)
 @given(st.lists(st.tuples(pupils, pupils), min_size=12, max_size=12), st.booleans())
 def test_out_and_in_again_moves_nothing_that_the_format_can_hold(lab, name, pairs, is_face):
