@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from annotator.formats.coordinates import ELLIPSE_POINTS
-from ml.geometry.masks import enclosed_pixels
+from ml.geometry.masks import filled
 from ml.inference.faces import region_side
 from ml.pupil import Array, Eye, Pupil, State
 
@@ -21,10 +21,7 @@ def mask_of(pupils: Mapping[Eye, Pupil], width: int, height: int) -> bytes | Non
         if not (pupil.contour or pupil.ellipse or pupil.state in (State.CLOSED, State.HIDDEN)):
             return None
         if (outline := pupil.outline(4 * ELLIPSE_POINTS)) is not None:
-            # Far enough from zero that no key is negative.
-            y, x = np.array(np.divmod(enclosed_pixels(outline + 2**20), 2**32)) - 2**20
-            inside = (x >= 0) & (x < width) & (y >= 0) & (y < height)
-            mask[y[inside], x[inside]] = 255
+            mask[filled(outline, width, height)] = 255
     return cv2.imencode(".png", mask)[1].tobytes() if pupils else None
 
 
