@@ -40,6 +40,7 @@ class Workspace:
         self.frames = FrameStore(self.root / FRAMES)
         self.models = self.root / MODELS
         self.uploads = self.home / "uploads"
+        self.previews = self.home / "previews"  # uploads that wait to be imported or discarded
         self.outputs = self.home / "outputs"  # files that jobs have made, in a folder for each
         self.sync_state = self.home / "snapshots"  # what the database has given to snapshots and taken from them
         self.purges = self.home / "purges"  # what the purges of each dataset have found

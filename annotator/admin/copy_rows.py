@@ -9,6 +9,8 @@ from annotator.errors import UserError
 from annotator.progress import Progress
 
 _CHUNK = 2000
+# A deleted frame's id is not given out again.
+_DELETED_FRAME_IDS = "(SELECT max(last_frame_id) FROM erasures), (SELECT max(last_frame_id) FROM imports)"
 
 
 def copy_rows(source: Session, target: Database, progress: Progress) -> None:
@@ -30,7 +32,6 @@ def copy_rows(source: Session, target: Database, progress: Progress) -> None:
                 raise UserError(f"The table {table.name} did not arrive whole, so nothing is copied.")
         if not target.is_sqlite:
             for table in tables:
-                # An erased frame's id is not given out again.
-                erased = "(SELECT max(last_frame_id) FROM erasures)" if table.name == "frames" else "NULL"
+                erased = _DELETED_FRAME_IDS if table.name == "frames" else "NULL"
                 sequence = f"pg_get_serial_sequence('{table.name}', 'id')"
                 session.execute(text(f"SELECT setval({sequence}, greatest(max(id), {erased})) FROM {table.name}"))

@@ -4,6 +4,7 @@ One transaction deletes the rows and records an unfinished erasure. What follows
 """
 
 import shutil
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,7 +16,13 @@ from annotator.admin.erasing import rows
 from annotator.admin.erasing.downloads import delete_downloads
 from annotator.admin.erasing.dvc_objects import DvcObjects, open_objects
 from annotator.admin.erasing.locks import UNREADABLE
-from annotator.admin.erasing.mentions import Mentions, forget_in_jobs, forget_jobs, frames_that_mention
+from annotator.admin.erasing.mentions import (
+    Mentions,
+    forget_in_imports,
+    forget_in_jobs,
+    forget_jobs,
+    frames_that_mention,
+)
 from annotator.admin.erasing.models import cancel_training, forget_training_ids, models_trained_on, stored_models
 from annotator.admin.erasing.remains import Remains, remains_after
 from annotator.admin.erasing.results import redact_results, rewritable_files, with_erasures
@@ -28,6 +35,7 @@ from annotator.db.scrub import scrub_deleted
 from annotator.db.tables import Dataset, Erasure, Frame, Subject
 from annotator.durable import write_whole
 from annotator.errors import NotFoundError, UserError
+from annotator.importing.waiting import delete_previews
 from annotator.progress import Progress
 from annotator.versioning.dataset_list import read_dataset_list, write_dataset_list
 from annotator.versioning.redaction import Redaction, redaction_of
@@ -71,15 +79,20 @@ def delete_dataset(workspace: Workspace, name: str, progress: Progress) -> Erasu
     """Erase all that it holds, or finish doing so. Its row stays, under a name that nobody can ask for."""
     with workspace.lock("import"), workspace.lock(f"snapshot-{name}"), workspace.database.writing() as session:
         if dataset := dataset_to_delete(session, name):
-            read_dataset_list(workspace.root)  # If that is damaged, say so before anything is gone.
-            in_dataset = Frame.dataset_id == dataset.id
-            session.add(rows.delete_frames(session, dataset, in_dataset, rows.locked_frames(session, in_dataset)))
-            rows.empty_dataset(session, dataset)
-            forget_jobs(session, dataset)
-            dataset.name, dataset.guide = f"{name}{GONE}{dataset.id})", None
+            delete_rows_of(workspace, session, dataset)
         erasure = erasures_of(session, deleted_datasets(session, name)[-1])[-1]
     finish_erasures(workspace, progress)
     return ErasureResult(len(erasure.frames["marks"]), not dataset, remains_after(workspace, name, erasure, progress))
+
+
+def delete_rows_of(workspace: Workspace, session: Session, dataset: Dataset) -> None:
+    """Begin a dataset's deletion, which `finish_erasures` ends. Hold the locks of imports and of its snapshot."""
+    read_dataset_list(workspace.root)  # If that is damaged, say so before anything is gone.
+    in_dataset = Frame.dataset_id == dataset.id
+    session.add(rows.delete_frames(session, dataset, in_dataset, rows.locked_frames(session, in_dataset)))
+    rows.empty_dataset(session, dataset)
+    forget_jobs(session, dataset)
+    dataset.name, dataset.guide = f"{dataset.name}{GONE}{dataset.id})", None
 
 
 def dataset_to_delete(session: Session, name: str) -> Dataset | None:
@@ -106,7 +119,8 @@ def finish_erasures(workspace: Workspace, progress: Progress) -> int:
             unfinished = unfinished_erasures(session)
         for erasure, dataset in unfinished:
             progress("Deleting the files", 0.2)
-            _delete_images(workspace, erasure.frames["unfinished"])
+            delete_images(workspace, erasure.frames["unfinished"])
+            delete_previews(workspace, given_name(dataset))
             if GONE in dataset.name:
                 _clear_dataset(workspace, dataset)
             else:
@@ -193,8 +207,9 @@ def _delete_subject(workspace: Workspace, session: Session, dataset: Dataset, ma
     for subject in subjects:
         session.delete(subject)
     forget_in_jobs(session, dataset, mentions)
+    forget_in_imports(session, dataset, mentions)
     if entries:
-        cancel_training(session, dataset)
+        cancel_training(session, dataset, "A subject whose labels it had read was erased.")
     erasure.frames |= {
         "subjects": [mark],
         "entries": entries,
@@ -208,7 +223,7 @@ def _delete_subject(workspace: Workspace, session: Session, dataset: Dataset, ma
     return erasure
 
 
-def _delete_images(workspace: Workspace, digests: list[str]) -> None:
+def delete_images(workspace: Workspace, digests: Iterable[str]) -> None:
     """Delete those that no frame has. Opening the staging area clears what a killed import has left there."""
     with workspace.database.reading() as session:
         unused = unused_digests(session, digests)

@@ -27,7 +27,8 @@ def main() -> None:
 
 
 for command in (
-    *(importing.import_, importing.demo, exporting.export, serving.serve, serving.worker),
+    *(importing.import_, importing.imports, importing.undo_import, importing.demo),
+    *(exporting.export, serving.serve, serving.worker),
     *(admin.init, admin.backup, admin.restore_backup, admin.move_database, admin.check),
     *(erasure.erase, erasure.delete_dataset, erasure.purge),
     *(curation.suspects, curation.duplicates, curation.statistics),

@@ -14,7 +14,7 @@ from annotator.db.labels import NewRevision, StoredLabel, add_revisions, label_i
 from annotator.db.opinions import compare_opinions, opinion_history
 from annotator.db.review import ReviewEvent, apply_event, recording_changes
 from annotator.db.tables import Dataset, Flag, Frame, Revision, User
-from annotator.db.undo import as_opinion_of, labels_before, restore_review
+from annotator.db.undo import as_opinion_of, labels_before, restore_review, stands
 from annotator.errors import NotFoundError
 from annotator.label import WITHDRAWN, Label
 from ml.pupil import Eye, Pupil
@@ -145,12 +145,12 @@ class Rewriter:
                 undone_already.add(frame_id)  # by a job that was cut short
                 continue
             for eye, label in labels_before(labels[frame_id], self.save_id).items():
-                if _stands(labels[frame_id][eye], self.save_id):
+                if stands(labels[frame_id][eye], self.save_id):
                     revisions.append(undoing._label(frame_id, eye, label))
                 else:
                     changed_since.add(frame_id)
             for (person, eye), label in labels_before(opinions[frame_id], _opinion_save(self.save_id)).items():
-                if _stands(opinions[frame_id][person, eye], _opinion_save(self.save_id)):
+                if stands(opinions[frame_id][person, eye], _opinion_save(self.save_id)):
                     revisions.append(undoing._opinion(frame_id, eye, label))
         add_revisions(session, self.dataset, revisions)
         restore_review(session, set(frame_ids) - changed_since - undone_already, self.save_id)
@@ -171,10 +171,6 @@ class Rewriter:
 def _opinion_save(save_id: str) -> str:
     """Return the id under which an edit changes opinions, since an eye has one revision at most under each."""
     return f"{save_id}-opinion"
-
-
-def _stands(history: Sequence[StoredLabel], save_id: str) -> bool:
-    return any(stored.save_id == save_id and stored.label == history[-1].label for stored in history)
 
 
 def _frames_of(revisions: Sequence[NewRevision]) -> set[int]:

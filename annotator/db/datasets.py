@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session
 
 from annotator.db.labels import current_labels, latest_revisions
 from annotator.db.regions import regions_of
-from annotator.db.tables import Dataset, Frame, Model, Subject
+from annotator.db.tables import Dataset, Erasure, Frame, Model, Subject
 from annotator.errors import NotFoundError, UserError
 from annotator.label import TIME, LabelledFrame
 from ml.models.registry import DEFAULT_MODEL
@@ -53,9 +53,10 @@ def deleted_datasets(session: Session, name: str) -> list[Dataset]:
 
 
 def deleted_names(session: Session) -> list[str]:
-    """Return the names of the deleted datasets, unless a new one has taken them."""
-    names = set(session.scalars(select(Dataset.name)))
-    return sorted({name.partition(GONE)[0] for name in names} - names)
+    """Return the names of the deleted datasets that had frames, unless a new one has taken them."""
+    had_frames = select(Dataset.name).join(Erasure).where(Erasure.last_frame_id > 0)
+    names = {name.partition(GONE)[0] for name in session.scalars(had_frames)}
+    return sorted(names - set(session.scalars(select(Dataset.name))))
 
 
 def given_name(dataset: Dataset) -> str:

@@ -8,7 +8,7 @@ from typing import Any
 from sqlalchemy import bindparam, case, func, insert, select, update
 from sqlalchemy.orm import Session
 
-from annotator.db.tables import Erasure, Frame
+from annotator.db.tables import Erasure, Frame, Import
 from annotator.label import UNTOUCHED, Label, are_all_eyes
 from ml.parallel import chunks
 from ml.pupil import Eye, Prediction, Pupil, State
@@ -23,10 +23,11 @@ def add_frames(session: Session, rows: list[dict[str, Any]]) -> None:
     """Insert frames, and give each its place in the shuffle."""
     rows = [row | {"shuffle_key": int.from_bytes(_hash(row["path"], row["index"])[:4]) >> 1} for row in rows]
     if rows and session.get_bind().dialect.name == "sqlite":
-        # SQLite would give an erased frame's id to a new one, and a save that was still on its way would land on that.
-        erased, newest = (session.scalar(select(func.max(column))) or 0 for column in (Erasure.last_frame_id, Frame.id))
-        if erased > newest:
-            session.connection().execute(insert(Frame), rows.pop(0) | {"id": erased + 1})
+        # SQLite would give a deleted frame's id to a new one, and a save that was still on its way would land on that.
+        columns = Frame.id, Erasure.last_frame_id, Import.last_frame_id
+        newest, *ever = (session.scalar(select(func.max(column))) or 0 for column in columns)
+        if max(ever) > newest:
+            session.connection().execute(insert(Frame), rows.pop(0) | {"id": max(ever) + 1})
     if rows:
         session.connection().execute(insert(Frame), rows)
 

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
+from types import SimpleNamespace
 from typing import Any
 
 from sqlalchemy import delete, exists, insert, select, update
@@ -10,7 +11,7 @@ from sqlalchemy.orm import Session
 from annotator.db.frames import lock_frames, show_proposals, update_frames
 from annotator.db.labels import pupil_columns, pupil_in, stored_proposals
 from annotator.db.tables import OFFERED, Dataset, Frame, JudgePrediction, Model, StoredPrediction
-from ml.pupil import Eye, Prediction
+from ml.pupil import Eye, Prediction, State
 
 Proposals = Mapping[int, Mapping[Eye, Prediction]]  # by frame
 
@@ -48,6 +49,25 @@ def store_imported(session: Session, proposals: Proposals, model: Model) -> int:
     return count
 
 
+def imported_as_json(session: Session, frame_ids: Collection[int]) -> dict[int, list[dict[str, Any]]]:
+    """Return the frames' imported predictions, in the form that `restore_imported` takes."""
+    stored = stored_proposals(session, lock_frames(session, frame_ids, Frame.has_imported_predictions))
+    return {frame_id: [_as_json(*each) for each in proposal.eyes.items()] for frame_id, proposal in stored.items()}
+
+
+def restore_imported(session: Session, earlier: Mapping[int, list[dict[str, Any]]]) -> int:
+    """Put these in place of the frames' imported predictions, and count the frames. With none, the model proposes."""
+    present = imported_as_json(session, earlier.keys())
+    changed = [frame_id for frame_id, predictions in present.items() if predictions != earlier[frame_id]]
+    proposals = {frame_id: dict(map(_from_json, earlier[frame_id])) for frame_id in changed}
+    released = [frame_id for frame_id, eyes in proposals.items() if not eyes]
+    _update(session, released, has_imported_predictions=False, proposed_by=None, judged_by=None)
+    _replace(session, JudgePrediction, {frame_id: {} for frame_id in released})
+    _replace(session, StoredPrediction, proposals, model_id=None)
+    show_proposals(session, proposals)
+    return len(proposals)
+
+
 def has_imported(session: Session, dataset: Dataset) -> bool:
     return bool(session.scalar(select(exists().where(Frame.dataset_id == dataset.id, Frame.has_imported_predictions))))
 
@@ -78,6 +98,18 @@ def judged_predictions(session: Session, frame_ids: Collection[int]) -> defaultd
     for row in session.scalars(select(JudgePrediction).where(JudgePrediction.frame_id.in_(apart))):
         found[row.frame_id][row.eye] = Prediction(pupil_in(row), row.confidence, row.state_chance)
     return found
+
+
+def _as_json(eye: Eye, prediction: Prediction) -> dict[str, Any]:
+    columns = pupil_columns(prediction.pupil)
+    contour = columns["contour"] and columns["contour"].hex()
+    return columns | {"eye": eye, "confidence": prediction.confidence, "contour": contour}
+
+
+def _from_json(columns: dict[str, Any]) -> tuple[Eye, Prediction]:
+    state, contour = columns["state"], columns["contour"]
+    row = SimpleNamespace(**columns | {"state": state and State(state), "contour": contour and bytes.fromhex(contour)})
+    return Eye(row.eye), Prediction(pupil_in(row), row.confidence)
 
 
 def _is_same(new: Prediction, old: Prediction | None) -> bool:

@@ -25,6 +25,11 @@ def labels_before(histories: Mapping[Key, Sequence[StoredLabel]], save_id: str) 
     }
 
 
+def stands(history: Sequence[StoredLabel], save_id: str) -> bool:
+    """Tell whether the label is still the one that this save gave."""
+    return any(stored.save_id == save_id and stored.label == history[-1].label for stored in history)
+
+
 def as_opinion_of(person: str | None, label: Label) -> Label:
     """Name the person in a withdrawal too, since somebody else may be the one who withdraws it."""
     return replace(label, labeller=person)

@@ -31,11 +31,9 @@ class ImageFinder:
         self._catalog, self._known_digest = catalog, known_digest
         self._prefix = ""  # what a frame's path has in front of its name in the archive
 
-    def offer_media(self, prefix: str, usual_folder: str) -> None:
-        """List the archive's media. The dataset may know them with or without a folder, by how they came in before."""
-        folders = usual_folder, "", self.archive.folder_name
-        prefixes = ["".join(f"{part}/" for part in (prefix, folder) if part) for folder in folders]
-        self._prefix = next(filter(self._is_known_under, prefixes), prefixes[0])
+    def offer_media(self, prefix: str) -> None:
+        """List the archive's media, under paths that begin with the prefix."""
+        self._prefix = prefix
         self._catalog.offer(map(self._media, self.archive.media))
         self._catalog.exclude(self.number, filter(is_derived, self.archive.media))
 
@@ -152,10 +150,6 @@ class ImageFinder:
 
     def _media(self, name: str) -> Media:
         return Media(self.number, name, self._prefix + name)
-
-    def _is_known_under(self, prefix: str) -> bool:
-        name = next((name for name in self.archive.media if self._catalog.exactly(KNOWN, prefix + name)), None)
-        return name is not None and self._is_same_image(name, prefix + name)
 
     def _is_same_image(self, name: str, path: str) -> bool:
         with at(self.archive.place(name)):

@@ -28,6 +28,7 @@ class Options(BaseModel):
     format: str | None = None
     frames_only: bool = False
     prefix: str = ""
+    keep_folder: bool | None = None  # a folder's or zip's name, in front of its paths. None: only where they are taken
     class_name: str | None = None
     mapping: list[str] = Field(default=[], max_length=_MAX_MAPPED)  # each NAME=PART
     as_predictions: bool = False

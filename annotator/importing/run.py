@@ -1,26 +1,34 @@
 """An import from start to end."""
 
+import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from filelock import Timeout
 from sqlalchemy import select
+from sqlalchemy.orm import Session
 
 from annotator.db.datasets import add_dataset, all_datasets, check_name, find_dataset
 from annotator.db.frames import unused_digests
+from annotator.db.imported_fields import ImportedFields
+from annotator.db.imports import imported_places, without_undone_values
 from annotator.db.tables import Dataset, Frame
 from annotator.errors import UserError
 from annotator.formats.archives import Archive, open_archive
 from annotator.importing.catalog import KNOWN, Catalog, Media, Picture, Pictures
 from annotator.importing.commit import ImportResult, commit
+from annotator.importing.folders import FolderChooser, KnownPictures
 from annotator.importing.frame_fields import FieldMerger
+from annotator.importing.journal import Journal
 from annotator.importing.kinds import infer_kind, misfit_message
 from annotator.importing.loading import Loader, PathInput
 from annotator.importing.options import Options
 from annotator.importing.regions import exported_regions, give_frames_regions
 from annotator.importing.scan import Scan
+from annotator.media.store import StagingArea
 from annotator.progress import Progress, silent
 from annotator.runtime import core_count
 from annotator.versioning.dataset_list import list_datasets, read_dataset_list
@@ -32,15 +40,26 @@ from ml.parallel import chunks, in_order
 from ml.pupil import Kind
 
 _BATCH = 250  # files
-_WORTH_PROCESSES = 1000  # files
+_BATCHES_PER_CORE = 8  # at least, so that the cores finish together
+_WORTH_PROCESSES = 1000  # files. Fewer go to threads, which start at once, and decode large images just as well.
+_LARGE_FILE = 200_000_000  # bytes, of which only one is held in memory at a time
 
-KnownPictures = Callable[[list[str]], dict[str, Pictures]]  # what the dataset has at these paths
+Look = Callable[[Catalog, StagingArea, Kind], None]  # at the staged frames, whose labels have the eyes of that kind
 
 
 def import_paths(
-    workspace: Workspace, paths: Sequence[Path], name: str, options: Options, progress: Progress = silent
+    workspace: Workspace,
+    paths: Sequence[Path],
+    name: str,
+    options: Options,
+    progress: Progress = silent,
+    user: str | None = None,
+    only_look: Look | None = None,
 ) -> ImportResult:
-    """Import all or nothing: the files are checked and stored first, and then the rows written in one transaction."""
+    """Import all or nothing: the files are checked and stored first, and then the rows written in one transaction.
+
+    With `only_look` it is a dry run: that is called, the files are not kept, and the transaction is rolled back.
+    """
     check_name(name)
     result = ImportResult()
     with ExitStack() as stack:
@@ -51,7 +70,9 @@ def import_paths(
         exported = None if dataset else exported_regions(archives, options.kind)
         known = partial(_known_pictures, workspace, dataset)
         scan = Scan(catalog, options, result, progress)
-        scan.run(archives, lambda path: next(iter(known([path])[path].values())).digest)
+        folders = FolderChooser(catalog, options, known, workspace.frames, partial(_places, workspace, dataset))
+        scan.run(archives, lambda path: next(iter(known([path])[path].values())).digest, folders)
+        result.kept_folders = folders.kept
         is_for_pages = not (options.regions or options.most_different)
         if options.is_for_video and not (catalog.offers_video() or (is_for_pages and catalog.offers_tiff())):
             raise UserError(
@@ -77,17 +98,24 @@ def import_paths(
         result.faults += unfit
         result.new_kind, result.has_new_regions = None if dataset else kind, bool(exported)
 
-        progress("Saving", 0)
-        staging.keep()
-        progress("Saving", 0.5)
+        if only_look:
+            only_look(catalog, staging, label_kind(kind, regions))
+        else:
+            progress("Saving", 0)
+            staging.keep()
+        progress("Comparing with the dataset" if only_look else "Saving", 0.5)
         with workspace.database.writing() as session:
             dataset = dataset or add_dataset(session, name, kind)
             if exported:
                 dataset.regions = as_text(regions)
             merger = FieldMerger(
-                options.subject and composed(options.subject), SyncState(workspace, dataset).field_history
+                options.subject and composed(options.subject), partial(_field_history, workspace, session, dataset)
             )
-            commit(session, dataset, catalog.staged(), merger, result)
+            journal = Journal(session, dataset, [_source_name(archive) for archive in archives], folders.places, user)
+            commit(session, dataset, catalog.staged(), merger, journal, result)
+            if only_look:
+                session.rollback()
+                return replace(result, number=None)
             if exported:
                 give_frames_regions(session, dataset, exported)
             names = [dataset.name for dataset in all_datasets(session)]
@@ -102,9 +130,11 @@ def _load(loader: Loader, catalog: Catalog, known: KnownPictures, result: Import
     """Stage the frames in the catalog. Return why frames do not fit each kind of dataset."""
     total, done = catalog.fill_queue(), 0
     # A video is one long piece of work, with threads and a progress of its own.
-    cores = core_count() if total >= _WORTH_PROCESSES and not catalog.offers_video() else 1
+    cores = 1 if total == 1 or catalog.offers_video() or _has_large_stack(loader.archives) else core_count()
+    batches = _batches(catalog, known, min(_BATCH, total // (_BATCHES_PER_CORE * cores) + 1))
+    after_fork = partial(_reopen, loader.archives) if total >= _WORTH_PROCESSES else None
     misfits: dict[Kind, list[str]] = {kind: [] for kind in Kind}
-    for batch, loaded in in_order(loader, _batches(catalog, known), cores, partial(_reopen, loader.archives)):
+    for batch, loaded in in_order(loader, batches, cores, after_fork):
         done += len(batch)
         loader.progress("Reading images", done / total)
         catalog.stage(loaded.frames)
@@ -142,10 +172,28 @@ def _known_pictures(workspace: Workspace, dataset: Dataset | None, paths: list[s
     return found
 
 
-def _batches(catalog: Catalog, known: KnownPictures) -> Iterator[list[PathInput]]:
-    for batch in chunks(catalog.queue(), _BATCH):
+def _batches(catalog: Catalog, known: KnownPictures, size: int) -> Iterator[list[PathInput]]:
+    for batch in chunks(catalog.queue(), size):
         pictures = known([path for path, _, _ in batch])
         yield [PathInput(path, offered, annotations, pictures[path]) for path, offered, annotations in batch]
+
+
+def _has_large_stack(archives: Sequence[Archive]) -> bool:
+    sizes = (archive.size(name) or 0 for archive in archives for name in archive.ending((".tif", ".tiff")))
+    return any(size > _LARGE_FILE for size in sizes)
+
+
+def _field_history(workspace: Workspace, session: Session, dataset: Dataset) -> dict[str, ImportedFields]:
+    return without_undone_values(session, dataset, SyncState(workspace, dataset).field_history())
+
+
+def _places(workspace: Workspace, dataset: Dataset | None) -> dict[str, str]:
+    with workspace.database.reading() as session:
+        return imported_places(session, dataset) if dataset else {}
+
+
+def _source_name(archive: Archive) -> str:
+    return os.fsencode(archive.path.resolve().name).decode(errors="replace")
 
 
 def _reopen(archives: Sequence[Archive]) -> None:

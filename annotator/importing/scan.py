@@ -1,10 +1,8 @@
 """The first step of an import: lists the images, reads the label files, and files each annotation under its image."""
 
-import os
 import posixpath
-from collections import Counter
 from collections.abc import Sequence
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 
 from annotator.errors import UserError, at
 from annotator.formats import FORMATS, reader_of, table
@@ -17,11 +15,12 @@ from annotator.formats.reading import ImageAnnotation, LabelFile
 from annotator.importing.catalog import Catalog, Media
 from annotator.importing.census import ClassCensus
 from annotator.importing.commit import ImportResult
+from annotator.importing.folders import FolderChooser
 from annotator.importing.matching import ImageFinder, KnownDigest
 from annotator.importing.options import Options
 from annotator.importing.recognition import frame_lists, label_files
 from annotator.importing.unread import count_unread, is_companion, set_aside
-from annotator.media.paths import ANY_VIDEO, clean_path, region_of, still_of
+from annotator.media.paths import ANY_VIDEO, region_of, still_of
 from annotator.progress import Progress
 from annotator.wording import listed
 
@@ -38,18 +37,18 @@ class Scan:
         self._catalog, self._options, self._result, self._progress = catalog, options, result, progress
         self._skipped = result.faults if options.skip_bad else None
 
-    def run(self, archives: Sequence[Archive], known_digest: KnownDigest) -> None:
+    def run(self, archives: Sequence[Archive], known_digest: KnownDigest, folders: FolderChooser) -> None:
         for archive in archives:
             set_masks_aside(archive)
         labels = [label_files(archive, self._options.format, self._mapping) for archive in archives]
-        folders = _folders(archives, [bool(files) for _, files in labels])
+        prefixes = folders.prefixes(archives, [bool(files) for _, files in labels])
         finders = []
         for number, (archive, (format_name, files)) in enumerate(zip(archives, labels, strict=True)):
             if not files and not archive.media:
                 count_unread(archive, archive.names, {}, self._options, NotImported(), None)  # It may know the cause.
                 raise UserError(f"{archive.path}: it holds no images and no labels")
             finders.append(finder := ImageFinder(self._catalog, archive, number, known_digest))
-            finder.offer_media(clean_path(self._options.prefix), folders[number])
+            finder.offer_media(prefixes[number])
             if format_name not in (None, "table") and not frame_lists(archive):
                 finder.restore_known_paths()
         for finder, (format_name, files) in zip(finders, labels, strict=True):
@@ -167,22 +166,3 @@ def _check_region(path: str, annotation: ImageAnnotation, label_file: str) -> No
             f"it names the whole video, and the dataset has only the region {path}. Import the video without "
             f"--region for these labels; or, if they were made on the region, put their file in a folder named {region}"
         )
-
-
-def _folders(archives: Sequence[Archive], labelled: Sequence[bool]) -> list[str]:
-    """Return what goes in front of each archive's names. Where those clash, it is its own folder's or zip's name."""
-    # A zip's only folder is often the subject's name.
-    usual = [a.folder_name if a.is_zip and not labelled[number] else "" for number, a in enumerate(archives)]
-    counts = Counter((folder, name) for folder, archive in zip(usual, archives, strict=True) for name in archive.media)
-    if max(counts.values(), default=1) == 1:
-        return usual
-    homes = [_home(archive) for archive in archives]
-    shared = os.path.commonpath(homes)
-    return [clean_path(str(home.relative_to(shared))) for home in homes]
-
-
-def _home(archive: Archive) -> Path:
-    path = Path(os.path.normpath(archive.path.absolute()))
-    if archive.is_zip:
-        return path.with_suffix("")
-    return path if path.is_dir() else path.parent

@@ -12,14 +12,15 @@ from annotator.importing.catalog import REPLACEMENT, Media, Picture, Pictures
 from annotator.importing.options import Options
 from annotator.media.images import as_png, read_pixels
 from annotator.media.regions import crop_folder, region_errors
-from annotator.media.store import StagingArea, digest_of
+from annotator.media.store import FrameStore, StagingArea, digest_of
 from annotator.media.video import VideoFrame, video_frames
-from annotator.progress import Progress
+from annotator.progress import Progress, silent
 from annotator.runtime import core_count
 from ml.geometry.regions import CropRegion
 from ml.parallel import chunks
 from ml.pupil import Array
 
+_PROBED = 3  # frames
 _MOST_COMPARED = 20_000  # frames, spread evenly, among which the most different are looked for
 
 
@@ -70,6 +71,18 @@ def read_video(
     if not any(found.values()):
         raise UserError("none of its frames is in the range")
     return found
+
+
+def shows_other_frames(archive: Archive, name: str, known: Pictures, options: Options, store: FrameStore) -> bool:
+    """Tell whether the video differs from the frames that the dataset has of one, by the first few of those."""
+    region, wanted = next(iter(options.regions), None), sorted(known)[:_PROBED]
+    with archive.open(name) as file:
+        for frame in _up_to(wanted[-1], video_frames(file), "", silent):
+            if frame.index in wanted and not frame.is_gap:
+                stored = store.pixels(known[frame.index].digest, 0)
+                if not np.array_equal(_colour(stored), _colour(_cut(frame.pixels(), region))):
+                    return True
+    return False
 
 
 def _up_to(last: int, frames: Iterator[VideoFrame], task: str, progress: Progress) -> Iterator[VideoFrame]:

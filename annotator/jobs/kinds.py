@@ -40,6 +40,21 @@ class ImportJob(JobArguments):
     options: dict[str, Any]
 
 
+class PreviewJob(JobArguments):
+    kind, task = "preview", "preview"
+    private = ("paths", "options")
+
+    upload: str  # among those that wait, where it stays when the job ends
+    paths: list[str]
+    options: dict[str, Any]
+
+
+class UndoImportJob(JobArguments):
+    kind, task = "undo", "undo_import"
+
+    number: int
+
+
 class ProposeJob(JobArguments):
     kind, task, queue = "propose", "propose", "predict"
     most_at_once = 1

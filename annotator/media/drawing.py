@@ -39,9 +39,10 @@ def draw(
     others: Sequence[Pupil] = (),
     view: Window | None = None,
     kind: Kind = Kind.EYE,
+    side: int = _PIXELS,
 ) -> Drawing:
     view = view or view_of(frame.shape[1], frame.shape[0], [*pupils, *others], kind)
-    address = f"data:image/jpeg;base64,{base64.b64encode(picture(frame, view)).decode()}"
+    address = f"data:image/jpeg;base64,{base64.b64encode(picture(frame, view, side)).decode()}"
     return Drawing(address, shapes_in(view, pupils, others))
 
 
@@ -82,9 +83,9 @@ def _margin(pupils: Sequence[Pupil], kind: Kind, frame_side: float) -> float:
     return by_size if all(extents) else max(by_size, _BESIDE_BARE_CENTRE * frame_side)
 
 
-def picture(frame: Array, window: Window) -> bytes:
+def picture(frame: Array, window: Window, side: int = _PIXELS) -> bytes:
     """Return a JPEG, its contrast stretched."""
-    pixels = window.cut(frame, _PIXELS)
+    pixels = window.cut(frame, side)
     low, high = np.percentile(pixels[::3, ::3], (0.2, 99)).tolist()
     stretched = np.clip((pixels - low) / max(high - low, 1e-6), 0, 1) ** 0.8
     return cv2.imencode(".jpg", (255 * stretched).astype(np.uint8), [cv2.IMWRITE_JPEG_QUALITY, 85])[1].tobytes()

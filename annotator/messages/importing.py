@@ -18,6 +18,8 @@ def import_summary(result: ImportResult, is_preview: bool = False) -> str:
     sentences = [f"{verb} {counted(result.frames, 'frame')} and {counted(result.labels, 'label')}{dataset}."]
     if result.has_new_regions:
         sentences.append("It has the regions of the export.")
+    for folder in result.kept_folders:
+        sentences.append(f"The dataset has other images of the same names, so these have {folder}/ in front.")
     counts = {
         "Predictions, kept as proposals": result.predictions,
         "Frames that were there already": result.known_frames,

@@ -24,10 +24,12 @@ from annotator.web import (
     curation,
     current,
     grid,
+    imports,
     jobs,
     models,
     openapi,
     pages,
+    previews,
     recordings,
     regions,
     scores,
@@ -45,8 +47,8 @@ LOOPBACK_NAMES = ("localhost", "127.0.0.1", "[::1]")
 MAX_REQUEST_BYTES = 16_000_000  # An upload has a limit of its own.
 _STRANGERS_BYTES = 4000
 TOPICS = (
-    *(api, auth, curation, grid, jobs, models, openapi, pages),
-    *(recordings, regions, scores, sheets, team, transfer, users, versions),
+    *(api, auth, curation, grid, imports, jobs, models, openapi, pages),
+    *(previews, recordings, regions, scores, sheets, team, transfer, users, versions),
 )
 _POLICY = "Content-Security-Policy"
 _HEADERS = {

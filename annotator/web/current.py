@@ -61,6 +61,12 @@ def owns_any() -> bool:
     return bool(g.owns_any)
 
 
+def owned_datasets(purpose: str) -> dict[Dataset, Role]:
+    if not owns_any():
+        abort(403, f"Only a dataset's owner can {purpose}.")
+    return datasets(Role.OWNER)
+
+
 def opens(scope: Scope | None) -> bool:
     """Tell whether the request's credential opens all that one with this scope does."""
     with workspace().database.reading() as session:

@@ -79,6 +79,6 @@ def _operation(signature: Signature, parameters: list[dict[str, Any]], schemas: 
         operation["requestBody"] = {"required": True} | as_json(signature.body)
     if signature.form:
         properties = fields_of(signature.form)["properties"] | {"dataset": {"type": "string"}, "files": _FILES}
-        form = {"type": "object", "properties": properties, "required": ["dataset", "files"]}
+        form = {"type": "object", "properties": properties, "required": ["dataset"]}
         operation["requestBody"] = {"required": True, "content": {"multipart/form-data": {"schema": form}}}
     return operation

@@ -2,7 +2,7 @@
 
 import shutil
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -10,6 +10,7 @@ from sqlalchemy import delete, select
 
 from annotator.db.leases import delete_expired
 from annotator.db.tables import Job, Model, WorkerHeartbeat, now
+from annotator.importing.waiting import dry_run_folders
 from annotator.jobs.queue import IS_ACTIVE, upload_folder
 from annotator.jobs.workers import LONGEST_SILENCE
 from annotator.workspace import Workspace
@@ -25,15 +26,16 @@ def clean_up(workspace: Workspace) -> None:
         models = set(session.scalars(select(Model.folder)))
         uploads = {upload_folder(workspace, job) for job in session.scalars(select(Job).where(IS_ACTIVE))}
     # An upload has no row until it has arrived, nor has a model until it is trained.
-    left_uploads = [upload for upload in _older(workspace.uploads, _DAY) if upload not in uploads]
-    unknown_models = [model for model in _older(workspace.models, 7 * _DAY) if model.name not in models]
+    left_uploads = [upload for upload in _older(workspace.uploads.glob("*"), _DAY) if upload not in uploads]
+    unknown_models = [model for model in _older(workspace.models.glob("*"), 7 * _DAY) if model.name not in models]
     left_models = [model for model in unknown_models if not ModelFolder(model).is_trained]
-    for folder in (*_older(workspace.outputs, _DAY), *left_uploads, *left_models):
+    previews = _older((*workspace.previews.glob("*"), *dry_run_folders(workspace)), _DAY)
+    for folder in (*_older(workspace.outputs.glob("*"), _DAY), *previews, *left_uploads, *left_models):
         shutil.rmtree(folder, ignore_errors=True)
 
 
-def _older(parent: Path, seconds: float) -> Iterator[Path]:
-    for folder in parent.glob("*"):
+def _older(folders: Iterable[Path], seconds: float) -> Iterator[Path]:
+    for folder in folders:
         with suppress(FileNotFoundError):
             if time.time() - folder.stat().st_mtime > seconds:
                 yield folder

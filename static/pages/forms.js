@@ -25,7 +25,7 @@ const lastSent = () => JSON.parse(sessionStorage.getItem(SENT) ?? "null");
 const remember = (sent) => sessionStorage.setItem(SENT, JSON.stringify(sent));
 
 /** @param {HTMLFormElement} form @param {Fields} fields */
-function fillIn(form, fields) {
+export function fillIn(form, fields) {
   for (const control of controlsOf(form)) {
     const fits = (/** @type {string} */ value) => !isTick(control) || value === control.value;
     const index = fields.findIndex(([name, value]) => name === control.name && fits(value));

@@ -1,20 +1,20 @@
-/** The upload page: files chosen or dropped, and the import that follows. */
-import { RETRY_MS, followJob, get, messageOf, renewToken, withRetries } from "../lib/api.js";
-import { byId, counted, create, setText, sleep } from "../lib/dom.js";
+/** The upload page: files chosen or dropped, and the preview or the import that follows. */
+import { RETRY_MS, get, renewToken } from "../lib/api.js";
+import { byId, counted, setText, sleep } from "../lib/dom.js";
+import { Refusal, follow, patiently, progress, showFailure, showImported } from "./importing.js";
 
 const MOST_SENDINGS = 3;
 const FIELDS_OF_ONE_UPLOAD = ["subject", "prefix"];
 
 const form = /** @type {HTMLFormElement} */ (byId("upload"));
-const progress = /** @type {HTMLProgressElement} */ (byId("progress"));
 const [filesInput, folderInput] = /** @type {HTMLInputElement[]} */ (["files", "folder"].map(byId));
 let dropped = /** @type {{ file: File, path: string }[]} */ ([]);
+let droppedFolder = "";
 
-/** A failure of which it is certain that it added nothing. */
-class Refusal extends Error {}
-
-/** Paths count from inside the chosen folder, as they do on the command line. @param {string} path */
+/** Paths count from inside the chosen folder, whose name is sent by itself. @param {string} path */
 const insideFolder = (path) => path.replace(/^[^/]*\//, "");
+const folderOf = (path = "") => (path.includes("/") ? path.split("/")[0] : "");
+const chosenFolder = () => folderOf(folderInput.files?.[0]?.webkitRelativePath) || droppedFolder;
 
 const chosenFiles = () => [
   ...dropped,
@@ -31,16 +31,10 @@ function showChosen() {
 
 function clearChosen() {
   dropped = [];
+  droppedFolder = "";
   filesInput.value = folderInput.value = "";
   showChosen();
 }
-
-/** Repeat a request until the server answers it. @template T @param {() => Promise<T>} attempt */
-const patiently = (attempt) =>
-  withRetries(attempt, (message) => {
-    setText("outcome", `${message} Trying again.`);
-    return true;
-  });
 
 /** Send the form. Unlike fetch, XMLHttpRequest tells how much has been sent.
  * @param {string} address @param {FormData} fields @param {string} csrf
@@ -57,10 +51,9 @@ function send(address, fields, csrf) {
   });
 }
 
-/** Upload, and return the import's job. By its key the server knows an upload whose answer was lost.
- * @param {FormData} fields @returns {Promise<number>} */
-async function startImport(fields) {
-  const address = `/api/uploads?key=${crypto.getRandomValues(new Uint32Array(4)).join("-")}`;
+/** Upload, and return the job. By the key in its address the server knows an upload whose answer was lost.
+ * @param {string} address @param {FormData} fields @returns {Promise<number>} */
+async function upload(address, fields) {
   let cause = "";
   for (let sending = 0; sending < MOST_SENDINGS; sending++) {
     const csrf = await patiently(renewToken);
@@ -73,21 +66,7 @@ async function startImport(fields) {
     const { job } = await patiently(() => get(address));
     if (job) return job;
   }
-  throw new Error(`${cause} If it has arrived after all, the page Models and jobs lists its import.`);
-}
-
-/** Wait for the import, and return its summary. @param {number} id */
-async function followImport(id) {
-  try {
-    return await followJob(id, (job) => {
-      progress.value = job.progress;
-      setText("outcome", job.message);
-    });
-  } catch (error) {
-    const job = /** @type {JobProgress} */ (await patiently(() => get(`/api/jobs/${id}`)));
-    if (job.status === "done") return job.message; // A cancellation came too late.
-    throw job.status === "failed" ? new Refusal(job.message) : error;
-  }
+  throw new Error(`${cause} If it has arrived after all, the page Models and jobs lists it.`);
 }
 
 /** @param {FileSystemEntry | File | null} item @returns {Promise<typeof dropped>} */
@@ -119,7 +98,8 @@ for (const type of ["dragover", "dragleave", "drop"]) {
 addEventListener("drop", async (event) => {
   const items = [...(event.dataTransfer?.items ?? [])].map((item) => item.webkitGetAsEntry() ?? item.getAsFile());
   dropped = (await Promise.all(items.map(filesIn))).flat();
-  if (items.length === 1) dropped = dropped.map(({ file, path }) => ({ file, path: insideFolder(path) }));
+  droppedFolder = items.length === 1 ? folderOf(dropped[0]?.path) : "";
+  if (droppedFolder) dropped = dropped.map(({ file, path }) => ({ file, path: insideFolder(path) }));
   showChosen();
 });
 
@@ -130,15 +110,21 @@ form.addEventListener("submit", async (event) => {
   event.preventDefault();
   const fields = new FormData(form);
   for (const { file, path } of chosenFiles()) fields.append("files", file, path);
+  fields.append("folder", chosenFolder());
+  const query = `?key=${crypto.getRandomValues(new Uint32Array(4)).join("-")}`;
   form.inert = true;
   progress.hidden = false;
   try {
-    setText("outcome", `${await followImport(await startImport(fields))} `);
-    byId("outcome").append(create("a", { href: `/datasets/${fields.get("dataset")}/label` }, "Start labelling"));
+    if (event.submitter === byId("preview")) {
+      await upload(`/api/previews${query}`, fields);
+      location.assign(`/upload/preview${query}`);
+    } else {
+      showImported(await follow(await upload(`/api/uploads${query}`, fields)), String(fields.get("dataset")));
+    }
     clearChosen();
     for (const name of FIELDS_OF_ONE_UPLOAD) form[name].value = "";
   } catch (error) {
-    setText("outcome", `${error instanceof Refusal ? "Nothing was added. " : ""}${messageOf(error)}`, true);
+    showFailure(error);
   }
   form.inert = false;
   progress.hidden = true;

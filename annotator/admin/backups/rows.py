@@ -4,16 +4,18 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from annotator.db.frames import frame_mark
-from annotator.db.tables import Dataset, Erasure, Flag, Frame, Model, Revision
+from annotator.db.tables import Dataset, Erasure, Flag, Frame, Import, Model, Revision
 
 
 def has_more(backup: Session, live: Session) -> bool:
-    """Whether the backup has rows that no erasure took away, because the database was lost or is an older copy."""
+    """Whether the backup has rows that no erasure or undo took away, as when the database is an older copy."""
     query = select(Frame.id, Frame.dataset_id, Frame.path, Frame.index)
     gone = set(backup.execute(query)) - set(live.execute(query))
     erasures = live.execute(select(Erasure.dataset_id, Erasure.frames))
     erased = {(dataset_id, mark) for dataset_id, record in erasures for mark in record["marks"]}
-    if any((dataset_id, frame_mark(path, index)) not in erased for _, dataset_id, path, index in gone):
+    undone = live.scalars(select(Import).where(Import.undone_at.is_not(None))).all()
+    lost = (frame for frame in gone if not any(record.has_added(frame.dataset_id, frame.id) for record in undone))
+    if any((dataset_id, frame_mark(path, index)) not in erased for _, dataset_id, path, index in lost):
         return True
     erased_ids = {frame.id for frame in gone}
     newest = {

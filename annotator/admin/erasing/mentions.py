@@ -9,8 +9,8 @@ from urllib.parse import parse_qsl, urlencode
 from sqlalchemy import String, cast, select
 from sqlalchemy.orm import Session
 
-from annotator.db.tables import Dataset, Flag, Frame, Job, JobStatus, now
-from annotator.jobs.kinds import JOB_KINDS, ChangesJob, EditJob, EraseJob, ExportJob, ImportJob, ScoreJob
+from annotator.db.tables import Dataset, Flag, Frame, Import, Job, JobStatus, now
+from annotator.jobs.kinds import JOB_KINDS, ChangesJob, EditJob, EraseJob, ExportJob, ImportJob, ScoreJob, UndoImportJob
 from annotator.wording import composed
 
 _BLANK = "…"
@@ -87,10 +87,23 @@ def forget_in_jobs(session: Session, dataset: Dataset, mentions: Mentions) -> No
             job.message = mentions.without_paths(job.message)
 
 
+def forget_in_imports(session: Session, dataset: Dataset, mentions: Mentions) -> None:
+    """Take the subject out of the names of what was imported."""
+    for record in session.scalars(select(Import).where(Import.dataset_id == dataset.id)):
+        record.sources = mentions.blanked_argument("paths", record.sources)
+        places = {
+            place: prefix for place, prefix in record.details["places"].items() if not mentions.has_name(f"/{prefix}")
+        }
+        record.details = record.details | {"places": places}
+
+
 def forget_jobs(session: Session, dataset: Dataset) -> None:
-    """Blank and cancel the jobs of a dataset that is being deleted, but for an upload that will make it anew."""
+    """Blank and cancel the jobs of a dataset that is being deleted, but for an upload that will make it anew.
+
+    An undo that is under way may be what deletes it.
+    """
     for job in jobs_of(session, dataset, dataset.name):
-        if job.is_active and JOB_KINDS[job.kind].upload_argument:
+        if job.is_active and (JOB_KINDS[job.kind].upload_argument or job.kind == UndoImportJob.kind):
             continue
         if job.is_active:
             job.status, job.finished_at, job.claimed_frames = JobStatus.CANCELLED, now(), None

@@ -45,10 +45,9 @@ def stored_models(workspace: Workspace, session: Session, dataset: Dataset) -> l
     return _with_files(workspace, original_models(session, dataset))
 
 
-def cancel_training(session: Session, dataset: Dataset) -> None:
+def cancel_training(session: Session, dataset: Dataset, message: str) -> None:
     """Stop a training that has read the labels already: its model could arrive after the purge."""
     is_training = Job.dataset_id == dataset.id, Job.kind == TrainJob.kind, Job.status == JobStatus.RUNNING
-    message = "A subject whose labels it had read was erased."
     session.execute(
         update(Job).where(*is_training).values(status=JobStatus.CANCELLED, finished_at=now(), message=message)
     )

@@ -9,14 +9,14 @@ from sqlalchemy.orm import Session
 
 from annotator.db.erasures import entry_mark
 from annotator.db.frames import frame_mark
-from annotator.db.tables import Dataset, Erasure, ErasureRecord, Flag, Frame, Job, Model, Record, Revision
+from annotator.db.tables import Dataset, Erasure, ErasureRecord, Flag, Frame, Import, Job, Model, Record, Revision
 from annotator.media.images import PAGED_SUFFIXES, page_count
 from annotator.media.pages import only_pages
 from annotator.media.store import FrameStore, digest_of
 from ml.parallel import chunks
 
 _VALUES_PER_QUERY = 20_000
-_OUTLIVE_THEIR_DATASET = (Erasure.__table__, Job.__table__, Model.__table__)
+_OUTLIVE_THEIR_DATASET = (Erasure.__table__, Import.__table__, Job.__table__, Model.__table__)
 _FRAMES = select(Frame.id, Frame.path, Frame.index.label("page"), Frame.digest, Frame.duplicate_group, Frame.dataset_id)
 
 
@@ -35,10 +35,7 @@ def entry_marks(session: Session, chosen: ColumnElement[bool]) -> list[str]:
 
 def delete_frames(session: Session, dataset: Dataset, chosen: ColumnElement[bool], frames: Sequence[Any]) -> Erasure:
     """Delete the chosen `frames`. Return the erasure, which is unfinished and not yet added."""
-    delete_rows(session, Record.metadata.tables[Frame.__tablename__], chosen)
-    # SQLite gives the newest numbers out again, and a new label must not pass for one that a model has seen.
-    newest = session.scalar(select(func.max(Revision.id))) or 0
-    session.execute(update(Model).where(Model.last_revision_id > newest).values(last_revision_id=newest))
+    delete_frame_rows(session, chosen)
     digests = sorted({frame.digest for frame in frames})
     elsewhere = Counter(row.dataset_id for row in _frames_with(session, Frame.digest, digests))
     del elsewhere[dataset.id]
@@ -48,6 +45,13 @@ def delete_frames(session: Session, dataset: Dataset, chosen: ColumnElement[bool
         unfinished=digests,
     )
     return Erasure(dataset_id=dataset.id, frames=record, last_frame_id=max((frame.id for frame in frames), default=0))
+
+
+def delete_frame_rows(session: Session, chosen: ColumnElement[bool]) -> None:
+    delete_rows(session, Record.metadata.tables[Frame.__tablename__], chosen)
+    # SQLite gives the newest numbers out again, and a new label must not pass for one that a model has seen.
+    newest = session.scalar(select(func.max(Revision.id))) or 0
+    session.execute(update(Model).where(Model.last_revision_id > newest).values(last_revision_id=newest))
 
 
 def delete_rows(session: Session, table: Table, chosen: ColumnElement[bool]) -> None:
@@ -62,6 +66,8 @@ def empty_dataset(session: Session, dataset: Dataset) -> None:
     for table, key in _references_to(Record.metadata.tables[Dataset.__tablename__]):
         if table not in _OUTLIVE_THEIR_DATASET:
             delete_rows(session, table, key.parent == dataset.id)
+    for record in session.scalars(select(Import).where(Import.dataset_id == dataset.id)):
+        record.sources, record.details = [], record.details | {"places": {}}
 
 
 def lookalikes(session: Session, dataset: Dataset, erased: Sequence[Any]) -> list[int]:

@@ -4,6 +4,7 @@ from annotator.db.tables.accounts import *  # noqa: F403
 from annotator.db.tables.base import *  # noqa: F403
 from annotator.db.tables.erasures import *  # noqa: F403
 from annotator.db.tables.frames import *  # noqa: F403
+from annotator.db.tables.imports import *  # noqa: F403
 from annotator.db.tables.jobs import *  # noqa: F403
 from annotator.db.tables.labels import *  # noqa: F403
 from annotator.db.tables.models import *  # noqa: F403

@@ -86,6 +86,7 @@ class Frame(Record):
     queue_rank: Mapped[float] = mapped_column("wait", key="queue_rank", server_default="1e30")  # by active learning
     labelled: Mapped[bool] = mapped_column(default=False)  # every eye has a label
     left_out: Mapped[bool] = mapped_column(default=False, server_default=false())  # of the queue, training and exports
+    left_out_by_undo: Mapped[bool] = mapped_column(server_default=false())  # of its import; another brings it back
     doubted: Mapped[bool] = mapped_column(default=False)  # marked wrong on a sheet, so never offered on one again
     proposed_by: Mapped[int | None] = mapped_column(ForeignKey("models.id"))  # even if that model found no face
     proposal_key: Mapped[int | None]  # for the regions and labels that its proposal rests on; see db/teachers.py

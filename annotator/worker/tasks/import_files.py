@@ -16,4 +16,4 @@ from annotator.workspace import Workspace
 def run(workspace: Workspace, job: Job, arguments: ImportJob, progress: Progress) -> str:
     paths, options = list(map(Path, arguments.paths)), parse_options(Options, arguments.options)
     with chdir(workspace.uploads / arguments.upload):  # so that errors name files as the uploader knows them
-        return import_report(import_paths(workspace, paths, arguments.dataset, options, progress))
+        return import_report(import_paths(workspace, paths, arguments.dataset, options, progress, arguments.user))

@@ -20,7 +20,7 @@ LOWEST_RANK = {
     "nobody": "auth.by_link auth.by_password pages.health",
     "outsider": """static auth.sign_out auth.describe_session auth.account auth.change_password auth.change_tokens
         api.datasets api.save jobs.overview openapi.description pages.datasets transfer.upload_status
-        versions.overview""",
+        versions.overview previews.status previews.start_import previews.discard""",
     "labeller": """api.status api.queue api.hold api.card api.fit api.snap api.image pages.dataset pages.label
         api.changes sheets.page sheets.frames recordings.page recordings.trace recordings.step recordings.between
         api.proposals regions.listed""",
@@ -31,10 +31,11 @@ LOWEST_RANK = {
         jobs.cancel jobs.page jobs.status jobs.result pages.edit_guide team.change transfer.upload transfer.export
         team.new_link team.confirm_removal team.remove
         transfer.export_later transfer.labels versions.card versions.changes versions.adopt
-        scores.score_model scores.score_table curation.finish_erasure versions.purge_page versions.purge""",
+        scores.score_model scores.score_table curation.finish_erasure versions.purge_page versions.purge
+        previews.start imports.page imports.listed imports.undo imports.undo_from_page""",
     "admin": "users.page users.confirm_removal users.remove versions.create",
 }
-FOR_ANY_OWNER = ("transfer.upload_page", "transfer.export_page", "transfer.export_picked")
+FOR_ANY_OWNER = ("transfer.upload_page", "transfer.export_page", "transfer.export_picked", "previews.page")
 REFUSED = re.compile(r"not signed in|takes the role|Only a|among yours|There is no (frame|job) 1\.")
 
 

@@ -9,7 +9,9 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from annotator.db.tables import Dataset
+from annotator.db.tables import Dataset, Job
+from annotator.progress import silent
+from annotator.worker.tasks import run_task
 from tests.lab import save_of
 from tests.videos import blinking, write_video
 
@@ -28,13 +30,14 @@ def operations(program):
     description = program.get("/api/openapi.json").json
     for path, methods in description["paths"].items():
         for method, operation in methods.items():
-            yield description, re.sub(r"\{\w+_id}", "1", path.replace("{name}", "set")), method, operation
+            yield description, re.sub(r"\{(\w+_id|number)}", "1", path.replace("{name}", "set")), method, operation
 
 
 @pytest.mark.slow
-def test_every_route_is_described_and_answers_as_described(program):
+def test_every_route_is_described_and_answers_as_described(any_lab, program):
     card = program.get("/api/datasets/set/frames/1").json
     queries = {"way": "next", "to": 3, "path": "eye.mp4", "x": 5, "y": 5, "side": 50, "dataset": "set", "frames": "1,2"}
+    queries["key"] = "k"
     bodies = {
         "regions.change": {"regions": [[0, 0, 40, 40]], "of": "recording", "frame": 1},
         "api.hold": {"frames": [1]},
@@ -43,6 +46,7 @@ def test_every_route_is_described_and_answers_as_described(program):
         "api.snap": card["proposal"]["eyes"]["only"]["pupil"],
         "grid.edit": {"action": "queue", "frames": [4]},
     }
+    uploads = {"transfer.upload": b"x", "previews.start": program.get("/api/frames/1/image").data}
     seen, program_routes = set(), program.application.url_map.iter_rules()
     program.post("/api/saves", json={"saves": [save_of(card | {"id": 2})]})
     for description, path, method, operation in sorted(
@@ -61,8 +65,8 @@ def test_every_route_is_described_and_answers_as_described(program):
             if each["in"] == "query" and each["required"]
         }
         form = (
-            {"data": {"dataset": "set", "files": (io.BytesIO(b"x"), "x.png")}}
-            if name == "transfer.upload"
+            {"data": {"dataset": "set", "files": (io.BytesIO(uploads[name]), "x.png")}}
+            if name in uploads
             else {"json": bodies.get(name)}
         )
         with program.open(path, method=method, query_string=query, **form) as answer:
@@ -72,6 +76,8 @@ def test_every_route_is_described_and_answers_as_described(program):
             else:
                 assert answer.data
                 assert answer.mimetype.startswith(next(iter(operation["responses"]["2XX"]["content"])).rstrip("*"))
+        if name == "previews.start":
+            run_task(any_lab.workspace, any_lab.records(Job)[-1], silent)
         seen.add(name)
     assert seen == {rule.endpoint for rule in program_routes if rule.rule.startswith(("/api/", "/export.zip"))}
 
