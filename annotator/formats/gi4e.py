@@ -33,6 +33,8 @@ def read(file: LabelFile) -> Iterator[ImageAnnotation]:
                 if len(values := [parse_number(cell, has_decimal_commas=True) for cell in cells]) not in _CENTRES:
                     raise UserError(f"it has {len(values)} numbers after the name, and needs 12")
                 left, right = (values[start : start + 2] for start in _CENTRES[len(values)])
+                reason = "it is a corner of the eye, not a pupil"
+                file.not_imported("point", reason, "Nothing is needed", position, len(values) // 2 - 2)
                 subject = found[1] if (found := _OWN_NAME.fullmatch(image)) else None
                 yield ImageAnnotation((image,), position, eye_centres(left, right), subject=subject)
     if not image:

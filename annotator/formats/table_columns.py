@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from annotator.errors import UserError, at
 from annotator.formats.mapping import IGNORE, NameMap
@@ -135,7 +136,7 @@ class Columns:
             raise UserError(f"the columns {one!r} and {other!r} could both be {twice[0]}. {advice}")
         return columns
 
-    @property
+    @cached_property
     def is_as_we_write(self) -> bool:
         return _FULL_HEADER.issubset(self.names)
 
