@@ -27,8 +27,9 @@ _FOLDERS = re.compile(r"^(?:.*/)?(?:labels|predictions|obj_\w+_data)/(?:(?:train
 _HAS_NAMES = re.compile(rb"(?m)^\W*(names|kpt_shape)\W?\s*:")
 _PERSON = ["nose", "left_eye", "right_eye", *["body"] * 14]  # COCO's keypoints
 _RUN = re.compile(r"/runs/\w+/(predict|track)[-\d]*/labels/")  # where Ultralytics puts a model's rows
-_NUMBERED = re.compile(r"(.+)_(0|[1-9]\d{0,8})")  # as Ultralytics names the file of a video's frame
-_OF_A_VIDEO = "If it is for a video's frame, import the video too, under the name that comes before the number"
+_NUMBERED = re.compile(r"(.+)_(\d{1,9})")  # as Ultralytics names the file of a video's frame
+_CVAT_FRAME = re.compile(r"(^|/)frame_\d{6,9}$")  # which names no video
+_OF_A_VIDEO = "If it is for the 12th frame of clip.mp4, name it clip_12.txt, and import the video too"
 
 
 class _Settings(Record):
@@ -65,16 +66,22 @@ def read(file: LabelFile) -> Iterator[ImageAnnotation]:
     image = re.sub(r"^(.*/)?(?:labels|predictions)/", r"\1images/", stem)
     references = f"{image}.*", f"{stem}.*", f"{_FOLDERS.sub('', stem)}.*"
     in_video = _video_frame(file, stem)
-    advice = _OF_A_VIDEO if in_video else ""
-    yield ImageAnnotation(references, shapes=drawn, optional=not drawn, fallback=in_video, advice=advice)
+    advice = _OF_A_VIDEO if _NUMBERED.fullmatch(stem) else ""
+    # A model predicts for every frame of a video, which is no reason to take them all.
+    optional = not drawn or bool(in_video and all(shape.predicted for shape in drawn))
+    yield ImageAnnotation(references, shapes=drawn, optional=optional, fallback=in_video, advice=advice)
 
 
 def _video_frame(file: LabelFile, stem: str) -> tuple[str, int] | None:
     """Return the video and the frame that `clip_12.txt` may be for. Ultralytics counts from 1, and scripts from 0."""
-    if not (found := _NUMBERED.fullmatch(stem)):
+    if not (found := _NUMBERED.fullmatch(stem)) or _CVAT_FRAME.search(stem):
         return None
-    first = 0 if file.archive.size(f"{found[1]}_0.txt") is not None else 1
-    return f"{posixpath.basename(found[1])}.*", max(int(found[2]) - first, 0)
+    video, digits = found.groups()
+    zeros = {"0", "0" * len(digits)}
+    is_from_zero = not int(digits) or any(file.archive.size(f"{video}_{zero}.txt") is not None for zero in zeros)
+    if digits.startswith("0") and not is_from_zero:
+        return None  # Ultralytics does not pad its numbers, and other programs count either way.
+    return f"{posixpath.basename(video)}.*", int(digits) - (0 if is_from_zero else 1)
 
 
 @lru_cache(64)

@@ -98,7 +98,7 @@ def test_a_row_of_keypoints_is_told_from_a_polygon_of_the_same_pupil(x, y, radiu
     assert layout_of([x, y, 2 * radius, 2 * radius, *keypoints, *score], None, True).keypoints == len(points)
 
 
-@pytest.mark.parametrize(("numbers", "frames"), [((1, 3), [0, 2]), ((0, 2), [0, 2])])
+@pytest.mark.parametrize(("numbers", "frames"), [((1, 3), [0, 2]), ((0, 2), [0, 2]), (("00", "02"), [0, 2])])
 def test_labels_that_are_numbered_after_a_video_go_to_its_frames(lab, numbers, frames):
     lab.add(folder(lab, "run", {"clip.mp4": 3} | {f"labels/clip_{n}.txt": "0 .5 .5 .25 .25" for n in numbers}))
     assert placed(lab, "image frame") == [("clip.mp4", frame) for frame in frames]
