@@ -30,7 +30,7 @@ export async function follow(id) {
 
 /** @param {string} summary @param {string} dataset */
 export function showImported(summary, dataset) {
-  setText("outcome", `${summary} `);
+  setText("outcome", `${summary}\n`);
   const link = (/** @type {string} */ page, /** @type {string} */ text) =>
     create("a", { href: `/datasets/${dataset}/${page}` }, text);
   byId("outcome").append(link("label", "Start labelling"), " · ", link("imports", "Undo…"));

@@ -6,7 +6,7 @@ import { follow, patiently, progress, showFailure, showImported } from "./import
 
 const form = /** @type {HTMLFormElement} */ (byId("options"));
 const importButton = /** @type {HTMLButtonElement} */ (byId("import"));
-const { key = "", job = "", fields = "[]", ready } = form.dataset;
+const { key = "", job = "", fields = "[]", ready } = byId("preview").dataset;
 const query = `?${new URLSearchParams({ key, job })}`;
 const stated = () => JSON.stringify([...new FormData(form)]);
 
@@ -57,6 +57,7 @@ importButton.addEventListener("click", () =>
   busy(async () => {
     const started = await ask("import");
     byId("preview").hidden = byId("actions").hidden = true; // The files wait no longer, however it ends.
+    setText(/** @type {HTMLElement} */ (document.querySelector("h1")), "Import");
     showImported(await follow(started.job), String(new FormData(form).get("dataset")));
   }),
 );

@@ -1,8 +1,11 @@
+import io
 import shutil
 from pathlib import Path
 
+import av
 import numpy as np
 import pytest
+from PIL import Image
 
 from annotator.db.tables import Frame
 from annotator.media.images import read_grey
@@ -135,3 +138,14 @@ def test_a_blink_takes_in_the_lids_passage_and_a_flicker(states, blinks):
     named = {"o": "open", "c": "closed", "h": "hidden"}
     found = list(in_blinks((number, number / 100, [named[letter]]) for number, letter in enumerate(states)))
     assert found == [(number, blink == "1") for number, blink in enumerate(blinks)]
+
+
+@pytest.mark.parametrize("name", ["huge.avi", "huge.mov"])
+def test_a_video_over_the_limit_of_pixels_is_refused(lab, name):
+    Image.new("L", (9000, 8000)).save(picture := io.BytesIO(), "JPEG", quality=1)
+    with av.open(path := lab.scratch / name, "w") as container:
+        stream = container.add_stream("mjpeg", 25, width=9000, height=8000, pix_fmt="yuvj420p")
+        packet = av.Packet(picture.getvalue())
+        packet.stream, packet.pts, packet.dts = stream, 0, 0
+        container.mux(packet)
+    assert "9000 x 8000 pixels, and the limit is 64,000,000" in lab.add(path, status=1)
