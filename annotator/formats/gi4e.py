@@ -16,13 +16,13 @@ _OWN_NAME = re.compile(r"(?:.*[/\\])?(\d+)_\d+\.\w+")  # the subject and the pic
 
 
 def recognises(name: str, head: bytes) -> bool:
-    """Four numbers after a name may as well be a box, and a header may give twelve any meaning."""
-    line, (image, *cells) = next(_rows(readable(head)), (0, [""]))
-    is_own = _OWN_NAME.fullmatch(image)
-    if len(cells) not in _CENTRES or not all(map(is_number, cells)):
+    """Ask for two of three signs, since four numbers may as well be a box, and a header may give them any meaning."""
+    rows = list(_rows(readable(head)))
+    sound = (cells for _, cells in rows if len(cells) - 1 in _CENTRES and all(map(is_number, cells[1:])))
+    if not (cells := next(sound, None)):
         return False
-    has_header = any(len(above) > len(cells) for number, above in bare_rows(readable(head)) if number < line)
-    return sum((len(cells) == 12, bool(is_own), not has_header)) >= 2
+    has_header = any(len(above) >= len(cells) for line, above in bare_rows(readable(head)) if line < rows[0][0])
+    return sum((len(cells) - 1 == 12, bool(_OWN_NAME.fullmatch(cells[0])), not has_header)) >= 2
 
 
 def read(file: LabelFile) -> Iterator[ImageAnnotation]:

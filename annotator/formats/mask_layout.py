@@ -141,7 +141,7 @@ def _find_layout(archive: Archive) -> Layout:
     images = _Images(frames)
     for group, needs_no_image in possible:
         is_apart = needs_no_image and len(group) > 1 and photographed and group[0].folder not in photographed
-        if is_apart or any(images.of(group)):
+        if any(images.of(group)) or (is_apart and _has_hard_edges(archive, group)):
             masks.append(group)
         elif not group[0].name.lower().endswith(ARRAY_SUFFIX):
             frames += group
@@ -152,7 +152,10 @@ def _paired(archive: Archive, masks: list[list[_File]], frames: list[_File]) -> 
     layout, parse = Layout(), cache(mask_names.parse)
     painted = [file for file in frames if mask_names.OVERLAY & {*file.words.roles, *parse(file.folder).roles}]
     images = _Images(set(frames) - set(painted))
-    layout.overlays = [file.name for file in painted if images.of([file])[0]]
+    overlays = {file for file in painted if images.of([file])[0]}
+    layout.overlays = sorted(file.name for file in overlays)
+    if len(overlays) < len(painted):
+        images = _Images(set(frames) - overlays)
     for group in masks:
         for file, found in zip(group, images.of(group), strict=True):
             if found or _look(archive, file.name) != _Look.PHOTOGRAPH:
@@ -203,6 +206,14 @@ def _group_look(archive: Archive, group: list[_File], votes: int) -> _Look:
             return look
     telling = [look for look in (_Look.PHOTOGRAPH, _Look.DRAWING, _Look.MASK) if looks[look]]
     return max(telling or looks, key=looks.__getitem__)
+
+
+def _has_hard_edges(archive: Archive, group: list[_File]) -> bool:
+    """Tell masks from plots, which are as plain."""
+    try:
+        return not any(read_mask(archive.read(file.name), file.name).is_soft for file in spread(group, _VOTES))
+    except UserError:
+        return False
 
 
 def _look(archive: Archive, name: str) -> _Look:

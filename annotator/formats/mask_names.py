@@ -11,7 +11,7 @@ _MASK = {"mask", "msk", "label", "lbl", "gt", "groundtruth", "ground", "truth", 
 _MASK |= {"seg", "segm", "segment", "segmentation", "segmented", "segmap", "labelmap", "labelid", "target", "binary"}
 PREDICTED = {"pred", "predicted", "prediction", "inference"}
 LESSER = {"object", "instance", "color", "colour", "npy"}  # of a second copy of the masks
-OVERLAY = {"visualization", "visualisation", "viz", "vis", "overlay"}
+OVERLAY = {"visualization", "visualisation", "viz", "overlay"}
 NOT_PUPIL = {"iris", "sclera", "lid", "eyelid", "glint", "reflection", "skin", "eyeball", "cornea", "lash", "eyelash"}
 _IMAGE = {"image", "img", "im", "frame", "fullframe", "raw", "orig", "original", "input", "photo", "picture", "pic"}
 _NEUTRAL = {"pupil", "eye", "class", "full", "png", "jpg", "jpeg", "bmp", "tif", "tiff", "rgb", "x", "y", "data"}
@@ -30,7 +30,7 @@ class Name(NamedTuple):
 
     @property
     def says_mask(self) -> bool:
-        return not _MASK.isdisjoint(self.roles)
+        return not (_MASK.isdisjoint(self.roles) and PREDICTED.isdisjoint(self.roles))
 
     @property
     def words(self) -> set[str]:

@@ -88,14 +88,14 @@ class _Plan:
         self.layout = layout = layout_of(file.archive)
         self.has_images = any(layout.images.values()) or bool(layout.unclear)
         parse = cache(mask_names.parse)
+        top, guessed = file.archive.folder_name, {} if layout.exported else layout.images
         told = {
-            mask: _telling_words(mask, image, parse) for mask, image in layout.images.items() if not layout.exported
+            mask: _telling_words(mask if image else f"{top}/{mask}", image, parse) for mask, image in guessed.items()
         }
         self._wanted = caseless(file.class_name or "")
         is_kind = not names_a_value(self._wanted) and any(self._is_wanted(words) for words in set(told.values()))
         self._class_name = None if is_kind else file.class_name
         kind_of = cache(lambda words, folder: self._kind(file, words, parse(folder).words, is_kind))
-        top = file.archive.folder_name
         self.kinds = {mask: kind_of(words, f"{top}/{posixpath.dirname(mask)}") for mask, words in told.items()}
         self.kinds |= {mask: _Kind(MASKS, PUPIL, own.is_predicted, 0) for mask, own in layout.exported.items()}
         self._rivals = defaultdict(list)

@@ -9,7 +9,7 @@ from annotator.formats.reading import ImageAnnotation, LabelFile, Reader, Shape
 from annotator.formats.spreadsheet import Spreadsheet
 from ml.pupil import Point
 
-_COLUMNS = [re.compile(rb"(?i)\b%b\b" % name) for name in (b"name", b"x00", b"y00", b"x31", b"x36")]
+_COLUMNS = [re.compile(rb"(?i)\b%b\b" % name) for name in (b"x00", b"y00", b"x31", b"x36")]
 _COORDINATE = re.compile(r"[xy]\d\d")
 _PUPILS = {"left_pupil": ("x36", "y36"), "right_pupil": ("x31", "y31")}
 _HIDDEN = [0, 0]

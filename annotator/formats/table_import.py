@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain
+from itertools import chain, dropwhile
 from typing import IO, NamedTuple
 
 from annotator.errors import UserError, at
@@ -89,14 +89,21 @@ READER = Reader(recognises, read, finds=finds, has_classes=False)
 
 def _open_table(stream: IO[bytes], mapping: NameMap) -> Table:
     """Return the rows under its header. Without one, its rows must begin with the name of an image."""
-    start = stream.read(HEAD_BYTES)
+    head = stream.read(HEAD_BYTES)
     stream.seek(0)
-    _, first = next(bare_rows(readable(start)), (0, []))
-    if len(first) > 2 and names_media(first[0]) and all(map(is_number, first[1:])):
-        header = ["image", "x", "y"] if len(first) == 3 else [f"column {n + 1}" for n in range(len(first))]
-        return Table(header, bare_rows(stream))
+    try:
+        Spreadsheet(readable(head), partial(is_header, mapping))
+    except NoHeaderError:
+        rows = (cells for _, cells in _named_rows(readable(head)))
+        if count := next((len(cells) for cells in rows if len(cells) > 2 and all(map(is_number, cells[1:]))), 0):
+            header = ["image", "x", "y"] if count == 3 else [f"column {number + 1}" for number in range(count)]
+            return Table(header, _named_rows(stream))
     sheet = Spreadsheet(stream, partial(is_header, mapping))
     return Table(sheet.header, sheet, sheet.number)
+
+
+def _named_rows(stream: IO[bytes]) -> Iterator[tuple[int, list[str]]]:
+    return dropwhile(lambda row: not names_media(row[1][0]), bare_rows(stream))
 
 
 def annotations(file: LabelFile, table: Table) -> Iterator[ImageAnnotation]:

@@ -43,6 +43,10 @@ def mask(x=70):
     return painted((disc(x), 255))
 
 
+def soft_disc():
+    return np.rint(255 * np.clip(14.5 - np.hypot(XS - 70, YS - 55), 0, 1)).astype(np.uint8)
+
+
 def classes(x=70, values=(1, 2, 3), background=0):
     layers = zip((disc(x, radius=45), disc(x, radius=28), disc(x)), values, strict=True)
     return painted(*layers, background=background)
@@ -129,6 +133,7 @@ DRAWN, BLACK = painted((disc(radius=28), 120), (disc(), 20), background=190), pa
         {"s1/1.png": frame(), "s2/1.png": frame(60) // 32},
         {"segmentation/1.png": DRAWN, "segmentation/2.png": DRAWN},
         {"s1/1.png": mask(), "s2/1.png": mask(60)},
+        {"1.png": frame(), "plots/a.png": 255 - soft_disc(), "plots/b.png": 255 - soft_disc()},
         {"1.png": frame(), "1_timestamps.npy": np.arange(9.0)},
     ],
 )
@@ -140,10 +145,6 @@ def in_palette(pixels, colours):
     image = Image.fromarray(pixels)
     image.putpalette(colours)
     return image
-
-
-def soft_disc():
-    return np.rint(255 * np.clip(14.5 - np.hypot(XS - 70, YS - 55), 0, 1)).astype(np.uint8)
 
 
 @pytest.mark.parametrize(
@@ -225,6 +226,7 @@ def test_the_pupil_is_chosen_among_classes(lab, files, options):
         ({"iris_masks/a.png": mask()}, [], "another part than the pupil"),
         ({"masks/first/a.png": mask(), "masks/second/a.png": mask()}, [], "its image has two masks"),
         ({"masks/other.png": mask()}, [], "the image is missing"),
+        ({"umrisse/7.png": mask(), "umrisse/8.png": mask()}, [], "the image is missing"),
         ({"masks/a.png": mask(), "masks/b.png": "text"}, [], "masks/b.png: it is corrupt"),
     ],
 )
@@ -262,6 +264,8 @@ def test_masks_may_come_as_another_path_or_later_and_are_never_frames(lab):
     lab.add(folder / "img", dataset="later")
     lab.add(folder / "masks", dataset="later")
     assert circles(lab) == circles(lab, "later") == [("s1/a.png", (61, 55, 14)), ("s2/a.png", (62, 55, 14))]
+    output = lab.add(folder / "img", shutil.copytree(folder / "masks", lab.scratch / "pred"), dataset="model")
+    assert "and 0 labels to a new dataset of kind eye. Predictions, kept as proposals: 2" in output
     assert "Added 2 frames and 0 labels" in lab.add(folder, "--frames-only", dataset="bare")
 
 

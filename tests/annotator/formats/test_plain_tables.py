@@ -43,7 +43,7 @@ def said(row):
         ),
         ("gt.tsv", "id\tphoto\tcy\tcx\n7\ta.png\t55\t70", [], CENTRE | {"id": "7"}),
         ("gt.txt", "filename x y\na 70 55", [], CENTRE),
-        ("gt.txt", "a.png 70 55", [], CENTRE),
+        ("gt.txt", "Week 3\na.png 70 55", [], CENTRE),
         ("gt.csv", "a.png,55,70,14", ["column 2=y", "column 3=x", "column 4=radius"], CIRCLE),
         ("gt.csv", "filename,xmin,ymin,xmax,ymax\na.png,56,41,84,69", [], CIRCLE),
         ("gt.csv", "file,x,y,w,h\na.png,56,41,28,28", ["x=x_min", "y=y_min", "w=width", "h=height"], CIRCLE),

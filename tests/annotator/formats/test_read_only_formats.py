@@ -116,6 +116,11 @@ def test_gi4e_is_read_with_a_title_or_commas(lab, few, text):
     assert centres(lab) == FACE
 
 
+def test_gi4e_with_a_damaged_first_row_is_refused(lab, few):
+    (few / "points.txt").write_text(GI4E.replace("220", "n/a") + GI4E)
+    assert "line 1: 'n/a' is not a number" in lab.add(few, status=1)
+
+
 def test_muct_is_read_with_its_columns_in_any_order(lab, few):
     header = "y36,x36,tag,x31,y31,x00,y00,name"
     (few / "muct.csv").write_text(f"{header}\n61,200.5,-1,100.5,64,1,2,a\n0,0,0,0,0,1,2,b")
