@@ -11,6 +11,7 @@ from annotator.formats.reading import HEAD_BYTES
 
 _SAMPLES = 50  # files of a suffix that are looked into, where a format has a file for each image
 _LIKE_LABELS = re.compile(r"(?i)(label|annot|instances|CollectedData|DLC)[^/]*$")
+_LABEL_FOLDER = re.compile(r"(?i)(labels|predictions)/")
 _FOUND_BY_THEIR_READERS = [name for name in ("table", "masks", "lpw") if name in FORMATS]  # The others stay unloaded.
 
 
@@ -51,9 +52,19 @@ def _files_of(archive: Archive, format_name: str) -> list[str]:
 
     names = archive.ending(FORMATS[format_name].suffixes)
     if FORMATS[format_name].file_per_image:
-        return names if any(map(is_recognised, islice(filter(archive.size, names), _SAMPLES))) else []
+        if not any(map(is_recognised, islice(filter(archive.size, names), _SAMPLES))):
+            return []
+        # Notes may have the same suffix. A file of an image's name is a label file, whatever is in it.
+        stems = set(map(stem_of, archive.media))
+        is_named_so = (not stems or stem_of(name) in stems or _LABEL_FOLDER.search(name) for name in names)
+        pairs = zip(names, is_named_so, strict=True)
+        return [name for name, is_label in pairs if is_label or not archive.size(name) or is_recognised(name)]
     topmost = sorted(names, key=lambda name: (not _LIKE_LABELS.search(name), name.count("/")))[:_SAMPLES]
     return list(filter(is_recognised, names)) if format_name == "table" or any(map(is_recognised, topmost)) else []
+
+
+def stem_of(name: str) -> str:
+    return name.rpartition("/")[2].rpartition(".")[0]
 
 
 def head_of(archive: Archive, name: str) -> bytes:

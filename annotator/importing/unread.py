@@ -11,7 +11,7 @@ from annotator.formats.archives import MEDIA_SUFFIXES, Archive, is_derived
 from annotator.formats.not_imported import NotImported
 from annotator.formats.reading import HEAD_BYTES, LabelFile
 from annotator.importing.options import Options
-from annotator.importing.recognition import head_of
+from annotator.importing.recognition import head_of, stem_of
 
 Why = tuple[str, str]  # a reason and its remedy
 
@@ -70,7 +70,7 @@ def count_unread(
     skipped: list[str] | None,
 ) -> None:
     """Count these files, but refuse one that seems to hold labels that are wanted."""
-    stems = {posixpath.basename(name).rpartition(".")[0] for name in archive.media} if names else set()
+    stems = set(map(stem_of, archive.media)) if names else set()
     looked_into, last = Counter[str](), dict[str, Why]()
     for name in (name for name in names if not is_companion(name)):
         suffix = posixpath.splitext(name)[1].lower()
