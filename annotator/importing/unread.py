@@ -29,7 +29,10 @@ _BY_SUFFIX = dict.fromkeys((".xlsx", ".xls", ".ods"), _SPREADSHEET)
 _BY_SUFFIX |= dict.fromkeys((".zip", ".tar", ".gz", ".tgz", ".7z", ".rar"), _PACKED)
 _LOOKED_INTO = 50  # files of a suffix
 
-_COMPANIONS = re.compile(r"(^|/)(README\.txt|[^/]*\.ya?ml|classes\.txt|obj\.names|config\.xml)$")
+_COMPANIONS = re.compile(
+    r"(^|/)(README\.txt|[^/]*\.ya?ml|classes\.txt|obj\.names|config\.xml)$"
+    r"|(validity_pupil|validity_iris|iris_eli|eye_movements)\.txt$"  # which TEyeD's pupils are read with
+)
 # What tools call their label files, and what only those have in them, by the format.
 _NAMES = {
     "deeplabcut": r"CollectedData[^/]*\.(csv|h5)|[^/]+(DLC|DeepCut)_[^/]*shuffle[^/]*\.(csv|h5)",
