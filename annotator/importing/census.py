@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 
-from annotator.errors import UserError
+from annotator.errors import UserError, at
 from annotator.formats.classes import MAX_CLASSES, ClassKey, ClassMeanings
 from annotator.formats.mapping import IGNORE, NameMap
 from annotator.formats.meanings import Interpretation, interpret_classes, part_name
@@ -25,6 +25,7 @@ class ClassCensus:
         self._counts = Counter[ClassKey]()
         self._places: dict[ClassKey, str] = {}  # of the first shape
         self._settled: set[ClassKey] = set()  # from readers that have applied --class and --map themselves
+        self._first_file = ""  # that has a class
         self._samples: list[ImageAnnotation] = []
 
     def add(self, annotation: ImageAnnotation, file: LabelFile, has_classes: bool) -> None:
@@ -36,6 +37,7 @@ class ClassCensus:
             self._counts[key] += 1
             if key not in self._places:
                 self._places[key] = file.place(annotation.position)
+                self._first_file = self._first_file or file.place()
         if len(self._samples) < _SAMPLES and len(keys) >= _LEAST_SHAPES:
             self._samples.append(annotation._replace(embedded=None))
 
@@ -45,7 +47,8 @@ class ClassCensus:
 
     def interpret(self, wanted: str | None, mapping: NameMap, result: ImportResult) -> ClassMeanings:
         """Return what each class stands for. Note in the result what was guessed, and what is not used."""
-        found = interpret_classes(self._counts, wanted if self._counts else None, mapping, self._samples)
+        with at(self._first_file):
+            found = interpret_classes(self._counts, wanted if self._counts else None, mapping, self._samples)
         result.chosen_class = found.chosen
         parts = {key: part_name(meaning) for key, meaning in found.meanings.items()}
         result.guesses |= {key[0]: parts[key] for key in self._counts if key in found.guessed}

@@ -24,6 +24,7 @@ _NO_FRAME = "it is a mask or a copy of a frame, and no label names it", "If it i
 _SPREADSHEET = "a workbook cannot be read", 'If it holds labels, save it as "CSV UTF-8"'
 _PACKED = "what is packed inside a folder or a zip is not unpacked", "Unpack it, or import a zip by itself"
 _UNKNOWN_FORMAT = "it is in no format that is known", "If it holds labels, import it by itself to see what is wrong"
+_EMPTY = "it is empty", "If it should hold labels, copy or export it again"
 _UNKNOWN_TYPE = "it is no image, video or label file of a known type", "If it holds frames or labels, convert it"
 _BY_SUFFIX = dict.fromkeys((".xlsx", ".xls", ".ods"), _SPREADSHEET)
 _BY_SUFFIX |= dict.fromkeys((".zip", ".tar", ".gz", ".tgz", ".7z", ".rar"), _PACKED)
@@ -45,6 +46,7 @@ _MARKS = {
     "coco": (".json", rb'"(segmentation|category_id)"\s*:'),
     "label-studio": (".json", rb'"from_name"\s*:'),
     "labelme": (".json", rb'"(imagePath|shape_type)"\s*:'),
+    "via": (".json", rb'"shape_attributes"\s*:'),
     "cvat": (".xml", rb"<annotations\b"),
 }
 _LABEL_NAME = re.compile(r"(?i)(.*[_ -])?(annotations?|labels?)\.(json|xml|csv|tsv)")
@@ -93,7 +95,7 @@ def count_unread(
                     raise UserError(f"{fault}. To import the rest without it, give --skip-bad")
                 continue
             else:
-                why = _UNKNOWN_FORMAT
+                why = _UNKNOWN_FORMAT if head.strip() else _EMPTY
             last[suffix] = why
         account.add("file", *why, name)
 
@@ -120,7 +122,7 @@ def _fault(archive: Archive, name: str, head: bytes, stems: set[str], wanted: st
     is_utf16 = head.startswith((b"\xff\xfe", b"\xfe\xff"))
     ends = {".json": (b"}", b"]"), ".xml": (b">",)}.get(suffix, (b"",))
     is_cut = not text.strip() or (len(head) < HEAD_BYTES and not text.rstrip().endswith(ends))
-    is_called_so = _LABEL_NAME.fullmatch(stem + suffix) or (is_beside_image and suffix == ".json")
+    is_called_so = _LABEL_NAME.fullmatch(stem + suffix) or (is_beside_image and (suffix == ".json" or is_utf16))
     if wanted not in (None, format_name) or not (format_name or (is_called_so and (is_cut or is_utf16))):
         return None
     seems = f"it seems to hold labels{f' as {format_name}' if format_name else ''}"

@@ -127,7 +127,8 @@ def deeplabcut(frames):
         points = ring + [(5, 5)] * frame.others + [("", "")] * (2 - frame.others)
         rows.append([f"f{number}.png", *(value for point in points for value in point)])
     text = "\n".join(",".join(map(str, row)) for row in rows)
-    frames = [frame._replace(odd=0) if frame.has_pupil else frame for frame in frames]
+    # An empty row is counted too.
+    frames = [f._replace(odd=0 if f.has_pupil else f.odd or int(not f.others)) for f in frames]
     return _sample(frames, {"CollectedData_me.csv": text})
 
 
@@ -145,7 +146,8 @@ def masks(frames):
 
 def lpw(frames):
     text = "".join("30.5 20.5\n" if frame.has_pupil else "nan nan\n" for frame in frames)
-    return Sample({"1.mp4": len(frames), "1.txt": text}, sum(frame.has_pupil for frame in frames), 0)
+    labels = sum(frame.has_pupil for frame in frames)
+    return Sample({"1.mp4": len(frames), "1.txt": text}, labels, len(frames) - labels)
 
 
 def teyed(frames):

@@ -81,7 +81,7 @@ def test_a_damaged_file_gives_a_message_and_never_a_traceback(lab, name):
             assert result.labels or len(result.not_imported) or not result.formats - {"table"}
 
 
-@pytest.mark.parametrize("name", [name for name in READ if name not in ("masks", "lpw", "yolo")])
+@pytest.mark.parametrize("name", [name for name in READ if name != "masks"])
 def test_a_label_file_that_cannot_be_read_is_an_error(lab, name):
     files = SAMPLES[name](FRAMES).files
     victim = label_files(files)[0]
