@@ -39,6 +39,8 @@ def page_sizes(content: bytes) -> dict[int, tuple[int, int]]:
     if is_tiff(content):
         offsets = page_offsets(content)
         with opened_tiff(io.BytesIO(content)) as tiff:
+            if len(offsets) == 1 and tiff.has_unlisted_pages():
+                raise UserError("it is a stack that lists only its first page. Save it with a page for each frame")
             shapes = {index: _tiff_pixels(tiff, offsets, index, True).shape for index in frame_pages(content)}
         return {index: (shape[1], shape[0]) for index, shape in shapes.items()}
     with _opened(content) as image:

@@ -5,6 +5,7 @@ A page's number is its place in the file's chain of pages, thumbnails included, 
 
 import io
 import logging
+import re
 import struct
 from collections.abc import Iterable
 from functools import cache
@@ -24,6 +25,7 @@ from ml.pupil import Array
 _LITTLE_ENDIAN, _BIG_ENDIAN = b"II*\0", b"MM\0*"
 _ENTRY_BYTES = 12
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
+_SEVERAL_IMAGES = re.compile(r'(?s)^ImageJ=.*\nimages=(?!1\n)|^\{.*"truncated": true')  # in a page's description
 _MOST_SAMPLES = 4  # of a pixel
 _PLAIN_COLOURS = (PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.RGB, PHOTOMETRIC.PALETTE)
 # By the tag's value: whether rows and columns are swapped, and then the direction of each.
@@ -83,6 +85,12 @@ class Tiff:
             return first
         self._file.seek(offset)
         return TiffPage(self._tiff, index=1)
+
+    def has_unlisted_pages(self) -> bool:
+        """Tell whether a file of one page has further frames behind it, as ImageJ and tifffile can write a stack."""
+        first = self._tiff.pages.first
+        is_large_enough = first.is_contiguous and self._tiff.filehandle.size > 2 * first.nbytes
+        return bool(is_large_enough and _SEVERAL_IMAGES.search(first.description))
 
     def is_thumbnail(self, offset: int) -> bool:
         """Tell whether the page is marked as a smaller copy of another, or as its transparency."""
@@ -157,7 +165,8 @@ def _plain_pixels(page: TiffPage) -> Array:
     if page.photometric == PHOTOMETRIC.RGB:
         pixels = pixels[..., :3] if pixels.dtype == np.uint8 else _as_grey(pixels[..., :3])
     elif page.photometric == PHOTOMETRIC.PALETTE:
-        pixels = (np.asarray(page.colormap).T >> 8).astype(np.uint8).take(pixels[..., 0], axis=0)
+        colours = np.asarray(page.colormap).T  # It should have 16 bits, but some programs write 8.
+        pixels = (colours >> 8 if colours.max() > 255 else colours).astype(np.uint8).take(pixels[..., 0], axis=0)
     elif page.photometric == PHOTOMETRIC.MINISWHITE and Tag.PhotometricInterpretation in page.tags:
         pixels = _inverted(pixels[..., 0], page.bitspersample)
     else:

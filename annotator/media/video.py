@@ -56,13 +56,15 @@ class VideoFrame:
 
 
 def video_frames(file: IO[bytes]) -> Iterator[VideoFrame]:
-    index, time = 0, 0.0
+    index, time, other_cause = 0, 0.0, "no MP4, MOV, AVI or MKV video"
     slots = deque[float]()  # AVI has no time for a frame, only for each place in the file.
     try:
         with av.open(file, "r", options=_CAUTION, metadata_errors="replace") as container:
             if not (stream := next(iter(container.streams.video), None)):
                 raise UserError("it is corrupt or truncated, or has no video track")
             check_size(stream.codec_context.width, stream.codec_context.height)
+            if not stream.codec_context.width:  # Some decoders forget a size that is over the limit.
+                other_cause = f"a frame has more than the limit of {MAX_PIXELS:,} pixels"
             stream.thread_type, interval = "SLICE", 1 / float(stream.average_rate or _USUAL_RATE)
             has_gaps = _HAS_GAPS in container.metadata.values()
             for packet in container.demux(stream):
@@ -81,7 +83,7 @@ def video_frames(file: IO[bytes]) -> Iterator[VideoFrame]:
                     yield VideoFrame(index, round(time, 6), done, frame, has_gaps, orientation)
                     index += 1
     except av.FFmpegError as error:
-        where = f" after frame {index}" if index else ", or no MP4, MOV, AVI or MKV video"
+        where = f" after frame {index}" if index else f", or {other_cause}"
         raise UserError(f"it is corrupt or truncated{where} ({error.strerror})") from error
     if not index:
         raise UserError("it has no frames")

@@ -103,3 +103,20 @@ def test_the_last_page_of_a_long_stack_is_served_as_quickly_as_a_short_one_s_unt
     with lab.workspace.frames.path(lab.records(Frame)[0].digest).open("ab") as stored:
         stored.write(b"more")
     assert "missing or damaged" in client.get("/api/frames/1/image").text
+
+
+@pytest.mark.parametrize("imagej", [True, False])
+def test_a_stack_that_lists_one_page_is_refused_rather_than_cut_to_it(imagej):
+    def stack(pages, truncate):
+        tifffile.imwrite(file := io.BytesIO(), np.stack([EYE] * pages), imagej=imagej, truncate=truncate)
+        return file.getvalue()
+
+    assert [len(page_sizes(stack(pages, False))) for pages in (1, 5)] == [1, 5]
+    with pytest.raises(UserError, match="lists only its first page"):
+        page_sizes(stack(5, True))
+
+
+@pytest.mark.parametrize("step", [1, 257])
+def test_a_palette_may_have_8_or_16_bits(step):
+    colours = np.tile(np.arange(256, dtype=np.uint16) * step, (3, 1))
+    assert np.array_equal(read_grey(tiff(EYE, photometric="palette", colormap=colours)), EYE)
