@@ -2,12 +2,13 @@
 
 import os
 import posixpath
+import re
 import stat
 import zipfile
 import zlib
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import IO
@@ -21,7 +22,11 @@ MAX_FILE_BYTES = 1_000_000_000
 MAX_EXPANSION = 200  # times a zip's size, once it unpacks to more than MAX_FILE_BYTES
 MAX_VIDEO_BYTES = 200_000_000_000
 MEDIA_SUFFIXES = SUFFIXES + VIDEO_SUFFIXES
-_DATA_SUFFIXES = (*MEDIA_SUFFIXES, ".csv", ".tsv", ".json", ".xml", ".yaml")
+_DATA_SUFFIXES = (*MEDIA_SUFFIXES, *LABEL_SUFFIXES, ".yaml")
+_ROW_OF_NUMBERS = re.compile(rb"(?m)^(?:[^\s,;]+[\t ,;]+)?-?[\d.]+(?:[\t ,;]+-?\d[\d.e+-]*)+[\t ,;]*\r?$")
+_SNIFFED_BYTES = 4096
+_UNREADABLE = OSError, EOFError, zipfile.BadZipFile, zlib.error, NotImplementedError
+_FOLDER_ICON = "Icon\r"  # which macOS hides, and Google Drive and Dropbox leave in every folder
 _ZIP_ENCRYPTED, _ZIP_UTF8 = 0x1, 0x800  # a member's flags
 
 NamedContent = tuple[str, bytes]
@@ -32,6 +37,7 @@ class Archive(ABC):
 
     is_label_file = False  # It is one, given alone.
     is_zip = False
+    notes_beside: Sequence[str] = ()  # a zip's only folder, and so not among its names
 
     def __init__(self, path: Path, names: Iterable[str], folder_name: str, outer_folders: str) -> None:
         self.path = path
@@ -65,7 +71,7 @@ class Archive(ABC):
         try:
             with self._open(name) as file:
                 yield file
-        except (OSError, EOFError, zipfile.BadZipFile, zlib.error, NotImplementedError) as error:
+        except _UNREADABLE as error:
             raise UserError(f"it cannot be read ({error})") from error
 
     def read(self, name: str) -> bytes:
@@ -120,10 +126,13 @@ def is_derived(name: str) -> bool:
 
 class _Folder(Archive):
     def __init__(self, path: Path, root: Path, files: Iterable[str]) -> None:
-        names = {file: clean_path(file) for file in files}
-        super().__init__(path, names.values(), root.resolve().name, str(root.resolve()))
+        names: dict[str, str] = {}
+        for file in files:
+            if (first := names.setdefault(clean_path(file), file)) != file:
+                raise UserError(f"{first!a} and {file!a} are two spellings of one path. Rename one")
+        super().__init__(path, names, root.resolve().name, str(root.resolve()))
         self._root = root
-        self._spelled = {name: file for file, name in names.items() if name != file}  # where the disk differs
+        self._spelled = {name: file for name, file in names.items() if name != file}  # where the disk differs
         self.is_label_file = root != path and not self.media
 
     def place(self, name: str) -> str:
@@ -146,7 +155,9 @@ class _Zip(Archive):
     def __init__(self, path: Path, zip_file: zipfile.ZipFile) -> None:
         members: dict[str, zipfile.ZipInfo] = {}
         for member in zip_file.infolist():
-            name = clean_path(_member_name(member))
+            if (name := _member_name(member)).endswith(_FOLDER_ICON):
+                continue
+            name = clean_path(name)
             if member.flag_bits & _ZIP_ENCRYPTED:
                 raise UserError("the zip has a password. Unpack it, and import the folder")
             if not member.is_dir() and members.setdefault(name, member).CRC != member.CRC:
@@ -156,12 +167,13 @@ class _Zip(Archive):
             raise UserError(f"it unpacks to {unpacked:,} bytes, over {MAX_EXPANSION} times its size")
         names = [name for name in members if not any(map(_is_hidden, name.split("/")))]
         # A zip of one folder is that folder. Notes beside it do not count.
-        tops = {name.partition("/")[0] for name in names if "/" in name or name.lower().endswith(_DATA_SUFFIXES)}
+        tops = {name.partition("/")[0] for name in names if "/" in name or not _is_note(zip_file, members[name])}
         top = f"{min(tops)}/" if len(tops) == 1 and min(tops) not in members else ""
         inside = (name.removeprefix(top) for name in names if name.startswith(top))
         outer_folders = posixpath.normpath(f"{path.resolve().with_suffix('')}/{top}")
         super().__init__(path, inside, top.removesuffix("/"), outer_folders)
         self._file, self._members, self._top = zip_file, members, top
+        self.notes_beside = [name for name in names if not name.startswith(top)]
 
     def reopen(self) -> None:
         self._file = zipfile.ZipFile(self.path)
@@ -177,6 +189,15 @@ class _Zip(Archive):
         return self._file.open(self._members[self._top + name])
 
 
+def _is_note(zip_file: zipfile.ZipFile, member: zipfile.ZipInfo) -> bool:
+    """Tell whether the file holds neither frames nor labels. A text file holds labels if it has rows of numbers."""
+    if not member.filename.lower().endswith(".txt"):
+        return not member.filename.lower().endswith(_DATA_SUFFIXES)
+    with suppress(*_UNREADABLE), zip_file.open(member) as file:
+        return not _ROW_OF_NUMBERS.search(file.read(_SNIFFED_BYTES))
+    return False
+
+
 def _member_name(member: zipfile.ZipInfo) -> str:
     """Decode the name. macOS and Linux write UTF-8 without setting the flag that says so."""
     flagged = member.flag_bits & _ZIP_UTF8
@@ -184,7 +205,7 @@ def _member_name(member: zipfile.ZipInfo) -> str:
 
 
 def _is_hidden(name: str) -> bool:
-    return name.startswith(".") or name == "__MACOSX"
+    return name.startswith(".") or name in ("__MACOSX", _FOLDER_ICON)
 
 
 def _walk(root: Path) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""The images and videos that an import is offered or the dataset has, and what label files say of file.
+"""The images and videos that an import is offered or the dataset has, and what label files say of each.
 
 It is a scratch database, so that an import's memory does not grow with its labels.
 """
@@ -88,16 +88,18 @@ class Catalog:
     def exactly(self, archive: int, name: str) -> Media | None:
         return next(iter(self._media("name = ? AND archive = ?", name, archive)), None)
 
-    def like(self, reference: str, archive: int, hint: str = "") -> Media | None:
+    def like(self, reference: str, archive: int, hint: str = "", within: tuple[str, ...] = ("",)) -> Media | None:
         """Find the file whose path ends with the reference, or is its end: in the archive first, in the dataset last.
 
         A reference that ends in .* fits any suffix. Of several, one in a folder that `hint` mentions is meant.
+        Of the dataset's frames, only those count whose path begins with one of `within`.
         """
         key, suffix = _key(reference), posixpath.splitext(reference)[1].lower()
         conditions = [("key = ?", key), ("key > ? AND key < ?", key, f"{key[:-1]}0")]  # "0" comes right after "/"
         conditions += [("key = ?", key[: end + 1]) for end in range(len(key) - 1) if key[end] == "/"][::-1]
         for where in conditions:
             found = [file for file in self._media(*where) if suffix == ".*" or file.name.lower().endswith(suffix)]
+            found = [file for file in found if file.archive != KNOWN or file.path.startswith(within)]
             if not (found := _nearest(found, archive)):
                 continue
             hinted = [file for file in found if _is_hinted(file.name, key.count("/"), hint)]
@@ -126,6 +128,9 @@ class Catalog:
 
     def offers_video(self) -> bool:
         return bool(self._media("is_video AND archive >= 0"))
+
+    def has_queued_video(self) -> bool:
+        return bool(self._media("is_video AND archive >= 0 AND path IN (SELECT path FROM queue)"))
 
     def offers_tiff(self) -> bool:
         return bool(self._media("archive >= 0 AND (name LIKE '%.tif' OR name LIKE '%.tiff')"))

@@ -9,19 +9,25 @@ from enum import Enum, auto
 from functools import cache
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from annotator.errors import UserError
+from annotator.formats import reader_of
 from annotator.formats.archives import Archive
-from annotator.importing.catalog import KNOWN, Catalog, Pictures
+from annotator.formats.reading import LabelFile
+from annotator.formats.rows import PATH
+from annotator.importing.catalog import KNOWN, Catalog, Picture, Pictures
 from annotator.importing.options import Options
-from annotator.media.images import read_pixels
+from annotator.importing.recognition import frame_lists
+from annotator.media.images import in_16_bits, read_pixels
 from annotator.media.pages import gaps_in
-from annotator.media.paths import clean_path, is_video
+from annotator.media.paths import clean_path, is_video, still_of
 from annotator.media.regions import crop_folder
 from annotator.media.store import FrameStore, digest_of
 from annotator.workspace import HOME
+from ml.pupil import Array
 
 KnownPictures = Callable[[list[str]], dict[str, Pictures]]  # what the dataset has at these paths
 
@@ -35,6 +41,14 @@ class _Holds(Enum):
     NOTHING = auto()
     THE_SAME = auto()
     OTHERS = auto()
+
+
+class Placement(NamedTuple):
+    """Where an archive's files go in the dataset."""
+
+    prefix: str  # in front of its names, with its last slash
+    within: tuple[str, ...] = ("",)  # A label whose image it lacks may go to the dataset's frames under these.
+    has_namesakes: bool = False  # The dataset has other images of the same names, elsewhere.
 
 
 class FolderChooser:
@@ -52,26 +66,32 @@ class FolderChooser:
         self.kept: list[str] = []  # the folders that were put in front because the names were taken
         self.places: dict[str, str] = {}  # the prefix of the images from each place on the disk, by its hash
 
-    def prefixes(self, archives: Sequence[Archive], labelled: Sequence[bool]) -> list[str]:
-        """Return what goes in front of each archive's names, with its last slash."""
+    def placements(self, archives: Sequence[Archive], labelled: Sequence[bool]) -> list[Placement]:
         usual = _usual_folders(archives, labelled, bool(self._options.keep_folder))
-        found = [self._prefixed(self._folder(archive, folder)) for archive, folder in zip(archives, usual, strict=True)]
-        self.places = {_place(each): prefix for each, prefix in zip(archives, found, strict=True) if each.media}
-        return found
+        found = [self._placement(archive, folder) for archive, folder in zip(archives, usual, strict=True)]
+        self.places = {_place(each): own.prefix for each, own in zip(archives, found, strict=True) if each.media}
+        # Labels that come as a path of their own are for these images, and not for the dataset's of the same names.
+        apart = tuple(own.prefix for own in found if own.has_namesakes)
+        return [
+            own._replace(within=apart, has_namesakes=True) if apart and not archive.media else own
+            for archive, own in zip(archives, found, strict=True)
+        ]
 
-    def _folder(self, archive: Archive, usual: str) -> str:
-        if not self._known_folders:
-            return usual
+    def _placement(self, archive: Archive, usual: str) -> Placement:
         may_choose = self._options.keep_folder is not False and not self._options.prefix
         if not archive.media:
-            return self._folder_of_labels(archive, usual) if may_choose else usual
+            is_sought = may_choose and self._known_folders
+            return Placement(self._prefixed(self._folder_of_labels(archive, usual) if is_sought else usual))
         # The dataset may know them with or without a folder, by how they came in before.
         own = _own_folders(archive) if may_choose else []
-        holds = {}
-        for folder in dict.fromkeys((usual, "", archive.folder_name, *own)):
-            holds[folder] = self._compare(archive, self._prefixed(folder))
-            if holds[folder] is _Holds.THE_SAME:
-                return folder
+        folders = dict.fromkeys((usual, "", archive.folder_name, *own))
+        holds = {folder: self._compare(archive, self._prefixed(folder)) for folder in folders}
+        prefix = self._prefixed(folder := self._folder(archive, usual, own, holds))
+        return Placement(prefix, (prefix,), holds[folder] is not _Holds.OTHERS and _Holds.OTHERS in holds.values())
+
+    def _folder(self, archive: Archive, usual: str, own: list[str], holds: dict[str, _Holds]) -> str:
+        if same := [folder for folder, held in holds.items() if held is _Holds.THE_SAME]:
+            return same[0]
         may_rename = holds[usual] is _Holds.OTHERS and _is_container(archive) and not self._options.keep_folder
         free = next((folder for folder in own if holds[folder] is _Holds.NOTHING), None)
         if may_rename and free and _place(archive) not in self._earlier():  # or else its images were changed
@@ -97,30 +117,48 @@ class FolderChooser:
         """Go by most of a few files. One that was edited is no reason to take all as new."""
         if not self._has_frames_under(prefix):
             return _Holds.NOTHING
-        paths = ((name, self._path(prefix + name)) for name in _spread(archive.media))
-        taken = list(islice(((name, path) for name, path in paths if self._catalog.exactly(KNOWN, path)), _COMPARED))
-        if not taken:
+        found = ((name, self._frame_at(prefix + path)) for name, path in _paths_in(archive))
+        if not (taken := list(islice(((name, frame) for name, frame in found if frame), _COMPARED))):
             return _Holds.NOTHING
-        pictures = self._known([path for _, path in taken])
-        same = sum(self._may_be_same(archive, name, pictures[path]) for name, path in taken)
+        pictures = self._known([path for _, (path, _) in taken])
+        same = sum(self._may_be_same(archive, name, pictures[path], index) for name, (path, index) in taken)
         return _Holds.THE_SAME if 2 * same >= len(taken) else _Holds.OTHERS
+
+    def _frame_at(self, path: str) -> tuple[str, int | None] | None:
+        """Return the dataset's file that has this path, or that it names a still of, and then the still's index."""
+        frames = filter(None, ((self._path(path), None), still_of(path)))
+        return next((frame for frame in frames if self._catalog.exactly(KNOWN, frame[0])), None)
 
     def _path(self, path: str) -> str:
         if not (is_video(path) and self._options.regions):
             return path
         return posixpath.join(posixpath.dirname(path), crop_folder(self._options.regions[0]), posixpath.basename(path))
 
-    def _may_be_same(self, archive: Archive, name: str, known: Pictures) -> bool:
+    def _may_be_same(self, archive: Archive, name: str, known: Pictures, still: int | None) -> bool:
         with suppress(UserError):  # Damage to either file is named, or mended, when its turn comes.
             if is_video(name):
                 from annotator.importing.videos import shows_other_frames  # FFmpeg is slow to load.
 
                 return not shows_other_frames(archive, name, known, self._options, self._store)
             content = archive.read(name)
+            if still is not None:
+                return still not in known or self._has_pixels(known[still], still, read_pixels(content))
             if digest_of(content) != known[min(known)].digest and (pages := known.keys() - gaps_in(content)):
-                page = min(pages)
-                return np.array_equal(read_pixels(content, page), self._store.pixels(known[page].digest, page))
+                return self._has_pixels(known[min(pages)], min(pages), read_pixels(content, min(pages)))
         return True
+
+    def _has_pixels(self, picture: Picture, index: int, pixels: Array) -> bool:
+        return np.array_equal(in_16_bits(self._store.pixels(picture.digest, index)), in_16_bits(pixels))
+
+
+def _paths_in(archive: Archive) -> Iterator[tuple[str, str]]:
+    """Yield each file's name, and its path without a prefix. An export's list of frames says what that is."""
+    if not (lists := frame_lists(archive)):
+        yield from ((name, name) for name in _spread(archive.media))
+    for file in (LabelFile(archive, name) for name in lists):
+        with suppress(UserError):  # It is named when the list is read for its labels.
+            for row in filter(None, (annotation.row for annotation in reader_of("table").read(file))):
+                yield posixpath.join(file.folder, row.image), clean_path(row.attributes.get(PATH, row.image))
 
 
 def _spread(names: Sequence[str]) -> Iterator[str]:

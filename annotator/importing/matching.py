@@ -11,8 +11,9 @@ from annotator.formats.archives import Archive, is_derived
 from annotator.formats.reading import ImageAnnotation, LabelFile
 from annotator.formats.rows import PATH
 from annotator.importing.catalog import KNOWN, Catalog, Media
+from annotator.importing.folders import Placement
 from annotator.media.images import SUFFIXES, in_16_bits, page_count, read_pixels
-from annotator.media.paths import ANY_VIDEO, REGION, VIDEO_SUFFIXES, clean_path, is_video, still_of
+from annotator.media.paths import ANY_VIDEO, REGION, VIDEO_SUFFIXES, clean_path, is_video, path_endings, still_of
 from annotator.media.store import digest_of
 
 _NUMBERED_FRAME = re.compile(r"(?:.*/)?frame_(\d{6,9})(?:\.\w+|\.\*)?")  # as CVAT calls a video's frames
@@ -26,22 +27,22 @@ Match = tuple[Media | None, ImageAnnotation]  # The annotation changes if its im
 
 
 class ImageFinder:
-    def __init__(self, catalog: Catalog, archive: Archive, number: int, known_digest: KnownDigest) -> None:
+    def __init__(
+        self, catalog: Catalog, archive: Archive, number: int, placement: Placement, known_digest: KnownDigest
+    ) -> None:
         self.archive, self.number = archive, number
         self._catalog, self._known_digest = catalog, known_digest
-        self._prefix = ""  # what a frame's path has in front of its name in the archive
+        self._prefix, self._within, self._has_namesakes = placement
 
-    def offer_media(self, prefix: str) -> None:
-        """List the archive's media, under paths that begin with the prefix."""
-        self._prefix = prefix
+    def offer_media(self) -> None:
+        """List the archive's media, under paths that begin with its prefix."""
         self._catalog.offer(map(self._media, self.archive.media))
         self._catalog.exclude(self.number, filter(is_derived, self.archive.media))
 
     def restore_known_paths(self) -> None:
         """Recognise the dataset's own images, which another tool's export has in folders of its choosing."""
-        for name in self.archive.media:
-            parts = name.split("/")
-            for path in ("/".join(parts[start:]) for start in range(len(parts))):
+        for name in () if self._has_namesakes else self.archive.media:
+            for path in path_endings(name):
                 if self._catalog.exactly(KNOWN, path) and self._is_same_image(name, path):
                     self._catalog.rename(self.number, name, path)
                     break
@@ -65,7 +66,7 @@ class ImageFinder:
             return media._replace(path=path), annotation
         if media:  # The dataset has the video's own frame, which this is a copy of.
             self._catalog.exclude(self.number, [name])
-        if known := self._catalog.exactly(KNOWN, self._prefix + reference):
+        if known := self._known(reference):
             return known, annotation
         return self._by_references(annotation, (reference,), file)
 
@@ -120,8 +121,8 @@ class ImageFinder:
         for rank, reference in enumerate(references):
             if reference == ANY_VIDEO:
                 return self._catalog.only_video(self.number)
-            media = None if self.archive.media else self._catalog.exactly(KNOWN, self._prefix + reference)
-            media = media or self._catalog.like(reference, self.number, hint)
+            media = None if self.archive.media else self._known(reference)
+            media = media or self._catalog.like(reference, self.number, hint, self._within)
             if media and not (rank and _are_apart(references[0], media.name, media.archive == self.number)):
                 return media
         return None
@@ -138,8 +139,13 @@ class ImageFinder:
         best = [media for rank, media in ranked if rank == max(ranked)[0]]
         return best[0] if len(best) == 1 else None
 
+    def _known(self, reference: str) -> Media | None:
+        path = self._prefix + reference
+        return self._catalog.exactly(KNOWN, path) if path.startswith(self._within) else None
+
     def _video_of(self, reference: str) -> Media | None:
-        return self._catalog.like(still[0], self.number) if (still := still_of(reference)) else None
+        within = self._within if self._has_namesakes else ("",)
+        return self._catalog.like(still[0], self.number, within=within) if (still := still_of(reference)) else None
 
     def _on_disk(self, name: str) -> Media | None:
         """Offer the image if it exists: a label file that is given alone brings the images that it names."""

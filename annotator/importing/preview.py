@@ -2,9 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from annotator.errors import UserError
 from annotator.importing.catalog import Catalog, IncomingFrame
 from annotator.importing.commit import ImportResult
 from annotator.importing.options import Options
@@ -45,7 +47,8 @@ def preview_import(
         progress("Drawing the labels", 0)
         read = RecentFiles(staging.read)
         for frame in _telling(lambda: (_fitted(staged, kind) for staged in catalog.staged())):
-            samples.append(_sample(frame, read_grey(read(frame.picture.digest), frame.index), kind))
+            with suppress(UserError):  # Labels may come alone, for a frame whose stored image is lost.
+                samples.append(_sample(frame, read_grey(read(frame.picture.digest), frame.index), kind))
 
     return Preview(import_paths(workspace, paths, name, options, progress, only_look=look), samples)
 

@@ -130,7 +130,7 @@ def _load(loader: Loader, catalog: Catalog, known: KnownPictures, result: Import
     """Stage the frames in the catalog. Return why frames do not fit each kind of dataset."""
     total, done = catalog.fill_queue(), 0
     # A video is one long piece of work, with threads and a progress of its own.
-    cores = 1 if total == 1 or catalog.offers_video() or _has_large_stack(loader.archives) else core_count()
+    cores = 1 if total == 1 or catalog.has_queued_video() or _has_large_stack(loader.archives) else core_count()
     batches = _batches(catalog, known, min(_BATCH, total // (_BATCHES_PER_CORE * cores) + 1))
     after_fork = partial(_reopen, loader.archives) if total >= _WORTH_PROCESSES else None
     misfits: dict[Kind, list[str]] = {kind: [] for kind in Kind}

@@ -26,6 +26,7 @@ from annotator.wording import listed
 
 _MOST_LISTED = 40
 _NO_IMAGE = "its image is not there, as is usual in this format", "If it should be, import it along with the labels"
+_BESIDE = "it is a note beside the zip's only folder", "If it holds labels, unpack the zip and import that"
 _NO_LABELS = "it holds no labels", "If it should, name its format with --format"
 
 
@@ -41,14 +42,15 @@ class Scan:
         for archive in archives:
             set_masks_aside(archive)
         labels = [label_files(archive, self._options.format, self._mapping) for archive in archives]
-        prefixes = folders.prefixes(archives, [bool(files) for _, files in labels])
+        placements = folders.placements(archives, [bool(files) for _, files in labels])
         finders = []
         for number, (archive, (format_name, files)) in enumerate(zip(archives, labels, strict=True)):
             if not files and not archive.media:
-                count_unread(archive, archive.names, {}, self._options, NotImported(), None)  # It may know the cause.
-                raise UserError(f"{archive.path}: it holds no images and no labels")
-            finders.append(finder := ImageFinder(self._catalog, archive, number, known_digest))
-            finder.offer_media(prefixes[number])
+                count_unread(archive, archive.names, {}, self._options, unread := NotImported(), None)
+                causes = "".join(f". {group.place}: {group.reason}. {group.remedy}" for group in unread)
+                raise UserError(f"{archive.path}: it holds no images and no labels{causes}")
+            finders.append(finder := ImageFinder(self._catalog, archive, number, placements[number], known_digest))
+            finder.offer_media()
             if format_name not in (None, "table") and not frame_lists(archive):
                 finder.restore_known_paths()
         for finder, (format_name, files) in zip(finders, labels, strict=True):
@@ -80,6 +82,9 @@ class Scan:
         used |= count_unread_masks(archive, used, self._result.not_imported)
         unread = [name for name in archive.names if name not in used]
         count_unread(archive, unread, aside, self._options, self._result.not_imported, self._skipped)
+        for note in archive.notes_beside:
+            if not is_companion(note):
+                self._result.not_imported.add("file", *_BESIDE, note)
 
     def _read_file(self, finder: ImageFinder, name: str, format_name: str, is_frame_list: bool = False) -> None:
         archive, options, account = finder.archive, self._options, self._result.not_imported

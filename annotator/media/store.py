@@ -111,7 +111,8 @@ class StagingArea:
                 file.write(content)
 
     def read(self, digest: str) -> bytes:
-        return self.store.intact(digest) or (self._folder / digest).read_bytes()
+        held = self._folder / digest
+        return held.read_bytes() if held.exists() else self.store.read(digest)
 
     def keep(self) -> None:
         """Move the files into the store. Call this before committing the rows that name the files."""

@@ -1,5 +1,6 @@
 """Two people's folders with the same file names, and an import's use of the cores."""
 
+import json
 import shutil
 import threading
 
@@ -8,6 +9,7 @@ from PIL import Image
 
 from annotator.db.tables import Frame
 from annotator.importing import loading, run
+from tests.annotator.formats.samples import SAMPLES, Drawn, write
 from tests.videos import counting, write_video
 
 
@@ -21,7 +23,7 @@ def person(folder, grey):
 
 
 def labelled(lab):
-    return {frame.path: frame.x for frame in lab.records(Frame) if frame.labelled}
+    return {frame.path: frame.x for frame in lab.records(Frame) if frame.labelled and frame.dataset_id == 1}
 
 
 def test_each_further_person_gets_a_folder_and_is_known_again_by_it(lab):
@@ -56,7 +58,46 @@ def test_so_it_is_with_videos(lab, region):
         assert "Added 0 frames" in lab.add(lab.scratch / name, "--keep-folder", *region)
 
 
-def test_a_few_images_are_read_two_at_a_time(lab, monkeypatch):
+def coco(folder, *names):
+    images = [{"id": name, "file_name": name} for name in names]
+    boxes = [{"image_id": name, "category_id": 1, "bbox": [30, 20, 11, 11]} for name in names]
+    document = {"images": images, "annotations": boxes, "categories": [{"id": 1, "name": "pupil"}]}
+    (folder / "labels.csv").unlink()
+    (folder / "boxes.json").write_text(json.dumps(document))
+    return folder
+
+
+def test_a_second_person_s_labels_never_go_to_the_first_one_s_frames(lab):
+    lab.add(person(lab.scratch / "ann", 10))
+    bob = person(lab.scratch / "bob", 20)
+    table = (bob / "labels.csv").rename(lab.scratch / "labels.csv")
+    with_a_black_frame = coco(person(lab.scratch / "cat", 30), "0.png")
+    for _ in range(2):
+        lab.add(bob, table)
+        lab.add(with_a_black_frame)
+    assert labelled(lab) == {"1.png": 10, "bob/1.png": 20, "cat/0.png": 35}
+
+    dan = coco(person(lab.scratch / "dan", 40), "1.png", "2.png")
+    for name in ("0.png", "2.png"):
+        (dan / name).unlink()
+    assert "2.png: the image is missing" in lab.add(dan, status=1)
+
+
+@pytest.mark.parametrize("name", ["cvat", "yolo"])
+def test_an_export_is_known_by_its_list_of_frames_whatever_its_folder_is_called(lab, name):
+    for dataset, grey in (("set", 10), ("other", 20)):
+        folder = person(lab.scratch / dataset, grey)
+        write_video(folder / "eye.mp4", counting(5)[grey // 10 :][:3])
+        (folder / "labels.csv").write_text(f"image,frame,x,y,rx,ry\neye.mp4,1,{grey},9,4,4")
+        lab.add(folder, dataset=dataset)
+    assert "Added 0 frames and 0 labels" in lab.add(lab.export("set", "--format", name), "--keep-folder")
+    other = lab.export("other", "--format", name)
+    assert "Added 6 frames and 1 label. The dataset has other images" in lab.add(other)
+    assert "Added 0 frames and 0 labels" in lab.add(other)
+    assert labelled(lab) == {"eye.mp4": 10, f"{other.name}/eye.mp4.000001.png": 20}
+
+
+def test_a_few_images_are_read_two_at_a_time_also_beside_a_video_that_is_not_taken(lab, monkeypatch):
     both, decode = threading.Barrier(2, timeout=20), loading.page_sizes
 
     def decode_beside_another(content):
@@ -65,5 +106,6 @@ def test_a_few_images_are_read_two_at_a_time(lab, monkeypatch):
 
     monkeypatch.setattr(run, "core_count", lambda: 2)
     monkeypatch.setattr(loading, "page_sizes", decode_beside_another)
-    (person(lab.scratch / "ann", 10) / "0.png").unlink()
-    assert "Added 2 frames" in lab.add(lab.scratch / "ann", "--kind", "eye")
+    files = SAMPLES["deeplabcut"]([Drawn(True, 0, 0)] * 2).files
+    project = {f"labeled-data/clip/{name}": content for name, content in files.items()} | {"videos/clip.mp4": 2}
+    assert "Added 2 frames" in lab.add(write(lab.scratch / "ann", project))

@@ -205,6 +205,27 @@ def test_a_zip_with_a_path_that_leaves_its_folder_is_refused(lab, few, name):
     assert lab.records(Frame) == []
 
 
+@pytest.mark.parametrize("text", ["Recorded on May 3, 2021", "a.png 50 60"])
+def test_what_lies_beside_a_zip_s_only_folder_is_read_or_counted(lab, few, text):
+    (few / "Icon\r").touch()
+    with zipfile.ZipFile(zipped(few, lab.scratch / "few.zip", "few/"), "a") as archive:
+        archive.writestr("centres.txt", text)
+        archive.writestr("paper.pdf", "")
+    said = lab.add(lab.scratch / "few.zip", "--kind", "eye")
+    assert ("1 label" in said and "1 file (paper.pdf)" in said) if ".png" in text else "2 files (centres.txt" in said
+    assert "Added 0 frames" in lab.add(few)
+
+
+def test_files_that_cannot_all_be_frames_are_named(lab, few):
+    for name in "ab":
+        (few / f"{name}.png").rename(few / f"{name}.gif")
+    (few / "c.png").rename(few / ".c.png")
+    assert "no labels. a.gif: it is no image" in lab.add(few, status=1)
+    for name in ("\u00e9.png", "e\u0301.png"):
+        shutil.copy(few / ".c.png", few / name)
+    assert "two spellings of one path" in lab.add(few, status=1)
+
+
 def test_a_truncated_zip_is_named(lab, few):
     path = zipped(few, lab.scratch / "few.zip")
     path.write_bytes(path.read_bytes()[:-500])

@@ -68,6 +68,13 @@ def test_a_dry_run_counts_what_would_change_and_draws_the_label_where_it_is(mixe
     assert "has to end in .html" in mixed.add(few, "--preview", few / "a.png", status=1)
 
 
+def test_a_dry_run_of_labels_goes_on_without_a_lost_image(lab, few):
+    lab.add(few, "--kind", "eye")
+    lab.workspace.frames.path(lab.records(Frame)[0].digest).unlink()
+    (table := lab.scratch / "labels.csv").write_text("image,x,y\na.png,5,5\nb.png,6,6")
+    assert "Would add 0 frames and 2 labels" in lab.add(table, "--dry-run")
+
+
 def test_options_change_without_sending_the_files_again_and_the_import_is_the_one_previewed(any_lab, few):
     lab, client = any_lab, any_lab.client()
     address = "/api/previews?key=k"
