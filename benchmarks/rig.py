@@ -78,6 +78,10 @@ def timed(*command: object, cwd: Path | None = None) -> Json:
     return {"seconds": round(time.perf_counter() - start, 2), "peak_mb": usage.ru_maxrss // 1024}
 
 
+def on_cores(count: int) -> list[str]:
+    return ["taskset", "-c", ",".join(map(str, sorted(os.sched_getaffinity(0))[:count]))]
+
+
 @contextmanager
 def workspace() -> Iterator[Path]:
     with tempfile.TemporaryDirectory() as folder:

@@ -1,7 +1,6 @@
 """The starter's scores and speed on each real data set, beside the peers if given."""
 
 import argparse
-import os
 import shlex
 import shutil
 import tempfile
@@ -12,7 +11,7 @@ from pathlib import Path
 import cv2
 
 from benchmarks import truth
-from benchmarks.rig import arguments, show, timed
+from benchmarks.rig import arguments, on_cores, show, timed
 
 KINDS = {"other-cameras": "eye", "mice": "eye", "nir-22k": "eye", "bioid": "face"}
 _COPIES = {"other-cameras": 20, "mice": 3}  # These have too few frames to time, beside a program's start.
@@ -47,7 +46,7 @@ def _measure(name: str, labels: truth.Table, scratch: Path, options: argparse.Na
 
     def run(by: str, cores: int, command: Sequence[object]) -> None:
         out.unlink(missing_ok=True)
-        taken = timed(*_on_cores(cores), *command)
+        taken = timed(*on_cores(cores), *command)
         speeds = {"frames_a_second": round(len(labels) / taken["seconds"])}
         if cores == 1:
             speeds["without_decoding"] = round(len(labels) / (taken["seconds"] - decoding))
@@ -74,7 +73,7 @@ def _measure_learned_peers(name: str, labels: truth.Table, scratch: Path, comman
             own: list[object] = ["annotator", "predict", folder, "--output", out]
             for by, run in ((peer, [*command, peer, folder / "labels.csv", out]), (f"starter beside {peer}", own)):
                 out.unlink(missing_ok=True)
-                taken = timed(*_on_cores(1), *run)
+                taken = timed(*on_cores(1), *run)
                 show({"data": group, "by": by} | truth.scores(sample, truth.read(out)) | taken)
 
 
@@ -84,10 +83,6 @@ def _decoding_seconds(files: Sequence[Path]) -> float:
     for file in files:
         cv2.imread(str(file), cv2.IMREAD_GRAYSCALE)
     return time.process_time() - start
-
-
-def _on_cores(count: int) -> list[str]:
-    return ["taskset", "-c", ",".join(map(str, sorted(os.sched_getaffinity(0))[:count]))]
 
 
 def _peers(kind: str, labels: Path, out: Path, options: argparse.Namespace) -> dict[str, list[object]]:

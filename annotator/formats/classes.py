@@ -118,7 +118,9 @@ def _family(words: list[str], has_number: bool) -> str:
 
 def _without_accents(name: str) -> str:
     """Drop accents, which would cut a word into pieces, of which an l or an r is a side."""
-    return unicodedata.normalize("NFC", re.sub("(?<=[A-Za-z])[\u0300-\u036f]+", "", unicodedata.normalize("NFKD", name)))
+    return unicodedata.normalize(
+        "NFC", re.sub("(?<=[A-Za-z])[\u0300-\u036f]+", "", unicodedata.normalize("NFKD", name))
+    )
 
 
 def comparable(name: str) -> str:

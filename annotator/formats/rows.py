@@ -10,7 +10,8 @@ from ml.pupil import EYES, PARTS, Eye, Kind, Points, Prediction, Pupil, State
 UNLABELLED = Label(Pupil())
 SIDE = "eye"  # In a set of close-ups, which eye a frame shows is kept as the attribute of this name.
 PATH = "imported_as"  # in an export's list of frames, the column of a frame's own path, where `image` is its file
-TRACE_COLUMNS = ("diameter", "area", "blink", "x_mm", "y_mm", "diameter_mm", "area_mm2")  # what `predict` adds to it
+# What `predict` adds to the table for a video.
+TRACE_COLUMNS = ("diameter", "area", "blink", "valid", "diameter_filled", "x_mm", "y_mm", "diameter_mm", "area_mm2")
 
 
 @dataclass(frozen=True, slots=True)

@@ -53,8 +53,6 @@ class InputRigs:
             rig = found or Rig(self._sources.given or self._sources.defaults.for_frame(width, height))
             for region in rig.regions:
                 region.check_fits(width, height)
-        if rig.own_priors:  # The dataset has this recording's first frames.
-            return rig
         series = Origin.of(self._subjects[name], name, is_video(name) or pages > 1).series
 
         def own_priors() -> Priors:
@@ -64,7 +62,8 @@ class InputRigs:
                 self._own_priors[key] = priors_from_frames(self._model, frames, count, rig.regions)
             return self._own_priors[key]
 
-        return replace(rig, own_priors=own_priors)
+        # The rig has priors already if the dataset has this recording's first frames.
+        return replace(rig, own_priors=rig.own_priors or own_priors, is_recording=series.is_file)
 
     def _first_images(self, series: Origin) -> Iterator[Array]:
         for name in [series.recording] if series.is_file else self._stills[series]:

@@ -57,7 +57,7 @@ def rigs_of(model: Proposer, frames: Sequence[LabelledFrame], grey: Callable[[La
         return priors_from_frames(model, readable(series), len(by_series[series]), regions)
 
     return {
-        frame.id: Rig(frame.regions, own_priors=partial(own_priors, series, frame.regions))
+        frame.id: Rig(frame.regions, own_priors=partial(own_priors, series, frame.regions), is_recording=series.is_file)
         for series, members in by_series.items()
         for frame in members
     }

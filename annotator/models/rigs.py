@@ -53,7 +53,7 @@ class DatasetRigs:
             teachers = self.teachers.of(origin, frame.width, frame.height)
             first = _first_frames(self._workspace, self._dataset.id, origin.series, self._stamp)
             priors = label_priors(self._workspace, self._session, teachers, regions)
-            self._rigs[key] = Rig(regions, priors, lambda: self._priors_from(first, regions))
+            self._rigs[key] = Rig(regions, priors, lambda: self._priors_from(first, regions), origin.is_file)
         return self._rigs[key]
 
     def _priors_from(self, first: Images, regions: Regions) -> Priors:

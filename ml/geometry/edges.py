@@ -53,7 +53,7 @@ def refine(images: Sequence[Array], pupils: Sequence[Pupil], share: float) -> li
     spokes = (rx * _DIRECTIONS.real + 1j * ry * _DIRECTIONS.imag) * np.exp(1j * np.radians(angles))
     reaches = np.maximum(_REFINE_REACH, 2 / radii)
     rays = centres[..., None] + spokes[..., None] * (1 + reaches[..., None] * _DEPTHS)
-    profiles = map(_profiles, (images[i] for i in ellipses), rays, np.maximum(0.7, _REFINE_BLUR * radii[:, 0]))
+    profiles = map(sample_rays, (images[i] for i in ellipses), rays, np.maximum(0.7, _REFINE_BLUR * radii[:, 0]))
     steps, strengths = _steepest(np.array(list(profiles)))
     gaps = reaches * (2 * steps / (len(_DEPTHS) - 1) - 1)
     rims = centres + spokes * (1 + share * _shift_and_stretch(gaps, strengths))
@@ -78,7 +78,7 @@ def _steepest(profiles: Array) -> tuple[Array, Array]:
     return peaks + np.clip((after - before) / (2 * np.maximum(2 * at - before - after, 1e-9)), -1, 1), at
 
 
-def _profiles(image: Array, rays: Array, blur: float) -> Array:
+def sample_rays(image: Array, rays: Array, blur: float) -> Array:
     """Sample the blurred image at the rays' points, which are complex numbers."""
     left, top = (max(0, int(axis.min()) - 2) for axis in (rays.real, rays.imag))
     patch = image[top : max(top, int(rays.imag.max())) + 4, left : max(left, int(rays.real.max())) + 4]

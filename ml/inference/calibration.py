@@ -30,6 +30,7 @@ class Calibration:
     edge_share: float = 0  # how far a shape is moved from the network's prediction to the image's edge
     slope: float = 1  # of the confidence's logit
     bias: float = 0
+    edge_size: float = 0  # a label's diameter over that of the image's edge; at 0, recordings keep the network's size
 
     def suits(self, side: int) -> bool:
         return 0.8 <= self.frame_side / side <= 1.25

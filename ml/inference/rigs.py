@@ -11,6 +11,7 @@ from typing import NamedTuple, TypeVar
 
 from ml.geometry.regions import MOST_REGIONS, CropRegion, Regions, all_fit, by_eye
 from ml.inference.faces import regions_at
+from ml.inference.measuring import measure_on_edges
 from ml.inference.prediction import BATCH_FRAMES, BATCH_PIXELS, Proposal, Proposer
 from ml.inference.priors import Prior, prior_from
 from ml.parallel import chunks, in_order
@@ -31,6 +32,7 @@ class Rig:
     regions: Regions = ()
     label_priors: Priors = field(default_factory=dict)
     own_priors: Callable[[], Priors] | None = None  # They cost predictions, which labels or small frames spare.
+    is_recording: bool = False  # Its pupils are measured on their edge, since frames are compared with the next.
 
 
 class _View(NamedTuple):
@@ -142,6 +144,8 @@ def _prior_if_still(pairs: Sequence[tuple[Array, Prediction]]) -> Prior | None:
 
 def _fill(model: Proposer, views: Sequence[_View]) -> None:
     found = model([view.image for view in views], map(_prior_of, views) if model.kind == Kind.EYE else ())
+    recorded = [(view.image, proposal) for view, proposal in zip(views, found, strict=True) if view.rig.is_recording]
+    measure_on_edges(recorded, model.calibration)
     for view, proposal in zip(views, found, strict=True):
         for eye, prediction in proposal.items():
             view.proposal[view.eye if eye == Eye.ONLY else eye] = _in_frame(prediction, view.region)

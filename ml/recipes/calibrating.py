@@ -9,10 +9,11 @@ import numpy as np
 from ml.config import STARTERS
 from ml.data.samples import Sample
 from ml.inference.calibration import FEWEST_FOR_OFFSET, Calibration, platt_scaling, read_calibration, steady_offset
+from ml.inference.measuring import sizes_over_edges
 from ml.inference.prediction import Proposal, Proposer, predict_stream, pupils_of
 from ml.metrics.matching import are_right
 from ml.metrics.scores import GOOD_ERROR, relative_errors
-from ml.pupil import Array, Pupil
+from ml.pupil import Array, Kind, Pupil
 
 _FEWEST_FOR_EDGE = 12  # labels, to decide against it
 _BOLDNESS = 0.5  # in the confidence's logit
@@ -37,8 +38,12 @@ def initial_calibration(start: Proposer, placed: Sequence[Sample]) -> tuple[Cali
 
     Return those frames too. Accepted labels count: corrections alone would pass a model's slips off as an offset.
     """
-    sides = [max(sample.read().shape) for sample in placed]
+    sides, ratios = [], []
+    for sample in placed:
+        sides.append(max((frame := sample.read()).shape))
+        ratios += sizes_over_edges(frame, sample.pupils.values()) if start.kind == Kind.EYE else []
     plain = replace(read_calibration(STARTERS / start.kind), frame_side=statistics.median_low(sides or [0]))
+    plain = replace(plain, edge_size=statistics.median(ratios or [start.calibration.edge_size or plain.edge_size]))
     usual = [sample for sample, side in zip(placed, sides, strict=True) if plain.suits(side)]
     if sum(len(sample.pupils) for sample in usual) < FEWEST_FOR_OFFSET:
         return replace(plain, offset=start.calibration.offset_on(usual[0].read()) if usual else (0, 0)), usual

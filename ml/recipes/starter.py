@@ -34,4 +34,4 @@ def train_starter(name: str, folder: Path, steps: int, progress: Callable[[float
         fit(learner := EyeLearner(), examples, _EYE_RECIPE, config)
         learner.detector.shift_states(_STATE_SHIFTS)
         store_model(learner, folder, kind, examples)
-        write_calibration(folder, Calibration(edge_share=1.0))
+        write_calibration(folder, Calibration(edge_share=1.0, edge_size=1.0))

@@ -1,0 +1,131 @@
+"""Measures a pupil on the frame's own pixels, by fitting an ellipse to where rays from a rough one cross its edge.
+
+A network's size wavers by a percent or more between frames that look alike, and this by about a tenth of that.
+"""
+
+import cmath
+import math
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from ml.geometry.edges import sample_rays
+from ml.geometry.normals import as_pairs
+from ml.pupil import Array, Ellipse, Point, Polygon, Pupil
+
+_DIRECTIONS = np.exp(2j * np.pi * np.arange(48) / 48)
+_DEPTHS = np.linspace(-1, 1, 17)
+_HARMONICS = np.column_stack([np.ones(len(_DIRECTIONS)), as_pairs(_DIRECTIONS), as_pairs(_DIRECTIONS**2)])
+_RIDGE = np.diag([1e-3, 0.02, 0.02, 0.3, 0.3])  # Where a lid hides the rim, the rough shape's proportions stand.
+_REACH, _LEAST_REACH_PIXELS, _MOST_REACH = 0.22, 3, 0.6  # The first and last are in radii, as are the next.
+_BLUR, _LEAST_BLUR_PIXELS = 0.04, 0.7
+_TOLERANCE, _LEAST_TOLERANCE_PIXELS = 0.03, 0.35  # A ray much further off has met a lid, a lash or a glint.
+_LOOSENESS = (3.2, 1.8, 1)  # of the tolerance, round by round
+_SETTLED, _LONGEST_STEP, _MOST_PASSES = 0.01, 0.3, 3
+_FLATTEST = 0.7  # of the stretch, in mean radii
+# Levels are 0 in the pupil and 1 on the iris.
+_RAMP = 0.5  # the middle part of an edge, which places it
+_COVERED_INSIDE, _BRIGHT_OUTSIDE, _FAINTEST_EDGE = 0.35, 0.5, 0.2
+_UNSUPPORTED, _SUPPORTED = 0.35, 0.55  # shares of the rays, between which the fit takes over from the rough shape
+
+
+class EdgeFit(NamedTuple):
+    ellipse: Ellipse
+    support: float  # the share of its rim along which the edge was found
+
+
+class _Ellipses(NamedTuple):
+    """Each maps the unit circle's point u to centre + mean_radius * u + stretch * conj(u). Fields are columns."""
+
+    centre: Array
+    mean_radius: Array
+    stretch: Array
+
+    @classmethod
+    def of(cls, ellipses: Sequence[Ellipse]) -> Self:
+        columns = zip(*((complex(*e.centre), (e.rx + e.ry) / 2, e.stretch) for e in ellipses), strict=True)
+        return cls(*(np.array(column)[:, None] for column in columns))
+
+    def spokes(self, points: Array) -> Array:
+        return np.asarray(self.mean_radius * points + self.stretch * points.conj())
+
+    def adjusted(self, terms: Array) -> "_Ellipses":
+        """Apply a change of size, a shift and a stretch that are given on the unit circle."""
+        growth, shift, stretch = 1 + terms[:, :1], terms[:, 1:3] @ [[1], [1j]], terms[:, 3:] @ [[1], [1j]]
+        turned = self.mean_radius * growth + self.stretch * stretch.conj()
+        radius = np.abs(turned)
+        stretch = (self.mean_radius * stretch + self.stretch * growth) * turned / radius
+        stretch /= np.maximum(np.abs(stretch) / (_FLATTEST * radius), 1)
+        return _Ellipses(self.centre + self.spokes(shift), radius, stretch)
+
+
+def fit_edges(images: Sequence[Array], starts: Sequence[Ellipse]) -> list[EdgeFit]:
+    """Fit each image's pupil, dark or bright, from an ellipse that is within about a fifth of its radius."""
+    if not starts:
+        return []
+    shapes, supports, moving = _Ellipses.of(starts), np.zeros(len(starts)), np.arange(len(starts))
+    for _ in range(_MOST_PASSES):
+        current = _Ellipses(*(column[moving] for column in shapes))
+        terms, supports[moving] = _fit_once([images[i] for i in moving], current)
+        for column, values in zip(shapes, current.adjusted(terms.clip(-_LONGEST_STEP, _LONGEST_STEP)), strict=True):
+            column[moving] = values
+        if not len(moving := moving[np.abs(terms).max(axis=1) > _SETTLED]):
+            break
+    ellipses = map(_ellipse, *(column[:, 0].tolist() for column in shapes))
+    return list(map(EdgeFit, ellipses, supports.tolist()))
+
+
+def moved_onto(pupil: Pupil, fit: EdgeFit) -> Pupil:
+    """Return the pupil with the fit for its ellipse, and its other shapes carried along. A weak fit moves it less."""
+    old, new = pupil.ellipse, fit.ellipse
+    if not old or (share := min((fit.support - _UNSUPPORTED) / (_SUPPORTED - _UNSUPPORTED), 1)) <= 0:
+        return pupil
+    start, end = _Ellipses.of([old]), _Ellipses.of([new])
+    end = _Ellipses(*(before + share * (after - before) for before, after in zip(start, end, strict=True)))
+
+    def carried(points: Array) -> Array:
+        offsets = points @ [1, 1j] - start.centre
+        on_circle = start.mean_radius * offsets - start.stretch * offsets.conj()
+        return as_pairs((end.centre + end.spokes(on_circle / (old.rx * old.ry)))[0])
+
+    centre = Point(*carried(np.array([pupil.centre]))[0].tolist()) if pupil.centre else None
+    contour = Polygon.from_numbers(carried(pupil.contour.points)) if pupil.contour else None
+    return Pupil(pupil.state, centre, _ellipse(*(column.item() for column in end)), contour)
+
+
+def _ellipse(centre: complex, mean_radius: float, stretch: complex) -> Ellipse:
+    """The shorter radius comes first, as from the other fits."""
+    angle = math.degrees(cmath.phase(-stretch)) / 2 % 180
+    return Ellipse(centre.real, centre.imag, mean_radius - abs(stretch), mean_radius + abs(stretch), angle)
+
+
+def _fit_once(images: Sequence[Array], shapes: _Ellipses) -> tuple[Array, Array]:
+    """Return the change that brings each shape to the edge, and the share of the rays that agree with it."""
+    radii = np.sqrt(np.maximum(shapes.mean_radius**2 - np.abs(shapes.stretch) ** 2, 1e-4))
+    reaches = np.clip(_LEAST_REACH_PIXELS / radii, _REACH, _MOST_REACH)
+    rays = shapes.centre[..., None] + shapes.spokes(_DIRECTIONS)[..., None] * (1 + reaches[..., None] * _DEPTHS)
+    profiles = map(sample_rays, images, rays, np.maximum(_LEAST_BLUR_PIXELS, _BLUR * radii[:, 0]))
+    depths, trust = _crossings(np.array(list(profiles)))
+    gaps, tolerance = reaches * depths, np.maximum(_TOLERANCE, _LEAST_TOLERANCE_PIXELS / radii)
+    misses = np.zeros_like(gaps)
+    for looseness in (1, *_LOOSENESS):  # The first round weighs the rays by their trust alone.
+        weighted = _HARMONICS.T * (trust / (1 + (misses / looseness) ** 2) ** 2)[:, None]
+        terms = np.linalg.solve(weighted @ _HARMONICS + _RIDGE, weighted @ gaps[..., None])
+        misses = (gaps - (_HARMONICS @ terms)[..., 0]) / tolerance
+    return terms[..., 0], np.mean((np.abs(misses) < 2) & (trust > _FAINTEST_EDGE), axis=1)
+
+
+def _crossings(profiles: Array) -> tuple[Array, Array]:
+    """Return where each ray is halfway between its ends, from -1 to 1, and how much it looks like the pupil's edge."""
+    ends = np.stack([profiles[..., 0] + profiles[..., 1], profiles[..., -2] + profiles[..., -1]]) / 2
+    pupil, iris = np.median(ends, axis=2, keepdims=True)
+    contrast = np.where(iris == pupil, np.inf, iris - pupil)
+    inside, outside = (ends - pupil) / contrast
+    # A ray's own ends follow uneven light, within limits that a glint or a lid must not move.
+    low, high = inside.clip(-0.3, 0.3)[..., None], outside.clip(0.5, 1.5)[..., None]
+    levels = ((profiles - pupil[..., None]) / contrast[..., None] - low) / (high - low)
+    samples_inside = np.clip((0.5 - levels) / _RAMP + 0.5, 0, 1).sum(axis=-1)
+    trust = np.clip((outside - inside - _FAINTEST_EDGE) / (2 * _FAINTEST_EDGE), 0, 1)
+    trust /= (1 + (inside.clip(-9, 9) / _COVERED_INSIDE) ** 4) * (1 + ((outside - 1).clip(0, 9) / _BRIGHT_OUTSIDE) ** 2)
+    return (2 * samples_inside - len(_DEPTHS)) / (len(_DEPTHS) - 1), trust
