@@ -119,10 +119,14 @@ def sided(words: set[str]) -> str:
     return class_of(Eye(min(sides))) if len(sides) == 1 else PUPIL
 
 
-def survey(file: LabelFile, classes: MaskClasses, names: Sequence[str]) -> None:
-    """Refuse a set whose pupil is not known. One mask cannot tell: a nearly closed eye's shows only the sclera."""
+def survey(file: LabelFile, classes: MaskClasses, names: Sequence[str]) -> list[Mask]:
+    """Refuse a set whose pupil is not known, or return a few of its masks.
+
+    One mask cannot tell: a nearly closed eye's shows only the sclera.
+    """
     seen, foreground = list[Mask](), set[str]()
-    for name in spread(names, _MOST_SURVEYED):
+    own = [file.name] if file.name in names else []  # It comes first, since any error is filed under it.
+    for name in dict.fromkeys([*own, *spread(names, _MOST_SURVEYED)]):
         try:
             mask = read_mask(file.archive.read(name), name)
         except UserError:  # It is reported when its turn comes.
@@ -136,7 +140,7 @@ def survey(file: LabelFile, classes: MaskClasses, names: Sequence[str]) -> None:
         values = [mask.values[code] for part in codes if part.endswith(PUPIL) for code in codes[part]]
         foreground.update(str(value) for value in values if not (value.is_inexact or value.fits("white")))
         if classes.names_pupil and values:
-            return
+            return seen
         if not classes.names_pupil and len(seen) == _SURVEYED:
             break
     if classes.names_pupil and seen:
@@ -144,6 +148,7 @@ def survey(file: LabelFile, classes: MaskClasses, names: Sequence[str]) -> None:
         raise UserError(f"no mask has the value {wanted}. Choose the pupil's with --class: {classes.listed(seen)}")
     if len(foreground - {"0", "0,0,0"}) > 1:
         raise UserError(f"the masks have several classes. Choose the pupil's with --class: {classes.listed(seen)}")
+    return seen
 
 
 def read_sized(content: bytes, name: str, width: int, height: int, index: int = 0) -> Mask:
@@ -188,6 +193,12 @@ def pupils_of(parts: dict[str, Array]) -> dict[Eye, Pupil]:
     return pupils
 
 
+def with_inside(pixels: Array) -> Array:
+    """Fill a pupil that is drawn as a line. The holes that glints make are smaller, and stay."""
+    whole = _filled(pixels)
+    return whole if 2 * np.count_nonzero(pixels) < np.count_nonzero(whole) else pixels
+
+
 def by_eye(pixels: Array, file: LabelFile) -> dict[str, Array]:
     """Tell one pupil in pieces from a face's two, and from a pupil with specks far away."""
     import cv2
@@ -219,15 +230,20 @@ def count_empty(file: LabelFile, position: str = "") -> None:
     file.not_imported("file", "the mask shows no pupil, so its frame has no label", remedy, position)
 
 
+def _filled(pixels: Array) -> Array:
+    import cv2
+
+    outlines, _ = cv2.findContours(pixels.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    return cv2.drawContours(np.zeros(pixels.shape, np.uint8), outlines, -1, 1, cv2.FILLED).view(bool)
+
+
 def _tidied(pixels: Array, mask: Mask) -> Array:
     import cv2
 
     inside: Any = pixels.view(np.uint8)
     if mask.is_soft:  # On a soft edge between two classes, a thin line has the shade of a third.
         inside = cv2.morphologyEx(inside, cv2.MORPH_OPEN, np.ones((3, 3), np.uint8))
-    outlines, _ = cv2.findContours(inside, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-    whole = cv2.drawContours(np.zeros_like(inside), outlines, -1, 1, cv2.FILLED).view(bool)
-    tidy: Array = whole & (pixels | (mask.codes != mask.background))
+    tidy: Array = _filled(inside) & (pixels | (mask.codes != mask.background))
     return tidy
 
 

@@ -8,9 +8,10 @@ import posixpath
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from functools import cache, partial
+from itertools import islice
 from typing import NamedTuple, TypeVar
 from weakref import WeakKeyDictionary
 
@@ -18,7 +19,7 @@ from annotator.errors import UserError
 from annotator.formats import mask_names
 from annotator.formats.archives import Archive, is_derived
 from annotator.formats.mask_names import Name, Words
-from annotator.formats.mask_pixels import ARRAY_SUFFIX, MOST_CLASSES, WHITE, NoMaskError, read_mask
+from annotator.formats.mask_pixels import ARRAY_SUFFIX, MOST_CLASSES, WHITE, Mask, NoMaskError, mask_of, read_mask
 from annotator.formats.not_imported import NotImported
 from annotator.media.paths import is_video
 
@@ -30,6 +31,8 @@ FRAME_LIST = "frames.csv"
 _VOTES = 5  # files of a group that are not blank
 _MOST_SAMPLES = 40
 _MOST_COMPARED = 200  # images of one name
+_FIRST_CHANNEL = "0000"  # as nnU-Net ends an image's name
+_VIDEO_FRAMES = 30  # that are looked at, for one that is not blank
 _SETS = {"train", "training", "val", "valid", "validation", "test", "testing", "left", "right", "l", "r"}
 
 Item = TypeVar("Item")
@@ -60,6 +63,7 @@ class Layout:
     images: dict[str, str | None] = field(default_factory=dict)  # by mask; None if it has none here
     unclear: set[str] = field(default_factory=set)  # masks whose name fits several images
     overlays: list[str] = field(default_factory=list)  # frames with their masks painted on
+    videos: list[str] = field(default_factory=list)  # whose frames are masks
     exported: dict[str, ExportedMask] = field(default_factory=dict)  # by mask, if it is our own export
 
 
@@ -68,23 +72,26 @@ _layouts: WeakKeyDictionary[Archive, Layout] = WeakKeyDictionary()
 
 def layout_of(archive: Archive) -> Layout:
     if archive not in _layouts:
-        _layouts[archive] = _exported_layout(archive) or _find_layout(archive)
+        _layouts[archive] = _exported_layout(archive) or replace(_find_layout(archive), videos=_mask_videos(archive))
     return _layouts[archive]
 
 
 def set_masks_aside(archive: Archive) -> None:
     """Keep its masks from becoming frames, and from being found as the image of some label."""
-    if (layout := layout_of(archive)).images:
-        overlays = set(layout.overlays)
-        archive.media = [name for name in archive.media if name not in layout.images and name not in overlays]
+    layout = layout_of(archive)
+    if aside := {*layout.images, *layout.overlays, *layout.videos}:
+        archive.media = [name for name in archive.media if name not in aside]
         archive.is_label_file = archive.is_label_file or (archive.path.is_file() and not archive.is_zip)
 
 
 def count_unread_masks(archive: Archive, read: Collection[str], account: NotImported) -> set[str]:
     """Count the masks that were set aside and not read. Return them with all else that belongs to masks."""
     layout = layout_of(archive)
+    for name in layout.videos:
+        remedy = "To read the masks, save them as images named like frame_000000.png"
+        account.add("file", "it is a video of masks", remedy, archive.place(name))
     if not layout.images:
-        return set()
+        return set(layout.videos)
     if unread := [name for name in layout.images if name not in read]:
         reason = "it is a mask, and the labels were taken from other files"
         account.add("file", reason, "To read the masks, add --format masks", archive.place(unread[0]), len(unread))
@@ -92,7 +99,7 @@ def count_unread_masks(archive: Archive, read: Collection[str], account: NotImpo
         reason, remedy = "it is a frame with its mask painted on", "Nothing is needed"
         account.add("file", reason, remedy, archive.place(layout.overlays[0]), len(layout.overlays))
     lists = filter(_IMAGE_LISTS.search, archive.ending((".txt",)))
-    return {*layout.images, *layout.overlays, *archive.ending(LEGENDS), *lists}
+    return {*layout.images, *layout.overlays, *layout.videos, *archive.ending(LEGENDS), *lists}
 
 
 def spread(items: Sequence[Item], count: int) -> list[Item]:
@@ -148,6 +155,24 @@ def _find_layout(archive: Archive) -> Layout:
     return _paired(archive, masks, frames) if masks else Layout()
 
 
+def _mask_videos(archive: Archive) -> list[str]:
+    """Return the videos that are named and look like masks, if there are others for them to be the masks of."""
+    videos = [_file(name) for name in archive.media if is_video(name)]
+    named = [file.name for file in videos if file.words.says_mask or mask_names.folder_says_mask(file.folder)]
+    return [name for name in named if _video_look(archive, name) == _Look.MASK] if len(named) < len(videos) else []
+
+
+def _video_look(archive: Archive, name: str) -> _Look:
+    from annotator.media.video import video_frames  # FFmpeg is slow to load.
+
+    try:
+        with archive.open(name) as file:
+            looks = (_look_of(partial(mask_of, frame.pixels())) for frame in islice(video_frames(file), _VIDEO_FRAMES))
+            return next((look for look in looks if look != _Look.BLANK), _Look.BLANK)
+    except UserError:
+        return _Look.UNREADABLE
+
+
 def _paired(archive: Archive, masks: list[list[_File]], frames: list[_File]) -> Layout:
     layout, parse = Layout(), cache(mask_names.parse)
     painted = [file for file in frames if mask_names.OVERLAY & {*file.words.roles, *parse(file.folder).roles}]
@@ -166,9 +191,8 @@ def _paired(archive: Archive, masks: list[list[_File]], frames: list[_File]) -> 
 
 
 def _file(name: str) -> _File:
-    folder, _, base = name.rpartition("/")
-    stem = base.rpartition(".")[0]
-    return _File(name, folder, stem, mask_names.parse(stem))
+    stem = mask_names.mask_stem(name)
+    return _File(name, name.rpartition("/")[0], stem, mask_names.parse(stem))
 
 
 def _without_tail(words: Words) -> Words:
@@ -217,8 +241,12 @@ def _has_hard_edges(archive: Archive, group: list[_File]) -> bool:
 
 
 def _look(archive: Archive, name: str) -> _Look:
+    return _look_of(lambda: read_mask(archive.read(name), name))
+
+
+def _look_of(read: Callable[[], Mask]) -> _Look:
     try:
-        mask = read_mask(archive.read(name), name)
+        mask = read()
     except NoMaskError:
         return _Look.PHOTOGRAPH
     except UserError:  # It is reported when the file is read, as a frame or as a mask.
@@ -258,6 +286,8 @@ class _Images:
             (lambda mask: mask_names.before_mask_word(mask.stem), tuple),
             (lambda mask: _without_tail(mask.words.own), tuple),
             (lambda mask: _without_head(mask.words.own), tuple),
+            (lambda mask: mask_names.after_maker(mask.stem), tuple),
+            (lambda mask: (*mask.words.own, _FIRST_CHANNEL), tuple),
         ]
         folder = masks[0].folder
         place = self._own_words(folder)

@@ -17,6 +17,7 @@ ARRAY_SUFFIX = ".npy"
 WHITE = 255
 MOST_CLASSES = 32
 _SURELY_CLASSES = 4  # values. More than these may be the greys of a soft edge.
+_MOST_THIN = 2  # classes without a plain area, such as glints. A soft edge has more greys.
 _NOISE = 4  # levels, by which JPEG changes a plain area
 _APART = 32  # levels; the classes of a soft mask differ by more
 _LEAST_PLAIN = 0.6  # of a soft mask's pixels, that lie in plain areas
@@ -93,14 +94,19 @@ class NoMaskError(UserError):
 
 
 def read_mask(content: bytes, name: str, index: int = 0) -> Mask:
-    pixels, palette = _array(content) if name.lower().endswith(ARRAY_SUFFIX) else _image(read_image(content, index))
+    if name.lower().endswith(ARRAY_SUFFIX):
+        return mask_of(_array(content))
+    return mask_of(*_image(read_image(content, index)))
+
+
+def mask_of(pixels: Array, palette: Array | None = None) -> Mask:
     if pixels.ndim == 3 and (pixels[..., 0] == pixels[..., 1]).all() and (pixels[..., 0] == pixels[..., 2]).all():
         pixels = pixels[..., 0]
     is_coloured = pixels.ndim == 3
     codes = _packed(pixels) if is_coloured else _whole(pixels)
     areas, crossings = _areas(codes)
     are_indices = not is_coloured and len(areas) <= MOST_CLASSES and (palette is not None or max(areas) <= MOST_CLASSES)
-    is_soft = len(areas) > _SURELY_CLASSES and not are_indices
+    is_soft = len(areas) > _SURELY_CLASSES and not (are_indices or _fill_areas(codes, len(areas)))
     if is_soft:
         if palette is not None:
             codes, is_coloured, palette = _packed(palette[codes]), True, None
@@ -119,7 +125,7 @@ def read_mask(content: bytes, name: str, index: int = 0) -> Mask:
     return Mask(codes, {code: value(code) for code in areas}, areas, is_soft, crossings <= _MOST_CROSSINGS * len(codes))
 
 
-def _array(content: bytes) -> tuple[Array, None]:
+def _array(content: bytes) -> Array:
     try:
         array = np.lib.format.read_array(io.BytesIO(content), allow_pickle=False).squeeze()
     except Exception as error:  # NumPy raises many types for a damaged header.
@@ -128,7 +134,7 @@ def _array(content: bytes) -> tuple[Array, None]:
     if not (array.ndim == 2 or is_coloured) or array.dtype.kind not in "biuf" or not array.size:
         raise UserError(f"its array has the shape {array.shape}, and a mask needs one number for each pixel")
     check_size(array.shape[1], array.shape[0])
-    return array, None
+    return array
 
 
 def _image(image: Image.Image) -> tuple[Array, Array | None]:
@@ -175,14 +181,25 @@ def _areas(codes: Array) -> tuple[dict[int, int], int]:
     return dict(zip(found.tolist(), areas.tolist(), strict=True)), len(starts) - 1
 
 
-def _hardened(codes: Array, is_coloured: bool) -> Array:
-    """Give each pixel of an anti-aliased or JPEG mask the nearest of the values that fill plain areas."""
+def _inner(codes: Array) -> Array:
+    """Return the codes of the pixels whose eight neighbours are the same."""
     across = (codes[:, :-2] == codes[:, 1:-1]) & (codes[:, 2:] == codes[:, 1:-1])
     middle = codes[:, 1:-1]
     is_inner = across[:-2] & across[1:-1] & across[2:] & (middle[:-2] == middle[1:-1]) & (middle[2:] == middle[1:-1])
-    if np.count_nonzero(is_inner) < _LEAST_PLAIN / 2 * is_inner.size or not is_inner.any():
+    inner: Array = middle[1:-1][is_inner]
+    return inner
+
+
+def _fill_areas(codes: Array, count: int) -> bool:
+    """Tell whether its `count` values are classes, however close their shades are."""
+    return count <= MOST_CLASSES and count - len(np.unique(_inner(codes))) <= _MOST_THIN
+
+
+def _hardened(codes: Array, is_coloured: bool) -> Array:
+    """Give each pixel of an anti-aliased or JPEG mask the nearest of the values that fill plain areas."""
+    if (within := _inner(codes)).size < _LEAST_PLAIN / 2 * codes.size:
         raise NoMaskError
-    inner, _ = _areas(middle[1:-1][is_inner])
+    inner, _ = _areas(within)
     left = np.array(sorted(inner, key=inner.__getitem__, reverse=True))
     plain: list[int] = []
     while len(left):

@@ -1,10 +1,12 @@
 """Images with masks. `mask_layout` finds the masks and their images, and `mask_classes` the pupil in a mask."""
 
 import posixpath
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
+from itertools import permutations
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -15,6 +17,7 @@ from annotator.formats import mask_classes, mask_names
 from annotator.formats.archives import Archive
 from annotator.formats.coordinates import ELLIPSE_POINTS, traced
 from annotator.formats.mapping import IGNORE, NameMap
+from annotator.formats.mask_check import surround_pupils
 from annotator.formats.mask_classes import PUPIL, MaskClasses
 from annotator.formats.mask_layout import (
     FRAME_LIST,
@@ -33,11 +36,14 @@ from annotator.formats.table import read_rows
 from annotator.formats.writing import NAMED_PARTS_LOST, BaseWriter, File, Item, class_of
 from annotator.label import LabelledFrame, Source
 from annotator.media.images import as_png, frame_pages
+from annotator.media.paths import VIDEO_SUFFIXES
 from annotator.wording import caseless
 from ml.pupil import EYES, Array, Eye, Pupil, State
 
 _LEVELS = {Eye.ONLY: WHITE, Eye.LEFT: WHITE, Eye.RIGHT: 128}
 _OF_THE_IRIS = {"iris", "sclera"}
+_OF_A_VIDEO = re.compile(r"(.*frame_)(\d{6,})(\.\w+)")
+_MAPPED = -1  # the rank of masks that --map names
 
 
 class _Kind(NamedTuple):
@@ -57,9 +63,10 @@ class _Tracer:
     classes: MaskClasses
     part: str
     is_exported: bool  # Every pixel counts, and the list of frames says what an empty mask means.
+    page: int = 0
 
     def __call__(self, annotation: ImageAnnotation, file: LabelFile, width: int, height: int) -> ImageAnnotation:
-        mask = mask_classes.read_sized(_content(file), file.name, width, height, annotation.index or 0)
+        mask = mask_classes.read_sized(_content(file), file.name, width, height, self.page)
         parts = mask_classes.part_pixels(mask, self.classes, self.part, file)
         if not (self.is_exported or any(part.endswith(PUPIL) for part in parts)) and self.part.endswith(PUPIL):
             if self.classes.empty:
@@ -67,7 +74,7 @@ class _Tracer:
                 return annotation._replace(pupils={eye: Pupil(self.classes.empty)})
             mask_classes.count_empty(file, annotation.position)
         if PUPIL in parts and not self.is_exported:
-            parts |= mask_classes.by_eye(parts.pop(PUPIL), file)
+            parts |= mask_classes.by_eye(mask_classes.with_inside(parts.pop(PUPIL)), file)
         return annotation._replace(pupils=mask_classes.pupils_of(parts))
 
 
@@ -101,22 +108,32 @@ class _Plan:
         self._rivals = defaultdict(list)
         for mask, kind in self.kinds.items():
             self._rivals[layout.images[mask] or mask, kind.part].append(mask)
+        outranked = self._outranked()
+        self.kinds = {
+            mask: kind._replace(part=None) if kind in outranked else kind for mask, kind in self.kinds.items()
+        }
         self.is_all_doubtful = all(kind.is_doubtful or not kind.part for kind in self.kinds.values())
         self._paths: dict[str, str | None] = {}
         self._classes: dict[tuple[str, str], MaskClasses | UserError] = {}
+
+    def _outranked(self) -> set[_Kind]:
+        """Return the kinds that yield to another on any image. They do not stand in for it where that is missing."""
+        rivalries = {frozenset(self.kinds[mask] for mask in masks) for masks in self._rivals.values()}
+        pairs = (pair for kinds in rivalries for pair in permutations(kinds, 2))
+        return {kind for kind, other in pairs if kind.is_predicted == other.is_predicted and kind.rank > other.rank}
 
     def _is_wanted(self, words: tuple[str, ...]) -> bool:
         return bool(self._wanted) and mask_names.parse(self._wanted).words <= set(words)
 
     def _kind(self, file: LabelFile, words: tuple[str, ...], folders: set[str], is_chosen_by_name: bool) -> _Kind:
         title, own = " ".join(words), set(words)
-        is_predicted = bool(own & mask_names.PREDICTED)
+        is_predicted = bool(own & mask_names.COMPUTED)
         rank = 2 * (PUPIL not in own) + bool(own & mask_names.LESSER)
         names = (name for name in file.mapping.parts if not names_a_value(caseless(name)))
         mapped = [name for name in names if (said := mask_names.parse(name).words) and said <= own]
         if mapped and (part := file.mapping.get(mapped[0])):
             part = mask_classes.checked_part(mapped[0], part)
-            return _Kind(title, None if part == IGNORE else part, is_predicted, -1)
+            return _Kind(title, None if part == IGNORE else part, is_predicted, _MAPPED)
         if is_chosen_by_name:
             return _Kind(title, mask_classes.sided(own) if self._is_wanted(words) else None, is_predicted, rank)
         is_other = bool(own & mask_names.NOT_PUPIL or folders & _OF_THE_IRIS) and PUPIL not in own
@@ -140,14 +157,15 @@ class _Plan:
         def order(name: str) -> tuple[bool, int]:
             return self.kinds[name].is_predicted, self.kinds[name].rank
 
-        rivals = self._rivals[self.layout.images[mask] or mask, kind.part]
+        rivals = [name for name in self._rivals[self.layout.images[mask] or mask, kind.part] if self.kinds[name].part]
         if self.layout.exported or len(rivals) == 1:
             return None
         best, second = sorted(rivals, key=order)[:2]
         if order(best) == order(second) and best.rpartition(".")[0] != second.rpartition(".")[0]:
+            word = min({*self.kinds[best].title.split()} ^ {*self.kinds[second].title.split()}, default="WORD")
             raise UserError(
-                f"its image has two masks, {best} and {second}. "
-                "Name a word of the pupil's mask's path with --class, or keep one"
+                f"its image has two masks, {best} and {second}. Keep one, or say what a word of their paths means, "
+                f"as in --map {word}=pupil or --map {word}={IGNORE}"
             )
         return None if best == mask else best
 
@@ -162,12 +180,22 @@ class _Plan:
             try:
                 self._classes[key] = classes = MaskClasses.told(file, file.folder, self._class_name)
                 if not self.layout.exported and (classes.names_pupil or not self.kinds[file.name].is_doubtful):
-                    mask_classes.survey(file, classes, [mask for mask in self.kinds if group(mask) == key])
+                    self._survey(file, classes, [mask for mask in self.kinds if group(mask) == key])
             except UserError as error:
                 self._classes[key] = error
         if isinstance(found := self._classes[key], UserError):
             raise UserError(str(found))
         return found
+
+    def _survey(self, file: LabelFile, classes: MaskClasses, masks: list[str]) -> None:
+        seen, kind = mask_classes.survey(file, classes, masks), self.kinds[file.name]
+        is_named = classes.names_pupil or kind.rank == _MAPPED or PUPIL in kind.title
+        pairs = [(mask, image) for mask in masks if (image := self.layout.images[mask])]
+        if not is_named and surround_pupils(file.archive, pairs):
+            raise UserError(
+                "the masks seem to show the iris or the whole eye, since a darker spot lies within most of them. "
+                f"Add --frames-only or, if they do show the pupil, name its value with --class: {classes.listed(seen)}"
+            )
 
 
 _plans: WeakKeyDictionary[Archive, _Plan] = WeakKeyDictionary()
@@ -209,19 +237,30 @@ def read(file: LabelFile) -> Iterator[ImageAnnotation]:
             raise UserError(f"by their path the masks show another part than the pupil. {advice}, or add --frames-only")
         file.not_imported("file", "by its path the mask shows another part than the pupil", advice)
     else:
+        if not image:
+            _check_counts_from_0(file)
         known = image or (exported and plan.exported_path(file.archive, exported.image))
         references = (known,) if known else mask_names.image_references(file.name)
+        tracer = _Tracer(classes, kind.part, bool(exported))
         annotation = ImageAnnotation(
             references,
-            finish=_Tracer(classes, kind.part, bool(exported)),
+            finish=tracer,
             predicted=kind.is_predicted,
-            advice="Import the masks with their images, in folders side by side or under the same names",
+            advice="Import the masks with images of the same names, or add --frames-only",
         )
         pages = frame_pages(file.archive.read(file.name)) if file.name.lower().endswith((".tif", ".tiff")) else [0]
         if len(pages) == 1:
             yield annotation
         else:
-            yield from (annotation._replace(index=page, position=f"page {page}") for page in pages)
+            for page in pages:
+                yield annotation._replace(index=page, position=f"page {page}", finish=replace(tracer, page=page))
+
+
+def _check_counts_from_0(file: LabelFile) -> None:
+    """Refuse the masks of a video's frames unless there is one for frame 0: CVAT counts from 0, and FFmpeg from 1."""
+    found = _OF_A_VIDEO.fullmatch(file.name) if file.archive.ending(VIDEO_SUFFIXES) else None
+    if found and file.archive.size(first := f"{found[1]}{'0' * len(found[2])}{found[3]}") is None:
+        raise UserError(f"its number may count from 0 or from 1. If from 0, add {first}, which may be black")
 
 
 READER = Reader(lambda name, head: False, read, finds=finds, has_classes=False)

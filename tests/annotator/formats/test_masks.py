@@ -17,6 +17,7 @@ from annotator.formats.mask_layout import layout_of
 from ml.geometry.masks import filled
 from ml.pupil import Polygon
 from tests.lab import numbers_in
+from tests.videos import write_video
 
 WIDTH, HEIGHT = 160, 120
 YS, XS = np.mgrid[:HEIGHT, :WIDTH]
@@ -102,6 +103,10 @@ def pairs_in(folder):
         ("{set}/{n}_a.png", "{set}/{n}_b.png"),
         ("images/{set}{n}.jpg", "masks/{set}{n}.jpg.png"),
         ("images/{set}/{set}{n}.png", "masks/{set}{n}_mask_1.png"),
+        ("{set}/S{n}L01.jpg", "{set}/gt/OperatorA_S{n}L01.tiff"),
+        ("{set}/type_img_frame_{n}.png", "{set}/type_maskWithSkin_frame_{n}.png"),
+        ("{set}/imagesTr/eye_{n}_0000.png", "{set}/labelsTr/eye_{n}.png"),
+        ("{set}/eye{n}.png", "{set}/PixelLabelData/Label_2_eye{n}.png"),
         ("{set}{n}_json/img.png", "{set}{n}_json/label.png"),
     ],
 )
@@ -200,6 +205,9 @@ LEGEND = "# label:color_rgb:parts:actions\nbackground:0,0,0::\nsclera:0,0,255::\
         ({"labels/a.npy": classes().astype(np.int64)}, ["--class", "3"]),
         ({"masks/a.jpg": classes(values=(85, 255, 170))}, ["--class", "170"]),
         ({"masks/a.png": COLOURED}, ["--class", "red"]),
+        ({"masks/a.png": classes(values=(50, 70, 60)) + painted((XS < 9, 200))}, ["--class", "60"]),
+        ({"mask/a.png": mask(90), "labels/a.npy": classes()}, ["--class", "3", "--map", "label=pupil"]),
+        ({"pupil_edge/a.png": painted((disc() & ~disc(radius=12), 255))}, []),
         ({"masks/a.png": COLOURED}, ["--map", "#ff0000=pupil"]),
         ({"masks/a.png": painted((disc(), 3), (disc(72, 52, 7), 4), (disc(82, 55, 2), 5))}, ["--map", "3=pupil"]),
         ({"SegmentationClass/a.png": COLOURED, "SegmentationObject/a.png": classes(), "labelmap.txt": LEGEND}, []),
@@ -224,6 +232,9 @@ def test_the_pupil_is_chosen_among_classes(lab, files, options):
         ({"masks/a.png": mask() // 255, "masks/b.png": mask() // 255 * 2}, [], "several classes"),
         ({"masks/a.png": mask()[::2, ::2]}, [], "masks/a.png: the mask has 80 x 60 pixels, and its image 160 x 120"),
         ({"iris_masks/a.png": mask()}, [], "another part than the pupil"),
+        ({"masks/a.png": painted((disc(radius=28), 255))}, [], "the iris or the whole eye"),
+        ({"masks/a.png": painted((disc(radius=28) & ~disc() & (YS > 45), 1))}, [], "the iris or the whole eye"),
+        ({"images/1.png": frame(), "PixelLabelData/Label_1.png": mask()}, [], "the image is missing"),
         ({"masks/first/a.png": mask(), "masks/second/a.png": mask()}, [], "its image has two masks"),
         ({"masks/other.png": mask()}, [], "the image is missing"),
         ({"umrisse/7.png": mask(), "umrisse/8.png": mask()}, [], "the image is missing"),
@@ -233,6 +244,34 @@ def test_the_pupil_is_chosen_among_classes(lab, files, options):
 def test_masks_that_may_be_misread_are_refused(lab, files, options, message):
     folder = write(lab.scratch / "lab", {"images/a.png": frame(), "images/b.png": frame(60)} | files)
     assert message in lab.add(folder, *options, status=1)
+
+
+def test_another_kind_of_mask_does_not_stand_in_for_a_missing_one(lab):
+    files = {"a.png": frame(), "a_pupil.png": mask(), "a_vessels.png": mask(20)}
+    lab.add(write(lab.scratch / "lab", files | {"b.png": frame(), "b_vessels.png": mask(20)}))
+    assert circles(lab) == [("a.png", (70, 55, 14)), ("b.png", None)]
+
+
+def test_a_bright_pupil_with_a_glint_is_no_iris(lab):
+    bright = 255 - frame()
+    bright[disc(72, 52, 3)] = 255
+    lab.add(write(lab.scratch / "lab", {"images/a.png": bright, "masks/a.png": mask()}))
+    assert circles(lab) == [("images/a.png", (70, 55, 14))]
+
+
+def test_a_videos_masks_are_images_that_count_from_0_and_never_frames(lab):
+    folder = write(lab.scratch / "lab", {"masks/frame_000001.png": mask(80)})
+    for name, draw in (("eye", frame), ("eye_mask", mask)):
+        write_video(folder / f"{name}.mp4", [draw(70), draw(80)])
+    assert "may count from 0 or from 1" in lab.add(folder, status=1)
+    assert "eye_mask.mp4): it is a video of masks" in lab.add(write(folder, {"masks/frame_000000.png": mask()}))
+    assert circles(lab) == [("eye.mp4", (70, 55, 14)), ("eye.mp4", (80, 55, 14))]
+
+
+def test_a_recording_may_be_named_mask(lab):
+    for name in ("plain", "trial_mask"):
+        write_video(write(lab.scratch / "lab", {"README.txt": ""}) / f"{name}.mp4", [frame()])
+    assert "Added 2 frames" in lab.add(lab.scratch / "lab", "--kind=eye")
 
 
 def test_what_gives_no_label_is_counted(lab):
