@@ -12,17 +12,21 @@ from annotator.formats.spreadsheet import bare_rows, is_number, parse_number, re
 
 _CENTRES = {12: (2, 8), 4: (0, 2)}  # where they begin, by the count of numbers: some copies have the centres alone
 _IMAGE = re.compile(r"(?i).+\.(png|jpe?g|bmp)")
-_OWN_NAME = re.compile(r"(?:.*[/\\])?(\d+)_\d+\.\w+")  # the subject and the picture
+_OWN_NAME = re.compile(r"(?:.*[/\\])?(\d{3})_\d\d\.\w+")  # the subject and the picture
+_MOST_TILT = 0.6  # of the line between the eyes, as a slope
 
 
 def recognises(name: str, head: bytes) -> bool:
-    """Ask for two of three signs, since four numbers may as well be a box, and a header may give them any meaning."""
+    """Ask for three of four signs, since four numbers may as well be a box, and a header may give them any meaning."""
     rows = list(_rows(readable(head)))
     sound = (cells for _, cells in rows if len(cells) - 1 in _CENTRES and all(map(is_number, cells[1:])))
     if not (cells := next(sound, None)):
         return False
+    values = [float(cell.replace(",", ".")) for cell in cells[1:]]
+    (left_x, left_y), (right_x, right_y) = _centres(values)
+    is_face = abs(left_y - right_y) < _MOST_TILT * (left_x - right_x)
     has_header = any(len(above) >= len(cells) for line, above in bare_rows(readable(head)) if line < rows[0][0])
-    return sum((len(cells) - 1 == 12, bool(_OWN_NAME.fullmatch(cells[0])), not has_header)) >= 2
+    return sum((len(values) == 12, is_face, bool(_OWN_NAME.fullmatch(cells[0])), not has_header)) >= 3
 
 
 def read(file: LabelFile) -> Iterator[ImageAnnotation]:
@@ -32,13 +36,16 @@ def read(file: LabelFile) -> Iterator[ImageAnnotation]:
             with file.guard(position := f"line {line}"):
                 if len(values := [parse_number(cell, has_decimal_commas=True) for cell in cells]) not in _CENTRES:
                     raise UserError(f"it has {len(values)} numbers after the name, and needs 12")
-                left, right = (values[start : start + 2] for start in _CENTRES[len(values)])
                 reason = "it is a corner of the eye, not a pupil"
                 file.not_imported("point", reason, "Nothing is needed", position, len(values) // 2 - 2)
                 subject = found[1] if (found := _OWN_NAME.fullmatch(image)) else None
-                yield ImageAnnotation((image,), position, eye_centres(left, right), subject=subject)
+                yield ImageAnnotation((image,), position, eye_centres(*_centres(values)), subject=subject)
     if not image:
         raise UserError("no line of it begins with the name of an image")
+
+
+def _centres(values: list[float]) -> list[list[float]]:
+    return [values[start : start + 2] for start in _CENTRES[len(values)]]
 
 
 def _rows(stream: IO[bytes]) -> Iterator[tuple[int, list[str]]]:

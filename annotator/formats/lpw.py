@@ -9,7 +9,8 @@ from annotator.formats.archives import Archive
 from annotator.formats.mapping import NameMap
 from annotator.formats.reading import HEAD_BYTES, ImageAnnotation, LabelFile, Reader
 from annotator.formats.spreadsheet import bare_rows, is_number, readable
-from annotator.formats.table_import import STACKS, Table, annotations
+from annotator.formats.table_import import Table, annotations, is_of_other_thing, may_be_centres
+from annotator.formats.table_media import STACKS
 
 _SUFFIXES = (".txt", ".csv", ".tsv")
 _MOST_TITLE_LINES = 5
@@ -19,7 +20,7 @@ def finds(archive: Archive, mapping: NameMap, is_wanted: bool) -> list[str]:
     """Return the files that are lines of two numbers, unless all else here is images."""
     if archive.media and not is_wanted and not archive.ending(STACKS):
         return []
-    return [name for name in archive.ending(_SUFFIXES) if _has_pairs(archive, name)]
+    return [name for name in archive.ending(_SUFFIXES) if _has_centres(archive, name, is_wanted)]
 
 
 def read(file: LabelFile) -> Iterator[ImageAnnotation]:
@@ -49,8 +50,9 @@ def _is_decimal(cell: str) -> bool:
     return is_number(cell) and not cell.isdigit()
 
 
-def _has_pairs(archive: Archive, name: str) -> bool:
+def _has_centres(archive: Archive, name: str, is_wanted: bool) -> bool:
     with at(archive.place(name)), archive.open(name) as file:
         rows = [cells for _, cells in islice(bare_rows(readable(file.read(HEAD_BYTES))), 2 * _MOST_TITLE_LINES)]
     pairs = sum(len(cells) == 2 and all(map(_is_value, cells)) for cells in rows)
-    return pairs > 0 and 2 * pairs >= len(rows)
+    has_pairs = pairs > 0 and 2 * pairs >= len(rows)
+    return has_pairs and (is_wanted or (may_be_centres(rows) and not is_of_other_thing(archive, name)))

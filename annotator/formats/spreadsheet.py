@@ -102,6 +102,8 @@ def bare_rows(file: IO[bytes]) -> Iterator[tuple[int, list[str]]]:
             cells = [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])]
         except csv.Error as error:
             raise UserError(f"line {number}: a quote is misplaced, or a cell is too long ({error})") from error
+        if separator == "|" and all(map(is_number, words := " ".join(cells).split())):  # as in `12 | 70.5 55.2`
+            cells = words
         while cells and not cells[-1]:
             cells.pop()
         if cells:

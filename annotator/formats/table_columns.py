@@ -11,6 +11,7 @@ from annotator.errors import UserError, at
 from annotator.formats.mapping import IGNORE, NameMap
 from annotator.formats.spreadsheet import is_number
 from annotator.formats.table import READ_COLUMNS, column_names
+from annotator.label import Source
 from annotator.media.images import SUFFIXES
 from annotator.media.paths import VIDEO_SUFFIXES
 
@@ -18,8 +19,11 @@ ATTRIBUTE = "attribute"
 SIDES = ("left", "right")
 _BOX = ("x_min", "y_min", "x_max", "y_max")
 _SHARES = {"x_share": "x", "y_share": "y"}
+_FRAMES = ("frame", "frame_from_1")
+_FLAGS = ("closed", "valid")
+_ANGLES = ("angle", "radians", "anticlockwise")
 _OWN_SHAPE = ("x", "y", "rx", "ry", "angle", "cx", "cy", "contour", "mask", "state")
-_OTHER_SHAPE = ("radius", "diameter", "width", "height", "radians", "closed", *_BOX, *_SHARES)
+_OTHER_SHAPE = ("radius", "diameter", "width", "height", "radians", "anticlockwise", *_FLAGS, *_BOX, *_SHARES)
 _SHAPE = (*_OWN_SHAPE, *_OTHER_SHAPE)
 _SIDED = {f"{side}_{part}": (side, part) for side in SIDES for part in _SHAPE}
 _PARTS = {*READ_COLUMNS, *_SHAPE, *_SIDED, "frame_from_1", ATTRIBUTE, IGNORE}
@@ -27,13 +31,17 @@ _PLACES = {"x", "cx", "contour", "mask", "x_share", "x_min"}
 _SIZES = {"rx", "ry", "radius", "diameter", "width", "height", "x_max"}
 _FULL_HEADER = {"image", "subject", "state", "x", "y", "rx", "ry", "angle", "source"}  # as we write it
 
-_WORD = re.compile(r"\d+|[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[^\W\d_a-zA-Z]+")
+_WORD = re.compile(r"(?i:left|right)(?=eye|pupil)|%|\d+|[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[^\W\d_a-zA-Z]+")
 _FILLER = re.compile(r"pupil|cent(er|re|roid)|pos(ition)?|coord(inate)?|loc(ation)?|px|pix(els?)?|ellipse|gt|b?box")
 _NAMES = {  # by a column's words, run together and without the fillers
     "image": r"(image|img|file|frame|pic(ture)?|photo)(file)?(name|path|file)|img|file|path|fname"
     r"|video(name|file|path)?",
     "mask": r"(mask|seg|segmentation)(file)?(name|path|file)",
     "frame": r"frame(number|num|no|nr|index|idx|id)",
+    "frame_from_1": r"slice",  # as ImageJ counts
+    "confidence": r"likelihood|conf|prob(ability)?",
+    "closed": r"(is|eyes?)?(closed|blink(ing)?)",
+    "valid": r"(is)?(valid(ity)?|found|detected|visible)",
     "subject": r"(subject|participant|patient|animal|person)(id|name)?|mouseid",
     "x": r"x|cx|xc",
     "y": r"y|cy|yc",
@@ -58,7 +66,15 @@ _ABOUT_FRAME = re.compile(
 )
 _MISSING = {"nan", "na", "n/a", "#n/a", "null", "none", "-"}
 _EYES = {"l": "left", "r": "right", "os": "left", "od": "right"}
-_CLOSED = {"1": "closed", "true": "closed", "yes": "closed", "0": "open", "false": "open", "no": "open"}
+_TRUTHS = {"1": True, "true": True, "yes": True, "0": False, "-1": False, "false": False, "no": False}
+_OUR_WORDS = {
+    "eye": {"", *SIDES, *_EYES},
+    "source": {"", *Source},
+}  # A lab's column of this name may mean another thing.
+_IMAGEJ = {"Major", "Minor", "angle"}  # the columns of its ellipses
+_OTHER_THING = re.compile(
+    r"(gaze|iris|glint|reflection|corner|(eye)?lid|roi|screen|stimul(us|i)|time(stamp)?|fixation|saccade)s?"
+)
 _MOST_LISTED = 30
 
 
@@ -68,6 +84,15 @@ def words_of(name: str) -> list[str]:
 
 def names_media(cell: str) -> bool:
     return cell.lower().endswith(SUFFIXES + VIDEO_SUFFIXES)
+
+
+def names_other_thing(name: str) -> bool:
+    """Tell whether a file is named for something else than the pupil that has an x and a y."""
+    return "pupil" not in name.lower() and any(map(_OTHER_THING.fullmatch, words_of(name)))
+
+
+def _truth(cell: str) -> bool | None:
+    return _TRUTHS.get(cell.lower().removesuffix(".0"))
 
 
 def _core(name: str) -> tuple[str, str]:
@@ -175,27 +200,41 @@ class Columns:
             for name in (images or [name for name in guesses if guesses[name] == "image"])[:1]:
                 take(name, "image")
         is_renamed = bool(self.guessed) or not is_ours
+        if is_renamed:
+            self._keep_namesakes(first_row)
         has_centre, has_size = self.has(["x", "x_share"]), self.has(_SIZES)
         finds_centre = has_centre or "x" in map(_base, guesses.values())
         wanted = {
             **dict.fromkeys(("x", "y"), not has_centre),
             **dict.fromkeys(_BOX, not finds_centre and not self.has(_PLACES)),
-            **{part: is_renamed and not self.has([part]) for part in ("mask", "subject")},
-            "frame": not self.has(["frame", "frame_from_1"]) and self._is_of_video(first_row),
-            **dict.fromkeys(("angle", "radians"), not self.has(["angle", "radians"])),
+            **{part: is_renamed and not self.has([part]) for part in ("mask", "subject", "confidence", "valid")},
+            "closed": is_renamed and not self.has(["closed", "state"]),
+            **dict.fromkeys(_FRAMES, not self.has(_FRAMES) and self._is_of_video(first_row)),
+            **dict.fromkeys(_ANGLES, not self.has(_ANGLES)),
         }
         sizes = next(
             (own for own in (["rx", "ry"], ["radius"], ["diameter"]) if own[0] in map(_base, guesses.values())), []
         )
         wanted |= dict.fromkeys(sizes, finds_centre and not has_size)
         for name, part in guesses.items():
-            if wanted.get(_base(part)) and name not in self.parts:
+            fits = _base(part) not in _FLAGS or _truth(first_row.get(name) or "0") is not None
+            if wanted.get(_base(part)) and fits and name not in self.parts:
                 take(name, part)
+        if _IMAGEJ.issubset(self.names) and "angle" not in self.told:
+            take("angle", "anticlockwise")
         if not self.has(["rx", "width"]) and (self.guessed or not is_ours):  # An angle is nothing without axes.
-            for name in [name for name, part in self.parts.items() if _base(part) in ("angle", "radians")]:
+            for name in [name for name, part in self.parts.items() if _base(part) in _ANGLES]:
                 if name not in self.told:
                     del self.parts[name]
                     self.guessed.pop(name, None)
+
+    def _keep_namesakes(self, first_row: dict[str, str]) -> None:
+        """Make attributes of a lab's columns that only have our names, as the frame that a still was cut from has."""
+        namesakes = [name for name, words in _OUR_WORDS.items() if first_row.get(name, "").lower() not in words]
+        image = first_row.get(self.name_of("image"), "").lower()
+        if image.endswith(SUFFIXES) and not image.endswith((".tif", ".tiff")):
+            namesakes.append("frame")
+        self.parts |= {name: ATTRIBUTE for name in namesakes if self.parts.get(name) == name and name not in self.told}
 
     def _is_of_video(self, first_row: dict[str, str]) -> bool:
         cell = first_row.get(self.name_of("image"), "").lower()
@@ -217,22 +256,33 @@ class Columns:
     def numeric(self, first_row: Sequence[str]) -> list[str]:
         """Return the unread columns that hold numbers, and may be a label's."""
         cells, untold = dict(zip(self.names, first_row, strict=False)), self.untold()
-        return [name for name in untold if is_number(cells.get(name, "")) and not _ABOUT_FRAME.search(name)]
+        possible = (name for name in untold if not _ABOUT_FRAME.search(name) and _NOT_PUPIL.isdisjoint(words_of(name)))
+        return [name for name in possible if is_number(cells.get(name, ""))]
+
+    def with_sides_swapped(self) -> str:
+        """Return the options that give each eye's columns to the other."""
+        sided = {name: _SIDED[part] for name, part in self.parts.items() if part in _SIDED}
+        other = dict(zip(SIDES, reversed(SIDES), strict=True))
+        return " ".join(f"--map '{name}={other[side]}_{part}'" for name, (side, part) in sided.items())
 
     def unread_sizes(self) -> list[str]:
         """Return the columns that may be a size of the pupil, where none is read. Nothing says if they are halves."""
         return [] if self.has(_SIZES) else [name for name in self.untold() if _SIZE.fullmatch(_core(name)[1])]
 
-    def box_sides(self) -> tuple[str, str] | None:
-        """Return the columns of a width and a height, beside which a plain x and y may be a box's corner."""
+    def possible_box(self) -> tuple[str, ...]:
+        """Return the columns of a plain x and y with a width and a height, since those may be a box's corner."""
         sizes = {_core(name)[1][0]: name for name in self.unread_sizes() if _core(name)[1][0] in "wh"}
         name = self.name_of("x")
         may_be_corner = self.has(["x"]) and name not in self.told and not re.search(r"(?i)c", name)
-        return (sizes["w"], sizes["h"]) if len(sizes) == 2 and may_be_corner else None
+        return (name, self.name_of("y"), sizes["w"], sizes["h"]) if len(sizes) == 2 and may_be_corner else ()
 
-    def check_turn(self) -> None:
+    def check_units(self) -> None:
+        if not {"%", "percent"}.isdisjoint(words_of(x := self.name_of("x"))):
+            raise UserError(
+                f"the column {x!r} is in percent. Divide by 100, and map the columns to x_share and y_share"
+            )
         turns = [name for name in self.untold() if _TURN.fullmatch(_core(name)[1])]
-        if turns and self.has(["rx", "width"]) and not self.has(["angle", "radians"]):
+        if turns and self.has(["rx", "width"]) and not self.has(_ANGLES):
             ways = f"--map '{turns[0]}=angle' for degrees clockwise, '{turns[0]}=radians' or '{turns[0]}={ATTRIBUTE}'"
             raise UserError(f"the column {turns[0]!r} may be the ellipse's angle, and has no unit. Add {ways}")
 
@@ -274,10 +324,16 @@ def _converted(cells: dict[str, str], number: Callable[[str], float]) -> dict[st
     other = {key[1:]: cell for key, cell in cells.items() if key[0] == "\0"}
     if "eye" in row:
         row["eye"] = _EYES.get(row["eye"].lower(), row["eye"])
-    if closed := other.pop("closed", None):
-        if closed.lower().removesuffix(".0") not in _CLOSED:
-            raise UserError(f"closed: {closed[:40]!r} is not one of {', '.join(_CLOSED)}")
-        row["state"] = _CLOSED[closed.lower().removesuffix(".0")]
+    flags = {flag: other.pop(flag) for flag in _FLAGS if flag in other}
+    for flag, cell in flags.items():
+        if _truth(cell) is None:
+            raise UserError(f"{flag}: {cell[:40]!r} is not one of {', '.join(_TRUTHS)}")
+    if not _truth(flags.get("valid", "1")):
+        row, other = ({key: cell for key, cell in own.items() if key not in _SHAPE} for own in (row, other))
+    if _truth(flags.get("closed", "0")):
+        row["state"] = "closed"
+    elif "closed" in flags and _truth(flags.get("valid", "1")):
+        row["state"] = "open"
     given = {}
     for part, cell in other.items():
         with at(part):
@@ -299,6 +355,8 @@ def _standard_numbers(given: dict[str, float]) -> dict[str, float]:
             found[axis] = low + found[f"r{axis}"]
     if "radians" in given:
         found["angle"] = math.degrees(given["radians"])
+    if "anticlockwise" in given:
+        found["angle"] = -given["anticlockwise"] % 180
     if "frame_from_1" in given:
         found["frame"] = given["frame_from_1"] - 1
     return found

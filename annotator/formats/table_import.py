@@ -3,15 +3,15 @@
 import math
 import posixpath
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain, dropwhile
+from itertools import chain, dropwhile, islice
 from typing import IO, NamedTuple
 
 from annotator.errors import UserError, at
-from annotator.formats import mask_classes
+from annotator.formats import mask_classes, mask_names
 from annotator.formats.archives import Archive, is_derived
 from annotator.formats.coordinates import CORNER, traced
 from annotator.formats.mapping import NameMap
@@ -21,17 +21,30 @@ from annotator.formats.reading import HEAD_BYTES, ImageAnnotation, LabelFile, Re
 from annotator.formats.rows import PATH, Row
 from annotator.formats.spreadsheet import NoHeaderError, Spreadsheet, bare_rows, is_number, parse_number, readable
 from annotator.formats.table import FILE_NAME, Cells
-from annotator.formats.table_columns import ATTRIBUTE, Columns, in_our_columns, is_header, names_media
+from annotator.formats.table_classes import class_column, pupil_classes
+from annotator.formats.table_columns import (
+    ATTRIBUTE,
+    Columns,
+    in_our_columns,
+    is_header,
+    names_media,
+    names_other_thing,
+)
+from annotator.formats.table_media import STACKS, ImageNames, stack_of, video_references
 from annotator.label import Source
-from annotator.media.paths import ANY_VIDEO, VIDEO_SUFFIXES, is_video
-from ml.pupil import Eye, Pupil
+from ml.pupil import Eye, Point, Pupil
 
 _SUFFIXES = (".csv", ".tsv", ".txt")
-STACKS = (*VIDEO_SUFFIXES, ".tif", ".tiff")
 _NOT_FOUND = ((0, 0), (-1, -1))  # as trackers write a centre that they did not find
 _LARGEST_SHARE = 1.5
-_ENOUGH_ANGLES = 10
-_OTHER_MACHINE = re.compile(r"^(?:.*(?:^|/)\.\./|[A-Za-z]:/|/)+")
+_LARGEST_CODE = 5  # A column of no larger numbers holds classes or seconds, not pixels.
+_SHORTEST_COUNT = 3  # rows, for 1, 2, 3 to be no chance
+_FIRST_ROWS = 20
+_MARGIN = 0.1  # of the frame's longer side, by which a centre may lie outside it
+_NO_CENTRE = (
+    "it is marked as not valid, or has no centre, or one of 0, 0 or -1, -1, as trackers write when they find none",
+    "Its frame has no label: label it here",
+)
 
 
 class Table(NamedTuple):
@@ -51,7 +64,9 @@ def finds(archive: Archive, mapping: NameMap, is_wanted: bool) -> list[str]:
         with at(archive.place(name)), archive.open(name) as file:
             head = readable(file.read(HEAD_BYTES))
         try:
-            table = _open_table(head, mapping)
+            table = _open_table(
+                head, mapping, is_wanted or any(told.lower().startswith("column") for told in mapping.parts)
+            )
         except UserError:
             continue
         if PATH in map(str.lower, table.header) or is_derived(name):
@@ -62,24 +77,38 @@ def finds(archive: Archive, mapping: NameMap, is_wanted: bool) -> list[str]:
         except UserError:  # Reading it says what is wrong.
             found.append(name)
             continue
-        has_labels = columns.has(["mask"]) if yields_to_masks else _seems_labelled(archive, name, columns, first)
+        has_labels = (_names_masks if yields_to_masks else _seems_labelled)(archive, name, columns, first)
         if is_wanted or columns.told or has_labels:
             found.append(name)
     return found
 
 
+def _names_masks(archive: Archive, name: str, columns: Columns, first_row: list[str]) -> bool:
+    cell = dict(zip(columns.names, first_row, strict=False)).get(columns.name_of("mask"), "").replace("\\", "/")
+    path = posixpath.normpath(posixpath.join(posixpath.dirname(name), cell))
+    return columns.has(["mask"]) and (not cell or path in archive.names)
+
+
+def is_of_other_thing(archive: Archive, name: str) -> bool:
+    """Tell whether its name says gaze or the like, beyond what its video's says."""
+    stem = name.rpartition(".")[0].removeprefix((stack_of(archive, name) or "").rpartition(".")[0])
+    return names_other_thing(posixpath.basename(stem))
+
+
 def _seems_labelled(archive: Archive, name: str, columns: Columns, first_row: list[str]) -> bool:
+    if is_of_other_thing(archive, name) and "pupil" not in " ".join(columns.names).lower():
+        return False
     if columns.has(["image"]) and len(columns.numeric(first_row)) > 1:
         return True
     if columns.has(["image", "frame", "frame_from_1"]):
         return columns.gives_labels or bool(columns.coordinate_pair())
-    return columns.has(["x"]) and bool(_stack_of(archive, name) or not columns.untold())
+    return columns.has(["x"]) and bool(stack_of(archive, name) or not columns.untold())
 
 
 def read(file: LabelFile) -> Iterator[ImageAnnotation]:
     with file.open() as stream:
         try:
-            yield from annotations(file, _open_table(stream, file.mapping))
+            yield from annotations(file, _open_table(stream, file.mapping, not recognises(file.name, b"")))
         except NoHeaderError as error:
             raise UserError(f"{error}. Name the image's column with --map, as in --map photo=image") from error
 
@@ -87,30 +116,51 @@ def read(file: LabelFile) -> Iterator[ImageAnnotation]:
 READER = Reader(recognises, read, finds=finds, has_classes=False)
 
 
-def _open_table(stream: IO[bytes], mapping: NameMap) -> Table:
-    """Return the rows under its header. Without one, its rows must begin with the name of an image."""
+def _open_table(stream: IO[bytes], mapping: NameMap, may_be_numbers: bool) -> Table:
+    """Return the rows under its header. Without one they must name an image, unless they may be numbers alone."""
     head = stream.read(HEAD_BYTES)
     stream.seek(0)
     try:
         Spreadsheet(readable(head), partial(is_header, mapping))
     except NoHeaderError:
-        rows = (cells for _, cells in _named_rows(readable(head)))
-        if count := next((len(cells) for cells in rows if len(cells) > 2 and all(map(is_number, cells[1:]))), 0):
-            header = ["image", "x", "y"] if count == 3 else [f"column {number + 1}" for number in range(count)]
-            return Table(header, _named_rows(stream))
+        rows = [cells for _, cells in islice(_bare_rows(readable(head), may_be_numbers), _FIRST_ROWS)]
+        if count := next((len(cells) for cells in rows if len(cells) > 2 and sum(map(is_number, cells)) > 1), 0):
+            is_plain = count == 3 and names_media(rows[0][0]) and may_be_centres([cells[1:] for cells in rows])
+            header = ["image", "x", "y"] if is_plain else [f"column {number + 1}" for number in range(count)]
+            return Table(header, _bare_rows(stream, may_be_numbers))
     sheet = Spreadsheet(stream, partial(is_header, mapping))
     return Table(sheet.header, sheet, sheet.number)
 
 
-def _named_rows(stream: IO[bytes]) -> Iterator[tuple[int, list[str]]]:
-    return dropwhile(lambda row: not names_media(row[1][0]), bare_rows(stream))
+def _bare_rows(stream: IO[bytes], may_be_numbers: bool) -> Iterator[tuple[int, list[str]]]:
+    """Yield the lines below any title."""
+
+    def is_title(cells: list[str]) -> bool:
+        names_image = names_media(cells[0]) or (any(map(names_media, cells)) and sum(map(is_number, cells)) > 1)
+        return not (names_image or (may_be_numbers and all(map(is_number, cells))))
+
+    return dropwhile(lambda row: is_title(row[1]), bare_rows(stream))
+
+
+def may_be_centres(rows: Sequence[list[str]]) -> bool:
+    """Tell whether two columns without names may be x and y, and are no frames with their times, nor classes."""
+    pairs = (tuple(float(cell.replace(",", ".")) for cell in row) for row in rows if all(map(is_number, row)))
+    if not (points := [pair for pair in pairs if len(pair) == 2 and pair not in _NOT_FOUND]):
+        return True
+    xs, ys = zip(*points, strict=True)
+    are_shares = max(*xs, *ys) <= _LARGEST_SHARE and any(x % 1 for x in xs)
+    return are_shares or (min(max(xs), max(ys)) > _LARGEST_CODE and not (_counts_from(0, xs) or _counts_from(1, xs)))
+
+
+def _counts_from(start: int, numbers: Sequence[float]) -> bool:
+    return len(numbers) >= _SHORTEST_COUNT and list(numbers) == list(range(start, start + len(numbers)))
 
 
 def annotations(file: LabelFile, table: Table) -> Iterator[ImageAnnotation]:
     rows = iter(table.rows)
     first = next(rows, None)
     reader = _RowReader(file, table, first[1] if first else [])
-    for number, cells in chain([first] if first else [], rows):
+    for number, cells in reader.with_classes_known(chain([first] if first else [], rows)):
         with file.guard(position := f"row {number}"):
             yield from reader.read(number, position, cells)
     reader.check_all()
@@ -130,13 +180,18 @@ class _RowReader:
         self._videos = () if columns.has(["image"]) else video_references(file.archive, file.name)
         self._is_by_line = bool(self._videos) and not columns.has(["frame", "frame_from_1"])
         self._first_number = self._count = 0
-        self._is_scored = columns.is_foreign and columns.has(["confidence"]) and not columns.has(["source"])
+        self._may_be_predicted = self._is_foreign and not columns.has(["source"])
+        self._is_named_predicted = not mask_names.PREDICTED.isdisjoint(mask_names.parse(file.name).roles)
+        self._images = ImageNames(file.archive, file.name)
+        self._class_column = class_column(columns, first_row) if self._is_foreign and not file.frames_only else None
+        self._pupil_classes: dict[str, Eye] | None = None
         classes = MaskClasses.told(file, file.folder, file.class_name) if columns.has(["mask"]) else MaskClasses()
-        box_sides = None if columns.is_as_we_write else columns.box_sides()
-        self._finish = _Finish(classes, columns.has(["x_share"]), box_sides)
+        box = () if columns.is_as_we_write else columns.possible_box()
+        self._finish = _Finish(classes, columns.has(["x_share"]), box, self._is_foreign)
         self._masks: list[str] = []
-        self._centres = _Range()
-        self._angles = _Range()
+        self._centres: list[float] = []  # the larger coordinate of each
+        self._angles: list[float] = []
+        self._frames: set[int] = set()
         self._mirrored = 0  # faces whose left eye is on the image's left, less the others
         self._check_columns(first_row, is_ours)
 
@@ -147,18 +202,33 @@ class _RowReader:
                 "no column names the image or the frame. Say which does, as in --map photo=image or --map n=frame. "
                 f"The columns are: {columns.listed()}"
             )
+        archive = self._file.archive
+        if self._videos and not self._is_by_line and archive.media and not archive.ending(STACKS):
+            raise UserError(
+                "it numbers frames, and the video is missing. If the images have these numbers in their names, "
+                f"add --map '{columns.name_of('frame')}=image'"
+            )
         if self._file.frames_only or columns.is_as_we_write:
             return
         if columns.has(["x_share"]) != columns.has(["y_share"]):
             raise UserError("x_share and y_share go together. Give both with --map")
-        columns.check_turn()
+        columns.check_units()
         if not columns.has(["x", "cx", "x_share", "x_min", "contour", "mask"]):
             numeric = [] if is_ours and not columns.is_foreign else columns.numeric(first_row)
             if len(pair := columns.coordinate_pair() or numeric) > 1 and not columns.gives_labels:
                 raise UserError(
                     f"no column gives a label. Say which hold the centre, as in --map '{pair[0]}=x' --map "
-                    f"'{pair[1]}=y', or add --frames-only. The columns are: {columns.listed()}"
+                    f"'{pair[1]}=y', or a box's x_min, y_min, x_max and y_max, or add --frames-only. "
+                    f"The columns are: {columns.listed()}"
                 )
+
+    def with_classes_known(self, rows: Iterable[tuple[int, list[str]]]) -> Iterable[tuple[int, list[str]]]:
+        """Return the same rows, after a look at all their classes if they have any."""
+        if column := self._class_column:
+            rows, place = list(rows), self._columns.names.index(column)
+            names = {cells[place] for _, cells in rows if any(cells[place : place + 1])}
+            self._pupil_classes = pupil_classes(self._file, column, names, self._columns.has(["x_min", "width"]))
+        return rows
 
     def read(self, number: int, position: str, cells: list[str]) -> Iterator[ImageAnnotation]:
         self._first_number, self._count = self._first_number or number, self._count + 1
@@ -173,9 +243,18 @@ class _RowReader:
             filled["frame"] = str(self._count - 1)
         if not self._needs_converting:
             row = Cells(self._number, filled).row(number, self._file.frames_only)
+            if row.label.pupil.centre == (-1, -1) and "source" not in filled:  # 0, 0 is a pixel of the frame.
+                row = self._foreign_row(filled, number, position)
             yield self._annotation(row, position, (row.image,), not (self._has_images_beside or "/" in row.image))
             return
-        references = self._videos or _references(filled.get("image", ""))
+        if self._pupil_classes is not None and (name := filled.pop(self._class_column or "", None)):
+            if name not in self._pupil_classes:
+                remedy = "If it is the pupil, name it with --class"
+                self._file.not_imported("row", f"the class {name[:40]!r} is not used", remedy, position)
+                return
+            if (eye := self._pupil_classes[name]) != Eye.ONLY:
+                filled["eye"] = eye.value
+        references = self._videos or self._images.references(filled.get("image", ""), filled.get("subject"))
         if self._videos and not ("frame" in filled or "\0frame_from_1" in filled):
             raise UserError("the frame cell is empty")
         if references:
@@ -197,9 +276,9 @@ class _RowReader:
             cells = {key: cell for key, cell in cells.items() if key not in ("rx", "ry", "angle") or _is_set(cell)}
         row = Cells(self._number, cells).row(number, self._file.frames_only)
         if row.label.pupil.is_empty and not (row.mask or self._file.frames_only) and self._columns.gives_labels:
-            reason = "it has no centre, or one of 0, 0 or -1, -1, as trackers write when they find none"
-            self._file.not_imported("row", reason, "Its frame has no label: label it here", position)
-        if self._is_scored and row.confidence is not None:
+            self._file.not_imported("row", *_NO_CENTRE, position)
+        is_predicted = row.confidence is not None or (self._is_named_predicted and not row.label.pupil.is_empty)
+        if self._may_be_predicted and is_predicted:
             return replace(row, label=replace(row.label, source=Source.PREDICTED))
         return row
 
@@ -207,10 +286,13 @@ class _RowReader:
         pupil = row.label.pupil
         if row.mask:
             self._masks.append(posixpath.join(self._file.folder, row.mask))
-        if not self._columns.is_as_we_write:
-            self._centres.add(pupil.centre or (pupil.contour.points[0].tolist() if pupil.contour else ()))
-            self._angles.add([pupil.ellipse.angle] if pupil.ellipse else ())
-        finish = self._finish if row.mask or self._finish.is_in_shares or self._finish.box_sides else None
+        if row.label.source == Source.IMPORTED or not self._columns.is_as_we_write:
+            if place := pupil.centre or (pupil.contour and pupil.contour.points[0].tolist()):
+                self._centres.append(max(map(abs, place)))
+            if pupil.ellipse:
+                self._angles.append(abs(pupil.ellipse.angle))
+            self._frames.add(row.index)
+        finish = self._finish if row.mask or self._needs_converting or self._finish.box else None
         return ImageAnnotation(references, position, index=row.index, row=row, finish=finish, is_loose=is_loose)
 
     def check_all(self) -> None:
@@ -219,21 +301,28 @@ class _RowReader:
         if file.frames_only:
             return
         x, y, angle = columns.name_of("x"), columns.name_of("y"), columns.name_of("angle")
-        if self._centres.is_within(_LARGEST_SHARE) and not (self._finish.is_in_shares or x in columns.told):
+        in_first_pixel = sum(size % 1 > 0 and size <= _LARGEST_SHARE for size in self._centres)
+        if 2 * in_first_pixel > len(self._centres) and not self._finish.is_in_shares:
+            which = "every centre lies" if max(self._centres) <= _LARGEST_SHARE else "most centres lie"
             raise UserError(
-                "every centre lies in the first pixel, so they seem to be shares of the frame. If they count from "
+                f"{which} in the first pixel, so they seem to be shares of the frame. If they count from "
                 f"its top left corner, add --map '{x}=x_share' --map '{y}=y_share'"
             )
-        if self._finish.is_in_shares and self._centres.largest > _LARGEST_SHARE:
-            raise UserError(f"a share of the frame lies between 0 and 1, and it has {self._centres.largest:g}")
-        may_be_radians = self._angles.count >= _ENOUGH_ANGLES and self._angles.is_within(2 * math.pi)
+        if self._finish.is_in_shares and (largest := max(self._centres, default=0)) > _LARGEST_SHARE:
+            raise UserError(f"a share of the frame lies between 0 and 1, and it has {largest:g}")
+        may_be_radians = any(size % 1 for size in self._angles) and max(self._angles) <= 2 * math.pi
         if may_be_radians and self._is_foreign and columns.has(["angle"]) and angle not in columns.told:
             ways = f"--map '{angle}=radians', or --map '{angle}=angle' if they are degrees"
             raise UserError(f"every angle is below 2 pi, so they seem to be radians. Add {ways}")
+        frame = columns.name_of("frame")
+        is_guessed = self._is_foreign and columns.has(["frame"]) and frame not in columns.told
+        if is_guessed and _counts_from(1, sorted(self._frames)):
+            ways = f"--map '{frame}=frame_from_1', or --map '{frame}=frame' if the first has no row"
+            raise UserError(f"its frames count 1, 2, 3, and ours count from 0. Add {ways}")
         if self._mirrored > 0 and x not in columns.told:
             raise UserError(
-                f"its left eye lies on the image's left, and ours is the subject's own. Say which eye each column "
-                f"is of, as in --map '{x}=right_x'"
+                "its left eye lies on the image's left, and ours is the subject's own. Unless the images are "
+                f"mirrored, add {columns.with_sides_swapped()}"
             )
         if self._finish.classes.names_pupil:
             mask_classes.survey(file, self._finish.classes, self._masks)
@@ -243,7 +332,7 @@ class _RowReader:
         columns, file = self._columns, self._file
         if columns.is_as_we_write:
             return
-        pair, sizes = columns.coordinate_pair(), [] if self._finish.box_sides else columns.unread_sizes()
+        pair, sizes = columns.coordinate_pair(), [] if self._finish.box else columns.unread_sizes()
         if not columns.gives_labels and columns.untold():
             reason = "no column gives a label, so the rows gave frames and attributes alone"
             file.not_imported("row", reason, "Say what a column means, as in --map COLUMN=x", count=self._count)
@@ -254,27 +343,11 @@ class _RowReader:
         if sizes and columns.has(["x", "x_share"]):
             reason = f"the sizes in {', '.join(sizes)} are kept as attributes, since they may be whole or half axes"
             remedy = f"Say which, as in --map '{sizes[0]}=rx' for a half axis, or =width or =diameter for a whole one"
-            file.not_imported("shape", reason, remedy, count=self._centres.count)
+            file.not_imported("shape", reason, remedy, count=len(self._centres))
 
 
 def _is_set(cell: str) -> bool:
     return not re.fullmatch(r"(0|-1)([.,]0*)?", cell)
-
-
-@dataclass
-class _Range:
-    count: int = 0
-    largest: float = 0
-    has_fractions: bool = False
-
-    def add(self, numbers: Iterable[float]) -> None:
-        if sizes := list(map(abs, numbers)):
-            self.count += 1
-            self.largest = max(self.largest, *sizes)
-            self.has_fractions = self.has_fractions or any(size % 1 for size in sizes)
-
-    def is_within(self, limit: float) -> bool:
-        return self.has_fractions and self.largest <= limit
 
 
 @dataclass(frozen=True)
@@ -283,16 +356,19 @@ class _Finish:
 
     classes: MaskClasses
     is_in_shares: bool
-    box_sides: tuple[str, str] | None  # the columns of a width and a height, which had better be the frame's
+    box: tuple[str, ...]  # the columns of any x, y, width and height. The last two had better be the frame's.
+    is_foreign: bool
 
     def __call__(self, annotation: ImageAnnotation, file: LabelFile, width: int, height: int) -> ImageAnnotation:
         row = annotation.row
         assert row
         pupil = row.label.pupil
-        if self.box_sides and pupil.centre:
-            _check_no_box(row, self.box_sides, width, height)
+        if self.box and pupil.centre:
+            _check_no_box(row, self.box, width, height)
         if self.is_in_shares:
             pupil = _in_pixels(pupil, width, height)
+        if self.is_foreign and pupil.centre:
+            _check_inside(pupil.centre, width, height)
         if row.mask:
             with at(row.mask):
                 pupil = self._with_mask(pupil, row, file, annotation.position, (width, height))
@@ -313,12 +389,22 @@ class _Finish:
         return replace(pupil, **(others.get(row.eye) or others.get(Eye.ONLY) or Pupil()).named_parts())
 
 
-def _check_no_box(row: Row, sides: tuple[str, str], width: int, height: int) -> None:
+def _check_inside(centre: Point, width: int, height: int) -> None:
+    margin = _MARGIN * max(width, height)
+    if not (-margin <= centre.x <= width + margin and -margin <= centre.y <= height + margin):
+        raise UserError(
+            f"the centre {centre.x:g}, {centre.y:g} lies outside the frame, which has {width} x {height} pixels. "
+            "The table may be of another size, or of a screen. If only this row is wrong, add --skip-bad"
+        )
+
+
+def _check_no_box(row: Row, box: tuple[str, ...], width: int, height: int) -> None:
+    x, y, *sides = box
     cells = [row.attributes.get(name, "") for name in sides]
     if all(map(is_number, cells)) and [float(cell.replace(",", ".")) for cell in cells] != [width, height]:
         raise UserError(
-            f"beside {sides[0]} and {sides[1]}, x and y may be a box's corner or its centre. Add --map "
-            f"'{sides[0]}=width' --map '{sides[1]}=height', and for a corner --map x=x_min --map y=y_min. "
+            f"beside {sides[0]} and {sides[1]}, {x} and {y} may be a box's corner or its centre. Add --map "
+            f"'{sides[0]}=width' --map '{sides[1]}=height', and for a corner --map '{x}=x_min' --map '{y}=y_min'. "
             f"If they are not the pupil's, add --map '{sides[0]}={ATTRIBUTE}'"
         )
 
@@ -334,28 +420,3 @@ def _in_pixels(pupil: Pupil, width: int, height: int) -> Pupil:
             radii = ellipse.rx * width, ellipse.ry * height
         scaled = replace(scaled, ellipse=replace(scaled.ellipse, rx=radii[0], ry=radii[1], angle=ellipse.angle))
     return scaled.rounded()
-
-
-def _references(cell: str) -> tuple[str, ...]:
-    """Return what a lab's table may mean by a path, which may be another machine's or lack its suffix."""
-    if not (path := _OTHER_MACHINE.sub("", cell.replace("\\", "/"))):
-        return ()
-    return (path,) if names_media(path) else (f"{path}.*",)
-
-
-def _stack_of(archive: Archive, name: str) -> str | None:
-    """Return the video or TIFF beside a file whose name begins with its name, the longest of several."""
-    stem = name.rpartition(".")[0]
-    stems = {stack.rpartition(".")[0]: stack for stack in archive.ending(STACKS)}
-    fitting = [own for own in stems if stem.startswith(own) and not re.match(r"\d|.*/", stem[len(own) :])]
-    return stems[max(fitting, key=len)] if fitting else None
-
-
-def video_references(archive: Archive, name: str) -> tuple[str, ...]:
-    """Return what the video of a file that names none may be called. One with a number in its name has its own."""
-    if stack := _stack_of(archive, name):
-        return (posixpath.basename(stack),)
-    stem = posixpath.basename(name).rpartition(".")[0]
-    stems = dict.fromkeys([stem, re.sub(r"(?<=.)[-_. ][^\W\d_]+$", "", stem)])  # as in eye1_pupil.csv
-    named = [own + suffix for own in stems for suffix in ([""] if is_video(own) else VIDEO_SUFFIXES)]
-    return tuple(named) if re.search(r"\d", stem) else (*named, ANY_VIDEO)
