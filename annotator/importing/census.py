@@ -11,7 +11,7 @@ from annotator.formats.reading import ImageAnnotation, LabelFile
 from annotator.importing.commit import ImportResult
 from annotator.wording import listed
 
-_SAMPLES, _LEAST_SHAPES = 100, 4  # annotations that are kept, to see where a centre lies among other points
+_SAMPLES, _LEAST_SHAPES = 100, 2  # annotations that are kept, to see where a centre lies among other points
 _MOST_NAMED = 8
 # Each is a reason, which the names follow, and its remedy.
 _UNUSED = "these are not taken for the pupil", "If one is, say so with --class NAME or --map NAME=PART"

@@ -2,36 +2,42 @@
 
 import posixpath
 import re
-from collections.abc import Callable
+from contextlib import suppress
 
 import numpy as np
 
-from annotator.errors import at
+from annotator.errors import UserError, at
 from annotator.formats.archives import Archive, is_derived
 from annotator.formats.reading import ImageAnnotation, LabelFile
 from annotator.formats.rows import PATH
 from annotator.importing.catalog import KNOWN, Catalog, Media
-from annotator.importing.folders import Placement
-from annotator.media.images import SUFFIXES, in_16_bits, page_count, read_pixels
+from annotator.importing.folders import KnownPictures, Placement
+from annotator.media.images import SUFFIXES, in_16_bits, page_count, read_grey, read_pixels
 from annotator.media.paths import ANY_VIDEO, REGION, VIDEO_SUFFIXES, clean_path, is_video, path_endings, still_of
-from annotator.media.store import digest_of
+from annotator.media.store import FrameStore, digest_of
 
 _NUMBERED_FRAME = re.compile(r"(?:.*/)?frame_(\d{6,9})(?:\.\w+|\.\*)?")  # as CVAT calls a video's frames
 _SPLIT = re.compile(r"(?<![^/])(train|val|test)(?:id|idation|\d{4})?/")
 _CONVERTED = re.compile(rf"(?i)(.+(?:{'|'.join(map(re.escape, SUFFIXES))}))\.(?:png|\*)")  # as an export's a.pgm.png
 _LABELS = re.compile(r"labell?s?|annot(?:ation)?s?|anns?\b|lbls?|txts?|yolo")  # in a folder's name
 _IMAGES = re.compile(r"(?:jpeg)?images?|imgs?|frames?|pictures?|pics?|photos?|videos?|jpe?gs?|pngs?")
+_LEAST_CORRELATION = 0.95  # of an image with a copy that has been through JPEG
 
-KnownDigest = Callable[[str], str | None]  # of the dataset's image at a path
 Match = tuple[Media | None, ImageAnnotation]  # The annotation changes if its image turns out to be a video's frame.
 
 
 class ImageFinder:
     def __init__(
-        self, catalog: Catalog, archive: Archive, number: int, placement: Placement, known_digest: KnownDigest
+        self,
+        catalog: Catalog,
+        archive: Archive,
+        number: int,
+        placement: Placement,
+        known: KnownPictures,
+        store: FrameStore,
     ) -> None:
         self.archive, self.number = archive, number
-        self._catalog, self._known_digest = catalog, known_digest
+        self._catalog, self._known_pictures, self._store = catalog, known, store
         self._prefix, self._within, self._has_namesakes = placement
 
     def offer_media(self) -> None:
@@ -75,10 +81,12 @@ class ImageFinder:
         for reference in references:
             if (still := still_of(reference)) and (media := self._video_of(reference)):
                 return media, annotation._replace(index=still[1], embedded=None)
-        if media := self._image(references, file):
-            return media, annotation._replace(embedded=None) if annotation.embedded else annotation
-        originals = [found[1] for found in map(_CONVERTED.fullmatch, references) if found]
-        if media := (originals and self._image(originals, file)) or self._in_sibling_folder(references, file):
+        if not (media := self._image(references, file)):
+            originals = [found[1] for found in map(_CONVERTED.fullmatch, references) if found]
+            media = (originals and self._image(originals, file)) or self._in_sibling_folder(references, file)
+        if media and not annotation.embedded:
+            return media, annotation
+        if media and (media.archive != KNOWN or self._looks_like(annotation.embedded or b"", media.path)):
             return media, annotation._replace(embedded=None)
         if annotation.fallback:
             name, index = annotation.fallback
@@ -160,6 +168,19 @@ class ImageFinder:
     def _is_same_image(self, name: str, path: str) -> bool:
         with at(self.archive.place(name)):
             return name.lower().endswith(SUFFIXES) and digest_of(self.archive.read(name)) == self._known_digest(path)
+
+    def _looks_like(self, embedded: bytes, path: str) -> bool:
+        """Tell whether the copy in a label file shows the dataset's image. Its tool may have compressed it again."""
+        if digest_of(embedded) == (digest := self._known_digest(path)):
+            return True
+        with suppress(UserError):  # The labels need neither of the two.
+            copy, stored = read_grey(embedded), self._store.grey(digest, 0)
+            if copy.shape == stored.shape and np.ptp(copy) and np.ptp(stored):  # Another size is refused later.
+                return bool(np.corrcoef(copy.ravel(), stored.ravel())[0, 1] >= _LEAST_CORRELATION)
+        return True
+
+    def _known_digest(self, path: str) -> str:
+        return next(iter(self._known_pictures([path])[path].values())).digest
 
 
 def are_same_picture(one: bytes, other: bytes) -> bool:

@@ -71,7 +71,7 @@ def import_paths(
         known = partial(_known_pictures, workspace, dataset)
         scan = Scan(catalog, options, result, progress)
         folders = FolderChooser(catalog, options, known, workspace.frames, partial(_places, workspace, dataset))
-        scan.run(archives, lambda path: next(iter(known([path])[path].values())).digest, folders)
+        scan.run(archives, known, workspace.frames, folders)
         result.kept_folders = folders.kept
         is_for_pages = not (options.regions or options.most_different)
         if options.is_for_video and not (catalog.offers_video() or (is_for_pages and catalog.offers_tiff())):

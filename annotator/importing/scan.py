@@ -15,12 +15,13 @@ from annotator.formats.reading import ImageAnnotation, LabelFile
 from annotator.importing.catalog import Catalog, Media
 from annotator.importing.census import ClassCensus
 from annotator.importing.commit import ImportResult
-from annotator.importing.folders import FolderChooser
-from annotator.importing.matching import ImageFinder, KnownDigest
+from annotator.importing.folders import FolderChooser, KnownPictures
+from annotator.importing.matching import ImageFinder
 from annotator.importing.options import Options
 from annotator.importing.recognition import frame_lists, label_files
 from annotator.importing.unread import count_unread, is_companion, set_aside
 from annotator.media.paths import ANY_VIDEO, region_of, still_of
+from annotator.media.store import FrameStore
 from annotator.progress import Progress
 from annotator.wording import listed
 
@@ -38,7 +39,7 @@ class Scan:
         self._catalog, self._options, self._result, self._progress = catalog, options, result, progress
         self._skipped = result.faults if options.skip_bad else None
 
-    def run(self, archives: Sequence[Archive], known_digest: KnownDigest, folders: FolderChooser) -> None:
+    def run(self, archives: Sequence[Archive], known: KnownPictures, store: FrameStore, folders: FolderChooser) -> None:
         for archive in archives:
             set_masks_aside(archive)
         labels = [label_files(archive, self._options.format, self._mapping) for archive in archives]
@@ -49,7 +50,7 @@ class Scan:
                 count_unread(archive, archive.names, {}, self._options, unread := NotImported(), None)
                 causes = "".join(f". {group.place}: {group.reason}. {group.remedy}" for group in unread)
                 raise UserError(f"{archive.path}: it holds no images and no labels{causes}")
-            finders.append(finder := ImageFinder(self._catalog, archive, number, placements[number], known_digest))
+            finders.append(finder := ImageFinder(self._catalog, archive, number, placements[number], known, store))
             finder.offer_media()
             if format_name not in (None, "table") and not frame_lists(archive):
                 finder.restore_known_paths()

@@ -1,5 +1,7 @@
 """Two people's folders with the same file names, and an import's use of the cores."""
 
+import base64
+import io
 import json
 import shutil
 import threading
@@ -81,6 +83,22 @@ def test_a_second_person_s_labels_never_go_to_the_first_one_s_frames(lab):
     for name in ("0.png", "2.png"):
         (dan / name).unlink()
     assert "2.png: the image is missing" in lab.add(dan, status=1)
+
+
+def test_an_image_inside_a_label_file_tells_whose_label_it_is(lab, few):
+    def labelme(folder, image, x):
+        Image.open(image).save(copy := io.BytesIO(), "JPEG")
+        shapes = [{"label": "pupil", "shape_type": "point", "points": [[x + 0.5, 9]]}]
+        document = {"shapes": shapes, "imagePath": "a.png", "imageData": base64.b64encode(copy.getvalue()).decode()}
+        return write(lab.scratch / folder, {"a.json": json.dumps(document)})
+
+    lab.add(few, "--kind", "eye")
+    lab.add(labelme("ann", few / "a.png", 10), "--keep-folder")
+    bob = labelme("bob", few / "b.png", 20)
+    assert "already has another image" in lab.add(bob, status=1)
+    for _ in range(2):
+        lab.add(bob, "--keep-folder")
+    assert labelled(lab) == {"a.png": 10, "bob/a.png": 20}
 
 
 @pytest.mark.parametrize("name", ["cvat", "yolo"])
