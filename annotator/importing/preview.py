@@ -81,8 +81,8 @@ def _said(pupil: Pupil) -> tuple[str | None, ...]:
 
 
 def _sample(frame: IncomingFrame, pixels: Array, kind: Kind) -> Sample:
-    labels = [row.label.pupil for row in frame.rows.values() if row.label.source != Source.PREDICTED]
-    predictions = [row.label.pupil for row in frame.rows.values() if row.label.source == Source.PREDICTED]
+    labels = [row.label.pupil.centred() for row in frame.rows.values() if row.label.source != Source.PREDICTED]
+    predictions = [row.label.pupil.centred() for row in frame.rows.values() if row.label.source == Source.PREDICTED]
     whole, near = Window.around(pixels), view_of(pixels.shape[1], pixels.shape[0], [*labels, *predictions], kind)
     drawings = {view: draw(pixels, labels, predictions, view, side=_PIXELS) for view in (whole, near)}
     return Sample(frame, drawings[whole], None if near == whole else drawings[near])

@@ -60,6 +60,8 @@ class Discarded(TypedDict):
 def page() -> ResponseReturnValue:
     choices = form_choices()
     upload, asked = _waiting(request.args.get("key", ""))
+    if job_id := job_of_upload(upload.name):
+        return redirect(url_for("jobs.page", job_id=job_id), 303)
     if not asked:
         return redirect(url_for("transfer.upload_page", gone=1), 303)
     check_target(asked.dataset)

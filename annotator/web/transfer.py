@@ -70,8 +70,10 @@ def allow_large_upload() -> None:
 @blueprint.get("/upload")
 @needs("user")
 def upload_page() -> str:
-    choices = form_choices()
-    waiting = [asked for _, asked in waiting_uploads(current.workspace()) if asked.user_id == current.user().id]
+    choices, user = form_choices(), current.user()
+    owned = {dataset.name for dataset in choices["datasets"]}
+    own = (asked for _, asked in waiting_uploads(current.workspace()) if asked.user_id == user.id)
+    waiting = [asked for asked in own if user.is_admin or asked.dataset in owned]
     return render_template("upload.html", waiting=sorted(waiting, key=lambda asked: asked.job), **choices)
 
 

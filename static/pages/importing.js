@@ -36,6 +36,16 @@ export function showImported(summary, dataset) {
   byId("outcome").append(link("label", "Start labelling"), " · ", link("imports", "Undo…"));
 }
 
+/** Unfold the options that a refusal names. @param {string} message */
+export function showOptionsOf(message) {
+  const named = new Set(message.match(/--[a-z-]+/g));
+  for (const flag of document.querySelectorAll(".flag")) {
+    if (named.has(flag.textContent ?? "")) flag.closest("details")?.setAttribute("open", "");
+  }
+}
+
 /** @param {unknown} error */
-export const showFailure = (error) =>
+export function showFailure(error) {
   setText("outcome", `${error instanceof Refusal ? "Nothing was added. " : ""}${messageOf(error)}`, true);
+  showOptionsOf(messageOf(error));
+}

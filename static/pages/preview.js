@@ -2,7 +2,7 @@
 import { post, renewToken, request } from "../lib/api.js";
 import { byId, setText } from "../lib/dom.js";
 import { fillIn } from "./forms.js";
-import { follow, patiently, progress, showFailure, showImported } from "./importing.js";
+import { follow, patiently, progress, showFailure, showImported, showOptionsOf } from "./importing.js";
 
 const form = /** @type {HTMLFormElement} */ (byId("options"));
 const importButton = /** @type {HTMLButtonElement} */ (byId("import"));
@@ -33,6 +33,7 @@ function mapFrom(input) {
 }
 
 fillIn(form, JSON.parse(fields));
+showOptionsOf(byId("preview").querySelector("[role=alert]")?.textContent ?? "");
 const previewed = stated();
 const mayImport = !importButton.disabled;
 

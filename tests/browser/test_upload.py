@@ -44,7 +44,7 @@ def test_two_uploads_over_a_failing_network_each_arrive_once_with_their_own_subj
 def test_a_preview_is_mended_by_a_meaning_then_imported_then_undone(lab, visit, few):
     shapes = [
         {"label": name, "shape_type": "circle", "points": [[x, 60.5], [x + 10, 60.5]]}
-        for name, x in (("pupil", 50.5), ("blob", 150.5))
+        for name, x in (("spot", 50.5), ("blob", 150.5))
     ]
     (few / "a.json").write_text(json.dumps({"shapes": shapes, "imagePath": "a.png"}))
     screen = visit("/upload", worker=True)
@@ -52,13 +52,16 @@ def test_a_preview_is_mended_by_a_meaning_then_imported_then_undone(lab, visit, 
     page.get_by_label("Dataset, new").fill("set")
     page.locator("#folder").set_input_files(few)
     screen.button("Preview")
+    screen.shows("[role=alert]", "--class")
+    page.locator("[name=mapping]").fill("spot=pupil")
+    screen.button("Preview again")
     screen.shows("#preview", "at (50.0, 60.0)")
     page.get_by_label("blob").fill("pupil")
-    page.locator("[data-name=pupil]").fill("ignore")
+    page.locator("[data-name=spot]").fill("ignore")
     expect(page.locator("#import")).to_be_disabled()
     screen.button("Preview again")
     screen.shows("#preview", "at (150.0, 60.0)")
-    expect(page.locator("[name=mapping]")).to_have_value("blob=pupil\npupil=ignore")
+    expect(page.locator("[name=mapping]")).to_have_value("blob=pupil\nspot=ignore")
     assert lab.records(Frame) == []
 
     screen.button("Import")

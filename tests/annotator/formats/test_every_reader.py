@@ -1,8 +1,11 @@
 """The one rule for all readers: each shape, point, row and file is imported, or counted with its reason and remedy."""
 
+import os
 import random
 import re
 import secrets
+import shutil
+from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
@@ -20,14 +23,16 @@ READ = list(dict.fromkeys(format_to_read(name) for name, spec in FORMATS.items()
 FRAMES = [Drawn(True, 1, 1), Drawn(True, 0, 0), Drawn(False, 1, 1)]
 STRAYS = {"thesis.pdf": "%PDF", "camera.json": '{"gain": 2}', "weights.xlsx": "PK", "notes/todo.txt": "Order lamps."}
 WILD = ["", "-1", "0", "1e308", "1e-320", "NaN", "9" * 30, "null", "true", "[]", "{}", '""', "[[1]]", "é", "\0", "../a"]
+MUTATIONS = int(os.environ.get("MUTATIONS", "8"))  # of each format
 _TOKEN = re.compile(rb'"[^"\n]*"|[\w.-]+|\[[^\[\]]*\]|\{[^{}]*\}')
 
 drawn = st.builds(Drawn, st.booleans(), st.integers(0, 2), st.integers(0, 2))
 
 
-def imported(lab, files, **options):
+def imported(lab, files, as_zip=False, **options):
     folder = write(lab.scratch / secrets.token_hex(4), files)
-    return import_paths(lab.workspace, [folder], folder.name, Options(**options))
+    path = Path(shutil.make_archive(folder, "zip", folder)) if as_zip else folder
+    return import_paths(lab.workspace, [path], folder.name, Options(**options))
 
 
 def label_files(files):
@@ -55,10 +60,10 @@ def mutated(content, rng):
 
 @pytest.mark.parametrize("name", READ)
 @settings(few_examples, max_examples=4)
-@given(st.lists(drawn, min_size=2, max_size=4), st.sets(st.sampled_from(sorted(STRAYS))))
-def test_all_is_imported_or_counted(lab, name, frames, strays):
+@given(st.lists(drawn, min_size=2, max_size=4), st.sets(st.sampled_from(sorted(STRAYS))), st.booleans())
+def test_all_is_imported_or_counted(lab, name, frames, strays, as_zip):
     sample = SAMPLES[name]([Drawn(True, 1, 1), *frames])
-    result = imported(lab, sample.files | {stray: STRAYS[stray] for stray in strays})
+    result = imported(lab, sample.files | {stray: STRAYS[stray] for stray in strays}, as_zip)
     summary, groups = import_summary(result), list(result.not_imported)
     files = sum(group.count for group in groups if group.what == "file")
     assert (result.formats, result.frames, result.labels) == ({name}, len(frames) + 1, sample.labels), summary
@@ -69,7 +74,7 @@ def test_all_is_imported_or_counted(lab, name, frames, strays):
 @pytest.mark.parametrize("name", READ)
 def test_a_damaged_file_gives_a_message_and_never_a_traceback(lab, name):
     rng, files = random.Random(name), SAMPLES[name](FRAMES).files
-    for _ in range(8):
+    for _ in range(MUTATIONS):
         victim = rng.choice(label_files(files))
         try:
             result = imported(

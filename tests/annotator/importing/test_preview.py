@@ -96,6 +96,7 @@ def test_options_change_without_sending_the_files_again_and_the_import_is_the_on
     assert len({client.post(f"/api/previews/import?key=k&job={job}").json["job"] for _ in range(2)}) == 1
     assert "Added 3 frames and 1 label" in work(lab)
     assert (lab.records(Frame)[0].x, lab.records(Import)[0].user) == (150, "owner")
+    assert "Added 3 frames" in client.get("/upload/preview?key=k", follow_redirects=True).text
     assert not [*lab.workspace.previews.iterdir(), *lab.workspace.uploads.iterdir()]
 
 
