@@ -139,7 +139,8 @@ class FolderChooser:
             if is_video(name):
                 from annotator.importing.videos import shows_other_frames  # FFmpeg is slow to load.
 
-                return not shows_other_frames(archive, name, known, self._options, self._store)
+                region = next(iter(self._options.regions), None)
+                return not shows_other_frames(archive, name, known, region, self._store)
             content = archive.read(name)
             if still is not None:
                 return still not in known or self._has_pixels(known[still], still, read_pixels(content))

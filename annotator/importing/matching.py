@@ -13,7 +13,16 @@ from annotator.formats.rows import PATH
 from annotator.importing.catalog import KNOWN, Catalog, Media
 from annotator.importing.folders import KnownPictures, Placement
 from annotator.media.images import SUFFIXES, in_16_bits, page_count, read_grey, read_pixels
-from annotator.media.paths import ANY_VIDEO, REGION, VIDEO_SUFFIXES, clean_path, is_video, path_endings, still_of
+from annotator.media.paths import (
+    ANY_VIDEO,
+    REGION,
+    VIDEO_SUFFIXES,
+    clean_path,
+    is_video,
+    path_endings,
+    region_of,
+    still_of,
+)
 from annotator.media.store import FrameStore, digest_of
 
 _NUMBERED_FRAME = re.compile(r"(?:.*/)?frame_(\d{6,9})(?:\.\w+|\.\*)?")  # as CVAT calls a video's frames
@@ -21,6 +30,7 @@ _SPLIT = re.compile(r"(?<![^/])(train|val|test)(?:id|idation|\d{4})?/")
 _CONVERTED = re.compile(rf"(?i)(.+(?:{'|'.join(map(re.escape, SUFFIXES))}))\.(?:png|\*)")  # as an export's a.pgm.png
 _LABELS = re.compile(r"labell?s?|annot(?:ation)?s?|anns?\b|lbls?|txts?|yolo")  # in a folder's name
 _IMAGES = re.compile(r"(?:jpeg)?images?|imgs?|frames?|pictures?|pics?|photos?|videos?|jpe?gs?|pngs?")
+_ENOUGH_COMPARED = 9  # images
 _LEAST_CORRELATION = 0.95  # of an image with a copy that has been through JPEG
 
 Match = tuple[Media | None, ImageAnnotation]  # The annotation changes if its image turns out to be a video's frame.
@@ -39,6 +49,7 @@ class ImageFinder:
         self.archive, self.number = archive, number
         self._catalog, self._known_pictures, self._store = catalog, known, store
         self._prefix, self._within, self._has_namesakes = placement
+        self._compared: set[str] = set()  # the dataset's paths whose files lie beside a label file that came alone
 
     def offer_media(self) -> None:
         """List the archive's media, under paths that begin with its prefix."""
@@ -115,13 +126,29 @@ class ImageFinder:
         media = self._similar(references, file)
         if not self.archive.is_label_file:
             return media
-        if media and (media.archive != KNOWN or is_video(media.path) or media.path == self._prefix + references[0]):
+        if media and (media.archive != KNOWN or self._is_vouched_for(media, references[0])):
             return media
         # The image that lies with the label file outweighs a frame that only has a similar path.
         on_disk = next((n for name in beside for n in _with_suffixes(name) if self.archive.size(n) is not None), None)
-        if not on_disk or (media and self._is_same_image(on_disk, media.path)):
-            return media
-        return self._on_disk(on_disk)
+        if on_disk and media and self._has_same_frames(on_disk, media.path):
+            self._compared.add(media.path)
+        elif on_disk:
+            return self._on_disk(on_disk)
+        return media
+
+    def _is_vouched_for(self, known: Media, reference: str) -> bool:
+        """Tell whether the file beside the labels need not be compared with the dataset's."""
+        is_one_of_many = len(self._compared) >= _ENOUGH_COMPARED and known.path == self._prefix + reference
+        return is_one_of_many or known.path in self._compared or bool(region_of(known.path))
+
+    def _has_same_frames(self, name: str, path: str) -> bool:
+        if not is_video(path):
+            return self._is_same_image(name, path)
+        from annotator.importing.videos import shows_other_frames  # FFmpeg is slow to load.
+
+        with suppress(UserError):  # The labels do not need the video.
+            return not shows_other_frames(self.archive, name, self._known_pictures([path])[path], None, self._store)
+        return True
 
     def _similar(self, references: list[str], file: LabelFile) -> Media | None:
         folder_name = self.archive.folder_name

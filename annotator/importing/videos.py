@@ -73,9 +73,11 @@ def read_video(
     return found
 
 
-def shows_other_frames(archive: Archive, name: str, known: Pictures, options: Options, store: FrameStore) -> bool:
+def shows_other_frames(
+    archive: Archive, name: str, known: Pictures, region: CropRegion | None, store: FrameStore
+) -> bool:
     """Tell whether the video differs from the frames that the dataset has of one, by the first few of those."""
-    region, wanted = next(iter(options.regions), None), sorted(known)[:_PROBED]
+    wanted = sorted(known)[:_PROBED]
     with archive.open(name) as file:
         for frame in _up_to(wanted[-1], video_frames(file), "", silent):
             if frame.index in wanted and not frame.is_gap:

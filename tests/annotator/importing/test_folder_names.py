@@ -85,6 +85,18 @@ def test_a_second_person_s_labels_never_go_to_the_first_one_s_frames(lab):
     assert "2.png: the image is missing" in lab.add(dan, status=1)
 
 
+def test_a_label_file_that_comes_alone_is_for_the_images_or_the_video_beside_it(lab):
+    track = '<track label="pupil"><points frame="1" outside="0" points="9,9"/></track>'
+    for name, grey in (("ann", 10), ("bob", 20)):
+        folder = coco(person(lab.scratch / name, grey), "1.png")
+        write_video(folder / "eye.mp4", counting(5)[grey // 10 :][:3])
+        (folder / "track.xml").write_text(f"<annotations><meta><source>eye.mp4</source></meta>{track}</annotations>")
+    lab.add(lab.scratch / "ann", "--frames-only", "--format", "coco", "--kind", "eye")
+    for file in ("boxes.json", "track.xml"):
+        assert "already has another image" in lab.add(lab.scratch / "bob" / file, status=1)
+        assert "Added 0 frames and 1 label" in lab.add(lab.scratch / "ann" / file)
+
+
 def test_an_image_inside_a_label_file_tells_whose_label_it_is(lab, few):
     def labelme(folder, image, x):
         Image.open(image).save(copy := io.BytesIO(), "JPEG")
