@@ -165,7 +165,7 @@ class _Zip(Archive):
         unpacked = sum(member.file_size for member in members.values())
         if unpacked > max(MAX_FILE_BYTES, MAX_EXPANSION * path.stat().st_size):
             raise UserError(f"it unpacks to {unpacked:,} bytes, over {MAX_EXPANSION} times its size")
-        names = [name for name in members if not any(map(_is_hidden, name.split("/")))]
+        names = [name for name in members if not any(map(is_hidden, name.split("/")))]
         # A zip of one folder is that folder. Notes beside it do not count.
         tops = {name.partition("/")[0] for name in names if "/" in name or not _is_note(zip_file, members[name])}
         top = f"{min(tops)}/" if len(tops) == 1 and min(tops) not in members else ""
@@ -204,7 +204,7 @@ def _member_name(member: zipfile.ZipInfo) -> str:
     return member.filename if flagged else member.orig_filename.encode("cp437").decode(errors="replace")
 
 
-def _is_hidden(name: str) -> bool:
+def is_hidden(name: str) -> bool:
     return name.startswith(".") or name in ("__MACOSX", _FOLDER_ICON)
 
 
@@ -215,6 +215,6 @@ def _walk(root: Path) -> Iterator[str]:
     for folder, folders, files in os.walk(root, onerror=refuse, followlinks=True):
         here = Path(folder)
         loops = {name for name in folders if here.resolve().is_relative_to((here / name).resolve())}  # links upwards
-        folders[:] = [name for name in folders if not _is_hidden(name) and name not in loops]
+        folders[:] = [name for name in folders if not is_hidden(name) and name not in loops]
         inside = "" if here == root else f"{here.relative_to(root)}/"
-        yield from (inside + name for name in files if not _is_hidden(name))
+        yield from (inside + name for name in files if not is_hidden(name))

@@ -14,7 +14,7 @@ from annotator.db.datasets import NAME_PATTERN, check_name
 from annotator.db.tables import Job
 from annotator.errors import UserError
 from annotator.formats import FORMATS
-from annotator.formats.archives import MEDIA_SUFFIXES
+from annotator.formats.archives import MEDIA_SUFFIXES, is_hidden
 from annotator.importing.options import Options
 from annotator.jobs.kinds import ImportJob, PreviewJob
 from annotator.media.paths import clean_path
@@ -91,7 +91,7 @@ def receive(form: UploadForm, folder: Path) -> list[str]:
 def _move_files(folder: Path, chosen: str | None) -> list[str]:
     zips, loose = list[str](), list[str]()
     for file in request.files.getlist("files"):
-        if not (name := clean_path(file.filename or "")):
+        if not (name := clean_path(file.filename or "")) or is_hidden(name.rpartition("/")[2]):
             continue
         is_zip = name.lower().endswith(".zip")
         path = folder / (name if is_zip else f"{chosen or _LOOSE}/{name}")

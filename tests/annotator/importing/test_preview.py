@@ -4,6 +4,7 @@ import io
 import json
 import os
 import re
+import shutil
 import tempfile
 from pathlib import Path
 
@@ -137,3 +138,11 @@ def test_an_upload_without_a_folder_s_name_keeps_its_paths_and_refuses_other_ima
     assert [frame.path for frame in lab.records(Frame)] == ["a.png", "b.png", "c.png", "bob/a.png", "bob/b.png"]
     for name in ("..", "a/b", "/"):
         assert client.post("/api/uploads", data=form(few, folder=name)).status_code == 400
+
+
+def test_a_chosen_folder_of_zips_may_have_hidden_files(lab, few):
+    (folder := lab.scratch / "zips").mkdir()
+    shutil.make_archive(folder / "ann", "zip", few)
+    (folder / ".DS_Store").write_bytes(b"\0")
+    lab.client().post("/api/uploads", data=form(folder, folder="zips", kind="eye"))
+    assert "Added 3 frames" in work(lab)
