@@ -1,7 +1,7 @@
 """From the shapes that another tool has on one frame to a pupil for each eye."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -22,6 +22,8 @@ _ONE_PER_EYE = ("ellipse", "outline", "centre", "box")  # roles
 HIDDEN_PREDICTION = "a label outweighs a prediction for the same frame", "To keep both, import its file by itself"
 _OTHER_FACE = "only the largest face of a frame counts", "Cut the other faces out into images of their own"
 _EMPTY_MASK = "the mask is empty", "If the eye is closed, say so in the labelling screen"
+_REPEATED = "it repeats another at the same place", "Nothing is lost"
+_LESS_SURE = "a model was surer of another pupil in that frame", "Correct the proposal here if it is the wrong one"
 _SAID_BETTER = "another shape gives the same pupil more exactly", "If this one is right, remove the other"
 
 
@@ -62,9 +64,12 @@ def assemble(
     pieces = [_piece(s, meaning, width, height) for s in shapes if (meaning := meanings.get((s.name, s.type)))]
     labels = [piece for piece in pieces if not piece.source.predicted]
     pieces = _kept(pieces, labels or pieces, HIDDEN_PREDICTION, count)
+    pieces = _kept(pieces, _without_repeats(pieces), _REPEATED, count)
+    pieces = _kept(pieces, pieces if labels else _surest(pieces), _LESS_SURE, count)
     pieces = _kept(pieces, _largest_face(pieces), _OTHER_FACE, count)
     count("shape", *_EMPTY_MASK, sum(piece.role == "outline" and not piece.geometry for piece in pieces))
-    is_ring = sum(piece.role == "point" and piece.eye == Eye.ONLY for piece in pieces) > 2
+    faces = [piece.source.face for piece in pieces if piece.role == "point" and piece.eye == Eye.ONLY]
+    is_ring = len(faces) > 2 and max(Counter(faces).values()) > 2
     for piece in pieces:
         if piece.role == "point":
             piece.role = "rim" if is_ring and piece.eye == Eye.ONLY else "centre"
@@ -96,6 +101,40 @@ def _kept(pieces: list[_Piece], kept: list[_Piece], why: tuple[str, str], count:
             if id(piece) not in identities:
                 count("point" if piece.source.type == "point" else "shape", *why, 1)
     return kept
+
+
+def _without_repeats(pieces: list[_Piece]) -> list[_Piece]:
+    """Drop copies of a pupil's shape, as from a row that is there twice."""
+    if len({piece.source.name for piece in pieces}) == len(pieces):
+        return pieces
+    firsts: dict[object, _Piece] = {}
+    for piece in pieces:
+        is_pupil = piece.geometry and not piece.part
+        firsts.setdefault(
+            (piece.source.name, piece.role, piece.state, piece.geometry) if is_pupil else id(piece), piece
+        )
+    return list(firsts.values())
+
+
+def _surest(pieces: list[_Piece]) -> list[_Piece]:
+    """Of a model's detections of one type, keep the two surest that lie apart, as a face's pupils do."""
+    kept: defaultdict[Role, list[_Piece]] = defaultdict(list)
+    dropped = set()
+    for piece in sorted(pieces, key=lambda piece: -(piece.source.confidence or 0)):
+        is_whole = piece.role in _ONE_PER_EYE or (piece.role == "point" and piece.source.face is not None)
+        if is_whole and piece.geometry and piece.eye == Eye.ONLY:
+            surer = kept[piece.role]
+            if len(surer) == 2 or any(_are_near([(p.centre, p.diameter) for p in (piece, other)]) for other in surer):
+                dropped.add(id(piece))
+            else:
+                surer.append(piece)
+    return [piece for piece in pieces if id(piece) not in dropped]
+
+
+def _are_near(pair: Sequence[tuple[Point, float]]) -> bool:
+    """Tell whether two centres, with their diameters, are too near each other to be a face's."""
+    (one, one_diameter), (other, other_diameter) = pair
+    return math.dist(one, other) <= max(_LEAST_EYE_DISTANCE, one_diameter + other_diameter)
 
 
 def _by_face(pieces: Iterable[_Piece]) -> dict[object, list[_Piece]]:
@@ -135,7 +174,7 @@ def _assign_sides(pieces: list[_Piece]) -> None:
     """Take two pupils that name no side for a face's: the left one is on the image's right."""
     if len(pair := _two_pupils(pieces)) == 2:
         right, left = sorted(centre for centre, _ in pair)
-        if math.dist(right, left) <= max(_LEAST_EYE_DISTANCE, sum(diameter for _, diameter in pair)):
+        if _are_near(pair):
             raise UserError("it has two pupils too near each other to be a face's. Keep one")
         for piece in pieces:
             piece.eye = Eye.LEFT if math.dist(piece.centre, left) < math.dist(piece.centre, right) else Eye.RIGHT
@@ -164,6 +203,9 @@ def _join(pieces: list[_Piece], size: tuple[int, int], count: Count) -> Assemble
     if rim := [piece for piece in pieces if piece.role == "rim"]:
         if rings := _rings(rim):
             raise UserError(f"it has the rims of {len(rings)} individuals, and a frame has one pupil or two")
+        if rim[0].rim_points > 2 and len({piece.source.name for piece in rim}) < len(rim):
+            ((name, _),) = Counter(piece.source.name for piece in rim).most_common(1)
+            raise UserError(f"its point {name!r} is given twice, differently. Keep one, or import each file by itself")
         if ellipse:
             count("point", *_SAID_BETTER, len(rim))
         else:

@@ -14,11 +14,11 @@ BARE_CENTRE, BY_PLACE = "centre", "point by place"  # the families of points tha
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[^\W\d_a-zA-Z]+")
 SIDES = {"left": Eye.LEFT, "l": Eye.LEFT, "right": Eye.RIGHT, "r": Eye.RIGHT}
 _STATES = {state.value: state for state in State} | {"blink": State.CLOSED, "close": State.CLOSED, "opened": State.OPEN}
-_CENTRE = {"centre", "center", "centroid", "middle"}
+_CENTRE = {"centre", "center", "centroid", "middle", "mid", "ctr"}
 _UP_OR_DOWN = {"top", "bottom", "bot", "up", "down", "upper", "lower", "north", "south", "dorsal", "ventral", "t", "b"}
-_UP_OR_DOWN |= {"n", "s", "d", "v", "superior", "inferior"}
+_UP_OR_DOWN |= {"n", "s", "d", "v", "superior", "inferior", "ymin", "ymax"}
 _SIDEWAYS = {"east", "west", "e", "w", "nasal", "temporal", "medial", "lateral"}
-_SIDEWAYS |= {"anterior", "posterior", "rostral", "caudal", "front", "back"}
+_SIDEWAYS |= {"anterior", "posterior", "rostral", "caudal", "front", "back", "inner", "outer", "xmin", "xmax"}
 _AROUND = _UP_OR_DOWN | _SIDEWAYS | {"ne", "se", "sw", "nw", "northeast", "southeast", "southwest", "northwest"}
 _AROUND |= {"dl", "dr", "vl", "vr", "ld", "rd", "lv", "rv"}
 _AROUND |= {"tl", "tr", "bl", "br", "ul", "ur", "ll", "lr", "topleft", "topright", "bottomleft", "bottomright"}
@@ -83,7 +83,7 @@ def parse_name(name: str) -> ClassName:
         family=_family(words, bool(re.search(r"\d", name))),
         before=next((SIDES[word] for word in halves["before"] if word in SIDES), None),
         after=next((SIDES[word] for word in halves["after"] if word in SIDES), None),
-        is_centre=bool(_CENTRE & set(words)),
+        is_centre=_is_centre(words),
         is_numbered=bool(_AROUND & set(words) or letters or re.search(r"\d", name)),
         up_or_down=next((where for where, half in halves.items() if _UP_OR_DOWN & set(half)), None),
         is_sideways=bool(_SIDEWAYS & set(words)),
@@ -106,9 +106,15 @@ def _taken_apart(run: str) -> list[str]:
     return re.findall(_LONG_WORDS, run) if run not in _MODIFIERS and _RUN_TOGETHER.fullmatch(run) else [run]
 
 
+def _is_centre(words: list[str]) -> bool:
+    """Tell whether they name the centre, which top_centre does not."""
+    places = (word for word in words if word in _AROUND and len(word) > 2)
+    return not _CENTRE.isdisjoint(words) and not any(places)
+
+
 def _family(words: list[str], has_number: bool) -> str:
     """In p1 and e1 the letter names a ring, and is no place."""
-    if _CENTRE & set(words):
+    if _is_centre(words):
         return BARE_CENTRE
     rest = [word for word in words if word not in SIDES]
     if has_number and all(word in _FILLERS or len(word) <= 2 for word in rest):

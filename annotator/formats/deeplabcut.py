@@ -24,18 +24,22 @@ __all__ = ["READER", "Writer"]
 _LIKELY = 0.6  # DeepLabCut's own default for leaving a point out
 _FRAME = re.compile(r"\d{1,9}")
 _SHARED = "single"  # the individual that has the body parts of which there is only one
+_UNPLACED = (0, -1)  # as DeepLabCut 1 and converting scripts mark a point that is hidden
+_BY_HAND = "Label these frames here if you need them"
 _SAME_PLACE = 0.01  # pixels
 _OUR_LABELS = f"CollectedData_{dlc_project.SCORER}"
 
 
 def recognises(name: str, head: bytes) -> bool:
+    if dlc_project.is_summary(name):  # It is claimed, to be set aside as a by-product.
+        return bool(dlc_project.ANALYSED.match(posixpath.basename(name)))
     if not dlc_project.is_hdf(name):
-        return all(re.search(rb"(?im)(^|[\r,;\t|])\W{0,5}%b\b" % row, head) for row in (b"scorer", b"bodyparts"))
+        rows = (b"scorer",) if "CollectedData" in name else (b"scorer", b"bodyparts")
+        return all(re.search(rb"(?im)(^|[\r,;\t|])\W{0,5}%b\b" % row, head) for row in rows)
     # The names of its columns may lie anywhere in the file, and a network's weights are HDF5 too.
     title = posixpath.basename(name)
     is_named = title.startswith(("CollectedData", "machinelabels")) or dlc_project.ANALYSED.match(title)
-    is_table = is_named or b"df_with_missing" in head or b"bodyparts" in head
-    return bool(is_table) and not title.endswith(("_skeleton.h5", "-results.h5"))
+    return bool(is_named) or b"df_with_missing" in head or b"bodyparts" in head
 
 
 def read(file: LabelFile) -> Iterator[ImageAnnotation]:
@@ -50,9 +54,18 @@ def read(file: LabelFile) -> Iterator[ImageAnnotation]:
                 videos = dlc_project.video_references(file.name)
                 yield ImageAnnotation(videos, row.position, points.of(row, *origin), int(row.key), optional=True)
             else:
-                yield ImageAnnotation(dlc_project.image_references(row.key), row.position, points.of(row))
+                references, advice = dlc_project.image_references(row.key), _advice(file, row.key)
+                yield ImageAnnotation(references, row.position, points.of(row), advice=advice)
     if hdf:
         _compare(hdf, table.keypoints, rows)
+
+
+def _advice(file: LabelFile, image: str) -> str:
+    """Say what to do if the image is missing."""
+    folder = image.rpartition("/")[0].rpartition("/")[2]
+    if not (folder and file.folder) or file.folder.endswith(folder):
+        return ""
+    return f"If its folder was renamed, name it {folder} again"
 
 
 class _Points:
@@ -87,8 +100,10 @@ class _Points:
                 self._leave_out(row, "--map ignores its individual", "Leave that out to import it")
             elif math.isnan(x) or math.isnan(y):
                 self._leave_out(row, "it has only one of x and y", "Fill in the other")
+            elif x == y and x in _UNPLACED and likelihood is None and not self._has_states:
+                self._leave_out(row, "its x and y are both 0 or both -1, which stand for no point", _BY_HAND)
             elif likelihood is not None and likelihood < _LIKELY:
-                self._leave_out(row, f"its likelihood is under {_LIKELY}", "Label these frames here if you need them")
+                self._leave_out(row, f"its likelihood is under {_LIKELY}", _BY_HAND)
             else:
                 is_predicted = self._is_predicted or likelihood_at is not None
                 details = None, likelihood, is_predicted, None if individual == _SHARED else individual

@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from annotator.errors import UserError, at
 from annotator.formats.reading import LabelFile
@@ -13,16 +13,23 @@ SCORER = "annotator"  # of our exports
 SLASH = "__"  # DeepLabCut has one level of folders, so an export folds a deeper path into one name.
 MORE = "_more"
 CONFIG = "config.yaml"
-ANALYSED = re.compile(r"(.+?)(?:DLC|DeepCut)(?:_|\.csv|\.h5)")  # a video's name, then the network's
+_NETWORK = re.compile(r"(?:DLC|DeepCut)(?:_|\.csv|\.h5)")
+ANALYSED = re.compile(f".+?{_NETWORK.pattern}")  # a video's name, then the network's
 _IN_FOLDER = re.compile(rf"(.*/|){FOLDER}/[^/]+/[^/]+")
 _PLOT_FOLDER = r"(^|/)(plot-poses|evaluation-results[^/]*|dlc-models[^/]*|[^/]*_labeled)/"
-_PLOTS = re.compile(_PLOT_FOLDER + r"|(DLC|DeepCut)_[^/]*_(labeled|full)\.\w+$")
+_PLOTS = re.compile(_PLOT_FOLDER + r"|(DLC|DeepCut)_[^/]*_(labeled|full)\.\w+$|/img\d+labeled\.png$")
+_SNAPSHOT = re.compile(r"(.*shuffle)(\d{1,9})_(?:snapshot[_-](?:best[_-])?)?(\d{1,9})((?:_[a-z]+)*)")
 _MACHINE_LABELS = re.compile(r"(.*/|)machinelabels(?:-iter(\d{1,9}))?\.(csv|h5)")
 _AFTER_NETWORK = re.compile(r"(_(el|bx|sk|ctd)(_tr)?)?(_filtered)?\.\w+$")  # a tracker's name, and a filter's
 
 
 def is_hdf(name: str) -> bool:
     return name.lower().endswith(".h5")
+
+
+def is_summary(name: str) -> bool:
+    """Tell whether it is a table of a skeleton's lengths or of a network's errors, which has no points."""
+    return posixpath.splitext(name)[0].endswith(("_skeleton", "-results"))
 
 
 def is_machine_labels(name: str) -> bool:
@@ -37,7 +44,16 @@ def by_products(labels: Sequence[str], media: Sequence[str]) -> set[str]:
     unfiltered = {stem.removesuffix("_filtered") for stem in stems.values() if stem.endswith("_filtered")}
     with_csv = {stem for name, stem in stems.items() if not is_hdf(name)}
     copies = {name for name, stem in stems.items() if stem in unfiltered or (is_hdf(name) and stem in with_csv)}
-    return pooled | copies | _older_machine_labels(labels) | set(filter(_PLOTS.search, [*labels, *media]))
+    plots = {*filter(_PLOTS.search, [*labels, *media]), *filter(is_summary, labels)}
+    return pooled | copies | plots | _older_machine_labels(labels) | _older_analyses(stems)
+
+
+def _older_analyses(stems: Mapping[str, str]) -> set[str]:
+    """Return a video's analyses by any but a network's last shuffle and snapshot."""
+    found = {name: each for name, stem in stems.items() if (each := _SNAPSHOT.fullmatch(stem)) and not is_summary(name)}
+    ages = {name: (int(each[2]), int(each[3])) for name, each in found.items()}
+    newest = {found[name][1]: ages[name] for name in sorted(found, key=ages.__getitem__)}
+    return {name for name, each in found.items() if ages[name] != newest[each[1]]}
 
 
 def _older_machine_labels(labels: Sequence[str]) -> set[str]:
@@ -57,8 +73,10 @@ def on_request(labels: Sequence[str], media: Sequence[str]) -> set[str]:
 
 def video_references(table: str) -> tuple[str, ...]:
     """Return the references to a table's video. Only a file that was renamed does not name it."""
-    found = ANALYSED.match(name := posixpath.basename(table))
-    return (f"{found[1]}.*",) if found else (f"{posixpath.splitext(name)[0]}.*", ANY_VIDEO)
+    name = posixpath.basename(table)
+    # The video's name may have DLC in it, and so may the project's.
+    videos = tuple(f"{name[: found.start()]}.*" for found in _NETWORK.finditer(name) if found.start())
+    return videos or (f"{posixpath.splitext(name)[0]}.*", ANY_VIDEO)
 
 
 def image_references(path: str) -> tuple[str, ...]:

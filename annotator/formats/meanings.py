@@ -26,15 +26,16 @@ from annotator.formats.classes import (
 )
 from annotator.formats.mapping import CLASS_PARTS, IGNORE, OTHER_PARTS, NameMap
 from annotator.formats.reading import ImageAnnotation
+from annotator.formats.writing import class_of
 from annotator.wording import listed
 from ml.geometry.ellipses import ring_ellipse
 from ml.pupil import NAMED_PARTS, Eye, Point
 
-_MOST_LISTED = 40  # classes in a message
+_MOST_LISTED, _MOST_MEMBERS = 40, 4  # classes in a message, and names of each
 _RING_POINTS = 5  # So many keypoints of one class are taken to surround a pupil.
 _NOT_PUPIL = re.compile(  # in a title
     r"eye|lids?\b|iris|sclera|limbus|corner|canth|glint|reflect|purkinje|background|nose|snout|whisker|mouth|tongue"
-    r"|\b(e|cr|led|face|ear|paw|body|tail)\b"
+    r"|\b(e|cr|led|face|ear|paw|body|tail|no|non|not|without)\b"
 )
 _PUPIL_WORDS = ("pupil", "зрачок", "瞳", "동공")  # The first is also in pupila, pupille and pupilla.
 _LIKE_PUPIL = ("p", "pup")
@@ -82,8 +83,9 @@ def interpret_classes(
     if title not in (None, "pupil", BY_PLACE) and pupil:
         found.chosen = pupil[0][0].strip() if len({text for text, _ in pupil}) == 1 else title
     found.meanings |= _pupil_meanings(pupil)
+    _check_sides({key: found.meanings[key] for key in pupil}, samples)
     found.meanings |= _companions(found.meanings, families, samples)
-    _count_rims(found.meanings)
+    _count_rims(found.meanings, found.mapped)
     unsaid = (key for key, meaning in found.meanings.items() if meaning.role in ("centre", "rim", "end"))
     found.guessed = {key for key in unsaid if key not in found.mapped and "pupil" not in key[0].lower()}
     return found
@@ -140,8 +142,10 @@ def _likeliest_pupil(families: Families, said: Collection[Role]) -> str | None:
         [title for title in called_so if not _NOT_PUPIL.search(re.sub(r"eye(?!lid)", "", title))],
     ]
     rings = {title: len(_point_names(families[title])) for title in possible}
-    has_lids = any("lid" in title or "eye" in title for title in families)
+    has_lids = any(re.search("lid|eye|corner|canth", title) for title in families)
     others = [title for title in families if title != BARE_CENTRE] or list(families)
+    if len(others) == 1 and _is_any_three(families[others[0]]):
+        others = []
     by_elimination = [
         [title for title in ("iris", "eye") if _is_pair_of_points(families.get(title, []))][:1],
         [title for title in _LIKE_PUPIL if rings.get(title, 0) >= 3],
@@ -156,6 +160,35 @@ def _likeliest_pupil(families: Families, said: Collection[Role]) -> str | None:
         f"It is not clear which class is the pupil. Choose one with --class: {_titles(families)}. "
         "Or say what each means, as in --map 'edge*=rim'."
     )
+
+
+def _is_any_three(family: list[ClassKey]) -> bool:
+    """Tell whether it is three points with nothing but numbers. They lie on a circle even if two are eye corners."""
+    names = _point_names(family).values()
+    return len(names) == 3 and all(not name.title and name.family in ("point", "bodypart") for name in names)
+
+
+def _check_sides(pupil: ClassMeanings, samples: Sequence[ImageAnnotation]) -> None:
+    """Refuse to guess where the left of two points lies on the image's left, which a face's left eye does not."""
+    sides = {meaning.eye: key for key, meaning in pupil.items() if meaning.role == "point"}
+    if len(pupil) != 2 or sides.keys() != {Eye.LEFT, Eye.RIGHT}:
+        return
+    (left, _), (right, _) = keys = sides[Eye.LEFT], sides[Eye.RIGHT]
+    if left == class_of(Eye.LEFT) or parse_name(left).title in ("eye", "iris"):  # Our exports, and people's keypoints.
+        return
+    pairs = [points for sample in samples if len(points := _points_of(sample, keys)) == 2]
+    if pairs and all(points[keys[0]].x < points[keys[1]].x for points in pairs):
+        raise UserError(
+            f"{left!r} lies on the image's left, where a face has its right eye. If it and {right!r} are the ends of "
+            f"one pupil, give --map '{left}=rim' --map '{right}=rim'. If they are a face's eyes, give the subject's "
+            f"own sides, as in --map '{left}=right' --map '{right}=left'."
+        )
+
+
+def _points_of(sample: ImageAnnotation, keys: Collection[ClassKey]) -> dict[ClassKey, Point]:
+    size = sample.size or _SOME_SIZE
+    shapes = (shape for shape in sample.shapes if shape.type == "point" and (shape.name, shape.type) in keys)
+    return {(shape.name, shape.type): shape.convert(shape.data, *size) for shape in shapes if shape.convert}
 
 
 def _is_nameless(family: list[ClassKey]) -> bool:
@@ -184,12 +217,7 @@ def _surrounds(rim: list[ClassKey], centres: list[ClassKey], samples: Sequence[I
     on_rim = {key: meaning.eye for key, meaning in _pupil_meanings(rim).items() if key[1] == "point"}
     offsets, ovals = [], []
     for sample in samples:
-        size = sample.size or _SOME_SIZE
-        points: dict[ClassKey, Point] = {
-            key: shape.convert(shape.data, *size)
-            for shape in sample.shapes
-            if ((key := (shape.name, shape.type)) in on_rim or key in centres) and shape.convert and key[1] == "point"
-        }
+        points = _points_of(sample, {*on_rim, *centres})
         middles = [points[key] for key in centres if key in points]
         for eye in Eye if middles else ():
             ring = np.array([point for key, point in points.items() if on_rim.get(key) == eye])
@@ -200,10 +228,13 @@ def _surrounds(rim: list[ClassKey], centres: list[ClassKey], samples: Sequence[I
     return bool(offsets) and median(offsets) <= _MOST_OFF_CENTRE and median(ovals) <= _MOST_OVAL
 
 
-def _count_rims(meanings: ClassMeanings) -> None:
+def _count_rims(meanings: ClassMeanings, mapped: Collection[ClassKey]) -> None:
+    """Note how many points each rim has. Two that are all that --map gives of a pupil are the ends of a diameter."""
     for eye in Eye:
         rim = [key for key, meaning in meanings.items() if (meaning.eye, meaning.role) == (eye, "rim")]
-        meanings.update({key: meanings[key]._replace(rim_points=len(rim)) for key in rim})
+        roles = [meaning.role for meaning in meanings.values() if meaning.eye == eye and meaning.role != "state"]
+        role: Role = "end" if roles == ["rim", "rim"] and all(key in mapped for key in rim) else "rim"
+        meanings.update({key: meanings[key]._replace(role=role, rim_points=len(rim)) for key in rim})
 
 
 def _point_names(members: list[ClassKey]) -> dict[str, ClassName]:
@@ -256,6 +287,9 @@ def _eyes_of(points: list[ClassName]) -> list[Eye]:
 
 
 def _titles(families: Families) -> str:
-    """List them. A class that is alone in its family keeps its own spelling."""
-    names = (keys[0][0].strip() if len({text for text, _ in keys}) == 1 else title for title, keys in families.items())
-    return listed(sorted(names, key=str.lower), _MOST_LISTED) or "none"
+    """List them, with the names that --map needs. A class that is alone in its family keeps its own spelling."""
+    entries = []
+    for title, keys in families.items():
+        names = list(dict.fromkeys(text.strip() for text, _ in keys))
+        entries.append(names[0] if len(names) == 1 else f"{title} ({listed(names, _MOST_MEMBERS)})")
+    return listed(sorted(entries, key=str.lower), _MOST_LISTED) or "none"

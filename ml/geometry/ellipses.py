@@ -110,10 +110,14 @@ def _longer_first(ellipse: Ellipse) -> Ellipse:
 
 
 def _degrees_shown(ellipse: Ellipse, rim: Array) -> float:
-    """Return how much of the ellipse lies outside the widest gap between the points."""
+    return 360 - max(ring_gaps(ellipse, rim))
+
+
+def ring_gaps(ellipse: Ellipse, rim: Array) -> list[float]:
+    """Return the degrees of the ellipse between each two neighbours of these complex points, in turn."""
     turned = (rim - complex(ellipse.cx, ellipse.cy)) * cmath.rect(1, -math.radians(ellipse.angle))
     angles = sorted(np.degrees(np.arctan2(turned.imag * ellipse.rx, turned.real * ellipse.ry)).tolist())
-    return 360 - float(max(end - start for start, end in pairwise([*angles, angles[0] + 360])))
+    return [end - start for start, end in pairwise([*angles, angles[0] + 360])]
 
 
 def _conic_terms(z: Array) -> tuple[Array, Array]:

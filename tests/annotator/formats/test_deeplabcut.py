@@ -91,6 +91,25 @@ def test_a_project_gives_its_labels_uncropped_and_its_videos_only_on_request(lab
     assert "Added 3 frames" in lab.add(project, "--range", "0-")
 
 
+def test_what_a_project_has_made_by_itself_is_left_out(lab):
+    files = {"labeled-data/v/0.png": 1, f"{LABELS}.csv": as_csv(labels(VALUES)), "labeled-data/v/img0labeled.png": 2}
+    stem = "videos/my_DLC_vDLC_resnet50_eyeshuffle1_"
+    files |= {"videos/my_DLC_v.mp4": 1, f"{stem}900.csv": analysis(0.7), f"{stem}1000.csv": analysis(0.9)}
+    summary = lab.add(
+        folder(lab, "project", files | {f"{stem}1000_skeleton.csv": ",a_b\n,length\n0,1"}), "--range", "0-"
+    )
+    assert ("Added 2 frames" in summary, "Not imported: 3 files" in summary) == (True, True)
+    assert placed(lab, "x confidence", "--predictions") == [(30, None), (30, 0.9)]
+
+
+def test_two_peoples_labels_of_one_frame_are_not_averaged(lab):
+    files = {"labeled-data/v/0.png": 1, f"{LABELS}.csv": as_csv(labels(VALUES))}
+    other = {f"{LABELS}_too.csv": as_csv(labels(np.add(VALUES, 3)))}
+    assert "'pupil_top' is given twice" in lab.add(folder(lab, "project", files | other), status=1)
+    assert "repeats another" in lab.add(folder(lab, "project", dict.fromkeys(other, files[f"{LABELS}.csv"])))
+    assert placed(lab) == [(30, 20, 10)]
+
+
 def test_points_and_rows_that_give_nothing_are_counted(lab):
     rows = labels(VALUES, [""] * 8, [*VALUES[:-1], ""])
     images = {f"labeled-data/v/{number}.png": number for number in range(3)}

@@ -52,6 +52,9 @@ def found(lab):
         ("pupil_dorsonasal pupil_ventronasal pupil_ventrotemporal pupil_dorsotemporal", ring(8)[1::2]),
         ("pupil_a pupil_b pupil_c pupil_d pupil_e pupil_f", ring(6)),
         ("pupil_12oclock pupil_3oclock pupil_6oclock pupil_9oclock", ring(4)),
+        ("pupil_top_centre pupil_inner pupil_bottom_centre pupil_outer pupil_mid", ring(4) + CENTRE),
+        ("Ymin Xmax Ymax Xmin", ring(4)),
+        ("12 3 6 9 corner_l corner_r", ring(4) + LIDS[1::2]),
         (numbered("pupil", 5), CENTRE + ring(4)),
         (numbered("Pupille", 5) + " Nase", ring(5) + LIDS[:1]),
     ],
@@ -101,6 +104,38 @@ def test_a_bad_ring_costs_only_its_own_label_and_is_counted(lab):
     reasons = {"1 point ": "far off", "2 points": "too few", "4 points": "too little", "24 points": "one ellipse"}
     lines = summary.splitlines()
     assert all(any(f": {count}" in line and why in line for line in lines) for count, why in reasons.items()), summary
+
+
+def test_stray_points_stretch_no_ring_however_few_it_has(lab):
+    one_of_four, two_of_eight = [*ring(4)[:3], (20, 100)], [(150, 5), (148, 9), *ring(8)[2:]]
+    lab.add(project(lab, numbered("pupil", 4), one_of_four, [None, *one_of_four[1:]], ring(4, PUPIL.moved(150, 0))))
+    assert found(lab) == [WHOLE, (), ()]
+    summary = lab.add(project(lab, numbered("pupil", 8), ring(8), two_of_eight, [(0, 0), (-1, -1), *ring(8)[2:]]))
+    assert (found(lab), "far off" in summary, "stand for no point" in summary) == ([WHOLE] * 3, True, True)
+
+
+def test_two_arcs_between_the_lids_are_a_ring_and_the_rings_of_two_eyes_are_none(lab):
+    arcs, small = ring(12)[2:5] + ring(12)[8:11], Ellipse(40, 55, 5, 5, 0)
+    lab.add(project(lab, numbered("pupil", 16), ring(8, small) + ring(8, small.moved(80, 0))))
+    assert found(lab) == [()]
+    lab.add(project(lab, numbered("pupil", 6), arcs))
+    assert found(lab) == [WHOLE]
+
+
+@pytest.mark.parametrize(
+    ("names", "points", "words", "entries"),
+    [
+        ("pupil_left pupil_right lid1 lid2", ring(4)[::-2] + LIDS[:2], "ends of one pupil", ["pupil_*=rim"]),
+        ("1 2 3", [LIDS[3], *CENTRE, (130, 70)], "point (1, 2, 3)", ["2=centre"]),
+        ("no_pupil", CENTRE, "not clear", ["no_pupil=centre"]),
+    ],
+    ids=range(3),
+)
+def test_points_that_could_be_two_things_are_asked_about(lab, names, points, words, entries):
+    folder = project(lab, names, points)
+    assert words in lab.add(folder, status=1)
+    lab.add(folder, *(f"--map={entry}" for entry in entries))
+    assert found(lab) == [(70, 55)]
 
 
 def test_the_rings_of_two_individuals_are_two_pupils(lab):
