@@ -81,6 +81,7 @@ def read(file: LabelFile) -> Iterator[ImageAnnotation]:
             yield ImageAnnotation((image.file_name,), position, tags, size=known_size(image.width, image.height))
     if not names:
         raise UserError('it lists no "images". A file of results alone does not say which images its ids mean')
+    number = 0
     for number, item in enumerate(items(file, "annotations.item"), 1):
         with file.guard(position := f"annotation {number}"):
             annotation = _Annotation.read(item)
@@ -90,10 +91,13 @@ def read(file: LabelFile) -> Iterator[ImageAnnotation]:
                 ids = ", ".join(list(categories)[:20]) or "none"
                 raise UserError(f'its category_id is {annotation.category_id}, and the ids in "categories" are: {ids}')
             _drop_derived(annotation, file, position)
+            _drop_specks(annotation, file, position)
             if not (drawn := list(_shapes(annotation, categories[annotation.category_id], number))):
                 remedy = "If the eye is closed there, label it so here"
                 file.not_imported("shape", "it has no outline, no box and no keypoint that is seen", remedy, position)
             yield ImageAnnotation((names[annotation.image_id],), position, drawn)
+    if not number and any(items(file, "annotations")):
+        raise UserError('its "annotations" should be a list')
 
 
 def _drop_derived(annotation: _Annotation, file: LabelFile, position: str) -> None:
@@ -105,6 +109,15 @@ def _drop_derived(annotation: _Annotation, file: LabelFile, position: str) -> No
         centre, annotation.ellipse = coordinates.corner_point(annotation.ellipse), None
     if centre and len(keypoint := annotation.keypoints or []) == 3 and math.dist(centre, keypoint[:2]) < _SAME_PLACE:
         annotation.keypoints = [0, 0, 0]
+
+
+def _drop_specks(annotation: _Annotation, file: LabelFile, position: str) -> None:
+    """Drop the rings of a point or two that tracing a mask leaves beside its outline."""
+    rings = annotation.segmentation
+    if isinstance(rings, list) and (kept := [ring for ring in rings if len(ring) >= 2 * Polygon.FEWEST]):
+        reason = "it is a piece of an outline with under three points"
+        file.not_imported("shape", reason, "Nothing with an area is lost", position, len(rings) - len(kept))
+        annotation.segmentation = kept
 
 
 def _shapes(annotation: _Annotation, category: _Category, number: int) -> Iterator[Shape]:

@@ -58,8 +58,16 @@ def corner_polygons(data: Sequence[Any], *_: int) -> Polygon | Ellipse:
     first, *others = (_pairs(ring) - CORNER for ring in data)
     if not others:
         return _as_ellipse(first) or Polygon.from_numbers(first)
-    bridged = [np.concatenate([first[:1], ring, ring[:1]]) for ring in others]
+    rings = (ring[::-1] if _would_cancel(first, ring) else ring for ring in others)
+    bridged = [np.concatenate([first[:1], ring, ring[:1]]) for ring in rings]
     return Polygon.from_numbers(np.concatenate([first, *bridged]))
+
+
+def _would_cancel(one: Array, other: Array) -> bool:
+    """Tell whether the rings go opposite ways though neither is a hole, so that one's area would count as negative."""
+    margins = np.concatenate([other.min(axis=0) - one.min(axis=0), one.max(axis=0) - other.max(axis=0)])
+    areas = [(ring[:, 0] * (np.roll(ring[:, 1], -1) - np.roll(ring[:, 1], 1))).sum() for ring in (one, other)]
+    return bool(areas[0] * areas[1] < 0 and margins.min() < 0 < margins.max())
 
 
 def relative_polygon(data: Any, width: int, height: int) -> Polygon | Ellipse:

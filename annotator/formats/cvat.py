@@ -82,7 +82,9 @@ def read(file: LabelFile) -> Iterator[ImageAnnotation]:
             tasks = _tasks(element)
         elif element.tag == "image":
             with file.guard(position := f"image {element.get('id')}"):
-                drawn = [shape for child in element for shape in _shapes(child, child.get("label", ""))]
+                drawn = [
+                    shape for n, child in enumerate(element) for shape in _shapes(child, child.get("label", ""), n)
+                ]
                 _count_unknown(element, file, position)
                 name, size = element.get("name", ""), _size(element.get("width"), element.get("height"))
                 in_video = None
@@ -100,7 +102,7 @@ def read(file: LabelFile) -> Iterator[ImageAnnotation]:
                         raise UserError(_TOO_SPARSE.format(allowance))
                     filled_in += cost
                     _count_unknown((span.first for span in spans), file, position)
-                    for number, drawn in _interpolate(spans, label):
+                    for number, drawn in _interpolate(spans, label, position):
                         where, still = f"{position}, frame {number}", (f"frame_{number:06}.*", None)
                         index = _index_in(task, number)
                         yield ImageAnnotation((task.video,), where, drawn, index, task.size, fallback=still)
@@ -168,7 +170,8 @@ def _values(element: Element) -> list[float]:
     return numbers(re.findall(r"[^,;]+", element.get("points", "")))
 
 
-def _shapes(element: Element, label: str, values: list[float] | None = None) -> Iterator[Shape]:
+def _shapes(element: Element, label: str, key: object, values: list[float] | None = None) -> Iterator[Shape]:
+    """Yield its shapes. The key tells the points of one skeleton from those of another."""
     if element.get("outside") == "1":
         return
     values = values or _values(element)
@@ -194,7 +197,8 @@ def _shapes(element: Element, label: str, values: list[float] | None = None) -> 
                 yield Shape(label, "point", corner_point, point, *details)
         case "skeleton":
             for child in element.findall("points"):
-                yield from _shapes(child, f"{label} {child.get('label', '')}")
+                points = _shapes(child, f"{label} {child.get('label', '')}", key)
+                yield from (shape._replace(face=key) for shape in points)
 
 
 def _count_unknown(elements: Iterable[Element], file: LabelFile, position: str) -> None:
@@ -221,24 +225,24 @@ def _spans(track: Element, step: int) -> list[_Span]:
 
 def _cost(spans: Iterable[_Span], name_bytes: int) -> int:
     """Return how many shapes of an ordinary size would be filled in."""
-    return sum(
-        (len(span.frames) - 1) * (1 + (name_bytes + len(tostring(span.first))) // _SHAPE_BYTES)
-        for span in spans
-        if len(span.frames) > 1
-    )
+    cost = 0
+    for first, _, frames, _ in (span for span in spans if len(span.frames) > 1):
+        shapes = max(1, len(_values(first)) // 2) if first.tag == "points" else 1  # Each of its points is a shape.
+        cost += (len(frames) - 1) * (shapes + (shapes * name_bytes + len(tostring(first))) // _SHAPE_BYTES)
+    return cost
 
 
-def _interpolate(spans: Iterable[_Span], label: str) -> Iterator[tuple[int, list[Shape]]]:
+def _interpolate(spans: Iterable[_Span], label: str, key: object) -> Iterator[tuple[int, list[Shape]]]:
     """Yield each frame's shapes. Between two keyframes they move evenly, as CVAT shows them."""
     for element, following, frames, length in spans:
         first, last = _values(element), _values(following)
-        moves = len(first) == len(last) and element.tag != "mask"
+        moves = len(first) == len(last) and element.tag not in ("mask", "skeleton")
         if moves and element.tag in _FIELDS:  # It turns the shorter way round.
             last[4] = first[4] + (last[4] - first[4] + 180) % 360 - 180
         for index in frames if moves else frames[:1]:
             share = (index - frames.start) / length
             values = [a + share * (b - a) for a, b in zip(first, last, strict=True)] if share else first
-            yield index, list(_shapes(element, label, values))
+            yield index, list(_shapes(element, label, key, values))
 
 
 def _mask(data: tuple[list[float], str], width: int, height: int) -> Polygon | None:

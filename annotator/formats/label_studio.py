@@ -48,6 +48,7 @@ class _Region(Record):
     id: str | None = None
     type: str
     from_name: str = ""
+    to_name: str | None = None
     value: dict[str, Any] = Field(default_factory=dict)
     original_width: int | None = None
     original_height: int | None = None
@@ -108,11 +109,11 @@ def _read_task(task: _Task, file: LabelFile, position: str) -> ImageAnnotation:
     _count_regions(submitted[:-1] + predictions[:-1], _EARLIER, file, position)
     _count_regions([each for each in task.annotations or () if each.was_cancelled], _SKIPPED, file, position)
     _count_regions(task.drafts or [], _DRAFT, file, position)
-    regions = (region for annotation in made + predicted for region in annotation.result or ())
+    regions = [region for annotation in made + predicted for region in annotation.result or ()]
     size = next(filter(None, (known_size(region.original_width, region.original_height) for region in regions)), None)
     email = made[0].completed_by.get("email") if made and isinstance(made[0].completed_by, dict) else None
     subject, labeller = _name("subject", task.data.get("subject")), _name("labeller", email)
-    references = _references(task.data)
+    references = _references(task.data, {region.to_name for region in regions if region.to_name})
     advice = _RENAMED if references[0] != references[1] else ""
     return ImageAnnotation(references, position, drawn, None, size, subject, labeller, advice=advice)
 
@@ -133,13 +134,25 @@ def _name(what: str, value: Any) -> str | None:
     return name or None
 
 
-def _references(data: dict[str, Any]) -> tuple[str, ...]:
-    for value in (data.get("image"), *data.values()):
+def _references(data: dict[str, Any], targets: set[str]) -> tuple[str, ...]:
+    """Return those of the task's image. Of several, it is the one that is named like the tag that was drawn on."""
+    paths = {}
+    for key, value in data.items():
         address, _, query = value.partition("?") if isinstance(value, str) else ("", "", "")
         path = parse_qs(query.replace("+", "%2B")).get("d", [unquote(_ADDRESS.sub("/", address))])[0]
         if path.lower().endswith(SUFFIXES):
-            return path, _UPLOADED.sub("", path)  # An upload's name gets eight digits in front.
-    raise UserError("its data names no image. Export as JSON, not JSON-MIN, from a project of images")
+            paths[key] = path
+    if not paths:
+        raise UserError(
+            "its data names no image. Export as JSON, not JSON-MIN, from a project with one image to a task"
+        )
+    key = min(targets) if len(targets) == 1 and targets <= paths.keys() else "image"
+    first = paths.get(key) or next(iter(paths.values()))
+    # Beside an image's address, a task often has its plain name.
+    is_clear = all(first.endswith(path) for path in paths.values()) or (key in paths and len(targets) == 1)
+    if targets and not is_clear:
+        raise UserError(f"it has the images {' and '.join(paths)}, and it is not clear which was labelled. Keep one")
+    return first, _UPLOADED.sub("", first)  # An upload's name gets eight digits in front.
 
 
 def _shapes(annotation: _Annotation, is_predicted: bool, file: LabelFile, position: str) -> Iterator[Shape]:
@@ -237,12 +250,15 @@ class Writer(BaseWriter):
 
     def finish(self) -> Iterable[File]:
         eyes, choices = EYES[self.kind], "".join(f'<Choice value="{state}"/>' for state in State)
-        lines = [f'<Choices name="{class_of(eye, "state")}" toName="image">{choices}</Choices>' for eye in eyes]
+        tools = {class_of(eye, "state"): ("Choices", choices) for eye in eyes}
         for part in ("ellipse", "contour", "centre", *NAMED_PARTS):
-            tool, name = _TOOLS[PARTS[part]], part if part in NAMED_PARTS else "pupil"
-            labels = "".join(f'<Label value="{class_of(eye, name)}"/>' for eye in eyes)
-            lines.append(f'<{tool} name="{part}" toName="image">{labels}</{tool}>')
-        lines = ["<View>", *lines, '<Image name="image" value="$image" zoom="true"/>', "</View>\n"]
+            name = part if part in NAMED_PARTS else "pupil"
+            tools[part] = _TOOLS[PARTS[part]], "".join(f'<Label value="{class_of(eye, name)}"/>' for eye in eyes)
+        lines = ["<View>", '<View style="display: flex; flex-wrap: wrap; column-gap: 2em">']
+        for name, (tool, options) in tools.items():  # Three have a button "pupil", so each needs a heading.
+            control = f'<{tool} name="{name}" toName="image" showInline="true">{options}</{tool}>'
+            lines.append(f'<View><Header value="{name}" size="5"/>{control}</View>')
+        lines += "</View>", '<Image name="image" value="$image" zoom="true"/>', "</View>\n"
         yield "config.xml", ["\n".join(lines).encode()]
         yield "tasks.json", self._draft.pieces(b"\n]\n")
 

@@ -31,7 +31,8 @@ class _Shape(Record):
     mask: str | None = None
     score: float | None = None
     ellipse: tuple[float, float, float, float, float] | None = None  # ours
-    ellipse_of: list[float] | None = None  # ours: the bounds of the outline that it was written with
+    centre: tuple[float, float] | None = None  # ours: where the centre's own point was written
+    ellipse_of: list[float] | None = None  # ours: the bounds of the outline that those two were written with
 
 
 class _Document(Record):
@@ -56,7 +57,15 @@ def read(file: LabelFile) -> Iterator[ImageAnnotation]:
         )
         return
     document = _Document.read(content)
-    drawn = [shape for n, record in enumerate(document.shapes, 1) for shape in _shapes(record, file, f"shape {n}")]
+    stale = [
+        each.centre for each in document.shapes if each.centre and shape_check.has_shifted(each.ellipse_of, each.points)
+    ]
+    drawn = []
+    for number, record in enumerate(document.shapes, 1):
+        if len(record.points) == 1 and record.points[0] in stale:
+            file.not_imported("point", *shape_check.STALE, f"shape {number}")
+        else:
+            drawn += _shapes(record, file, f"shape {number}")
     drawn += [Shape(flag, "state", predicted=flag.startswith(_PREDICTED)) for flag in _set_flags(document.flags)]
     named = posixpath.normpath(posixpath.join(file.folder, document.path.replace("\\", "/")))
     # A file and its image are often renamed together, and the path inside is then out of date.
@@ -79,6 +88,8 @@ def _shapes(record: _Shape, file: LabelFile, position: str) -> Iterator[Shape]:
         case "polygon" | "linestrip":
             yield Shape(name, "outline", coordinates.corner_polygons, [points], *details)
         case "circle":
+            if len(points) != 2:
+                raise UserError(f"{position}: a circle needs two points, its centre and one on its rim")
             radius = math.dist(points[0], points[-1])
             yield Shape(name, "ellipse", coordinates.corner_ellipse, (*points[0], radius, radius, 0), *details)
         case "rectangle":
@@ -134,8 +145,11 @@ class Writer(BaseWriter):
             records = {part: {"label": name} | common | _geometry(s) for part, name, s in drawn_shapes(pupil, eye)}
             if pupil.ellipse and pupil.contour:  # Two outlines would be read as two pupils.
                 records["contour"]["ellipse"] = coordinates.corner_numbers(pupil.ellipse)
-                records["contour"]["ellipse_of"] = shape_check.bounds(coordinates.corner_points(pupil.contour))
                 del records["ellipse"]
+            if pupil.contour and "centre" in records:
+                records["contour"]["centre"] = records["centre"]["points"][0]
+            if pupil.contour and (pupil.ellipse or pupil.centre):
+                records["contour"]["ellipse_of"] = shape_check.bounds(coordinates.corner_points(pupil.contour))
             drawn += records.values()
         if frame.labels:
             image = {"imagePath": posixpath.basename(item.file), "imageData": None}

@@ -74,6 +74,14 @@ def has_left(written: Sequence[float] | None, numbers: Any) -> bool:
     return any(abs(a - b) > _LEFT_BEHIND for a, b in zip(written, bounds(flat.reshape(-1, 2)), strict=False))
 
 
+def has_shifted(written: Sequence[float] | None, points: Any) -> bool:
+    """Tell whether the outline's middle has moved since then. A centre outlasts any other edit."""
+    if not written or len(written) != 4:
+        return False
+    before, now = np.reshape([written, bounds(np.array(points))], (2, 2, 2)).mean(axis=1)
+    return math.dist(before, now) > _LEFT_BEHIND
+
+
 def has_moved_points(original: Pupil, found: Pupil) -> bool:
     """Tell whether an outline's points were moved in a way that its measures do not show."""
     for name, shape in original.parts().items():

@@ -2,40 +2,53 @@
 
 import posixpath
 import re
-from collections.abc import Iterator
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import lru_cache
+from itertools import islice
 
 import numpy as np
 from pydantic import Field
 
 from annotator.errors import UserError, at
 from annotator.formats import frame_list
-from annotator.formats.archives import NamedContent
+from annotator.formats.archives import Archive, NamedContent
 from annotator.formats.boxes import relative_box_or_polygon
 from annotator.formats.coordinates import relative_ellipse, relative_point, relative_polygon
 from annotator.formats.json_items import MAX_YAML_BYTES, Record
 from annotator.formats.reading import ImageAnnotation, LabelFile, Reader, Shape, numbers, text_lines
 from annotator.formats.yolo_export import BoxWriter, PoseWriter, Writer
-from annotator.formats.yolo_rows import SEEN, Layout, is_flat, layout_of
+from annotator.formats.yolo_rows import SEEN, KeypointShape, Layout, is_flat, layout_of, usual_shape
 
 __all__ = ["READER", "BoxWriter", "PoseWriter", "Writer"]
 
 _SETTINGS = ("data.yaml", "data.yml", "dataset.yaml", "classes.txt", "obj.names")
 _NOT_LABELS = re.compile(r"(?i)(^|/)(classes|train|val|valid|test|readme[^/]*|license|notes)\.txt$")
-_ROW = re.compile(rb"(?:\xef\xbb\xbf)?\s*\d+(\.0)?([ \t]+-?([012](\.\d+)?|\.\d+)(e-\d+)?){4,}([ \t]+\d+)?\s*(\n|$)")
+_ROW = re.compile(rb"(?:\xef\xbb\xbf)?\s*\d+(\.0)?([ \t]+-?([012](\.\d+)?|\.\d+)(e-\d+)?){4,}([ \t]+\d+)?\s*([\r\n]|$)")
 _FOLDERS = re.compile(r"^(?:.*/)?(?:labels|predictions|obj_\w+_data)/(?:(?:train|val|valid|test)/)?")
 _HAS_NAMES = re.compile(rb"(?m)^\W*(names|kpt_shape)\W?\s*:")
 _PERSON = ["nose", "left_eye", "right_eye", *["body"] * 14]  # COCO's keypoints
-_RUN = re.compile(r"/runs/\w+/(predict|track)[-\d]*/labels/")  # where Ultralytics puts a model's rows
+# Where Ultralytics and YOLOv5 put a model's rows, their plots, and pictures with boxes drawn on.
+_RUN = re.compile(r"(^|/)runs/(detect|segment|pose|obb|classify|track|(train|val|predict)(-seg)?)/[^/]+/")
+_OF_RUN = re.compile(rf"({_RUN.pattern}([^/]+/)*|/predict-?\d*/|/runs/\w+/track-?\d*/)labels/")
 _NUMBERED = re.compile(r"(.+)_(\d{1,9})")  # as Ultralytics names the file of a video's frame
 _CVAT_FRAME = re.compile(r"(^|/)frame_\d{6,9}$")  # which names no video
+_BOX_ROW = 6  # the most values of a box's row, with a confidence and a track
+_SAMPLES = 20  # files, and rows of each
+_OF_AN_IMAGE = "Put each label file beside its image, or in a folder labels/ beside that of the images"
 _OF_A_VIDEO = "If it is for the 12th frame of clip.mp4, name it clip_12.txt, and import the video too"
 
 
 class _Settings(Record):
     names: dict[int, str] | list[str] = Field(default_factory=list)
     kpt_shape: tuple[int, int] | None = None
-    kpt_names: dict[int, list[str]] = Field(default_factory=dict)
+    kpt_names: dict[str, list[str]] | list[str] = Field(default_factory=list)
+
+    def keypoint_names(self, number: int, name: str) -> list[str]:
+        found = self.kpt_names
+        return found if isinstance(found, list) else found.get(str(number)) or found.get(name) or []
 
 
 def recognises(name: str, head: bytes) -> bool:
@@ -55,21 +68,56 @@ def read(file: LabelFile) -> Iterator[ImageAnnotation]:
             first, *values = numbers(words)
             if not first.is_integer() or first < 0:
                 raise UserError(f"its class is {words[0][:20]!r}, and should be a whole number")
-            name, layout = names.get(int(first), str(int(first))), layout_of(values, settings.kpt_shape, is_foreign)
+            shape = settings.kpt_shape
+            if is_foreign and not shape and len(values) > _BOX_ROW:
+                shape = _usual_shape(file.archive, file.folder)
+            name, layout = names.get(int(first), str(int(first))), layout_of(values, shape, is_foreign)
             if layout.keypoints:
-                drawn += _keypoints(name, layout, settings.kpt_names.get(int(first)), file, position)
+                drawn += _keypoints(name, layout, settings.keypoint_names(int(first), name), file, position)
             else:
                 drawn.append(_area(name, layout, is_foreign))
     stem = file.name.rpartition(".")[0]
-    if "/predictions/" in f"/{stem}" or _RUN.search(f"{file.archive.outer_folders}/{stem}"):
+    is_of_run = bool(_OF_RUN.search(f"{file.archive.outer_folders}/{stem}"))
+    if is_of_run or "/predictions/" in f"/{stem}":
         drawn = [shape._replace(predicted=True) for shape in drawn]
     image = re.sub(r"^(.*/)?(?:labels|predictions)/", r"\1images/", stem)
-    references = f"{image}.*", f"{stem}.*", f"{_FOLDERS.sub('', stem)}.*"
+    references: tuple[str, ...] = f"{image}.*", f"{stem}.*", f"{_FOLDERS.sub('', stem)}.*"
     in_video = _video_frame(file, stem)
-    advice = _OF_A_VIDEO if _NUMBERED.fullmatch(stem) else ""
+    if is_of_run:  # It is for the original, and not for the run's copy.
+        originals = _originals(file.archive)
+        if original := originals.get(f"{posixpath.basename(stem)}.*"):
+            references = (original,)
+        in_video = in_video and (originals.get(in_video[0], in_video[0]), in_video[1])
+    advice = _OF_A_VIDEO if _NUMBERED.fullmatch(stem) else _OF_AN_IMAGE
     # A model predicts for every frame of a video, which is no reason to take them all.
     optional = not drawn or bool(in_video and all(shape.predicted for shape in drawn))
     yield ImageAnnotation(references, shapes=drawn, optional=optional, fallback=in_video, advice=advice)
+
+
+def by_products(labels: Sequence[str], media: Sequence[str]) -> set[str]:
+    return set(filter(_RUN.search, media))
+
+
+@lru_cache(1)
+def _usual_shape(archive: Archive, folder: str) -> KeypointShape | None:
+    """Return the keypoints that the rows of a folder's first files seem to have."""
+    names, rows = archive.ending((".txt",)), []
+    start = bisect_left(names, posixpath.join(folder, ""))
+    for name in names[start : start + _SAMPLES]:
+        with suppress(UserError):  # A fault is named when the file's own turn comes.
+            lines = text_lines(LabelFile(archive, name)) if posixpath.dirname(name) == folder else ()
+            rows += [numbers(words[1:]) for _, words in islice(lines, _SAMPLES)]
+    return usual_shape(rows)
+
+
+@lru_cache(1)
+def _originals(archive: Archive) -> dict[str, str]:
+    """Return the images and videos outside any run that are alone with their name, by the reference to it."""
+    found = defaultdict(list)
+    for name in archive.media:
+        if not _RUN.search(name):
+            found[f"{posixpath.splitext(posixpath.basename(name))[0]}.*"].append(name)
+    return {reference: names[0] for reference, names in found.items() if len(names) == 1}
 
 
 def _video_frame(file: LabelFile, stem: str) -> tuple[str, int] | None:
@@ -113,7 +161,7 @@ def _area(name: str, layout: Layout, is_foreign: bool) -> Shape:
     return Shape(name, "outline", relative_box_or_polygon if is_foreign else relative_polygon, values, *details)
 
 
-def _keypoints(name: str, layout: Layout, titles: list[str] | None, file: LabelFile, position: str) -> list[Shape]:
+def _keypoints(name: str, layout: Layout, titles: list[str], file: LabelFile, position: str) -> list[Shape]:
     """Return a row's keypoints. A person marks each as 0, 1 or 2, and a model gives its confidence."""
     values, count, width, confidence = layout
     titles = titles or (_PERSON if count == len(_PERSON) else [])
@@ -136,4 +184,4 @@ def _keypoints(name: str, layout: Layout, titles: list[str] | None, file: LabelF
     return shapes
 
 
-READER = Reader(recognises, read)
+READER = Reader(recognises, read, by_products)

@@ -106,6 +106,60 @@ def test_labels_that_are_numbered_after_a_video_go_to_its_frames(lab, numbers, f
     assert "the image is missing" in lab.add(still, dataset="still", status=1)
 
 
+@pytest.mark.parametrize("run", ["runs/detect/predict2", "runs/detect/exp"])
+def test_a_runs_rows_are_proposals_for_the_originals_and_its_pictures_are_no_frames(lab, run):
+    files = {"mine/a.png": 1, "mine/v.mp4": 1, f"{run}/a.jpg": 2, f"{run}/v.mp4": 1, "runs/detect/train/results.png": 3}
+    rows = {f"{run}/labels/{stem}.txt": "0 .5 .5 .25 .25" for stem in ("a", "v_1")}
+    assert "Added 2 frames and 0 labels" in lab.add(folder(lab, "work", files | rows))
+    assert placed(lab, "image", "--predictions") == [("mine/a.png",), ("mine/v.mp4",)]
+
+
+def test_a_row_that_is_there_twice_is_one_pupil(lab):
+    summary = lab.add(folder(lab, "twice", {"a.png": 1, "a.txt": "0 .5 .5 .25 .25\r" * 2}))
+    assert ("repeats another" in summary, placed(lab)) == (True, [(79.5, 59.5, 20)])
+
+
+def test_of_detections_at_one_place_the_surest_counts(lab):
+    summary = lab.add(folder(lab, "twice", {"a.png": 1, "a.txt": "0 .52 .5 .25 .25 0.3\n0 .5 .5 .25 .25 0.9"}))
+    assert ("was surer" in summary, placed(lab, "x confidence", "--predictions")) == (True, [(79.5, 0.9)])
+
+
+def test_a_tracked_polygon_is_no_row_of_keypoints(lab):
+    lab.add(folder(lab, "tracked", {"a.png": 1, "a.txt": yolo(TURNED.outline(20) + 0.5) + b" 0.9 2"}))
+    assert placed(lab, "x y confidence", "--predictions") == [(70, 55, 0.9)]
+
+
+def test_a_row_that_looks_like_keypoints_is_a_polygon_among_polygons(lab):
+    odd = "0 0.5 0.4 0.6 0.2 0.75 0.42 0.98 0.25 0.42 0.97"
+    rows = {f"{name}.txt": yolo(TURNED.outline(count)) for name, count in (("b", 9), ("c", 12))}
+    assert "3 labels" in lab.add(folder(lab, "set", {"a.png": 1, "b.png": 2, "c.png": 3, "a.txt": odd} | rows))
+
+
+def test_each_skeleton_is_a_pupil_of_its_own(lab):
+    def skeleton(x):
+        ring = enumerate(Ellipse(x + 0.5, 50, 5, 5, 0).outline(6))
+        points = "".join(f'<points label="{number}" points="{x},{y}"/>' for number, (x, y) in ring)
+        return f'<skeleton label="pupil">{points}</skeleton>'
+
+    xml = f'<annotations><image name="a.png">{skeleton(40)}{skeleton(120)}</image></annotations>'
+    lab.add(folder(lab, "face", {"a.png": 1, "a.xml": xml}))
+    assert placed(lab, "eye x rx") == [("left", 120, 5), ("right", 40, 5)]
+
+
+def test_the_pieces_of_an_outline_add_up_whichever_way_they_go(lab):
+    pieces = [[60, 40, 80, 40, 80, 50, 60, 50], [60, 60, 60, 65, 80, 65, 80, 60], [5, 5, 6, 6]]
+    assert "under three points" in lab.add(folder(lab, "pieces", {"a.png": 1, "a.json": coco(segmentation=pieces)}))
+    assert placed(lab, "x y") == [(69.5, 50.3)]
+
+
+def test_of_a_tasks_two_images_the_one_that_was_drawn_on_gets_the_label(lab):
+    (point := result("keypointlabels", x=50, y=50))["result"][0]["to_name"] = "other"
+    lab.add(folder(lab, "pair", {"a.png": 1, "b.png": 2, "a.json": task(point, other="b.png")}))
+    assert placed(lab, "image") == [("b.png",)]
+    unclear = folder(lab, "pair", {"a.json": task(point, second="b.png").replace('"image"', '"first"')})
+    assert "not clear which was labelled" in lab.add(unclear, status=1)
+
+
 def test_a_bitmask_is_what_is_not_transparent(lab):
     pixels = np.zeros((HEIGHT, WIDTH, 4), np.uint8)
     pixels[5:7, 3, 3] = 255
@@ -154,10 +208,15 @@ def test_what_is_not_read_is_counted(lab, name, content, words):
         ("a.json", task(subject="s" * 201), "longer than 200"),
         ("a.json", labelme("oriented_rectangle", [[1, 1], [9, 9]]), "four corners"),
         ("a.txt", "0 0.5 0.5 0.1 0.1 0.51 0.49", "kpt_shape"),
+        ("a.txt", yolo([(70, 55), (40, 30), *TURNED.outline(8)]), "kpt_shape"),
+        ("a.txt", "".join(f"0 {at} .1 .1 {at} 2\n" for at in (".2 .3", ".5 .8", ".8 .3")), "one pupil or two"),
+        ("a.json", coco().replace('[{"image_id": 1, "category_id": 1}]', '{"a": 1}'), "should be a list"),
+        ("a.json", labelme("circle", [[1, 1], [9, 9], [1, 9]]), "needs two points"),
         ("a.xml", track('points points="1,1"', 999_999), "so far apart"),
+        ("a.xml", track(f'points points="{"1,1;" * 900}"', 1000), "so far apart"),
         ("a.xml", track(f'polygon points="{"1,1;9,9;" * 3000}"', 5000), "so far apart"),
     ],
-    ids=range(5),
+    ids=range(10),
 )
 def test_what_would_be_misread_or_too_large_is_refused(lab, name, content, words):
     assert words in lab.add(folder(lab, "bad", {"a.png": 1, "v.mp4": 1, name: content}), status=1)

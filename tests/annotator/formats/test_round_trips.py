@@ -55,7 +55,7 @@ def test_a_moved_outline_leaves_no_old_ellipse_or_centre(lab, name, others):
     file = move_outline(out := lab.export("set", "--format", name), name)
     lab.add(out)
     assert placed(lab) == [(90, 55, None)]
-    if name != "label-studio" and others != "71,55,,":  # What the tool does not show needs no list of frames.
+    if name == "labelme" or (name == "coco" and others != "71,55,,"):  # These need no list of frames.
         lab.add(file, dataset="alone")
         assert placed(lab, dataset="alone") == [(90, 55, None)]
 
