@@ -60,7 +60,7 @@ def read(file: LabelFile) -> Iterator[ImageAnnotation]:
     stale = [
         each.centre for each in document.shapes if each.centre and shape_check.has_shifted(each.ellipse_of, each.points)
     ]
-    drawn = []
+    drawn: list[Shape] = []
     for number, record in enumerate(document.shapes, 1):
         if len(record.points) == 1 and record.points[0] in stale:
             file.not_imported("point", *shape_check.STALE, f"shape {number}")

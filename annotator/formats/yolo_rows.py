@@ -97,7 +97,7 @@ def _ends_with_track(values: Sequence[float]) -> bool:
 
 
 def _has_long_edge(polygon: Sequence[float]) -> bool:
-    return max(map(abs, map(operator.sub, polygon, polygon[2:]))) >= _LONG_EDGE
+    return bool(max(map(abs, map(operator.sub, polygon, polygon[2:]))) >= _LONG_EDGE)
 
 
 def _begins_with_box(layout: Layout, must_fit: bool) -> bool:
