@@ -28,7 +28,8 @@ from annotator.media.store import FrameStore, digest_of
 _NUMBERED_FRAME = re.compile(r"(?:.*/)?frame_(\d{6,9})(?:\.\w+|\.\*)?")  # as CVAT calls a video's frames
 _SPLIT = re.compile(r"(?<![^/])(train|val|test)(?:id|idation|\d{4})?/")
 _CONVERTED = re.compile(rf"(?i)(.+(?:{'|'.join(map(re.escape, SUFFIXES))}))\.(?:png|\*)")  # as an export's a.pgm.png
-_LABELS = re.compile(r"labell?s?|annot(?:ation)?s?|anns?\b|lbls?|txts?|yolo")  # in a folder's name
+# In a folder's name:
+_LABELS = re.compile(r"labell?s?|annot(?:ation)?s?|anns?\b|lbls?|txts?|yolo|darknet|\bgt\b|ground.?truth|b?box(?:es)?")
 _IMAGES = re.compile(r"(?:jpeg)?images?|imgs?|frames?|pictures?|pics?|photos?|videos?|jpe?gs?|pngs?")
 _ENOUGH_COMPARED = 9  # images
 _LEAST_CORRELATION = 0.95  # of an image with a copy that has been through JPEG

@@ -242,7 +242,7 @@ def test_a_video_is_turned_and_mirrored_as_a_player_shows_it(tmp_path, quarters,
 
 @pytest.mark.parametrize(
     ("labels", "images", "other"),
-    [("set_labels", "set_images", "more_images"), ("a/labels_val", "a/img_val", "a/img_train")],
+    [("set_labels", "set_images", "more_images"), ("a/labels_val", "a/img_val", "a/img_train"), ("gt", "eye", "a/b")],
 )
 def test_labels_find_their_images_in_the_sibling_folder_of_the_same_set(lab, labels, images, other):
     files = {f"{labels}/1.txt": BOX, f"{other}/1.png": 1}
