@@ -200,7 +200,7 @@ def _join(pieces: list[_Piece], size: tuple[int, int], count: Count) -> Assemble
             number = sum(other.role == piece.role for other in pieces)
             raise UserError(f"it has {number} shapes named {piece.source.name!r}, and a frame has one pupil or two")
     ellipse, centre = single.get("ellipse"), single.get("centre")
-    if rim := [piece for piece in pieces if piece.role == "rim"]:
+    if rim := [piece for piece in pieces if piece.role == "rim" or (piece.role == "end" and centre)]:
         if rings := _rings(rim):
             raise UserError(f"it has the rims of {len(rings)} individuals, and a frame has one pupil or two")
         if rim[0].rim_points > 2 and len({piece.source.name for piece in rim}) < len(rim):
@@ -217,7 +217,7 @@ def _join(pieces: list[_Piece], size: tuple[int, int], count: Count) -> Assemble
         count("shape", *_SAID_BETTER, 1)
     if len(states := {piece.state for piece in pieces if piece.state}) > 1:
         raise UserError(f"an eye is called both {' and '.join(sorted(states))}")
-    ends = [piece.geometry for piece in pieces if piece.role == "end"]
+    ends = [piece.geometry for piece in pieces if piece.role == "end" and "centre" not in single]
     centre = centre or (ellipse.centre if ellipse else None)
     if len(ends) == 2 and not centre:
         centre = Point(*np.mean(ends, axis=0).tolist())

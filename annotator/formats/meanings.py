@@ -273,7 +273,9 @@ def _point_role(name: ClassName, eye: Eye, around: list[ClassName]) -> Role:
 def _eyes_of(points: list[ClassName]) -> list[Eye]:
     """Return each point's eye. Beside pupil_top, pupil_left is on the rim; but left_pupil_top is of the left eye."""
     upright = [name for name in points if name.up_or_down]
-    if any(not name.sides for name in upright or [name for name in points if name.is_centre]):
+    is_side_last = not any(name.before for name in points)
+    middles = [name for name in points if name.is_centre or (is_side_last and not name.is_numbered)]
+    if any(not name.sides for name in upright or middles):
         return [Eye.ONLY] * len(points)
     if upright and any(len(name.sides) > 1 for name in points):  # as pupil_left_r beside pupil_top_r
         leads = any(name.side_leads for name in upright if len(name.sides) == 1)

@@ -53,6 +53,8 @@ def found(lab):
         ("pupil_a pupil_b pupil_c pupil_d pupil_e pupil_f", ring(6)),
         ("pupil_12oclock pupil_3oclock pupil_6oclock pupil_9oclock", ring(4)),
         ("pupil_top_centre pupil_inner pupil_bottom_centre pupil_outer pupil_mid", ring(4) + CENTRE),
+        ("pupil pupil_left pupil_right", CENTRE + ring(4)[::-2]),
+        ("pupil_centre pupil_nasal pupil_temporal", CENTRE + ring(4)[::-2]),
         ("Ymin Xmax Ymax Xmin", ring(4)),
         ("12 3 6 9 corner_l corner_r", ring(4) + LIDS[1::2]),
         (numbered("pupil", 5), CENTRE + ring(4)),
