@@ -33,6 +33,7 @@ _LOOKED_INTO = 50  # files of a suffix
 _COMPANIONS = re.compile(
     r"(^|/)(README\.txt|[^/]*\.ya?ml|classes\.txt|obj\.names|config\.xml)$"
     r"|(validity_pupil|validity_iris|iris_eli|eye_movements)\.txt$"  # which TEyeD's pupils are read with
+    r"|_meta\.pickle$"  # which has the crop of DeepLabCut's analysis
 )
 # What tools call their label files, and what only those have in them, by the format.
 _NAMES = {
@@ -59,9 +60,9 @@ def is_companion(name: str) -> bool:
 
 def set_aside(archive: Archive, format_name: str | None, files: list[str], wants_video: bool) -> dict[str, Why]:
     """Return the label files and media that are not to be read unless a label names them."""
-    if not format_name:
+    if not format_name and not any("labeled-data/" in name for name in archive.media):
         return {}
-    reader = reader_of(format_name)
+    reader = reader_of(format_name or "deeplabcut")  # A project may have no labels yet.
     waiting = () if wants_video else reader.on_request(files, archive.media)
     return dict.fromkeys(waiting, _ON_REQUEST) | dict.fromkeys(reader.by_products(files, archive.media), _BY_PRODUCT)
 

@@ -269,3 +269,10 @@ def test_an_outline_is_exported_with_its_centroid_which_follows_an_edit(lab):
     pupil = client.get("/api/datasets/set/frames/1").json["labels"]["only"]["pupil"]
     relabel(client, 1, pupil | {"contour": [[0, 0], [60, 0], [0, 30]]})
     assert [(row["x"], row["y"]) for row in lab.rows()] == [("20.0", "10.0")]
+
+
+def test_a_deeplabcut_project_without_labels_gives_only_its_extracted_frames(lab):
+    project = folder(lab, "project", {"labeled-data/clip/img1.png": 1, "videos/clipDLC_meta.pickle": ""})
+    write_video(project / "videos/clip.mp4", counting(3))
+    said = lab.add(project, "--kind", "eye")
+    assert "Added 1 frame" in said and "videos/clip.mp4" in said and "pickle" not in said
