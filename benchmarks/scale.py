@@ -6,7 +6,7 @@ from contextlib import closing
 from pathlib import Path
 
 import psutil
-from sqlalchemy import Table, func, insert, select
+from sqlalchemy import Table, func, insert, null, select
 
 from annotator.db.tables import Frame, Record, Revision
 from annotator.workspace import Workspace
@@ -48,7 +48,7 @@ def multiply(root: Path, times: int) -> None:
             if number:
                 copy(frames, last_frame, path=f"{number}/" + frames.c.path)
             for _ in range(4 + number % 2 - (not number)):
-                copy(revisions, last_revision, frame_id=revisions.c.frame_id + number * last_frame)
+                copy(revisions, last_revision, frame_id=revisions.c.frame_id + number * last_frame, save_id=null())
 
 
 def milliseconds(client: Client, path: str) -> tuple[float, float]:

@@ -63,7 +63,7 @@ def test_every_route_lets_in_its_roles_and_no_other(lab, few):
         path = re.sub(r"<[^>]+>", "1", rule.rule.replace("<name>", "mine").replace("<path:filename>", "base.css"))
         for rank in RANKS:
             method = "POST" if "POST" in rule.methods else "GET"
-            with clients[rank].open(f"{path}?dataset=mine", method=method, data={"dataset": "mine"}) as response:
+            with clients[rank].open(f"{path}?dataset=mine&key=k", method=method, data={"dataset": "mine"}) as response:
                 text = re.sub("data-posted='.*'", "", response.data.decode(errors="replace"))  # what they sent
             assert response.status_code < 500, (path, rank)
             if not (response.status_code in (401, 403, 404) and REFUSED.search(text)):
