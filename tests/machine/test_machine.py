@@ -265,3 +265,18 @@ def test_the_same_holds_through_git_and_a_dvc_remote(new_machine):
         team.review_is_in_step()
     finally:
         team.teardown()
+
+
+def test_copies_agree_on_an_opinion_that_both_took_back_and_one_restored(new_machine):
+    team = new_machine(FolderHub)
+    try:
+        team.begin("eye", overlap=100)
+        for _ in range(2):
+            team.go_to_the_other_site()
+            team.take_back("bob")
+        team.undo_several(1)
+        for _ in range(3):
+            team.hand_over()
+        assert all(site.frames[PATHS[0]].opinions for site in team.sites)
+    finally:
+        team.teardown()

@@ -38,6 +38,7 @@ class LabelMerger:
         self._our_heads: dict[EyeKey, datetime] = {}
         self._unseen_opinions: defaultdict[EyeKey, set[datetime]] = defaultdict(set)  # ours, not yet met in theirs
         self._overtaken: dict[EyeKey, tuple[Label, set[datetime]]] = {}  # an approval, and the opinions it had not seen
+        self._their_order: dict[tuple[EyeKey, datetime], int] = {}  # of the snapshot's opinions
         query = select(Revision.frame_id, Revision.eye, Revision.created_at, Revision.in_conflict, Revision.is_opinion)
         query = query.where(Revision.dataset_id == dataset.id).order_by(Revision.id)
         for frame_id, eye, created_at, in_conflict, is_opinion in session.execute(query):
@@ -57,6 +58,7 @@ class LabelMerger:
         for batch in chunks(list(self._repeated_opinions())):
             add_revisions(self._session, self._dataset, batch)
         for frame_ids in chunks(sorted(to_compare)):
+            add_revisions(self._session, self._dataset, list(self._displaced_opinions(frame_ids)))
             compare_opinions(self._session, frame_ids)
         return added
 
@@ -64,6 +66,8 @@ class LabelMerger:
         winning = self._their_winning_heads() if self._our_heads else {}
         for row in self._incoming.revision_rows():
             eye = self._eye_of(row)
+            if row.is_opinion:
+                self._their_order[eye, row.created_at] = len(self._their_order)
             if unseen := self._unseen_opinions.get(eye):
                 unseen.discard(row.created_at)
                 if row.reviewed and row == winning.get(eye):
@@ -87,8 +91,21 @@ class LabelMerger:
                 for (_, of_eye), (*_, last) in history[frame_id].items():
                     is_unseen = of_eye == eye and last.created_at in unseen and not last.label.pupil.is_empty
                     if is_unseen and differing_eyes({eye: approval}, {eye: last.label}, self._dataset.kind):
-                        user_id = user_named(self._session, last.user).id if last.user else None
-                        yield NewRevision(frame_id, eye, last.label, user_id, in_conflict=True, is_opinion=True)
+                        yield self._opinion_again(frame_id, eye, last)
+
+    def _displaced_opinions(self, frame_ids: Collection[int]) -> Iterator[NewRevision]:
+        """Repeat a person's last opinion where only earlier ones have arrived, which would otherwise count as later."""
+        for frame_id, history in opinion_history(self._session, frame_ids).items():
+            for (_, eye), revisions in history.items():
+                ours = [stored for stored in revisions if ((frame_id, eye), stored.created_at) in self._known]
+                places = [self._their_order.get(((frame_id, eye), stored.created_at), -1) for stored in revisions]
+                their_last = revisions[places.index(max(places))]
+                if their_last in ours and ours[-1].label != revisions[-1].label:
+                    yield self._opinion_again(frame_id, eye, ours[-1])
+
+    def _opinion_again(self, frame_id: int, eye: Eye, opinion: StoredLabel) -> NewRevision:
+        user_id = user_named(self._session, opinion.user).id if opinion.user else None
+        return NewRevision(frame_id, eye, opinion.label, user_id, in_conflict=True, is_opinion=True)
 
     def _their_winning_heads(self) -> dict[EyeKey, RevisionRow]:
         """Return the snapshot's heads that take the place of ours, and note the conflicts."""
