@@ -17,7 +17,7 @@ _LEAST_PIXELS = 50
 _DARKEST = 1  # percentile
 _LEAST_CONTRAST = 0.1  # between a pupil and its surroundings, of the range of the frame's greys
 _LEAST_SHARE = 0.01  # of the eye's area, that its pupil has
-_MOST_ON_RIM = 0.2  # of the mask's rim, that a pupil inside it touches
+_MOST_ON_RIM = 0.15  # of a pupil's pixels, that lie on the rim of the eye's mask
 
 
 def surround_pupils(archive: Archive, pairs: Sequence[tuple[str, str]]) -> bool:
@@ -53,4 +53,4 @@ def surrounds_pupil(pixels: Array, grey: Array) -> bool:
     is_dark = inside & (grey < darkest + (usual - darkest) / 3)
     _, blobs, stats, _ = cv2.connectedComponentsWithStats(is_dark.view(np.uint8))
     spot = blobs == 1 + stats[1:, cv2.CC_STAT_AREA].argmax()
-    return bool(spot[inside].mean() >= _LEAST_SHARE and spot[rim & inside].mean() <= _MOST_ON_RIM)
+    return bool(spot[inside].mean() >= _LEAST_SHARE and rim[spot].mean() <= _MOST_ON_RIM)

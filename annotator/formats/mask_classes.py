@@ -22,10 +22,11 @@ from annotator.wording import caseless
 from ml.pupil import NAMED_PARTS, Array, Ellipse, Eye, Point, Polygon, Pupil, State
 
 PUPIL = "pupil"
+BOTH_PUPILS = "both_pupils"  # the class of the pixels where a face's two overlap
 _EMPTY = "empty"  # the NAME by which --map says what a mask without a pupil means
 _PARTS = {class_of(eye, part): (eye, part) for eye in Eye for part in (PUPIL, *NAMED_PARTS)}
 _BACKGROUND = re.compile(r"_*(background|bg|void|unlabell?ed|ignored?)_*")
-_LEGEND_NUMBER = re.compile(r"(?<![^\s,;:])\d{1,5}(?![^\s,;:])")
+_LEGEND_NUMBER = re.compile(r'(?<![^\s,;:"])\d{1,5}(?![^\s,;:"])')
 _MOST_LEGEND_LINES = 1000
 _SURVEYED = 12  # masks that show something
 _MOST_SURVEYED = 200
@@ -76,7 +77,10 @@ class MaskClasses:
         codes, unknown, background = defaultdict(list), [], mask.background
         for code, value in mask.values.items():
             name = self.name_of(value)
-            if said := next((own for key, own in self.parts if key == name or value.fits(key)), None):
+            if name == BOTH_PUPILS:
+                codes[class_of(Eye.LEFT)].append(code)
+                codes[class_of(Eye.RIGHT)].append(code)
+            elif said := next((own for key, own in self.parts if key == name or value.fits(key)), None):
                 codes[part if said == PUPIL else said].append(code)
             elif code != background and not _BACKGROUND.fullmatch(name or ""):
                 unknown.append(code)
@@ -168,11 +172,11 @@ def part_pixels(mask: Mask, classes: MaskClasses, part: str, file: LabelFile | N
         for value in (mask.values[code] for code in unknown):
             reason = f"the masks' value {classes.title(value)} is not used"
             file.not_imported("shape", reason, f"If it is part of the pupil, add --map {value}=pupil")
-    found = {}
+    found, of_pupils = {}, [code for name, own in codes.items() if name.endswith(PUPIL) for code in own]
     for name, own in codes.items():
         pixels = np.isin(mask.codes, own) if len(own) > 1 else mask.codes == own[0]
         if len(mask.values) > 2:
-            pixels = _tidied(pixels, mask)
+            pixels = _tidied(pixels, mask, of_pupils if name.endswith(PUPIL) else [])
         if pixels.any():
             found[name] = pixels
     return found
@@ -237,13 +241,14 @@ def _filled(pixels: Array) -> Array:
     return cv2.drawContours(np.zeros(pixels.shape, np.uint8), outlines, -1, 1, cv2.FILLED).view(bool)
 
 
-def _tidied(pixels: Array, mask: Mask) -> Array:
+def _tidied(pixels: Array, mask: Mask, apart: list[int]) -> Array:
+    """Add the other classes that lie inside the pixels, but for those `apart`."""
     import cv2
 
     inside: Any = pixels.view(np.uint8)
     if mask.is_soft:  # On a soft edge between two classes, a thin line has the shade of a third.
         inside = cv2.morphologyEx(inside, cv2.MORPH_OPEN, np.ones((3, 3), np.uint8))
-    tidy: Array = _filled(inside) & (pixels | (mask.codes != mask.background))
+    tidy: Array = _filled(inside) & (pixels | ~np.isin(mask.codes, [mask.background, *apart]))
     return tidy
 
 

@@ -18,7 +18,7 @@ from annotator.formats.archives import Archive
 from annotator.formats.coordinates import ELLIPSE_POINTS, traced
 from annotator.formats.mapping import IGNORE, NameMap
 from annotator.formats.mask_check import surround_pupils
-from annotator.formats.mask_classes import PUPIL, MaskClasses
+from annotator.formats.mask_classes import BOTH_PUPILS, PUPIL, MaskClasses
 from annotator.formats.mask_layout import (
     FRAME_LIST,
     IMAGES,
@@ -38,9 +38,10 @@ from annotator.label import LabelledFrame, Source
 from annotator.media.images import as_png, frame_pages
 from annotator.media.paths import VIDEO_SUFFIXES
 from annotator.wording import caseless
-from ml.pupil import EYES, Array, Eye, Pupil, State
+from ml.pupil import EYES, Array, Eye, Kind, Pupil, State
 
 _LEVELS = {Eye.ONLY: WHITE, Eye.LEFT: WHITE, Eye.RIGHT: 128}
+_OVERLAP = 192  # the level where a face's two pupils lie on each other
 _OF_THE_IRIS = {"iris", "sclera"}
 _OF_A_VIDEO = re.compile(r"(.*frame_)(\d{6,})(\.\w+)")
 _MAPPED = -1  # the rank of masks that --map names
@@ -291,13 +292,16 @@ class Writer(BaseWriter):
             if _has_area(pupil):
                 folder = PREDICTED_MASKS if item.is_predicted(eye) else MASKS
                 mask = masks.setdefault(folder, np.zeros((frame.height, frame.width), np.uint8))
-                mask[_pixels(pupil, frame.width, frame.height)] = _LEVELS[eye]
+                pixels = _pixels(pupil, frame.width, frame.height)
+                mask[pixels] = np.where(mask[pixels], _OVERLAP, _LEVELS[eye])
         top, _, name = item.file.partition(f"{IMAGES}/")
         for folder, mask in masks.items():
             yield f"{top}{folder}/{posixpath.splitext(name)[0]}.png", [as_png(mask)]
 
     def finish(self) -> Iterable[File]:
         levels = {"background": 0} | {class_of(eye): _LEVELS[eye] for eye in EYES[self.kind]}
+        if self.kind == Kind.FACE:
+            levels[BOTH_PUPILS] = _OVERLAP
         lines = (f"{name}:{level},{level},{level}::\n" for name, level in levels.items())
         yield LEGEND, [f"# label:color_rgb:parts:actions\n{''.join(lines)}".encode()]
 

@@ -10,14 +10,18 @@ from types import SimpleNamespace
 from typing import IO
 
 from annotator.errors import UserError
+from annotator.media.images import SUFFIXES
+from annotator.media.paths import VIDEO_SUFFIXES
 
 _SEPARATORS = ",;\t|"
 _TITLE_LINES = 50
 _MAX_CELL = 1_000_000  # characters
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?", re.ASCII)
 _THOUSANDS_OR_DECIMAL = re.compile(r"[+-]?[1-9],\d{3}")
+_QUOTED = re.compile(r'"[^"]*"')
 _WORD = re.compile(r"\w")
 _LEADING_NAME = re.compile(r"^[^,.]*(\.[A-Za-z]{3,4})")
+_FILE_COLUMN = re.compile(r"(?i)image|img|file|name|path|photo")
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 _NOT_TEXT = re.compile("[\0\udc80-\udcff]")
 
@@ -45,6 +49,7 @@ class Spreadsheet:
                     rest = chain(first[self.header_line - 1 :], lines)
                     self._rows = csv.reader(rest, delimiter=self._separator, skipinitialspace=True, strict=True)
                     self.header = [_unescape(cell.strip()) for cell in self._next(self.header_line) or []]
+                    self._titles = first[: self.header_line - 1]
                     return
         column = key if isinstance(key, str) else "image"
         raise NoHeaderError(f"no header with a column named {column!r} in the first {_TITLE_LINES} lines")
@@ -52,10 +57,20 @@ class Spreadsheet:
     def _cells(self, line: str) -> list[str]:
         if self._separator == " ":  # Spaces part cells only where nothing else does.
             return [] if re.search(r"[;\t|]|,(?!\d)", line) else line.split()
-        return [cell.strip(' "\r\n\t\xa0') for cell in line.split(self._separator)]
+        unquoted = _QUOTED.sub(lambda cell: cell[0].replace(self._separator, " "), line)
+        return [cell.strip(' "\r\n\t\xa0') for cell in unquoted.split(self._separator)]
+
+    def _is_row(self, cells: list[str]) -> bool:
+        """Tell a row from a title: it names a file in a column of files, or has a number in every column."""
+        pairs = zip(self.header, cells, strict=False)
+        names_file = any(_FILE_COLUMN.search(name) and names_media(cell) for name, cell in pairs)
+        return len(cells) == len(self.header) and (names_file or all(map(is_number, cells)))
 
     def __iter__(self) -> Iterator[tuple[int, list[str]]]:
         """Yield each row that says something, with its number as a spreadsheet shows it."""
+        for number, line in enumerate(self._titles, 1):
+            if self._is_row(self._cells(line)):
+                raise UserError(f"row {number}: it lies above the header, as after sorting. Move the header to the top")
         number = self.header_line
         while (row := self._next(number := number + 1)) is not None:
             cells = [_unescape(cell.strip()) for cell in row]
@@ -76,6 +91,10 @@ class Spreadsheet:
             return next(self._rows, None)
         except csv.Error as error:
             raise UserError(f"row {number}: a quote is misplaced, or a cell is too long ({error})") from error
+
+
+def names_media(cell: str) -> bool:
+    return cell.lower().endswith(SUFFIXES + VIDEO_SUFFIXES)
 
 
 def is_number(text: str) -> bool:

@@ -9,7 +9,7 @@ from functools import cached_property
 
 from annotator.errors import UserError, at
 from annotator.formats.mapping import IGNORE, NameMap
-from annotator.formats.spreadsheet import is_number
+from annotator.formats.spreadsheet import is_number, names_media
 from annotator.formats.table import READ_COLUMNS, column_names
 from annotator.label import Source
 from annotator.media.images import SUFFIXES
@@ -80,10 +80,6 @@ _MOST_LISTED = 30
 
 def words_of(name: str) -> list[str]:
     return [word.lower() for word in _WORD.findall(name)]
-
-
-def names_media(cell: str) -> bool:
-    return cell.lower().endswith(SUFFIXES + VIDEO_SUFFIXES)
 
 
 def names_other_thing(name: str) -> bool:

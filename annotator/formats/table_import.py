@@ -19,7 +19,15 @@ from annotator.formats.mask_classes import PUPIL, MaskClasses
 from annotator.formats.mask_layout import layout_of
 from annotator.formats.reading import HEAD_BYTES, ImageAnnotation, LabelFile, Reader
 from annotator.formats.rows import PATH, Row
-from annotator.formats.spreadsheet import NoHeaderError, Spreadsheet, bare_rows, is_number, parse_number, readable
+from annotator.formats.spreadsheet import (
+    NoHeaderError,
+    Spreadsheet,
+    bare_rows,
+    is_number,
+    names_media,
+    parse_number,
+    readable,
+)
 from annotator.formats.table import FILE_NAME, Cells
 from annotator.formats.table_classes import class_column, pupil_classes
 from annotator.formats.table_columns import (
@@ -27,7 +35,6 @@ from annotator.formats.table_columns import (
     Columns,
     in_our_columns,
     is_header,
-    names_media,
     names_other_thing,
 )
 from annotator.formats.table_media import STACKS, ImageNames, stack_of, video_references

@@ -6,7 +6,7 @@ from collections import defaultdict
 from functools import cached_property
 
 from annotator.formats.archives import Archive
-from annotator.formats.table_columns import names_media
+from annotator.formats.spreadsheet import names_media
 from annotator.media.paths import ANY_VIDEO, VIDEO_SUFFIXES, is_video
 
 STACKS = (*VIDEO_SUFFIXES, ".tif", ".tiff")

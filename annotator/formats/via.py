@@ -17,7 +17,7 @@ from annotator.formats.spreadsheet import Spreadsheet
 from annotator.formats.table import MAX_NAME
 
 _KEYS = re.compile(
-    rb'"(_via_img_metadata|_via_settings|shape_attributes)"\s*:|region_shape_attributes|"creator"\s*:\s*"VGG Image'
+    rb'"(_via_img_metadata|_via_settings|shape_attributes)"\s*:|(?i:region_shape_attributes)|"creator"\s*:\s*"VGG Image'
 )
 _NO_REGIONS_YET = re.compile(
     rb'"regions"\s*:\s*(\[\s*\]|\{\s*\})\s*,\s*"file_attributes"|"file_attributes"\s*:\s*\{\s*\}'

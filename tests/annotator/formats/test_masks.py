@@ -214,6 +214,7 @@ LEGEND = "# label:color_rgb:parts:actions\nbackground:0,0,0::\nsclera:0,0,255::\
         ({"SegmentationClass/a.png": classes(), "labelmap.txt": LEGEND}, []),
         ({"masks/a.png": classes(), "class_names.txt": "_background_\neye\niris\npupil"}, []),
         ({"images/a_mask.png": classes(), "images/_classes.csv": "Pixel Value, Class\n0, background\n3, pupil"}, []),
+        ({"masks/a.png": classes(), "_classes.csv": '"Pixel Value","Class"\n"0","background"\n"3","pupil"'}, []),
         ({"masks/iris/a.png": mask(90), "masks/pupil/a.png": mask()}, []),
         ({"masks/first/a.png": mask(90), "masks/second/a.png": mask()}, ["--class", "second"]),
         ({"gt/a.png": mask(), "pred/a.png": mask(90), "overlay/a.png": frame(90)}, []),
@@ -252,9 +253,8 @@ def test_another_kind_of_mask_does_not_stand_in_for_a_missing_one(lab):
     assert circles(lab) == [("a.png", (70, 55, 14)), ("b.png", None)]
 
 
-def test_a_bright_pupil_with_a_glint_is_no_iris(lab):
-    bright = 255 - frame()
-    bright[disc(72, 52, 3)] = 255
+def test_a_bright_pupil_whose_mask_overshoots_on_one_side_is_no_iris(lab):
+    bright = 255 - frame(73)
     lab.add(write(lab.scratch / "lab", {"images/a.png": bright, "masks/a.png": mask()}))
     assert circles(lab) == [("images/a.png", (70, 55, 14))]
 
@@ -356,3 +356,10 @@ def test_a_faces_export_keeps_the_side_of_its_only_open_eye(lab, few):
     (out := lab.export("set", "--format", "masks", "--labelled-only")).joinpath("frames.csv").unlink()
     lab.add(out, "--kind", "face", dataset="again")
     assert [(row["eye"], row.get("x")) for row in lab.rows("again")] == [("left", None), ("right", "50.0")]
+
+
+def test_a_faces_pupils_may_overlap_in_an_export(lab, few):
+    (few / "labels.csv").write_text("image,eye,x,y,rx,ry\na.png,left,50,60,9.5,9.5\na.png,right,58,60,9.5,9.5")
+    lab.add(few)
+    lab.add(lab.export("set", "--format", "masks", "--labelled-only"), dataset="again")
+    assert [(row["eye"], row["x"]) for row in lab.rows("again")] == [("left", "50.0"), ("right", "58.0")]

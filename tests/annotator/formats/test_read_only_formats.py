@@ -72,6 +72,7 @@ VERSION_1 = {key: image | {"regions": dict(enumerate(image["regions"]))} for key
         ("export.json", json.dumps(VIA)),
         ("project.json", json.dumps({"_via_settings": {}, "_via_img_metadata": VIA, "_via_attributes": {}})),
         ("export.csv", via_csv()),
+        ("export.csv", via_csv().replace("region_shape", "Region_Shape")),
     ],
 )
 def test_via_is_read_in_each_of_its_forms(lab, few, name, text):
