@@ -1,6 +1,7 @@
 """The pupils that a person may have clicked in."""
 
 import math
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -36,11 +37,17 @@ def fits_at(detector: Runner, segmenter: Runner, image: Array, point: Point, pri
         merit = (0.05 + each.confidence) * (_UNDETECTED + math.exp(-((misfit / 0.5) ** 2)) * detection.presence)
         merit /= 1 + (float(each.ellipse.reach(point)) / 0.8) ** 8
         merits.append(merit * prior.shape_weight(image, each.ellipse) if prior else merit)
-    distinct: list[Segmentation] = []
-    for index in np.argsort(merits)[::-1].tolist():
-        if len(distinct) < _MOST_FITS and not any(are_alike(around[index], other) for other in distinct):
-            distinct.append(around[index])
-    return open_pupils([_towards(point, fit) for fit in average(segmenter, distinct)]) or [Pupil(State.OPEN, point)]
+    likeliest = _distinct(around[index] for index in np.argsort(merits)[::-1].tolist())[:_MOST_FITS]
+    fits = _distinct(_towards(point, fit) for fit in average(segmenter, likeliest))  # Further looks make some alike.
+    return open_pupils(fits) or [Pupil(State.OPEN, point)]
+
+
+def _distinct(fits: Iterable[Segmentation]) -> list[Segmentation]:
+    kept: list[Segmentation] = []
+    for fit in fits:
+        if not any(are_alike(fit, other) for other in kept):
+            kept.append(fit)
+    return kept
 
 
 def _towards(click: Point, fit: Segmentation) -> Segmentation:

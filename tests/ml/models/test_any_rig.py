@@ -153,7 +153,7 @@ def test_a_click_gives_the_pupil_and_every_shape_on_offer_holds_the_click(starte
         fits = starter.fits_at(head.image, click)
         right += is_the_pupil(fits[0], head.pupil)
         assert all(fit.ellipse.reach(click) < 1 for fit in fits)
-        assert len({round(fit.ellipse.diameter, 1) for fit in fits}) == len(fits)
+        assert not any(is_the_pupil(fit, fits[0]) for fit in fits[1:])
     assert right >= 7
 
 
