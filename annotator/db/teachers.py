@@ -23,7 +23,7 @@ _TEACHES = (Frame.dataset_id == bindparam("dataset")) & Frame.teacher_rank.is_no
 _BY_RANK = (
     select(Frame.id, Frame.path, Frame.digest, Frame.index, Frame.teacher_rank, Frame.x, Frame.y, Frame.size)
     .where(_TEACHES, Frame.width == bindparam("width"), Frame.height == bindparam("height"))
-    .where(~Frame.left_out, ~Frame.requeued)
+    .where(~Frame.left_out, ~Frame.requeued, ~Frame.disputed)
     .order_by(Frame.teacher_rank, Frame.shuffle_key)
 )
 _OF_FILE = _BY_RANK.where(Frame.path == bindparam("group")).limit(_MOST_TEACHERS)

@@ -101,6 +101,19 @@ def test_the_worker_renews_only_what_a_label_has_changed(lab):
     assert renewed() == 0
 
 
+def test_a_disputed_label_teaches_nothing_until_it_is_approved(lab):
+    lab.add(write_stills(lab.scratch / "stills", ["ann"] * 3), "--kind", "eye")
+    owner, colleague = lab.client(), lab.client("colleague")
+    owner.post("/datasets/set/shares", data={"overlap": 100, "blind": 0})
+    [usual] = set(proposed_halves(owner, [1, 2, 3]))
+    correct(owner, 1, 1 - usual)
+    assert proposed_halves(owner, [2]) == [1 - usual]
+    send(colleague, save_of(card(colleague, 1), {"only": pupil_in(usual)}, second=True))
+    assert proposed_halves(owner, [2]) == [usual]
+    edit(owner, "approve", frames=[1])
+    assert proposed_halves(owner, [2]) == [1 - usual]
+
+
 def test_a_sheet_has_no_proposal_that_a_label_has_overruled(lab):
     lab.add(write_stills(lab.scratch / "stills", ["ann"] * 3), "--kind", "eye")
     client = lab.client()
