@@ -15,6 +15,7 @@ from annotator.db.changes import mark_changed
 from annotator.db.frames import pupil_summary, update_frames
 from annotator.db.labels import current_labels, latest_revisions
 from annotator.db.origins import ORIGIN_COLUMNS, Origins
+from annotator.db.predictions import has_imported
 from annotator.db.tables import Dataset, Frame, Revision, StoredPrediction, Subject
 from annotator.errors import UserError, at
 from annotator.media.origins import Origin
@@ -47,6 +48,7 @@ def set_dataset_regions(session: Session, dataset: Dataset, regions: Regions) ->
     chosen = (Frame.dataset_id == dataset.id) & Frame.regions.is_(None)
     had_kind, dataset.regions = dataset.label_kind, as_text(regions)
     if dataset.label_kind != had_kind:
+        _refuse_losses(session, dataset)
         settle_eyes(session, dataset)
     _check_and_note(session, dataset, chosen, regions)
 
@@ -141,6 +143,15 @@ def inherit_regions(session: Session, dataset: Dataset, last_old_id: int) -> Non
         if (text := inherited.of(origins.of(frame), frame.width, frame.height))
     ]
     update_frames(session, rows)
+
+
+def _refuse_losses(session: Session, dataset: Dataset) -> None:
+    """Refuse another number of eyes if that would drop what a person has drawn or imported, since no undo has it."""
+    change = "These regions would change the number of eyes in every frame"
+    if has_own_regions(session, dataset):
+        raise UserError(f"{change}, and so drop the regions that recordings or subjects have. Clear those first.")
+    if has_imported(session, dataset):
+        raise UserError(f"{change}, and so drop the imported predictions. Replace those first, on Models and jobs.")
 
 
 def _check_and_note(session: Session, dataset: Dataset, chosen: ColumnElement[bool], regions: Regions) -> None:

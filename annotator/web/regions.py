@@ -4,7 +4,7 @@ from typing import Literal
 
 from flask import Blueprint, render_template, request
 from pydantic import BaseModel
-from sqlalchemy import exists, select
+from sqlalchemy import ColumnElement, exists, select
 from sqlalchemy.orm import Session
 from typing_extensions import TypedDict
 
@@ -63,9 +63,16 @@ def _scope_of(session: Session, dataset: Dataset, frame: Frame) -> Scope:
     """Return what the frame's regions were set for, so that changing them leaves the other subjects' alone."""
     if frame.regions is None:
         return "dataset"
-    origins = Origins(session, dataset)
-    differs = origins.in_recording(origins.of(frame)) & Frame.regions.is_distinct_from(frame.regions)
-    return "subject" if frame.subject_id and session.scalar(select(exists().where(differs))) else "recording"
+    if frame.subject_id is None:
+        return "recording"
+
+    def has_frame(*conditions: ColumnElement[bool]) -> bool:
+        return bool(session.scalar(select(exists().where(*conditions))))
+
+    origins, of_subject = Origins(session, dataset), Frame.subject_id == frame.subject_id
+    in_recording, differs = origins.in_recording(origins.of(frame)), Frame.regions.is_distinct_from(frame.regions)
+    spans_recordings = has_frame(of_subject, ~in_recording) and not has_frame(of_subject, differs)
+    return "subject" if spans_recordings or has_frame(in_recording, differs) else "recording"
 
 
 @blueprint.get("/api/datasets/<name>/regions")

@@ -127,6 +127,24 @@ def test_two_regions_give_a_dataset_of_close_ups_two_eyes(lab):
     lab.run("check")
 
 
+def test_a_second_region_never_drops_other_regions_or_imported_predictions(any_lab):
+    lab = any_lab
+    for name in "ab":
+        lab.add(write_stills(lab.scratch / name, ["ann"]), "--kind", "eye", "--prefix", name)
+    client = lab.client()
+    for scope in ("recording", "subject"):
+        set_regions(client, LEFT_HALF, of=scope, frame=1)
+        assert f'value="{scope}" checked' in client.get("/datasets/set/regions?frame=1").text
+    assert "Clear those first" in set_regions(client, *HALVES, status=400)
+    assert proposed_halves(client, [1, 2]) == [0, 0]
+    set_regions(client, of="subject", frame=1)
+    (lab.scratch / "a/labels.csv").write_text("image,state,x,y,source\n0.png,open,5,5,predicted")
+    lab.add(lab.scratch / "a", "--prefix", "a")
+    assert "drop the imported predictions" in set_regions(client, *HALVES, status=400)
+    client.post("/datasets/set/predictions/replace", data={"confirmed": 1})
+    set_regions(client, *HALVES)
+
+
 def test_two_close_ups_are_measured_by_their_pupils_and_not_by_their_distance(any_lab):
     lab = any_lab
     lab.add(write_stills(lab.scratch / "stills", ["ann"]), "--kind", "eye")
