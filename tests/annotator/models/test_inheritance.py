@@ -132,10 +132,12 @@ def test_a_folder_without_weights_that_fit_proposes_and_says_what_training_begin
 def test_what_cannot_be_started_from_is_refused_and_changes_nothing(lab, eyes, few, faces):
     add_source(lab, eyes, few)
     lab.add(faces, dataset="faces")
-    for name in ("model", "no-network", "no-weights"):
+    for name in ("model", "no-network", "no-weights", "mixed-up"):
         lab.run("export-model", name, "--dataset", "old")
     ModelFolder(lab.root / "no-network").onnx("segmenter").write_bytes(b"cut short")
     ModelFolder(lab.root / "no-weights").weights.write_bytes(b"cut short")
+    mixed_up = ModelFolder(lab.root / "mixed-up")
+    mixed_up.onnx("segmenter").write_bytes(mixed_up.onnx("detector").read_bytes())
     for source, dataset, cause in (
         ("old", "faces", "is of kind eye"),
         ("model", "faces", "is of kind eye"),
@@ -146,6 +148,7 @@ def test_what_cannot_be_started_from_is_refused_and_changes_nothing(lab, eyes, f
         (few, "set", "not an exported model"),
         ("no-network", "set", "is damaged"),
         ("no-weights", "set", "is damaged"),
+        ("mixed-up", "set", "its networks do not run"),
     ):
         assert cause in lab.run("start-from", source, "--dataset", dataset, status=1)
     admin = lab.client()
