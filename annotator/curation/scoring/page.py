@@ -1,6 +1,8 @@
 """Writes a score as a page that stands by itself."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -24,5 +26,7 @@ def write_page(
     """Write the `sentences`, the table of `rows`, and then the scores' parts and the worst frames."""
     details = details_of(scoring.frames, dataset.kind, partial(grey_of, workspace), {})
     metrics = metrics_in(scoring.summary.overall)
+    if "states" not in metrics:  # A table may have none.
+        details = replace(details, confusion=Counter(), states=[])
     values = {"sentences": sentences, "rows": rows, "details": details, "metrics": metrics}
     write_whole(path, render(workspace.root, "score.html", name=dataset.name, **values) + "\n")

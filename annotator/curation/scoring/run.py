@@ -102,6 +102,8 @@ def score_table(workspace: Workspace, dataset: Dataset, path: Path) -> Scoring:
         for frame in labelled
     ]
     summary = _summarise(dataset, frames)
+    for scores in filter(None, (summary.overall, summary.without_accepted, *summary.subjects.values())):
+        _drop_metrics(scores, table.unsupported)
     summary.predictions, summary.unknown_rows = str(path), table.unknown_rows
     summary.unanswered = sum(eye not in scored.predictions for scored in frames for eye in scored.frame.labels)
     return Scoring(summary, frames)
@@ -154,6 +156,14 @@ def _summarise(dataset: Dataset, frames: Sequence[ScoredFrame]) -> ScoreSummary:
         without_accepted=scores_without_accepted(frames),
         subjects={subject: scores_of(own, all_states) for subject, own in by_subject.items() if subject},
     )
+
+
+def _drop_metrics(scores: Scores, metrics: set[str]) -> None:
+    for metric in metrics:
+        scores.values.pop(metric, None)
+        scores.intervals.pop(metric, None)
+    if "state" in metrics:
+        scores.recalls.clear()
 
 
 def _count_labels(frames: Sequence[LabelledFrame]) -> int:

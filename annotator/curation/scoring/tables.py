@@ -1,14 +1,17 @@
 """Reads another tool's table of predictions, and finds each row's frame in a dataset."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import IO
 
 from annotator.errors import UserError, at
 from annotator.formats.mask_classes import outline_in
 from annotator.formats.rows import Row
-from annotator.formats.table import read_rows
+from annotator.formats.spreadsheet import Spreadsheet
+from annotator.formats.table import Cells, column_names
 from annotator.label import Label, LabelledFrame
 from annotator.media.paths import path_endings, still_of, uncut
 from annotator.media.regions import crop_of
@@ -16,11 +19,15 @@ from ml.geometry.regions import MOST_REGIONS, CropRegion, Regions, by_eye
 from ml.inference.prediction import Proposal
 from ml.pupil import Eye, Kind, Prediction, Pupil
 
+_NO_VALUE = ("", "nan", "na")
+_ABOVE = re.compile(r"^([A-Za-z]:/|/|\.\./)+")  # a drive, the root, or steps upwards
+
 
 @dataclass(frozen=True)
 class TablePredictions:
     proposals: dict[int, Proposal]  # by the frame's id
     unknown_rows: int  # whose image the dataset does not have
+    unsupported: set[str]  # the metrics of a part that no row has, such as `iou` where a tool gives centres alone
 
 
 def read_predictions(path: Path, frames: Sequence[LabelledFrame], kind: Kind) -> TablePredictions:
@@ -29,7 +36,9 @@ def read_predictions(path: Path, frames: Sequence[LabelledFrame], kind: Kind) ->
     paths = {frame.path for frame in frames}
     proposals, row_numbers = defaultdict[int, Proposal](dict), dict[tuple[int, Eye], int]()
     with at(path), path.open("rb") as file:
-        rows = list(_with_stills_resolved(read_rows(file), paths))
+        rows = list(_with_stills_resolved(_read_rows(file), paths))
+        if rows and all(row.label.pupil.is_empty and not row.mask for row in rows):
+            raise UserError("no row has a pupil or a state. Name the centre's columns x and y, as in labels.csv.")
         matches = _match_paths({row.image for row in rows}, paths | set(map(uncut, paths)))
         known = [replace(row, image=matches[row.image]) for row in rows if row.image in matches]
         for row in (*known, *_rows_for_cuts(known, paths, kind)):
@@ -43,7 +52,28 @@ def read_predictions(path: Path, frames: Sequence[LabelledFrame], kind: Kind) ->
             example = next(iter(labelled.values()))
             found = f"It has {rows[0].image!r}" if rows else "It has no rows"
             raise UserError(f"it names no labelled frame. {found}, and a frame's path is like {example.path!r}.")
-    return TablePredictions(dict(proposals), len(rows) - len(known))
+    return TablePredictions(dict(proposals), len(rows) - len(known), _unsupported(rows))
+
+
+def _read_rows(file: IO[bytes]) -> Iterator[Row]:
+    """Read our columns as programs fill them: with NaN for a miss, and with the whole path of an image."""
+    sheet = Spreadsheet(file, "image")
+    names = column_names(sheet.header)
+    for number, cells in sheet:
+        filled = {name: cell for name, cell in zip(names, cells, strict=False) if cell.lower() not in _NO_VALUE}
+        if "image" in filled:
+            filled["image"] = _ABOVE.sub("", filled["image"].replace("\\", "/"))
+        with at(f"row {number}"):
+            yield Cells(sheet.number, filled).row(number, frames_only=False)
+
+
+def _unsupported(rows: Sequence[Row]) -> set[str]:
+    metrics = set[str]()
+    if not any(row.label.pupil.state for row in rows):
+        metrics |= {"states", "state"}
+    if not any(row.mask or row.label.pupil.ellipse or row.label.pupil.contour for row in rows):
+        metrics |= {"iou", "size", "size_unbiased"}
+    return metrics
 
 
 def _rows_for_cuts(rows: Sequence[Row], paths: set[str], kind: Kind) -> Iterator[Row]:

@@ -74,6 +74,12 @@ def test_a_table_is_scored_on_outlines_bare_centres_and_states(three):
     assert "px_median 5.000 1 centre " in printed
     assert "the table has no row for them: 1 label." in printed
 
+    centres = score(three, *table(three, "image,x,y\na.png,51,60"), "--output", page := three.scratch / "score.html")
+    for scores in (centres["overall"], centres["subjects"]["ann"]):
+        assert scores["values"]["good"] == 100
+        assert not scores["recalls"] and scores["values"].keys().isdisjoint({"iou", "size", "state"})
+    assert "wrong states" not in page.read_text()
+
 
 def test_a_tables_rows_find_their_frames_or_say_why_not(lab, few, faces):
     lab.add(few, dataset="bare")
@@ -85,6 +91,7 @@ def test_a_tables_rows_find_their_frames_or_say_why_not(lab, few, faces):
     for text, good in [
         ("image,x,y\nexport/images/rig/a.png,50,60", 100),
         ("image,x,y\nrig/a.png,50,60\nother/rig/a.png,9,9", 100),
+        ("image,x,y\nC:\\data\\rig\\a.png,50,60\n/data/rig/b.png,NaN,NaN", 100),
         ("image,mask\na.png,mask.png", 100),
         ("image,x,y,rx,ry\na.png,1e9,60,1e9,1e9", 0),
     ]:
@@ -96,6 +103,7 @@ def test_a_tables_rows_find_their_frames_or_say_why_not(lab, few, faces):
     for text, expected in [
         ("image,x,y\nz.png,1,1", "tool.csv: it names no labelled frame. It has 'z.png', and a frame's path is like"),
         ("image,x,y\na.png,1,1\na.png,2,2", "row 3: row 2 already describes"),
+        ("image,px,py\na.png,1,1", "no row has a pupil or a state"),
         ("image,x,y\na.png,1,one", "row 2: y: 'one' is not a number"),
         ("image,mask\na.png,lost.png", "row 2: lost.png: there is no such mask"),
     ]:
