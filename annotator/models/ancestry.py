@@ -65,6 +65,16 @@ def models_of_erased(session: Session, dataset: Dataset) -> list[Model]:
     return [model for model in original_models(session, dataset) if any(_learned(model, each) for each in erasures)]
 
 
+def refuse_erased(session: Session, lineage: set[str]) -> None:
+    """Refuse to hand on a model, if it or one that it began from has learned from a subject who was erased."""
+    for dataset in session.scalars(select(Dataset)).all():
+        if any(model_mark(model) in lineage for model in models_of_erased(session, dataset)):
+            raise UserError(
+                "That model learned from a subject who has been erased since, so it can be neither exported nor "
+                "started from. Purge its dataset, train again, and take the new model."
+            )
+
+
 def _learned(model: Model, erasure: Erasure) -> bool:
     began = model.created_at - timedelta(seconds=model.seconds)
     if "models" not in erasure.frames:  # as in 0.3.0

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from annotator.db.tables import Dataset, Model
 from annotator.errors import UserError
-from annotator.models.ancestry import lineage_of, record_ancestors
+from annotator.models.ancestry import lineage_of, record_ancestors, refuse_erased
 from annotator.models.history import existing_folder, folder_of
 from annotator.models.known_rigs import default_regions
 from annotator.models.learned import learned_by_model, record_learned
@@ -23,9 +23,10 @@ def export_model(workspace: Workspace, dataset: Dataset, model: Model, folder: P
     try:
         copy_model(existing_folder(folder_of(workspace, model, dataset.kind)), draft)
         record_learned(draft, (), learned_by_model(workspace, model))
-        record_ancestors(draft, lineage_of(workspace, model))
+        record_ancestors(draft, lineage := lineage_of(workspace, model))
         ModelFolder(draft).write_card(model.architecture, dataset.kind)
         with workspace.database.reading() as session:
+            refuse_erased(session, lineage)
             write_default_regions(draft, default_regions(session, dataset))
         draft.rename(folder)
     finally:

@@ -19,7 +19,7 @@ from annotator.errors import UserError
 from annotator.jobs.kinds import TrainJob
 from annotator.jobs.queue import cancel, last_job
 from annotator.models.activation import choose_architecture
-from annotator.models.ancestry import lineage_of, model_mark, models_of_erased, read_ancestors, record_ancestors
+from annotator.models.ancestry import lineage_of, read_ancestors, record_ancestors, refuse_erased
 from annotator.models.architectures import load_exported, read_exported_card
 from annotator.models.export import copy_model, export_model
 from annotator.models.history import base_model, folder_of, named_model, new_model, sync_model
@@ -98,7 +98,7 @@ def _inheriting(workspace: Workspace, dataset: Dataset, architecture: str) -> It
         yield model, folder
         sync_model(folder)
         with workspace.database.writing() as session:
-            _refuse_erased(session, read_ancestors(folder))
+            refuse_erased(session, read_ancestors(folder))
             session.add(model)
             choose_architecture(session, dataset, architecture)
             training = last_job(session, dataset, TrainJob)
@@ -131,12 +131,3 @@ def _lineage_by_networks(workspace: Workspace, exported: Path) -> set[str]:
         models = session.scalars(select(Model).where(Model.folder.is_not(None))).all()
     same = (model for model in models if ModelFolder(workspace.models / str(model.folder)).fingerprint() == fingerprint)
     return {mark for model in same for mark in lineage_of(workspace, model)}
-
-
-def _refuse_erased(session: Session, ancestors: set[str]) -> None:
-    for dataset in session.scalars(select(Dataset)).all():
-        if any(model_mark(model) in ancestors for model in models_of_erased(session, dataset)):
-            raise UserError(
-                "That model learned from a subject who has been erased since, so no dataset can start from it. "
-                "Purge its dataset, train again, and start from the new model."
-            )

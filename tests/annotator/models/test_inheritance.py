@@ -100,6 +100,9 @@ def test_an_erasure_follows_the_model_through_an_export(lab, eyes, few):
 
     assert "the models 3, 4, 5" in lab.run("erase", lab.rows("old")[-1]["subject"], "--dataset", "old", "--yes")
     assert "has been erased" in lab.run("start-from", "old", "--dataset", "set", status=1)
+    for dataset in ("old", "set"):
+        assert "has been erased" in lab.run("export-model", "erased", "--dataset", dataset, status=1)
+    assert not list(lab.root.glob("*erased*"))
     lab.run("purge", "--dataset", "old", "--yes")
     assert deleted(lab) == [3, 4, 5]
     assert "has been erased" in lab.run("start-from", "model", "--dataset", "set", status=1)
