@@ -12,7 +12,7 @@ from sqlalchemy.orm import Session
 from annotator.db.frames import show_proposals, summary_columns, update_frames
 from annotator.db.review import ReviewEvent, apply_event
 from annotator.db.tables import Dataset, Revision, StoredPrediction, User, now
-from annotator.db.teacher_ranks import places_a_pupil, teacher_rank
+from annotator.db.teacher_ranks import keep_ranks_of_unchanged, places_a_pupil, teacher_rank
 from annotator.label import Label, are_all_eyes
 from ml.pupil import Ellipse, Eye, Kind, Point, Polygon, Prediction, Pupil, parts_from
 
@@ -89,6 +89,7 @@ def _renew_summaries(
         teaches = frame_id in ranks and any(places_a_pupil(label.pupil) for label in eyes.values())
         rank = min(ranks[frame_id].values()) if teaches else None
         rows.append({"frame": frame_id, "teacher_rank": rank} | summary_columns(eyes))
+    keep_ranks_of_unchanged(session, rows)
     update_frames(session, rows)
     apply_event(session, ReviewEvent.LABEL_WITHDRAWN, [row["frame"] for row in rows if not row["labelled"]])
     if bare := [row["frame"] for row in rows if not row["source"]]:

@@ -5,10 +5,14 @@ imported ones, and last those that confirm a proposal, the oldest first. So a co
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
+from sqlalchemy import bindparam, select
+from sqlalchemy.orm import Session
+
+from annotator.db.tables import Frame
 from annotator.label import UNTOUCHED, Label
 from ml.pupil import Ellipse, Pupil, State
 
@@ -16,6 +20,9 @@ WITHOUT_PROPOSAL = 0.0
 _EPOCH = datetime(1970, 1, 1)  # Stored times have no zone.
 _OTHER_SIZE = 1.5  # a ratio of diameters
 _OTHER_PLACE = 0.5  # diameters
+_RANKED = select(Frame.id, Frame.teacher_rank, Frame.x, Frame.y, Frame.size).where(
+    Frame.id.in_(bindparam("frames", expanding=True)), Frame.teacher_rank.is_not(None)
+)
 
 
 def teacher_rank(label: Label, proposal: Mapping[str, Any] | None, created_at: datetime) -> float:
@@ -26,6 +33,14 @@ def teacher_rank(label: Label, proposal: Mapping[str, Any] | None, created_at: d
     if not proposal:
         return WITHOUT_PROPOSAL
     return -seconds if _contradicts(label.pupil, proposal.get("pupil") or {}) else seconds
+
+
+def keep_ranks_of_unchanged(session: Session, summaries: Sequence[dict[str, Any]]) -> None:
+    """Put the stored rank into each new summary whose pupil is as it was, as when a label is only approved."""
+    if teaching := {row["frame"]: row for row in summaries if row["teacher_rank"] is not None}:
+        for frame_id, rank, *pupil in session.connection().execute(_RANKED, {"frames": list(teaching)}):
+            if pupil == [teaching[frame_id][column] for column in ("x", "y", "size")]:
+                teaching[frame_id]["teacher_rank"] = rank
 
 
 def places_a_pupil(pupil: Pupil) -> bool:

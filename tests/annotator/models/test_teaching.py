@@ -101,6 +101,16 @@ def test_the_worker_renews_only_what_a_label_has_changed(lab):
     assert renewed() == 0
 
 
+def test_the_newest_correction_still_counts_once_it_is_approved(lab):
+    lab.add(write_stills(lab.scratch / "stills", ["ann"] * 3), "--kind", "eye")
+    client = lab.client()
+    [usual] = set(proposed_halves(client, [1, 2, 3]))
+    correct(client, 1, 1 - usual)
+    correct(client, 2, usual)
+    edit(client, "approve", frames=[2])
+    assert proposed_halves(client, [3]) == [usual]
+
+
 def test_a_disputed_label_teaches_nothing_until_it_is_approved(lab):
     lab.add(write_stills(lab.scratch / "stills", ["ann"] * 3), "--kind", "eye")
     owner, colleague = lab.client(), lab.client("colleague")
