@@ -9,7 +9,8 @@ from annotator.formats.archives import Archive
 from annotator.formats.mapping import NameMap
 from annotator.formats.reading import HEAD_BYTES, ImageAnnotation, LabelFile, Reader
 from annotator.formats.spreadsheet import bare_rows, is_number, readable
-from annotator.formats.table_import import Table, annotations, is_of_other_thing, may_be_centres
+from annotator.formats.table_files import Table, is_of_other_thing, may_be_centres
+from annotator.formats.table_import import annotations
 from annotator.formats.table_media import STACKS
 
 _SUFFIXES = (".txt", ".csv", ".tsv")

@@ -6,7 +6,7 @@ import numpy as np
 
 from annotator.errors import UserError
 from annotator.formats.archives import Archive
-from annotator.formats.mask_layout import spread
+from annotator.formats.mask_looks import spread
 from annotator.formats.mask_pixels import read_mask
 from annotator.media.images import read_grey
 from ml.pupil import Array

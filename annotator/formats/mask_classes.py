@@ -14,7 +14,8 @@ from annotator.errors import UserError, at
 from annotator.formats import mask_names
 from annotator.formats.coordinates import fitted_ellipse, traced
 from annotator.formats.mapping import IGNORE
-from annotator.formats.mask_layout import LEGENDS, spread
+from annotator.formats.mask_layout import LEGENDS
+from annotator.formats.mask_looks import spread
 from annotator.formats.mask_pixels import MOST_CLASSES, Mask, Value, names_a_value, read_mask
 from annotator.formats.reading import LabelFile
 from annotator.formats.writing import class_of

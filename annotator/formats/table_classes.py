@@ -8,7 +8,8 @@ from annotator.formats.classes import parse_name
 from annotator.formats.mapping import IGNORE
 from annotator.formats.mask_names import NOT_PUPIL
 from annotator.formats.reading import LabelFile
-from annotator.formats.table_columns import ATTRIBUTE, Columns, words_of
+from annotator.formats.table_columns import Columns, words_of
+from annotator.formats.table_parts import ATTRIBUTE
 from annotator.wording import caseless, listed
 from ml.pupil import Eye
 

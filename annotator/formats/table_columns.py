@@ -1,32 +1,22 @@
-"""What the columns of a lab's own table mean, by --map or by their names, and its rows in our columns."""
+"""What the columns of a lab's own table mean, by --map or by their names."""
 
-import math
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from annotator.errors import UserError, at
+from annotator.errors import UserError
 from annotator.formats.mapping import IGNORE, NameMap
 from annotator.formats.spreadsheet import is_number, names_media
 from annotator.formats.table import READ_COLUMNS, column_names
+from annotator.formats.table_parts import ATTRIBUTE, BOX, EYES, FLAGS, PARTS, SHARES, SIDED, SIDES, truth
 from annotator.label import Source
 from annotator.media.images import SUFFIXES
 from annotator.media.paths import VIDEO_SUFFIXES
 
-ATTRIBUTE = "attribute"
-SIDES = ("left", "right")
-_BOX = ("x_min", "y_min", "x_max", "y_max")
-_SHARES = {"x_share": "x", "y_share": "y"}
 _FRAMES = ("frame", "frame_from_1")
-_FLAGS = ("closed", "valid")
 _ANGLES = ("angle", "radians", "anticlockwise")
-_OWN_SHAPE = ("x", "y", "rx", "ry", "angle", "cx", "cy", "contour", "mask", "state")
-_OTHER_SHAPE = ("radius", "diameter", "width", "height", "radians", "anticlockwise", *_FLAGS, *_BOX, *_SHARES)
-_SHAPE = (*_OWN_SHAPE, *_OTHER_SHAPE)
-_SIDED = {f"{side}_{part}": (side, part) for side in SIDES for part in _SHAPE}
-_PARTS = {*READ_COLUMNS, *_SHAPE, *_SIDED, "frame_from_1", ATTRIBUTE, IGNORE}
 _PLACES = {"x", "cx", "contour", "mask", "x_share", "x_min"}
 _SIZES = {"rx", "ry", "radius", "diameter", "width", "height", "x_max"}
 _FULL_HEADER = {"image", "subject", "state", "x", "y", "rx", "ry", "angle", "source"}  # as we write it
@@ -64,11 +54,8 @@ _NOT_PUPIL = {"gaze", "roi", "crop", "offset", "screen", "target", "stimulus", "
 _ABOUT_FRAME = re.compile(
     r"(?i)width|height|^[wh]$|time|date|size|age|^id$|_id$|index|session|trial|subject|fold|label|class"
 )
-_MISSING = {"nan", "na", "n/a", "#n/a", "null", "none", "-"}
-_EYES = {"l": "left", "r": "right", "os": "left", "od": "right"}
-_TRUTHS = {"1": True, "true": True, "yes": True, "0": False, "-1": False, "false": False, "no": False}
 _OUR_WORDS = {
-    "eye": {"", *SIDES, *_EYES},
+    "eye": {"", *SIDES, *EYES},
     "source": {"", *Source},
 }  # A lab's column of this name may mean another thing.
 _IMAGEJ = {"Major", "Minor", "angle"}  # the columns of its ellipses
@@ -87,10 +74,6 @@ def names_other_thing(name: str) -> bool:
     return "pupil" not in name.lower() and any(map(_OTHER_THING.fullmatch, words_of(name)))
 
 
-def _truth(cell: str) -> bool | None:
-    return _TRUTHS.get(cell.lower().removesuffix(".0"))
-
-
 def _core(name: str) -> tuple[str, str]:
     """Return the side that a name gives, as the start of a part, and the rest of it."""
     words = words_of(name)
@@ -105,11 +88,11 @@ def _core(name: str) -> tuple[str, str]:
 def _guess(name: str) -> str | None:
     side, core = _core(name)
     part = next((part for part, pattern in _NAMES.items() if re.fullmatch(pattern, core)), None)
-    return side + part if part and side + part in _PARTS else None
+    return side + part if part and side + part in PARTS else None
 
 
 def _base(part: str) -> str:
-    return _SIDED[part][1] if part in _SIDED else part
+    return SIDED[part][1] if part in SIDED else part
 
 
 def is_header(mapping: NameMap, cells: list[str], following: list[str]) -> bool:
@@ -140,13 +123,13 @@ class Columns:
         columns = cls(column_names(header))
         for name in filter(None, columns.names):
             if part := mapping.get(name):
-                if part not in _PARTS:
-                    known = ", ".join(sorted(_PARTS - _SIDED.keys()))
+                if part not in PARTS:
+                    known = ", ".join(sorted(PARTS - SIDED.keys()))
                     raise UserError(f"--map {name}={part}: a column can be one of {known}")
                 if part != IGNORE or name not in READ_COLUMNS or name.lower() in map(str.lower, mapping.parts):
                     columns.parts[name] = part
                     columns.told.add(name)
-        taken = {_SHARES.get(part, part.removesuffix("_from_1")) for part in columns.parts.values()}
+        taken = {SHARES.get(part, part.removesuffix("_from_1")) for part in columns.parts.values()}
         columns.parts |= {name: name for name in columns.untold() if name in READ_COLUMNS and name not in taken}
         if not columns.is_as_we_write:
             columns._guess_rest(dict(zip(columns.names, first_row, strict=False)), is_ours)
@@ -183,7 +166,7 @@ class Columns:
         by_word = {name.lower(): name for name in self.names if name not in self.told}
         if by_word.keys() >= {"lx", "ly", "rx", "ry"} and not self.has(_PLACES):
             for word in ("lx", "ly", "rx", "ry"):
-                take(by_word[word], f"{_EYES[word[0]]}_{word[1]}")
+                take(by_word[word], f"{EYES[word[0]]}_{word[1]}")
         if not self.has(["x", "x_share"]) and by_word.keys() >= {"cx", "cy"}:
             take("cx", "x")
             take("cy", "y")
@@ -202,7 +185,7 @@ class Columns:
         finds_centre = has_centre or "x" in map(_base, guesses.values())
         wanted = {
             **dict.fromkeys(("x", "y"), not has_centre),
-            **dict.fromkeys(_BOX, not finds_centre and not self.has(_PLACES)),
+            **dict.fromkeys(BOX, not finds_centre and not self.has(_PLACES)),
             **{part: is_renamed and not self.has([part]) for part in ("mask", "subject", "confidence", "valid")},
             "closed": is_renamed and not self.has(["closed", "state"]),
             **dict.fromkeys(_FRAMES, not self.has(_FRAMES) and self._is_of_video(first_row)),
@@ -213,7 +196,7 @@ class Columns:
         )
         wanted |= dict.fromkeys(sizes, finds_centre and not has_size)
         for name, part in guesses.items():
-            fits = _base(part) not in _FLAGS or _truth(first_row.get(name) or "0") is not None
+            fits = _base(part) not in FLAGS or truth(first_row.get(name) or "0") is not None
             if wanted.get(_base(part)) and fits and name not in self.parts:
                 take(name, part)
         if _IMAGEJ.issubset(self.names) and "angle" not in self.told:
@@ -257,7 +240,7 @@ class Columns:
 
     def with_sides_swapped(self) -> str:
         """Return the options that give each eye's columns to the other."""
-        sided = {name: _SIDED[part] for name, part in self.parts.items() if part in _SIDED}
+        sided = {name: SIDED[part] for name, part in self.parts.items() if part in SIDED}
         other = dict(zip(SIDES, reversed(SIDES), strict=True))
         return " ".join(f"--map '{name}={other[side]}_{part}'" for name, (side, part) in sided.items())
 
@@ -295,64 +278,3 @@ class Columns:
             return f"original_{name}" if name in READ_COLUMNS else name
 
         return list(map(key, self.names))
-
-
-def in_our_columns(cells: dict[str, str], number: Callable[[str], float]) -> list[dict[str, str]]:
-    """Turn a row, filed as `Columns.keys` says, into one of ours for each eye that it describes."""
-    cells = {key: cell for key, cell in cells.items() if cell.lower() not in _MISSING or not _is_value(key)}
-    common, sided = dict[str, str](), {side: dict[str, str]() for side in SIDES}
-    for key, cell in cells.items():
-        if side_and_part := _SIDED.get(key[1:] if key[0] == "\0" else ""):
-            side, part = side_and_part
-            sided[side][part if part in READ_COLUMNS else f"\0{part}"] = cell
-        else:
-            common[key] = cell
-    rows = [common | own | {"eye": side} for side, own in sided.items() if own] or [common]
-    return [_converted(row, number) for row in rows]
-
-
-def _is_value(key: str) -> bool:
-    return key[0] == "\0" or key in (*_OWN_SHAPE, "confidence")
-
-
-def _converted(cells: dict[str, str], number: Callable[[str], float]) -> dict[str, str]:
-    row = {key: cell for key, cell in cells.items() if key[0] != "\0"}
-    other = {key[1:]: cell for key, cell in cells.items() if key[0] == "\0"}
-    if "eye" in row:
-        row["eye"] = _EYES.get(row["eye"].lower(), row["eye"])
-    flags = {flag: other.pop(flag) for flag in _FLAGS if flag in other}
-    for flag, cell in flags.items():
-        if _truth(cell) is None:
-            raise UserError(f"{flag}: {cell[:40]!r} is not one of {', '.join(_TRUTHS)}")
-    if not _truth(flags.get("valid", "1")):
-        row, other = ({key: cell for key, cell in own.items() if key not in _SHAPE} for own in (row, other))
-    if _truth(flags.get("closed", "0")):
-        row["state"] = "closed"
-    elif "closed" in flags and _truth(flags.get("valid", "1")):
-        row["state"] = "open"
-    given = {}
-    for part, cell in other.items():
-        with at(part):
-            given[part] = number(cell)
-    return row | {column: repr(value) for column, value in _standard_numbers(given).items()}
-
-
-def _standard_numbers(given: dict[str, float]) -> dict[str, float]:
-    found = {column: given[part] for part, column in _SHARES.items() if part in given}
-    for axis, side in (("x", "width"), ("y", "height")):
-        low, high, length = given.get(f"{axis}_min"), given.get(f"{axis}_max"), given.get(side, given.get("diameter"))
-        if low is not None and high is not None:
-            length = high - low
-        if length is not None or "radius" in given:
-            found[f"r{axis}"] = given["radius"] if length is None else length / 2
-        if low is not None or high is not None:
-            if low is None or f"r{axis}" not in found:
-                raise UserError(f"a box needs {axis}_min, and {axis}_max or its {side}")
-            found[axis] = low + found[f"r{axis}"]
-    if "radians" in given:
-        found["angle"] = math.degrees(given["radians"])
-    if "anticlockwise" in given:
-        found["angle"] = -given["anticlockwise"] % 180
-    if "frame_from_1" in given:
-        found["frame"] = given["frame_from_1"] - 1
-    return found
