@@ -11,7 +11,7 @@ import numpy as np
 from annotator.errors import UserError
 from annotator.formats import rims
 from annotator.formats.classes import ClassMeaning, ClassMeanings, Role, state_named
-from annotator.formats.coordinates import ELLIPSE_POINTS, MAX_COORDINATE, fitted_ellipse
+from annotator.formats.coordinates import CORNER, ELLIPSE_POINTS, MAX_COORDINATE, fitted_ellipse
 from annotator.formats.not_imported import Count
 from annotator.formats.reading import Shape
 from ml.pupil import NAMED_PARTS, Ellipse, Eye, Geometry, Point, Points, Polygon, Pupil, State
@@ -62,6 +62,7 @@ def assemble(
 ) -> dict[Eye, AssembledPupil]:
     """Group the shapes by eye, and join each group. What is of a class that matters and is not used is counted."""
     pieces = [_piece(s, meaning, width, height) for s in shapes if (meaning := meanings.get((s.name, s.type)))]
+    _check_in_pixels(pieces)
     labels = [piece for piece in pieces if not piece.source.predicted]
     pieces = _kept(pieces, labels or pieces, HIDDEN_PREDICTION, count)
     pieces = _kept(pieces, _without_repeats(pieces), _REPEATED, count)
@@ -91,6 +92,22 @@ def _piece(shape: Shape, meaning: ClassMeaning, width: int, height: int) -> _Pie
         raise UserError(f"{shape.name!r} lies far outside the frame, or has a value that is not a number")
     state = state_named(shape.state) or meaning.state
     return _Piece(shape, geometry, meaning.eye, role, meaning.part, state, meaning.rim_points)
+
+
+def _check_in_pixels(pieces: list[_Piece]) -> None:
+    """Refuse shapes that all lie in the first pixel. Zeros are no sign of that, since they stand for no point."""
+    drawn = [piece.geometry for piece in pieces if piece.geometry]
+    if all(map(_is_in_first_pixel, drawn)) and any(number % CORNER for shape in drawn for number in shape.numbers()):
+        raise UserError(
+            "its shapes lie in the first pixel, so they seem to be shares of the frame. "
+            "This format counts in pixels: multiply them by the image's width and height"
+        )
+
+
+def _is_in_first_pixel(shape: Point | Ellipse | Polygon) -> bool:
+    if isinstance(shape, Polygon):
+        return bool(np.abs(shape.points).max() < 1)
+    return max(map(abs, shape.numbers()[:4])) < 1  # An ellipse's fifth number is its angle.
 
 
 def _kept(pieces: list[_Piece], kept: list[_Piece], why: tuple[str, str], count: Count) -> list[_Piece]:

@@ -8,7 +8,7 @@ from itertools import chain
 from typing import Annotated, Any
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, field_validator
 from pydantic_core import to_json
 
 from annotator.errors import UserError, at
@@ -59,6 +59,12 @@ class _Annotation(Record):
     centroid: tuple[float, float] | None = None  # ours: a keypoint that is still here only follows from the outline
     predicted: bool = False  # ours
 
+    @field_validator("segmentation", mode="before")
+    @classmethod
+    def _in_rings(cls, value: Any) -> Any:
+        """Scripts often write a lone ring without the list around it."""
+        return [value] if isinstance(value, list) and value and not isinstance(value[0], list) else value
+
 
 def recognises(name: str, head: bytes) -> bool:
     return bool(_KEYS.search(head)) and not re.search(rb'"(from_name|imagePath)"\s*:', head)
@@ -94,9 +100,10 @@ def read(file: LabelFile) -> Iterator[ImageAnnotation]:
             _drop_specks(annotation, file, position)
             if not (drawn := list(_shapes(annotation, categories[annotation.category_id], number))):
                 remedy = "If the eye is closed there, label it so here"
-                file.not_imported("shape", "it has no outline, no box and no keypoint that is seen", remedy, position)
+                lacks = "none of its keypoints is marked as seen" if annotation.keypoints else "it has no shape"
+                file.not_imported("shape", lacks, remedy, position)
             yield ImageAnnotation((names[annotation.image_id],), position, drawn)
-    if not number and any(items(file, "annotations")):
+    if not number and any(value not in (None, []) for value in items(file, "annotations")):
         raise UserError('its "annotations" should be a list')
 
 

@@ -12,13 +12,14 @@ import numpy as np
 
 from annotator.errors import UserError
 from annotator.formats.reading import Shape
-from ml.geometry.ellipses import fit_ellipse
+from ml.geometry.ellipses import fit_ellipse, ring_ellipse
 from ml.pupil import MAX_POINTS, Array, Ellipse, Geometry, Point, Polygon
 
 CORNER = 0.5
 ELLIPSE_POINTS = 64  # of the polygon that stands for an ellipse, and is recognised as one again
 MAX_COORDINATE = 1e9  # pixels; beyond it, arithmetic on a shape may overflow
 _EXACT = 0.003  # pixels
+_WIDE_GAP = 0.5, 2  # between a line's ends: of the line's width or height, and of its longest step
 _MOST_REACH = 1.5  # of a fitted ellipse from the middle of its outline, in lengths of that
 
 
@@ -61,6 +62,17 @@ def corner_polygons(data: Sequence[Any], *_: int) -> Polygon | Ellipse:
     rings = (ring[::-1] if _would_cancel(first, ring) else ring for ring in others)
     bridged = [np.concatenate([first[:1], ring, ring[:1]]) for ring in rings]
     return Polygon.from_numbers(np.concatenate([first, *bridged]))
+
+
+def corner_line(data: Sequence[Any], *_: int) -> Polygon | Ellipse:
+    """Convert a line with two ends. If these lie far apart it is an arc of the rim, and encloses only part of it."""
+    points = _pairs(data[0]) - CORNER
+    lengths = np.ptp(points, axis=0).max(), np.hypot(*np.diff(points, axis=0).T).max()
+    if math.dist(points[0], points[-1]) <= np.multiply(_WIDE_GAP, lengths).max():
+        return corner_polygons(data)
+    if not (ellipse := ring_ellipse(points)):
+        raise UserError("a line shows too little of the rim to give its centre. Draw it further around, or remove it")
+    return ellipse
 
 
 def _would_cancel(one: Array, other: Array) -> bool:

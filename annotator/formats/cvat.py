@@ -15,6 +15,7 @@ from annotator.errors import UserError
 from annotator.formats.coordinates import (
     corner_box,
     corner_ellipse,
+    corner_line,
     corner_numbers,
     corner_point,
     corner_points,
@@ -186,7 +187,9 @@ def _shapes(element: Element, label: str, key: object, values: list[float] | Non
             yield Shape(label, "ellipse", corner_ellipse, values, *details)
         case "box":
             yield Shape(label, "box", corner_box, values, *details)
-        case "polygon" | "polyline":
+        case "polyline":
+            yield Shape(label, "outline", corner_line, [values], *details)
+        case "polygon":
             yield Shape(label, "outline", corner_polygons, [values], *details)
         case "mask":
             yield Shape(label, "outline", _mask, (values[:4], element.get("rle", "")), *details)

@@ -8,7 +8,7 @@ from typing import IO
 from annotator.errors import UserError
 from annotator.formats.coordinates import eye_centres
 from annotator.formats.reading import ImageAnnotation, LabelFile, Reader
-from annotator.formats.spreadsheet import bare_rows, is_number, parse_number, readable
+from annotator.formats.spreadsheet import bare_rows, is_number, lenient_number, parse_number, readable
 
 _CENTRES = {12: (2, 8), 4: (0, 2)}  # where they begin, by the count of numbers: some copies have the centres alone
 _IMAGE = re.compile(r"(?i).+\.(png|jpe?g|bmp)")
@@ -22,7 +22,7 @@ def recognises(name: str, head: bytes) -> bool:
     sound = (cells for _, cells in rows if len(cells) - 1 in _CENTRES and all(map(is_number, cells[1:])))
     if not (cells := next(sound, None)):
         return False
-    values = [float(cell.replace(",", ".")) for cell in cells[1:]]
+    values = list(map(lenient_number, cells[1:]))
     (left_x, left_y), (right_x, right_y) = _centres(values)
     is_face = abs(left_y - right_y) < _MOST_TILT * (left_x - right_x)
     has_header = any(len(above) >= len(cells) for line, above in bare_rows(readable(head)) if line < rows[0][0])

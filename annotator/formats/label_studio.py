@@ -15,7 +15,7 @@ from annotator.formats import label_studio_shapes as shapes
 from annotator.formats.classes import parse_name
 from annotator.formats.json_items import Record, items
 from annotator.formats.reading import HEAD_BYTES, ImageAnnotation, LabelFile, Reader, Shape, known_size
-from annotator.formats.table import MAX_NAME
+from annotator.formats.table import checked_name
 from annotator.formats.unknown_shapes import count_unknown_shape
 from annotator.formats.writing import (
     BROWSER_IMAGES,
@@ -125,13 +125,7 @@ def _count_regions(annotations: Sequence[_Annotation | int], why: tuple[str, str
 
 
 def _name(what: str, value: Any) -> str | None:
-    if not isinstance(value, str | int):
-        return None
-    if len(name := str(value).strip()) > MAX_NAME:
-        raise UserError(f"{what}: it is longer than {MAX_NAME} characters")
-    if "\0" in name:
-        raise UserError(f"{what}: it has a null character")
-    return name or None
+    return checked_name(what, str(value).strip()) or None if isinstance(value, str | int) else None
 
 
 def _references(data: dict[str, Any], targets: set[str]) -> tuple[str, ...]:

@@ -85,7 +85,9 @@ def _shapes(record: _Shape, file: LabelFile, position: str) -> Iterator[Shape]:
     state = next((flag for flag in flags if flag != _PREDICTED), None)
     details = state, record.score if _PREDICTED in flags else None, _PREDICTED in flags
     match record.shape_type or "polygon":
-        case "polygon" | "linestrip":
+        case "linestrip":
+            yield Shape(name, "outline", coordinates.corner_line, [points], *details)
+        case "polygon":
             yield Shape(name, "outline", coordinates.corner_polygons, [points], *details)
         case "circle":
             if len(points) != 2:

@@ -36,6 +36,7 @@ class ExportedMask(NamedTuple):
 class Layout:
     images: dict[str, str | None] = field(default_factory=dict)  # by mask; None if it has none here
     unclear: set[str] = field(default_factory=set)  # masks whose name fits several images
+    out_of_step: set[str] = field(default_factory=set)  # masks whose numbers seem to be off by one from the images'
     overlays: list[str] = field(default_factory=list)  # frames with their masks painted on
     videos: list[str] = field(default_factory=list)  # whose frames are masks
     exported: dict[str, ExportedMask] = field(default_factory=dict)  # by mask, if it is our own export
@@ -131,14 +132,21 @@ def _mask_videos(archive: Archive) -> list[str]:
 
 def _paired(archive: Archive, masks: list[list[File]], frames: list[File]) -> Layout:
     layout, parse = Layout(), cache(mask_names.parse)
-    painted = [file for file in frames if mask_names.OVERLAY & {*file.words.roles, *parse(file.folder).roles}]
+
+    def may_be_painted(file: File) -> bool:
+        is_among_masks = "mask" in parse(posixpath.basename(file.folder)).roles  # as in Supervisely's masks_human
+        return is_among_masks or bool(mask_names.OVERLAY & {*file.words.roles, *parse(file.folder).roles})
+
+    painted = list(filter(may_be_painted, frames))
     images = Images(set(frames) - set(painted))
     overlays = {file for file in painted if images.of([file])[0]}
     layout.overlays = sorted(file.name for file in overlays)
     if len(overlays) < len(painted):
         images = Images(set(frames) - overlays)
     for group in masks:
-        for file, found in zip(group, images.of(group), strict=True):
+        if images.are_out_of_step(group, fitting := images.of(group)):
+            layout.out_of_step.update(file.name for file in group)
+        for file, found in zip(group, fitting, strict=True):
             if found or file_look(archive, file.name) != Look.PHOTOGRAPH:
                 layout.images[file.name] = found[0].name if len(found) == 1 else None
             if len(found) > 1:

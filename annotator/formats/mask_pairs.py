@@ -34,6 +34,15 @@ def _without_head(words: Words) -> Words:
     return words[1:] if len(words) > 1 and not words[0].isdigit() else words
 
 
+def _unpadded(words: Words) -> Words:
+    return tuple(word.lstrip("0") or "0" if word.isdigit() else word for word in words)
+
+
+def _counted(files: Iterable[File], step: int = 0) -> set[tuple[Words, int]]:
+    """Return the words of each name that ends in a number, with that number plus the step."""
+    return {(own[:-1], int(own[-1]) + step) for file in files if (own := file.words.own) and own[-1].isdecimal()}
+
+
 def grouped(files: list[File]) -> list[list[File]]:
     """Group by folder, type and affix. A first or last word is an affix if two names differ only by it."""
     stems = {file.words.own for file in files}
@@ -59,28 +68,39 @@ class Images:
         self._own_words = cache(lambda folder: mask_names.parse(folder).own)
         self._files = sorted(files)
         self._index = cache(self._make_index)
+        self._by_folder = defaultdict(list)
+        for file in self._files:
+            self._by_folder[file.folder].append(file)
 
     def of(self, masks: Sequence[File]) -> list[list[File]]:
         """Return the images that fit each mask. One rule holds for all, so one without its image gets no other."""
         return next((found for found in self._attempts(masks) if any(found)), [[] for _ in masks])
 
+    def are_out_of_step(self, masks: Sequence[File], found: list[list[File]]) -> bool:
+        """Tell whether the masks count from 1 and their images from 0, or the reverse. All but one then find one."""
+        if all(found) or not any(found):
+            return False
+        folders = {image.folder for images in found for image in images}
+        theirs = _counted(image for folder in folders for image in self._by_folder[folder])
+        return bool(theirs) and theirs in (_counted(masks, 1), _counted(masks, -1))
+
     def _attempts(self, masks: Sequence[File]) -> Iterator[list[list[File]]]:
-        cuts: list[tuple[Callable[[File], Words], Callable[[Words], Words]]] = [
-            (lambda mask: mask.words.own, tuple),
-            (lambda mask: mask_names.before_mask_word(mask.stem), tuple),
-            (lambda mask: _without_tail(mask.words.own), tuple),
-            (lambda mask: _without_head(mask.words.own), tuple),
-            (lambda mask: mask_names.after_maker(mask.stem), tuple),
-            (lambda mask: (*mask.words.own, _FIRST_CHANNEL), tuple),
+        cuts: list[Callable[[File], Words]] = [
+            lambda mask: mask.words.own,
+            lambda mask: mask_names.before_mask_word(mask.stem),
+            lambda mask: _without_tail(mask.words.own),
+            lambda mask: _without_head(mask.words.own),
+            lambda mask: mask_names.after_maker(mask.stem),
+            lambda mask: (*mask.words.own, _FIRST_CHANNEL),
         ]
         folder = masks[0].folder
         place = self._own_words(folder)
-        for of_mask, of_image in cuts:
-            index = self._index(of_image, True)
-            yield [_closest(mask, index.get((place, of_mask(mask)), [])) for mask in masks]
-        for of_mask, of_image in cuts:
-            index, fits = self._index(of_image, False), cache(partial(_may_pair, folder))
-            named = (index.get(((), of_mask(mask)), [])[:_MOST_COMPARED] for mask in masks)
+        for of_mask in cuts:
+            index = self._index(_unpadded, True)
+            yield [_closest(mask, index.get((place, _unpadded(of_mask(mask))), [])) for mask in masks]
+        for of_mask in cuts:
+            index, fits = self._index(_unpadded, False), cache(partial(_may_pair, folder))
+            named = (index.get(((), _unpadded(of_mask(mask))), [])[:_MOST_COMPARED] for mask in masks)
             found = ([image for image in images if fits(image.folder)] for images in named)
             yield [_closest(mask, images) for mask, images in zip(masks, found, strict=True)]
         for cut in (_without_tail, _without_head):  # Each has an affix of its own, as 1_a and 1_b have.
@@ -111,13 +131,13 @@ def _may_pair(masks: str, images: str) -> bool:
 
 
 def _closest(mask: File, images: list[File]) -> list[File]:
-    """Of several, prefer those whose stem is in the mask's, then those in its folder, then those in the nearest one."""
+    """Of several, prefer those with the mask's very words, whose stem is in its own, in its folder, and nearest."""
     if len(images) < 2:
         return images
 
-    def closeness(image: File) -> tuple[bool, bool, int]:
+    def closeness(image: File) -> tuple[bool, bool, bool, int]:
         shared = posixpath.commonpath([image.folder, mask.folder])
-        return image.stem in mask.stem, image.folder == mask.folder, len(shared)
+        return image.words.own == mask.words.own, image.stem in mask.stem, image.folder == mask.folder, len(shared)
 
     images = images[:_MOST_COMPARED]
     best = max(map(closeness, images))

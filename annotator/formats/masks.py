@@ -227,6 +227,11 @@ def read(file: LabelFile) -> Iterator[ImageAnnotation]:
     elif file.name in plan.layout.unclear:
         remedy = "Put the masks in folders named like those of their images"
         file.not_imported("file", "the mask's name fits several images", remedy)
+    elif file.name in plan.layout.out_of_step and kind.part:
+        raise UserError(
+            "the masks' numbers are each one more or less than the images', so every mask may belong to its "
+            "neighbour. Renumber them or, if they are right, remove the one mask that has no image"
+        )
     elif not image and plan.has_images:
         file.not_imported("file", "no image has the mask's name", "Add its image, or name it after that")
     elif not kind.part or plan.better_than(file.name):

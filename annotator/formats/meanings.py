@@ -40,6 +40,7 @@ _NOT_PUPIL = re.compile(  # in a title
 _PUPIL_WORDS = ("pupil", "зрачок", "瞳", "동공")  # The first is also in pupila, pupille and pupilla.
 _LIKE_PUPIL = ("p", "pup")
 _MOST_OFF_CENTRE, _CLICK = 0.05, 1  # diameters plus pixels, of a centre from the middle of its own rim
+_LEAST_MOVE = 3  # pixels, for it to be no unsteady hand
 _MOST_OVAL = 1.7  # Lids are flatter.
 _SOME_SIZE = 640, 480  # to compare the shares of an image that has not been read yet
 
@@ -84,6 +85,7 @@ def interpret_classes(
         found.chosen = pupil[0][0].strip() if len({text for text, _ in pupil}) == 1 else title
     found.meanings |= _pupil_meanings(pupil)
     _check_sides({key: found.meanings[key] for key in pupil}, samples)
+    _check_numbered_pair({key: found.meanings[key] for key in pupil if key not in found.mapped})
     found.meanings |= _companions(found.meanings, families, samples)
     _count_rims(found.meanings, found.mapped)
     unsaid = (key for key, meaning in found.meanings.items() if meaning.role in ("centre", "rim", "end"))
@@ -185,6 +187,17 @@ def _check_sides(pupil: ClassMeanings, samples: Sequence[ImageAnnotation]) -> No
         )
 
 
+def _check_numbered_pair(pupil: ClassMeanings) -> None:
+    """Refuse to guess whether pupil1 and pupil2 are two eyes."""
+    names = [text for (text, _), meaning in pupil.items() if (meaning.role, meaning.eye) == ("point", Eye.ONLY)]
+    if len(names) == len(pupil) == 2 and all(parse_name(text).is_numbered for text in names):
+        one, other = names
+        raise UserError(
+            f"{one!r} and {other!r} may be the ends of one pupil, or a face's two. For the first, give "
+            f"--map '{one}=rim' --map '{other}=rim'. For the second, give --map '{one}=pupil' --map '{other}=pupil'."
+        )
+
+
 def _points_of(sample: ImageAnnotation, keys: Collection[ClassKey]) -> dict[ClassKey, Point]:
     size = sample.size or _SOME_SIZE
     shapes = (shape for shape in sample.shapes if shape.type == "point" and (shape.name, shape.type) in keys)
@@ -215,17 +228,26 @@ def _companions(meanings: ClassMeanings, families: Families, samples: Sequence[I
 def _surrounds(rim: list[ClassKey], centres: list[ClassKey], samples: Sequence[ImageAnnotation]) -> bool:
     """Tell whether the points mostly lie around the centre, as a pupil's rim does and lids do not."""
     on_rim = {key: meaning.eye for key, meaning in _pupil_meanings(rim).items() if key[1] == "point"}
-    offsets, ovals = [], []
+    offsets, ovals, tracks = [], [], defaultdict(list)
     for sample in samples:
         points = _points_of(sample, {*on_rim, *centres})
         middles = [points[key] for key in centres if key in points]
         for eye in Eye if middles else ():
             ring = np.array([point for key, point in points.items() if on_rim.get(key) == eye])
             if len(ring) >= 3 and np.abs(ring).max() < 2**31 and (ellipse := ring_ellipse(ring)):
-                offset = min(middle.distance(ellipse.centre) for middle in middles)
-                offsets.append((offset - _CLICK) / ellipse.diameter)
+                middle = min(middles, key=ellipse.centre.distance)
+                offsets.append((middle.distance(ellipse.centre) - _CLICK) / ellipse.diameter)
+                tracks[eye].append((middle, ellipse.centre))
                 ovals.append(ellipse.rx / ellipse.ry)
-    return bool(offsets) and median(offsets) <= _MOST_OFF_CENTRE and median(ovals) <= _MOST_OVAL
+    is_around = bool(offsets) and median(offsets) <= _MOST_OFF_CENTRE and median(ovals) <= _MOST_OVAL
+    return is_around and not any(map(_stays_behind, tracks.values()))
+
+
+def _stays_behind(track: list[tuple[Point, Point]]) -> bool:
+    """Tell whether a ring stays where it is while the centre moves, as lids do. Each pair has the centre first."""
+    points = np.array(track)
+    centre_moves, ring_moves = np.median(np.hypot(*(points - np.median(points, axis=0)).T), axis=1)
+    return bool(centre_moves > _LEAST_MOVE and ring_moves < centre_moves / 2)
 
 
 def _count_rims(meanings: ClassMeanings, mapped: Collection[ClassKey]) -> None:

@@ -44,15 +44,21 @@ class Spreadsheet:
         for self.header_line, line in enumerate(first[:_TITLE_LINES], 1):
             following = next(filter(_WORD.search, first[self.header_line :]), "")
             for self._separator in _SEPARATORS if isinstance(key, str) else _SEPARATORS + " ":
-                cells = self._cells(line)
+                header = self._uncommented(line, following)
+                cells = self._cells(header)
                 if key in map(str.lower, cells) if isinstance(key, str) else key(cells, self._cells(following)):
-                    rest = chain(first[self.header_line - 1 :], lines)
+                    rest = chain([header], first[self.header_line :], lines)
                     self._rows = csv.reader(rest, delimiter=self._separator, skipinitialspace=True, strict=True)
                     self.header = [_unescape(cell.strip()) for cell in self._next(self.header_line) or []]
                     self._titles = first[: self.header_line - 1]
                     return
         column = key if isinstance(key, str) else "image"
         raise NoHeaderError(f"no header with a column named {column!r} in the first {_TITLE_LINES} lines")
+
+    def _uncommented(self, line: str, following: str) -> str:
+        """Drop the sign with which NumPy begins a header. It stays where it names a column."""
+        bare = line.removeprefix("# ")
+        return bare if bare != line and len(self._cells(bare)) == len(self._cells(following)) else line
 
     def _cells(self, line: str) -> list[str]:
         if self._separator == " ":  # Spaces part cells only where nothing else does.
@@ -101,8 +107,13 @@ def is_number(text: str) -> bool:
     return bool(_NUMBER.fullmatch(text))
 
 
+def lenient_number(text: str) -> float:
+    """Return the value of a cell that `is_number`, for a look at it. A comma is taken for the decimal mark."""
+    return float(text.replace(",", "."))
+
+
 def parse_number(text: str, has_decimal_commas: bool = False) -> float:
-    if not _NUMBER.fullmatch(text) or not math.isfinite(value := float(text.replace(",", "."))):
+    if not _NUMBER.fullmatch(text) or not math.isfinite(value := lenient_number(text)):
         raise UserError(f"{text[:40]!r} is not a number. Where there is none, leave the cell empty")
     if not has_decimal_commas and _THOUSANDS_OR_DECIMAL.fullmatch(text):
         whole = text.replace(",", "")

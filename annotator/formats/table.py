@@ -56,6 +56,15 @@ def column_names(header: Sequence[str]) -> list[str]:
     return [name or (f"column {number}" if number > 1 else "") for number, name in enumerate(names, 1)]
 
 
+def checked_name(what: str, name: str) -> str:
+    """Return a subject's or labeller's name, if it can be stored."""
+    if len(name) > MAX_NAME:
+        raise UserError(f"{what}: it is longer than {MAX_NAME} characters")
+    if "\0" in name:
+        raise UserError(f"{what}: it has a null character")
+    return name
+
+
 def write(rows: Iterable[Row], attributes: Sequence[str] = ()) -> Iterator[str]:
     extra = [name for name in attributes if name not in COLUMNS]
     return csv_lines(chain([[*COLUMNS, *map(as_text, extra)]], (_cells(row, extra) for row in rows)))
@@ -182,9 +191,7 @@ class Cells:
             return self._parse_number(self._cells[column])
 
     def _name(self, column: str) -> str | None:
-        if len(self._cells.get(column, "")) > MAX_NAME:
-            raise UserError(f"{column}: it is longer than {MAX_NAME} characters")
-        return self._cells.get(column)
+        return checked_name(column, self._cells[column]) if column in self._cells else None
 
     def _choice(self, column: str, choices: Mapping[str, Choice]) -> Choice | None:
         if (cell := self._cells.get(column)) is None:

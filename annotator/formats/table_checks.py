@@ -10,6 +10,7 @@ from annotator.formats.rows import Row
 from annotator.formats.table_columns import Columns
 from annotator.formats.table_files import LARGEST_SHARE, counts_from
 from annotator.formats.table_finish import Finish
+from annotator.formats.table_parts import ATTRIBUTE
 from annotator.label import Source
 from ml.pupil import Point
 
@@ -20,6 +21,7 @@ class TableChecks:
         self._masks: list[str] = []
         self._centres: list[float] = []  # the larger coordinate of each
         self._angles: list[float] = []
+        self._largest_radius = 0.0
         self._frames: set[int] = set()
         self._mirrored = 0  # faces whose left eye is on the image's left, less the others
 
@@ -32,6 +34,7 @@ class TableChecks:
                 self._centres.append(max(map(abs, place)))
             if pupil.ellipse:
                 self._angles.append(abs(pupil.ellipse.angle))
+                self._largest_radius = max(self._largest_radius, pupil.ellipse.rx, pupil.ellipse.ry)
             self._frames.add(row.index)
 
     def add_face(self, left: Point, right: Point) -> None:
@@ -49,6 +52,11 @@ class TableChecks:
             )
         if self._finish.is_in_shares and (largest := max(self._centres, default=0)) > LARGEST_SHARE:
             raise UserError(f"a share of the frame lies between 0 and 1, and it has {largest:g}")
+        if self._is_foreign and 0 < self._largest_radius < 1 and not self._finish.is_in_shares:
+            raise UserError(
+                "every radius is under a pixel, so the sizes seem to be in another unit than the centres. "
+                f"Give them in pixels, or keep them as attributes with --map COLUMN={ATTRIBUTE}"
+            )
         may_be_radians = any(size % 1 for size in self._angles) and max(self._angles) <= 2 * math.pi
         if may_be_radians and self._is_foreign and columns.has(["angle"]) and angle not in columns.told:
             ways = f"--map '{angle}=radians', or --map '{angle}=angle' if they are degrees"

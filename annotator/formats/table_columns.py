@@ -7,9 +7,11 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from annotator.errors import UserError
+from annotator.formats.archives import Archive
 from annotator.formats.mapping import IGNORE, NameMap
-from annotator.formats.spreadsheet import is_number, names_media
+from annotator.formats.spreadsheet import is_number, lenient_number, names_media
 from annotator.formats.table import READ_COLUMNS, column_names
+from annotator.formats.table_media import names_image
 from annotator.formats.table_parts import ATTRIBUTE, BOX, EYES, FLAGS, PARTS, SHARES, SIDED, SIDES, truth
 from annotator.label import Source
 from annotator.media.images import SUFFIXES
@@ -46,6 +48,8 @@ _NAMES = {  # by a column's words, run together and without the fillers
     "x_max": r"xmax|maxx",
     "y_max": r"ymax|maxy",
 }
+_IDENTIFIER = re.compile(r"(image|img|file|pic(ture)?|photo)?(id|number|num|no|nr|name)")
+_FRAME_SIDE = re.compile(r"(image|img|frame)(w|width|h|height)")
 _TURN = re.compile(r"theta|phi|rotation|orientation|tilt")
 _SIZE = re.compile(
     r"(axis)?[ab]|(semi)?(major|minor)(axis)?(length)?|axis(major|minor)(length)?|r[12]|d|size|w|h|width|height"
@@ -91,6 +95,11 @@ def _guess(name: str) -> str | None:
     return side + part if part and side + part in PARTS else None
 
 
+def _is_models_score(name: str, cell: str) -> bool:
+    """A score in whole numbers is more likely a person's grade of the frame."""
+    return _core(name)[1] == "score" and is_number(cell) and not cell.isdigit() and 0 <= lenient_number(cell) <= 1
+
+
 def _base(part: str) -> str:
     return SIDED[part][1] if part in SIDED else part
 
@@ -118,7 +127,9 @@ class Columns:
     guessed: dict[str, str] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, header: Sequence[str], first_row: Sequence[str], mapping: NameMap, is_ours: bool) -> "Columns":
+    def of(
+        cls, header: Sequence[str], first_row: Sequence[str], mapping: NameMap, archive: Archive, is_ours: bool
+    ) -> "Columns":
         """`is_ours` says that it is named labels.csv, where any column but ours is documented to be an attribute."""
         columns = cls(column_names(header))
         for name in filter(None, columns.names):
@@ -132,7 +143,7 @@ class Columns:
         taken = {SHARES.get(part, part.removesuffix("_from_1")) for part in columns.parts.values()}
         columns.parts |= {name: name for name in columns.untold() if name in READ_COLUMNS and name not in taken}
         if not columns.is_as_we_write:
-            columns._guess_rest(dict(zip(columns.names, first_row, strict=False)), is_ours)
+            columns._guess_rest(dict(zip(columns.names, first_row, strict=False)), archive, is_ours)
         counts = Counter(part for part in columns.parts.values() if part not in (ATTRIBUTE, IGNORE))
         if twice := [part for part, count in counts.items() if count > 1]:
             one, other, *_ = (name for name, part in columns.parts.items() if part == twice[0])
@@ -159,7 +170,7 @@ class Columns:
     def name_of(self, part: str) -> str:
         return next((name for name, own in self.parts.items() if _base(own) == part), part)
 
-    def _guess_rest(self, first_row: dict[str, str], is_ours: bool) -> None:
+    def _guess_rest(self, first_row: dict[str, str], archive: Archive, is_ours: bool) -> None:
         def take(name: str, part: str) -> None:
             self.parts[name] = self.guessed[name] = part
 
@@ -176,7 +187,8 @@ class Columns:
             images = [name for name in media if guesses.get(name) == "image"] or [
                 name for name in media if guesses.get(name) != "mask" and self.parts.get(name) != "mask"
             ]
-            for name in (images or [name for name in guesses if guesses[name] == "image"])[:1]:
+            images = images or [name for name in guesses if guesses[name] == "image"]
+            for name in (images or self._naming_images(first_row, guesses, archive))[:1]:
                 take(name, "image")
         is_renamed = bool(self.guessed) or not is_ours
         if is_renamed:
@@ -199,6 +211,9 @@ class Columns:
             fits = _base(part) not in FLAGS or truth(first_row.get(name) or "0") is not None
             if wanted.get(_base(part)) and fits and name not in self.parts:
                 take(name, part)
+        if is_renamed and not self.has(["confidence"]):
+            for name in [name for name in self.untold() if _is_models_score(name, first_row.get(name, ""))][:1]:
+                take(name, "confidence")
         if _IMAGEJ.issubset(self.names) and "angle" not in self.told:
             take("angle", "anticlockwise")
         if not self.has(["rx", "width"]) and (self.guessed or not is_ours):  # An angle is nothing without axes.
@@ -206,6 +221,15 @@ class Columns:
                 if name not in self.told:
                     del self.parts[name]
                     self.guessed.pop(name, None)
+
+    def _naming_images(self, first_row: dict[str, str], guesses: dict[str, str], archive: Archive) -> list[str]:
+        """Return the columns whose first cell names an image. A number does so only under a name such as id."""
+        parts = set(map(_base, (*self.parts.values(), *guesses.values())))
+        if parts.isdisjoint(_PLACES) or not parts.isdisjoint(_FRAMES):
+            return []
+        cells = {name: first_row.get(name, "") for name in self.untold() if name not in guesses}
+        possible = (name for name in cells if not is_number(cells[name]) or _IDENTIFIER.fullmatch(_core(name)[1]))
+        return [name for name in possible if names_image(archive, cells[name])]
 
     def _keep_namesakes(self, first_row: dict[str, str]) -> None:
         """Make attributes of a lab's columns that only have our names, as the frame that a still was cut from has."""
@@ -254,6 +278,24 @@ class Columns:
         name = self.name_of("x")
         may_be_corner = self.has(["x"]) and name not in self.told and not re.search(r"(?i)c", name)
         return (name, self.name_of("y"), sizes["w"], sizes["h"]) if len(sizes) == 2 and may_be_corner else ()
+
+    def frame_sides(self) -> tuple[str, ...]:
+        """Return the columns of the width and height that the labels were drawn on. A box has no need of its own."""
+        cores = {_core(name)[1]: name for name in self.untold()}
+        sides = {found[2][0]: name for core, name in cores.items() if (found := _FRAME_SIDE.fullmatch(core))}
+        if not sides and self.has(["x_max"]):
+            sides = {core[0]: name for core, name in cores.items() if core in ("width", "height")}
+        return (sides["w"], sides["h"]) if len(sides) == 2 else ()
+
+    def check_centre(self) -> None:
+        """Refuse a plain x and y beside those of the pupil. They may be the gaze, or a crop's origin."""
+        x, y, pair = self.name_of("x"), self.name_of("y"), self.coordinate_pair()
+        is_plain = self.has(["x"]) and x not in self.told and "pupil" not in x.lower()
+        if is_plain and pair and "pupil" in pair[0].lower():
+            raise UserError(
+                f"both {x!r} and {pair[0]!r} may be of the pupil's centre. Add --map '{pair[0]}=x' --map "
+                f"'{pair[1]}=y', or else --map '{x}=x' --map '{y}=y'"
+            )
 
     def check_units(self) -> None:
         if not {"%", "percent"}.isdisjoint(words_of(x := self.name_of("x"))):

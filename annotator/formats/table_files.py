@@ -1,6 +1,7 @@
 """Which files are tables of labels, and where the header and the rows of one are."""
 
 import posixpath
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import dropwhile, islice
@@ -17,6 +18,7 @@ from annotator.formats.spreadsheet import (
     Spreadsheet,
     bare_rows,
     is_number,
+    lenient_number,
     names_media,
     parse_number,
     readable,
@@ -31,6 +33,7 @@ LARGEST_SHARE = 1.5
 _LARGEST_CODE = 5  # A column of no larger numbers holds classes or seconds, not pixels.
 _SHORTEST_COUNT = 3  # rows, for 1, 2, 3 to be no chance
 _FIRST_ROWS = 20
+_SWIRSKI = re.compile(rb"\d+ \|( [-+.\de]+){5}\s*$", re.MULTILINE)  # a line of pupil-ellipses.txt
 
 
 class Table(NamedTuple):
@@ -50,16 +53,14 @@ def finds(archive: Archive, mapping: NameMap, is_wanted: bool) -> list[str]:
         with at(archive.place(name)), archive.open(name) as file:
             head = readable(file.read(HEAD_BYTES))
         try:
-            table = open_table(
-                head, mapping, is_wanted or any(told.lower().startswith("column") for told in mapping.parts)
-            )
+            table = open_table(head, mapping, is_wanted or _numbers_columns(mapping))
         except UserError:
             continue
         if PATH in map(str.lower, table.header) or is_derived(name):
             continue
         try:
             first = next(iter(table.rows), (0, []))[1]
-            columns = Columns.of(table.header, first, mapping, is_ours=False)
+            columns = Columns.of(table.header, first, mapping, archive, is_ours=False)
         except UserError:  # Reading it says what is wrong.
             found.append(name)
             continue
@@ -67,6 +68,10 @@ def finds(archive: Archive, mapping: NameMap, is_wanted: bool) -> list[str]:
         if is_wanted or columns.told or has_labels:
             found.append(name)
     return found
+
+
+def _numbers_columns(mapping: NameMap) -> bool:
+    return any(told.lower().startswith("column") for told in mapping.parts)
 
 
 def _names_masks(archive: Archive, name: str, columns: Columns, first_row: list[str]) -> bool:
@@ -95,6 +100,8 @@ def open_table(stream: IO[bytes], mapping: NameMap, may_be_numbers: bool) -> Tab
     """Return the rows under its header. Without one they must name an image, unless they may be numbers alone."""
     head = stream.read(HEAD_BYTES)
     stream.seek(0)
+    if _SWIRSKI.match(head) and not _numbers_columns(mapping):
+        return Table(["image", "x", "y", "rx", "ry", "angle_radians"], bare_rows(stream))
     try:
         Spreadsheet(readable(head), partial(is_header, mapping))
     except NoHeaderError:
@@ -119,7 +126,7 @@ def _bare_rows(stream: IO[bytes], may_be_numbers: bool) -> Iterator[tuple[int, l
 
 def may_be_centres(rows: Sequence[list[str]]) -> bool:
     """Tell whether two columns without names may be x and y, and are no frames with their times, nor classes."""
-    pairs = (tuple(float(cell.replace(",", ".")) for cell in row) for row in rows if all(map(is_number, row)))
+    pairs = (tuple(map(lenient_number, row)) for row in rows if all(map(is_number, row)))
     if not (points := [pair for pair in pairs if len(pair) == 2 and pair not in NOT_FOUND]):
         return True
     xs, ys = zip(*points, strict=True)

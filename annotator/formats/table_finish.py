@@ -1,6 +1,8 @@
 """The part of reading a table's row that needs the size of its frame: shares, masks, and checks against it."""
 
+import math
 import posixpath
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from annotator.errors import UserError, at
@@ -9,10 +11,11 @@ from annotator.formats.coordinates import CORNER, traced
 from annotator.formats.mask_classes import PUPIL, MaskClasses
 from annotator.formats.reading import ImageAnnotation, LabelFile
 from annotator.formats.rows import Row
-from annotator.formats.spreadsheet import is_number
+from annotator.formats.spreadsheet import is_number, lenient_number
 from annotator.formats.table_parts import ATTRIBUTE
 from ml.pupil import Eye, Point, Pupil
 
+_ROUNDING = 2  # pixels, by which a box's stated size may differ from that of its corners
 _MARGIN = 0.1  # of the frame's longer side, by which a centre may lie outside it
 
 
@@ -23,6 +26,7 @@ class Finish:
     classes: MaskClasses
     is_in_shares: bool
     box: tuple[str, ...]  # the columns of any x, y, width and height. The last two had better be the frame's.
+    frame_sides: tuple[str, ...]  # the columns of any width and height that the labels were drawn on
     is_foreign: bool
 
     def __call__(self, annotation: ImageAnnotation, file: LabelFile, width: int, height: int) -> ImageAnnotation:
@@ -31,6 +35,8 @@ class Finish:
         pupil = row.label.pupil
         if self.box and pupil.centre:
             _check_no_box(row, self.box, width, height)
+        if self.frame_sides and pupil.parts():
+            _check_size(row, self.frame_sides, width, height)
         if self.is_in_shares:
             pupil = _in_pixels(pupil, width, height)
         if self.is_foreign and pupil.centre:
@@ -64,10 +70,26 @@ def _check_inside(centre: Point, width: int, height: int) -> None:
         )
 
 
+def _stated_size(row: Row, sides: Sequence[str]) -> tuple[float, ...] | None:
+    cells = [row.attributes.get(name, "") for name in sides]
+    return tuple(map(lenient_number, cells)) if all(map(is_number, cells)) else None
+
+
+def _check_size(row: Row, sides: tuple[str, ...], width: int, height: int) -> None:
+    if not (size := _stated_size(row, sides)) or size == (width, height) or min(size) <= 0:
+        return
+    box = row.label.pupil.ellipse
+    if not (box and math.dist(size, (2 * box.rx, 2 * box.ry)) <= _ROUNDING):
+        raise UserError(
+            f"by {sides[0]} and {sides[1]} it was drawn on {size[0]:g} x {size[1]:g} pixels, and its image has "
+            f"{width} x {height}. Import it with the images that it was drawn on or, if these columns mean something "
+            f"else, add --map '{sides[0]}={ATTRIBUTE}'"
+        )
+
+
 def _check_no_box(row: Row, box: tuple[str, ...], width: int, height: int) -> None:
     x, y, *sides = box
-    cells = [row.attributes.get(name, "") for name in sides]
-    if all(map(is_number, cells)) and [float(cell.replace(",", ".")) for cell in cells] != [width, height]:
+    if _stated_size(row, sides) not in (None, (width, height)):
         raise UserError(
             f"beside {sides[0]} and {sides[1]}, {x} and {y} may be a box's corner or its centre. Add --map "
             f"'{sides[0]}=width' --map '{sides[1]}=height', and for a corner --map '{x}=x_min' --map '{y}=y_min'. "

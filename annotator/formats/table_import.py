@@ -55,7 +55,7 @@ class _RowReader:
     def __init__(self, file: LabelFile, table: Table, first_row: list[str]) -> None:
         self._file, self._number = file, table.number
         is_ours = recognises(file.name, b"")
-        self._columns = columns = Columns.of(table.header, first_row, file.mapping, is_ours)
+        self._columns = columns = Columns.of(table.header, first_row, file.mapping, file.archive, is_ours)
         self._keys = columns.keys()
         file.guesses.update(columns.guessed)
         # A lab's table is read with more allowance than one in our own columns.
@@ -72,7 +72,9 @@ class _RowReader:
         self._pupil_classes: dict[str, Eye] | None = None
         classes = MaskClasses.told(file, file.folder, file.class_name) if columns.has(["mask"]) else MaskClasses()
         box = () if columns.is_as_we_write else columns.possible_box()
-        self._finish = Finish(classes, columns.has(["x_share"]), box, self._is_foreign)
+        is_in_shares = columns.has(["x_share"])
+        sides = columns.frame_sides() if self._is_foreign and not is_in_shares else ()
+        self._finish = Finish(classes, is_in_shares, box, sides, self._is_foreign)
         self._checks = TableChecks(file, columns, self._finish, self._is_foreign)
         self._check_columns(first_row, is_ours)
 
@@ -94,6 +96,8 @@ class _RowReader:
         if columns.has(["x_share"]) != columns.has(["y_share"]):
             raise UserError("x_share and y_share go together. Give both with --map")
         columns.check_units()
+        if self._is_foreign:
+            columns.check_centre()
         if not columns.has(["x", "cx", "x_share", "x_min", "contour", "mask"]):
             numeric = [] if is_ours and not columns.is_foreign else columns.numeric(first_row)
             if len(pair := columns.coordinate_pair() or numeric) > 1 and not columns.gives_labels:

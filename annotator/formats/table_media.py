@@ -3,7 +3,7 @@
 import posixpath
 import re
 from collections import defaultdict
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from annotator.formats.archives import Archive
 from annotator.formats.spreadsheet import names_media
@@ -11,6 +11,7 @@ from annotator.media.paths import ANY_VIDEO, VIDEO_SUFFIXES, is_video
 
 STACKS = (*VIDEO_SUFFIXES, ".tif", ".tiff")
 _OTHER_MACHINE = re.compile(r"^(?:.*(?:^|/)\.\./|[A-Za-z]:/|/)+")
+_IMAGEJ_SELECTION = re.compile(r"(?<=\.\w{3}):[^/\\]*$|(?<=\.\w{4}):[^/\\]*$")  # as in a.png:0055-0070
 _LAST_NUMBER = re.compile(r"(\d+)[^\d/]*\.\w+$")
 
 
@@ -21,7 +22,7 @@ class ImageNames:
         self._archive, self._table = archive, table
 
     def references(self, cell: str, subject: str | None) -> tuple[str, ...]:
-        if not (path := _OTHER_MACHINE.sub("", cell.replace("\\", "/"))):
+        if not (path := _path_in(cell)):
             return ()
         if path.isdecimal() and len(numbered := self._by_number.get(path.lstrip("0"), [])) == 1:
             return (numbered[0],)
@@ -42,6 +43,23 @@ class ImageNames:
             if name.startswith(top) and (number := _LAST_NUMBER.search(name)):
                 images[number[1].lstrip("0")].append(name.removeprefix(home))
         return images
+
+
+def names_image(archive: Archive, cell: str) -> bool:
+    """Tell whether a cell is the name of an image here, with or without its suffix, or the number in one's name."""
+    name = posixpath.basename(_path_in(cell))
+    return (name.lstrip("0") or "0" if name.isdecimal() else name) in _image_names(archive)
+
+
+def _path_in(cell: str) -> str:
+    return _OTHER_MACHINE.sub("", _IMAGEJ_SELECTION.sub("", cell).replace("\\", "/"))
+
+
+@lru_cache(1)
+def _image_names(archive: Archive) -> set[str]:
+    names = [posixpath.basename(name) for name in archive.media if not name.lower().endswith(VIDEO_SUFFIXES)]
+    numbers = (found[1].lstrip("0") or "0" for found in map(_LAST_NUMBER.search, names) if found)
+    return {*names, *(name.rpartition(".")[0] for name in names), *numbers}
 
 
 def stack_of(archive: Archive, name: str) -> str | None:

@@ -1,11 +1,14 @@
 """What a column of a lab's table may hold, and how its cells become those of our own columns."""
 
 import math
+import re
 from collections.abc import Callable
 
 from annotator.errors import UserError, at
+from annotator.formats.classes import state_named
 from annotator.formats.mapping import IGNORE
 from annotator.formats.table import READ_COLUMNS
+from annotator.label import Source
 
 ATTRIBUTE = "attribute"
 SIDES = ("left", "right")
@@ -19,6 +22,7 @@ SIDED = {f"{side}_{part}": (side, part) for side in SIDES for part in _SHAPE}
 PARTS = {*READ_COLUMNS, *_SHAPE, *SIDED, "frame_from_1", ATTRIBUTE, IGNORE}
 _MISSING = {"nan", "na", "n/a", "#n/a", "null", "none", "-"}
 EYES = {"l": "left", "r": "right", "os": "left", "od": "right"}
+_NO_CONFIDENCE = re.compile(r"-1([.,]0*)?")  # as a tracker writes for a method that has none
 _TRUTHS = {"1": True, "true": True, "yes": True, "0": False, "-1": False, "false": False, "no": False}
 
 
@@ -49,6 +53,11 @@ def _converted(cells: dict[str, str], number: Callable[[str], float]) -> dict[st
     other = {key[1:]: cell for key, cell in cells.items() if key[0] == "\0"}
     if "eye" in row:
         row["eye"] = EYES.get(row["eye"].lower(), row["eye"])
+    if state := state_named(row.get("state")):
+        row["state"] = state.value
+    if _NO_CONFIDENCE.fullmatch(row.get("confidence", "")):
+        del row["confidence"]
+        row.setdefault("source", Source.PREDICTED.value)
     flags = {flag: other.pop(flag) for flag in FLAGS if flag in other}
     for flag, cell in flags.items():
         if truth(cell) is None:

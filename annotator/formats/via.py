@@ -14,7 +14,7 @@ from annotator.formats.classes import state_named
 from annotator.formats.json_items import Record, items
 from annotator.formats.reading import ImageAnnotation, LabelFile, Reader, Shape
 from annotator.formats.spreadsheet import Spreadsheet
-from annotator.formats.table import MAX_NAME
+from annotator.formats.table import checked_name
 
 _KEYS = re.compile(
     rb'"(_via_img_metadata|_via_settings|shape_attributes)"\s*:|(?i:region_shape_attributes)|"creator"\s*:\s*"VGG Image'
@@ -84,9 +84,8 @@ def read(file: LabelFile) -> Iterator[ImageAnnotation]:
             shapes = [shape for region in image.regions if region for shape in _shapes(file, position, region, key)]
             said = _said(image.file_attributes)
             shapes += [Shape(text, "state") for texts in said.values() for text in texts if state_named(text)]
-            subject = next((texts[0] for name, texts in said.items() if name.lower() == "subject" and texts), None)
-            if subject and len(subject) > MAX_NAME:
-                raise UserError(f"subject: it is longer than {MAX_NAME} characters")
+            subjects = (texts[0] for name, texts in said.items() if name.lower() == "subject" and texts)
+            subject = checked_name("subject", next(subjects, "")) or None
             is_address = re.match(r"(?i)(https?|file)://[^\[\]]*$", image.filename)
             name = unquote(urlsplit(image.filename).path) if is_address else image.filename
             yield ImageAnnotation((name,), position, shapes, subject=subject)
@@ -169,7 +168,8 @@ def _shapes(file: LabelFile, position: str, region: _Region, key: str | None) ->
             if len(geometry.all_points_x) != len(geometry.all_points_y):
                 raise UserError(f"a {geometry.name} has not as many values of x as of y")
             points = list(zip(geometry.all_points_x, geometry.all_points_y, strict=True))
-            yield Shape(name, "outline", coordinates.corner_polygons, [points], state)
+            convert = coordinates.corner_line if geometry.name == "polyline" else coordinates.corner_polygons
+            yield Shape(name, "outline", convert, [points], state)
         case other:
             reason = f"VIA's shape {other[:40]!r} is not one that is read"
             file.not_imported("shape", reason, "Draw it as an ellipse, circle, polygon, box or point", position)

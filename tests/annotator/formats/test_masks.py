@@ -94,6 +94,7 @@ def pairs_in(folder):
         ("{set}/{n}.png", "{set}annot/{n}.png"),
         ("fullFrames/{set}-{n}.jpg", "annotation/png/{set}-{n}.png"),
         ("{set}/fotos/{n}.png", "{set}/umrisse/{n}.png"),
+        ("{set}/images/img_{n:02}.png", "{set}/masks/mask_{n}.png"),
         ("{set}/X/{n}.png", "{set}/Y/{n}.png"),
         ("{set}/{n}.jpg", "{set}/{n}.png"),
         ("{set}/13_Left_{n}.png", "{set}/13_Left_{n}m.png"),
@@ -123,6 +124,20 @@ def test_each_mask_finds_its_own_image(tmp_path, image, its_mask):
 def test_the_masks_of_a_missing_subject_go_to_no_other(tmp_path):
     files = {"images/bo/1.png": frame(), "masks/bo/1.png": mask(), "masks/cy/1.png": mask(), "masks/7/1.png": mask()}
     assert [image for image in pairs_in(write(tmp_path, files)).values() if image] == ["images/bo/1.png"]
+
+
+def test_a_photograph_among_the_masks_is_no_rival_to_the_image(tmp_path):
+    files = {"img/1.png": frame(), "masks_machine/1.png": mask(), "masks_human/1.png": np.hstack([frame()] * 2)}
+    assert pairs_in(write(tmp_path, files)) == {"masks_machine/1.png": "img/1.png"}
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_masks_that_count_from_another_number_than_their_images_are_refused(lab, step):
+    files = {f"images/{n}.png": frame() for n in (1, 2, 3)} | {f"masks/{n + step}.png": mask() for n in (1, 2, 3)}
+    folder = write(lab.scratch / "set", files)
+    assert "may belong to its neighbour" in lab.add(folder, status=1)
+    (folder / f"masks/{2 + 2 * step}.png").unlink()
+    assert "3 frames and 2 labels" in lab.add(folder)
 
 
 DRAWN, BLACK = painted((disc(radius=28), 120), (disc(), 20), background=190), painted()

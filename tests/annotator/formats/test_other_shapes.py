@@ -188,7 +188,7 @@ def test_a_vector_follows_its_links_and_curves(lab):
     ("name", "content", "words"),
     [
         ("a.json", labelme("line", [[1, 1], [9, 9]]), "the type 'line' is not read"),
-        ("a.json", coco(segmentation=[]), "no outline, no box and no keypoint"),
+        ("a.json", coco(segmentation=[]), "it has no shape"),
         ("a.json", task(result("textarea")), "the type 'textarea' is not read"),
         ("a.json", task(*[result("keypointlabels", x=5, y=5)] * 2), "a later annotation"),
         ("a.json", task(result("keypointlabels", x=5, y=5) | {"was_cancelled": True}), "was skipped"),
@@ -220,3 +220,30 @@ def test_what_is_not_read_is_counted(lab, name, content, words):
 )
 def test_what_would_be_misread_or_too_large_is_refused(lab, name, content, words):
     assert words in lab.add(folder(lab, "bad", {"a.png": 1, "v.mp4": 1, name: content}), status=1)
+
+
+@pytest.mark.parametrize(("points", "expected"), [(7, (70, 55, 14)), (12, (70, 55, None))])
+def test_a_line_along_part_of_the_rim_gives_the_whole_pupil(lab, points, expected):
+    line = Ellipse(70.5, 55.5, 14, 14, 0).outline(12)[:points].tolist()
+    lab.add(folder(lab, "set", {"a.png": 90, "a.json": labelme("linestrip", line)}))
+    assert placed(lab) == [expected]
+
+
+def test_a_coco_ring_may_lack_the_list_around_it(lab):
+    lab.add(folder(lab, "set", {"a.png": 90, "a.json": coco(segmentation=UPRIGHT)}))
+    assert placed(lab) == [(70, 55, 20)]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (coco(bbox=[0.35, 0.34, 0.18, 0.23]), "shares of the frame"),
+        (coco(keypoints=[0.44, 0.46, 2]), "shares of the frame"),
+        (labelme("polygon", [[0.4, 0.4], [0.5, 0.4], [0.5, 0.6]]), "shares of the frame"),
+        (labelme("linestrip", [[10, 50], [20, 49], [30, 49], [40, 50]]), "too little of the rim"),
+        *((json.dumps(json.loads(coco()) | {"annotations": value}), "should be a list") for value in ("", {})),
+    ],
+    ids=range(6),
+)
+def test_what_would_give_a_wrong_label_or_none_is_refused(lab, text, message):
+    assert message in lab.add(folder(lab, "set", {"a.png": 90, "a.json": text}), status=1)

@@ -57,6 +57,31 @@ def said(row):
         ("gt.csv", "file,class,xmin,ymin,xmax,ymax\na.png,iris,9,9,99,99\na.png,Pupil,56,41,84,69", [], CIRCLE),
         ("gt.csv", "file,class,xmin,ymin,xmax,ymax\na.png,0,9,9,99,99\na.png,1,56,41,84,69", ["1=pupil"], CIRCLE),
         ("gt.csv", "glint,5,5,a.png\npupil,70,55,a.png", ["column 2=x", "column 3=y"], CENTRE),
+        ("gt.csv", "who,x,y\na,70,55", [], CENTRE),
+        ("gt.txt", "# file x y\na.png 70 55", [], CENTRE),
+        ("gt.txt", "# file x y\n1 a.png 70 55", [], CENTRE | {"#": "1"}),
+        ("Results.csv", " ,Label,X,Y\n1,a.png:0055-0070,70,55", [], CENTRE),
+        ("gt.csv", "file,x,y,state\na.png,,,Blink", [], {"state": "closed"}),
+        ("gt.csv", "file,x,y,score\na.png,70,55,1", [], CENTRE | {"score": "1"}),
+        ("gt.csv", "file,x,y,pupil_x,pupil_y\na.png,70,55,,", ["x=x", "y=y"], CENTRE),
+        (
+            "gt.csv",
+            "file,x,y,pupil_x,pupil_y\na.png,1,2,70,55",
+            ["pupil_x=x", "pupil_y=y"],
+            CENTRE | {"original_x": "1", "original_y": "2"},
+        ),
+        (
+            "gt.csv",
+            "file,width,height,xmin,ymin,xmax,ymax\na.png,28,28,56,41,84,69",
+            [],
+            CIRCLE | {"width": "28", "height": "28"},
+        ),
+        (
+            "gt.csv",
+            "file,img_w,img_h,x,y\na.png,80,60,70,55",
+            ["img_w=attribute"],
+            CENTRE | {"img_w": "80", "img_h": "60"},
+        ),
         ("gt.csv", "file,label,x,y\na.png,up,70,55", [], CENTRE | {"label": "up"}),
         ("gt.csv", "file,frame,eye,x,y\na.png,9,0,70,55", [], CENTRE | {"original_frame": "9", "original_eye": "0"}),
         (
@@ -96,6 +121,10 @@ def test_a_labs_columns_are_guessed_or_mapped(lab, folder, name, text, entries, 
         ("labels.csv", f"{OUR_HEADER}\nimages/a.png,,,0.44,0.46,,,,", "shares of the frame"),
         ("gt.csv", "file,x,y\na.png,0.4,0.5\na.png,0.4,0.5\na.png,-2,-2", "most centres lie in the first pixel"),
         ("gt.csv", "file,x (%),y (%)\na.png,44,46", "no column gives a label"),
+        ("gt.csv", "file,width,height,xmin,ymin,xmax,ymax\na.png,80,60,28,20,42,34", "drawn on 80 x 60 pixels"),
+        ("gt.csv", "file,image_width,image_height,x,y\na.png,80,60,35,27", "drawn on 80 x 60 pixels"),
+        ("gt.csv", "file,x,y,pupil_x,pupil_y\na.png,10,20,70,55", "--map 'pupil_x=x' --map 'pupil_y=y'"),
+        ("gt.csv", "file,x,y,radius\na.png,70,55,0.09", "every radius is under a pixel"),
         ("gt.csv", "file,x,y\na.png,300,200", "lies outside the frame"),
         ("gt.csv", "file,class,xmin,ymin,xmax,ymax\na.png,eye,9,9,99,99", "Choose the pupil's class with --class"),
         ("gt.csv", "file,what,x,y\na.png,glint,70,55", "Choose the pupil's class with --class"),
@@ -122,6 +151,7 @@ def test_a_table_that_may_be_misread_is_refused_with_the_option_that_reads_it(la
         ("gt.csv", "file,x,y,valid\na.png,70,55,0", "marked as not valid"),
         ("gt.csv", "file,gaze_x,gaze_y\na.png,0.1,0.2", "gt.csv"),
         ("glints.csv", "file,x,y\na.png,70,55", "glints.csv"),
+        ("mice.csv", "name,weight,dose\na,21,5", "mice.csv"),
         ("sizes.csv", "file,width,height\na.png,160,120", "sizes.csv"),
     ],
 )
@@ -149,11 +179,14 @@ def test_rows_find_their_images_by_number_or_by_subject(lab):
     files = {f"{subject}/frames/{number:03}-eye.png": 90 for subject in ("p1", "p2") for number in (0, 12)}
     lines = {"p1/ellipses.txt": "12 | 70 55 14 9 0.5", "p2/ellipses.txt": "0 | 80 55 14 9 0.5"}
     parts = (f"column {number}={part}" for number, part in enumerate(["image", "x", "y", "rx", "ry", "radians"], 1))
-    lab.add(label_files.folder(lab, "numbered", files | lines), *mapped(*parts))
-    assert label_files.placed(lab, "image x angle") == [
-        ("p1/frames/012-eye.png", 70, 28.6),
-        ("p2/frames/000-eye.png", 80, 28.6),
-    ]
+    for dataset, options in {"mapped": mapped(*parts), "recognised": []}.items():
+        lab.add(label_files.folder(lab, "numbered", files | lines), *options, dataset=dataset)
+        assert label_files.placed(lab, "image x angle", dataset=dataset) == [
+            ("p1/frames/012-eye.png", 70, 28.6),
+            ("p2/frames/000-eye.png", 80, 28.6),
+        ]
+    lab.add(label_files.folder(lab, "ids", {"img_00.png": 90, "img_07.png": 90, "gt.csv": "id,x,y\n7,70,55"}))
+    assert label_files.placed(lab, "image x") == [("img_07.png", 70)]
     files = {"p1/a.png": 90, "p2/a.png": 90, "gt.csv": "subject,file,x,y\np2,a.png,70,55"}
     lab.add(label_files.folder(lab, "named", files), dataset="named")
     assert label_files.placed(lab, "image x", dataset="named") == [("p2/a.png", 70)]
@@ -164,6 +197,8 @@ def test_rows_find_their_images_by_number_or_by_subject(lab):
     [
         ("out.csv", "file,pupil_x,pupil_y,confidence\na.png,70,55,0.8"),
         ("out.csv", "image,x,y,likelihood\na.png,70,55,0.8"),
+        ("out.csv", "file,xmin,ymin,xmax,ymax,score\na.png,56,41,84,69,0.4"),
+        ("out.csv", "file,center_x,center_y,confidence\na.png,70,55,-1"),
         ("predictions.csv", "image,x,y\na.png,70,55"),
     ],
 )

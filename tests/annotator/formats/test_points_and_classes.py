@@ -73,6 +73,15 @@ def test_lids_around_a_centre_are_no_rim(lab):
     assert "4 points" in summary and "top, right, bottom, left" in summary and "--map" in summary
 
 
+def test_round_lids_that_stay_while_the_centre_moves_are_no_rim(lab):
+    centres, lids = [(x, 55) for x in (66, 70, 74)], ring(4, Ellipse(70, 55, 44, 30, 0))
+    lab.add(project(lab, "pupil top right bottom left", *([centre, *lids] for centre in centres)))
+    assert found(lab) == centres
+    rims = ([centre, *ring(4, Ellipse(*centre, 14, 14, 0))] for centre in centres)
+    lab.add(project(lab, "pupil top right bottom left", *rims))
+    assert found(lab) == [(*centre, 14, 14) for centre in centres]
+
+
 def test_a_map_outweighs_the_guess_and_must_fit(lab):
     folder = project(lab, f"{numbered('p', 4)} {numbered('q', 5)} spot", LIDS + ring(5) + [(1, 1)])
     for entry, cause in (
@@ -129,15 +138,21 @@ def test_two_arcs_between_the_lids_are_a_ring_and_the_rings_of_two_eyes_are_none
     [
         ("pupil_left pupil_right lid1 lid2", ring(4)[::-2] + LIDS[:2], "ends of one pupil", ["pupil_*=rim"]),
         ("1 2 3", [LIDS[3], *CENTRE, (130, 70)], "point (1, 2, 3)", ["2=centre"]),
+        ("pupil1 pupil2", ring(4)[::2], "ends of one pupil", ["pupil1=rim", "pupil2=rim"]),
         ("no_pupil", CENTRE, "not clear", ["no_pupil=centre"]),
     ],
-    ids=range(3),
+    ids=range(4),
 )
 def test_points_that_could_be_two_things_are_asked_about(lab, names, points, words, entries):
     folder = project(lab, names, points)
     assert words in lab.add(folder, status=1)
     lab.add(folder, *(f"--map={entry}" for entry in entries))
     assert found(lab) == [(70, 55)]
+
+
+def test_two_numbered_pupils_are_a_face_if_a_map_says_so(lab):
+    lab.add(project(lab, "pupil1 pupil2", [(40, 50), (100, 50)]), "--map=pupil1=pupil", "--map=pupil2=pupil")
+    assert found(lab) == [(100, 50), (40, 50)]
 
 
 def test_the_rings_of_two_individuals_are_two_pupils(lab):
