@@ -65,17 +65,19 @@ def assemble(
     _check_in_pixels(pieces)
     labels = [piece for piece in pieces if not piece.source.predicted]
     pieces = _kept(pieces, labels or pieces, HIDDEN_PREDICTION, count)
-    pieces = _kept(pieces, _without_repeats(pieces), _REPEATED, count)
-    pieces = _kept(pieces, pieces if labels else _surest(pieces), _LESS_SURE, count)
-    pieces = _kept(pieces, _largest_face(pieces), _OTHER_FACE, count)
+    if has_several := sum(piece.geometry is not None for piece in pieces) > 1:  # Most frames have one shape.
+        pieces = _kept(pieces, _without_repeats(pieces), _REPEATED, count)
+        pieces = _kept(pieces, pieces if labels else _surest(pieces), _LESS_SURE, count)
+        pieces = _kept(pieces, _largest_face(pieces), _OTHER_FACE, count)
     count("shape", *_EMPTY_MASK, sum(piece.role == "outline" and not piece.geometry for piece in pieces))
     faces = [piece.source.face for piece in pieces if piece.role == "point" and piece.eye == Eye.ONLY]
     is_ring = len(faces) > 2 and max(Counter(faces).values()) > 2
     for piece in pieces:
         if piece.role == "point":
             piece.role = "rim" if is_ring and piece.eye == Eye.ONLY else "centre"
-    pieces = _kept(pieces, _without_broken_rings(pieces), rims.TOO_FEW, count)
-    _assign_sides([piece for piece in pieces if piece.eye == Eye.ONLY and piece.geometry])
+    if has_several:
+        pieces = _kept(pieces, _without_broken_rings(pieces), rims.TOO_FEW, count)
+        _assign_sides([piece for piece in pieces if piece.eye == Eye.ONLY and piece.geometry])
     eyes: defaultdict[Eye, list[_Piece]] = defaultdict(list)
     for piece in pieces:
         eyes[piece.eye].append(piece)

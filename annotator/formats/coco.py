@@ -103,7 +103,15 @@ def read(file: LabelFile) -> Iterator[ImageAnnotation]:
                 lacks = "none of its keypoints is marked as seen" if annotation.keypoints else "it has no shape"
                 file.not_imported("shape", lacks, remedy, position)
             yield ImageAnnotation((names[annotation.image_id],), position, drawn)
-    if not number and any(value not in (None, []) for value in items(file, "annotations")):
+    if not number:
+        _check_has_none(file)
+
+
+def _check_has_none(file: LabelFile) -> None:
+    """Tell an empty list of annotations from one that is damaged or missing."""
+    if (value := next(items(file, "annotations"), None)) is None:
+        file.not_imported("file", 'it has images and no "annotations"', "If it should have labels, export it again")
+    elif value != []:
         raise UserError('its "annotations" should be a list')
 
 

@@ -171,7 +171,7 @@ def _shapes(annotation: _Annotation, is_predicted: bool, file: LabelFile, positi
         v = _Value.read(region.value)
         needed = {"ellipse": (v.x, v.y, v.rx, v.ry), "rectangle": (v.x, v.y, v.width, v.height), "keypoint": (v.x, v.y)}
         if None in (percents := needed.get(tool, ())):
-            raise UserError(f"the {tool} {region.id} lacks one of its numbers")
+            raise UserError(f"the {tool} {region.id or name} lacks one of its numbers")
         values = [*((percent or 0) / 100 for percent in percents), v.rotation or 0]
         match tool:
             case "ellipse":

@@ -189,13 +189,14 @@ def test_a_vector_follows_its_links_and_curves(lab):
     [
         ("a.json", labelme("line", [[1, 1], [9, 9]]), "the type 'line' is not read"),
         ("a.json", coco(segmentation=[]), "it has no shape"),
+        ("a.json", coco().replace("annotations", "annotatons"), 'no "annotations"'),
         ("a.json", task(result("textarea")), "the type 'textarea' is not read"),
         ("a.json", task(*[result("keypointlabels", x=5, y=5)] * 2), "a later annotation"),
         ("a.json", task(result("keypointlabels", x=5, y=5) | {"was_cancelled": True}), "was skipped"),
         ("a.xml", '<annotations><image name="a.png"><cuboid label="pupil"/></image></annotations>', "'cuboid'"),
         ("a.txt", "0 0.5 0.5 0.2 0.2 0 0 0", "none of its keypoints"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_what_is_not_read_is_counted(lab, name, content, words):
     summary = lab.add(folder(lab, "some", {"a.png": 1, name: content}))
