@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections.abc import Sequence
+from itertools import groupby
 
 _LONGEST_LISTED = 80  # characters
 
@@ -13,6 +14,12 @@ def counted(count: int, noun: str) -> str:
 def listed(names: Sequence[str], most: int) -> str:
     more = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(name[:_LONGEST_LISTED] for name in names[:most]) + more
+
+
+def listed_numbers(numbers: Sequence[int], most: int = 5) -> str:
+    """List sorted numbers, with a range for each run of them."""
+    runs = (list(run) for _, run in groupby(enumerate(numbers), lambda pair: pair[1] - pair[0]))
+    return listed([f"{run[0][1]} to {run[-1][1]}" if run[1:] else str(run[0][1]) for run in runs], most)
 
 
 def composed(name: str) -> str:

@@ -20,7 +20,7 @@ Array = NDArray[Any]
 MAX_POINTS = 10_000
 LEAST_RADIUS = 0.05  # pixels; a smaller one is computed with as this
 _LEAST_AREA = math.pi * LEAST_RADIUS**2
-_DECIMALS = 3  # so that a computed shape reads well in a table
+DECIMALS = 3  # so that a computed shape reads well in a table
 _SMALLEST_CROP = 32  # pixels; on a smaller frame, a model's proposal may lie this far out
 
 
@@ -42,7 +42,7 @@ class Point(NamedTuple):
         return Point((self.x + 0.5) * across - 0.5, (self.y + 0.5) * down - 0.5)
 
     def rounded(self) -> "Point":
-        return Point(round(self.x, _DECIMALS), round(self.y, _DECIMALS))
+        return Point(round(self.x, DECIMALS), round(self.y, DECIMALS))
 
     def distance(self, other: Self) -> float:
         return math.dist(self, other)
@@ -94,7 +94,7 @@ class Ellipse:
         return Ellipse.from_numbers([*self.centre.resized(across, down), *radii.tolist(), angle])
 
     def rounded(self) -> Self:
-        return self.from_numbers([round(number, _DECIMALS) for number in self.numbers()])
+        return self.from_numbers([round(number, DECIMALS) for number in self.numbers()])
 
     def distance(self, other: Self) -> float:
         growth = (self.rx + self.ry - other.rx - other.ry) / 2
@@ -149,7 +149,7 @@ class Points:
         return self.from_numbers((self.points + 0.5) * (across, down) - 0.5)
 
     def rounded(self) -> Self:
-        return self.from_numbers(self.points.round(_DECIMALS))
+        return self.from_numbers(self.points.round(DECIMALS))
 
     def distance(self, other: Self) -> float:
         if len(self.packed) != len(other.packed):

@@ -12,6 +12,7 @@ from sqlalchemy.orm import Session
 from annotator.admin.purge import journals
 from annotator.db.datasets import GONE, all_datasets, given_name
 from annotator.db.erasures import unfinished_erasures
+from annotator.db.frames import recorded_digests
 from annotator.db.labels import current_labels, latest_revisions
 from annotator.db.tables import Dataset, Frame, ModelStatus
 from annotator.label import are_all_eyes
@@ -71,7 +72,7 @@ def faults_in(workspace: Workspace, progress: Progress) -> Iterator[Fault]:
         for dataset in all_datasets(session):
             yield from _in_frames(workspace, session, dataset, progress)
             yield from _in_models(workspace, session, dataset)
-        known = set(session.scalars(select(Frame.digest)))
+        known = {*session.scalars(select(Frame.digest)), *recorded_digests(session)}
     if stored and not known:
         yield Fault(FaultKind.LOST_DATABASE)
     else:

@@ -36,6 +36,12 @@ workspace_option = click.option(
 )
 dataset_option = click.option("--dataset", required=True, metavar="NAME")
 version_option = click.option("--version", metavar="NAME", help="As it was in this version.")
+timestamps_option = click.option(
+    "--timestamps", type=click.Path(path_type=Path), metavar="FILE", help="The recorder's clock: a number a frame."
+)
+fps_option = click.option(
+    "--fps", type=click.FloatRange(0.001, 100_000), metavar="N", help="Frames a second, in place of the file's times."
+)
 kind_choice = click.Choice(["eye", "face"], case_sensitive=False)
 
 

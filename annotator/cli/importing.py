@@ -7,10 +7,12 @@ import click
 
 from annotator.cli.context import (
     dataset_option,
+    fps_option,
     kind_choice,
     open_dataset,
     open_workspace,
     progress_bar,
+    timestamps_option,
     workspace_option,
 )
 from annotator.errors import UserError
@@ -55,6 +57,8 @@ _READ = ", ".join(name for name, spec in FORMATS.items() if spec.suffixes)
 @click.option("--range", metavar="FIRST-LAST", help="Of a video, these frames, counted from 0.")
 @click.option("--most-different", type=int, metavar="N", help="Of each video, the N most different frames.")
 @click.option("--region", "regions", multiple=True, metavar="X,Y,W,H", help="Cut videos to this; twice for two eyes.")
+@timestamps_option
+@fps_option
 @click.option("--dry-run", is_flag=True, help="Store nothing. Say what would be read, and draw it on a dozen frames.")
 @click.option(
     "--preview",
@@ -63,7 +67,9 @@ _READ = ", ".join(name for name, spec in FORMATS.items() if spec.suffixes)
     help="A dry run, with its page of frames in this file. Default: a temporary one.",
 )
 @workspace_option
-def import_(paths: tuple[Path, ...], dataset: str, dry_run: bool, preview: Path | None, **fields: Any) -> None:
+def import_(
+    paths: tuple[Path, ...], dataset: str, dry_run: bool, preview: Path | None, timestamps: Path | None, **fields: Any
+) -> None:
     """Add images, videos, folders, zips or label files to a dataset."""
     from annotator.importing.options import Options
     from annotator.importing.run import import_paths
@@ -74,16 +80,23 @@ def import_(paths: tuple[Path, ...], dataset: str, dry_run: bool, preview: Path 
     options, workspace = parse_options(Options, fields), open_workspace()
     delete_dry_runs(workspace)
     if dry_run or preview:
-        _dry_run(workspace, paths, dataset, options, preview)
+        _dry_run(workspace, paths, dataset, options, timestamps, preview)
         return
     with progress_bar() as progress:
-        result = import_paths(workspace, paths, dataset, options, progress)
+        result = import_paths(workspace, paths, dataset, options, progress, timestamps=timestamps)
     for fault in result.faults:
         click.echo(f"Skipped {fault}", err=True)
     click.echo(f"{dataset}: {import_summary(result)}")
 
 
-def _dry_run(workspace: "Workspace", paths: tuple[Path, ...], name: str, options: "Options", page: Path | None) -> None:
+def _dry_run(
+    workspace: "Workspace",
+    paths: tuple[Path, ...],
+    name: str,
+    options: "Options",
+    timestamps: Path | None,
+    page: Path | None,
+) -> None:
     from annotator.durable import write_whole
     from annotator.importing.preview import preview_import
     from annotator.importing.waiting import new_dry_run_folder
@@ -93,7 +106,7 @@ def _dry_run(workspace: "Workspace", paths: tuple[Path, ...], name: str, options
     if page and page.suffix.lower() not in (".html", ".htm"):
         raise UserError(f"{page}: the preview is a web page, so its name has to end in .html.")
     with progress_bar() as progress:
-        preview = preview_import(workspace, paths, name, options, progress)
+        preview = preview_import(workspace, paths, name, options, progress, timestamps)
     file = page or new_dry_run_folder(workspace) / "preview.html"
     write_whole(file, render(workspace.root, "preview.html", name=name, preview=shown_preview(preview)))
     for fault in preview.result.faults:

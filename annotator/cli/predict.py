@@ -5,7 +5,14 @@ from pathlib import Path
 
 import click
 
-from annotator.cli.context import kind_choice, open_dataset, progress_bar, workspace_option
+from annotator.cli.context import (
+    fps_option,
+    kind_choice,
+    open_dataset,
+    progress_bar,
+    timestamps_option,
+    workspace_option,
+)
 from annotator.errors import UserError
 from annotator.runtime import core_count
 from ml.models.registry import ARCHITECTURES, DEFAULT_MODEL
@@ -24,6 +31,8 @@ from ml.models.registry import ARCHITECTURES, DEFAULT_MODEL
 @click.option("--region", "regions", multiple=True, metavar="X,Y,W,H", help="Look only here; twice for two eyes.")
 @click.option("--threads", type=click.IntRange(1, 256), metavar="N", help="Default: one per core.")
 @click.option("--mm-per-pixel", type=click.FloatRange(0, 1000, min_open=True), metavar="N", help="A video's scale.")
+@timestamps_option
+@fps_option
 @workspace_option
 def predict(
     path: Path,
@@ -34,13 +43,17 @@ def predict(
     regions: tuple[str, ...],
     threads: int | None,
     mm_per_pixel: float | None,
+    timestamps: Path | None,
+    fps: float | None,
 ) -> None:
     """Write a table of predictions for an image, video, folder or zip."""
+    from annotator.formats.timestamps import ClockOptions
     from annotator.media.regions import parse_regions
     from annotator.messages.regions import describe_regions_used
+    from annotator.messages.videos import describe_video
     from annotator.models.architectures import exported_regions, load_exported, load_starter, names_a_folder
     from annotator.models.input_rigs import RigSources
-    from annotator.models.predict import predict_path
+    from annotator.models.predict import PredictOptions, predict_path
     from ml.pupil import Kind
 
     given, folder = parse_regions(regions), Path(model) if model and names_a_folder(model) else None
@@ -63,8 +76,11 @@ def predict(
         with workspace.database.reading() as session:
             defaults = default_regions(session, chosen)
         sources = RigSources(given, partial(known_rigs, workspace, chosen, proposer, given), defaults)
+    options = PredictOptions(threads or core_count(), mm_per_pixel, ClockOptions(timestamps, fps), sources)
     with progress_bar() as progress:
-        counts = predict_path(proposer, path, output, threads or core_count(), progress, mm_per_pixel, sources)
+        result = predict_path(proposer, path, output, options, progress)
     click.echo(f"Wrote {output}.")
-    if not given and (any(counts) or sources.defaults.crops):
-        click.echo(describe_regions_used(counts))
+    if not given and (any(result.frames) or sources.defaults.crops):
+        click.echo(describe_regions_used(result.frames))
+    for remarks in filter(None, map(describe_video, result.videos)):
+        click.echo(remarks)

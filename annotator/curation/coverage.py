@@ -46,7 +46,8 @@ class Coverage:
 
 
 def coverage_of(session: Session, dataset: Dataset, most: float = MOST_COUNTED) -> Coverage:
-    share = min(1, most / max(tally(session, dataset).frames, 1))
+    counts = tally(session, dataset)
+    share = min(1, most / max(counts.frames - counts.unlisted, 1))
     query = select(
         Frame.labelled, Frame.subject_id, Frame.state, Frame.attributes, *(QUANTITIES[key] for key in _TITLES)
     )

@@ -9,6 +9,7 @@ from sqlalchemy import String, bindparam, cast, exists, func, select, true
 from sqlalchemy.orm import Session
 
 from annotator.db.labels import current_labels, latest_revisions
+from annotator.db.recordings import count_unlisted
 from annotator.db.regions import regions_of
 from annotator.db.tables import Dataset, Erasure, Frame, Model, Subject
 from annotator.errors import NotFoundError, UserError
@@ -26,6 +27,7 @@ _BY_NAME = select(Dataset).where(Dataset.name == bindparam("name"))
 class Tally:
     frames: int
     labelled: int
+    unlisted: int  # of the frames, in recordings
 
     @property
     def left(self) -> int:
@@ -109,7 +111,8 @@ def subject_ids(session: Session, dataset: Dataset, names: set[str]) -> dict[str
 def tally(session: Session, dataset: Dataset, with_left_out: bool = False) -> Tally:
     query = select(func.count()).where(Frame.dataset_id == dataset.id, true() if with_left_out else ~Frame.left_out)
     done, left = (session.scalar(query.where(each)) or 0 for each in (Frame.labelled, ~Frame.labelled))
-    return Tally(done + left, done)
+    unlisted = count_unlisted(session, dataset, with_left_out)
+    return Tally(done + left + unlisted, done, unlisted)
 
 
 def read_frames(session: Session, dataset: Dataset, only_labelled: bool = False) -> Iterator[LabelledFrame]:

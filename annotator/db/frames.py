@@ -8,7 +8,7 @@ from typing import Any
 from sqlalchemy import bindparam, case, func, insert, select, update
 from sqlalchemy.orm import Session
 
-from annotator.db.tables import Erasure, Frame, Import
+from annotator.db.tables import Erasure, Frame, Import, Recording
 from annotator.label import UNTOUCHED, Label, are_all_eyes
 from ml.parallel import chunks
 from ml.pupil import Eye, Prediction, Pupil, State
@@ -45,11 +45,16 @@ def lock_frames(session: Session, frame_ids: Iterable[int], *conditions: Any) ->
 
 
 def unused_digests(session: Session, digests: Iterable[str]) -> set[str]:
-    """Return those that no frame of any dataset has."""
-    unused = set(digests)
+    """Return those that no frame or recording of any dataset has."""
+    unused = set(digests) - recorded_digests(session)
     for batch in chunks(sorted(unused), _DIGESTS_PER_QUERY):
         unused.difference_update(session.scalars(select(Frame.digest).where(Frame.digest.in_(batch))))
     return unused
+
+
+def recorded_digests(session: Session) -> set[str]:
+    """Return those of all recordings' files."""
+    return {digest for both in session.execute(select(Recording.digest, Recording.index_digest)) for digest in both}
 
 
 def summary_columns(labels: Mapping[Eye, Label]) -> dict[str, Any]:

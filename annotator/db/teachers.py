@@ -4,7 +4,9 @@ Nothing is stored but a key with each proposal, which stands for its regions and
 label, be it a save, an undo, an import or an erasure, also changes what is taught.
 """
 
+import math
 import posixpath
+import statistics
 import zlib
 from typing import Any, NamedTuple
 
@@ -18,6 +20,7 @@ from annotator.media.origins import Origin
 from ml.pupil import Kind
 
 _MOST_TEACHERS = 8
+_ROUGH_PLACE, _ROUGH_SIZE = 0.15, 1.8  # a share of the frame's side, and a ratio of diameters
 _MOST_WITHOUT_SUBJECT = 64  # among which those of a frame's own folder are looked for
 _TEACHES = (Frame.dataset_id == bindparam("dataset")) & Frame.teacher_rank.is_not(None)
 _BY_RANK = (
@@ -85,6 +88,17 @@ class Teachers:
             labels = [(each.id, each.x, each.y, each.size) for each in self.of(origin, frame.width, frame.height)]
             self._keys[group] = zlib.crc32(repr((frame.subject_id, regions, labels)).encode()) >> 1  # 31 bits
         return self._keys[group]
+
+    def rough_key(self, frame: Any) -> int:
+        """Return a key that is only another if the teachers say something quite else. A whole recording rests on it."""
+        teachers = self.of(self.origins.of(frame), frame.width, frame.height)
+        said: list[int] = []
+        if teachers:
+            step = _ROUGH_PLACE * max(frame.width, frame.height)
+            said = [round(statistics.median(axis) / step) for axis in zip(*((t.x, t.y) for t in teachers), strict=True)]
+        if sizes := [each.size for each in teachers if each.size]:
+            said.append(round(math.log(statistics.median(sizes), _ROUGH_SIZE)))
+        return zlib.crc32(repr((frame.regions or self._dataset.regions, said)).encode()) >> 1
 
     def _query(self, query: Any, group: object, width: int, height: int) -> list[Teacher]:
         if (key := (query, group, width, height)) not in self._ranked:

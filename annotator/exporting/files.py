@@ -189,7 +189,7 @@ class _Split:
             yield file, [content]
 
     def _video(self, path: str, frames: dict[int, tuple[float, str]]) -> Iterator[bytes]:
-        from annotator.media.video import write_video  # FFmpeg is slow to load.
+        from annotator.media.video_writing import write_video  # FFmpeg is slow to load.
 
         draft, times = Draft(folder=self._workspace.home), [(index, time) for index, (time, _) in frames.items()]
         with at(path):

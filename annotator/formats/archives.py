@@ -62,6 +62,12 @@ class Archive(ABC):
     def reopen(self) -> None:  # noqa: B027
         """Open it anew, since a forked process must not share a position in a file."""
 
+    def pass_over(self, names: set[str]) -> None:
+        """Take these off the lists of its files. They can still be read by name."""
+        if names:
+            self.names, self.media = ([name for name in old if name not in names] for old in (self.names, self.media))
+            self.ending.cache_clear()
+
     @contextmanager
     def open(self, name: str) -> Iterator[IO[bytes]]:
         if (size := self.size(name)) is None:

@@ -10,8 +10,12 @@ from ml.pupil import EYES, PARTS, Eye, Kind, Points, Prediction, Pupil, State
 UNLABELLED = Label(Pupil())
 SIDE = "eye"  # In a set of close-ups, which eye a frame shows is kept as the attribute of this name.
 PATH = "imported_as"  # in an export's list of frames, the column of a frame's own path, where `image` is its file
-# What `predict` adds to the table for a video.
-TRACE_COLUMNS = ("diameter", "area", "blink", "valid", "diameter_filled", "x_mm", "y_mm", "diameter_mm", "area_mm2")
+TIMESTAMP = "timestamp"  # on the recorder's own clock
+# What a trace adds to the table, after the time.
+TRACE_COLUMNS = (
+    *("diameter", "area", "blink", "valid", "diameter_filled"),
+    *("x_mm", "y_mm", "diameter_mm", "area_mm2", TIMESTAMP),
+)
 
 
 @dataclass(frozen=True, slots=True)

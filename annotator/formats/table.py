@@ -67,7 +67,11 @@ def checked_name(what: str, name: str) -> str:
 
 def write(rows: Iterable[Row], attributes: Sequence[str] = ()) -> Iterator[str]:
     extra = [name for name in attributes if name not in COLUMNS]
-    return csv_lines(chain([[*COLUMNS, *map(as_text, extra)]], (_cells(row, extra) for row in rows)))
+    return chain(csv_lines([[*COLUMNS, *map(as_text, extra)]]), lines(rows, extra))
+
+
+def lines(rows: Iterable[Row], extra_columns: Sequence[str] = ()) -> Iterator[str]:
+    return csv_lines(_cells(row, extra_columns) for row in rows)
 
 
 def save(path: Path, rows: Iterable[Row], attributes: Sequence[str] = ()) -> None:
@@ -99,7 +103,7 @@ class Writer(BaseWriter):
         return ()
 
     def add_rows(self, rows: Iterable[Row]) -> None:
-        self._draft.add("".join(csv_lines(_cells(row, self.attributes) for row in rows)).encode())
+        self._draft.add("".join(lines(rows, self.attributes)).encode())
 
     def finish(self) -> Iterable[File]:
         yield FILE_NAME, self._draft.pieces()

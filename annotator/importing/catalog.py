@@ -39,6 +39,20 @@ class Picture(NamedTuple):
 Pictures = dict[int, Picture]  # by index
 
 
+class IncomingRecording(NamedTuple):
+    """The columns of a `Recording`, and whether the import has given it a clock."""
+
+    path: str
+    digest: str
+    index_digest: str
+    width: int
+    height: int
+    frames: int
+    damaged: int
+    seconds: float
+    has_clock: bool
+
+
 class IncomingFrame(NamedTuple):
     path: str
     index: int  # type: ignore[assignment]
@@ -128,6 +142,9 @@ class Catalog:
 
     def offers_video(self) -> bool:
         return bool(self._media("is_video AND archive >= 0"))
+
+    def count_videos(self) -> int:
+        return len(self._media("is_video AND is_frame AND archive >= 0"))
 
     def has_queued_video(self) -> bool:
         return bool(self._media("is_video AND archive >= 0 AND path IN (SELECT path FROM queue)"))

@@ -15,6 +15,7 @@ from annotator.db.imported_fields import SUBJECT, Fields, as_fields, attributes_
 from annotator.db.imports import without_undone
 from annotator.db.labels import NewRevision, add_revisions, revision_history
 from annotator.db.predictions import store_imported
+from annotator.db.recordings import count_unlisted
 from annotator.db.regions import inherit_regions
 from annotator.db.tables import Dataset, Frame, Subject
 from annotator.errors import UserError
@@ -22,12 +23,15 @@ from annotator.formats import shape_check
 from annotator.formats.classes import SIDES
 from annotator.formats.not_imported import NotImported
 from annotator.formats.rows import SIDE, TRACE_COLUMNS, Row
-from annotator.importing.catalog import REPLACEMENT, IncomingFrame
+from annotator.formats.video_remarks import VideoRemarks
+from annotator.importing.catalog import REPLACEMENT, IncomingFrame, IncomingRecording
 from annotator.importing.copies import group_copies
 from annotator.importing.frame_fields import FieldMerger, MergedFields
 from annotator.importing.journal import Journal
 from annotator.importing.merging import merged_label
+from annotator.importing.recordings import write_recording
 from annotator.label import TIME, Label, Source
+from annotator.media.store import StagingArea
 from annotator.models.history import current_model
 from annotator.wording import composed
 from ml.parallel import chunks
@@ -57,6 +61,8 @@ class ImportResult:
     attributes: set[str] = field(default_factory=set)
     replaced_files: set[str] = field(default_factory=set)  # their digests
     kept_folders: list[str] = field(default_factory=list)  # in front of paths that were taken
+    recordings: list[IncomingRecording] = field(default_factory=list)
+    videos: list[VideoRemarks] = field(default_factory=list)
     faults: list[str] = field(default_factory=list)
     not_imported: NotImported = field(default_factory=NotImported)
     guesses: dict[str, str] = field(default_factory=dict)  # the PART that was taken for a NAME, where nobody said
@@ -78,7 +84,9 @@ def commit(
     merger: FieldMerger,
     journal: Journal,
     result: ImportResult,
+    staging: StagingArea,
 ) -> None:
+    unlisted = count_unlisted(session, dataset, with_left_out=True)
     for frames in chunks(incoming):
         ids = _write_frames(session, dataset, frames, merger, journal, result)
         rows = {
@@ -91,6 +99,9 @@ def commit(
     if journal.last_old_id and result.frames:
         result.duplicates = group_copies(session, dataset, journal.last_old_id)
         inherit_regions(session, dataset, journal.last_old_id)
+    for recording in result.recordings:
+        result.replaced_files |= write_recording(session, dataset, recording, staging, journal)
+    result.frames += count_unlisted(session, dataset, with_left_out=True) - unlisted
     result.number = journal.close(result.frames, result.labels, result.predictions, bool(result.new_kind))
     mark_changed(session, dataset)
 

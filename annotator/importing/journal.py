@@ -27,6 +27,7 @@ class Journal:
         self._subjects_before: dict[int, int | None] = {}  # of each frame that was there
         self._changes: dict[int, KnownFrameChange] = {}
         self.fuller_files: set[str] = set()
+        self.recordings: list[int] = []  # the ids of those that it adds
 
     def note_known(self, frame: Any, before: Fields, after: Fields) -> None:
         """Note the row of a frame that was there, with its fields before and after the import."""
@@ -47,7 +48,8 @@ class Journal:
 
     def close(self, frames: int, labels: int, predictions: int, made_dataset: bool) -> int | None:
         """Store the record and return its number, unless the import has changed nothing."""
-        if not (frames or labels or predictions or any("set" in change for change in self._changes.values())):
+        has_set = any("set" in change for change in self._changes.values())
+        if not (frames or labels or predictions or self.recordings or has_set):
             return None
         session, record = self._session, self._record
         is_new = Frame.dataset_id == self._dataset.id, Frame.id > self.last_old_id
@@ -61,6 +63,7 @@ class Journal:
             places=self._places,
             subjects=sorted(set(self._subject_ids()) - self._old_subjects),
             fuller_files=sorted(self.fuller_files),
+            recordings=self.recordings,
         )
         session.add(record)
         session.flush()

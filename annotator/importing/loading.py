@@ -2,26 +2,34 @@
 
 import pickle
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import chain
-from typing import NamedTuple
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 
+from annotator.db.tables import Recording
 from annotator.errors import UserError, at
 from annotator.formats.archives import Archive
 from annotator.formats.classes import ClassMeanings
 from annotator.formats.not_imported import NotImported
-from annotator.importing.catalog import REPLACEMENT, IncomingFrame, Media, Picture, Pictures
+from annotator.formats.video_remarks import VideoRemarks
+from annotator.importing.catalog import REPLACEMENT, IncomingFrame, IncomingRecording, Media, Picture, Pictures
 from annotator.importing.frame_labels import FileAnnotation, with_labels
 from annotator.importing.matching import are_same_picture
 from annotator.importing.options import Options
 from annotator.importing.thumbnails import THUMBNAIL, THUMBNAIL_REMEDY, pass_over_thumbnails, thumbnails_in
+from annotator.importing.video_rows import VideoRows
 from annotator.media.images import PAGED_SUFFIXES, page_count, page_sizes
 from annotator.media.pages import are_one_file, gaps_in
 from annotator.media.paths import is_video
 from annotator.media.store import StagingArea, digest_of
 from annotator.progress import Progress
 from ml.pupil import Kind
+
+if TYPE_CHECKING:
+    from annotator.importing.videos import VideoReader
 
 _NOT_TAKEN = "it is a prediction for a frame that is not taken", "Take more of the video, with --range or --every"
 
@@ -40,6 +48,8 @@ class LoadedBatch:
     frames: bytes = b""  # pickled, as they are staged
     faults: list[str] = field(default_factory=list)
     not_imported: NotImported = field(default_factory=NotImported)
+    recordings: list[IncomingRecording] = field(default_factory=list)
+    videos: list[VideoRemarks] = field(default_factory=list)
     misfits: dict[Kind, list[str]] = field(default_factory=lambda: {kind: [] for kind in Kind})
 
 
@@ -50,6 +60,14 @@ class Loader:
     meanings: ClassMeanings
     staging: StagingArea
     progress: Progress
+    recordings: Mapping[str, Recording]  # those of the dataset, by path
+    timestamps: Path | None
+
+    @cached_property
+    def _videos(self) -> "VideoReader":
+        from annotator.importing.videos import VideoReader  # FFmpeg is slow to load.
+
+        return VideoReader(self.options, self.timestamps, self.staging, self.progress)
 
     def __call__(self, batch: Sequence[PathInput]) -> LoadedBatch:
         loaded, frames = LoadedBatch(), list[IncomingFrame]()
@@ -63,8 +81,7 @@ class Loader:
     def _frames(self, source: PathInput, loaded: LoadedBatch, faults: list[str] | None) -> Iterator[IncomingFrame]:
         path, known = source.path, source.known
         by_index, general = self._annotations(source)
-        # A model predicts for every frame of a video, which is no reason to take them all.
-        needed = {n for n, found in by_index.items() if not (is_video(path) and all(a.is_prediction for a in found))}
+        needed = VideoRows(by_index).needed if is_video(path) else set(by_index)
         files = {path: {} if source.offered or by_index else known}  # A video's regions each get a path of their own.
         from_path: dict[str, str] = {}
         for media in source.offered:
@@ -72,8 +89,11 @@ class Loader:
             with at(archive.place(media.name)):
                 from_path = self.options.describe(f"{archive.outer_folders}/{media.name}")
                 files = self._read(archive, media, known | files.get(path, {}), needed, by_index, loaded)
+        if by_index and not source.offered and (stored := self.recordings.get(path)):
+            with at(path):
+                files = {path: self._videos.from_recording(stored, known, VideoRows(by_index))}
         for found in chain.from_iterable(by_index.values()):
-            if found.annotation.embedded and not source.offered:
+            if found.annotation.embedded and not source.offered and not is_video(path):
                 with at(f"{found.where}: imageData"):
                     files = {path: self._pages(found.annotation.embedded, path, known)}
 
@@ -119,9 +139,10 @@ class Loader:
         loaded: LoadedBatch,
     ) -> dict[str, Pictures]:
         if is_video(media.name):
-            from annotator.importing.videos import read_video  # FFmpeg is slow to load.
-
-            return read_video(archive, media, known, needed, self.options, self.staging, self.progress)
+            video = self._videos.read(archive, media, known, self.recordings.get(media.path), VideoRows(by_index))
+            loaded.videos.append(video.remarks)
+            loaded.recordings += filter(None, [video.recording])
+            return video.files
         pages = self._pages(content := archive.read(media.name), media.path, known)
         if thumbnails := thumbnails_in(content, pages.keys() | known.keys()):
             pass_over_thumbnails(thumbnails, pages, by_index)

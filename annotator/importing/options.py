@@ -39,6 +39,7 @@ class Options(BaseModel):
     every: int = Field(default=1, ge=1, lt=_MAX_INDEX)
     range: Annotated[tuple[int, int | None] | None, SENT_AS_TEXT] = None  # the first frame and the last
     most_different: int | None = Field(default=None, ge=1, le=10_000)
+    fps: float | None = Field(default=None, ge=0.001, le=100_000)
     regions: Annotated[tuple[CropRegion, ...], SENT_AS_TEXTS] = Field(default=(), max_length=2)
 
     @model_validator(mode="after")

@@ -39,7 +39,12 @@ class Preview:
 
 
 def preview_import(
-    workspace: Workspace, paths: Sequence[Path], name: str, options: Options, progress: Progress
+    workspace: Workspace,
+    paths: Sequence[Path],
+    name: str,
+    options: Options,
+    progress: Progress,
+    timestamps: Path | None = None,
 ) -> Preview:
     samples: list[Sample] = []
 
@@ -50,7 +55,9 @@ def preview_import(
             with suppress(UserError):  # Labels may come alone, for a frame whose stored image is lost.
                 samples.append(_sample(frame, read_grey(read(frame.picture.digest), frame.index), kind))
 
-    return Preview(import_paths(workspace, paths, name, options, progress, only_look=look), samples)
+    return Preview(
+        import_paths(workspace, paths, name, options, progress, only_look=look, timestamps=timestamps), samples
+    )
 
 
 def _fitted(frame: IncomingFrame, kind: Kind) -> IncomingFrame:

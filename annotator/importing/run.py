@@ -15,7 +15,8 @@ from annotator.db.datasets import add_dataset, all_datasets, check_name, find_da
 from annotator.db.frames import unused_digests
 from annotator.db.imported_fields import ImportedFields
 from annotator.db.imports import imported_places, without_undone_values
-from annotator.db.tables import Dataset, Frame
+from annotator.db.recordings import recordings_of
+from annotator.db.tables import Dataset, Frame, Recording
 from annotator.errors import UserError
 from annotator.formats.archives import Archive, open_archive
 from annotator.importing.catalog import KNOWN, Catalog, Media, Picture, Pictures
@@ -55,10 +56,12 @@ def import_paths(
     progress: Progress = silent,
     user: str | None = None,
     only_look: Look | None = None,
+    timestamps: Path | None = None,
 ) -> ImportResult:
     """Import all or nothing: the files are checked and stored first, and then the rows written in one transaction.
 
     With `only_look` it is a dry run: that is called, the files are not kept, and the transaction is rolled back.
+    `timestamps` is no option, since options may come from a browser, which must name no file of the server's.
     """
     check_name(name)
     result = ImportResult()
@@ -79,10 +82,15 @@ def import_paths(
                 "A range, a region, every Nth and the most different frames are for videos, and none is given. "
                 "Of a TIFF's pages, a range or every Nth can be taken."
             )
+        if (options.fps or timestamps) and not catalog.offers_video():
+            raise UserError("Timestamps and frames a second are for videos, and none is given.")
+        if timestamps and catalog.count_videos() > 1:
+            raise UserError("--timestamps is for one video. Name each one's file like it, as in eye0_timestamps.csv.")
         meanings = scan.meanings()
 
         staging = stack.enter_context(workspace.frames.staging())
-        misfits = _load(Loader(archives, options, meanings, staging, progress), catalog, known, result)
+        loader = Loader(archives, options, meanings, staging, progress, _recordings(workspace, dataset), timestamps)
+        misfits = _load(loader, catalog, known, result)
         if dataset:
             kind, regions = dataset.kind, from_text(dataset.regions)
         elif exported:
@@ -112,7 +120,7 @@ def import_paths(
                 options.subject and composed(options.subject), partial(_field_history, workspace, session, dataset)
             )
             journal = Journal(session, dataset, [_source_name(archive) for archive in archives], folders.places, user)
-            commit(session, dataset, catalog.staged(), merger, journal, result)
+            commit(session, dataset, catalog.staged(), merger, journal, result, staging)
             if only_look:
                 session.rollback()
                 return replace(result, number=None)
@@ -139,6 +147,8 @@ def _load(loader: Loader, catalog: Catalog, known: KnownPictures, result: Import
         loader.progress("Reading images", done / total)
         catalog.stage(loaded.frames)
         result.faults += loaded.faults
+        result.videos += loaded.videos
+        result.recordings += loaded.recordings
         result.not_imported.update(loaded.not_imported)
         for kind, faults in loaded.misfits.items():
             # Unless they are skipped, only the first is shown and the rest counted, so those need take no memory.
@@ -170,6 +180,11 @@ def _known_pictures(workspace: Workspace, dataset: Dataset | None, paths: list[s
             for path, index, *picture in rows.all():
                 found[path][index] = Picture._make(picture)
     return found
+
+
+def _recordings(workspace: Workspace, dataset: Dataset | None) -> dict[str, Recording]:
+    with workspace.database.reading() as session:
+        return {each.path: each for each in recordings_of(session, dataset)} if dataset else {}
 
 
 def _batches(catalog: Catalog, known: KnownPictures, size: int) -> Iterator[list[PathInput]]:

@@ -11,7 +11,9 @@ from annotator.formats.classes import ClassMeanings
 from annotator.formats.mapping import NameMap
 from annotator.formats.mask_layout import count_unread_masks, set_masks_aside
 from annotator.formats.not_imported import NotImported
+from annotator.formats.pupil_core import own_files, scene_videos
 from annotator.formats.reading import ImageAnnotation, LabelFile
+from annotator.formats.timestamps import clock_beside
 from annotator.importing.catalog import Catalog, Media
 from annotator.importing.census import ClassCensus
 from annotator.importing.commit import ImportResult
@@ -20,7 +22,7 @@ from annotator.importing.matching import ImageFinder
 from annotator.importing.options import Options
 from annotator.importing.recognition import frame_lists, label_files
 from annotator.importing.unread import count_unread, is_companion, set_aside
-from annotator.media.paths import ANY_VIDEO, region_of, still_of
+from annotator.media.paths import ANY_VIDEO, is_video, region_of, still_of
 from annotator.media.store import FrameStore
 from annotator.progress import Progress
 from annotator.wording import listed
@@ -28,6 +30,8 @@ from annotator.wording import listed
 _MOST_LISTED = 40
 _NO_IMAGE = "its image is not there, as is usual in this format", "If it should be, import it along with the labels"
 _BESIDE = "it is a note beside the zip's only folder", "If it holds labels, unpack the zip and import that"
+_SCENE = "it is the scene camera's video", "If it shows an eye, import it by itself"
+_RECORDERS_OWN = "it is Pupil Capture's own data", "Nothing is needed"
 _NO_LABELS = "it holds no labels", "If it should, name its format with --format"
 
 
@@ -41,6 +45,7 @@ class Scan:
 
     def run(self, archives: Sequence[Archive], known: KnownPictures, store: FrameStore, folders: FolderChooser) -> None:
         for archive in archives:
+            self._set_recorders_files_aside(archive)
             set_masks_aside(archive)
         labels = [label_files(archive, self._options.format, self._mapping) for archive in archives]
         placements = folders.placements(archives, [bool(files) for _, files in labels])
@@ -65,6 +70,17 @@ class Scan:
             names = listed(sorted(self._mapping.asked), _MOST_LISTED) or "none"
             raise UserError(f"--map names {unfitted[0]!r}, which fits nothing in the labels. They have: {names}.")
         return meanings
+
+    def _set_recorders_files_aside(self, archive: Archive) -> None:
+        """Keep a clock from passing for labels, and a scene camera's video for an eye's."""
+        scenes, others = scene_videos(archive), own_files(archive)
+        videos = (name for name in archive.media if is_video(name) and name not in scenes)
+        clocks = {clock_beside(archive, name) for name in videos}
+        for name in scenes:
+            self._result.not_imported.add("file", *_SCENE, name)
+        for name in (name for name in others if name not in clocks):
+            self._result.not_imported.add("file", *_RECORDERS_OWN, name)
+        archive.pass_over({*scenes, *others, *filter(None, clocks)})
 
     def _read_archive(self, finder: ImageFinder, format_name: str | None, files: list[str]) -> None:
         archive, self._named = finder.archive, set()

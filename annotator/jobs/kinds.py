@@ -65,6 +65,13 @@ class ProposeJob(JobArguments):
     edit: int | None
 
 
+class TrackJob(JobArguments):
+    kind, task, queue = "track", "track", "predict"
+    most_at_once = 1
+
+    cause: int  # stands for the work that was due when it was queued
+
+
 class TrainJob(JobArguments):
     kind, task, queue = "train", "train", "train"
 

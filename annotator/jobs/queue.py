@@ -4,6 +4,7 @@ import shutil
 import time
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from datetime import timedelta
 from pathlib import Path
 from typing import Any, Self
 
@@ -20,6 +21,7 @@ from annotator.workspace import Workspace
 
 HEARTBEAT_SECONDS = 0.5
 _MOST_DEATHS = 5
+_RETRY_AFTER = timedelta(minutes=2)  # a failure: the disk may have been full
 IS_ACTIVE = Job.status.in_([JobStatus.QUEUED, JobStatus.RUNNING])
 _IS_QUEUED = Job.status == JobStatus.QUEUED
 _IS_RUNNING = Job.status == JobStatus.RUNNING
@@ -61,6 +63,15 @@ def last_job(session: Session, dataset: Dataset, kind: type[JobArguments], *wher
     return session.scalar(query.order_by(Job.id.desc()).limit(1))
 
 
+def is_new_cause(last: Job | None, cause: JobArguments) -> bool:
+    """Return whether the cause is new since the last job, so that a cancelled one is not queued again."""
+    if not last:
+        return True
+    if last.status == JobStatus.FAILED and last.finished_at and now() - last.finished_at > _RETRY_AFTER:
+        return True
+    return any(last.arguments.get(name) != value for name, value in cause.model_dump(exclude_unset=True).items())
+
+
 def is_training(session: Session, dataset: Dataset) -> bool:
     query = select(Job.id).where(IS_ACTIVE, Job.dataset_id == dataset.id, Job.kind == TrainJob.kind)
     return session.scalar(query) is not None
@@ -71,13 +82,13 @@ def upload_folder(workspace: Workspace, job: Job) -> Path | None:
     return workspace.uploads / name if name else None
 
 
-def claim_frames(workspace: Workspace, job: Job, frame_ids: Collection[int]) -> list[int]:
+def claim_frames(workspace: Workspace, job: Job, frame_ids: Collection[int], most: int | None = None) -> list[int]:
     """Return those frames that no other part of the work holds. They are the job's until it claims others or stops."""
     query = select(Job).where(Job.dataset_id == job.dataset_id, Job.kind == job.kind, _IS_RUNNING)
     with workspace.database.writing(durable=False) as session:
         parts = session.scalars(query.order_by(Job.id).with_for_update())
         taken = {frame_id for part in parts if part.id != job.id for frame_id in part.claimed_frames or ()}
-        free = [frame_id for frame_id in frame_ids if frame_id not in taken]
+        free = [frame_id for frame_id in frame_ids if frame_id not in taken][:most]
         session.execute(update(Job).where(Job.id == job.id, _IS_RUNNING).values(claimed_frames=free))
     return free
 

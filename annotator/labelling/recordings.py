@@ -1,7 +1,7 @@
 """Frames in their order in time: a video's trace, and a frame's neighbours."""
 
 import posixpath
-import re
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,19 +9,27 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from annotator.db.datasets import frames_by_id
-from annotator.db.tables import Dataset, Frame
+from annotator.db.frames import pupil_summary
+from annotator.db.recordings import find_recording, recordings_of
+from annotator.db.tables import Dataset, Frame, Recording
 from annotator.errors import NotFoundError, UserError
-from ml.inference.blinks import in_blinks
+from annotator.labelling.listing import list_frames
+from annotator.labelling.timelines import current_timeline
+from annotator.media.paths import natural_order
+from annotator.models.anchors import renew_anchors
+from annotator.workspace import Workspace
+from ml.inference.prediction import pupils_of
+from ml.inference.tracks import proposals_in
 from ml.pupil import State
 
 MAX_RANGE = 1000  # frames that are marked at once
 _MOST_LISTED = 500
-_NUMBER = re.compile(r"\d+")
+_TOO_LONG = f"A range has {MAX_RANGE:,} frames at most."
 
 
 @dataclass(frozen=True)
 class Trace:
-    id: list[int]
+    id: list[int | None]  # None for a frame that is not listed
     index: list[int]
     time: list[float]
     x: list[float | None]
@@ -32,27 +40,66 @@ class Trace:
     blink: list[bool]
 
 
-def recordings_in(session: Session, dataset: Dataset) -> list[Any]:
+def recordings_in(session: Session, dataset: Dataset) -> list[tuple[str, int, int, float | None]]:
     """Return each video's path, count of frames, count of labelled ones, and last time."""
     columns = Frame.path, func.count(), func.count().filter(Frame.labelled), func.max(Frame.time)
     query = select(*columns).where(Frame.dataset_id == dataset.id, Frame.time.is_not(None), ~Frame.left_out)
-    return list(session.execute(query.group_by(Frame.path).order_by(Frame.path).limit(_MOST_LISTED)))
+    whole = {recording.path: recording for recording in recordings_of(session, dataset)}
+    return [
+        (path, whole[path].frames, labelled, whole[path].seconds) if path in whole else (path, frames, labelled, last)
+        for path, frames, labelled, last in session.execute(
+            query.group_by(Frame.path).order_by(Frame.path).limit(_MOST_LISTED)
+        )
+    ]
 
 
-def trace_of(session: Session, dataset: Dataset, path: str) -> Trace:
+def trace_of(workspace: Workspace, dataset: Dataset, path: str) -> Trace:
     """Return a video's pupil over time. A frame's label counts, or else its proposal."""
-    columns = Frame.id, Frame.index, Frame.time, Frame.state, Frame.labelled, Frame.x, Frame.y, Frame.size
-    query = select(*columns).where(Frame.dataset_id == dataset.id, Frame.path == path.replace("\0", ""))
-    query = query.where(Frame.time.is_not(None), ~Frame.left_out).order_by(Frame.index)
-    if not (rows := session.connection().execute(query).all()):
-        raise NotFoundError(f"{dataset.name} has no video {path!r}.")
-    ids, indices, times, states, labelled, *lengths = map(list, zip(*rows, strict=True))
-    x, y, size = ([None if value is None else round(value, 2) for value in values] for values in lengths)
-    blinks = [blink for _, blink in in_blinks((None, row.time, [row.state]) for row in rows)]
-    return Trace(ids, indices, times, x, y, size, states, labelled, blinks)
+    timeline = current_timeline(workspace, dataset, path)
+    trace, kept = timeline.trace, ~timeline.left_out
+    summaries = [
+        pupil_summary(list(pupils_of(each).values())) for each in proposals_in(trace.track[kept], timeline.eyes)
+    ]
+    x, y, size = ([each[name] and round(each[name], 2) for each in summaries] for name in ("x", "y", "size"))
+    return Trace(
+        [frame_id or None for frame_id in timeline.frame_ids[kept].tolist()],
+        *(timeline.indices[kept].tolist(), trace.times[kept].tolist(), x, y, size),
+        state=[each["state"] for each in summaries],
+        labelled=list(map(all, trace.labelled[kept].tolist())),
+        blink=trace.blink[kept].tolist(),
+    )
 
 
-def neighbour(session: Session, frame: Frame, forward: bool) -> Frame:
+def neighbour(workspace: Workspace, frame: Frame, forward: bool) -> Frame:
+    if recording := _recording_of(workspace, frame):
+        with suppress(UserError):  # Its proposal follows a label that was just saved.
+            renew_anchors(workspace, recording, most=1)
+        step = 1 if forward else -1
+        for index in range(frame.index + step, recording.frames if forward else -1, step)[:MAX_RANGE]:
+            if (listed := list_frames(workspace, recording, [index])) and not listed[0].left_out:
+                return listed[0]
+    with workspace.database.reading() as session:
+        return _listed_neighbour(session, frame, forward)
+
+
+def frames_between(workspace: Workspace, first: Frame, last: Frame) -> list[Frame]:
+    """Return the frames from one to another, both included, in either direction."""
+    low, high = sorted((first.index, last.index))
+    if first.path == last.path and (recording := _recording_of(workspace, first)):
+        if high - low >= MAX_RANGE:
+            raise UserError(_TOO_LONG)
+        list_frames(workspace, recording, range(low, high))
+    with workspace.database.reading() as session:
+        return _listed_between(session, first, last)
+
+
+def _recording_of(workspace: Workspace, frame: Frame) -> Recording | None:
+    with workspace.database.reading() as session:
+        dataset = session.get_one(Dataset, frame.dataset_id)
+        return None if frame.time is None else find_recording(session, dataset, frame.path)
+
+
+def _listed_neighbour(session: Session, frame: Frame, forward: bool) -> Frame:
     if _is_one_of_several(session, frame):
         beyond = Frame.index > frame.index if forward else Frame.index < frame.index
         query = select(Frame.id).where(*_of_file(frame), beyond)
@@ -66,8 +113,7 @@ def neighbour(session: Session, frame: Frame, forward: bool) -> Frame:
     return session.get_one(Frame, found)
 
 
-def frames_between(session: Session, first: Frame, last: Frame) -> list[Frame]:
-    """Return the frames from one to another, both included, in either direction."""
+def _listed_between(session: Session, first: Frame, last: Frame) -> list[Frame]:
     if _is_one_of_several(session, first):
         low, high = sorted((first.index, last.index))
         query = select(Frame.id).where(*_of_file(first), Frame.index.between(low, high))
@@ -77,7 +123,7 @@ def frames_between(session: Session, first: Frame, last: Frame) -> list[Frame]:
         ends = [position for position, frame_id in enumerate(ids) if frame_id in (first.id, last.id)]
         ids = ids[ends[0] : ends[-1] + 1]
     if len(ids) > MAX_RANGE:
-        raise UserError(f"A range has {MAX_RANGE:,} frames at most.")
+        raise UserError(_TOO_LONG)
     if last.id not in ids:
         raise UserError("A range must begin and end in one recording.")
     return [frame for frame in frames_by_id(session, ids) if not frame.left_out]
@@ -107,9 +153,5 @@ def _stills_beside(session: Session, frame: Frame) -> list[int]:
     )
     rows = session.connection().execute(query).all()
     paged = {path for path, index, _ in rows if index}
-    keys = ((_natural_order(path[len(folder) :]), path, frame_id) for path, _, frame_id in rows if path not in paged)
+    keys = ((natural_order(path[len(folder) :]), path, frame_id) for path, _, frame_id in rows if path not in paged)
     return [frame_id for _, _, frame_id in sorted(keys)]
-
-
-def _natural_order(name: str) -> str:
-    return _NUMBER.sub(lambda digits: digits[0].zfill(24), name.casefold())

@@ -7,11 +7,15 @@ import unicodedata
 from annotator.errors import UserError
 
 MAX_LENGTH = 600
-VIDEO_SUFFIXES = (".mp4", ".m4v", ".mov", ".avi", ".mkv")
+VIDEO_SUFFIXES = (
+    *(".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mj2", ".wmv", ".mpg", ".mpeg", ".mts"),
+    *(".h264", ".h265", ".hevc", ".mjpeg", ".mjpg"),
+)
 ANY_VIDEO = "<video>"  # how a label file names a video whose name it does not know
 MASKS, CROPS = "pupil-masks", "eye-crops"  # an export's folders, whose pictures are no frames
-_STILL = re.compile(r"(.+\.\w{3,4})\.(\d{6,9})\.(?:png|\*)")
+_STILL = re.compile(r"(.+\.\w{3,5})\.(\d{6,9})\.(?:png|\*)")
 REGION = re.compile(r"\d+_\d+_\d+x\d+")  # the folder of a video that was cut to one
+_NUMBER = re.compile(r"\d+")
 _ABSOLUTE = re.compile(r"/|[A-Za-z]:/")
 _UNWRITABLE = re.compile("[\0-\x1f\udc80-\udcff]")
 
@@ -55,3 +59,8 @@ def path_endings(path: str) -> list[str]:
     """Return the path, then the path without its first folder, without its first two, and so on."""
     parts = path.split("/")
     return ["/".join(parts[start:]) for start in range(len(parts))]
+
+
+def natural_order(name: str) -> str:
+    """Return the key that sorts frame2 before frame10."""
+    return _NUMBER.sub(lambda digits: digits[0].zfill(24), name.casefold())

@@ -1,8 +1,9 @@
-"""Image files, as they came in, once each, under the SHA-256 of their bytes."""
+"""Images and videos, as they came in, once each, under the SHA-256 of their bytes."""
 
 import hashlib
 import os
 import shutil
+import tempfile
 from array import array
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -11,13 +12,14 @@ from functools import lru_cache
 from pathlib import Path
 from typing import IO
 
-from annotator.durable import sync
+from annotator.durable import sync, write_whole
 from annotator.errors import UserError
 from annotator.media.images import is_tiff, opened_tiff, read_page, read_pixels
 from ml.pupil import Array
 
 _AHEAD_BYTES = 2**17
 _READ_WHOLE_BYTES = 2**16  # Of a larger TIFF, only the page that is wanted is read.
+_COPIED_BYTES = 2**22
 _SYNC_THREADS = 16  # They wait on the disk, which serves them together.
 
 
@@ -87,6 +89,13 @@ class FrameStore:
             return None
         return content if digest_of(content) == digest else None
 
+    def add(self, content: bytes) -> str:
+        """Store one file at once, and return its digest."""
+        if not self.has(digest := digest_of(content)):
+            write_whole(self.path(digest), content)
+            sync(self.path(digest).parent)
+        return digest
+
     @contextmanager
     def staging(self) -> Iterator["StagingArea"]:
         """Open the one staging area. What a killed import left behind goes with the next."""
@@ -110,9 +119,29 @@ class StagingArea:
             with suppress(FileExistsError), open(f"{self._folder}/{digest}", "xb") as file:  # noqa: PTH123
                 file.write(content)
 
+    def hold_stream(self, source: IO[bytes]) -> str:
+        """Hold a file of any size, and return its digest."""
+        hashed = hashlib.sha256()
+        with tempfile.NamedTemporaryFile(dir=self._folder, delete=False) as file, ThreadPoolExecutor(1) as hasher:
+            try:
+                while piece := source.read(_COPIED_BYTES):
+                    hashing = hasher.submit(hashed.update, piece)
+                    file.write(piece)
+                    hashing.result()
+            except BaseException:
+                Path(file.name).unlink()
+                raise
+        Path(file.name).replace(self._folder / hashed.hexdigest())
+        return hashed.hexdigest()
+
+    def release(self, digest: str) -> None:
+        (self._folder / digest).unlink(missing_ok=True)
+
+    def path(self, digest: str) -> Path:
+        return self._folder / digest
+
     def read(self, digest: str) -> bytes:
-        held = self._folder / digest
-        return held.read_bytes() if held.exists() else self.store.read(digest)
+        return held.read_bytes() if (held := self.path(digest)).exists() else self.store.read(digest)
 
     def keep(self) -> None:
         """Move the files into the store. Call this before committing the rows that name the files."""

@@ -1,131 +1,164 @@
-"""Videos: frame N is the Nth that is decoded. Frames are stored one by one, as PNG files."""
+"""Reads any frame of a video by its number, and always gives the same pixels for it."""
 
-from collections import deque
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from fractions import Fraction
-from typing import IO, Any, NamedTuple
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import suppress
+from itertools import chain, count
+from typing import IO, Any, NamedTuple, Self
 
 import av
 import numpy as np
 
 from annotator.errors import UserError
+from annotator.media.containers import STREAMS, decoded, open_container, packets_of
 from annotator.media.images import as_grey
-from annotator.media.limits import MAX_PIXELS, check_size
+from annotator.media.video_index import VideoFacts, VideoIndex, index_video
 from ml.pupil import Array
 
-_CONTAINERS = {".mp4": "mp4", ".m4v": "mp4", ".mov": "mov", ".avi": "avi", ".mkv": "matroska"}
-# Whatever its name, a file could be a playlist, which would have FFmpeg open other files and addresses.
-_CAUTION = {"format_whitelist": "mov,avi,matroska", "protocol_whitelist": "none", "max_pixels": str(MAX_PIXELS)}
-_HAS_GAPS = "Black frames stand for those that are not in the dataset."
-_USUAL_RATE = 30
+_WITH_LUMA = ("gray", "yuv420p", "yuv422p", "yuv444p", "yuvj420p", "yuvj422p", "yuvj444p")
+_FULL_RANGE = 2  # FFmpeg's number for it
+_STRETCHED = np.rint((np.arange(256) - 16) * 255 / 219).clip(0, 255).astype(np.uint8)  # Video has black at 16.
+_WORTH_SEEKING = 16  # frames that a seek must spare
 
 
-class _Orientation(NamedTuple):
-    """How a player shows the frames: rows and columns swapped or not, and then each in its direction."""
+class VideoFrame(NamedTuple):
+    index: int  # type: ignore[assignment]
+    decoded: Any
+    facts: VideoFacts
 
-    swaps: bool = False
-    down: int = 1
-    across: int = 1
-
-
-@dataclass(frozen=True)
-class VideoFrame:
-    index: int
-    time: float  # seconds since the first frame
-    done: float  # the share of the video, roughly
-    _decoded: Any
-    _may_be_gap: bool
-    _orientation: _Orientation
-
-    def pixels(self, colour: bool = True) -> Array:
+    def pixels(self) -> Array:
         """Return them upright: grey of 8 or 16 bits, or RGB if it has any colour."""
-        is_deep = self._decoded.format.components[0].bits > 8
-        pixels: Array = self._decoded.to_ndarray(format="gray16le" if is_deep else "rgb24")
-        if not colour:  # FFmpeg's own grey is a level or two from an imported frame's, which can tip a model's answer.
-            pixels = as_grey(pixels)
-        elif pixels.ndim == 3 and np.array_equal(pixels[..., 1:], pixels[..., :2]):
+        is_deep = self.decoded.format.components[0].bits > 8
+        pixels: Array = self.decoded.to_ndarray(format="gray16le" if is_deep else "rgb24")
+        if pixels.ndim == 3 and np.array_equal(pixels[..., 1:], pixels[..., :2]):
             pixels = pixels[..., 0]
-        swaps, down, across = self._orientation
-        return np.ascontiguousarray((pixels.swapaxes(0, 1) if swaps else pixels)[::down, ::across])
+        return self._upright(pixels)
+
+    def grey(self) -> Array:
+        """Return the luma as it is coded. By way of RGB that takes several times as long as decoding."""
+        import cv2
+
+        frame = self.decoded
+        if (layout := frame.format.name) not in _WITH_LUMA:
+            return as_grey(self.pixels())
+        plane = frame.planes[0]
+        luma = np.ndarray((frame.height, frame.width), np.uint8, plane, strides=(plane.line_size, 1))
+        is_full = layout.startswith(("gray", "yuvj")) or frame.color_range == _FULL_RANGE
+        return self._upright(luma.copy() if is_full else cv2.LUT(luma, _STRETCHED))
 
     @property
     def is_gap(self) -> bool:
         """Whether it stands in for a missing frame, in a video that an export wrote."""
-        return self._may_be_gap and not self.pixels(colour=False).any()
+        return self.facts.has_gaps and not self.pixels().any()
+
+    def _upright(self, pixels: Array) -> Array:
+        facts = self.facts
+        return np.ascontiguousarray((pixels.swapaxes(0, 1) if facts.swaps else pixels)[:: facts.down, :: facts.across])
+
+
+class Video:
+    """An open video, for one thread at a time. Reading forwards is quickest. Use it in a `with`."""
+
+    def __init__(self, file: IO[bytes], index: VideoIndex | None = None) -> None:
+        self.index = index or index_video(file)
+        self._file = file
+        self._container, self._stream = open_container(file, self.index.facts.container)
+        self._frame_of_packet = np.full(int(self.index.packets.max()) + 1, -1, np.int32)
+        self._frame_of_packet[self.index.packets] = np.arange(len(self.index))
+        self._key_frames = np.ascontiguousarray(self.index.keys[:, 0])
+        self._is_unread = True
+        self._decoding = self._decode_from(0)
+        self.position = -1  # the last frame that was asked for
+        self._current: VideoFrame | None = None  # the first sound one from that one on
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._decoding.close()
+        self._container.close()
+
+    def __len__(self) -> int:
+        return len(self.index)
+
+    def read(self, index: int) -> VideoFrame | None:
+        """Return the frame, or None if it is damaged, or depends on one that is."""
+        if not self.position <= index <= self.position + _WORTH_SEEKING:
+            key = int(self._key_frames.searchsorted(index, "right")) - 1
+            if index < self.position or self._key_frames[key] > self.position + _WORTH_SEEKING:
+                self._decoding.close()
+                self._decoding, self._current = self._decode_from(key), None
+        self.position = index
+        while not self._current or self._current.index < index:
+            if not (frame := next(self._decoding, None)):
+                return None
+            self._current = frame
+        return self._current if self._current.index == index else None
+
+    def frames(self, indices: Iterable[int]) -> Iterator[VideoFrame]:
+        """Yield those of the frames that can be read."""
+        return filter(None, map(self.read, indices))
+
+    def greys(self, indices: Iterable[int]) -> list[Array | None]:
+        return [frame.grey() if frame and not frame.is_gap else None for frame in map(self.read, indices)]
+
+    def _decode_from(self, key: int) -> Generator[VideoFrame]:
+        facts, packets = self.index.facts, self.index.packets
+        first_frame, first_packet = self.index.keys[key, :2].tolist()
+        size = (facts.height, facts.width) if facts.swaps else (facts.width, facts.height)
+        numbered = zip(range(first_packet, len(self._frame_of_packet)), self._packets_from(key), strict=False)
+        key_packet, key_of = first_packet, dict[int, int]()  # the keyframe's packet, of each frame in the decoder
+        first_damaged: dict[int, int] = {}  # the packet, by its keyframe's
+        for number, packet in chain(numbered, [(-1, None)]):
+            if packet:
+                key_packet = number if packet.is_keyframe else key_packet
+                packet.pts = index = int(self._frame_of_packet[number])  # It comes out again with the frame.
+                key_of[index] = key_packet
+            if (frames := decoded(self._stream, packet)) is None and packet:
+                first_damaged.setdefault(key_packet, number)
+            for frame in frames or ():
+                if (own_key := key_of.pop(frame.pts, None)) is None or frame.pts < first_frame:
+                    continue
+                if frame.is_corrupt or (frame.width, frame.height) != size:
+                    first_damaged.setdefault(own_key, packets[frame.pts])
+                if own_key not in first_damaged or packets[frame.pts] < first_damaged[own_key]:
+                    yield VideoFrame(frame.pts, frame, facts)
+
+    def _packets_from(self, key: int) -> Iterator[Any]:
+        """Yield the packets from a keyframe's on."""
+        _, number, _, position, size = self.index.keys[key].tolist()
+        with suppress(av.FFmpegError):  # The frames from there on count as damaged.
+            for earlier in (key, key - 1, key - 2):  # A container may land a little after the place that it is given.
+                if earlier > 0 and self._seek(earlier):
+                    for packet in (packets := packets_of(self._container, self._stream)):
+                        if (packet.pos, packet.size) == (position, size):
+                            yield from chain([packet], packets)
+                            return
+                        if (packet.pos or 0) > position:
+                            break
+            if not self._is_unread:
+                self._container.close()
+                self._container, self._stream = open_container(self._file, self.index.facts.container)
+            self._is_unread = False
+            numbered = zip(count(), packets_of(self._container, self._stream))
+            yield from (packet for passed, packet in numbered if passed >= number)
+
+    def _seek(self, key: int) -> bool:
+        _, _, stamp, position, _ = self.index.keys[key].tolist()
+        self._is_unread = False
+        try:
+            if self.index.facts.container in STREAMS:
+                self._container.seek(position, unsupported_byte_offset=True)
+            else:
+                self._container.seek(stamp, stream=self._stream)
+        except av.FFmpegError:
+            return False
+        return True
 
 
 def video_frames(file: IO[bytes]) -> Iterator[VideoFrame]:
-    index, time, other_cause = 0, 0.0, "no MP4, MOV, AVI or MKV video"
-    slots = deque[float]()  # AVI has no time for a frame, only for each place in the file.
-    try:
-        with av.open(file, "r", options=_CAUTION, metadata_errors="replace") as container:
-            if not (stream := next(iter(container.streams.video), None)):
-                raise UserError("it is corrupt or truncated, or has no video track")
-            check_size(stream.codec_context.width, stream.codec_context.height)
-            if not stream.codec_context.width:  # Some decoders forget a size that is over the limit.
-                other_cause = f"a frame has more than the limit of {MAX_PIXELS:,} pixels"
-            stream.thread_type, interval = "SLICE", 1 / float(stream.average_rate or _USUAL_RATE)
-            has_gaps = _HAS_GAPS in container.metadata.values()
-            for packet in container.demux(stream):
-                if packet.is_corrupt:
-                    raise UserError(f"it is corrupt or truncated after frame {index}")
-                if container.format.name == "avi" and packet.size and packet.dts is not None:
-                    slots.append(float(packet.dts * packet.time_base))
-                for frame in packet.decode():
-                    check_size(frame.width, frame.height)  # A stream may change its size.
-                    stamp = slots.popleft() if slots else frame.time
-                    if index == 0:
-                        start, orientation = stamp or 0, _orientation_of(frame)
-                    else:  # A stamp that is missing, or goes back, is not believed.
-                        time = stamp - start if stamp is not None and stamp - start > time else time + interval
-                    done = min(time * av.time_base / (container.duration or 1e18), 1)
-                    yield VideoFrame(index, round(time, 6), done, frame, has_gaps, orientation)
-                    index += 1
-    except av.FFmpegError as error:
-        where = f" after frame {index}" if index else f", or {other_cause}"
-        raise UserError(f"it is corrupt or truncated{where} ({error.strerror})") from error
-    if not index:
-        raise UserError("it has no frames")
-
-
-def _orientation_of(frame: Any) -> _Orientation:
-    """Read the display matrix, whose angle alone would take a mirror for half a turn."""
-    if (matrix := frame.side_data.get("DISPLAYMATRIX")) is None:
-        return _Orientation()
-    a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist()
-    down, across = (b, c) if (swaps := abs(b) > abs(a)) else (d, a)
-    return _Orientation(swaps, -1 if down < 0 else 1, -1 if across < 0 else 1)
-
-
-def write_video(file: IO[bytes], path: str, frames: Sequence[tuple[int, float]], read: Callable[[int], Array]) -> None:
-    """Write a video without loss, with each of the `frames`, given by index and time, at its own index and time."""
-    indices, times = np.array(sorted(frames)).T
-    container_name = _CONTAINERS[path[path.rindex(".") :].lower()]
-    in_colour = (pixels for pixels in map(read, indices.astype(int).tolist()) if pixels.ndim == 3)
-    sample = next(in_colour, read(int(indices[0])))
-    rate = Fraction(indices[-1] / times[-1] if times[-1] > 0 else _USUAL_RATE).limit_denominator(1000) or Fraction(1)
-    grey = "gray" if sample.dtype == np.uint8 else "gray16le"
-    layout = "rgb24" if sample.ndim == 3 else grey
-    # Matroska cannot hold PNG, and few programs read FFV1 from the others.
-    codec, formats = ("ffv1", {"rgb24": "bgr0"}) if container_name == "matroska" else ("png", {"gray16le": "gray16be"})
-    tick = {"avi": 1 / rate, "matroska": Fraction(1, 1000)}.get(container_name, Fraction(1, 1_000_000))
-    with av.open(file, "w", container_name) as container:
-        if len(indices) <= indices[-1]:
-            container.metadata["comment"] = _HAS_GAPS
-        stream: Any = container.add_stream(codec, rate, width=sample.shape[1], height=sample.shape[0])
-        stream.pix_fmt, stream.gop_size, stream.thread_count = formats.get(layout, layout), 1, 1
-        stream.options = {"compression_level": "1", "pred": "up"} if codec == "png" else {}
-        stream.time_base = stream.codec_context.time_base = tick
-
-        def encoded(pixels: Array) -> bytes:
-            pixels = np.dstack([pixels] * 3) if pixels.ndim < sample.ndim else pixels
-            return b"".join(map(bytes, stream.encode(av.VideoFrame.from_ndarray(np.ascontiguousarray(pixels), layout))))
-
-        black, present, stamp = encoded(np.zeros_like(sample)), set(indices.tolist()), -1
-        for index, time in enumerate(np.interp(np.arange(indices[-1] + 1), [-1e-9, *indices], [0, *times]).tolist()):
-            packet = av.Packet(encoded(read(index)) if index in present else black)
-            stamp = index if container_name == "avi" else max(stamp + 1, round(time / tick))
-            packet.stream, packet.time_base, packet.is_keyframe = stream, tick, True
-            packet.pts, packet.dts, packet.duration = stamp, stamp, max(1, round(1 / rate / tick))
-            container.mux(packet)
+    """Yield every frame, and refuse a damaged one."""
+    with Video(file) as video:
+        for index in range(len(video)):
+            if not (frame := video.read(index)):
+                raise UserError(f"frame {index} is corrupt")
+            yield frame

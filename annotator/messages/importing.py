@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 from annotator.formats.not_imported import Group
 from annotator.importing.commit import ImportResult
+from annotator.messages.videos import describe_video
 from annotator.wording import counted, listed
 
 _MOST_NAMED = 5
@@ -41,9 +42,13 @@ def import_summary(result: ImportResult, is_preview: bool = False) -> str:
     sentences += [f"{title}: {listed(names, _MOST_NAMED)}." for title, names in lists.items() if names]
     guesses = [_guess_line(result.guesses)] if result.guesses else []
     groups = list(result.not_imported)
-    lines = [" ".join(sentences), *guesses, *map(not_imported_line, groups[:_MOST_REASONS])]
-    if rest := sum(group.count for group in groups[_MOST_REASONS:]):
-        lines.append(f"Not imported for other reasons: {rest:,}. Mend the above, and import again to see them.")
+    videos = list(filter(None, map(describe_video, result.videos)))
+    videos[_MOST_REASONS:] = (
+        [f"More videos with such remarks: {len(rest):,}."] if (rest := videos[_MOST_REASONS:]) else []
+    )
+    lines = [" ".join(sentences), *videos, *guesses, *map(not_imported_line, groups[:_MOST_REASONS])]
+    if others := sum(group.count for group in groups[_MOST_REASONS:]):
+        lines.append(f"Not imported for other reasons: {others:,}. Mend the above, and import again to see them.")
     return "\n".join(lines)
 
 

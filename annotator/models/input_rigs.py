@@ -7,11 +7,12 @@ from dataclasses import dataclass, field, replace
 
 from annotator.errors import UserError
 from annotator.formats.archives import Archive
-from annotator.media.images import PAGED_SUFFIXES, frame_pages, read_grey
+from annotator.media.images import read_grey
 from annotator.media.origins import Origin
 from annotator.media.paths import is_video
 from annotator.media.recent import RecentFiles
 from annotator.media.regions import region_errors
+from annotator.models.input_recordings import pages_of
 from ml.geometry.regions import Regions
 from ml.inference.default_regions import DefaultRegions
 from ml.inference.prediction import Proposer
@@ -45,7 +46,7 @@ class InputRigs:
                 self._stills[Origin.of(subject, name, False).series].append(name)
         self._own_priors: dict[tuple[Origin, Regions], Priors] = {}
 
-    def of(self, name: str, frame: Array, pages: int, first_of_video: Sequence[Array]) -> Rig:
+    def of(self, name: str, frame: Array, pages: int, first_of_video: Sequence[Array] = ()) -> Rig:
         """Return the rig of a frame of the named file, which is a video or has so many pages."""
         (height, width), known = frame.shape, self._known.get(name, {})
         with region_errors():
@@ -69,6 +70,6 @@ class InputRigs:
         for name in [series.recording] if series.is_file else self._stills[series]:
             with suppress(UserError):  # It is named when its own turn comes.
                 content = self._files(name)
-                pages = frame_pages(content) if name.lower().endswith(PAGED_SUFFIXES) else (0,)
+                pages = pages_of(self._files, name)
                 if series.is_file or len(pages) == 1:
                     yield from (read_grey(content, index) for index in pages)

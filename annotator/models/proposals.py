@@ -1,8 +1,9 @@
 """Predictions for the frames that still need a label."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from sqlalchemy.orm import Session
 from annotator.db.frames import lock_frames, update_frames
 from annotator.db.origins import ORIGIN_COLUMNS
 from annotator.db.predictions import release_imported, store_proposals
+from annotator.db.recordings import find_recording
 from annotator.db.tables import OFFERED, UNRANKED, Dataset, Frame, Job, Model
 from annotator.db.teachers import Teachers
 from annotator.errors import UserError
@@ -20,7 +22,8 @@ from annotator.jobs.queue import claim_frames, enqueue
 from annotator.label import frame_title
 from annotator.models.history import current_model, load_model
 from annotator.models.prioritiser import QueuePrioritiser
-from annotator.models.rigs import DatasetRigs, OwnPriors
+from annotator.models.rigs import DatasetRigs, own_priors_of
+from annotator.models.tracking import RecordingTracker
 from annotator.progress import Progress
 from annotator.workspace import Workspace
 from ml.inference.prediction import Proposal, Proposer
@@ -101,9 +104,10 @@ def propose_now(workspace: Workspace, dataset: Dataset, model: Model, frames: Se
 def _predict(workspace: Workspace, model: Model, proposer: Proposer, frames: Sequence[Any], threads: int) -> _Predicted:
     with workspace.database.reading() as session:
         dataset = session.get_one(Dataset, model.dataset_id)
-        known = DatasetRigs(workspace, session, dataset, proposer, _own_priors(workspace, model.id))
+        known = DatasetRigs(workspace, session, dataset, proposer, own_priors_of(workspace, model.id))
         rigs = {frame.id: known.of(frame) for frame in frames}
         keys = {frame.id: known.teachers.key(frame) for frame in frames if _is_outdated(frame, model, known.teachers)}
+        proposals = dict(_from_recordings(workspace, session, model, frames))
     embeddings = {}
 
     def read(frame: Any) -> tuple[Array, Rig]:
@@ -114,15 +118,27 @@ def _predict(workspace: Workspace, model: Model, proposer: Proposer, frames: Seq
         embeddings[frame.id] = embedding(image)
         return image, rigs[frame.id]
 
-    predicted = propose_stream(proposer, frames, read, threads)
-    proposals = {frame.id: proposal for frame, proposal in predicted if frame.id in embeddings}
+    for frame in (each for each in frames if each.id in proposals):
+        read(frame)
+    predicted = propose_stream(proposer, [frame for frame in frames if frame.id not in proposals], read, threads)
+    proposals |= {frame.id: proposal for frame, proposal in predicted}
+    proposals = {frame_id: proposal for frame_id, proposal in proposals.items() if frame_id in embeddings}
     return _Predicted(proposals, embeddings, {frame_id: keys[frame_id] for frame_id in keys.keys() & proposals})
 
 
-@lru_cache(8)
-def _own_priors(workspace: Workspace, model_id: int) -> OwnPriors:
-    """Return the place where this process keeps what a model has worked out of each recording."""
-    return {}
+def _from_recordings(
+    workspace: Workspace, session: Session, model: Model, frames: Sequence[Any]
+) -> Iterator[tuple[int, Proposal]]:
+    """Yield the ids of the frames that are listed from recordings, each with what its recording's track says."""
+    ids = defaultdict[str, dict[int, int]](dict)
+    for frame in (each for each in frames if each.time is not None):
+        ids[frame.path][frame.index] = frame.id
+    for path, by_index in ids.items():
+        if recording := find_recording(session, session.get_one(Dataset, model.dataset_id), path):
+            with suppress(UserError):  # Its file is lost, so each frame is looked at by itself.
+                tracker = RecordingTracker.of(workspace, session, recording, model)
+                proposals = tracker.propose_listed(session, by_index)
+                yield from ((by_index[index], proposal) for index, proposal in proposals.items() if proposal)
 
 
 def is_due(frame: Frame, model: Model, teachers: Teachers) -> bool:

@@ -10,11 +10,13 @@ from sqlalchemy.orm import Session
 from annotator.db.changes import change_stamp
 from annotator.db.labels import current_labels, latest_revisions
 from annotator.db.origins import Origins
+from annotator.db.recordings import find_recording
 from annotator.db.regions import regions_of
-from annotator.db.tables import Dataset
+from annotator.db.tables import Dataset, Recording
 from annotator.db.teachers import Teacher, Teachers
 from annotator.errors import UserError
 from annotator.media.origins import Origin
+from annotator.media.recordings import open_video
 from annotator.workspace import Workspace
 from ml.geometry.regions import Regions
 from ml.inference.prediction import Proposer
@@ -51,16 +53,26 @@ class DatasetRigs:
         origin, regions = self.teachers.origins.of(frame), regions or regions_of(self._dataset, frame)
         if (key := (origin, regions, frame.width, frame.height)) not in self._rigs:
             teachers = self.teachers.of(origin, frame.width, frame.height)
-            first = _first_frames(self._workspace, self._dataset.id, origin.series, self._stamp)
+            recording = None if frame.time is None else find_recording(self._session, self._dataset, frame.path)
+            if recording:
+                first = tuple((recording.digest, index) for index in range(min(recording.frames, FIRST_FRAMES)))
+            else:
+                first = _first_frames(self._workspace, self._dataset.id, origin.series, self._stamp)
             priors = label_priors(self._workspace, self._session, teachers, regions)
-            self._rigs[key] = Rig(regions, priors, lambda: self._priors_from(first, regions), origin.is_file)
+            self._rigs[key] = Rig(regions, priors, lambda: self._priors_from(first, regions, recording), origin.is_file)
         return self._rigs[key]
 
-    def _priors_from(self, first: Images, regions: Regions) -> Priors:
+    def _priors_from(self, first: Images, regions: Regions, recording: Recording | None) -> Priors:
         if (first, regions) not in self._own_priors:
-            frames = _readable(self._workspace, first)
+            frames = _start_of(self._workspace, recording) if recording else _readable(self._workspace, first)
             self._own_priors[first, regions] = priors_from_frames(self._model, frames, len(first), regions)
         return self._own_priors[first, regions]
+
+
+@lru_cache(8)
+def own_priors_of(workspace: Workspace, model_id: int) -> OwnPriors:
+    """Return the place where this process keeps what a model has worked out of each recording."""
+    return {}
 
 
 def label_priors(workspace: Workspace, session: Session, teachers: list[Teacher], regions: Regions) -> Priors:
@@ -86,6 +98,12 @@ def _first_frames(workspace: Workspace, dataset_id: int, series: Origin, stamp: 
     """Look them up once for each `stamp`, since that may read all the rows of a folder."""
     with workspace.database.reading() as session:
         return tuple(Origins(session, session.get_one(Dataset, dataset_id)).first_frames(series, FIRST_FRAMES))
+
+
+def _start_of(workspace: Workspace, recording: Recording) -> Iterator[Array]:
+    with suppress(UserError), open_video(workspace.frames, recording) as video:
+        return (grey for grey in video.greys(range(min(len(video), FIRST_FRAMES))) if grey is not None)
+    return iter(())
 
 
 def _readable(workspace: Workspace, images: Iterable[tuple[str, int]]) -> Iterator[Array]:

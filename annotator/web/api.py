@@ -1,6 +1,6 @@
 """What the labelling screen calls."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Literal
 
 from flask import Blueprint, Response, abort
@@ -23,6 +23,7 @@ from annotator.labelling.holding import QueueChanges, hold_only, queue_changes
 from annotator.labelling.pace import Pace, recent_pace
 from annotator.labelling.queue import Order, QueueQuery, lease_frames, next_frames
 from annotator.labelling.recorder import Saved
+from annotator.labelling.refill import refill
 from annotator.labelling.saves import record_saves
 from annotator.labelling.schemas import Save, SentPupil
 from annotator.media.display import stored_for_browser
@@ -170,7 +171,12 @@ def queue(name: str, query: QueueParameters) -> FrameDetails:
     def find(session: Session, count: int = query.count) -> list[Frame]:
         return next_frames(session, dataset, client, QueueQuery(query.order, query.after, query.skip), count)
 
-    details = details_with_proposals(workspace, dataset, lease_frames(workspace, client, find), find)
+    frames = lease_frames(workspace, client, find)
+    new = refill(workspace, dataset, query.order, query.count - len(frames)) if len(frames) < query.count else []
+    new_ids = {frame.id for frame in lease_frames(workspace, client, lambda _: new)} if new else set()
+    details = details_with_proposals(workspace, dataset, [*frames, *(each for each in new if each.id in new_ids)], find)
+    if query.order == "shuffled":  # New frames lie anywhere in the shuffle, so the client must not go on from them.
+        details = [replace(detail, aside=True) if detail.id in new_ids else detail for detail in details]
     return {"frames": [detail.for_second_opinion() for detail in details]}
 
 

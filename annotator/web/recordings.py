@@ -41,8 +41,7 @@ def page(name: str) -> str:
 @endpoint()
 def trace(name: str, query: TraceParameters) -> Trace:
     """Give a video's pupil over time."""
-    with current.workspace().database.reading() as session:
-        return trace_of(session, current.dataset(name), query.path)
+    return trace_of(current.workspace(), current.dataset(name), query.path)
 
 
 @blueprint.get(f"{_FRAME}/neighbour")
@@ -50,8 +49,7 @@ def trace(name: str, query: TraceParameters) -> Trace:
 @endpoint()
 def step(frame: Frame, query: NeighbourParameters) -> FrameDetail:
     """Give the frame beside it in its recording."""
-    with current.workspace().database.reading() as session:
-        found = neighbour(session, frame, forward=query.way == "next")
+    found = neighbour(current.workspace(), frame, forward=query.way == "next")
     return as_shown(details_with_proposals(current.workspace(), current.dataset(), [found])[0])
 
 
@@ -61,5 +59,6 @@ def step(frame: Frame, query: NeighbourParameters) -> FrameDetail:
 def between(frame: Frame, query: RangeParameters) -> FrameDetails:
     """Give the frames from it to another."""
     last = current.frame(query.to, dataset := current.dataset())
+    frames = frames_between(current.workspace(), frame, last)
     with current.workspace().database.reading() as session:
-        return {"frames": list(map(as_shown, frame_details(session, dataset, frames_between(session, frame, last))))}
+        return {"frames": list(map(as_shown, frame_details(session, dataset, frames)))}

@@ -1,16 +1,15 @@
-"""Decides, with nobody asking, when to propose, to retrain and to scan."""
+"""Decides, with nobody asking, when to propose, to track, to retrain and to scan."""
 
 import time
 from collections import defaultdict
-from datetime import timedelta
 
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from annotator.db.datasets import all_datasets
-from annotator.db.tables import Dataset, Edit, Frame, Job, JobStatus, now
-from annotator.jobs.kinds import JobArguments, ProposeJob, QualityScanJob, TrainJob
-from annotator.jobs.queue import IS_ACTIVE, enqueue, last_job
+from annotator.db.tables import Dataset, Edit, Frame, Job
+from annotator.jobs.kinds import ProposeJob, QualityScanJob, TrackJob, TrainJob
+from annotator.jobs.queue import IS_ACTIVE, enqueue, is_new_cause, last_job
 from annotator.jobs.workers import count_workers
 from annotator.models.history import current_model
 from annotator.models.proposals import count_waiting
@@ -18,10 +17,10 @@ from annotator.models.renewal import RenewalWatch
 from annotator.models.retraining import next_training, request_training
 from annotator.models.train import last_revision_id
 from annotator.worker.cleanup import clean_up
+from annotator.worker.track_planner import TrackPlanner
 from annotator.workspace import Workspace
 
 _FRAMES_PER_WORKER = 1000  # Fewer are not worth a further worker's proposing.
-_RETRY_AFTER = timedelta(minutes=2)  # a failure: the disk may have been full
 _CLEANUP_SECONDS = 60
 
 
@@ -31,6 +30,7 @@ class Scheduler:
         self._next_cleanup = 0.0
         self._nothing_to_propose: dict[int, ProposeJob] = {}  # by dataset id; it saves counting frames again
         self._watches = defaultdict[int, RenewalWatch](RenewalWatch)  # by dataset id
+        self._track_planners = defaultdict[int, TrackPlanner](TrackPlanner)
 
     def plan(self) -> None:
         """Queue the jobs that are due. A dataset is scanned only when its proposals are done."""
@@ -45,6 +45,9 @@ class Scheduler:
                     self._propose(session, dataset, cause, workers[ProposeJob.queue])
                 elif (dataset.id, QualityScanJob.kind) not in active:
                     self._scan(session, dataset)
+                is_tracking = (dataset.id, TrackJob.kind) in active
+                planner = self._track_planners[dataset.id]
+                planner.plan(self._workspace, session, dataset, workers[TrackJob.queue], is_tracking)
                 name, frames_to_go = next_training(session, dataset)
                 if not frames_to_go and (dataset.id, TrainJob.kind) not in active:
                     trainings.append((last_revision_id(session, dataset), dataset, name))
@@ -61,7 +64,9 @@ class Scheduler:
         """Return a job's arguments, if a new model, frame, edit, label or region leaves work for one."""
         model = current_model(session, dataset)
         cause = ProposeJob(model=model.id, frame=_newest(session, dataset, Frame), edit=_newest(session, dataset, Edit))
-        if self._nothing_to_propose.get(dataset.id) != cause and _is_due(last_job(session, dataset, ProposeJob), cause):
+        if self._nothing_to_propose.get(dataset.id) != cause and is_new_cause(
+            last_job(session, dataset, ProposeJob), cause
+        ):
             if count_waiting(session, model, 1):
                 return cause
             self._nothing_to_propose[dataset.id] = cause
@@ -82,18 +87,9 @@ class Scheduler:
     def _scan(self, session: Session, dataset: Dataset) -> None:
         cause = QualityScanJob(frame=_newest(session, dataset, Frame))
         is_scheduled = Job.arguments["frame"].as_integer().is_not(None)  # and not asked for by a user
-        if cause.frame and _is_due(last_job(session, dataset, QualityScanJob, is_scheduled), cause):
+        if cause.frame and is_new_cause(last_job(session, dataset, QualityScanJob, is_scheduled), cause):
             enqueue(self._workspace, dataset, cause)
 
 
 def _newest(session: Session, dataset: Dataset, table: type[Frame | Edit]) -> int | None:
     return session.scalar(select(func.max(table.id)).where(table.dataset_id == dataset.id))
-
-
-def _is_due(last: Job | None, cause: JobArguments) -> bool:
-    """Return whether the cause is new since the last job, so that a cancelled one is not queued again."""
-    if not last:
-        return True
-    if last.status == JobStatus.FAILED and last.finished_at and now() - last.finished_at > _RETRY_AFTER:
-        return True
-    return any(last.arguments.get(name) != value for name, value in cause.model_dump(exclude_unset=True).items())

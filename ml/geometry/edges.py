@@ -53,8 +53,8 @@ def refine(images: Sequence[Array], pupils: Sequence[Pupil], share: float) -> li
     spokes = (rx * _DIRECTIONS.real + 1j * ry * _DIRECTIONS.imag) * np.exp(1j * np.radians(angles))
     reaches = np.maximum(_REFINE_REACH, 2 / radii)
     rays = centres[..., None] + spokes[..., None] * (1 + reaches[..., None] * _DEPTHS)
-    profiles = map(sample_rays, (images[i] for i in ellipses), rays, np.maximum(0.7, _REFINE_BLUR * radii[:, 0]))
-    steps, strengths = _steepest(np.array(list(profiles)))
+    profiles = sample_rays([images[i] for i in ellipses], rays, np.maximum(0.7, _REFINE_BLUR * radii[:, 0]))
+    steps, strengths = _steepest(profiles)
     gaps = reaches * (2 * steps / (len(_DEPTHS) - 1) - 1)
     rims = centres + spokes * (1 + share * _shift_and_stretch(gaps, strengths))
     for (i, before), (cx, cy, *shape) in zip(ellipses.items(), moment_ellipses(rims).tolist(), strict=True):
@@ -78,15 +78,19 @@ def _steepest(profiles: Array) -> tuple[Array, Array]:
     return peaks + np.clip((after - before) / (2 * np.maximum(2 * at - before - after, 1e-9)), -1, 1), at
 
 
-def sample_rays(image: Array, rays: Array, blur: float) -> Array:
-    """Sample the blurred image at the rays' points, which are complex numbers."""
-    left, top = (max(0, int(axis.min()) - 2) for axis in (rays.real, rays.imag))
-    patch = image[top : max(top, int(rays.imag.max())) + 4, left : max(left, int(rays.real.max())) + 4]
-    if not patch.size:
-        return np.zeros(rays.shape, np.float32)
-    points = (rays - complex(left, top)).astype(np.complex64).view(np.float32).reshape(*rays.shape, 2)
-    blurred = cv2.GaussianBlur(patch.astype(np.float32), (0, 0), blur)
-    return cv2.remap(blurred, points, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+def sample_rays(images: Sequence[Array], rays: Array, blurs: Array) -> Array:
+    """Sample each blurred image along its straight rays, whose points are complex numbers."""
+    ends = rays[..., [0, -1]]
+    ends = np.stack([ends.real, ends.imag])
+    corners = np.maximum(ends.min(axis=(2, 3)).astype(int) - 2, 0)
+    boxes = np.vstack([corners, np.maximum(corners, ends.max(axis=(2, 3)).astype(int)) + 4]).T.tolist()
+    inside = rays.astype(np.complex64, copy=False) - (corners[0] + 1j * corners[1]).astype(np.complex64)[:, None, None]
+    maps, profiles = inside.view(np.float32).reshape(*rays.shape, 2), np.zeros(rays.shape, np.float32)
+    for image, (left, top, right, bottom), blur, points, out in zip(images, boxes, blurs, maps, profiles, strict=True):
+        if (patch := image[top:bottom, left:right]).size:
+            blurred = cv2.GaussianBlur(patch.astype(np.float32), (0, 0), blur)
+            cv2.remap(blurred, points, None, cv2.INTER_LINEAR, out, cv2.BORDER_REPLICATE)
+    return profiles
 
 
 def _shift_and_stretch(gaps: Array, strengths: Array) -> Array:

@@ -1,41 +1,22 @@
 """Blinks, from the states of a recording's frames."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import repeat
-from typing import TypeVar
-
-from ml.pupil import State
-
-Frame = TypeVar("Frame")
+from ml.geometry.runs import count_in_runs, joined_runs, mask_of
+from ml.inference.tracks import CLOSED, UNSAID
+from ml.pupil import Array
 
 _FLICKER = 0.05  # seconds; an eye that seems open for no longer has not opened
-_LONGEST_STRETCH = 2000  # frames that are held back
+_LONGEST_BLINK = 1.0  # seconds
+_LEAST_CLOSED = 0.25  # of a longer stretch, or else the eye is only lost
 
 
-def in_blinks(frames: Iterable[tuple[Frame, float, Sequence[State | None]]]) -> Iterator[tuple[Frame, bool]]:
-    """Take each frame with its time and its eyes' states, and say whether it is part of a blink.
+def in_blinks(times: Array, states: Array, valid: Array) -> Array:
+    """Say of each frame whether it is part of a blink. `states` and `valid` have a column for each eye.
 
-    A blink is a stretch in which no pupil is seen, and an eye is closed at some point: while a lid passes, the pupil is
-    only hidden.
+    A blink is a stretch in which no pupil can be measured, and an eye is closed at some point. So it takes in the lid's
+    way down and up.
     """
-    stretch: list[Frame] = []
-    open_since: list[Frame] = []  # the open frames since the stretch's end
-    end, has_closed = 0.0, False
-    for frame, time, states in frames:
-        is_unseen = State.OPEN not in states and any(states)
-        has_opened = time - end > _FLICKER and (open_since or not is_unseen)
-        if stretch and (has_opened or len(stretch) > _LONGEST_STRETCH):
-            yield from zip(stretch, repeat(has_closed))
-            yield from zip(open_since, repeat(False))
-            stretch, open_since, has_closed = [], [], False
-        if is_unseen:
-            stretch += [*open_since, frame]
-            open_since.clear()
-            end = time
-            has_closed |= State.CLOSED in states
-        elif stretch:
-            open_since.append(frame)
-        else:
-            yield frame, False
-    yield from zip(stretch, repeat(has_closed))
-    yield from zip(open_since, repeat(False))
+    starts, stops = joined_runs(~valid.any(axis=1) & (states != UNSAID).any(axis=1), times, _FLICKER)
+    closed = count_in_runs((states == CLOSED).any(axis=1), starts, stops)
+    is_short = times[stops - 1] - times[starts] <= _LONGEST_BLINK
+    is_blink = (closed > 0) & (is_short | (closed >= _LEAST_CLOSED * (stops - starts)))
+    return mask_of(starts[is_blink], stops[is_blink], len(times))

@@ -57,7 +57,7 @@ def propose(model: Proposer, frames: Iterable[tuple[Array, Rig]]) -> list[Propos
         if model.kind == Kind.FACE and len(rig.regions) == MOST_REGIONS:
             [proposals[-1]] = _with_eyes_at(model, rig.regions)([frame])
             continue
-        regions = _regions_in(frame, rig.regions)
+        regions = regions_in(frame, rig.regions)
         waiting += [_View(region.cut(frame), eye, region, rig, proposals[-1]) for eye, region in regions.items()]
         if (pixels := pixels + frame.size) > BATCH_PIXELS:
             _fill(model, waiting)
@@ -83,7 +83,7 @@ def fits_at(model: Proposer, frame: Array, rig: Rig, point: Point) -> list[Pupil
     """Return the pupils that a person may have clicked in, the likeliest first. A click may be outside the regions."""
     if model.kind == Kind.FACE and len(rig.regions) == MOST_REGIONS:
         return _with_eyes_at(model, rig.regions).fits_at(frame, point)
-    regions = _regions_in(frame, rig.regions)
+    regions = regions_in(frame, rig.regions)
     if not (around := [eye for eye, region in regions.items() if region.contains(point)]):
         return model.fits_at(frame, point)
     eye = min(around, key=lambda eye: regions[eye].centre.distance(point))
@@ -97,7 +97,7 @@ def priors_from_labels(labelled: Iterable[tuple[Array, Mapping[Eye, Pupil]]], re
     """Return the priors that labelled frames give. Where they disagree, the first is right: the camera has moved."""
     known: dict[Eye, list[tuple[Array, Pupil]]] = {}
     for frame, pupils in labelled:
-        for eye, region in _regions_in(frame, regions).items():
+        for eye, region in regions_in(frame, regions).items():
             known.setdefault(eye, []).extend(
                 (region.cut(frame), pupil.moved(-region.left, -region.top))
                 for pupil in pupils.values()
@@ -117,7 +117,7 @@ def priors_from_frames(model: Proposer, frames: Iterable[Array], count: int, reg
     """
     confident: dict[Eye, list[tuple[Array, Prediction]]] = {eye: [] for eye in by_eye(regions) or [Eye.ONLY]}
     for batch in chunks(islice(frames, FIRST_FRAMES) if count >= FIRST_FRAMES else (), _ENOUGH_CONFIDENT):
-        views = [(eye, region.cut(frame)) for frame in batch for eye, region in _regions_in(frame, regions).items()]
+        views = [(eye, region.cut(frame)) for frame in batch for eye, region in regions_in(frame, regions).items()]
         for (eye, image), proposal in zip(views, model(image for _, image in views), strict=True):
             if (found := proposal[Eye.ONLY]).pupil.ellipse and (found.confidence or 0) >= _CONFIDENT:
                 confident[eye].append((image, found))
@@ -163,7 +163,7 @@ def _in_frame(prediction: Prediction, region: CropRegion) -> Prediction:
     return replace(prediction, pupil=prediction.pupil.moved(region.left, region.top).rounded())
 
 
-def _regions_in(frame: Array, regions: Regions) -> dict[Eye, CropRegion]:
+def regions_in(frame: Array, regions: Regions) -> dict[Eye, CropRegion]:
     """Return each eye's region, which without any is the whole frame. A frame that lacks one of them has none."""
     whole = CropRegion(0, 0, frame.shape[1], frame.shape[0])
     return by_eye(regions or (whole,)) if all_fit(regions, frame) else {}

@@ -1,122 +1,119 @@
-"""Which of one eye's measurements along a recording can be used, and what lies between them.
+"""Which measurements of a track can be used, what lies between them, and where a person should look."""
 
-Both hold back only a moment of the recording, however long it is.
-"""
+from dataclasses import dataclass
+from functools import cached_property
 
-import math
-import statistics
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
-from itertools import repeat
-from typing import NamedTuple
+import numpy as np
 
-from ml.pupil import Pupil, State
+from ml.geometry.runs import joined_runs
+from ml.inference.blinks import in_blinks
+from ml.inference.tracks import CLOSED, HIDDEN, OPEN, UNSAID, diameters
+from ml.pupil import Array
 
 _LEAST_VISIBLE = 0.72  # of the pupil's area
-_LEAST_CONFIDENCE, _DOUBTFUL = 0.1, 0.5
+_LEAST_CONFIDENCE, _UNSURE = 0.1, 0.5
 _FASTEST_CHANGE = 1.0  # of the size, in a second
 _NOISE, _NOISE_PIXELS = 0.025, 0.6  # by which two sound measurements may differ
 _SAME_SIZE = 0.01  # beyond that noise
-_SHORTEST_RUN, _SHORTEST_DOUBTFUL_RUN = 0.12, 0.4  # seconds
+_SHORTEST_RUN, _SHORTEST_UNSURE_RUN = 0.12, 0.4  # seconds
 _LONGEST_BRIDGE = 1.0  # seconds
-_MOST_HELD = 20_000  # frames, in case the clock stands nearly still
+DOUBTFUL = 0.7  # the confidence under which a proposal is worth a person's look
+_ONE_LOOK = 0.1  # seconds, within which doubtful frames are one stretch
 
 
-class _Size(NamedTuple):
-    """On a face there is only a centre, and both lengths are 1."""
+@dataclass(frozen=True, eq=False)
+class Trace:
+    """A recording's track, with labels in the place of proposals where `labelled` says so."""
 
-    time: float
-    diameter: float
-    longer_axis: float
+    times: Array
+    track: Array
+    labelled: Array  # for each frame and eye, as are the next three
 
-    def can_become(self, later: "_Size") -> bool:
-        """Compare the longer axes, since a turn of the eye shortens the other at once."""
-        return _are_near(self.longer_axis, later.longer_axis, _FASTEST_CHANGE * (later.time - self.time))
+    @cached_property
+    def valid(self) -> Array:
+        return np.asarray(self._plausible & (~self.blink[:, None] | self.labelled))
+
+    @cached_property
+    def diameter(self) -> Array:
+        return np.where(self.valid, diameters(self.track), np.float32("nan"))
+
+    @cached_property
+    def diameter_filled(self) -> Array:
+        return np.column_stack([bridged(self.times, of_one_eye) for of_one_eye in self.diameter.T])
+
+    @cached_property
+    def blink(self) -> Array:
+        """For each frame."""
+        return in_blinks(self.times, self.track["state"], self._plausible)
+
+    @cached_property
+    def doubt(self) -> Array:
+        """For each frame: 0 where the model is sure or a person has spoken, and otherwise up to 1."""
+        state, confidence = self.track["state"], np.nan_to_num(self.track["confidence"], nan=1)
+        is_odd = ~self._plausible & ~self.blink[:, None] & (state != UNSAID)
+        doubts = np.where(is_odd, 1 - confidence * DOUBTFUL, (1 - confidence) * (confidence < DOUBTFUL))
+        return np.asarray(np.where(self.labelled, 0, doubts).max(axis=1))
+
+    @cached_property
+    def doubtful_stretches(self) -> tuple[Array, Array]:
+        """Their starts and their stops."""
+        return joined_runs(self.doubt > 0, self.times, _ONE_LOOK)
+
+    @cached_property
+    def worst_frames(self) -> Array:
+        """The most doubtful frame of each of those."""
+        stretches = zip(*self.doubtful_stretches, strict=True)
+        return np.array([start + self.doubt[start:stop].argmax() for start, stop in stretches], int)
+
+    @cached_property
+    def _plausible(self) -> Array:
+        eyes = zip(self.track.T, self.labelled.T, strict=True)
+        return np.column_stack([validity(self.times, track, labelled) for track, labelled in eyes])
 
 
-@dataclass
-class _NewRun:
-    """The first frames after a gap or a leap, which wait to see whether their size lasts."""
+def validity(times: Array, track: Array, labelled: Array) -> Array:
+    """Say which of one eye's measurements can be used.
 
-    sizes: list[_Size] = field(default_factory=list)
-    is_doubtful: bool = True
-
-    def add(self, size: _Size, confidence: float) -> None:
-        self.sizes.append(size)
-        self.is_doubtful &= confidence < _DOUBTFUL
-
-    def has_lasted(self, time: float) -> bool:
-        needed = _SHORTEST_DOUBTFUL_RUN if self.is_doubtful else _SHORTEST_RUN
-        return time - self.sizes[0].time >= needed or len(self.sizes) > _MOST_HELD
-
-    def has_size_of(self, earlier: _Size | None) -> bool:
-        """With nothing to compare it to, the model is taken at its word."""
-        return _are_near(earlier.diameter, self.usual_diameter()) if earlier else not self.is_doubtful
-
-    def usual_diameter(self) -> float:
-        return statistics.median_high(size.diameter for size in self.sizes)
-
-    def verdicts(self, counts: bool) -> list[bool]:
-        """A pupil that is coming out from under the lid seems to grow, far faster than it can."""
-        usual = self.usual_diameter()
-        return [counts and (size.diameter > usual or _are_near(size.diameter, usual)) for size in self.sizes]
-
-
-def validity(frames: Iterable[tuple[float, Pupil, float]]) -> Iterator[bool]:
-    """Take each frame's time, pupil and confidence, and say whether it can be used.
-
-    It must be plain enough to measure, and belong to a run of frames in which the size changes as a pupil's can. A run
-    counts if it has the last valid size, or lasts longer than a slip does. So both sides of a cut are kept.
+    Each must be plain enough to measure, and belong to a run of frames in which the size changes as a pupil's can.
+    A run counts if it has a label or the last valid size, or outlasts a slip. So both sides of a cut are kept.
     """
-    last_valid: _Size | None = None
-    run, is_following = _NewRun(), False
-    for time, pupil, confidence in frames:
-        size = _size_of(time, pupil) if confidence >= _LEAST_CONFIDENCE else None
-        if run.sizes and ((has_lasted := run.has_lasted(time)) or not (size and run.sizes[-1].can_become(size))):
-            is_following = has_lasted or (run.has_size_of(last_valid) and bool(last_valid or not size))
-            yield from run.verdicts(is_following)
-            last_valid, run = run.sizes[-1] if is_following else last_valid, _NewRun()
-        is_following = bool(is_following and size and last_valid and last_valid.can_become(size))
-        if size and not is_following:
-            run.add(size, confidence)
-        else:
-            last_valid = size or last_valid
-            yield is_following
-    if run.sizes:
-        yield from run.verdicts(run.has_size_of(last_valid))
+    state, confidence = track["state"], track["confidence"]
+    is_seen = (state != CLOSED) & (state != HIDDEN) & ~np.isnan(track["x"])
+    is_plain = is_seen & (labelled | ~(confidence < _LEAST_CONFIDENCE) & ~(track["visible"] < _LEAST_VISIBLE))
+    # On a face there is only a centre. The longer axes are compared, since a turn of the eye shortens the other.
+    sizes, longer = np.nan_to_num([diameters(track), 2 * np.maximum(track["rx"], track["ry"])], nan=1)
+    goes_on = is_plain[:-1] & is_plain[1:] & _are_near(longer[:-1], longer[1:], _FASTEST_CHANGE * np.diff(times))
+    starts = np.flatnonzero(is_plain & ~np.insert(goes_on, 0, False))
+    stops = np.flatnonzero(is_plain & ~np.append(goes_on, False)) + 1
+    is_sure, valid, last_size = ~(confidence < _UNSURE) & (state == OPEN), np.zeros(len(track), bool), None
+    for start, stop in zip(starts.tolist(), stops.tolist(), strict=True):
+        soon, late = times.searchsorted(times[start] + np.array([_SHORTEST_RUN, _SHORTEST_UNSURE_RUN])).tolist()
+        sure = np.flatnonzero(is_sure[start : min(stop, late)])
+        settled = max(soon, start + int(sure[0]) + 1) if len(sure) else late  # From there on it has lasted.
+        first = sizes[start : min(stop, settled)]
+        usual = np.sort(first)[len(first) // 2]
+        if (settled <= stop and settled < len(times)) or labelled[start:stop].any():
+            counts = True
+        elif last_size:
+            counts = bool(_are_near(last_size, usual))
+        else:  # With nothing to compare it to, the model is taken at its word.
+            counts = len(sure) > 0 and not (stop < len(times) and is_plain[stop])
+        if counts:
+            valid[start:stop], last_size = True, sizes[stop - 1]
+            # A pupil that is coming out from under the lid seems to grow, far faster than it can.
+            valid[start : start + len(first)] = (first > usual) | _are_near(first, usual)
+    return np.asarray(valid | (labelled & is_seen))
 
 
-def bridged(frames: Iterable[tuple[float, float | None]]) -> Iterator[float | None]:
-    """Take each frame's time and value, and yield the values, with straight lines across the short gaps."""
-    before: tuple[float, float] | None = None
-    gap: list[float] = []
-    for time, value in frames:
-        if before and (time - before[0] > _LONGEST_BRIDGE or len(gap) > _MOST_HELD):
-            before = None
-        if before and value is None:
-            gap.append(time)
-            continue
-        for missing in gap:
-            if before and value is not None:
-                yield before[1] + (value - before[1]) * (missing - before[0]) / (time - before[0] or 1)
-            else:
-                yield None
-        yield value
-        gap, before = [], None if value is None else (time, value)
-    yield from repeat(None, len(gap))
+def bridged(times: Array, values: Array) -> Array:
+    """Return the values, with straight lines across the short gaps, which are NaN."""
+    if len(known := np.flatnonzero(~np.isnan(values))) < 2:
+        return values
+    after = times[known].searchsorted(times).clip(1, len(known) - 1)
+    is_short = (np.diff(times[known]) <= _LONGEST_BRIDGE)[after - 1]
+    lines = np.interp(times, times[known], values[known], np.nan, np.nan).astype(values.dtype)
+    return np.where(is_short, lines, values)
 
 
-def _size_of(time: float, pupil: Pupil) -> _Size | None:
-    """Return None for a pupil that is not seen, or that the lid hides too far to measure."""
-    if pupil.state != State.OPEN or not pupil.place():
-        return None
-    if not (whole := pupil.extent()):
-        return _Size(time, 1, 1)
-    visible = pupil.contour.circle() if pupil.contour else whole
-    if not visible or visible.diameter**2 < _LEAST_VISIBLE * whole.diameter**2:
-        return None
-    return _Size(time, whole.diameter, 2 * max(whole.rx, whole.ry))
-
-
-def _are_near(one: float, other: float, change: float = _SAME_SIZE) -> bool:
-    return abs(math.log(other / one)) <= max(_NOISE, _NOISE_PIXELS / one) + change
+def _are_near(one: Array, other: Array, change: Array | float = _SAME_SIZE) -> Array:
+    return np.asarray(np.abs(np.log(other / one)) <= np.maximum(_NOISE, _NOISE_PIXELS / one) + change)

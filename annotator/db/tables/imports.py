@@ -17,6 +17,7 @@ class ImportDetails(TypedDict):
     places: dict[str, str]  # the prefix of the images from each folder or zip, by a hash of where that lay
     subjects: list[int]  # the ids of those that it added
     fuller_files: list[str]  # the digests of the files that gave back pages which an erasure had taken out
+    recordings: NotRequired[list[int]]  # the ids of those that it added
 
 
 class KnownFrameChange(TypedDict):

@@ -9,9 +9,8 @@ from PIL import Image
 
 from annotator.db.tables import Frame
 from annotator.media.images import read_grey
-from ml.inference.blinks import in_blinks
-from tests.lab import queue, read_rows, relabel
-from tests.videos import blinking, counting, write_video
+from tests.lab import read_rows, relabel
+from tests.videos import blinking, counting, track_recordings, write_video
 
 TIMES = [0, 0.04, 0.05, 0.3, 0.34, 0.38, 0.9, 0.94, 0.98, 1.5]
 
@@ -126,18 +125,10 @@ def test_predict_writes_a_trace_and_the_page_shows_the_same_blinks(lab):
     measured = [float(rows[0][name]) for name in ("diameter", "diameter_mm", "area_mm2")]
     assert measured == pytest.approx([size, size / 10, np.pi * size**2 / 400], abs=1e-3)
     lab.add(clip)
-    queue(client := lab.client(), 10)
+    track_recordings(lab)
+    client = lab.client()
     assert client.get("/api/datasets/set/trace?path=eye.mp4").json["blink"] == [row["blink"] == "1" for row in rows]
     assert "Attributes" not in lab.add("trace.csv")
-
-
-@pytest.mark.parametrize(
-    ("states", "blinks"), [("ohchoooooo", "0111000000"), ("occocoooooooc", "0111100000001"), ("ohhhoo", "000000")]
-)
-def test_a_blink_takes_in_the_lids_passage_and_a_flicker(states, blinks):
-    named = {"o": "open", "c": "closed", "h": "hidden"}
-    found = list(in_blinks((number, number / 100, [named[letter]]) for number, letter in enumerate(states)))
-    assert found == [(number, blink == "1") for number, blink in enumerate(blinks)]
 
 
 @pytest.mark.parametrize("name", ["huge.avi", "huge.mov"])

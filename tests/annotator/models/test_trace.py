@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from tests.lab import read_rows
-from tests.videos import blinking, write_video
+from tests.videos import bare_eye, blinking, write_video
 
 
 def trace(lab, frames, *options):
@@ -21,13 +21,13 @@ def zoomed(frame, zoom):
 
 def test_the_diameter_follows_the_pupil_at_once(lab):
     zooms = 1.05 + 0.012 * np.array([0, 1, 2, 0, 0, 3, 1, 0, 2, 4, 4, 1])
-    [frame] = blinking("o")
+    frame = bare_eye()
     diameters = np.array([float(row["diameter"]) for row in trace(lab, [zoomed(frame, zoom) for zoom in zooms])])
     assert diameters / diameters.mean() == pytest.approx(zooms / zooms.mean(), abs=0.005)
 
 
 def test_a_leap_and_a_blink_have_no_diameter_but_a_filled_one(lab):
-    frames = blinking("oooooooocccooooo")
+    frames = [*[bare_eye()] * 8, *blinking("ccc"), *[bare_eye()] * 5]
     frames[4] = zoomed(frames[4], 1.3)
     rows = trace(lab, frames)
     assert "".join(row["valid"] for row in rows) == "1111011100011111"

@@ -5,8 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ml.inference.traces import bridged, validity
-from ml.pupil import Ellipse, Point, Polygon, Pupil, State
+from ml.inference.traces import Trace, bridged, validity
+from ml.inference.tracks import as_track
+from ml.pupil import Ellipse, Eye, Point, Polygon, Prediction, Pupil, State
 
 RATE = 50  # frames a second
 STEADY = [40] * 8
@@ -18,10 +19,17 @@ def pupil(diameter, flattening=1):
     return Pupil(State.OPEN, Point(50, 50), Ellipse(50, 50, diameter / 2, flattening * diameter / 2, 0))
 
 
-def verdicts(pupils, confidence=lambda _: 0.9):
+def verdicts(pupils, confidence=lambda _: 0.9, labelled=()):
     pupils = [each if isinstance(each, Pupil) else pupil(each) for each in pupils]
-    frames = ((number / RATE, each, confidence(each)) for number, each in enumerate(pupils))
-    return "".join(str(int(verdict)) for verdict in validity(frames))
+    track = as_track([{Eye.ONLY: Prediction(each, confidence(each))} for each in pupils], [Eye.ONLY])[:, 0]
+    found = validity(np.arange(len(track)) / RATE, track, np.isin(np.arange(len(track)), labelled))
+    return "".join(str(int(verdict)) for verdict in found)
+
+
+def trace_of(states, rate=100):
+    named = {"o": pupil(40), "?": pupil(40), "c": Pupil(State.CLOSED), "h": Pupil(State.HIDDEN)}
+    proposals = [{Eye.ONLY: Prediction(named[letter], 0.55 if letter == "?" else 0.9)} for letter in states]
+    return Trace(np.arange(len(states)) / rate, as_track(proposals, [Eye.ONLY]), np.zeros((len(states), 1), bool))
 
 
 @pytest.mark.parametrize(
@@ -64,7 +72,7 @@ def test_a_centre_on_a_face_is_valid_while_the_eye_is_open():
     assert verdicts([centre, centre, Pupil(State.CLOSED, Point(3, 4)), Pupil(), centre]) == "11001"
 
 
-@given(st.lists(st.sampled_from([0, 20, 39, 40, 41, 80])))
+@given(st.lists(st.sampled_from([0, 20, 39, 40, 41, 80]), min_size=1))
 def test_every_frame_gets_one_verdict_and_no_closed_eye_is_valid(diameters):
     found = verdicts(diameters)
     assert all(verdict == "0" for diameter, verdict in zip(diameters, found, strict=True) if not diameter)
@@ -72,5 +80,27 @@ def test_every_frame_gets_one_verdict_and_no_closed_eye_is_valid(diameters):
 
 def test_short_gaps_are_bridged_by_the_clock_and_no_others():
     times = [0, 0.1, 0.2, 0.5, 0.6, 1.0, 2.0, 2.1, 2.2]
-    values = [None, 10, None, None, 20, None, None, 30, None]
-    assert list(bridged(zip(times, values, strict=True))) == pytest.approx([None, 10, 12, 18, 20, None, None, 30, None])
+    values = np.array([None, 10, None, None, 20, None, None, 30, None], float)
+    expected = np.array([None, 10, 12, 18, 20, None, None, 30, None], float)
+    assert bridged(np.array(times), values) == pytest.approx(expected, nan_ok=True)
+
+
+def test_a_label_vouches_for_its_run():
+    assert verdicts([*STEADY, 80, 81, 80, *STEADY], labelled=[9]) == "1" * 19
+
+
+@pytest.mark.parametrize(
+    ("states", "blinks"), [("ohchoooooo", "0111000000"), ("occocoooooooc", "0111100000001"), ("ohhhoo", "000000")]
+)
+def test_a_blink_takes_in_the_lids_passage_and_a_flicker(states, blinks):
+    assert trace_of(states).blink.tolist() == [blink == "1" for blink in blinks]
+
+
+def test_an_eye_that_is_lost_for_seconds_does_not_blink_by_one_closed_frame():
+    assert not trace_of("o" * 20 + "h" * 80 + "c" + "h" * 80).blink.any()
+    assert trace_of("o" * 20 + "c" * 160).blink.sum() == 160
+
+
+def test_unsure_and_lost_frames_are_doubtful_and_a_plain_blink_is_not():
+    trace = trace_of("o" * 20 + "?o?" + "o" * 20 + "hcch" + "o" * 20 + "hh" + "o" * 20)
+    assert np.transpose(trace.doubtful_stretches).tolist() == [[20, 23], [67, 69]]

@@ -1,0 +1,33 @@
+"""What is unusual about a video, in words."""
+
+from annotator.formats.timestamps import UNITS
+from annotator.formats.video_remarks import VideoRemarks
+from annotator.wording import counted, listed_numbers
+
+_SQUARE = 0.005  # Encoders round the aspect of a pixel.
+
+
+def describe_video(remarks: VideoRemarks) -> str | None:
+    facts, rate, sentences = remarks.facts, f"{remarks.rate:.4g} frames a second", []
+    if remarks.stamps_per_second:
+        sentences.append(f"Its times follow the recorder's clock, read as {UNITS[remarks.stamps_per_second]}: {rate}.")
+    elif not (facts.has_clock or remarks.has_given_times):
+        sentences.append(f"It has no clock, so its times assume {rate}. Give the true ones with --timestamps or --fps.")
+    if facts.is_cut:
+        sentences.append(f"It is cut short after frame {remarks.frames - 1}.")
+    if remarks.damaged:
+        sentences.append(
+            f"{counted(len(remarks.damaged), 'frame')} cannot be decoded ({listed_numbers(remarks.damaged)}). "
+            "The others keep their numbers, and a trace has valid=0 there."
+        )
+    if abs(facts.pixel_aspect - 1) > _SQUARE:
+        sentences.append(
+            f"Its pixels are {facts.pixel_aspect:.3g} times as wide as high. Coordinates count them as stored, "
+            "and --mm-per-pixel is a pixel's height."
+        )
+    if facts.is_interlaced:
+        sentences.append(
+            "It is interlaced: each frame mixes two moments, which falsifies the size of a moving pupil. "
+            "Deinterlace it first, as with `ffmpeg -i IN -vf yadif=1 -c:v ffv1 OUT.mkv`."
+        )
+    return f"{remarks.name}: {' '.join(sentences)}" if sentences else None

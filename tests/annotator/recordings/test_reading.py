@@ -1,0 +1,134 @@
+"""What recorders write: containers, damage and clocks."""
+
+import random
+from pathlib import Path
+
+import av
+import numpy as np
+import pytest
+
+from annotator.db.tables import Frame
+from annotator.media.video import Video
+from tests.lab import read_rows
+from tests.videos import blinking, counting, write_video
+
+RECORDERS = {
+    "a.mp4": {"g": "6"},
+    "open.mp4": {"g": "6", "x264-params": "open-gop=1"},
+    "a.avi": {"g": "6"},
+    "a.mkv": {"g": "6"},
+    "a.h264": {"g": "6"},
+    "a.mts": {"g": "6"},
+    "a.mjpeg": {"codec": "mjpeg", "layout": "yuvj420p"},
+    "a.mj2": {"codec": "jpeg2000", "layout": "gray", "container": "mov"},
+    "a.wmv": {"codec": "wmv2"},
+    "a.mpg": {"codec": "mpeg2video", "bf": "2"},
+    "a.webm": {"codec": "libvpx", "g": "6"},
+}
+
+
+def number_of(pixels):
+    return round((pixels.mean() - 20) / 10)
+
+
+def damage(path, frame):
+    with av.open(path) as container:
+        packet = [each for each in container.demux(video=0) if each.size][frame]
+    content = path.read_bytes()
+    path.write_bytes(content.replace(bytes(packet), bytes(packet.size)))
+    return content.index(bytes(packet)) + packet.size // 2
+
+
+@pytest.mark.parametrize("name", RECORDERS)
+def test_any_frame_is_found_in_any_order(tmp_path, name):
+    path = write_video(tmp_path / name, [*counting(23), *counting(23)], **RECORDERS[name])
+    with path.open("rb") as file, Video(file) as video:
+        in_order = video.greys(range(len(video)))
+        with av.open(path) as container:
+            played = [frame.to_ndarray(format="rgb24").mean() for frame in container.decode(video=0)]
+        assert [grey.mean() for grey in in_order] == pytest.approx(played, abs=2)
+        assert video.index.times == pytest.approx(np.arange(46) / 25)
+        for index in random.Random(1).choices(range(46), k=30):
+            assert np.array_equal(video.read(index).grey(), in_order[index])
+
+
+def test_the_frames_after_a_bad_one_keep_their_numbers(lab):
+    clip = write_video(lab.scratch / "eye.avi", counting(12), codec="mjpeg", layout="yuvj420p")
+    damage(clip, 4)
+    assert "eye.avi: it is corrupt at frame 4. To import the rest" in lab.add(clip, status=1)
+    assert "Added 11 frames" in (said := lab.add(clip, "--skip-bad"))
+    assert "1 frame cannot be decoded (4)" in said
+    stored = {frame.index: number_of(lab.workspace.frames.grey(frame.digest, 0)) for frame in lab.records(Frame)}
+    assert stored == {index: index for index in range(12) if index != 4}
+    assert "cannot be decoded (4)" in lab.run("predict", clip, "--output", "trace.csv")
+    rows = read_rows(Path("trace.csv"))
+    assert [(row["frame"], float(row["time"])) for row in rows] == [(str(n), n / 25) for n in range(12)]
+    assert (rows[4]["valid"], rows[4].get("state")) == ("0", None)
+
+
+def test_what_depends_on_a_bad_frame_is_not_believed(tmp_path):
+    damage(clip := write_video(tmp_path / "eye.mp4", counting(18), g="6", bf="0", sc_threshold="0"), 8)
+    with clip.open("rb") as file, Video(file) as video:
+        assert [frame.index for frame in video.frames(range(18))] == [*range(8), *range(12, 18)]
+        assert video.read(10) is None
+
+
+def test_a_cut_file_gives_its_frames_up_to_the_last_good_one(lab):
+    clip = write_video(lab.scratch / "eye.avi", counting(12), codec="mjpeg", layout="yuvj420p")
+    whole = clip.read_bytes()
+    clip.write_bytes(whole[: damage(clip, 9)])
+    assert "truncated after frame 8" in lab.add(clip, status=1)
+    assert "Added 9 frames" in lab.add(clip, "--skip-bad")
+
+
+def test_a_pupil_core_folder_comes_with_its_clock_and_without_the_scene(lab):
+    (folder := lab.scratch / "000").mkdir()
+    stamps = 5000.25 + np.array([0, 0.005, 0.011, 0.5])
+    for name in ("eye0", "world"):
+        write_video(folder / f"{name}.mp4", counting(4))
+        np.save(folder / f"{name}_timestamps.npy", stamps)
+    (folder / "info.player.json").write_text("{}")
+    assert "scene camera" in lab.add(folder, "--kind", "eye")
+    assert [(f.path, f.time) for f in lab.records(Frame)] == [("eye0.mp4", t) for t in (0, 0.005, 0.011, 0.5)]
+    lab.run("predict", folder, "--output", "trace.csv")
+    assert [float(row["timestamp"]) for row in read_rows(Path("trace.csv"))] == stamps.tolist()
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "# timecode format v2\n100\n110\n130\n",
+        "Camera 1\nframe;Time\n0;7,5\n1;7,51\n2;7,53\n\n",
+        "id,timestamp [ns]\na,1000000000\nb,1010000000\nc,1030000000\n",
+    ],
+)
+def test_a_clock_is_read_as_recorders_save_it_also_for_a_known_recording(lab, text):
+    clip = write_video(lab.scratch / "eye.h264", counting(3))
+    assert "It has no clock" in lab.add(clip, "--kind", "eye")
+    Path("clock.txt").write_text(text)
+    lab.add(clip, "--timestamps", "clock.txt")
+    assert [frame.time for frame in lab.records(Frame)] == [0, 0.01, 0.03]
+    assert "Nothing is wrong" in lab.run("check")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("1\n2\n", "it has 2 timestamps, and the recording has 3 frames"),
+        ("time\n1.0\n1.2\n1.1\n", "line 4, frame 2: the time runs backwards, from 1.2 to 1.1"),
+        ("1,5\n1,6\n1,7\n", "line 1: it could be two columns or a decimal comma"),
+        ("1\nx\n3\n", "line 2: 'x' is not a number"),
+    ],
+)
+def test_a_clock_that_does_not_fit_is_refused(lab, text, message):
+    Path("clock.csv").write_text(text)
+    clip = write_video(lab.scratch / "eye.mp4", counting(3))
+    assert f"clock.csv: {message}" in lab.add(clip, "--timestamps", "clock.csv", status=1)
+    assert not list(lab.workspace.frames.root.glob("*/*"))
+
+
+def test_wide_pixels_are_named_and_counted_in_millimetres(lab):
+    clip = write_video(lab.scratch / "eye.mp4", blinking("oo"), **{"x264-params": "sar=4/3"})
+    assert "1.33 times as wide" in lab.run("predict", clip, "--output", "trace.csv", "--mm-per-pixel", "0.1")
+    row = read_rows(Path("trace.csv"))[0]
+    assert float(row["area_mm2"]) == pytest.approx(float(row["area"]) * 0.01 * 4 / 3, abs=1e-3)
