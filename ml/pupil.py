@@ -9,6 +9,7 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from enum import StrEnum
+from functools import lru_cache
 from typing import Any, ClassVar, NamedTuple, Self, get_args
 
 import numpy as np
@@ -176,20 +177,28 @@ class Polygon(Points):
 
     def circle(self) -> Ellipse | None:
         """Return the circle of the same centroid and area, or None if it has no area."""
-        points = self.points
-        middle = points.sum(axis=0) / len(points)
-        start = points - middle
-        end = np.concatenate([start[1:], start[:1]])
-        wedges = (start[:, 0] * end[:, 1] - end[:, 0] * start[:, 1]) / 2  # the triangles around the middle
-        # Where an outline crosses itself, the signed areas of its loops cancel, and may put the centroid anywhere.
-        for areas in (wedges, np.abs(wedges)):
-            if abs(area := float(areas.sum())) >= _LEAST_AREA:
-                centroid = areas @ (start + end) / (3 * area)
-                if ((start.min(axis=0) <= centroid) & (centroid <= start.max(axis=0))).all():
-                    x, y = (middle + centroid).tolist()
-                    radius = math.sqrt(abs(area) / math.pi)
-                    return Ellipse(x, y, radius, radius, 0)
-        return None
+        return _circle_of(self.packed)
+
+
+@lru_cache(4096)  # A label's outline is asked for it several times on its way into the database.
+def _circle_of(packed: bytes) -> Ellipse | None:
+    points = np.frombuffer(packed, "<c16")
+    middle = complex(points.sum()) / len(points)
+    start = points - middle
+    end = np.concatenate([start[1:], start[:1]])
+    wedges = (start.conj() * end).imag / 2  # the triangles around the middle
+    # Where an outline crosses itself, the signed areas of its loops cancel, and may put the centroid anywhere.
+    for areas in (wedges, np.abs(wedges)):
+        if abs(area := float(areas.sum())) >= _LEAST_AREA:
+            centroid = complex(areas @ (start + end)) / (3 * area)
+            if _spans(start.real, centroid.real) and _spans(start.imag, centroid.imag):
+                centre, radius = middle + centroid, math.sqrt(abs(area) / math.pi)
+                return Ellipse(centre.real, centre.imag, radius, radius, 0)
+    return None
+
+
+def _spans(values: Array, value: float) -> bool:
+    return bool(values.min() <= value <= values.max())
 
 
 Geometry = Point | Ellipse | Points  # a shape of any type

@@ -51,6 +51,7 @@ class ImageFinder:
         self._catalog, self._known_pictures, self._store = catalog, known, store
         self._prefix, self._within, self._has_namesakes = placement
         self._compared: set[str] = set()  # the dataset's paths whose files lie beside a label file that came alone
+        self.copies: set[str] = set()  # the archive's stills of frames that the dataset has in a video
 
     def offer_media(self) -> None:
         """List the archive's media, under paths that begin with its prefix."""
@@ -84,6 +85,7 @@ class ImageFinder:
             return media._replace(path=path), annotation
         if media:  # The dataset has the video's own frame, which this is a copy of.
             self._catalog.exclude(self.number, [name])
+            self.copies.add(name)
         if known := self._known(reference):
             return known, annotation
         return self._by_references(annotation, (reference,), file)

@@ -95,7 +95,7 @@ class Scan:
         for done, name in enumerate(files):
             self._progress("Reading labels", done / len(files))
             self._read_file(finder, name, format_name or "")
-        used = {*files, *lists, *self._named, *self._catalog.frames_of(finder.number)}
+        used = {*files, *lists, *self._named, *finder.copies, *self._catalog.frames_of(finder.number)}
         used |= count_unread_masks(archive, used, self._result.not_imported)
         unread = [name for name in archive.names if name not in used]
         count_unread(archive, unread, aside, self._options, self._result.not_imported, self._skipped)
