@@ -16,7 +16,7 @@ from ml.pupil import Array
 
 _WITH_LUMA = ("gray", "yuv420p", "yuv422p", "yuv444p", "yuvj420p", "yuvj422p", "yuvj444p")
 _FULL_RANGE = 2  # FFmpeg's number for it
-_STRETCHED = np.rint((np.arange(256) - 16) * 255 / 219).clip(0, 255).astype(np.uint8)  # Video has black at 16.
+_BLACK, _GAIN = 16, 255 / 219  # of video's usual range
 _WORTH_SEEKING = 16  # frames that a seek must spare
 
 
@@ -43,7 +43,7 @@ class VideoFrame(NamedTuple):
         plane = frame.planes[0]
         luma = np.ndarray((frame.height, frame.width), np.uint8, plane, strides=(plane.line_size, 1))
         is_full = layout.startswith(("gray", "yuvj")) or frame.color_range == _FULL_RANGE
-        return self._upright(luma.copy() if is_full else cv2.LUT(luma, _STRETCHED))
+        return self._upright(luma.copy() if is_full else cv2.addWeighted(luma, _GAIN, luma, 0, -_BLACK * _GAIN))
 
     @property
     def is_gap(self) -> bool:

@@ -21,12 +21,12 @@ _HARMONICS = np.column_stack([np.ones(len(_DIRECTIONS)), as_pairs(_DIRECTIONS), 
 _RIDGE = np.diag([1e-3, 0.02, 0.02, 0.3, 0.3])  # Where a lid hides the rim, the rough shape's proportions stand.
 _REACH, _LEAST_REACH_PIXELS, _MOST_REACH = 0.22, 3, 0.6  # The first and last are in radii, as are the next.
 _BLUR, _LEAST_BLUR_PIXELS = 0.04, 0.7
-_TOLERANCE, _LEAST_TOLERANCE_PIXELS = 0.03, 0.35  # A ray much further off has met a lid, a lash or a glint.
+_TOLERANCE, _LEAST_TOLERANCE_PIXELS = 0.04, 0.45  # A ray much further off has met a lid, a lash or a glint.
 _LOOSENESS = (3.2, 1.8, 1)  # of the tolerance, round by round
 _SETTLED, _LONGEST_STEP, _MOST_PASSES = 0.01, 0.3, 3
 _FLATTEST = 0.7  # of the stretch, in mean radii
 # Levels are 0 in the pupil and 1 on the iris.
-_RAMP = 0.5  # the middle part of an edge, which places it
+_RAMP = 0.8  # the middle part of an edge, which places it
 _MOST_DRAG = 0.3
 _COVERED_INSIDE, _BRIGHT_OUTSIDE, _FAINTEST_EDGE = 0.35, 0.5, 0.2
 _UNSUPPORTED, SUPPORTED = 0.35, 0.55  # shares of the rays, between which the fit takes over from the rough shape

@@ -11,12 +11,12 @@ from dataclasses import dataclass, replace
 from ml.geometry.edge_fit import SUPPORTED, EdgeFit, fit_edges
 from ml.geometry.levels import usable_levels
 from ml.inference.measuring import Convention, Measurement, measure
-from ml.inference.prediction import BATCH_PIXELS, Proposal, Proposer
+from ml.inference.prediction import Proposal, Proposer
 from ml.inference.rigs import Rig, propose, regions_in
 from ml.pupil import Array, Ellipse, Eye, Prediction
 
 STRETCH = 32  # frames
-_MOST_STRETCHES = 32  # side by side
+_MOST_STRETCHES, _MOST_PIXELS = 32, 60_000_000  # side by side
 _LEAST_CONFIDENCE = 0.5  # of a pupil that is followed
 _SUPPORT_CHANGE = 0.12  # of the rim. With more lost or gained a lid has moved, which the network must judge.
 _GROWTH, _GROWTH_PIXELS = 0.03, 0.6  # from one frame to the next
@@ -64,7 +64,7 @@ class Tracker:
 
 def frames_at_once(width: int, height: int) -> int:
     """Return how many frames of this size to give to `track`."""
-    return STRETCH * max(1, min(BATCH_PIXELS // (width * height * STRETCH), _MOST_STRETCHES))
+    return STRETCH * max(1, min(_MOST_PIXELS // (width * height * STRETCH), _MOST_STRETCHES))
 
 
 def track(model: Proposer, rig: Rig, frames: Sequence[Array | None]) -> list[Proposal]:
