@@ -29,6 +29,7 @@ from annotator.importing.loading import Loader, PathInput
 from annotator.importing.options import Options
 from annotator.importing.regions import exported_regions, give_frames_regions
 from annotator.importing.scan import Scan
+from annotator.importing.sequences import as_recordings
 from annotator.media.store import StagingArea
 from annotator.progress import Progress, silent
 from annotator.runtime import core_count
@@ -68,6 +69,9 @@ def import_paths(
     with ExitStack() as stack:
         archives = [stack.enter_context(open_archive(path)) for path in paths]
         stack.enter_context(_wait_for_lock(workspace, progress))
+        staging = stack.enter_context(workspace.frames.staging())
+        if options.fps or timestamps:
+            archives = [stack.enter_context(as_recordings(each, staging.scratch(), progress)) for each in archives]
         catalog = stack.enter_context(closing(Catalog()))
         dataset = _find_dataset(workspace, name, options, catalog)
         exported = None if dataset else exported_regions(archives, options.kind)
@@ -83,12 +87,11 @@ def import_paths(
                 "Of a TIFF's pages, a range or every Nth can be taken."
             )
         if (options.fps or timestamps) and not catalog.offers_video():
-            raise UserError("Timestamps and frames a second are for videos, and none is given.")
+            raise UserError("Timestamps and frames a second are for a recording, and none is given.")
         if timestamps and catalog.count_videos() > 1:
             raise UserError("--timestamps is for one video. Name each one's file like it, as in eye0_timestamps.csv.")
         meanings = scan.meanings()
 
-        staging = stack.enter_context(workspace.frames.staging())
         loader = Loader(archives, options, meanings, staging, progress, _recordings(workspace, dataset), timestamps)
         misfits = _load(loader, catalog, known, result)
         if dataset:

@@ -19,6 +19,7 @@ from ml.pupil import Array
 
 _AHEAD_BYTES = 2**17
 _READ_WHOLE_BYTES = 2**16  # Of a larger TIFF, only the page that is wanted is read.
+_SCRATCH = "scratch-"
 _COPIED_BYTES = 2**22
 _SYNC_THREADS = 16  # They wait on the disk, which serves them together.
 
@@ -134,6 +135,10 @@ class StagingArea:
         Path(file.name).replace(self._folder / hashed.hexdigest())
         return hashed.hexdigest()
 
+    def scratch(self) -> Path:
+        """Return a new folder for files that are not to be kept, and that a killed import must not leave behind."""
+        return Path(tempfile.mkdtemp(prefix=_SCRATCH, dir=self._folder))
+
     def release(self, digest: str) -> None:
         (self._folder / digest).unlink(missing_ok=True)
 
@@ -145,7 +150,7 @@ class StagingArea:
 
     def keep(self) -> None:
         """Move the files into the store. Call this before committing the rows that name the files."""
-        held = os.listdir(self._folder)  # noqa: PTH208
+        held = [name for name in os.listdir(self._folder) if not name.startswith(_SCRATCH)]  # noqa: PTH208
         folders = {self.store.root / prefix for prefix in {digest[:2] for digest in held}}
         for folder in folders:
             folder.mkdir(exist_ok=True)

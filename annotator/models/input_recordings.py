@@ -23,7 +23,8 @@ if TYPE_CHECKING:
     from annotator.media.video_index import VideoFacts
 
 ReadFrames = Callable[[range], list[Array | None]]  # grey, and None for one that is damaged
-_ASSUMED_RATE = 30  # of images; it only tells the unit of their timestamps
+ASSUMED_RATE = 30  # of images; it only tells the unit of their timestamps
+ANOTHER_SIZE = "the frames of a recording must have one size and type, and this differs from the first"
 
 
 @dataclass(frozen=True)
@@ -83,8 +84,8 @@ def _images(archive: Archive, files: RecentFiles, names: list[str]) -> InputReco
         name, page = places[frame]
         with at(archive.place(name)):
             if (grey := read_grey(files(name), page or 0)).shape != shape:
-                raise UserError("the frames of a recording must have one size, and this has another than the first")
+                raise UserError(ANOTHER_SIZE)
         return grey
 
-    times = np.arange(len(places)) / _ASSUMED_RATE
+    times = np.arange(len(places)) / ASSUMED_RATE
     return InputRecording(names[0], times, places.__getitem__, lambda: nullcontext(lambda some: list(map(read, some))))

@@ -6,6 +6,7 @@ from pathlib import Path
 import av
 import numpy as np
 import pytest
+from PIL import Image
 
 from annotator.db.tables import Frame
 from annotator.media.video import Video
@@ -132,3 +133,17 @@ def test_wide_pixels_are_named_and_counted_in_millimetres(lab):
     assert "1.33 times as wide" in lab.run("predict", clip, "--output", "trace.csv", "--mm-per-pixel", "0.1")
     row = read_rows(Path("trace.csv"))[0]
     assert float(row["area_mm2"]) == pytest.approx(float(row["area"]) * 0.01 * 4 / 3, abs=1e-3)
+
+
+@pytest.mark.parametrize(("name", "path"), [("f{}.png", "run.mov"), ("f{}.jpg", "run.mjpeg"), ("a.tif", "a.tif.mov")])
+def test_a_stack_or_numbered_images_become_a_recording_with_a_clock(lab, name, path):
+    (folder := lab.scratch / "run").mkdir()
+    first, *rest = images = list(map(Image.fromarray, counting(12)))
+    for number, image in enumerate(images if "{}" in name else ()):
+        image.save(folder / name.format(number))
+    if "{}" not in name:
+        first.save(folder / name, save_all=True, append_images=rest)
+    lab.add(folder, "--fps", 50, "--kind", "eye")
+    found = [(f.path, f.time, number_of(lab.workspace.frames.grey(f.digest, 0))) for f in lab.records(Frame)]
+    assert found == [(path, number / 50, number) for number in range(12)]
+    assert "Added 0 frames" in lab.add(folder, "--fps", 50)
