@@ -63,7 +63,7 @@ class Video:
         self._file = file
         self._container, self._stream = open_container(file, self.index.facts.container)
         self._frame_of_packet = np.full(int(self.index.packets.max()) + 1, -1, np.int32)
-        self._frame_of_packet[self.index.packets] = np.arange(len(self.index))
+        self._frame_of_packet[self.index.packets] = np.arange(len(self.index), dtype=np.int32)
         self._key_frames = np.ascontiguousarray(self.index.keys[:, 0])
         self._is_unread = True
         self._decoding = self._decode_from(0)

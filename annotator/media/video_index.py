@@ -69,7 +69,8 @@ class VideoIndex:
     @classmethod
     def from_bytes(cls, content: bytes) -> Self:
         with np.load(io.BytesIO(content)) as stored:
-            facts, (times, packets) = VideoFacts(*json.loads(str(stored["facts"]))), stored["steps"].cumsum(axis=1)
+            facts, steps = VideoFacts(*json.loads(str(stored["facts"]))), stored["steps"]
+            times, packets = steps.cumsum(axis=1, out=steps)
             keys = stored["key_steps"].cumsum(axis=1).T
             return cls(
                 facts, times / _MICROSECONDS, packets.astype(np.int32), keys, stored.get("stamps"), stored["damaged"]
