@@ -14,6 +14,7 @@ from annotator.db.datasets import GONE, all_datasets, given_name
 from annotator.db.erasures import unfinished_erasures
 from annotator.db.frames import recorded_digests
 from annotator.db.labels import current_labels, latest_revisions
+from annotator.db.recordings import recordings_of
 from annotator.db.tables import Dataset, Frame, ModelStatus
 from annotator.label import are_all_eyes
 from annotator.models.history import load_model, model_history
@@ -31,6 +32,8 @@ class FaultKind(Enum):
     STRAY_FILE = auto()
     MISSING_FILE = auto()
     DAMAGED_FILE = auto()
+    MISSING_RECORDING = auto()
+    DAMAGED_RECORDING = auto()
     WRONGLY_LABELLED = auto()
     WRONGLY_UNLABELLED = auto()
     BROKEN_MODEL = auto()
@@ -71,6 +74,7 @@ def faults_in(workspace: Workspace, progress: Progress) -> Iterator[Fault]:
                 yield Fault(FaultKind.BROKEN_REFERENCE, tables=(row.table, row.parent))
         for dataset in all_datasets(session):
             yield from _in_frames(workspace, session, dataset, progress)
+            yield from _in_recordings(workspace, session, dataset, progress)
             yield from _in_models(workspace, session, dataset)
         known = {*session.scalars(select(Frame.digest)), *recorded_digests(session)}
     if stored and not known:
@@ -96,6 +100,16 @@ def _in_frames(workspace: Workspace, session: Session, dataset: Dataset, progres
             if frame.labelled != is_labelled:
                 kind = FaultKind.WRONGLY_LABELLED if frame.labelled else FaultKind.WRONGLY_UNLABELLED
                 yield Fault(kind, dataset.name, (frame.path, frame.page))
+
+
+def _in_recordings(workspace: Workspace, session: Session, dataset: Dataset, progress: Progress) -> Iterator[Fault]:
+    for done, recording in enumerate(recordings := recordings_of(session, dataset)):
+        progress(f"Checking the recordings of {dataset.name}", done / len(recordings))
+        for digest in (recording.digest, recording.index_digest):
+            if not workspace.frames.has(digest):
+                file = workspace.frames.path(digest)
+                kind = FaultKind.DAMAGED_RECORDING if file.exists() else FaultKind.MISSING_RECORDING
+                yield Fault(kind, dataset.name, (recording.path, 0), file)
 
 
 def _in_models(workspace: Workspace, session: Session, dataset: Dataset) -> Iterator[Fault]:

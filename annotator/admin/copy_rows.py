@@ -4,13 +4,12 @@ from sqlalchemy import func, select, text
 from sqlalchemy.orm import Session
 
 from annotator.db.database import Database
+from annotator.db.frames import last_deleted_frame_id
 from annotator.db.tables import DatabaseOwner, Dataset, Record, User
 from annotator.errors import UserError
 from annotator.progress import Progress
 
 _CHUNK = 2000
-# A deleted frame's id is not given out again.
-_DELETED_FRAME_IDS = "(SELECT max(last_frame_id) FROM erasures), (SELECT max(last_frame_id) FROM imports)"
 
 
 def copy_rows(source: Session, target: Database, progress: Progress) -> None:
@@ -32,6 +31,7 @@ def copy_rows(source: Session, target: Database, progress: Progress) -> None:
                 raise UserError(f"The table {table.name} did not arrive whole, so nothing is copied.")
         if not target.is_sqlite:
             for table in tables:
-                erased = _DELETED_FRAME_IDS if table.name == "frames" else "NULL"
+                # A deleted frame's id is not given out again.
+                erased = (last_deleted_frame_id(session) if table.name == "frames" else 0) or "NULL"
                 sequence = f"pg_get_serial_sequence('{table.name}', 'id')"
                 session.execute(text(f"SELECT setval({sequence}, greatest(max(id), {erased})) FROM {table.name}"))

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 from sqlalchemy import func, select, update
 from sqlalchemy.orm import Session
@@ -31,6 +32,7 @@ from annotator.curation.edits import forget_edits
 from annotator.db.datasets import GONE, deleted_datasets, find_dataset, get_dataset, given_name, subject_names
 from annotator.db.erasures import erasures_of, subject_mark, unfinished_erasures
 from annotator.db.frames import unused_digests
+from annotator.db.recordings import frames_of, lock_recordings, recordings_of
 from annotator.db.scrub import scrub_deleted
 from annotator.db.tables import Dataset, Erasure, Frame, Subject
 from annotator.durable import write_whole
@@ -51,15 +53,23 @@ class ErasureResult:
     frames: int
     is_repeated: bool  # The rows were gone already.
     remains: Remains
+    unlisted: int  # frames that went with their recordings
+
+    @classmethod
+    def of(cls, erasure: Erasure, is_repeated: bool, remains: Remains) -> Self:
+        return cls(len(erasure.frames["marks"]), is_repeated, remains, erasure.frames.get("unlisted", 0))
 
 
 def frames_to_erase(session: Session, dataset: Dataset, name: str) -> int:
-    """Count the subject's frames. There are none only if the subject was erased before."""
+    """Count the subject's frames, and the unlisted ones that go with them. There are none only if the subject was erased before."""
     mark = subject_mark(name)
     of_subject = Frame.subject_id.in_([subject.id for subject in _subjects(session, dataset, mark)])
     count = session.scalar(select(func.count()).where(of_subject)) or 0
     if not count and not _earlier_erasure(session, dataset, mark):
         raise NotFoundError(f"{dataset.name} has no frames of a subject named {name!r}.")
+    for recording in recordings_of(session, dataset):
+        if session.scalar(select(Frame.id).where(frames_of(recording), of_subject).limit(1)):
+            count += rows.count_unlisted_of(session, recording)
     return count
 
 
@@ -70,9 +80,7 @@ def erase_subject(workspace: Workspace, dataset: Dataset, mark: str, progress: P
         if not (erasure := new or _earlier_erasure(session, dataset, mark)):
             raise NotFoundError(f"{dataset.name} has no frames of a subject of that name, so nothing is erased.")
     finish_erasures(workspace, progress)
-    return ErasureResult(
-        len(erasure.frames["marks"]), not new, remains_after(workspace, dataset.name, erasure, progress)
-    )
+    return ErasureResult.of(erasure, not new, remains_after(workspace, dataset.name, erasure, progress))
 
 
 def delete_dataset(workspace: Workspace, name: str, progress: Progress) -> ErasureResult:
@@ -82,12 +90,13 @@ def delete_dataset(workspace: Workspace, name: str, progress: Progress) -> Erasu
             delete_rows_of(workspace, session, dataset)
         erasure = erasures_of(session, deleted_datasets(session, name)[-1])[-1]
     finish_erasures(workspace, progress)
-    return ErasureResult(len(erasure.frames["marks"]), not dataset, remains_after(workspace, name, erasure, progress))
+    return ErasureResult.of(erasure, not dataset, remains_after(workspace, name, erasure, progress))
 
 
 def delete_rows_of(workspace: Workspace, session: Session, dataset: Dataset) -> None:
     """Begin a dataset's deletion, which `finish_erasures` ends. Hold the locks of imports and of its snapshot."""
     read_dataset_list(workspace.root)  # If that is damaged, say so before anything is gone.
+    lock_recordings(session, dataset)
     in_dataset = Frame.dataset_id == dataset.id
     session.add(rows.delete_frames(session, dataset, in_dataset, rows.locked_frames(session, in_dataset)))
     rows.empty_dataset(session, dataset)
@@ -195,6 +204,7 @@ def _earlier_erasure(session: Session, dataset: Dataset, mark: str) -> Erasure |
 
 
 def _delete_subject(workspace: Workspace, session: Session, dataset: Dataset, mark: str) -> Erasure | None:
+    lock_recordings(session, dataset)
     subjects = _subjects(session, dataset, mark, lock=True)
     chosen = Frame.subject_id.in_([subject.id for subject in subjects])
     if not (frames := rows.locked_frames(session, chosen)):
@@ -215,7 +225,7 @@ def _delete_subject(workspace: Workspace, session: Session, dataset: Dataset, ma
         "entries": entries,
         "changes": change_marks(SyncState(workspace, dataset).field_history(), erasure.frames["marks"]),
         "models": models,
-        "lookalikes": rows.lookalikes(session, dataset, frames),
+        "lookalikes": rows.lookalikes(session, dataset, frames, set(erasure.frames["unfinished"])),
         "mentions": frames_that_mention(session, dataset, mentions),
         "rewritten": rows.remove_pages(session, workspace.frames, dataset, erasure.frames["unfinished"]),
     }

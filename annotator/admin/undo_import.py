@@ -11,10 +11,13 @@ from annotator.admin.erasing.models import cancel_training, stored_models
 from annotator.admin.erasure import delete_images, delete_rows_of, finish_erasures
 from annotator.admin.undoing.changes import undo_fields, undo_labels, undo_predictions
 from annotator.admin.undoing.frames import Fate, fates_of, leave_out, regroup_duplicates, remove_subjects
+from annotator.admin.undoing.recordings import close_holes, is_frame_of, is_in_snapshots, note_listed, recordings_added
 from annotator.db.changes import mark_changed
 from annotator.db.datasets import get_dataset
+from annotator.db.following import follow_sample
 from annotator.db.frames import lock_frames
 from annotator.db.imports import import_to_undo, is_added_by
+from annotator.db.recordings import lock_recordings, recordings_of, unlisted_frame
 from annotator.db.tables import Dataset, Frame, Import, ImportedAgain, Member, Revision, now
 from annotator.errors import UserError
 from annotator.progress import Progress
@@ -64,12 +67,21 @@ def check_nothing_rests_on(session: Session, record: Import) -> None:
     is_shared = ImportedAgain.frame_id.between(record.first_frame_id, record.last_frame_id)
     is_later = Import.dataset_id == record.dataset_id, Import.id > record.id, Import.undone_at.is_(None)
     query = select(func.max(Import.id)).join(ImportedAgain)
-    if later := session.scalar(query.where(*is_later, is_shared | ImportedAgain.frame_id.in_(its_known))):
+    later = session.scalar(query.where(*is_later, is_shared | ImportedAgain.frame_id.in_(its_known)))
+    if recordings := recordings_added(
+        session, record, recordings_of(session, session.get_one(Dataset, record.dataset_id))
+    ):
+        has_listed = Frame.id.between(Import.first_frame_id, Import.last_frame_id)
+        listing = select(func.max(Import.id)).join(Frame, has_listed), query.join(Frame)
+        found = (session.scalar(each.where(*is_later, is_frame_of(recordings))) for each in listing)
+        later = max(filter(None, (later, *found)), default=None)
+    if later:
         raise UserError(f"Import {later} came after import {record.id} and has some of its frames. Undo {later} first.")
 
 
 def _undo(workspace: Workspace, session: Session, dataset: Dataset, record: Import, progress: Progress) -> UndoneImport:
     result = UndoneImport(record.id, dataset.name, made_dataset=record.details["made_dataset"])
+    recordings = lock_recordings(session, dataset)
     is_repeated = record.undone_at is not None  # to remove the frames that were open
     if not is_repeated:
         result.models = _stop_learning(workspace, session, dataset, record)
@@ -77,8 +89,14 @@ def _undo(workspace: Workspace, session: Session, dataset: Dataset, record: Impo
     its_frames = select(Frame.id).where(
         is_added_by(record) | Frame.id.in_(select(ImportedAgain.frame_id).where(is_its))
     )
-    frame_ids = session.scalars(its_frames.order_by(Frame.id)).all()
-    in_snapshots, done = SyncState(workspace, dataset).field_history(), 0
+    its_recordings = recordings_added(session, record, recordings)
+    frame_ids = sorted({*session.scalars(its_frames), *note_listed(session, record, its_recordings)})
+    in_snapshots, done, left_out = SyncState(workspace, dataset).field_history(), 0, list[int]()
+    unlisted = {each: rows.count_unlisted_of(session, each) for each in its_recordings}
+    removed_recordings = [each for each in its_recordings if not is_in_snapshots(session, each, in_snapshots)]
+    result.digests |= rows.delete_recordings(session, removed_recordings)
+    result.frames[Fate.REMOVED] += sum(unlisted[each] for each in removed_recordings)
+    staying = {each: unlisted_frame(session, each) for each in recordings if each not in removed_recordings}
     for chunk in chunks(frame_ids):
         progress("Undoing", (done := done + len(chunk)) / len(frame_ids))
         lock_frames(session, chunk)
@@ -97,9 +115,16 @@ def _undo(workspace: Workspace, session: Session, dataset: Dataset, record: Impo
             result.fields += undo_fields(session, known)
             result.predictions += undo_predictions(session, added, known)
         leave_out(session, fates[Fate.LEFT_OUT])
+        left_out += fates[Fate.LEFT_OUT]
+    reached = set(frame_ids)
+    for recording, before in staying.items():
+        holes, is_out = close_holes(session, recording, left_out), unlisted_frame(session, recording).left_out
+        result.frames.update({Fate.LEFT_OUT: -holes, Fate.IN_RECORDING: holes})
+        result.frames[Fate.LEFT_OUT if is_out else Fate.IN_RECORDING] += unlisted.get(recording, 0)
+        result.fields += follow_sample(session, recording, before, lambda frame: frame.id not in reached)
     if result.frames[Fate.REMOVED]:
         regroup_duplicates(session, dataset)
-        if not result.frames[Fate.LEFT_OUT]:  # or else a snapshot has the files as they are
+        if not left_out:  # or else a snapshot has the files as they are
             result.digests.update(rows.remove_pages(session, workspace.frames, dataset, record.details["fuller_files"]))
     remove_subjects(session, record)
     record.undone_at, record.open_frames = record.undone_at or now(), result.frames[Fate.OPEN]

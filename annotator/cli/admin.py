@@ -44,7 +44,9 @@ def restore_backup(backup: Path, directory: Path) -> None:
         lost = restore.restore_backup(backup, directory, progress)
     click.echo(f"The workspace is back in {directory.resolve()}. If it has versions, run `dvc checkout` there.")
     if lost:
-        raise UserError(f"Images that the backup had damaged or not at all: {lost:,}. `annotator check` names them.")
+        raise UserError(
+            f"Images or videos that the backup had damaged or not at all: {lost:,}. `annotator check` names them."
+        )
 
 
 @click.command()

@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 import numpy as np
-from sqlalchemy import delete, insert, select
+from sqlalchemy import case, delete, insert, select
 from sqlalchemy.orm import Session
 
 from annotator.db.changes import mark_changed
@@ -16,7 +16,7 @@ from annotator.progress import Progress
 from annotator.workspace import Workspace
 from ml.parallel import chunks, in_order
 from ml.pupil import Array
-from ml.quality.duplicates import duplicate_groups
+from ml.quality.duplicates import NO_VIDEO, duplicate_groups
 from ml.quality.embedding import EMBEDDING_LENGTH, embedding
 from ml.quality.image_statistics import blur, brightness
 
@@ -72,18 +72,23 @@ def embeddings_of(session: Session, dataset: Dataset, ids: Sequence[int]) -> Arr
 def group_duplicates(workspace: Workspace, dataset: Dataset, progress: Progress) -> int:
     """Give each frame its group, named after the group's first frame. Return how many groups there are.
 
+    Frames of one video are no duplicates of each other: each is a moment of its own.
     Frames that are left out are grouped too, but last and uncounted, so that bringing them back needs no new scan.
     """
     progress("Finding duplicates", 0)
     query = select(Frame.id, Frame.digest, STORED_PAGE.label("page"), Frame.duplicate_group, Frame.queue_rank)
     query = query.add_columns(Frame.left_out).order_by(Frame.left_out, Frame.id)
+    query = query.add_columns(case((Frame.time.is_not(None), Frame.path)).label("video"))
     query = query.add_columns(*(length / Frame.width for length in (Frame.x + 0.5, Frame.y + 0.5, Frame.size)))
     with workspace.database.reading() as session:
         frames = session.execute(query.where(Frame.dataset_id == dataset.id)).all()
         embeddings = embeddings_of(session, dataset, [frame.id for frame in frames])
     firsts: dict[tuple[str, int], int] = {}
     same = np.array([firsts.setdefault((frame.digest, frame.page), index) for index, frame in enumerate(frames)], int)
-    leaders = duplicate_groups(embeddings, same, np.array([frame[-3:] for frame in frames], float).reshape(-1, 3))
+    numbers: dict[str, int] = {}
+    videos = np.array([numbers.setdefault(frame.video, len(numbers)) if frame.video else NO_VIDEO for frame in frames])
+    pupils = np.array([frame[-3:] for frame in frames], float).reshape(-1, 3)
+    leaders = duplicate_groups(embeddings, same, pupils, videos if numbers else None)
     sizes, changed = np.bincount(leaders), []
     for frame, leader in zip(frames, leaders.tolist(), strict=True):
         if (group := frames[leader].id if sizes[leader] > 1 else None) != frame.duplicate_group:

@@ -115,21 +115,29 @@ def tally(session: Session, dataset: Dataset, with_left_out: bool = False) -> Ta
     return Tally(done + left + unlisted, done, unlisted)
 
 
-def read_frames(session: Session, dataset: Dataset, only_labelled: bool = False) -> Iterator[LabelledFrame]:
-    """Yield every frame with its labels and regions, in the order of import, a chunk in memory at a time."""
+def read_frames(
+    session: Session, dataset: Dataset, only_labelled: bool = False, video: str | None = None
+) -> Iterator[LabelledFrame]:
+    """Yield the listed frames with their labels and regions, a chunk in memory at a time.
+
+    They come in the order of import, or if they are only one video's, in that of time.
+    """
+    order = Frame.index if video else Frame.id
     columns = Frame.id, Frame.path, Frame.index.label("page"), Frame.digest, Frame.width, Frame.height, Frame.time
     query = select(*columns, Subject.name, Frame.attributes, Frame.regions).outerjoin(Subject)
-    query = query.where(Frame.dataset_id == dataset.id, ~Frame.left_out).order_by(Frame.id).limit(_CHUNK)
+    query = query.where(Frame.dataset_id == dataset.id, ~Frame.left_out).order_by(order).limit(_CHUNK)
+    if video:
+        query = query.where(Frame.path == video)
     if only_labelled:  # in at least one eye
         query = query.where(Frame.source.is_not(None))
-    after = 0
-    while rows := session.execute(query.where(Frame.id > after)).all():
+    after = -1
+    while rows := session.execute(query.where(order > after)).all():
         revisions = latest_revisions(session, [row.id for row in rows])
         for row in rows:
             image = row.id, row.path, row.page, row.digest, row.width, row.height, row.time
             labels = current_labels(revisions[row.id])
             yield LabelledFrame(*image, row.name, row.attributes, labels, regions_of(dataset, row))
-        after = rows[-1].id
+        after = rows[-1].page if video else rows[-1].id
 
 
 def subject_names(session: Session, dataset: Dataset) -> set[str]:

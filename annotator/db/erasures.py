@@ -9,8 +9,8 @@ from sqlalchemy import String, cast, exists, func, select
 from sqlalchemy.orm import Session
 
 from annotator.db.datasets import deleted_datasets, find_dataset
-from annotator.db.frames import frame_mark
-from annotator.db.tables import Dataset, Erasure, Frame, Revision, Subject
+from annotator.db.frames import frame_mark, video_mark
+from annotator.db.tables import Dataset, Erasure, Frame, Recording, Revision, Subject
 from annotator.wording import composed
 from ml.parallel import chunks
 from ml.pupil import Eye
@@ -32,6 +32,10 @@ class Erased:
     values_again: dict[str, set[tuple[str, str]]] = field(default_factory=dict)
     subjects: set[str] = field(default_factory=set)  # the marks of those that the dataset does not have again
 
+    # A video that has lost a frame is among `frames` too, by its `video_mark`.
+    recordings: set[str] = field(default_factory=set)  # the marks of those of which nothing stayed, nor is back
+    recordings_now: dict[str, str] = field(default_factory=dict)  # the digest of each that the dataset has, by path
+
     def __bool__(self) -> bool:
         return bool(self.frames)
 
@@ -42,6 +46,20 @@ class Erased:
         if mark not in self.imported_again:
             return True
         return digest is not None and self.imported_again[mark] not in (digest, self.current_digest(digest))
+
+    def has_video(self, path: str) -> bool:
+        """Whether a frame of it was erased, and it has not been imported whole again."""
+        return bool(self) and path not in self.recordings_now and video_mark(path) in self.frames
+
+    def has_all_of(self, path: str) -> bool:
+        """Whether it is a recording of which nothing stayed, so that a frame which another copy has listed went too."""
+        return bool(self.recordings) and video_mark(path) in self.recordings
+
+    def has_recording(self, path: str, digest: str, has_erased_frames: bool) -> bool:
+        """Whether a snapshot's recording shows something erased, and the dataset does not have this very file."""
+        if not self or self.recordings_now.get(path) == digest:
+            return False
+        return has_erased_frames or video_mark(path) in self.frames
 
     def has_revision(self, path: str, index: int, eye: Eye, created_at: datetime) -> bool:
         return self._has_entry(path, index, eye, created_at)
@@ -96,7 +114,8 @@ def summarise(session: Session, erasures: Sequence[Erasure], dataset: Dataset | 
     erased, begun_anew = Erased(), set()  # the frames whose old labels do not count if they are back
     for erasure in erasures:
         record = erasure.frames
-        erased.frames.update(record["marks"])
+        erased.frames.update(record["marks"], record.get("videos", ()))
+        erased.recordings.update(record.get("recordings", ()))
         for before, after in record.get("rewritten", {}).items():
             erased.rewrite(before, after)
         erased.changes.update(record.get("changes", ()))
@@ -140,12 +159,19 @@ def _find_what_is_back(session: Session, dataset: Dataset, erased: Erased, after
     again = {}
     query = select(Frame.id, Frame.path, Frame.index, Frame.digest).where(*later)
     for frame_id, path, index, digest in session.execute(query):
+        if erased.has_all_of(path):
+            erased.recordings.remove(video_mark(path))
         if (mark := frame_mark(path, index)) in erased.frames:
             erased.imported_again[mark] = digest
             if mark in begun_anew:
                 again[frame_id] = mark
             if erased.current_digest(digest) != digest:  # The whole file is back.
                 erased.rewrite(digest, digest)
+    recordings = select(Recording.path, Recording.digest).where(Recording.dataset_id == dataset.id)
+    for path, digest in session.execute(recordings):
+        erased.recordings_now[path] = digest
+        if (mark := video_mark(path)) in erased.frames:
+            erased.imported_again[mark] = digest
     erased.values_again = _imported_values(session, again)
     names = session.scalars(select(Subject.name).where(Subject.dataset_id == dataset.id))
     erased.subjects -= set(map(subject_mark, names))

@@ -186,7 +186,11 @@ def _duplicates(wanted: str | int, scope: Scope) -> Condition:
 
 def is_sampled(percent: float, _: object = None) -> Condition:
     """Admit that share of the frames, and always the same ones."""
-    return Frame.shuffle_key <= int(percent / 100 * (SHUFFLE_KEYS - 1))
+    return Frame.shuffle_key <= highest_sampled_key(percent)
+
+
+def highest_sampled_key(percent: float) -> int:
+    return int(percent / 100 * (SHUFFLE_KEYS - 1))
 
 
 _Sources = Literal["drawn", "accepted", "bulk", "imported", "(none)"]

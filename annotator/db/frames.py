@@ -21,15 +21,23 @@ _UPDATE_UNLABELLED = _UPDATE.where(Frame.source.is_(None))
 
 def add_frames(session: Session, rows: list[dict[str, Any]]) -> None:
     """Insert frames, and give each its place in the shuffle."""
-    rows = [row | {"shuffle_key": int.from_bytes(_hash(row["path"], row["index"])[:4]) >> 1} for row in rows]
+    rows = [row | {"shuffle_key": shuffle_key(row["path"], row["index"])} for row in rows]
     if rows and session.get_bind().dialect.name == "sqlite":
         # SQLite would give a deleted frame's id to a new one, and a save that was still on its way would land on that.
-        columns = Frame.id, Erasure.last_frame_id, Import.last_frame_id
-        newest, *ever = (session.scalar(select(func.max(column))) or 0 for column in columns)
-        if max(ever) > newest:
-            session.connection().execute(insert(Frame), rows.pop(0) | {"id": max(ever) + 1})
+        if (ever := last_deleted_frame_id(session)) > (session.scalar(select(func.max(Frame.id))) or 0):
+            session.connection().execute(insert(Frame), rows.pop(0) | {"id": ever + 1})
     if rows:
         session.connection().execute(insert(Frame), rows)
+
+
+def last_deleted_frame_id(session: Session) -> int:
+    """Return an id that none is above of the frames that erasures and undone imports have taken away."""
+    columns = Erasure.last_frame_id, Import.last_frame_id, Import.details["last_listed_id"].as_integer()
+    return max(session.scalar(select(func.max(column))) or 0 for column in columns)
+
+
+def shuffle_key(path: str, index: int) -> int:
+    return int.from_bytes(_hash(path, index)[:4]) >> 1
 
 
 def update_frames(session: Session, rows: Sequence[Mapping[str, Any]]) -> None:
@@ -86,6 +94,11 @@ def show_proposals(session: Session, proposals: Mapping[int, Mapping[Eye, Predic
 def frame_mark(path: str, index: int) -> str:
     """Return the hash by which an erased frame is known again, without its path being kept."""
     return _hash(path, index).hex()[-16:]
+
+
+def video_mark(path: str) -> str:
+    """Return the same for a video as a whole."""
+    return frame_mark(path, -1)
 
 
 def pupil_summary(pupils: Sequence[Pupil]) -> dict[str, Any]:

@@ -41,6 +41,12 @@ def recordings_of(session: Session, dataset: Dataset) -> list[Recording]:
     return list(session.scalars(select(Recording).where(Recording.dataset_id == dataset.id).order_by(Recording.id)))
 
 
+def lock_recordings(session: Session, dataset: Dataset) -> list[Recording]:
+    """Return them, and hold off listing. Do so before locking frames or subjects, as a listing does."""
+    query = select(Recording).where(Recording.dataset_id == dataset.id).order_by(Recording.id)
+    return list(session.scalars(query.with_for_update()))
+
+
 def find_recording(session: Session, dataset: Dataset, path: str) -> Recording | None:
     return session.scalar(select(Recording).where(Recording.dataset_id == dataset.id, Recording.path == path))
 

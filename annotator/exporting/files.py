@@ -2,43 +2,43 @@
 
 import posixpath
 import textwrap
-from collections import defaultdict
-from collections.abc import Generator, Iterator, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Container, Generator, Iterator
+from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
 
-from annotator.db.filters import Filter, passing_ids
-from annotator.db.scratch import passing_in_scratch
 from annotator.errors import UserError, at
+from annotator.exporting.chosen_frames import ChosenFrame, ChosenFrames
 from annotator.exporting.selection import SPLITS, Selection
 from annotator.exporting.spelling import as_stored
 from annotator.exporting.splits import splitter
+from annotator.exporting.table_videos import TableVideos
 from annotator.formats import writer_of
 from annotator.formats.frame_list import FrameList
 from annotator.formats.regions import RegionsWriter
 from annotator.formats.spreadsheet import as_text, csv_lines
 from annotator.formats.writing import BaseWriter, Draft, File, Item, class_of
-from annotator.label import Label, LabelledFrame, Source, are_all_eyes
+from annotator.label import LabelledFrame, are_all_eyes
 from annotator.media.images import PAGED_SUFFIXES, as_png, read_pixels
 from annotator.media.pages import has_pages, only_pages
 from annotator.media.paths import CROPS, MASKS, still_name
 from annotator.progress import Progress
-from annotator.versioning.contents import Contents, LiveContents, open_contents
+from annotator.versioning.contents import Contents, open_contents
+from annotator.versioning.whole_videos import NO_ID
 from annotator.wording import counted
 from annotator.workspace import Workspace
-from ml.parallel import chunks
-from ml.pupil import Eye, Kind
+from ml.pupil import Array, Eye, Kind
 
-Confidences = Mapping[Eye, float | None]
-
-_CHUNK = 500  # frames
 _ABOUT_FRAME_LIST = (
     "frames.csv has each frame's subject and attributes, and each eye's state, source and labeller, "
     "with a shape_check by which an import tells edited shapes. Approvals are left out. "
     "Images are as they came in, 16 bits included; a video's frame or a page is a PNG with its number. "
     "An image of a type that this format's tools cannot open is a PNG of the same pixels, such as a.pgm.png."
 )
-_ABOUT_GAPS = "In a video or a multi-page file, black frames stand for those that are not in this export."
+_ABOUT_GAPS = (
+    "In a video or a multi-page file, black frames stand for those that are not in this export. "
+    "A recording that is here in full is the file as it came, with any damage that it had."
+)
 _ABOUT_SPLITS = (
     "No subject is in two splits, and nor are identical images. "
     "Frames that name no subject are kept with their video and their look-alikes."
@@ -60,26 +60,23 @@ def export_files(
     workspace: Workspace, selection: Selection, progress: Progress, counts: ExportCounts
 ) -> Generator[File]:
     with open_contents(workspace, selection.dataset, selection.version) as contents:
-        total, attributes = contents.count(), contents.attribute_names()
-        filters = [as_stored(chosen, contents, attributes) for chosen in selection.filters()]
-        passing, is_picked = _passing(contents, filters), selection.is_picked()
-
-        def admitted() -> Iterator[LabelledFrame]:
-            for done, frame in enumerate(contents.frames(), 1):
-                progress("Exporting", done / total)
-                if (passing is None or frame.id in passing) and is_picked(frame.id):
-                    yield frame
-
+        attributes, is_table = contents.attribute_names(), writer_of(selection.format).is_table
+        filters = [as_stored(each, contents, attributes) for each in selection.filters()]
+        chosen = ChosenFrames(contents, selection, filters, progress)
         names = [name for name, share in zip(SPLITS, selection.split, strict=False) if share]
-        split_of = splitter(admitted, selection.split, contents.read, progress) if names else lambda _: ""
-        splits = {name: _Split(workspace, contents, selection, attributes) for name in names or [""]}
-        frames = admitted() if selection.no_images or selection.version else _read_ahead(workspace, admitted())
-        for frame, confidences in _with_predictions(frames, contents, selection):
+        split_of: Callable[[LabelledFrame], str] = _no_split
+        if names:
+            split_of = splitter(chosen.listed, list(chosen.stand_ins()), selection.split, contents.read, progress)
+        whole = chosen.whole_paths(split_of) if is_table else set()
+        videos = partial(TableVideos, contents, chosen.recordings, whole, workspace.home)
+        splits = {name: _Split(contents, selection, attributes, videos()) for name in names or [""]}
+        undecoded: Container[str] = chosen.recordings if selection.no_images else whole
+        for each in chosen.all(() if selection.crops else undecoded):
             counts.frames += 1
-            counts.labels += len(frame.labels) - len(confidences)
-            counts.predictions += len(confidences)
-            with at(frame.path):
-                yield from _under(split := split_of(frame), splits[split].add(frame, confidences))
+            counts.labels += len(each.frame.labels) - len(each.confidences)
+            counts.predictions += len(each.confidences)
+            with at(each.frame.path):
+                yield from _under(split := split_of(each.frame), splits[split].add(each))
         if not counts.frames and selection.is_narrowed:
             raise UserError(f"No frame of {selection.dataset} passes the filters ({selection.describe_filters()}).")
         for name, part in splits.items():
@@ -89,68 +86,45 @@ def export_files(
         yield "README.txt", [_readme(selection, writer, contents.label_kind, counts).encode()]
 
 
-def _passing(contents: Contents, filters: list[Filter]) -> set[int] | None:
-    if not filters:
-        return None
-    if isinstance(contents, LiveContents):
-        return passing_ids(contents.session, contents.dataset, filters)
-    return passing_in_scratch(contents.label_kind, contents.frames(), filters)
-
-
-def _read_ahead(workspace: Workspace, frames: Iterator[LabelledFrame]) -> Iterator[LabelledFrame]:
-    for chunk in chunks(frames, _CHUNK):
-        workspace.frames.expect(frame.digest for frame in chunk)
-        yield from chunk
+def _no_split(_: LabelledFrame) -> str:
+    return ""
 
 
 def _under(folder: str, files: Iterator[File]) -> Iterator[File]:
     return ((posixpath.join(folder, name), pieces) for name, pieces in files)
 
 
-def _with_predictions(
-    frames: Iterator[LabelledFrame], contents: Contents, selection: Selection
-) -> Iterator[tuple[LabelledFrame, Confidences]]:
-    for chunk in chunks(frames, _CHUNK):
-        wanted = [frame.id for frame in chunk if selection.predictions and not are_all_eyes(frame.labels)]
-        proposals = contents.proposals(wanted) if wanted else {}
-        for frame in chunk:
-            predictions = {eye: each for eye, each in proposals.get(frame.id, {}).items() if eye not in frame.labels}
-            labels = {eye: Label(prediction.pupil, Source.PREDICTED) for eye, prediction in predictions.items()}
-            confidences = {eye: prediction.confidence for eye, prediction in predictions.items()}
-            yield replace(frame, labels=frame.labels | labels) if labels else frame, confidences
-
-
 class _Split:
     """One split, which is a whole export by itself."""
 
-    def __init__(self, workspace: Workspace, contents: Contents, selection: Selection, attributes: list[str]) -> None:
-        self._workspace, self._contents, self._selection = workspace, contents, selection
+    def __init__(self, contents: Contents, selection: Selection, attributes: list[str], videos: TableVideos) -> None:
+        self._contents, self._selection, self._videos = contents, selection, videos
         self.writer: BaseWriter = writer_of(selection.format)(contents.label_kind, attributes)
         self._list = None if self.writer.is_table else FrameList(self.writer)
         self._regions = RegionsWriter(contents.kind, contents.regions)
         self._taken: set[int] = set()  # hashes of the files' names
-        self._videos: defaultdict[str, dict[int, tuple[float, str]]] = defaultdict(dict)
         self._pages: dict[tuple[str, str], set[int]] = {}  # by a multi-page file's path and digest
         self._crops = Draft(b"crop,image,eye,left,top\r\n")
 
-    def add(self, frame: LabelledFrame, confidences: Confidences) -> Iterator[File]:
+    def add(self, chosen: ChosenFrame) -> Iterator[File]:
+        frame, confidences, _ = chosen
         name = still_name(frame.path, frame.index) if self._is_one_of_several(frame) else frame.path
         is_converted = not (self.writer.is_table or name.lower().endswith(self.writer.readable_images))
         readable = f"{name}.png" if is_converted else name
         file = frame.path if self.writer.is_table else self._free(self.writer.place(frame, readable))
         item = Item(frame, file, confidences)
         yield from self.writer.add(item)
-        self._regions.add(frame)
+        if frame.id != NO_ID or frame.path not in self._videos.whole:  # An import gives those their sample's.
+            self._regions.add(frame)
         if self._list:
             self._list.add(item, name)
         if not self._selection.no_images:
-            yield from self._image(frame, file, is_still=name != frame.path, is_converted=is_converted)
+            yield from self._image(chosen, file, is_still=name != frame.path, is_converted=is_converted)
         if self._selection.masks or self._selection.crops:
-            yield from self._derived(frame, name, confidences)
+            yield from self._derived(chosen, name)
 
     def finish(self) -> Iterator[File]:
-        for path, frames in self._videos.items():
-            yield path, self._video(path, frames)
+        yield from self._videos.finish()
         for (path, digest), pages in self._pages.items():
             with at(path):
                 yield path, [only_pages(self._contents.read(digest), pages)]
@@ -174,13 +148,18 @@ class _Split:
         self._taken.add(key)
         return file
 
-    def _image(self, frame: LabelledFrame, file: str, is_still: bool, is_converted: bool) -> Iterator[File]:
+    def _pixels(self, chosen: ChosenFrame) -> Array:
+        frame, _, decoded = chosen
+        return decoded.pixels() if decoded else read_pixels(self._contents.read(frame.digest), frame.index)
+
+    def _image(self, chosen: ChosenFrame, file: str, is_still: bool, is_converted: bool) -> Iterator[File]:
+        frame = chosen.frame
         if not self.writer.is_table:
-            content = self._contents.read(frame.digest)
+            content = as_png(self._pixels(chosen)) if chosen.decoded else self._contents.read(frame.digest)
             is_page = frame.time is None and (is_still or is_converted or has_pages(content))
             yield file, [as_png(read_pixels(content, frame.index)) if is_page else content]
         elif frame.time is not None:
-            self._videos[file][frame.index] = frame.time, frame.digest
+            self._videos.add(frame)
         elif (file, frame.digest) in self._pages:
             self._pages[file, frame.digest].add(frame.index)
         elif has_pages(content := self._contents.read(frame.digest)):
@@ -188,23 +167,16 @@ class _Split:
         else:
             yield file, [content]
 
-    def _video(self, path: str, frames: dict[int, tuple[float, str]]) -> Iterator[bytes]:
-        from annotator.media.video_writing import write_video  # FFmpeg is slow to load.
-
-        draft, times = Draft(folder=self._workspace.home), [(index, time) for index, (time, _) in frames.items()]
-        with at(path):
-            write_video(draft.file, path, times, lambda index: read_pixels(self._contents.read(frames[index][1])))
-        return draft.pieces()
-
-    def _derived(self, frame: LabelledFrame, name: str, confidences: Confidences) -> Iterator[File]:
+    def _derived(self, chosen: ChosenFrame, name: str) -> Iterator[File]:
         from annotator.exporting.derived import crops_of, mask_of  # OpenCV is slow to load.
 
+        frame, confidences, _ = chosen
         inside = posixpath.join("predicted" if confidences else "", name.removesuffix(".png"))
         pupils = frame.pupils
         if self._selection.masks and are_all_eyes(pupils) and (mask := mask_of(pupils, frame.width, frame.height)):
             yield f"{MASKS}/{inside}.png", [mask]
         if self._selection.crops and any(pupil.place() for pupil in pupils.values()):
-            for eye, left, top, pixels in crops_of(pupils, read_pixels(self._contents.read(frame.digest), frame.index)):
+            for eye, left, top, pixels in crops_of(pupils, self._pixels(chosen)):
                 crop = f"{inside}.{class_of(eye, 'eye')}.png"
                 yield f"{CROPS}/{crop}", [as_png(pixels)]
                 row = as_text(crop), as_text(name), "" if eye == Eye.ONLY else eye, left, top

@@ -1,8 +1,9 @@
 """Train, validation and test, with no subject and no image in two of them."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 
@@ -17,12 +18,20 @@ from annotator.wording import counted
 
 
 def splitter(
-    frames: Callable[[], Iterable[LabelledFrame]],
+    listed: Callable[[], Iterable[LabelledFrame]],
+    stand_ins: Sequence[tuple[LabelledFrame, int]],
     shares: tuple[float, ...],
     read: Callable[[str], bytes],
     progress: Progress,
 ) -> Callable[[LabelledFrame], str]:
-    """Return the function that names a frame's split. The largest subject goes first, to the split that lacks most."""
+    """Return the function that names a frame's split. The largest subject goes first, to the split that lacks most.
+
+    Each of the `stand_ins` is for so many unlisted frames of a recording.
+    """
+
+    def frames() -> Iterable[LabelledFrame]:
+        return chain(listed(), (frame for frame, _ in stand_ins))
+
     groups = {}
     if not all(frame.subject for frame in frames()):
         bare = [replace(frame, path=uncut(frame.path), labels={}, attributes={}) for frame in frames()]
@@ -32,7 +41,9 @@ def splitter(
         return frame.subject or groups[uncut(frame.path)]
 
     leaders = _joined_by_copies(frames(), subject_of)
-    sizes = Counter(leaders[subject_of(frame)] for frame in frames())
+    sizes = Counter(leaders[subject_of(frame)] for frame in listed())
+    for frame, count in stand_ins:
+        sizes[leaders[subject_of(frame)]] += count
     lacking = {name: sizes.total() * share / sum(shares) for name, share in zip(SPLITS, shares, strict=False) if share}
     if len(sizes) < len(lacking):
         raise UserError(

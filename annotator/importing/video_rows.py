@@ -3,12 +3,11 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from annotator.db.recordings import majority, shared_attributes
 from annotator.formats.rows import TIMESTAMP
 from annotator.importing.frame_labels import FileAnnotation
 from annotator.label import TIME
 from annotator.media.recordings import sample_indices
-
-_Fields = frozenset[tuple[str, str]]
 
 
 @dataclass
@@ -26,9 +25,12 @@ class VideoRows:
         The other annotations, such as an export's rows for unlabelled frames, are dropped.
         """
         sample = set(sample_indices(frames))
-        usual = {_fields(self.by_index.get(index, ())) for index in sample}
+        said = [_fields(self.by_index.get(index, ())) for index in sample]
+        usual = shared_attributes(said)
+        if subject := majority(each.get("subject") for each in said):
+            usual["subject"] = subject
         for index, found in list(self.by_index.items()):
-            if index < frames and index not in sample and _is_blank(found) and usual == {_fields(found)}:
+            if index < frames and index not in sample and _is_blank(found) and usual == _fields(found):
                 del self.by_index[index]
         return {index for index in self.by_index if index < frames}
 
@@ -41,10 +43,10 @@ def _is_blank(found: Sequence[FileAnnotation]) -> bool:
     )
 
 
-def _fields(found: Sequence[FileAnnotation]) -> _Fields:
+def _fields(found: Sequence[FileAnnotation]) -> dict[str, str]:
     fields: dict[str, str] = {}
     for annotation in (each.annotation for each in found):
         attributes: Mapping[str, str] = annotation.row.attributes if annotation.row else {}
         subject = (annotation.row or annotation).subject
         fields |= {**attributes, "subject": subject} if subject else attributes
-    return frozenset(item for item in fields.items() if item[0] not in (TIME, TIMESTAMP))
+    return {name: value for name, value in fields.items() if name not in (TIME, TIMESTAMP)}

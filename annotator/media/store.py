@@ -77,9 +77,17 @@ class FrameStore:
         """Tell whether the file is there and intact, without holding it in memory."""
         try:
             with open(self.filename(digest), "rb", buffering=0) as file:  # noqa: PTH123
-                return _digest_in(file) == digest
+                return digest_in(file) == digest
         except OSError:
             return False
+
+    @contextmanager
+    def opened(self, digest: str) -> Iterator[IO[bytes]]:
+        """Open a recording's file or its index, which is checked first."""
+        if not self.has(digest):
+            raise _lost(self.filename(digest), "video")
+        with self.path(digest).open("rb") as file:
+            yield file
 
     def intact(self, digest: str) -> bytes | None:
         """Return the file's bytes, or None if it is missing, damaged or cannot be read."""
@@ -166,21 +174,21 @@ def _checked_offsets(name: str, digest: str, stamp: tuple[int, ...]) -> Sequence
     with open(name, "rb") as file:  # noqa: PTH123
         if not is_tiff(file.peek()):
             return ()
-        if _digest_in(file) != digest:
+        if digest_in(file) != digest:
             raise _lost(name)
         with opened_tiff(file) as tiff:
             return array("Q", tiff.offsets())
 
 
-def _digest_in(file: IO[bytes]) -> str:
+def digest_in(file: IO[bytes]) -> str:
     hashed = hashlib.sha256()
     while piece := file.read(_READ_WHOLE_BYTES):
         hashed.update(piece)
     return hashed.hexdigest()
 
 
-def _lost(name: str) -> UserError:
-    return UserError(f"its stored file {name} is missing or damaged. Import the image again to restore it.")
+def _lost(name: str, what: str = "image") -> UserError:
+    return UserError(f"its stored file {name} is missing or damaged. Import the {what} again to restore it.")
 
 
 def _sync_all(paths: Sequence[Path | str]) -> None:

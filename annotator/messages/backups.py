@@ -10,7 +10,8 @@ _MOST_NAMED = 10
 
 
 def describe_backup(result: BackedUp, folder: Path, with_lost: WithLost) -> str:
-    files = f"{counted(result.images, 'image')}, {counted(result.models, 'model')}"
+    recordings = f"{counted(result.recordings, 'recording')}, " if result.recordings else ""
+    files = f"{counted(result.images, 'image')}, {recordings}{counted(result.models, 'model')}"
     rest = (
         " and the database"
         if result.lost.repository or result.nowhere.repository
@@ -45,9 +46,9 @@ def describe_losses(result: BackedUp, folder: Path, with_lost: WithLost) -> str:
                 f"What was erased is still in {_runs(result.not_purged)}, "
                 "until you bring the files back, run `annotator purge`, and back up again."
             )
-    if nowhere.frames or nowhere.models or nowhere.repository:
+    if nowhere.frames or nowhere.recordings or nowhere.models or nowhere.repository:
         lines += ["Neither the workspace nor the backup has these:"]
-        lines += _listed(Losses(nowhere.frames, nowhere.models, repository=nowhere.repository))
+        lines += _listed(Losses(nowhere.frames, nowhere.recordings, nowhere.models, repository=nowhere.repository))
         lines.append("`annotator check` and `annotator versions` say what to do.")
     return "\n".join(lines)
 
@@ -55,6 +56,7 @@ def describe_losses(result: BackedUp, folder: Path, with_lost: WithLost) -> str:
 def _listed(losses: Losses) -> list[str]:
     parts = {
         counted(len(losses.frames), "image"): _named(losses.frames),
+        counted(len(losses.recordings), "recording"): _named(losses.recordings),
         counted(len(losses.models), "model"): _named(losses.models),
         "Settings": _named(losses.settings),
         ".git, which holds the versions": losses.repository,

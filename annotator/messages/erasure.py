@@ -18,6 +18,8 @@ def describe_erasure(result: ErasureResult) -> str:
     done = f"Erased {frames} from {name}, with every revision of their labels."
     if result.is_repeated:
         done = f"The subject's {frames} had been erased from {name} before, and that erasure is finished."
+    if result.unlisted:
+        done += f" Their recordings went whole, and with those {counted(result.unlisted, 'unlisted frame')}."
     in_clones = "In a clone, erase the subject and purge too."
     return "\n".join([done, *_remains(result.remains), f"{_BEYOND} {in_clones}"])
 

@@ -11,6 +11,8 @@ _SENTENCES = {
     "An import that was killed may have left it, and it can be deleted.",
     FaultKind.MISSING_FILE: "its file {file} is missing. Import it again, or run `annotator restore`.",
     FaultKind.DAMAGED_FILE: "its file {file} is damaged. Import it again, or run `annotator restore`.",
+    FaultKind.MISSING_RECORDING: "the recording's file {file} is missing. Import it again, or run `annotator restore`.",
+    FaultKind.DAMAGED_RECORDING: "the recording's file {file} is damaged. Import it again, or run `annotator restore`.",
     FaultKind.WRONGLY_LABELLED: "it counts as labelled, but its revisions say otherwise. Save it again.",
     FaultKind.WRONGLY_UNLABELLED: "it counts as unlabelled, but its revisions say otherwise. Save it again.",
     FaultKind.BROKEN_MODEL: "model {model_id} cannot be opened ({cause}). Remove it with `annotator delete-model`.",

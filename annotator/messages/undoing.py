@@ -28,6 +28,7 @@ def describe_undoing(result: UndoneImport) -> str:
         "Frames removed, with their labels": frames[Fate.REMOVED],
         "Frames that a snapshot has, which are left out until they are imported again": frames[Fate.LEFT_OUT],
         "Frames that stay, since somebody has worked on them": frames[Fate.WORKED_ON],
+        "Frames that stay, since a snapshot has their recording and some of it is in use": frames[Fate.IN_RECORDING],
         "Frames that stay while somebody has them open; undo again later to remove them": frames[Fate.OPEN],
         "Labels that are as before the import, with its own in their history": result.labels,
         "Labels that stand, since somebody has changed or approved them": result.labels_replaced_since,

@@ -74,6 +74,8 @@ def describe_restored(result: "Restored") -> str:
             f" Left out because of an erasure here: {counted(withheld.frames, 'frame')}, "
             f"{counted(withheld.revisions, 'revision')} and {counted(withheld.flags, 'flag')}."
         )
+    if withheld.recordings:
+        text += f" So is the rest of {counted(withheld.recordings, 'recording')}."
     if notes.is_guide_disputed:
         text += " The guide was changed both here and there, and now has both texts. Tidy it on the dataset's page."
     elif notes.has_new_guide:
@@ -88,6 +90,11 @@ def describe_restored(result: "Restored") -> str:
         remedy = f"Run `annotator erase {shlex.quote(subject or 'SUBJECT')} --dataset {name}`"
         text += f"\nAnother copy has erased {counted(count, 'frame')} that this one still holds. {remedy}"
         text += "." if subject else ", after giving them a subject in the grid."
+    for path in result.recordings_erased_there:
+        text += (
+            f"\nAnother copy has erased frames of {path}, which this one still holds whole. "
+            "Open one of them, give it a subject in the grid, and erase that."
+        )
     if withheld:
         places = "that version" if result.is_from_version else f"snapshots/{name} and in DVC's cache"
         text += f"\nWhat was erased is in {places}. Clear it with `annotator purge --dataset {name}`."

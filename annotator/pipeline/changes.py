@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from operator import and_
 from pathlib import Path
 
 from annotator.durable import write_whole
@@ -80,19 +81,51 @@ def compare(
 def _label_changes(earlier: Contents, later: Contents, result: Comparison) -> Iterator[LabelChange]:
     """Yield the changes of labels, and count those of frames in `result`."""
     remaining = {(frame.path, frame.index): frame for frame in earlier.frames()}
+    unlisted_before, unlisted_now = _Unlisted(earlier), _Unlisted(later)
     for frame in later.frames():
-        old = remaining.pop((frame.path, frame.index), None)
+        old = remaining.pop((frame.path, frame.index), None) or unlisted_before.pop(frame)
         if not old:
             result.added += 1
-        elif (old.subject, old.attributes) != (frame.subject, frame.attributes):
+        elif _is_edited(old, frame):
             result.edited += 1
         before, after = old.pupils if old else {}, frame.pupils
         for eye in EYES[later.label_kind]:
             if before.get(eye) != after.get(eye):
                 yield LabelChange(frame, eye, before.get(eye), after.get(eye))
-    result.removed = len(remaining)
     for frame in remaining.values():
+        new = unlisted_now.pop(frame)
+        result.removed += int(not new)
+        result.edited += int(new is not None and _is_edited(frame, new))
         yield from (LabelChange(frame, eye, pupil, None) for eye, pupil in frame.pupils.items())
+    result.added += unlisted_now.count()
+    result.removed += unlisted_before.count()
+    for path in unlisted_before.usual.keys() & unlisted_now.usual.keys():
+        both = sum(map(and_, unlisted_before.left[path].tolist(), unlisted_now.left[path].tolist()))
+        result.added -= both
+        result.removed -= both
+        result.edited += both if _is_edited(unlisted_before.usual[path], unlisted_now.usual[path]) else 0
+
+
+class _Unlisted:
+    """The unlisted frames of the recordings, less those that have been matched with a listed one of the other side."""
+
+    def __init__(self, contents: Contents) -> None:
+        videos = contents.recordings()
+        self.usual = {path: video.usual for path, video in videos.items() if video.usual}
+        self.left = {path: videos[path].unlisted() for path in self.usual}
+
+    def pop(self, frame: LabelledFrame) -> LabelledFrame | None:
+        if (left := self.left.get(frame.path)) is None or frame.index >= len(left) or not left[frame.index]:
+            return None
+        left[frame.index] = False
+        return self.usual[frame.path]
+
+    def count(self) -> int:
+        return sum(int(left.sum()) for left in self.left.values())
+
+
+def _is_edited(old: LabelledFrame, new: LabelledFrame) -> bool:
+    return (old.subject, old.attributes) != (new.subject, new.attributes)
 
 
 def _table(changes: list[LabelChange]) -> Iterator[tuple[object, ...]]:

@@ -5,21 +5,27 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
+import numpy as np
 import yaml
 from sqlalchemy.orm import Session
 
 from annotator.db.datasets import attribute_names, attribute_values, get_dataset, read_frames, subject_names, tally
 from annotator.db.erasures import last_erasure_id
 from annotator.db.labels import stored_proposals
+from annotator.db.recordings import find_recording, listed_indices, recordings_of, unlisted_frame
+from annotator.db.regions import regions_of
 from annotator.db.tables import Dataset
+from annotator.db.tracks import read_mended, read_track
 from annotator.errors import NotFoundError, UserError
 from annotator.label import LabelledFrame
 from annotator.media.recent import RecentFiles
 from annotator.versioning.git import Version, file_in, get_version
 from annotator.versioning.redaction import redaction_of
+from annotator.versioning.whole_videos import NO_ID, WholeVideo
 from annotator.workspace import DATASET_LIST, Workspace
 from ml.geometry.regions import from_text
-from ml.pupil import Eye, Prediction
+from ml.inference.tracks import UNSAID, proposals_in
+from ml.pupil import EYES, Eye, Prediction
 
 if TYPE_CHECKING:
     from annotator.versioning.snapshots.read import Snapshot
@@ -40,7 +46,21 @@ class LiveContents:
         return read_frames(self.session, self.dataset)
 
     def count(self) -> int:
-        return tally(self.session, self.dataset).frames
+        """Count the listed frames."""
+        counts = tally(self.session, self.dataset)
+        return counts.frames - counts.unlisted
+
+    def recordings(self) -> dict[str, WholeVideo]:
+        found = {}
+        for recording in recordings_of(self.session, self.dataset):
+            each, listed = unlisted_frame(self.session, recording), listed_indices(self.session, recording)
+            image, regions = (NO_ID, each.path, 0, "", each.width, each.height, 0), regions_of(self.dataset, each)
+            usual = None if each.left_out else LabelledFrame(*image, each.subject, each.attributes, {}, regions)
+            found[each.path] = WholeVideo(recording, listed, usual, self.workspace.frames.opened)
+        return found
+
+    def video_frames(self, path: str) -> Iterator[LabelledFrame]:
+        return read_frames(self.session, self.dataset, video=path)
 
     def attribute_names(self) -> list[str]:
         return attribute_names(self.session, self.dataset)
@@ -53,6 +73,15 @@ class LiveContents:
 
     def proposals(self, frame_ids: list[int]) -> dict[int, dict[Eye, Prediction]]:
         return {frame_id: stored.eyes for frame_id, stored in stored_proposals(self.session, frame_ids).items()}
+
+    def tracked(self, path: str, indices: list[int]) -> dict[int, dict[Eye, Prediction]]:
+        """Return what a recording's track says of these frames, which are in order, as labels have mended it."""
+        if not (recording := find_recording(self.session, self.dataset, path)):
+            return {}
+        eyes, frames = EYES[self.label_kind], range(indices[0], indices[-1] + 1)
+        track, mended = (read(self.session, recording, len(eyes), frames) for read in (read_track, read_mended))
+        np.copyto(track, mended, where=mended["state"] != UNSAID)
+        return dict(zip(indices, proposals_in(track[np.array(indices) - frames.start], eyes), strict=True))
 
 
 @contextmanager

@@ -30,12 +30,17 @@ class Redaction:
         """Whether the frame was erased, or is an erased subject's and has not been filed under another since."""
         if key in self.subjects_now:
             return self.erased.has_frame(*key, digest)
-        if key not in self._hidden_frames and not (self.erased.has_frame(*key) or self.erased.has_subject(subject)):
+        is_erased = self.erased.has_frame(*key) or self.erased.has_all_of(key[0]) or self.erased.has_subject(subject)
+        if key not in self._hidden_frames and not is_erased:
             return False
         self._hidden_frames.add(key)
         if subject:
             self._hidden_subjects.add(subject)
         return True
+
+    def went_with_recording(self, key: FrameKey) -> bool:
+        """Whether it may be one of the unlisted frames that went when another frame of their video was erased."""
+        return key not in self.subjects_now and self.erased.has_video(key[0])
 
     def hides_revision(self, key: FrameKey, eye: Eye, created_at: datetime) -> bool:
         return key in self._hidden_frames or self.erased.has_revision(*key, eye, created_at)

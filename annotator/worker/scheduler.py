@@ -2,12 +2,13 @@
 
 import time
 from collections import defaultdict
+from datetime import timedelta
 
-from sqlalchemy import func, select
-from sqlalchemy.orm import Session
+from sqlalchemy import exists, func, select
+from sqlalchemy.orm import Session, aliased
 
 from annotator.db.datasets import all_datasets
-from annotator.db.tables import Dataset, Edit, Frame, Job
+from annotator.db.tables import Dataset, Edit, Frame, Job, Recording, now
 from annotator.jobs.kinds import ProposeJob, QualityScanJob, TrackJob, TrainJob
 from annotator.jobs.queue import IS_ACTIVE, enqueue, is_new_cause, last_job
 from annotator.jobs.workers import count_workers
@@ -22,6 +23,8 @@ from annotator.workspace import Workspace
 
 _FRAMES_PER_WORKER = 1000  # Fewer are not worth a further worker's proposing.
 _CLEANUP_SECONDS = 60
+# Stepping through a recording lists a frame at each step, and the screen gets their proposals by itself.
+_REST_FROM_PROPOSING, _REST_FROM_SCANNING = timedelta(minutes=2), timedelta(minutes=15)
 
 
 class Scheduler:
@@ -64,8 +67,8 @@ class Scheduler:
         """Return a job's arguments, if a new model, frame, edit, label or region leaves work for one."""
         model = current_model(session, dataset)
         cause = ProposeJob(model=model.id, frame=_newest(session, dataset, Frame), edit=_newest(session, dataset, Edit))
-        if self._nothing_to_propose.get(dataset.id) != cause and is_new_cause(
-            last_job(session, dataset, ProposeJob), cause
+        if self._nothing_to_propose.get(dataset.id) != cause and _is_due(
+            session, last_job(session, dataset, ProposeJob), cause, _REST_FROM_PROPOSING
         ):
             if count_waiting(session, model, 1):
                 return cause
@@ -87,8 +90,24 @@ class Scheduler:
     def _scan(self, session: Session, dataset: Dataset) -> None:
         cause = QualityScanJob(frame=_newest(session, dataset, Frame))
         is_scheduled = Job.arguments["frame"].as_integer().is_not(None)  # and not asked for by a user
-        if cause.frame and is_new_cause(last_job(session, dataset, QualityScanJob, is_scheduled), cause):
+        last = last_job(session, dataset, QualityScanJob, is_scheduled)
+        if cause.frame and _is_due(session, last, cause, _REST_FROM_SCANNING):
             enqueue(self._workspace, dataset, cause)
+
+
+def _is_due(session: Session, last: Job | None, cause: ProposeJob | QualityScanJob, rest: timedelta) -> bool:
+    """Tell whether the cause is new. If it is only that known recordings have more listed frames, that can wait."""
+    if not is_new_cause(last, cause):
+        return False
+    if not last or not (seen := last.arguments.get("frame")) or now() - (last.finished_at or last.created_at) > rest:
+        return True
+    if is_new_cause(last, cause.model_copy(update={"frame": seen})):
+        return True
+    older, in_dataset = aliased(Frame), Frame.dataset_id == last.dataset_id
+    is_recorded = exists().where(Recording.dataset_id == Frame.dataset_id, Recording.path == Frame.path)
+    is_known = exists().where(older.dataset_id == Frame.dataset_id, older.path == Frame.path, older.id <= seen)
+    others = select(Frame.id).where(in_dataset, Frame.id > seen, ~(is_recorded & is_known))
+    return session.scalar(others.limit(1)) is not None
 
 
 def _newest(session: Session, dataset: Dataset, table: type[Frame | Edit]) -> int | None:

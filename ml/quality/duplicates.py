@@ -13,6 +13,7 @@ Pairs = tuple[Array, Array, Array]  # two indices, the lower first, and their si
 DUPLICATE = 0.92  # Copies of one frame are above it, and frames of two people below.
 SAME_SESSION = 0.89  # For folds, where joining two people does no harm.
 SAME_PICTURE = 0.985  # Above it, the pupil has seldom moved.
+NO_VIDEO = -1
 _MOVED = 0.15  # diameters
 _ALWAYS_LINKED = 0.98  # Below it, a frame is linked only to its best match, and to those within a tie of that.
 _TIE = 0.004
@@ -29,11 +30,16 @@ def similar_pairs(embeddings: Array, least: float = DUPLICATE) -> Iterator[Pairs
         yield rows[first], members[second], similarity[first, second]
 
 
-def nearest(embeddings: Array, count: int, least: float) -> tuple[Array, Array]:
-    """Return the `count` frames most like each frame, and their similarities; -1 and 0 where there are fewer."""
+def nearest(embeddings: Array, count: int, least: float, videos: Array | None = None) -> tuple[Array, Array]:
+    """Return the `count` frames most like each frame, and their similarities; -1 and 0 where there are fewer.
+
+    With `videos`, as in `duplicate_groups`, they are not of its own video.
+    """
     found, similarity = np.full((len(embeddings), count), -1), np.zeros((len(embeddings), count), np.float32)
     for rows, members, block in _blocks(embeddings):
         lines = np.arange(len(rows))
+        if videos is not None:
+            block[(videos[rows, None] == videos[members]) & (videos[members] != NO_VIDEO)] = 0
         for _ in range(count):
             best = block.argmax(axis=1)
             value = block[lines, best]
@@ -70,19 +76,39 @@ def joined(count: int, links: Iterable[tuple[Array, Array]]) -> Array:
     return lowest
 
 
-def duplicate_groups(embeddings: Array, same: Array, pupils: Array) -> Array:
+def duplicate_groups(embeddings: Array, same: Array, pupils: Array, videos: Array | None = None) -> Array:
     """Return the first of each frame's group. `same` gives each a frame known to be the same picture.
 
     A frame joins those most like it, not all that are alike, or a whole recording would chain into one group.
     From a camera that stands still all frames are alike, so `pupils` separates them: x, y and the diameter, in widths
-    of the frame, or NaN.
+    of the frame, or NaN. `videos` has the number of each frame's, or `NO_VIDEO`; no group has two frames of one.
     """
-    others, similarity = nearest(embeddings, _MOST_LINKS, DUPLICATE)
+    others, similarity = nearest(embeddings, _MOST_LINKS, DUPLICATE, videos)
     enough = np.minimum(similarity.max(axis=1, keepdims=True) - _TIE, _ALWAYS_LINKED)
     is_link = (others >= 0) & (similarity >= enough)
     gaps = np.linalg.norm(pupils[others, :2] - pupils[:, None, :2], axis=2)
     is_link &= (similarity >= SAME_PICTURE) | ~(gaps > _MOVED * np.fmax(pupils[others, 2], pupils[:, None, 2]))
-    return joined(len(same), [(np.arange(len(same)), same), (np.nonzero(is_link)[0], others[is_link])])
+    if videos is None:
+        return joined(len(same), [(np.arange(len(same)), same), (np.nonzero(is_link)[0], others[is_link])])
+    closest_first = np.argsort(-similarity[is_link], kind="stable")
+    first = np.concatenate([np.arange(len(same)), np.nonzero(is_link)[0][closest_first]])
+    return _joined_across(videos, first, np.concatenate([same, others[is_link][closest_first]]))
+
+
+def _joined_across(videos: Array, first: Array, second: Array) -> Array:
+    """Join as `joined` does, but pass over each link that would put two frames of one video into a group."""
+    from scipy.cluster.hierarchy import DisjointSet  # It is slow to load, and only videos need it.
+
+    is_free = (videos[first] == NO_VIDEO) & (videos[second] == NO_VIDEO)
+    lowest = joined(len(videos), [(first[is_free], second[is_free])])
+    ends = np.column_stack([lowest[first], lowest[second]])[~is_free & (first != second)]
+    groups = DisjointSet(np.unique(ends).tolist())
+    held = {frame: {int(videos[frame])} - {NO_VIDEO} for frame in groups}
+    taken = np.zeros(len(ends), bool)
+    for number, (one, other) in enumerate(ends.tolist()):
+        if (ours := held[groups[one]]).isdisjoint(theirs := held[groups[other]]) and groups.merge(one, other):
+            held[groups[one]], taken[number] = ours | theirs, True
+    return np.asarray(joined(len(videos), [(ends[taken, 0], ends[taken, 1])])[lowest])
 
 
 def most_different(embeddings: Array, count: int) -> list[int]:

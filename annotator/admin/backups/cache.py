@@ -9,7 +9,7 @@ import yaml
 
 from annotator.admin.backups.files import file_sizes
 from annotator.admin.backups.repository import ReadFile
-from annotator.admin.erasing.dvc_objects import FOLDER, Tree, md5_of
+from annotator.admin.erasing.dvc_objects import FOLDER, Tree, md5_of_file
 from annotator.admin.erasing.locks import UNREADABLE
 from annotator.admin.erasing.snapshots import SnapshotRedactor
 from annotator.db.datasets import find_dataset
@@ -83,7 +83,7 @@ def is_intact(file: Path) -> bool:
     """Whether a file of the cache is what its name says. DVC's records of its runs are named otherwise."""
     if not file.match(f"{_OBJECTS}/*/*"):
         return True
-    return md5_of(file.read_bytes()) == file.parent.name + file.name.removesuffix(FOLDER)
+    return md5_of_file(file) == file.parent.name + file.name.removesuffix(FOLDER)
 
 
 def _path(md5: str) -> str:

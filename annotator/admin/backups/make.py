@@ -20,10 +20,11 @@ from annotator.admin.backups.rows import has_more
 from annotator.admin.copy_rows import copy_rows
 from annotator.db.database import Database
 from annotator.db.datasets import all_datasets
-from annotator.db.tables import Dataset, Frame, ModelStatus
+from annotator.db.frames import recorded_digests
+from annotator.db.tables import Dataset, Frame, ModelStatus, Recording
 from annotator.durable import replacing, sync, write_whole
 from annotator.errors import UserError
-from annotator.media.store import digest_of
+from annotator.media.store import digest_in
 from annotator.models.history import model_history
 from annotator.progress import Progress
 from annotator.versioning.snapshots.sync_state import SyncState
@@ -34,11 +35,13 @@ WithLost = Literal["keep", "bring back", "forget"]  # Only versions and settings
 _SETTINGS = (*TRACKED_FILES, "dvc.lock", ".dvc/config.local", ADDRESS_FILE)
 _WORKING = "working folder"  # in place of a commit
 _REREAD_FRAMES = 2000  # at each backup, so that damage to either copy is found in time
+_REREAD_RECORDINGS = 1  # which may take as long as all of those
 
 
 @dataclass
 class Losses:
     frames: list[str] = field(default_factory=list)  # each as its dataset and path
+    recordings: list[str] = field(default_factory=list)  # likewise
     models: list[str] = field(default_factory=list)  # each as its dataset and number
     settings: list[str] = field(default_factory=list)
     repository: str | None = None  # what is wrong with .git
@@ -52,6 +55,7 @@ class Losses:
 @dataclass
 class BackedUp:
     images: int = 0  # in the backup
+    recordings: int = 0
     models: int = 0
     lost: Losses = field(default_factory=Losses)  # Only the backup has them.
     nowhere: Losses = field(default_factory=Losses)
@@ -130,11 +134,14 @@ class _Backup:
                 )
 
     def _copy_frames(self, session: Session) -> Mirror:
-        names = {f"{digest[:2]}/{digest}" for digest in session.scalars(select(Frame.digest))}
+        images, videos = (set(map(_stored_name, session.scalars(select(each.digest)))) for each in (Frame, Recording))
+        names = images.union(map(_stored_name, recorded_digests(session)))
         frames = Mirror(self._workspace.frames.root, self._folder / layout.FRAMES, names)
-        reread = random.sample(sorted(names), min(len(names), _REREAD_FRAMES))
-        frames.update(lambda file: digest_of(file.read_bytes()) == file.name, self._progress, reread)
-        self._result.images = len(names - frames.nowhere)
+        reread = _some(names - videos, _REREAD_FRAMES) + _some(videos, _REREAD_RECORDINGS)
+        frames.update(_has_its_digest, self._progress, reread)
+        self._result.images, self._result.recordings = len(images - frames.nowhere), len(videos - frames.nowhere)
+        self._result.lost.recordings = _recording_titles(session, frames.only_in_backup)
+        self._result.nowhere.recordings = _recording_titles(session, frames.nowhere)
         self._result.lost.frames = _frame_titles(session, frames.only_in_backup)
         self._result.nowhere.frames = _frame_titles(session, frames.nowhere)
         return frames
@@ -212,6 +219,24 @@ def _frame_titles(session: Session, names: set[str]) -> list[str]:
     digests = {Path(name).name for name in names}
     rows = session.execute(select(Dataset.name, Frame.path, Frame.digest).join(Dataset)) if names else ()
     return sorted({f"{dataset}: {path}" for dataset, path, digest in rows if digest in digests})
+
+
+def _recording_titles(session: Session, names: set[str]) -> list[str]:
+    rows = session.execute(select(Dataset.name, Recording.path, Recording.digest, Recording.index_digest).join(Dataset))
+    return sorted(f"{dataset}: {path}" for dataset, path, *files in rows if names & set(map(_stored_name, files)))
+
+
+def _stored_name(digest: str) -> str:
+    return f"{digest[:2]}/{digest}"
+
+
+def _some(names: set[str], most: int) -> list[str]:
+    return random.sample(sorted(names), min(len(names), most))
+
+
+def _has_its_digest(file: Path) -> bool:
+    with file.open("rb") as opened:
+        return digest_in(opened) == file.name
 
 
 def _top(name: str) -> str:

@@ -11,6 +11,7 @@ from annotator.admin.backups import layout
 from annotator.admin.backups.files import Mirror, file_sizes
 from annotator.admin.copy_rows import copy_rows
 from annotator.db.database import Database
+from annotator.db.frames import recorded_digests
 from annotator.db.tables import Frame
 from annotator.errors import UserError
 from annotator.progress import Progress
@@ -19,7 +20,7 @@ from annotator.workspace import DVC_CACHE, FRAMES, HOME, MODELS, SECRET, Workspa
 
 
 def restore_backup(folder: Path, root: Path, progress: Progress) -> int:
-    """Make a new workspace, in PostgreSQL if ANNOTATOR_DATABASE_URL says so. Count the missing or damaged images."""
+    """Make a new workspace, in PostgreSQL if ANNOTATOR_DATABASE_URL says so. Count the missing or damaged files."""
     if not (folder / layout.DATABASE).exists():
         raise UserError(f"{folder} is no backup, or its first one was cut short.")
     if root.exists() and any(root.iterdir()):
@@ -34,7 +35,7 @@ def restore_backup(folder: Path, root: Path, progress: Progress) -> int:
             source.migrate(workspace.lock("migrate"))
             with source.reading() as session:
                 copy_rows(session, workspace.database, progress)
-                digests = set(session.scalars(select(Frame.digest)))
+                digests = set(session.scalars(select(Frame.digest))) | recorded_digests(session)
         copy.unlink()
         os.sync()
     except BaseException:
@@ -44,7 +45,7 @@ def restore_backup(folder: Path, root: Path, progress: Progress) -> int:
             else:
                 made.unlink()
         raise
-    return sum(1 for digest in digests if workspace.frames.intact(digest) is None)
+    return sum(1 for digest in digests if not workspace.frames.has(digest))
 
 
 def _copy_files(folder: Path, root: Path, progress: Progress) -> None:

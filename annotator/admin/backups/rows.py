@@ -14,7 +14,9 @@ def has_more(backup: Session, live: Session) -> bool:
     erasures = live.execute(select(Erasure.dataset_id, Erasure.frames))
     erased = {(dataset_id, mark) for dataset_id, record in erasures for mark in record["marks"]}
     undone = live.scalars(select(Import).where(Import.undone_at.is_not(None))).all()
-    lost = (frame for frame in gone if not any(record.has_added(frame.dataset_id, frame.id) for record in undone))
+    listed = {frame_id for record in undone for frame_id in record.details.get("listed", ())}
+    others = (frame for frame in gone if frame.id not in listed)
+    lost = (frame for frame in others if not any(record.has_added(frame.dataset_id, frame.id) for record in undone))
     if any((dataset_id, frame_mark(path, index)) not in erased for _, dataset_id, path, index in lost):
         return True
     erased_ids = {frame.id for frame in gone}

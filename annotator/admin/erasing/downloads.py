@@ -53,6 +53,10 @@ def _lists_erased(archive: zipfile.ZipFile, name: str, redaction: Redaction) -> 
             row = dict(zip(sheet.header, cells, strict=False))
             path, subject = row.get(PATH) or row["image"], row.get("subject", "")
             key = still_of(path) or (path, int(row.get("frame") or 0))
-            if redaction.hides_frame(key, subject) or redaction.hides_subject(subject):
+            if (
+                redaction.hides_frame(key, subject)
+                or redaction.hides_subject(subject)
+                or redaction.went_with_recording(key)
+            ):
                 return True
     return False

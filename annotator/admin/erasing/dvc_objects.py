@@ -2,12 +2,13 @@
 
 import hashlib
 import json
-from collections.abc import Collection, Iterator
+import shutil
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import IO, Any
 
-from annotator.durable import write_whole
+from annotator.durable import replacing
 from annotator.errors import UserError
 from annotator.versioning.dvc_lock import parse_tree
 
@@ -61,10 +62,14 @@ class DvcObjects:
 
     def add(self, content: bytes, suffix: str = "") -> str:
         """Put a file in the cache, and return its MD5."""
-        if (md5 := md5_of(content) + suffix) not in self._held[None]:
+        return self._add(md5_of(content) + suffix, lambda draft: draft.write_bytes(content))
+
+    def _add(self, md5: str, write: Callable[[Path], object]) -> str:
+        if md5 not in self._held[None]:
             path = Path(self._cache.oid_to_path(md5))
             self._cache.makedirs(str(path.parent))
-            write_whole(path, content)
+            with replacing(path) as draft:
+                write(draft)
             self._cache.protect(str(path))
             self._held[None].add(md5)
         return md5
@@ -75,15 +80,16 @@ class DvcObjects:
 
     def add_from_disk(self, path: Path) -> str:
         if not path.is_dir():
-            return self.add(path.read_bytes())
+            return self._add(md5_of_file(path), lambda draft: shutil.copyfile(path, draft))
         files = filter(Path.is_file, path.rglob("*"))
-        return self.add_tree({file.relative_to(path).as_posix(): self.add(file.read_bytes()) for file in files})
+        return self.add_tree({file.relative_to(path).as_posix(): self.add_from_disk(file) for file in files})
 
     def upload(self, remote: str, objects: set[str]) -> None:
         """Give the remote those of the files that it lacks, lists last. A killed `dvc push` could leave empty ones."""
         lacking = (self.with_files(objects) & self.all()) - self._held[remote]
         for md5 in sorted(lacking, key=lambda md5: md5.endswith(FOLDER)):
-            self._stores[remote].add_bytes(md5, self.read(md5))
+            with self.open(md5) as file:
+                self._stores[remote].add_bytes(md5, file)
             self._held[remote].add(md5)
 
     def delete(self, objects: set[str]) -> int:
@@ -110,6 +116,11 @@ class DvcObjects:
 
 def md5_of(content: bytes) -> str:
     return hashlib.md5(content, usedforsecurity=False).hexdigest()
+
+
+def md5_of_file(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, lambda: hashlib.md5(usedforsecurity=False)).hexdigest()
 
 
 @contextmanager

@@ -1,15 +1,28 @@
 """Deletes frames, with all that refers to them, and records what went."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 from sqlalchemy import ColumnElement, Table, delete, func, null, select, update
 from sqlalchemy.orm import Session
 
 from annotator.db.erasures import entry_mark
-from annotator.db.frames import frame_mark
-from annotator.db.tables import Dataset, Erasure, ErasureRecord, Flag, Frame, Import, Job, Model, Record, Revision
+from annotator.db.frames import frame_mark, video_mark
+from annotator.db.recordings import frames_of, listed_indices, recordings_of
+from annotator.db.tables import (
+    Dataset,
+    Erasure,
+    ErasureRecord,
+    Flag,
+    Frame,
+    Import,
+    Job,
+    Model,
+    Record,
+    Recording,
+    Revision,
+)
 from annotator.media.images import PAGED_SUFFIXES, page_count
 from annotator.media.pages import only_pages
 from annotator.media.store import FrameStore, digest_of
@@ -34,17 +47,42 @@ def entry_marks(session: Session, chosen: ColumnElement[bool]) -> list[str]:
 
 
 def delete_frames(session: Session, dataset: Dataset, chosen: ColumnElement[bool], frames: Sequence[Any]) -> Erasure:
-    """Delete the chosen `frames`. Return the erasure, which is unfinished and not yet added."""
+    """Delete the chosen `frames`, and the recordings that they are of, which are locked.
+
+    Return the erasure, which is unfinished and not yet added.
+    """
+    videos = set(session.scalars(select(Frame.path).where(chosen, Frame.time.is_not(None)).distinct()))
+    recordings = [each for each in recordings_of(session, dataset) if each.path in videos]
+    unlisted = sum(count_unlisted_of(session, each) for each in recordings)
+    files = delete_recordings(session, recordings)
     delete_frame_rows(session, chosen)
-    digests = sorted({frame.digest for frame in frames})
-    elsewhere = Counter(row.dataset_id for row in _frames_with(session, Frame.digest, digests))
+    digests = sorted({frame.digest for frame in frames} | files)
+    copies = {(each.dataset_id, each.path): each for each in _recordings_with(session, files)}
+    same = _frames_with(session, Frame.digest, digests)
+    elsewhere = Counter(row.dataset_id for row in same if (row.dataset_id, row.path) not in copies)
+    for each in copies.values():
+        elsewhere[each.dataset_id] += each.frames - each.damaged
     del elsewhere[dataset.id]
     record = ErasureRecord(
         marks=[frame_mark(frame.path, frame.page) for frame in frames],
         shared={session.get_one(Dataset, other).name: count for other, count in elsewhere.items()},
         unfinished=digests,
     )
+    if videos:
+        record["videos"], record["unlisted"] = sorted(map(video_mark, videos)), unlisted
+        record["recordings"] = [video_mark(each.path) for each in recordings if not listed_indices(session, each)]
     return Erasure(dataset_id=dataset.id, frames=record, last_frame_id=max((frame.id for frame in frames), default=0))
+
+
+def count_unlisted_of(session: Session, recording: Recording) -> int:
+    return recording.frames - recording.damaged - len(listed_indices(session, recording))
+
+
+def delete_recordings(session: Session, recordings: Sequence[Recording]) -> set[str]:
+    """Delete them with their tracks and anchors, but not their listed frames. Return the digests of their files."""
+    is_chosen = Recording.id.in_([each.id for each in recordings])
+    delete_rows(session, Record.metadata.tables[Recording.__tablename__], is_chosen)
+    return {digest for each in recordings for digest in (each.digest, each.index_digest)}
 
 
 def delete_frame_rows(session: Session, chosen: ColumnElement[bool]) -> None:
@@ -70,14 +108,21 @@ def empty_dataset(session: Session, dataset: Dataset) -> None:
         record.sources, record.details = [], record.details | {"places": {}}
 
 
-def lookalikes(session: Session, dataset: Dataset, erased: Sequence[Any]) -> list[int]:
-    """Return the dataset's frames that have the same image as an erased one, or were found to be duplicates of it."""
+def lookalikes(session: Session, dataset: Dataset, erased: Sequence[Any], digests: Collection[str]) -> list[int]:
+    """Return the dataset's frames that have the same image as an erased one, or were found to be duplicates of it.
+
+    Of a recording that is the same file as an erased one, by these `digests`, it returns the first frame.
+    """
+    copies = (each for each in _recordings_with(session, digests) if each.dataset_id == dataset.id)
+    firsts = {first for each in copies if (first := session.scalar(select(func.min(Frame.id)).where(frames_of(each))))}
     images = {(frame.digest, frame.page) for frame in erased}
     groups = {frame.duplicate_group for frame in erased} - {None}
     in_dataset = Frame.dataset_id == dataset.id
     same_file = _frames_with(session, Frame.digest, [digest for digest, _ in images], in_dataset)
     alike = _frames_with(session, Frame.duplicate_group, list(groups), in_dataset)
-    return sorted({row.id for row in same_file if (row.digest, row.page) in images} | {row.id for row in alike})
+    return sorted(
+        {row.id for row in same_file if (row.digest, row.page) in images} | {row.id for row in alike} | firsts
+    )
 
 
 def files_with_pages(session: Session, store: FrameStore, dataset: Dataset, marks: set[str]) -> list[str]:
@@ -116,6 +161,10 @@ def remove_pages(session: Session, store: FrameStore, dataset: Dataset, digests:
 def _frames_with(session: Session, column: Any, values: Sequence[Any], *more: ColumnElement[bool]) -> list[Any]:
     batches = chunks(values, _VALUES_PER_QUERY)
     return [row for batch in batches for row in session.execute(_FRAMES.where(column.in_(batch), *more))]
+
+
+def _recordings_with(session: Session, digests: Collection[str]) -> list[Recording]:
+    return [each for each in session.scalars(select(Recording)) if each.digest in digests]
 
 
 def _references_to(table: Table) -> Iterator[tuple[Table, Any]]:

@@ -20,7 +20,7 @@ from annotator.media.pages import gaps_in, only_pages
 from annotator.media.store import FrameStore, digest_of
 from annotator.versioning.redaction import Redaction
 from annotator.versioning.snapshots.field_history import unerased_attributes
-from annotator.versioning.snapshots.layout import MANIFEST, FieldHistory, FrameKey, check_format
+from annotator.versioning.snapshots.layout import MANIFEST, FieldHistory, FrameKey, check_format, recording_file
 
 Open = Callable[[str], IO[bytes]]  # a file, by its name in the snapshot
 Write = Callable[[str, bytes], None]
@@ -31,11 +31,12 @@ _HASH_LENGTH = 16  # in a file's name
 @dataclass
 class Findings:
     frames: dict[FrameKey, str] = field(default_factory=dict)  # the digest of each that has to go
+    recordings: set[str] = field(default_factory=set)  # the paths of those that have to go
     has_labels: bool = False  # that have to go
     has_traces: bool = False  # in frames that stay: an erased subject's name or attributes, or pages of their file
 
     def __bool__(self) -> bool:
-        return bool(self.frames) or self.has_labels or self.has_traces
+        return bool(self.frames or self.recordings) or self.has_labels or self.has_traces
 
 
 class SnapshotRedactor:
@@ -56,6 +57,11 @@ class SnapshotRedactor:
             found.frames |= self._in_frames[files].frames
             found.has_traces |= self._in_frames[files].has_traces
         keys = frozenset(found.frames)
+        paths, hides = {path for path, _ in keys}, self._redaction.erased.has_recording
+        recordings = manifest.get("recordings", ())
+        found.recordings = {
+            row["path"] for row in recordings if hides(row["path"], row["digest"], row["path"] in paths)
+        }
         for name in manifest["history"]:
             if (name, keys) not in self._in_history:
                 self._in_history[name, keys] = any(self._hides(row, found) for row in _parsed(open_file, name))
@@ -87,6 +93,9 @@ class SnapshotRedactor:
             "trails": lambda history: {mark: fields for mark, fields in history.items() if mark not in marks},
         }
         names = {MANIFEST, *(pack["file"] for pack in manifest["images"])}
+        if kept := [row for row in manifest.pop("recordings", ()) if row["path"] not in found.recordings]:
+            manifest["recordings"] = kept
+            names.update(recording_file(row[column]) for row in kept for column in ("digest", "index_digest"))
         for part in redact.keys() & manifest.keys():
             manifest[part] = list(_rewritten(manifest[part], redact[part], open_file, write))
             names.update(manifest[part])

@@ -19,6 +19,7 @@ class Fate(Enum):
     REMOVED = auto()
     LEFT_OUT = auto()  # A snapshot has it, and the next must not lack what that one has.
     WORKED_ON = auto()
+    IN_RECORDING = auto()  # A snapshot has it, and the rest of its recording stays.
     OPEN = auto()  # A save may be on its way.
 
 

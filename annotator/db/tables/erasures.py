@@ -21,6 +21,9 @@ class ErasureRecord(TypedDict):
     shared: NotRequired[dict[str, int]]  # by other dataset, how many of its frames had the same files
     lookalikes: NotRequired[list[int]]  # frames that stay, and are duplicates of an erased one
     mentions: NotRequired[list[int]]  # frames that stay, and have the name in some text
+    videos: NotRequired[list[str]]  # the marks of those that lost a frame, and so must not come back whole
+    recordings: NotRequired[list[str]]  # the marks of those among them that were whole, and of which nothing stays
+    unlisted: NotRequired[int]  # how many unlisted frames went with the recordings
     unfinished: NotRequired[list[str]]  # There until all is cleared: the digests of the files that are yet to go.
 
 

@@ -18,6 +18,8 @@ class ImportDetails(TypedDict):
     subjects: list[int]  # the ids of those that it added
     fuller_files: list[str]  # the digests of the files that gave back pages which an erasure had taken out
     recordings: NotRequired[list[int]]  # the ids of those that it added
+    listed: NotRequired[list[int]]  # once it is undone: the frames that had been listed from those since
+    last_listed_id: NotRequired[int]  # the highest of them
 
 
 class KnownFrameChange(TypedDict):

@@ -73,7 +73,7 @@ def _count_labels(snapshot: Snapshot, folds: Folds) -> ResultsSummary:
     }
     return ResultsSummary(
         kind=snapshot.kind,
-        frames=len(frames),
+        frames=len(frames) + sum(video.count_unlisted() for video in snapshot.recordings().values()),
         labels=len(labels),
         subjects=len({frame.subject for frame in frames} - {None}),
         accepted=count_accepted(frames),

@@ -17,6 +17,7 @@ from annotator.versioning.snapshots.layout import FieldHistory, FrameKey, Notes
 from annotator.versioning.snapshots.notes import GUIDE, REGIONS, begun_from, merge_notes
 from annotator.versioning.snapshots.read import NotFetchedError, Snapshot, open_commit
 from annotator.versioning.snapshots.sync_state import SyncState
+from annotator.versioning.snapshots.unlisted import UnlistedRows
 from annotator.wording import counted
 from annotator.workspace import notes_file, snapshot_folder
 
@@ -31,6 +32,7 @@ class Guard:
     state: SyncState
     erased: Erased
     subjects: dict[FrameKey, str | None]  # of the database's frames
+    recordings: Collection[tuple[str, str]]  # the path and the digest of each in the database
     values: Values | None  # of those frames; None if they are known to be the same as the snapshot's
     field_history: FieldHistory
     notes: Notes
@@ -63,13 +65,19 @@ class Guard:
         """Name what the snapshot has and the database lacks, for the error's message. What was erased may go."""
         old = Incoming(snapshot, self.erased, self.subjects)
         frames = changed = 0
+        recordings = old.recording_rows()
+        lacking = [row for row in recordings if (row.path, row.digest) not in self.recordings]
         if self.values is not None:
-            there = frame_values(old.frame_rows())
+            unlisted = UnlistedRows((row for row in recordings if row not in lacking), rows := old.frame_rows())
+            # A frame that was only opened there is here too, unlisted.
+            there = frame_values(row for row in rows if row.key in self.subjects or not unlisted.is_like_them(row))
             merged = merge(self.values, self.field_history, there, old.field_history())
             self.field_history = merged.history
             frames, changed = len(there.keys() - self.values.keys()), len(merged.later.keys() | merged.disputed)
         if (revisions := self._count_lacking_revisions(old)) or frames:
             return f"{counted(frames, 'frame')} and {counted(revisions, 'revision')}"
+        if lacking:
+            return f"the recording {lacking[0].path!r}"
         if changed:
             return f"changes to the subject, attributes, regions or leaving out of {counted(changed, 'frame')}"
         return self._lacking_notes(old) if has_notes else None

@@ -8,7 +8,15 @@ from annotator.db.erasures import Erased
 from annotator.db.frames import frame_mark
 from annotator.versioning.redaction import Redaction
 from annotator.versioning.snapshots.field_history import changed_since, with_only
-from annotator.versioning.snapshots.layout import FieldHistory, FlagRow, FrameKey, FrameRow, Notes, RevisionRow
+from annotator.versioning.snapshots.layout import (
+    FieldHistory,
+    FlagRow,
+    FrameKey,
+    FrameRow,
+    Notes,
+    RecordingRow,
+    RevisionRow,
+)
 from annotator.versioning.snapshots.read import Snapshot
 
 
@@ -17,9 +25,10 @@ class Withheld:
     frames: int = 0
     revisions: int = 0
     flags: int = 0
+    recordings: int = 0
 
     def __bool__(self) -> bool:
-        return bool(self.frames or self.revisions or self.flags)
+        return bool(self.frames or self.revisions or self.flags or self.recordings)
 
 
 class Incoming:
@@ -39,6 +48,10 @@ class Incoming:
             return rows
         history = self.field_history()
         return [with_only(row, history[mark]) if (mark := frame_mark(*row.key)) in again else row for row in rows]
+
+    def recording_rows(self) -> list[RecordingRow]:
+        paths, rows = {path for path, _ in self._hidden}, self.snapshot.manifest.recordings
+        return [row for row in rows if not self.erased.has_recording(row.path, row.digest, row.path in paths)]
 
     def field_history(self) -> FieldHistory:
         history = self.snapshot.field_history()
@@ -62,7 +75,9 @@ class Incoming:
         if not self.erased:
             return Withheld()
         revisions = sum(map(self._hides_revision, self.snapshot.revision_rows()))
-        return Withheld(len(self._hidden), revisions, sum(map(self._hides_flag, self.snapshot.notes().flags)))
+        flags = sum(map(self._hides_flag, self.snapshot.notes().flags))
+        recordings = len(self.snapshot.manifest.recordings) - len(self.recording_rows())
+        return Withheld(len(self._hidden), revisions, flags, recordings)
 
     def _hides_revision(self, row: RevisionRow) -> bool:
         return (row.path, row.index) in self._hidden or self.erased.has_revision(*row.key)

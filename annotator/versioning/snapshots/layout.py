@@ -1,14 +1,15 @@
 """What a snapshot's folder holds. `dataset.json` lists the other files, and is written last.
 
-Frames and revisions are gzipped JSON arrays, a thousand to a file, and images are in zips. Every file is named for
-its contents and never changed, so a new snapshot adds to DVC's cache little more than what is new.
+Frames and revisions are gzipped JSON arrays, a thousand to a file, and images are in zips. A recording is its file
+and its index, as the frame store has them. Every file is named for its contents and never changed, so a new snapshot
+adds to DVC's cache little more than what is new.
 """
 
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from annotator.errors import UserError
 from annotator.label import Label, Source
@@ -31,6 +32,32 @@ class Pack:
     count: int
 
 
+@dataclass(frozen=True)
+class RecordingRow:
+    """The columns of a `Recording`."""
+
+    path: str
+    digest: str
+    index_digest: str
+    width: int
+    height: int
+    frames: int
+    damaged: int
+    seconds: float
+
+    @classmethod
+    def of(cls, recording: Any) -> Self:
+        return cls(*(getattr(recording, column.name) for column in fields(cls)))
+
+    @property
+    def digests(self) -> tuple[str, str]:
+        return self.digest, self.index_digest
+
+
+def recording_file(digest: str) -> str:
+    return f"recordings/{digest}"
+
+
 @dataclass
 class Manifest:
     format: int
@@ -41,6 +68,7 @@ class Manifest:
     images: list[Pack] = field(default_factory=list)
     trails: list[str] = field(default_factory=list)  # of the field history; none until a field has changed
     regions: str | None = None  # of the frames that have none of their own
+    recordings: list[RecordingRow] = field(default_factory=list)  # not written if there are none
 
 
 def check_format(number: int, folder: Path) -> None:
@@ -54,9 +82,10 @@ def stored_manifest(folder: Path) -> Manifest | None:
     """Read the manifest, if there is one, without the validators of `Snapshot`, which are slow to build."""
     if not (folder / MANIFEST).exists():
         return None
-    fields = json.loads((folder / MANIFEST).read_bytes())
-    check_format(fields["format"], folder)
-    return Manifest(**fields | {"images": [Pack(**pack) for pack in fields["images"]]})
+    said = json.loads((folder / MANIFEST).read_bytes())
+    check_format(said["format"], folder)
+    recordings = [RecordingRow(**row) for row in said.get("recordings", ())]
+    return Manifest(**said | {"images": [Pack(**pack) for pack in said["images"]], "recordings": recordings})
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,6 +4,7 @@ import gzip
 import json
 import zipfile
 import zlib
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
@@ -18,12 +19,22 @@ from annotator.errors import UserError, first_fault
 from annotator.label import TIME, Label, LabelledFrame
 from annotator.media.images import read_grey
 from annotator.media.recent import RecentFiles
-from annotator.media.store import digest_of
+from annotator.media.store import digest_in, digest_of
 from annotator.versioning.committed_files import open_committed
 from annotator.versioning.redaction import Redaction
 from annotator.versioning.snapshots import layout
 from annotator.versioning.snapshots.field_history import unerased_attributes
-from annotator.versioning.snapshots.layout import FieldHistory, FrameKey, FrameRow, Manifest, Notes, RevisionRow
+from annotator.versioning.snapshots.layout import (
+    FieldHistory,
+    FrameKey,
+    FrameRow,
+    Manifest,
+    Notes,
+    RecordingRow,
+    RevisionRow,
+)
+from annotator.versioning.snapshots.unlisted import UnlistedRows
+from annotator.versioning.whole_videos import NO_ID, WholeVideo
 from annotator.workspace import snapshot_folder
 from ml.geometry.regions import from_text, label_kind
 from ml.pupil import Array, Eye, Prediction
@@ -78,8 +89,29 @@ class Snapshot:
             return TypeAdapter(Notes).validate_json(file.read())
 
     def frames(self) -> list[LabelledFrame]:
-        """Return the frames that are not left out, with their current labels. A frame's id is its position."""
-        return self._labelled
+        """Return the listed frames that are not left out, with their current labels. A frame's id is its position.
+
+        A recording's frame that was only opened counts as unlisted, so that no fold or score depends on it.
+        """
+        return self._contents[0]
+
+    def recordings(self) -> dict[str, WholeVideo]:
+        return self._contents[1]
+
+    def video_frames(self, path: str) -> list[LabelledFrame]:
+        """Return a recording's listed frames, in their order in time."""
+        return self._by_recording[path]
+
+    @contextmanager
+    def open_file(self, digest: str) -> Iterator[IO[bytes]]:
+        """Open a recording's file or its index, which is checked first."""
+        path = self._folder / layout.recording_file(digest)
+        with ExitStack() as stack:
+            with self._explaining_errors(path):
+                if digest_in(file := stack.enter_context(self._open(path))) != digest:
+                    raise ValueError("it is not what its name says")
+            file.seek(0)
+            yield file
 
     def attribute_names(self) -> list[str]:
         names = {name for frame in self.frames() for name in frame.attributes}
@@ -107,6 +139,9 @@ class Snapshot:
     def proposals(self, frame_ids: list[int]) -> dict[int, dict[Eye, Prediction]]:
         return {}
 
+    def tracked(self, path: str, indices: list[int]) -> dict[int, dict[Eye, Prediction]]:
+        return {}
+
     def grey(self, frame: LabelledFrame) -> Array:
         return read_grey(self.read(frame.digest), frame.index)
 
@@ -115,24 +150,49 @@ class Snapshot:
         self._images  # noqa: B018
 
     @cached_property
-    def _labelled(self) -> list[LabelledFrame]:
-        rows, revisions = self._redacted() if self.redaction else (self.frame_rows(), self.revision_rows())
+    def _contents(self) -> tuple[list[LabelledFrame], dict[str, WholeVideo]]:
+        rows, revisions, recordings = self._redacted()
         labels: dict[FrameKey, dict[Eye, Label]] = {}
         for revision in revisions:
             if not revision.in_conflict:
                 labels.setdefault((revision.path, revision.index), {})[revision.eye] = revision.label
-        frames = []
+        unlisted = UnlistedRows(recordings, rows := list(rows) if recordings else rows)
+        frames, listed = [], {row.path: list[int]() for row in recordings}
         for position, row in enumerate(rows):
-            if not row.left_out:
-                current = {eye: label for eye, label in labels.get(row.key, {}).items() if not label.pupil.is_empty}
-                image = row.path, row.index, row.digest, row.width, row.height
-                regions = from_text(row.regions) or self.regions
-                frames.append(LabelledFrame(position, *image, row.time, row.subject, row.attributes, current, regions))
-        return frames
+            current = {eye: label for eye, label in labels.get(row.key, {}).items() if not label.pupil.is_empty}
+            if current or not unlisted.is_like_them(row):
+                listed.get(row.path, []).append(row.index)
+                if not row.left_out:
+                    frames.append(self._as_frame(position, row, current))
+        usual = {path: self._as_frame(NO_ID, row, {}) for path, row in unlisted.usual.items() if not row.left_out}
+        videos = (WholeVideo(row, listed[row.path], usual.get(row.path), self.open_file) for row in recordings)
+        return frames, {video.stored.path: video for video in videos}
 
-    def _redacted(self) -> tuple[Iterable[FrameRow], Iterable[RevisionRow]]:
-        redaction = self.redaction
-        kept = [row for row in self.frame_rows() if not redaction.hides_frame(row.key, row.subject, row.digest)]
+    @cached_property
+    def _by_recording(self) -> dict[str, list[LabelledFrame]]:
+        found = defaultdict(list)
+        for frame in self.frames():
+            if frame.path in self.recordings():
+                found[frame.path].append(frame)
+        return {path: sorted(found[path], key=lambda frame: frame.index) for path in self.recordings()}
+
+    def _as_frame(self, frame_id: int, row: FrameRow, labels: dict[Eye, Label]) -> LabelledFrame:
+        image, regions = (row.path, row.index, row.digest, row.width, row.height), from_text(row.regions)
+        return LabelledFrame(frame_id, *image, row.time, row.subject, row.attributes, labels, regions or self.regions)
+
+    def _redacted(self) -> tuple[Iterable[FrameRow], Iterable[RevisionRow], list[RecordingRow]]:
+        if not (redaction := self.redaction):
+            return self.frame_rows(), self.revision_rows(), self.manifest.recordings
+        kept, paths = [], set()
+        for row in self.frame_rows():
+            if redaction.hides_frame(row.key, row.subject, row.digest):
+                paths.add(row.path)
+            else:
+                kept.append(row)
+        hides = redaction.erased.has_recording
+        recordings = [
+            each for each in self.manifest.recordings if not hides(each.path, each.digest, each.path in paths)
+        ]
         history = self.field_history() if redaction.erased.values_again else {}
         rows = (
             replace(
@@ -142,8 +202,8 @@ class Snapshot:
             )
             for row in kept
         )
-        revisions = self.revision_rows()
-        return rows, (row for row in revisions if not redaction.hides_revision(row.key[:2], row.eye, row.created_at))
+        revisions = (row for row in self.revision_rows() if not redaction.hides_revision(row.key[:2], *row.key[2:]))
+        return rows, revisions, recordings
 
     @cached_property
     def _images(self) -> dict[str, zipfile.ZipFile]:

@@ -2,22 +2,24 @@
 
 import secrets
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Container, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
-from sqlalchemy import select
+from sqlalchemy import exists, select
 from sqlalchemy.orm import Session
 
 from annotator.db.changes import mark_changed
-from annotator.db.datasets import add_dataset, all_datasets, check_name, find_dataset, subject_ids
+from annotator.db.datasets import add_dataset, all_datasets, check_name, find_dataset, subject_ids, tally
 from annotator.db.erasures import erased_under
-from annotator.db.frames import add_frames, frame_mark, unused_digests, update_frames
+from annotator.db.following import follow_sample
+from annotator.db.frames import add_frames, frame_mark, unused_digests, update_frames, video_mark
 from annotator.db.imported_fields import with_imported
 from annotator.db.labels import NewRevision
+from annotator.db.recordings import UnlistedFrame, lock_recordings, recordings_of, unlisted_frame
 from annotator.db.regions import settle_eyes
-from annotator.db.tables import Dataset, Flag, Frame, Model
+from annotator.db.tables import Dataset, Flag, Frame, Model, Recording
 from annotator.db.users import find_user, user_named
 from annotator.errors import UserError, at
 from annotator.label import check_stored_pupil
@@ -25,13 +27,15 @@ from annotator.progress import Progress
 from annotator.versioning.dataset_list import list_datasets
 from annotator.versioning.snapshots.field_history import Merge, frame_values, merge, with_values
 from annotator.versioning.snapshots.incoming import Incoming, Withheld
-from annotator.versioning.snapshots.layout import FieldHistory, FrameRow, RevisionRow
+from annotator.versioning.snapshots.layout import FieldHistory, FrameKey, FrameRow, RevisionRow
 from annotator.versioning.snapshots.merge_labels import LabelMerger
 from annotator.versioning.snapshots.read import Snapshot
 from annotator.versioning.snapshots.restore_images import stage_images
 from annotator.versioning.snapshots.restore_notes import NotesRestorer, RestoredNotes
+from annotator.versioning.snapshots.restore_recordings import add_recordings, check_same_videos, stage_recordings
 from annotator.versioning.snapshots.sync_state import SyncState
 from annotator.versioning.snapshots.take import as_frames, frame_rows
+from annotator.versioning.snapshots.unlisted import UnlistedRows
 from annotator.workspace import Workspace
 from ml.parallel import chunks
 
@@ -50,6 +54,7 @@ class Restored:
     notes: RestoredNotes
     withheld: Withheld  # since it was erased here
     erased_there: Counter[str | None]  # by subject: frames that are still here, though the snapshot's maker erased them
+    recordings_erased_there: list[str]  # the paths of those that are still whole here, if `erased_there` has no frame
     is_from_version: bool
     model: Model | None = None  # the pipeline's final model, if a new dataset took it
     needs_pull: bool = False  # dvc.lock names another snapshot than the one restored
@@ -63,13 +68,19 @@ def restore_dataset(workspace: Workspace, snapshot: Snapshot, progress: Progress
                 raise UserError(f"{name} is of kind {dataset.kind} here, and {snapshot.kind} in the snapshot.")
             erased = erased_under(session, name, dataset)
             known = {row.key: row for row in as_frames(frame_rows(session, dataset))} if dataset else {}
+            recordings = {each.path: each for each in recordings_of(session, dataset)} if dataset else {}
         incoming = Incoming(snapshot, erased, {key: row.subject for key, row in known.items()})
         frames, notes = incoming.frame_rows(), incoming.notes()
+        check_same_videos(workspace.frames, incoming, recordings, known.values(), frames)
         staged = stage_images(staging, incoming, frames, known, progress)
+        stage_recordings(staging, incoming)
         staging.keep()
         with workspace.database.writing() as session:
             dataset = find_dataset(session, name) or add_dataset(session, name, snapshot.kind)
+            usual_here = {each.path: unlisted_frame(session, each) for each in lock_recordings(session, dataset)}
+            frames_before = tally(session, dataset, with_left_out=True).frames
             _add_frames(session, dataset, staged.new)
+            indices = add_recordings(session, workspace.frames, dataset, incoming.recording_rows())
             restorer, state = _Restorer(session, dataset, frames), SyncState(workspace, dataset)
             update_frames(session, [{"frame": restorer.ids[row.key], "digest": row.digest} for row in staged.moved])
             labels = LabelMerger(session, dataset, incoming, restorer.ids)
@@ -79,6 +90,11 @@ def restore_dataset(workspace: Workspace, snapshot: Snapshot, progress: Progress
             flagged = restorer.flag(labels.conflicts)
             history = with_imported(session, dataset, state.field_history())
             fields = restorer.merge_fields(history, incoming.field_history())
+            usual_there = UnlistedRows(incoming.recording_rows(), frames).usual
+            new = {row.key for row in staged.new}
+            followed = _follow(session, dataset, usual_here, restorer.ids.keys() - {row.key for row in frames})
+            _follow(session, dataset, usual_there, new)
+            added = tally(session, dataset, with_left_out=True).frames - frames_before
             with at("The snapshot cannot be restored"):
                 settle_eyes(session, dataset)
             mark_changed(session, dataset)
@@ -88,20 +104,33 @@ def restore_dataset(workspace: Workspace, snapshot: Snapshot, progress: Progress
         marks = incoming.erased_only_there(notes)
         if not is_from_version:  # which may be older than an erasure, or than the import that followed it
             state.save_erased_elsewhere(marks)
-        _delete_unused(workspace, {known[row.key].digest for row in staged.moved})
+        _delete_unused(workspace, {known[row.key].digest for row in staged.moved} | indices)
     erased_there = [row for row in known.values() if frame_mark(*row.key) in marks] if marks else []
+    whole_here = {path for path in recordings if video_mark(path) in marks} - {row.path for row in erased_there}
     list_datasets(workspace.root, names)
     return Restored(
         dataset,
-        frames=len(staged.new),
+        frames=added,
         revisions=revisions,
         flagged=flagged,
-        updated=len(fields.later),
+        updated=len(fields.later) + followed,
         disputed=len(fields.disputed),
         notes=restored_notes,
         withheld=incoming.withheld(),
         erased_there=Counter(row.subject for row in erased_there),
+        recordings_erased_there=sorted(whole_here),
         is_from_version=is_from_version,
+    )
+
+
+def _follow(
+    session: Session, dataset: Dataset, usual: Mapping[str, UnlistedFrame | FrameRow], keys: Container[FrameKey]
+) -> int:
+    """Give the frames that only one copy has listed what the other has changed of their whole recording."""
+    return sum(
+        follow_sample(session, recording, usual[recording.path], lambda frame: (frame.path, frame.at) in keys)
+        for recording in recordings_of(session, dataset)
+        if recording.path in usual
     )
 
 
@@ -112,6 +141,11 @@ def _delete_unused(workspace: Workspace, digests: set[str]) -> None:
 
 
 def _add_frames(session: Session, dataset: Dataset, frames: Collection[FrameRow]) -> None:
+    if frames:  # Somebody may have opened a frame of a recording meanwhile.
+        recorded = exists().where(Recording.dataset_id == dataset.id, Recording.path == Frame.path)
+        query = select(Frame.path, Frame.index).where(Frame.dataset_id == dataset.id, recorded)
+        listed = set(map(tuple, session.execute(query)))
+        frames = [row for row in frames if row.key not in listed]
     subjects = subject_ids(session, dataset, {row.subject for row in frames if row.subject})
     for batch in chunks(frames):
         images = [{name: getattr(row, name) for name in _IMAGE_COLUMNS} | {"dataset_id": dataset.id} for row in batch]

@@ -17,6 +17,7 @@ from sqlalchemy.orm import Session
 from annotator.db.erasures import erased_in
 from annotator.db.imported_fields import with_imported
 from annotator.db.labels import ELLIPSE_COLUMNS
+from annotator.db.recordings import count_unlisted, recordings_of
 from annotator.db.tables import Dataset, Frame, Revision, Subject, User
 from annotator.durable import write_whole
 from annotator.errors import UserError
@@ -24,6 +25,7 @@ from annotator.label import frame_title
 from annotator.media.store import digest_of
 from annotator.versioning.dvc_lock import committed_snapshot, is_on_disk
 from annotator.versioning.snapshots import layout
+from annotator.versioning.snapshots.copy_recordings import copy_recordings
 from annotator.versioning.snapshots.field_history import changed_only, frame_values, updated
 from annotator.versioning.snapshots.layout import FrameKey, FrameRow, Manifest, Pack
 from annotator.versioning.snapshots.notes import note_values, notes_json, read_notes
@@ -74,12 +76,15 @@ def take_snapshot(workspace: Workspace, dataset: Dataset) -> SnapshotTaken:
             missing = [name for name in contents if not (folder / name).exists()]
             writes = [writer.submit(_write_gzip, folder / name, to_json(contents[name]())) for name in missing]
             new.images = _write_images(workspace, dataset, frames, old.images if old else [])
+            new.recordings = list(copy_recordings(workspace.frames, session, dataset, folder))
         for write in writes:
             write.result()
         write_whole(notes_file(workspace.root, dataset.name), notes)
         said = {name: value for name, value in vars(new).items() if value is not None}
+        if not new.recordings:
+            del said["recordings"]
         write_whole(folder / layout.MANIFEST, to_json(said, indent=1))
-    return SnapshotTaken(len(frames), revisions)
+        return SnapshotTaken(len(frames) + count_unlisted(session, dataset, with_left_out=True), revisions)
 
 
 def _write_images(workspace: Workspace, dataset: Dataset, frames: Sequence[Any], earlier: list[Pack]) -> list[Pack]:
@@ -89,7 +94,7 @@ def _write_images(workspace: Workspace, dataset: Dataset, frames: Sequence[Any],
     with suppress(UserError):  # Mostly none is lost, and to know that beforehand means reading them.
         return list(write_packs(store, folder, paths, earlier))
     needed = {row.digest for row in frames if not row.left_out}
-    paths = {digest: path for digest, path in paths.items() if digest in needed or store.intact(digest)}
+    paths = {digest: path for digest, path in paths.items() if digest in needed or store.has(digest)}
     return list(write_packs(store, folder, paths, earlier))
 
 
@@ -115,8 +120,9 @@ def _all_or_nothing(folder: Path) -> Iterator[None]:
 def _listed_files(folder: Path) -> set[Path]:
     if not (manifest := layout.stored_manifest(folder)):
         return set()
-    packs = (pack.file for pack in manifest.images)
-    return {folder / name for name in (layout.MANIFEST, *manifest.frames, *manifest.history, *manifest.trails, *packs)}
+    media = [pack.file for pack in manifest.images]
+    media += [layout.recording_file(digest) for row in manifest.recordings for digest in row.digests]
+    return {folder / name for name in (layout.MANIFEST, *manifest.frames, *manifest.history, *manifest.trails, *media)}
 
 
 def _carry_over(
@@ -146,7 +152,14 @@ def _carry_over(
     marks = (erased.frames | state.erased_elsewhere()) - erased.imported_again.keys()
     notes, note_history = replace(read_notes(session, dataset), erased=sorted(marks)), state.note_history()
     has_same_notes = old_notes.exists() and old_notes.read_bytes() == notes_json(notes, note_history)
-    has_nothing_more = old and has_same_frames and has_same_notes and set(old.history) <= set(new.history)
+    recordings = {(each.path, each.digest) for each in recordings_of(session, dataset)}
+    has_nothing_more = (
+        old
+        and has_same_frames
+        and has_same_notes
+        and set(old.history) <= set(new.history)
+        and all((row.path, row.digest) in recordings for row in old.recordings)
+    )
     if is_commit_elsewhere or (old and not has_nothing_more):
         from annotator.versioning.snapshots.guard import Guard  # Slow to import, and not needed by an idle run.
 
@@ -157,6 +170,7 @@ def _carry_over(
             state,
             erased,
             subjects={(row[1], row[2]): row.name for row in rows},
+            recordings=recordings,
             values=values,
             field_history=history,
             notes=notes,
