@@ -182,6 +182,8 @@ def _attributes(frame: IncomingFrame, kind: Kind) -> dict[str, str]:
         found[SIDE] = side.value
     for eye, row in frame.rows.items():
         of_the_run = ("fold", *TRACE_COLUMNS) if row.label.source == Source.PREDICTED else ()
+        if row.attributes.keys() >= {TIME, "blink", "valid"}:  # A trace has its columns on labelled rows too.
+            of_the_run += TRACE_COLUMNS
         for name, value in row.attributes.items():
             is_video_time = name == TIME and frame.picture.time is not None  # which has a column of its own
             if name not in of_the_run and not is_video_time:

@@ -28,13 +28,14 @@ def trace_columns(has_scale: bool, has_stamps: bool) -> list[str]:
 def trace_cells(trace: Trace, stamps: Array | None, scale: Scale, columns: Sequence[str]) -> Iterator[bytes]:
     """Yield these cells of each frame and eye, as CSV."""
     for start in range(0, len(trace.times), _CHUNK):
-        values = _values(trace, stamps, scale, slice(start, start + _CHUNK))
+        values = trace_values(trace, stamps, scale, slice(start, start + _CHUNK))
         shape = values["valid"].shape
         cells = (spaced(np.broadcast_to(values[name], shape)).replace(b"NaN", b"").split(b" ") for name in columns)
         yield from map(b",".join, zip(*cells, strict=True))
 
 
-def _values(trace: Trace, stamps: Array | None, scale: Scale, frames: slice) -> dict[str, Array]:
+def trace_values(trace: Trace, stamps: Array | None, scale: Scale, frames: slice) -> dict[str, Array]:
+    """Return the columns by name. Each has a row for each frame, and a value for each eye or one for all."""
     diameter, track = trace.diameter[frames].astype(float), trace.track[frames]
     down, across = scale.mm_per_pixel or math.nan, (scale.mm_per_pixel or math.nan) * scale.pixel_aspect
     lengths = {
