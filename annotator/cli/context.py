@@ -42,6 +42,9 @@ timestamps_option = click.option(
 fps_option = click.option(
     "--fps", type=click.FloatRange(0.001, 100_000), metavar="N", help="Frames a second, in place of the file's times."
 )
+scale_option = click.option(
+    "--mm-per-pixel", type=click.FloatRange(0, 1000, min_open=True), metavar="N", help="A video's scale."
+)
 kind_choice = click.Choice(["eye", "face"], case_sensitive=False)
 
 

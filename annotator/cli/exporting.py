@@ -5,14 +5,21 @@ from typing import Any
 
 import click
 
-from annotator.cli.context import dataset_option, open_workspace, progress_bar, version_option, workspace_option
-from annotator.formats import WRITABLE
+from annotator.cli.context import (
+    dataset_option,
+    open_workspace,
+    progress_bar,
+    scale_option,
+    version_option,
+    workspace_option,
+)
+from annotator.formats import EXPORT_FORMATS
 
 
 @click.command()
 @click.argument("directory", type=click.Path(path_type=Path))
 @dataset_option
-@click.option("--format", metavar="NAME", help=f"{', '.join(WRITABLE)}. Default: table.")
+@click.option("--format", metavar="NAME", help=f"{', '.join(EXPORT_FORMATS)}. Default: table.")
 @version_option
 @click.option("--labelled-only", is_flag=True, help="Leave out the frames that have no label.")
 @click.option("--subject", "subjects", multiple=True, metavar="NAME", help="Only this subject; may be repeated.")
@@ -25,9 +32,10 @@ from annotator.formats import WRITABLE
 @click.option("--crops", is_flag=True, help="Add a crop of each eye.")
 @click.option("--predictions", is_flag=True, help="Add the proposals for unlabelled eyes, marked as such.")
 @click.option("--no-images", is_flag=True, help="Write the labels alone.")
+@scale_option
 @workspace_option
 def export(directory: Path, **given: Any) -> None:
-    """Write a dataset's labels and images to a new folder."""
+    """Write a dataset's labels and images, or its videos' traces, to a new folder."""
     from annotator.exporting.destinations import export_folder
     from annotator.exporting.selection import Selection
     from annotator.schema import parse_options

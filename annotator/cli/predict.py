@@ -10,6 +10,7 @@ from annotator.cli.context import (
     kind_choice,
     open_dataset,
     progress_bar,
+    scale_option,
     timestamps_option,
     workspace_option,
 )
@@ -30,7 +31,7 @@ from ml.models.registry import ARCHITECTURES, DEFAULT_MODEL
 )
 @click.option("--region", "regions", multiple=True, metavar="X,Y,W,H", help="Look only here; twice for two eyes.")
 @click.option("--threads", type=click.IntRange(1, 256), metavar="N", help="Default: one per core.")
-@click.option("--mm-per-pixel", type=click.FloatRange(0, 1000, min_open=True), metavar="N", help="A video's scale.")
+@scale_option
 @timestamps_option
 @fps_option
 @workspace_option

@@ -10,6 +10,7 @@ from annotator.errors import UserError
 from annotator.exporting.files import ExportCounts, export_files
 from annotator.exporting.selection import Selection
 from annotator.formats import LABEL_SUFFIXES
+from annotator.formats.writing import File
 from annotator.progress import Progress, silent
 from annotator.workspace import Workspace
 
@@ -29,7 +30,7 @@ def export_folder(
         if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
             raise UserError(f"{folder} is not empty. Export into a new folder.")
         try:
-            _write(draft, export_files(workspace, selection, progress, counts))
+            _write(draft, _files(workspace, selection, progress, counts))
             if draft.parent != folder:
                 draft.rename(folder)
             else:
@@ -40,7 +41,15 @@ def export_folder(
     return counts
 
 
-def _write(folder: Path, files: Iterable[tuple[str, Iterable[bytes]]]) -> None:
+def _files(workspace: Workspace, selection: Selection, progress: Progress, counts: ExportCounts) -> Iterator[File]:
+    if not selection.is_of_traces:
+        return export_files(workspace, selection, progress, counts)
+    from annotator.exporting.traces.files import trace_files  # It loads the models.
+
+    return trace_files(workspace, selection, progress, counts)
+
+
+def _write(folder: Path, files: Iterable[File]) -> None:
     made = set()
     for name, pieces in files:
         if (inside := name.rpartition("/")[0]) not in made:
@@ -53,7 +62,7 @@ def _write(folder: Path, files: Iterable[tuple[str, Iterable[bytes]]]) -> None:
 def export_zip(workspace: Workspace, selection: Selection, progress: Progress = silent) -> Iterator[bytes]:
     pipe = _Pipe()
     with zipfile.ZipFile(pipe, "w") as archive:
-        for name, pieces in export_files(workspace, selection, progress, ExportCounts()):
+        for name, pieces in _files(workspace, selection, progress, ExportCounts()):
             with archive.open(f"{selection.dataset}/{name}", "w", force_zip64=True) as member:
                 for piece in pieces:
                     member.write(piece)

@@ -1,18 +1,19 @@
 """What can be asked of an export, from the command line or the browser."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from annotator.db.filters import FILTERS, NONE, Filter
 from annotator.errors import UserError
-from annotator.formats import writer_of
+from annotator.formats import TRACE_FORMATS, writer_of
 from annotator.schema import SENT_AS_TEXT, SENT_AS_TEXTS
 from ml.pupil import State
 
 SPLITS = ("train", "val", "test")
+_FILTERS_OF_VIDEOS = ("subject", "attribute", "path")  # which can be told of a recording's unlisted frames too
 
 _Ids = Annotated[str, Field(max_length=400_000, pattern=r"^([0-9]{1,10}(,[0-9]{1,10})*)?$")]
 
@@ -57,11 +58,17 @@ class Selection(BaseModel):
     crops: bool = False
     predictions: bool = False
     no_images: bool = False
+    mm_per_pixel: float | None = Field(default=None, gt=0, le=1000)
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        writer_of(self.format)
         chosen = Filter.parse(self.filter).values
+        if self.is_of_traces:
+            self._check_for_traces(chosen)
+        else:
+            writer_of(self.format)
+        if self.mm_per_pixel and self.format not in ("trace", "nwb"):
+            raise UserError(f"The format {self.format} is in pixels. --mm-per-pixel is for trace and nwb.")
         if chosen.get("left_out"):
             raise UserError("Frames that are left out are in no export. Bring them back first.")
         if self.version and self.predictions:
@@ -71,6 +78,33 @@ class Selection(BaseModel):
         if self.version and (live := [name for name in chosen if not FILTERS[name].in_versions]):
             raise UserError(f"A version holds only frames and labels, so it cannot be filtered by {live[0]}.")
         return self
+
+    def _check_for_traces(self, filters: Iterable[str]) -> None:
+        if self.version:
+            raise UserError(
+                f"The format {self.format} needs proposals, and a version holds none. "
+                "Leave out --version, or export the version's labels as a table."
+            )
+        options = {
+            "--labelled-only": self.labelled_only,
+            "--reviewed": self.reviewed,
+            "--state": self.states,
+            **{f"the filter {name}": name not in _FILTERS_OF_VIDEOS for name in filters},
+            "frames that are picked by hand": self.frames or self.but,
+            "--split": self.split,
+            "--masks": self.masks,
+            "--crops": self.crops,
+            "--no-images": self.no_images and self.format == "overlay",
+        }
+        if unfit := [name for name, is_given in options.items() if is_given]:
+            raise UserError(
+                f"The format {self.format} holds whole videos, and cannot take {unfit[0]}. "
+                "Choose videos by subject, attribute or path, or export single frames in another format."
+            )
+
+    @property
+    def is_of_traces(self) -> bool:
+        return self.format in TRACE_FORMATS
 
     def filters(self) -> list[Filter]:
         """Return the filters that a frame must pass. Each option is another way to write one."""

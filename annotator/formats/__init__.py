@@ -48,11 +48,17 @@ FORMATS = {
     "via": Format("via", (".json", ".csv"), None),
 }
 WRITABLE = [name for name, spec in FORMATS.items() if spec.writer]
+# These hold whole videos' traces, and are only written. Each has its module in `annotator.exporting.traces`.
+TRACE_FORMATS = {"trace": "tables", "nwb": "nwb", "overlay": "overlay"}
+EXPORT_FORMATS = [*WRITABLE, *TRACE_FORMATS]
 LABEL_SUFFIXES = tuple(sorted({suffix for spec in FORMATS.values() for suffix in spec.suffixes}))
 
 
 def format_to_read(name: str) -> str:
     """Return the name of the format that reads it: the three YOLO formats have one reader."""
+    if name in TRACE_FORMATS:
+        advice = "A trace is read as a table." if name == "trace" else f"Choose from: {', '.join(FORMATS)}."
+        raise UserError(f"The format {name} is only written. {advice}")
     if name not in FORMATS:
         raise UserError(f"There is no format named {name!r}. Choose from: {', '.join(FORMATS)}.")
     return next(other for other, spec in FORMATS.items() if spec.module == FORMATS[name].module)
@@ -65,6 +71,7 @@ def reader_of(name: str) -> "Reader":
 
 def writer_of(name: str) -> "type[BaseWriter]":
     if name not in WRITABLE:
-        raise UserError(f"There is no format named {name!r} that can be written. Choose from: {', '.join(WRITABLE)}.")
+        known = ", ".join(EXPORT_FORMATS)
+        raise UserError(f"There is no format named {name!r} that can be written. Choose from: {known}.")
     writer: type[BaseWriter] = FORMATS[name].load(str(FORMATS[name].writer))
     return writer

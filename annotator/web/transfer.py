@@ -14,11 +14,12 @@ from typing_extensions import TypedDict
 from werkzeug.datastructures import MultiDict
 
 from annotator.db.tables import Role
+from annotator.db.timelines import video_paths
 from annotator.errors import UserError
 from annotator.exporting.destinations import export_zip
 from annotator.exporting.files import ExportCounts, export_files
 from annotator.exporting.selection import Selection
-from annotator.formats import WRITABLE
+from annotator.formats import TRACE_FORMATS, WRITABLE
 from annotator.importing.waiting import waiting_uploads
 from annotator.jobs import queue
 from annotator.jobs.kinds import ExportJob, ImportJob
@@ -110,7 +111,10 @@ def export_page() -> str:
     datasets = current.owned_datasets("export")
     fixed = {name: request.values[name] for name in ("version", "filter", "frames", "but") if request.values.get(name)}
     choices = {"datasets": datasets, "formats": WRITABLE, "states": list(State)}
-    return render_template("export.html", fixed=fixed, given=request.values, **choices)
+    with current.workspace().database.reading() as session:
+        with_videos = [] if fixed else [dataset for dataset in datasets if video_paths(session, dataset)]
+    traces = {"with_videos": with_videos, "trace_formats": TRACE_FORMATS}
+    return render_template("export.html", fixed=fixed, given=request.values, **choices, **traces)
 
 
 @blueprint.post("/export/picked")
@@ -128,6 +132,8 @@ def export() -> Response:
     selection = _selection(request.args)
     if selection.version:
         raise UserError("A version is exported by a job. Start one from the page Versions.")
+    if selection.is_of_traces:
+        raise UserError(f"The format {selection.format} is exported by a job. Start one from the page Export.")
     pieces = export_zip(current.workspace(), selection)
     first = next(pieces)  # so that an early failure is still answered with its message
     job = ExportJob(dataset=selection.dataset, user=current.user().name, selection={})
@@ -139,7 +145,7 @@ def export() -> Response:
 @blueprint.post("/export")
 @needs(Role.OWNER)
 def export_later() -> ResponseReturnValue:
-    """Start a job, for a version or for frames that were picked one by one."""
+    """Start a job, for a version, for traces, or for frames that were picked one by one."""
     selection = _selection(request.form)
     if selection.version:
         get_version(current.workspace().root, selection.version)
