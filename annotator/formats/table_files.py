@@ -50,6 +50,8 @@ def finds(archive: Archive, mapping: NameMap, is_wanted: bool) -> list[str]:
     """Return the tables of any name that seem to hold labels. Masks outweigh a table that does not name them."""
     found, yields_to_masks = [], layout_of(archive).images and not is_wanted
     for name in archive.ending(_SUFFIXES):
+        if posixpath.basename(name).lower() == "readme.txt":  # One that explains columns looks like their header.
+            continue
         with at(archive.place(name)), archive.open(name) as file:
             head = readable(file.read(HEAD_BYTES))
         try:
