@@ -6,6 +6,7 @@ from importlib import import_module
 
 from sqlalchemy import select
 
+from annotator.db.erasures import last_erasure_id
 from annotator.db.tables import Dataset, Frame, Recording
 from annotator.db.teachers import Teachers
 from annotator.errors import UserError, at
@@ -19,13 +20,14 @@ from annotator.formats.writing import File
 from annotator.models.history import current_model
 from annotator.models.proposals import is_due, propose_now
 from annotator.models.track_job import track_all
-from annotator.progress import Progress
+from annotator.progress import Progress, throttled
 from annotator.runtime import core_count
 from annotator.versioning.contents import LiveContents, open_contents
 from annotator.workspace import Workspace
 from ml.parallel import chunks
 
 _PROPOSED_AT_ONCE = 200  # frames
+_CHECK_SECONDS = 1
 
 
 def trace_files(
@@ -47,7 +49,7 @@ def trace_files(
         assert isinstance(contents, LiveContents)
         if not (paths := sorted({*paths} & {*chosen_paths(contents, filters)})):
             raise UserError(f"No video of {selection.dataset} passes the filters ({selection.describe_filters()}).")
-        about_videos = []
+        about_videos, progress = [], _until_erasure(contents, progress)
         for number, path in enumerate(paths):
             with at(path):
                 video = ExportedVideo.read(contents, path, filters, selection.mm_per_pixel)
@@ -57,6 +59,25 @@ def trace_files(
             counts.labels += video.labels
             counts.predictions += video.proposals
         yield "README.txt", [readme(selection, contents.label_kind, writer.ABOUT, about_videos).encode()]
+
+
+def _until_erasure(contents: LiveContents, progress: Progress) -> Progress:
+    """Stop as soon as something is erased. An overlay may take many minutes, and the erasure waits for its readers."""
+    name = contents.dataset.name
+    last = last_erasure_id(contents.session, name)
+
+    def check(task: str, done: float) -> None:
+        with contents.workspace.database.reading() as session:
+            if last_erasure_id(session, name) != last:
+                raise UserError(f"Frames were erased from {name} meanwhile, so nothing is written. Try again.")
+
+    check_if_due = throttled(check, _CHECK_SECONDS)
+
+    def report(task: str, done: float) -> None:
+        progress(task, done)
+        check_if_due(task, done)
+
+    return report
 
 
 def _report(progress: Progress, done: int, total: int, share: float) -> None:

@@ -1,6 +1,7 @@
 """The format `trace`: a table of each video's frames, and one of its blinks."""
 
 import csv
+import posixpath
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
@@ -18,31 +19,33 @@ from ml.pupil import DECIMALS, Array, Eye, spaced
 
 ABOUT = (
     "VIDEO.csv has a row for every frame and eye. An empty cell means that nothing is said.",
-    "image, frame: the video, and the frame's number from 0.\n"
-    "subject, eye: who is shown, and which eye, where that is known.\n"
+    "image and frame: the video's name, and the frame's number from 0.\n"
+    "subject and eye: who is shown, and which eye, where that is known.\n"
     "state: open, closed, or hidden (not closed, yet no pupil can be made out).\n"
-    "x, y: the pupil's centre.\n"
-    "rx, ry, angle: the whole pupil as an ellipse, by its semi-axes and degrees clockwise.\n"
-    "cx, cy: the ellipse's centre, where it differs from x, y.\n"
+    "x and y: the pupil's centre.\n"
+    "rx and ry: the semi-axes of the whole pupil as an ellipse, parts under a lid included.\n"
+    "angle: that ellipse's turn, in degrees clockwise.\n"
+    "cx and cy: the ellipse's centre, where it differs from x and y.\n"
     "contour: a label's visible outline, as x y x y ...\n"
     "source: predicted for a proposal. A label's is drawn, accepted, bulk or imported.\n"
-    "labeller, reviewed: who made the label, and whether a reviewer approved it.\n"
+    "labeller and reviewed: who made the label, and whether a reviewer approved it.\n"
     "confidence: the chance that a person would accept the proposal as it is.\n"
     "time: seconds since the first frame.\n"
     "valid: 1 if the row's measurement can be used. A row with 0 keeps its shape, so that you can look at it.\n"
-    "diameter, area: of the whole pupil, and empty where valid is 0. The diameter is that of a circle of the "
+    "diameter and area: of the whole pupil, and empty where valid is 0. The diameter is that of a circle of the "
     "same area.\n"
     "diameter_filled: the diameter, with a straight line across each gap of up to a second. No other column is "
     "interpolated or smoothed.\n"
     "blink: 1 throughout a stretch in which no pupil can be measured, and an eye is closed at some point.\n"
-    "x_mm, y_mm, diameter_mm, area_mm2: in millimetres, if a scale was given.\n"
+    "x_mm and y_mm: the centre in millimetres, if a scale was given.\n"
+    "diameter_mm and area_mm2: the size in millimetres, if a scale was given.\n"
     "timestamp: on the recorder's own clock, if the video came with one.\n"
     "Any other column is an attribute of the frame.",
     "A frame that is left out, filtered out or damaged keeps its row and its time, with a valid of 0 and no "
     "measurement, so that no later row shifts.",
     "VIDEO.blinks.csv has a row for each blink.",
-    "onset, duration: in seconds, from its first frame's time to that of the frame after its last.\n"
-    "onset_frame, duration_frames: the same in frames.\n"
+    "onset and duration: in seconds, from its first frame's time to that of the frame after its last.\n"
+    "onset_frame and duration_frames: the same in frames.\n"
     "onset_timestamp: on the recorder's own clock, if the video came with one.",
 )
 _NUMBERS = ("x", "y", "rx", "ry", "angle", "cx", "cy", "confidence")
@@ -106,7 +109,8 @@ def _rows(video: ExportedVideo, at: int, listed: ListedFrame | None) -> Iterator
 
 def _row(path: str, eye: Eye, fields: Fields) -> Row:
     side = Eye(fields.attributes.get(SIDE, eye))
-    return Row(path, 0, fields.subject, side, *predicted(None), fields.attributes, has_index=True)
+    name = posixpath.basename(path)  # An image is named from its table's folder.
+    return Row(name, 0, fields.subject, side, *predicted(None), fields.attributes, has_index=True)
 
 
 def _unlisted_lines(video: ExportedVideo, part: slice, attributes: Sequence[str]) -> list[bytes]:
