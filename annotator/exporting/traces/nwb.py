@@ -120,7 +120,7 @@ def _measurements(video: ExportedVideo) -> dict[str, Array]:
     across, down = np.array([aspect, 1]) * mm_per_pixel * _METERS_PER_MM if mm_per_pixel else (1, 1)
     values = trace_values(trace, None, video.scale, slice(None))
     centres = np.stack([trace.track["x"] * across, trace.track["y"] * down], axis=-1)
-    filled = np.where(video.is_said.any(axis=1, keepdims=True), values["diameter_filled"], np.nan)
+    filled = np.where(video.is_blank[:, None], np.nan, values["diameter_filled"])
     measured = {
         "pupil_diameter": values["diameter"] * np.sqrt(across * down),
         "pupil_area": values["area"] * across * down,

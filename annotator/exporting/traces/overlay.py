@@ -44,7 +44,8 @@ def _pictures(video: ExportedVideo, progress: Callable[[float], None]) -> Iterat
             for row, proposal in enumerate(proposals_in(trace.track[part], timeline.eyes), part.start):
                 progress(row / len(video))
                 labels = listed[row].labels if row in listed else {}
-                pupils = {eye: each.pupil for eye, each in (*proposal.items(), *labels.items())}
+                pupils = {eye: each.pupil for eye, each in proposal.items()}
+                pupils |= {eye: label.pupil for eye, label in labels.items()}
                 eyes = [
                     ShownEye(eye, pupils.get(eye), eye in labels, is_valid)
                     for eye, is_valid in zip(timeline.eyes, trace.valid[row].tolist(), strict=True)

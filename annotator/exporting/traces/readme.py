@@ -23,7 +23,7 @@ def about_video(video: ExportedVideo) -> list[str]:
     timeline = video.timeline
     holds = counted(len(video), "frame"), counted(video.labels, "label"), counted(video.proposals, "proposal")
     sentences = [f"{timeline.path} has {', '.join(holds)} and {counted(len(video.blinks.rows), 'blink')}."]
-    if blank := int((~video.is_said.any(axis=1)).sum()):
+    if blank := int(video.is_blank.sum()):
         sentences.append(f"Frames that are left out, filtered out or damaged, or that show no face: {blank:,}.")
     if not timeline.recording:
         sentences.append("It was imported frame by frame, so only the frames that were taken are here.")

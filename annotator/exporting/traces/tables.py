@@ -84,7 +84,7 @@ def _trace(video: ExportedVideo, progress: Callable[[float], None]) -> Iterator[
         progress(part.start / len(video))
         lines = _unlisted_lines(video, part, attributes)
         ends = [next(added) for _ in lines]
-        is_blank = ~video.is_said[part].any(axis=1)
+        is_blank = video.is_blank[part]
         for offset in {*np.flatnonzero(is_blank).tolist(), *(row - part.start for row in listed)}:
             own = slice(offset * len(timeline.eyes), (offset + 1) * len(timeline.eyes))
             rows = _rows(video, part.start + offset, listed.get(part.start + offset))

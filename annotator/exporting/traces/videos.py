@@ -71,6 +71,11 @@ class ExportedVideo:
         trace = self.timeline.trace
         return np.asarray(trace.labelled | (trace.track["state"] != UNSAID) | ~np.isnan(trace.track["x"]))
 
+    @cached_property
+    def is_blank(self) -> Array:
+        """Whether nothing is said of any eye, for each frame."""
+        return np.asarray(~self.is_said.any(axis=1))
+
     @property
     def labels(self) -> int:
         return int(self.timeline.trace.labelled.sum())
