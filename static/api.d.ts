@@ -2,6 +2,7 @@
 type Schemas = import("../.types/openapi.js").components["schemas"];
 type RequireOnly<T, Field extends keyof T> = Pick<T, Field> & Partial<T>;
 
+type CheckStatus = Schemas["CheckStatus"];
 type Point = [number, number];
 type Region = [number, number, number, number];
 type Eye = Schemas["Eye"];

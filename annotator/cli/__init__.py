@@ -13,6 +13,7 @@ from annotator.cli import (
     predict,
     score,
     serving,
+    spot_checks,
     stages,
     versions,
 )
@@ -31,7 +32,7 @@ for command in (
     *(exporting.export, serving.serve, serving.worker),
     *(admin.init, admin.backup, admin.restore_backup, admin.move_database, admin.check),
     *(erasure.erase, erasure.delete_dataset, erasure.purge),
-    *(curation.suspects, curation.duplicates, curation.statistics),
+    *(curation.suspects, curation.duplicates, curation.statistics, spot_checks.spot_check),
     *(accounts.link, accounts.users, accounts.role, accounts.password, accounts.remove_user, accounts.token),
     *(models.train, predict.predict, score.score, models.export_model, models.delete_model, models.train_starter),
     *(versions.version, versions.versions, versions.changes, versions.card, versions.restore, versions.adopt),

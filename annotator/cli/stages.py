@@ -37,10 +37,12 @@ def stage() -> None:
 @_dataset
 def snapshot(dataset: str) -> None:
     """Write a dataset's frames and labels to snapshots/DATASET."""
+    from annotator.pipeline.reports.card_bounds import write_bounds
     from annotator.pipeline.snapshot_stage import SnapshotKept, snapshot_dataset
 
     with _progress() as progress:
-        result = snapshot_dataset(open_workspace(Path()), dataset, progress)
+        result = snapshot_dataset(workspace := open_workspace(Path()), dataset, progress)
+        write_bounds(workspace, dataset, isinstance(result, SnapshotKept))
     if isinstance(result, SnapshotKept):
         why = f"{result.head.title} is checked out" if result.head else f"{dataset} is not in the database"
         click.echo(f"{why}, so the snapshot stays as it is.")

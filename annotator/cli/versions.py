@@ -73,13 +73,14 @@ def changes(old: str, new: str | None, dataset: str, output: Path | None) -> Non
 def card(dataset: str, version: str | None) -> None:
     """Print a dataset's data card: counts, sources and scores."""
     from annotator.messages.versions import with_version
+    from annotator.pipeline.reports.card_bounds import with_standing_bounds
     from annotator.pipeline.reports.summary import card_of
     from annotator.versioning.git import get_version
 
-    root = open_workspace().root
-    tag = get_version(root, version) if version else None
-    text = card_of(root, dataset, tag)
-    click.echo(with_version(text, tag) if tag else text)
+    workspace = open_workspace()
+    tag = get_version(workspace.root, version) if version else None
+    text = card_of(workspace.root, dataset, tag)
+    click.echo(with_version(text, tag) if tag else with_standing_bounds(workspace, dataset, text))
 
 
 @click.command()

@@ -37,6 +37,7 @@ def last_deleted_frame_id(session: Session) -> int:
 
 
 def shuffle_key(path: str, index: int) -> int:
+    """Return a frame's place in the shuffle, which it has before it is listed."""
     return int.from_bytes(_hash(path, index)[:4]) >> 1
 
 

@@ -1,14 +1,17 @@
 """Which frames go to two people, and which are shown without a proposal. It is the same ones each time."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
+import numpy as np
 from sqlalchemy.orm import Session
 
+from annotator.db.frames import shuffle_key
 from annotator.db.opinions import other_labels
 from annotator.db.review import review_state
-from annotator.db.tables import Dataset, Frame
-from ml.pupil import Eye, Pupil
+from annotator.db.tables import Dataset, Frame, Recording
+from ml.pupil import Array, Eye, Pupil
 
 _STEPS = 1000  # to which a share is rounded
 
@@ -26,6 +29,18 @@ def wants_second_opinion(dataset: Dataset, shuffle_key: int) -> bool:
 def is_blind(dataset: Dataset, shuffle_key: Any) -> Any:
     """Tell whether a frame is in the share that is labelled without help. Given the column, return a condition."""
     return shuffle_key // _STEPS % _STEPS < round(dataset.blind * _STEPS)
+
+
+def blind_frames(dataset: Dataset, recording: Recording) -> Array:
+    """Say the same of each of a recording's frames, listed or not."""
+    if not dataset.blind:
+        return np.zeros(recording.frames, bool)
+    return np.asarray(is_blind(dataset, _shuffle_keys(recording.path, recording.frames)))
+
+
+@lru_cache(4)
+def _shuffle_keys(path: str, frames: int) -> Array:
+    return np.fromiter((shuffle_key(path, index) for index in range(frames)), np.int32, frames)
 
 
 def hides_proposal(dataset: Dataset, frame: Frame) -> bool:

@@ -3,18 +3,24 @@
 from collections.abc import Sequence
 from contextlib import suppress
 
+import numpy as np
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from annotator.db.flags import IS_FLAGGED
 from annotator.db.leases import IS_FREE, Client
+from annotator.db.recordings import recordings_of
 from annotator.db.tables import Dataset, Frame, StoredPrediction
 from annotator.db.teachers import Teachers
+from annotator.db.timelines import UNLISTED
 from annotator.errors import UserError
-from annotator.labelling.opinions import is_blind
+from annotator.labelling.listing import list_frames
+from annotator.labelling.opinions import blind_frames, is_blind
+from annotator.labelling.timelines import current_timeline
 from annotator.models.history import current_model
 from annotator.models.proposals import follows_teachers, propose_now
 from annotator.workspace import Workspace
+from ml.inference.tracks import STATES
 from ml.pupil import EYES, State
 
 # An eye that is wrongly called closed is plain at a glance, so any such proposal will do.
@@ -46,6 +52,22 @@ def sheet_frames(
         IS_FREE,
     )
     return list(session.scalars(query.order_by(Frame.id).limit(count), client.parameters))
+
+
+def list_for_sheets(workspace: Workspace, dataset: Dataset, state: State, count: int) -> list[Frame]:
+    """List up to so many more frames of the recordings whose track is fit for a sheet, and propose for them."""
+    with workspace.database.reading() as session:
+        recordings, model = recordings_of(session, dataset), current_model(session, dataset)
+    for recording in recordings:
+        with suppress(UserError):  # It is left out, or `annotator check` names what is wrong with it.
+            timeline = current_timeline(workspace, dataset, recording.path)
+            track, is_unlisted = timeline.trace.track, timeline.frame_ids == UNLISTED
+            fits = ((track["state"] == STATES.index(state)) & (track["confidence"] >= LEAST_CONFIDENCE[state])).all(1)
+            indices = np.flatnonzero(fits & is_unlisted & ~blind_frames(dataset, recording))
+            if frames := list_frames(workspace, recording, indices[:count].tolist()):
+                propose_now(workspace, dataset, model, frames)
+                return frames
+    return []
 
 
 def renew_outdated(workspace: Workspace, dataset: Dataset, frames: Sequence[Frame]) -> bool:

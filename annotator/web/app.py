@@ -34,6 +34,7 @@ from annotator.web import (
     regions,
     scores,
     sheets,
+    spot_checks,
     team,
     transfer,
     users,
@@ -47,7 +48,7 @@ LOOPBACK_NAMES = ("localhost", "127.0.0.1", "[::1]")
 MAX_REQUEST_BYTES = 16_000_000  # An upload has a limit of its own.
 _STRANGERS_BYTES = 4000
 TOPICS = (
-    *(api, auth, curation, grid, imports, jobs, models, openapi, pages),
+    *(api, auth, curation, grid, imports, jobs, models, openapi, pages, spot_checks),
     *(previews, recordings, regions, scores, sheets, team, transfer, users, versions),
 )
 _POLICY = "Content-Security-Policy"

@@ -10,6 +10,7 @@ from sqlalchemy.orm import Session
 from annotator.db.erasures import entry_mark
 from annotator.db.frames import frame_mark, video_mark
 from annotator.db.recordings import frames_of, listed_indices, recordings_of
+from annotator.db.spot_checks import delete_spot_checks_with
 from annotator.db.tables import (
     Dataset,
     Erasure,
@@ -86,6 +87,7 @@ def delete_recordings(session: Session, recordings: Sequence[Recording]) -> set[
 
 
 def delete_frame_rows(session: Session, chosen: ColumnElement[bool]) -> None:
+    delete_spot_checks_with(session, chosen)
     delete_rows(session, Record.metadata.tables[Frame.__tablename__], chosen)
     # SQLite gives the newest numbers out again, and a new label must not pass for one that a model has seen.
     newest = session.scalar(select(func.max(Revision.id))) or 0

@@ -10,4 +10,5 @@ from annotator.db.tables.labels import *  # noqa: F403
 from annotator.db.tables.models import *  # noqa: F403
 from annotator.db.tables.quality import *  # noqa: F403
 from annotator.db.tables.recordings import *  # noqa: F403
+from annotator.db.tables.spot_checks import *  # noqa: F403
 from annotator.db.tables.teamwork import *  # noqa: F403

@@ -12,6 +12,7 @@ import numpy as np
 from annotator.durable import write_whole
 from annotator.pipeline.folds import Folds, read_folds
 from annotator.pipeline.params import read_params
+from annotator.pipeline.reports.card_bounds import with_written_bounds
 from annotator.pipeline.reports.details import details_of
 from annotator.pipeline.reports.pages import render
 from annotator.pipeline.reports.scoring import count_accepted, group_by, read_scored, run_of
@@ -55,7 +56,7 @@ def write_report(root: Path, name: str) -> None:
     page = render(root, "report.html", details=details, compared=compared, lower_is_better=LOWER_IS_BETTER, **values)
     texts = {
         report_file(root, name, "html"): page,
-        report_file(root, name, "md"): render(root, "card.md", **values),
+        report_file(root, name, "md"): with_written_bounds(root, name, render(root, "card.md", **values)),
         report_file(root, name, "json"): summary.model_dump_json(),
     }
     for path, text in texts.items():

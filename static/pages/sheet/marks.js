@@ -1,14 +1,14 @@
-/** The frames marked wrong on a sheet that is not saved yet. The browser keeps them, so they outlast a reload. */
+/** The tiles marked wrong on a sheet that is not saved yet. The browser keeps them, so they outlast a reload. */
 import { STORAGE_SCOPE } from "../../lib/outbox.js";
 
-/** @param {number} frameId */
-const keyOf = (frameId) => `wrong/${STORAGE_SCOPE}/${frameId}`;
+/** @param {number | string} mark a frame's id, or a spot check's draw */
+const keyOf = (mark) => `wrong/${STORAGE_SCOPE}/${mark}`;
 
-/** @param {number} frameId */
-export const isMarked = (frameId) => localStorage.getItem(keyOf(frameId)) !== null;
+/** @param {number | string} mark */
+export const isMarked = (mark) => localStorage.getItem(keyOf(mark)) !== null;
 
-/** Throws if there is no room. @param {number} frameId @param {boolean} isWrong */
-export function setMark(frameId, isWrong) {
-  if (isWrong) localStorage.setItem(keyOf(frameId), "");
-  else localStorage.removeItem(keyOf(frameId));
+/** Throws if there is no room. @param {number | string} mark @param {boolean} isWrong */
+export function setMark(mark, isWrong) {
+  if (isWrong) localStorage.setItem(keyOf(mark), "");
+  else localStorage.removeItem(keyOf(mark));
 }

@@ -1,15 +1,27 @@
 /** The run of sheets: the one in view, the tiles loaded behind it, accepting and taking back. */
+import { Picture } from "../../canvas/picture.js";
 import { DATASET_API, get, messageOf, withRetries } from "../../lib/api.js";
 import { TAB } from "../../lib/leases.js";
 import { notify } from "../../lib/notices.js";
 import { newSaveId, outbox } from "../../lib/outbox.js";
 import { pupilsOf } from "../../shapes/pupil.js";
 import { setMark } from "./marks.js";
-import { Tile } from "./tile.js";
+import { Tile, refusesSlip } from "./tile.js";
 
 const UNDOABLE = 5;
-const QUICKEST_LOOK_MS = 800; // A second Enter sooner than this is a slip.
 const AWAY_SECONDS = 600;
+
+class FrameTile extends Tile {
+  /** @param {FrameDetail} detail */
+  static load = async (detail) => new FrameTile(detail, await Picture.load(detail.id));
+
+  /** @param {FrameDetail} detail @param {Picture} picture */
+  constructor(detail, picture) {
+    super(detail.id, detail, pupilsOf(detail.proposal.eyes), picture);
+    this.id = detail.id;
+    this.detail = detail;
+  }
+}
 
 /** One way through the frames, in which each comes once.
  * @typedef {{ lastId: number, seen: Set<number>, isLoading: boolean, hasEnded: boolean }} Pass */
@@ -17,13 +29,13 @@ const AWAY_SECONDS = 600;
 const newPass = () => ({ lastId: 0, seen: new Set(), isLoading: false, hasEnded: false });
 
 export class Sheets {
-  /** The sheet in view: null while it is loading, and empty after the last. @type {Tile[] | null} */
+  /** The sheet in view: null while it is loading, and empty after the last. @type {FrameTile[] | null} */
   current = null;
   error = "";
   acceptedCount = 0;
-  #ahead = /** @type {Tile[]} */ ([]);
+  #ahead = /** @type {FrameTile[]} */ ([]);
   #pass = newPass();
-  #done = /** @type {{ tiles: Tile[], saves: Save[] }[]} */ ([]);
+  #done = /** @type {{ tiles: FrameTile[], saves: Save[] }[]} */ ([]);
   #shownAt = 0;
 
   /** @param {string} state @param {number} size @param {() => void} onChange */
@@ -55,9 +67,7 @@ export class Sheets {
   accept() {
     if (!this.current) return;
     if (!this.current.length) return this.restart();
-    const isSlip = performance.now() - this.#shownAt < QUICKEST_LOOK_MS;
-    if (isSlip) return notify("That was too quick for a look at this sheet. Look, then press Enter again.");
-    this.#save(this.tiles);
+    if (!refusesSlip(this.#shownAt)) this.#save(this.tiles);
   }
 
   undo() {
@@ -86,7 +96,7 @@ export class Sheets {
     return inView.length;
   }
 
-  /** @param {Tile[]} judged */
+  /** @param {FrameTile[]} judged */
   #save(judged) {
     const { tiles } = this;
     const seconds = Math.min((performance.now() - this.#shownAt) / 1000, AWAY_SECONDS) / tiles.length;
@@ -109,7 +119,7 @@ export class Sheets {
     this.#fill(this.#pass);
   }
 
-  /** @param {Tile[] | null} tiles */
+  /** @param {FrameTile[] | null} tiles */
   #show(tiles) {
     this.current = tiles;
     this.#shownAt = performance.now();
@@ -130,7 +140,7 @@ export class Sheets {
     else this.#advance();
   }
 
-  /** @param {Pass} pass @param {number} count @returns {Promise<Tile[]>} */
+  /** @param {Pass} pass @param {number} count @returns {Promise<FrameTile[]>} */
   async #load(pass, count) {
     const onFailure = (/** @type {string} */ message) => {
       this.error = message;
@@ -145,7 +155,7 @@ export class Sheets {
     const saved = new Set(unsent.map((save) => save.frame));
     const untouched = frames.filter((detail) => !saved.has(detail.id) && !Object.keys(detail.labels).length);
     // A frame that cannot be shown must not be accepted unseen. It stays in the queue.
-    const loads = untouched.map((detail) => withRetries(() => Tile.load(detail), onFailure).catch(() => null));
+    const loads = untouched.map((detail) => withRetries(() => FrameTile.load(detail), onFailure).catch(() => null));
     const tiles = (await Promise.all(loads)).filter((tile) => tile !== null);
     pass.lastId = frames.at(-1)?.id ?? pass.lastId;
     pass.hasEnded = frames.length < count;

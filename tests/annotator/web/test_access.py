@@ -21,7 +21,9 @@ LOWEST_RANK = {
     "outsider": """static auth.sign_out auth.describe_session auth.account auth.change_password auth.change_tokens
         api.datasets api.save jobs.overview openapi.description pages.datasets transfer.upload_status
         versions.overview previews.status previews.start_import previews.discard""",
-    "labeller": """api.status api.queue api.hold api.card api.fit api.snap api.image pages.dataset pages.label
+    "labeller": """spot_checks.page spot_checks.status spot_checks.start spot_checks.confirm spot_checks.undo
+        spot_checks.corrections
+        api.status api.queue api.hold api.card api.fit api.snap api.image pages.dataset pages.label
         api.changes sheets.page sheets.frames recordings.page recordings.trace recordings.step recordings.between
         api.proposals regions.listed""",
     "reviewer": """api.review grid.page grid.frames grid.count grid.thumbnail grid.edit grid.undo grid.revisions

@@ -1,0 +1,76 @@
+/** The page on which a random sample of the proposals is checked. */
+import { bindKeys, commandButton } from "../../lib/commands.js";
+import { choose } from "../../lib/dialogs.js";
+import { byId, counted, setText } from "../../lib/dom.js";
+import { notify, notifyFailure } from "../../lib/notices.js";
+import { TileGrid } from "../sheet/tile-grid.js";
+import { SpotCheck } from "./spot-check.js";
+
+const grid = new TileGrid(byId("sheet"), show);
+const check = new SpotCheck(show);
+const bound = /** @type {HTMLSelectElement} */ (byId("bound"));
+let shownTiles = check.tiles;
+
+/** After a refusal, show where the check really stands. @param {() => unknown} action */
+const attempt = (action) => async () => {
+  try {
+    return !check.isBusy && (await action());
+  } catch (error) {
+    notifyFailure(error);
+    return check.refresh().then(() => false, notifyFailure);
+  }
+};
+
+async function start() {
+  const question = "Give up this spot check and its bound? Each new attempt needs a larger sample.";
+  return check.status?.id && !(await choose(question, { Y: "Start again" })) ? false : check.start();
+}
+
+async function correct() {
+  const frames = await check.queueCorrections();
+  if (frames.length) location.assign("label");
+  else notify("No marked frame waits to be corrected.");
+}
+
+/** @type {Record<string, Command>} */
+const commands = {
+  confirm: { name: "The rest are right", keys: ["Enter"], run: attempt(enter), primary: true, movesOn: true },
+  undo: { name: "Undo", keys: ["Z", "Ctrl+Z"], run: attempt(() => check.undo()) },
+  correct: { name: "Correct the marked", keys: ["C"], run: attempt(correct) },
+  start: { name: "Start again", keys: ["N"], run: attempt(start) },
+};
+const firstStart = { ...commands.confirm, name: "Start the spot check" };
+const offers = [firstStart, commands.correct, commands.start].map((each) => commandButton(each, show));
+
+function enter() {
+  if (check.status?.sheets.length) return check.confirm();
+  return check.status?.proposals && !check.status.id ? check.start() : check.refresh();
+}
+
+function show() {
+  const { status, tiles, error, isBusy } = check;
+  if (tiles !== shownTiles) grid.show([...(shownTiles = tiles).values()]);
+  grid.showMarks();
+  const marks = grid.tiles.filter((tile) => tile.isWrong).length;
+  const saving = isBusy ? "Loading…" : marks ? `${counted(marks, "mark")} not saved yet` : "✓ All saved";
+  setText("saving", error ? `${error} Trying again; nothing is lost.` : saving, Boolean(error));
+  if (!status) return;
+  for (const part of /** @type {const} */ (["headline", "basis", "remaining"])) setText(part, status[part]);
+  const isStretches = byId("doubtful").dataset.noun === "stretch";
+  const doubtful = counted(status.doubtful, isStretches ? "doubtful stretch" : "doubtful frame");
+  setText("doubtful", status.doubtful ? `${doubtful.replace(/chs$/, "ches")} to do first` : "");
+  const mustStart = status.proposals > 0 && status.frames_to_check === null;
+  const applies = [mustStart && !status.id, status.to_correct, mustStart && status.id];
+  offers.forEach((button, i) => (button.hidden = !applies[i]));
+}
+
+const all = [commands.confirm, ...grid.commands([commands.undo, commands.correct, commands.start])];
+bindKeys(all, show);
+byId("keys").prepend(...all.map((command) => commandButton(command, show)));
+byId("next").append(...offers);
+bound.addEventListener("change", () => {
+  const query = new URLSearchParams(location.search);
+  query.set("bound", bound.value);
+  location.replace(`?${query}`);
+});
+check.refresh().catch((error) => setText("headline", error.message, true));
