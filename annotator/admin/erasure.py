@@ -61,7 +61,7 @@ class ErasureResult:
 
 
 def frames_to_erase(session: Session, dataset: Dataset, name: str) -> int:
-    """Count the subject's frames, and the unlisted ones that go with them. There are none only if the subject was erased before."""
+    """Count the subject's frames, and the unlisted ones that go with them. Only an erased subject has none."""
     mark = subject_mark(name)
     of_subject = Frame.subject_id.in_([subject.id for subject in _subjects(session, dataset, mark)])
     count = session.scalar(select(func.count()).where(of_subject)) or 0

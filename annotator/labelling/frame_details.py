@@ -99,7 +99,7 @@ def frame_details(session: Session, dataset: Dataset, frames: Sequence[Frame]) -
     judged = judged_predictions(session, judged_ids) if judged_ids else {}
     for frame in frames:
         blind, proposal = hides_proposal(dataset, frame), proposals[frame.id]
-        eyes, judged_eyes = _shown({} if blind else proposal.eyes), _shown(judged.get(frame.id, {}))
+        eyes, judged_eyes = shown_eyes({} if blind else proposal.eyes), shown_eyes(judged.get(frame.id, {}))
         detail = FrameDetail(
             *(frame.id, frame.path, frame.index, frame.time, frame.width, frame.height),
             subject=frame.subject.name if frame.subject else None,
@@ -121,5 +121,5 @@ def frame_details(session: Session, dataset: Dataset, frames: Sequence[Frame]) -
     return details
 
 
-def _shown(predictions: Mapping[Eye, Prediction]) -> dict[Eye, ProposedEye]:
+def shown_eyes(predictions: Mapping[Eye, Prediction]) -> dict[Eye, ProposedEye]:
     return {eye: ProposedEye(each.pupil, each.confidence) for eye, each in predictions.items()}

@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session
 from annotator.db.frames import shuffle_key
 from annotator.db.opinions import other_labels
 from annotator.db.review import review_state
-from annotator.db.tables import Dataset, Frame, Recording
+from annotator.db.tables import Dataset, Frame
 from ml.pupil import Array, Eye, Pupil
 
 _STEPS = 1000  # to which a share is rounded
@@ -31,11 +31,11 @@ def is_blind(dataset: Dataset, shuffle_key: Any) -> Any:
     return shuffle_key // _STEPS % _STEPS < round(dataset.blind * _STEPS)
 
 
-def blind_frames(dataset: Dataset, recording: Recording) -> Array:
-    """Say the same of each of a recording's frames, listed or not."""
+def blind_frames(dataset: Dataset, path: str, frames: int) -> Array:
+    """Say the same of each of a video's first so many frames, listed or not."""
     if not dataset.blind:
-        return np.zeros(recording.frames, bool)
-    return np.asarray(is_blind(dataset, _shuffle_keys(recording.path, recording.frames)))
+        return np.zeros(frames, bool)
+    return np.asarray(is_blind(dataset, _shuffle_keys(path, frames)))
 
 
 @lru_cache(4)

@@ -14,12 +14,12 @@ from annotator.db.recordings import find_recording, recordings_of
 from annotator.db.tables import Dataset, Frame, Recording
 from annotator.errors import NotFoundError, UserError
 from annotator.labelling.listing import list_frames
-from annotator.labelling.timelines import current_timeline
+from annotator.labelling.watching.curves import SeenTimeline
 from annotator.media.paths import natural_order
 from annotator.models.anchors import renew_anchors
 from annotator.workspace import Workspace
 from ml.inference.prediction import pupils_of
-from ml.inference.tracks import proposals_in
+from ml.inference.tracks import empty_track, proposals_in
 from ml.pupil import State
 
 MAX_RANGE = 1000  # frames that are marked at once
@@ -53,20 +53,20 @@ def recordings_in(session: Session, dataset: Dataset) -> list[tuple[str, int, in
     ]
 
 
-def trace_of(workspace: Workspace, dataset: Dataset, path: str) -> Trace:
+def trace_of(seen: SeenTimeline) -> Trace:
     """Return a video's pupil over time. A frame's label counts, or else its proposal."""
-    timeline = current_timeline(workspace, dataset, path)
+    timeline = seen.timeline
     trace, kept = timeline.trace, ~timeline.left_out
-    summaries = [
-        pupil_summary(list(pupils_of(each).values())) for each in proposals_in(trace.track[kept], timeline.eyes)
-    ]
+    track = trace.track[kept]
+    track[~seen.is_told[kept]] = empty_track(1, len(timeline.eyes))
+    summaries = [pupil_summary(list(pupils_of(each).values())) for each in proposals_in(track, timeline.eyes)]
     x, y, size = ([each[name] and round(each[name], 2) for each in summaries] for name in ("x", "y", "size"))
     return Trace(
         [frame_id or None for frame_id in timeline.frame_ids[kept].tolist()],
         *(timeline.indices[kept].tolist(), trace.times[kept].tolist(), x, y, size),
         state=[each["state"] for each in summaries],
-        labelled=list(map(all, trace.labelled[kept].tolist())),
-        blink=trace.blink[kept].tolist(),
+        labelled=(trace.labelled.all(axis=1) & seen.is_told)[kept].tolist(),
+        blink=(trace.blink & seen.is_told)[kept].tolist(),
     )
 
 

@@ -63,7 +63,7 @@ def list_for_sheets(workspace: Workspace, dataset: Dataset, state: State, count:
             timeline = current_timeline(workspace, dataset, recording.path)
             track, is_unlisted = timeline.trace.track, timeline.frame_ids == UNLISTED
             fits = ((track["state"] == STATES.index(state)) & (track["confidence"] >= LEAST_CONFIDENCE[state])).all(1)
-            indices = np.flatnonzero(fits & is_unlisted & ~blind_frames(dataset, recording))
+            indices = np.flatnonzero(fits & is_unlisted & ~blind_frames(dataset, recording.path, recording.frames))
             if frames := list_frames(workspace, recording, indices[:count].tolist()):
                 propose_now(workspace, dataset, model, frames)
                 return frames

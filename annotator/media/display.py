@@ -20,17 +20,17 @@ class Display:
 
 def stored_for_browser(store: FrameStore, digest: str, index: int) -> Display:
     if store.stack_offsets(digest):
-        return _as_png(store.pixels(digest, index))
+        return pixels_for_browser(store.pixels(digest, index))
     return for_browser(store.read(digest), index)
 
 
 def for_browser(content: bytes, index: int) -> Display:
     if media_type := browser_type(content):
         return Display(content, media_type)
-    return _as_png(read_pixels(content, index))
+    return pixels_for_browser(read_pixels(content, index))
 
 
-def _as_png(pixels: Array) -> Display:
+def pixels_for_browser(pixels: Array) -> Display:
     if deep := pixels.dtype != np.uint8:
         levels = in_16_bits(pixels)
         pixels = np.dstack([levels >> 8, levels & 255, np.zeros_like(levels)]).astype(np.uint8)

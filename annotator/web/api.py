@@ -11,7 +11,7 @@ from typing_extensions import TypedDict
 
 from annotator.db.datasets import frames_by_id, tally
 from annotator.db.filters import Filter
-from annotator.db.leases import IS_FREE, Client
+from annotator.db.leases import IS_FREE, Client, take
 from annotator.db.review import IS_DUE_FOR_REVIEW
 from annotator.db.tables import Frame, ModelStatus, Role
 from annotator.errors import UserError
@@ -26,7 +26,7 @@ from annotator.labelling.recorder import Saved
 from annotator.labelling.refill import refill
 from annotator.labelling.saves import record_saves
 from annotator.labelling.schemas import Save, SentPupil
-from annotator.media.display import stored_for_browser
+from annotator.media.display import Display, stored_for_browser
 from annotator.models.history import current_model, newest_model
 from annotator.schema import Id, StrictModel
 from annotator.web import current
@@ -172,12 +172,21 @@ def queue(name: str, query: QueueParameters) -> FrameDetails:
         return next_frames(session, dataset, client, QueueQuery(query.order, query.after, query.skip), count)
 
     frames = lease_frames(workspace, client, find)
-    new = refill(workspace, dataset, query.order, query.count - len(frames)) if len(frames) < query.count else []
-    new_ids = {frame.id for frame in lease_frames(workspace, client, lambda _: new)} if new else set()
-    details = details_with_proposals(workspace, dataset, [*frames, *(each for each in new if each.id in new_ids)], find)
+    new = _lease_unlisted(client, query.order, query.count - len(frames))
+    details, new_ids = details_with_proposals(workspace, dataset, [*frames, *new], find), {frame.id for frame in new}
     if query.order == "shuffled":  # New frames lie anywhere in the shuffle, so the client must not go on from them.
         details = [replace(detail, aside=True) if detail.id in new_ids else detail for detail in details]
     return {"frames": [detail.for_second_opinion() for detail in details]}
+
+
+def _lease_unlisted(client: Client, order: Order, count: int) -> list[Frame]:
+    """List and lease so many frames of the recordings. To get fewer tells a client that the queue has ended."""
+    workspace, leased = current.workspace(), list[Frame]()
+    while len(leased) < count and (new := refill(workspace, current.dataset(), order, count - len(leased))):
+        with workspace.database.writing(durable=False) as session:  # A colleague may have listed the same ones.
+            held = take(session, client, [frame.id for frame in new])
+        leased += [frame for frame in new if frame.id in held]
+    return leased
 
 
 @blueprint.get("/datasets/<name>/review")
@@ -275,7 +284,10 @@ def snap(frame: Frame, body: SentPupil) -> Fitted:
 @endpoint(media_type="image/*")
 def image(frame: Frame) -> Response:
     """Give the frame upright and lossless. With X-Bits: 16, a value is 256 x red + green."""
-    display = stored_for_browser(current.workspace().frames, frame.digest, frame.index)
+    return image_response(stored_for_browser(current.workspace().frames, frame.digest, frame.index))
+
+
+def image_response(display: Display) -> Response:
     return Response(display.content, mimetype=display.media_type, headers={"X-Bits": "16" if display.deep else "8"})
 
 

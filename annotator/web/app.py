@@ -39,6 +39,7 @@ from annotator.web import (
     transfer,
     users,
     versions,
+    watching,
 )
 from annotator.web.uploads import ReceivingRequest
 from annotator.workspace import Workspace
@@ -49,7 +50,7 @@ MAX_REQUEST_BYTES = 16_000_000  # An upload has a limit of its own.
 _STRANGERS_BYTES = 4000
 TOPICS = (
     *(api, auth, curation, grid, imports, jobs, models, openapi, pages, spot_checks),
-    *(previews, recordings, regions, scores, sheets, team, transfer, users, versions),
+    *(previews, recordings, regions, scores, sheets, team, transfer, users, versions, watching),
 )
 _POLICY = "Content-Security-Policy"
 _HEADERS = {

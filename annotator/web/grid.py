@@ -12,6 +12,7 @@ from annotator.accounts.users import members_of
 from annotator.curation import edits, history
 from annotator.curation.browse import FrameSummary, choices_in, count_frames, frame_summaries
 from annotator.db.filters import FILTERS, IN_REVIEW, NONE, SORTS, Filter, FilterQuery
+from annotator.db.recordings import count_unlisted
 from annotator.db.tables import Frame, Role
 from annotator.errors import UserError
 from annotator.jobs import queue
@@ -65,10 +66,8 @@ def page(name: str) -> str:
         chosen.conditions(session, dataset)  # A wrong one is refused here, and not by an empty grid.
         members = [user.name for user in members_of(session, dataset)]
     fixed = {"nothing": NONE, "reviews": IN_REVIEW, "sorts": SORTS, "filters": FILTERS}
-    choices = cached(choices_in, dataset)
-    return render_template(
-        "grid.html", dataset=dataset, chosen=chosen.values, members=members, choices=choices, **fixed
-    )
+    found = {"members": members, "choices": cached(choices_in, dataset), "unlisted": cached(count_unlisted, dataset)}
+    return render_template("grid.html", dataset=dataset, chosen=chosen.values, **found, **fixed)
 
 
 @blueprint.get("/api/datasets/<name>/frames")

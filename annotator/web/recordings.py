@@ -1,8 +1,8 @@
-"""A video's page, and stepping through a recording."""
+"""A video's whole trace, and stepping through a recording."""
 
 from typing import Literal
 
-from flask import Blueprint, render_template, request
+from flask import Blueprint
 from pydantic import BaseModel
 
 from annotator.db.tables import Frame, Role
@@ -13,13 +13,10 @@ from annotator.web import current
 from annotator.web.access import needs
 from annotator.web.api import FrameDetails, as_shown
 from annotator.web.endpoints import endpoint
+from annotator.web.watching import VideoParameters, timeline_of
 
 blueprint = Blueprint("recordings", __name__)
 _FRAME = f"/api/datasets/<name>{current.FRAME}"
-
-
-class TraceParameters(BaseModel):
-    path: str
 
 
 class NeighbourParameters(BaseModel):
@@ -30,18 +27,12 @@ class RangeParameters(BaseModel):
     to: Id
 
 
-@blueprint.get("/datasets/<name>/video")
-@needs(Role.LABELLER)
-def page(name: str) -> str:
-    return render_template("video.html", dataset=current.dataset(name), path=request.args["path"])
-
-
 @blueprint.get("/api/datasets/<name>/trace")
 @needs(Role.LABELLER)
 @endpoint()
-def trace(name: str, query: TraceParameters) -> Trace:
+def trace(name: str, query: VideoParameters) -> Trace:
     """Give a video's pupil over time."""
-    return trace_of(current.workspace(), current.dataset(name), query.path)
+    return trace_of(timeline_of(query))
 
 
 @blueprint.get(f"{_FRAME}/neighbour")

@@ -39,12 +39,13 @@ export class Painter {
     this.view = view;
   }
 
-  /** @param {HTMLCanvasElement} image of the whole frame @param {boolean} smooth */
-  image(image, smooth) {
+  /** @param {HTMLCanvasElement} image of the whole frame @param {boolean} smooth
+   * @param {Size} size of the frame, if the image is smaller */
+  image(image, smooth, size = image) {
     const { context, view } = this;
     context.imageSmoothingEnabled = smooth || view.zoom < 1;
     context.imageSmoothingQuality = view.zoom < 0.5 ? "medium" : "low";
-    context.drawImage(image, ...view.toBox([-0.5, -0.5]), image.width * view.zoom, image.height * view.zoom);
+    context.drawImage(image, ...view.toBox([-0.5, -0.5]), size.width * view.zoom, size.height * view.zoom);
   }
 
   /** Draw each part, the first on top. An extra part has its name beside it. @param {Pupil} pupil */

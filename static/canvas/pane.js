@@ -1,9 +1,11 @@
 /** One canvas that shows part of a frame. */
 import { contextOf, create, fitCanvas } from "../lib/dom.js";
 import { clamp, minus, plus, scaled } from "../shapes/geometry.js";
+import { middleOf } from "../shapes/regions.js";
 import { Painter, View } from "./painter.js";
 
 const MAX_ZOOM = 200;
+const REGIONS_IN_VIEW = 1.1;
 const BACKGROUND = "#0a0c0e";
 const LOUPE = { side: 220, margin: 10, power: 3 };
 
@@ -55,6 +57,12 @@ export class Pane {
       return clamp(coordinate, (frame[side] - 1) / 2 - slack, (frame[side] - 1) / 2 + slack);
     };
     view.centre = [along("width", point?.[0]), along("height", point?.[1])];
+  }
+
+  /** Show a region or, without one, the whole frame. @param {Region | undefined} region */
+  showRegion(region) {
+    if (region) this.show(middleOf(region), REGIONS_IN_VIEW * Math.max(region[2], region[3]));
+    else this.show(null);
   }
 
   /** @param {number} factor @param {Point} about the frame's point that stays where it is */

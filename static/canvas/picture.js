@@ -9,12 +9,18 @@ const CACHED = { count: 24, pixels: 60_000_000 };
 /** @typedef {{ loading: Promise<void>, ready?: Picture }} CachedPicture */
 export const FULL_RANGE = { black: 0, white: 1 };
 
+/** @param {number} frameId */
+const addressOf = (frameId) => `/api/frames/${frameId}/image`;
+
 export class Picture {
   #shownAs = "";
 
   /** @param {number} frameId */
-  static async load(frameId) {
-    const response = await request(`/api/frames/${frameId}/image`);
+  static load = (frameId) => Picture.fetch(addressOf(frameId));
+
+  /** @param {string} address */
+  static async fetch(address) {
+    const response = await request(address);
     const file = await response.blob().catch(unreachable);
     const bitmap = await createImageBitmap(file, { colorSpaceConversion: "none", premultiplyAlpha: "none" });
     return new Picture(bitmap, response.headers.get("X-Bits") === "16");
@@ -94,9 +100,18 @@ export class Picture {
 export class PictureCache {
   /** The levels that the person has chosen, or null for automatic. @type {Levels | null} */
   levels = null;
+  addressOf = addressOf;
   pinnedId = 0; // of the frame on screen, which is never let go
   /** The least recently used first. @type {Map<number, CachedPicture>} */
   #cached = new Map();
+
+  /** Keep a frame's picture under the id that the frame has been given. @param {number} from @param {number} to */
+  rename(from, to) {
+    const item = this.#cached.get(from);
+    this.#cached.delete(from);
+    if (item) this.#cached.set(to, item);
+    if (this.pinnedId === from) this.pinnedId = to;
+  }
 
   /** @param {number} frameId */
   ready = (frameId) => this.#cached.get(frameId)?.ready ?? null;
@@ -119,7 +134,7 @@ export class PictureCache {
 
   /** @param {number} frameId @returns {CachedPicture} */
   #fetch(frameId) {
-    const loading = Picture.load(frameId).then((picture) => {
+    const loading = Picture.fetch(this.addressOf(frameId)).then((picture) => {
       picture.shown(this.levels); // now, so that the key that shows it has less to do
       item.ready = picture;
     });

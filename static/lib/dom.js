@@ -31,6 +31,19 @@ export function fitCanvas(context, size) {
   context.setTransform(width / size.width, 0, 0, height / size.height, 0, 0);
 }
 
+/** Return a function that draws once, however many things one key or click has changed. @param {() => void} draw */
+export function coalesced(draw) {
+  let isDue = false;
+  return () => {
+    if (isDue) return;
+    isDue = true;
+    queueMicrotask(() => {
+      isDue = false;
+      draw();
+    });
+  };
+}
+
 /** @param {number} milliseconds */
 export const sleep = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
 /** @param {number} count @param {string} noun */

@@ -167,7 +167,8 @@ export class Editor {
   #fit(action, body, apply) {
     const { draft, session } = this;
     if (!session.frame) return;
-    const answer = post(`/api/frames/${session.frame.id}/${action}`, body).catch((error) => ({ error }));
+    const ask = (/** @type {number} */ id) => post(`/api/frames/${id}/${action}`, body);
+    const answer = session.idOf(session.frame).then(ask).catch((error) => ({ error }));
     const pending = answer.then(({ error, ...found }) => {
       if (this.pendingFit !== pending) return false;
       this.pendingFit = null;

@@ -92,7 +92,7 @@ def require_video(session: Session, dataset: Dataset, path: str | None) -> Seque
 def _of_recording(workspace: Workspace, dataset: Dataset, recording: Recording, timeline: Timeline) -> Unlabelled:
     waits = ~timeline.left_out & ~timeline.trace.labelled.all(axis=1)
     waits[list(stored_index(workspace.frames, recording).damaged)] = False
-    blind = waits & blind_frames(dataset, recording)
+    blind = waits & blind_frames(dataset, recording.path, recording.frames)
     indices = np.flatnonzero(waits & ~blind)
     track = timeline.trace.track[indices]
     numbers = np.stack([track["x"], track["y"], diameters(track)], axis=-1)

@@ -26,7 +26,7 @@ const DIRECTIONS = [
 ];
 
 /** @type {(name: string, text: string, key: string, run: Command["run"]) => Command} */
-const repeating = (name, text, key, run) => ({ name, text, keys: [key], repeats: true, run });
+export const repeating = (name, text, key, run) => ({ name, text, keys: [key], repeats: true, run });
 
 /** @param {Stage} stage @param {ClosedRange} range @param {Comments} comments */
 export const commandGroups = (stage, range, comments) => [

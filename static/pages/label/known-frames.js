@@ -28,12 +28,12 @@ export class KnownFrames {
       const [known, saves] = [this.get(detail.id), savesByFrame.get(detail.id)];
       // With a save on its way, the page knows better than the server.
       if (known && !saves && (known.id !== this.pinnedId || updatesPinned(known, detail))) known.update(detail);
-      return known ?? this.#add(new Frame(detail, this.eyes, saves ?? []));
+      return known ?? this.add(new Frame(detail, this.eyes, saves ?? []));
     });
   }
 
-  /** @param {Frame} frame */
-  #add(frame) {
+  /** Know a frame by the id that it has now. @param {Frame} frame */
+  add(frame) {
     this.#byId.set(frame.id, new WeakRef(frame));
     this.#forgotten.register(frame, frame.id);
     return frame;

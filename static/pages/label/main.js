@@ -1,6 +1,8 @@
 /** The labelling screen. */
+import { coalesced } from "../../lib/dom.js";
 import { outbox } from "../../lib/outbox.js";
 import { Editor } from "../../tools/editor.js";
+import { commandGroups, shiftedCommands } from "./commands.js";
 import { Comments } from "./comments.js";
 import { EYES, IS_FACE } from "./mode.js";
 import { buildPanel } from "./panel.js";
@@ -11,6 +13,12 @@ import { Stage } from "./stage.js";
 import { StatusBar } from "./status-bar.js";
 import { Teamwork } from "./teamwork.js";
 
+const redraw = coalesced(() => {
+  stage.draw();
+  statusBar.show();
+  comments.show();
+  refreshPanel();
+});
 const session = new LabellingSession(EYES, onFrame, redraw);
 const editor = new Editor(session, IS_FACE);
 const stage = new Stage(session, editor);
@@ -18,21 +26,7 @@ const range = new ClosedRange(session);
 const comments = new Comments(session);
 const teamwork = new Teamwork(session, editor, new ProposalRenewal(stage));
 const statusBar = new StatusBar(editor, range, teamwork);
-const refreshPanel = buildPanel(stage, range, comments);
-let isRedrawDue = false;
-
-/** Draw once, however many things one key or click has changed. */
-function redraw() {
-  if (isRedrawDue) return;
-  isRedrawDue = true;
-  queueMicrotask(() => {
-    isRedrawDue = false;
-    stage.draw();
-    statusBar.show();
-    comments.show();
-    refreshPanel();
-  });
-}
+const refreshPanel = buildPanel(session, commandGroups(stage, range, comments), shiftedCommands(stage));
 
 function onFrame() {
   editor.reset();

@@ -1,19 +1,20 @@
 /** The buttons and the contrast sliders beside the frame, and the keys. */
 import { bindKeys, commandButton } from "../../lib/commands.js";
 import { byId, create, setText } from "../../lib/dom.js";
-import { commandGroups, shiftedCommands } from "./commands.js";
 
-/** Build the panel, and return a function that brings it up to date. @param {import("./stage.js").Stage} stage
- * @param {import("./range.js").ClosedRange} range @param {import("./comments.js").Comments} comments */
-export function buildPanel(stage, range, comments) {
-  const { session } = stage;
-  const buttons = commandGroups(stage, range, comments).flatMap(({ title, columns, commands }) => {
+/** @typedef {{ title: string, columns: number, commands: Command[] }} CommandGroup */
+
+/** Build the panel, and return a function that brings it up to date.
+ * @param {import("./session.js").LabellingSession} session @param {CommandGroup[]} groups
+ * @param {Command[]} others that have keys too, but no button here */
+export function buildPanel(session, groups, others) {
+  const buttons = groups.flatMap(({ title, columns, commands }) => {
     const group = commands.map((command) => ({ command, button: commandButton(command, session.onChange) }));
     const grid = create("div", { className: `keys columns-${columns}` }, ...group.map(({ button }) => button));
     byId("levels").before(create("h2", {}, title), grid);
     return group;
   });
-  bindKeys([...buttons.map(({ command }) => command), ...shiftedCommands(stage)], session.onChange);
+  bindKeys([...buttons.map(({ command }) => command), ...others], session.onChange);
 
   const sliders = /** @type {Record<string, HTMLInputElement>} */ ({ black: byId("black"), white: byId("white") });
   for (const slider of Object.values(sliders)) {

@@ -13,10 +13,14 @@ const hasOtherLabel = (frame) => Object.values(frame.state.labels).some((pupil) 
 /** @param {Frame} frame */
 const isClosed = (frame) => frame.saved !== null && !hasOtherLabel(frame);
 
+/** Name a frame by its place, since one that is not listed has no id to keep.
+ * @param {{ path: string, index: number }} place */
+const keyOf = ({ path, index }) => `${index} ${path}`;
+
 export class ClosedRange {
   /** The frame at which it began, or null if there is no range. @type {Frame | null} */
   start = null;
-  /** The frames that have been in view since then. @type {Set<number>} */
+  /** The frames that have been in view since then. @type {Set<string>} */
   #seen = new Set();
   /** How far each frame that was reached by stepping lies after the start. @type {Map<number, number>} */
   #offsets = new Map();
@@ -34,9 +38,9 @@ export class ClosedRange {
     return offset === null ? 0 : Math.abs(offset) + 1;
   }
 
-  /** Note that the frame in hand has been seen. */
-  see() {
-    if (this.start && this.session.frame) this.#seen.add(this.session.frame.id);
+  /** Note that a frame has been seen. @param {{ path: string, index: number } | undefined} place */
+  see(place = this.session.frame?.detail) {
+    if (this.start && place) this.#seen.add(keyOf(place));
   }
 
   /** Note how far the frame in hand lies after the one stepped from. @param {number} by */
@@ -52,7 +56,7 @@ export class ClosedRange {
     if (!frame) return false;
     if (this.start) return this.#close(this.start, frame).catch(notifyFailure);
     this.start = frame;
-    this.#seen = new Set([frame.id]);
+    this.#seen = new Set([keyOf(frame.detail)]);
     this.#offsets = new Map([[frame.id, 0]]);
     return true;
   }
@@ -63,7 +67,8 @@ export class ClosedRange {
 
   /** @param {Frame} start @param {Frame} end */
   async #close(start, end) {
-    const all = await this.session.known.fetch(`frames/${end.id}/range?to=${start.id}`);
+    const [from, to] = [await this.session.idOf(end), await this.session.idOf(start)];
+    const all = await this.session.known.fetch(`frames/${from}/range?to=${to}`);
     const chosen = await this.#confirmed(all);
     if (!chosen) return false;
     if (chosen.length) this.session.changes.saveAll(end, chosen, closedDrafts);
@@ -80,7 +85,7 @@ export class ClosedRange {
     const toClose = all.filter((frame) => !isClosed(frame));
     const labelled = toClose.filter(hasOtherLabel);
     const unlabelled = toClose.filter((frame) => !hasOtherLabel(frame));
-    const unseen = toClose.filter((frame) => !this.#seen.has(frame.id));
+    const unseen = toClose.filter((frame) => !this.#seen.has(keyOf(frame.detail)));
     if (!labelled.length && !unseen.length) return toClose;
     const reviewed = labelled.filter((frame) => frame.protection).length;
     const lines = [`The range has ${counted(all.length, "frame")}, from ${all[0].name} to ${all.at(-1)?.name}.`];

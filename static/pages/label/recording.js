@@ -24,9 +24,11 @@ export async function step(session, way) {
 export function copyPrevious(session) {
   const { frame, steppedFrom, known } = session;
   if (!frame) return false;
-  const { time, index } = frame.detail;
+  const { path, time, index } = frame.detail;
   const isInOrder = ORDER === "imported" || (time !== null && index > 0);
-  const previous = known.get(frame.previousId || (isInOrder ? frame.id - 1 : 0));
+  const older = known.get(frame.id - 1); // A video's frames get their ids in whatever order they are opened.
+  const isOlderBefore = time === null ? isInOrder : older?.detail.path === path && older.detail.index === index - 1;
+  const previous = known.get(frame.previousId) ?? (isOlderBefore ? older : undefined);
   const lastShown = steppedFrom ?? session.history.earlier.findLast(hasLabel);
 
   const copyFrom = (/** @type {Frame | undefined} */ before) => {
@@ -38,7 +40,9 @@ export function copyPrevious(session) {
   };
   const isOnItsOwn = frame.queued && !steppedFrom && !isInOrder; // Its neighbours by name may be anybody's eyes.
   if (previous || isOnItsOwn) return copyFrom(previous);
-  return neighbour(session, frame, "previous").then(copyFrom, () => copyFrom(undefined));
+  const inVideo = `video/frame?${new URLSearchParams({ path, index: String(index), previous: "1" })}`; // lists none
+  const found = time === null ? neighbour(session, frame, "previous") : known.fetch(inVideo).then(([one]) => one);
+  return found.then(copyFrom, () => copyFrom(undefined));
 }
 
 /** Tell whether a person has said what is on it, saved or not. @param {Frame | undefined} frame */

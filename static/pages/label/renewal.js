@@ -60,11 +60,13 @@ export class ProposalRenewal {
 
 /** @param {Frame} frame @param {FrameDetail} detail */
 function differs(frame, detail) {
-  return frame.eyes.some((eye) => {
-    const [shown, fresh] = [frame.state.proposal, detail.proposal].map(({ eyes }) => eyes[eye]?.pupil);
-    const [here, there] = [shown, fresh].map((pupil) => pupil && position(pupil));
-    if (!(shown && fresh && here && there)) return shown?.state !== fresh?.state;
-    const growth = Math.abs((radius(shown) ?? 0) - (radius(fresh) ?? 0));
-    return shown.state !== fresh.state || Math.max(distance(here, there), growth) > PLAIN_CHANGE;
-  });
+  return frame.eyes.some((eye) => looksOther(frame.state.proposal.eyes[eye]?.pupil, detail.proposal.eyes[eye]?.pupil));
+}
+
+/** Tell whether a person would see a change. @param {Pupil | undefined} shown @param {Pupil | undefined} fresh */
+export function looksOther(shown, fresh) {
+  const [here, there] = [shown, fresh].map((pupil) => pupil && position(pupil));
+  if (!(shown && fresh && here && there)) return (shown?.state ?? null) !== (fresh?.state ?? null);
+  const growth = Math.abs((radius(shown) ?? 0) - (radius(fresh) ?? 0));
+  return shown.state !== fresh.state || Math.max(distance(here, there), growth) > PLAIN_CHANGE;
 }

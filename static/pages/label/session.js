@@ -77,6 +77,12 @@ export class LabellingSession {
     this.#showCurrent();
   }
 
+  /** Return the id under which the server knows a frame. On a video's page it may have none yet.
+   * @param {Frame} frame */
+  async idOf(frame) {
+    return frame.id;
+  }
+
   /** Bring a frame up to date with the server, even if it is in view, and return it. @param {number} frameId */
   async reload(frameId) {
     await outbox.flush();

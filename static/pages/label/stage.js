@@ -13,7 +13,6 @@ const SLOW_FIT_MS = 150;
 const PUPIL_RADII_IN_VIEW = 12;
 const EYE_DISTANCES_IN_VIEW = 0.55;
 const UNSURE = 0.5; // Below this confidence the pupil may be elsewhere, so the whole frame is shown.
-const REGIONS_IN_VIEW = 1.1;
 
 export class Stage {
   element = byId("stage");
@@ -83,8 +82,7 @@ export class Stage {
     const isUnsure = !frame.saved && !frame.edited && (frame.state.proposal.eyes[pane.eye]?.confidence ?? 1) < UNSURE;
     const [size, region] = [radius(pupil), frame.detail.regions[pane.eye]];
     if (size && !isUnsure) pane.show(position(pupil), PUPIL_RADII_IN_VIEW * Math.max(size, 4));
-    else if (region) pane.show(middleOf(region), REGIONS_IN_VIEW * Math.max(region[2], region[3]));
-    else pane.show(null);
+    else pane.showRegion(region);
   }
 
   /** @param {Point} by in CSS pixels */

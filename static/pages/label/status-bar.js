@@ -1,18 +1,15 @@
-/** The words around the frame: progress, what is saved, whose shape is shown, and what to do next. */
+/** The words around the frame: those about itself, its links, the progress, and why there is none to show. */
 import { DATASET, DATASET_API, get } from "../../lib/api.js";
 import { byId, counted, create, joined, percent, setText, sleep } from "../../lib/dom.js";
 import { notify } from "../../lib/notices.js";
 import { outbox } from "../../lib/outbox.js";
-import { isSamePupil } from "../../shapes/pupil.js";
-import { fitsIn } from "../../shapes/regions.js";
-import { missingEyes } from "../../tools/eye-placer.js";
-import { WARNINGS } from "./checks.js";
+import { FrameStatus } from "./frame-status.js";
 import { IS_REVIEW } from "./mode.js";
 /** @import { Frame } from "./frame.js" */
 
 const POLL_MS = 2000;
 
-export class StatusBar {
+export class StatusBar extends FrameStatus {
   /** @type {DatasetStatus | null} */
   #status = null;
   #labelledByOthers = 0; // the server's count, less this session's own
@@ -20,9 +17,7 @@ export class StatusBar {
   /** @param {import("../../tools/editor.js").Editor} editor @param {import("./range.js").ClosedRange} range
    * @param {import("./teamwork.js").Teamwork} teamwork */
   constructor(editor, range, teamwork) {
-    this.session = editor.session;
-    this.editor = editor;
-    this.range = range;
+    super(editor, range);
     this.teamwork = teamwork;
   }
 
@@ -35,30 +30,9 @@ export class StatusBar {
 
   show() {
     byId("about").hidden = !this.session.frame;
-    if (this.session.frame) this.#showFrame(this.session.frame);
-    setText("range", rangeMessage(this.range));
-    setText("warning", this.session.frame ? warningOn(this.session.frame) : "");
+    if (this.session.frame) showLinks(this.session.frame);
+    super.show();
     this.#showProgress();
-    this.showSaving();
-  }
-
-  showSaving() {
-    const { frame, halfDoneFrames } = this.session;
-    const elsewhere = halfDoneFrames.filter((other) => other !== frame);
-    let here = frame?.isAnswered ? "Answered, not returned yet" : "";
-    if (frame?.edited) here = "Changed, not saved yet";
-    if (this.editor.pendingFit) here = "Fitting…";
-    const returned = outbox.returned().length;
-    const text = joined(outbox.summary(), here, returned && `${counted(returned, "label")} to look at again`);
-    setText("saving", text || (elsewhere.length ? "" : "✓ All saved"), Boolean(outbox.error || here || returned));
-    const button = byId("left-behind");
-    button.hidden = !elsewhere.length;
-    const what = elsewhere.some((other) => other.edited) ? "changed but not saved" : "answered but not returned";
-    setText(button, `${counted(elsewhere.length, "frame")} ${what}`, true);
-    button.onclick = () => {
-      button.blur();
-      this.session.visit(elsewhere[0]);
-    };
   }
 
   async #poll() {
@@ -93,26 +67,6 @@ export class StatusBar {
     this.#showPhase(frames - done);
   }
 
-  /** @param {Frame} frame */
-  #showFrame(frame) {
-    const { eye, tool, onFace, placer } = this.editor;
-    const { path, index, time, subject, doubt, other } = frame.detail;
-    const inFile = time === null ? index && `page ${index}` : `frame ${index}, ${time.toFixed(3)} s`;
-    setText("address", joined(path, inFile, subject && `subject ${subject}`));
-    byId("address").setAttribute("href", `?frame=${frame.id}`);
-    byId("history")?.setAttribute("href", `/datasets/${DATASET}/frames/${frame.id}/history`);
-    byId("region")?.setAttribute("href", `/datasets/${DATASET}/regions?frame=${frame.id}`);
-    setText("origin", originOf(frame, eye));
-    const alternative = frame.alternative?.[eye];
-    const whose = other ? `${other.by}'s label` : "the model's answer";
-    const rings = alternative ? `The rings are ${whose}: ${alternative.state ?? "no state"}. / takes that.` : "";
-    const missing = onFace ? missingEyes(frame.drafts) : [];
-    const toPlace = placer.chosen ?? (missing.length === 1 ? missing[0] : null);
-    const which = toPlace ? `the subject's ${toPlace} eye` : "each eye";
-    const hint = missing.length ? `Click ${which} on the whole face.` : tool.hint;
-    setText("hint", doubt ? `Suspect: ${doubt}. ${rings}` : rings || hint, Boolean(doubt));
-  }
-
   /** @param {number | null} unlabelled null until it is known */
   #showPhase(unlabelled) {
     const message = create("p", {}, ...phaseMessage(this.session, unlabelled, this.teamwork));
@@ -121,39 +75,14 @@ export class StatusBar {
   }
 }
 
-/** @param {StatusBar["range"]} range */
-function rangeMessage({ start, length }) {
-  if (!start) return "";
-  const extent = `Range from ${start.name} to here${length ? `: ${counted(length, "frame")}` : ""}.`;
-  return `${extent} Step with [ and ], then ; saves them as closed. Esc drops the range.`;
-}
-
-/** Say what a labeller must know before saving the frame, if anything. @param {Frame} frame */
-function warningOn(frame) {
-  if (frame.isAnswered) return "The reviewer gets your answer when you return the frame with Enter.";
-  if (frame.isSentBack) return "Sent back to you. Correct it or answer (F), then return it with Enter.";
-  const { width, height, regions } = frame.detail;
-  const outside = Object.values(regions).find((region) => !fitsIn(region, frame.detail));
-  if (outside && !frame.saved) {
-    return `No proposal: the region ${outside} reaches outside this frame of ${width} x ${height} pixels. An owner can `
-      + "give its recording another.";
-  }
-  return WARNINGS[frame.protection] ?? "";
-}
-
-/** Say where the shape on screen comes from. @param {Frame} frame @param {Eye} eye */
-function originOf(frame, eye) {
-  const [label, proposal] = [frame.state.fetched[eye], frame.state.proposal.eyes[eye]];
-  const { pupil } = frame.drafts[eye];
-  if (frame.edited) return "Your change";
-  const by = label?.labeller ? ` by ${label.labeller}` : "";
-  const verb = frame.state.approvedEyes.includes(eye) ? "Approved" : "Labelled";
-  if (label && isSamePupil(label.pupil, pupil)) return `${verb}: ${label.source}${by}`;
-  const { other } = frame.detail;
-  if (other && IS_REVIEW && isSamePupil(pupil, other.eyes[eye])) return `${verb}: ${other.by}'s label`;
-  if (frame.saved) return "Your label";
-  if (proposal) return proposal.confidence === null ? "Proposal" : `Proposal, ${percent(proposal.confidence)} sure`;
-  return frame.detail.blind ? "Without a proposal, on purpose" : "No proposal";
+/** @param {Frame} frame */
+function showLinks(frame) {
+  byId("address").setAttribute("href", `?frame=${frame.id}`);
+  byId("history")?.setAttribute("href", `/datasets/${DATASET}/frames/${frame.id}/history`);
+  byId("region")?.setAttribute("href", `/datasets/${DATASET}/regions?frame=${frame.id}`);
+  const { path, index, time } = frame.detail;
+  const href = `/datasets/${DATASET}/video?${new URLSearchParams({ path, index: String(index) })}`;
+  Object.assign(byId("recording"), { href, hidden: time === null });
 }
 
 /** Say why there is no frame to show.

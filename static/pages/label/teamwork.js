@@ -2,8 +2,9 @@
 import { isDialogOpen } from "../../lib/dialogs.js";
 import { counted } from "../../lib/dom.js";
 import { keepLeases } from "../../lib/leases.js";
-import { notify, showSaveOutcomes } from "../../lib/notices.js";
+import { notify } from "../../lib/notices.js";
 import { outbox } from "../../lib/outbox.js";
+import { watchConflicts } from "./conflicts.js";
 import { IS_REVIEW } from "./mode.js";
 
 const MOST_LISTED = 100; // by the server. While its list is full, a frame may join it that has waited all along.
@@ -27,7 +28,7 @@ export class Teamwork {
 
   watch() {
     const { session } = this;
-    showSaveOutcomes((frameId) => this.#showTheirs(frameId), (frameId, resent) => this.#settle(frameId, resent));
+    watchConflicts(session);
     outbox.watchOutcomes((items) => items.forEach(({ save }) => {
       if (save.eyes) this.#sentBack.delete(save.frame); // It may be sent back again before any check has seen it gone.
       if (save.send_back) session.prefetcher.forget(save.frame); // Once it is answered, it comes again in this pass.
@@ -96,23 +97,5 @@ export class Teamwork {
     for (const id of frameIds) this.#assigned.add(id);
     this.#wereAllAssignedListed = frameIds.length < MOST_LISTED;
     return news;
-  }
-
-  /** @param {number} frameId */
-  async #showTheirs(frameId) {
-    this.session.known.get(frameId)?.discardEdits();
-    const frame = await this.session.reload(frameId);
-    if (frame) this.session.visit(frame);
-  }
-
-  /** Learn a frame's label after a conflict. @param {number} frameId @param {Save} [resent] the save that prevails */
-  async #settle(frameId, resent) {
-    const { session } = this;
-    const known = session.known.get(frameId);
-    if (known) known.generation++;
-    if (resent) known?.follow(resent);
-    else known?.discardEdits();
-    const frame = await session.reload(frameId);
-    if (frame && resent) session.changes.addResent(frame, resent);
   }
 }

@@ -21,11 +21,11 @@ LOWEST_RANK = {
     "outsider": """static auth.sign_out auth.describe_session auth.account auth.change_password auth.change_tokens
         api.datasets api.save jobs.overview openapi.description pages.datasets transfer.upload_status
         versions.overview previews.status previews.start_import previews.discard""",
-    "labeller": """spot_checks.page spot_checks.status spot_checks.start spot_checks.confirm spot_checks.undo
-        spot_checks.corrections
-        api.status api.queue api.hold api.card api.fit api.snap api.image pages.dataset pages.label
-        api.changes sheets.page sheets.frames recordings.page recordings.trace recordings.step recordings.between
-        api.proposals regions.listed""",
+    "labeller": """api.status api.queue api.hold api.card api.fit api.snap api.image pages.dataset pages.label
+        api.changes sheets.page sheets.frames watching.page recordings.trace recordings.step recordings.between
+        watching.summary watching.curve watching.doubt watching.pictures watching.detail watching.image
+        watching.list_frame watching.track api.proposals regions.listed spot_checks.page spot_checks.status
+        spot_checks.start spot_checks.confirm spot_checks.undo spot_checks.corrections""",
     "reviewer": """api.review grid.page grid.frames grid.count grid.thumbnail grid.edit grid.undo grid.revisions
         grid.go_back curation.quality curation.coverage curation.scan pages.resolve team.page versions.report""",
     "owner": """curation.set_shares curation.erase models.train models.choose models.use models.delete
