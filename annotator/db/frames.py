@@ -24,8 +24,9 @@ def add_frames(session: Session, rows: list[dict[str, Any]]) -> None:
     rows = [row | {"shuffle_key": shuffle_key(row["path"], row["index"])} for row in rows]
     if rows and session.get_bind().dialect.name == "sqlite":
         # SQLite would give a deleted frame's id to a new one, and a save that was still on its way would land on that.
-        if (ever := last_deleted_frame_id(session)) > (session.scalar(select(func.max(Frame.id))) or 0):
-            session.connection().execute(insert(Frame), rows.pop(0) | {"id": ever + 1})
+        newest, deleted = session.scalar(select(func.max(Frame.id))) or 0, last_deleted_frame_id(session)
+        if deleted > newest:
+            session.connection().execute(insert(Frame), rows.pop(0) | {"id": deleted + 1})
     if rows:
         session.connection().execute(insert(Frame), rows)
 

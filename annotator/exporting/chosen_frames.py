@@ -17,7 +17,7 @@ from annotator.exporting.selection import Selection
 from annotator.label import Label, LabelledFrame, Source, are_all_eyes
 from annotator.progress import Progress
 from annotator.versioning.contents import Contents, LiveContents
-from annotator.versioning.whole_videos import NO_ID, WholeVideo
+from annotator.versioning.snapshots.whole_videos import NO_ID, WholeVideo
 from ml.parallel import chunks
 from ml.pupil import Array, Eye
 

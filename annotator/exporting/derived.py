@@ -5,10 +5,9 @@ from collections.abc import Iterator, Mapping
 import cv2
 import numpy as np
 
-from annotator.formats.coordinates import ELLIPSE_POINTS
-from ml.geometry.masks import filled
+from annotator.formats.masks import has_area, pixels_in
 from ml.inference.faces import region_side
-from ml.pupil import Array, Eye, Pupil, State
+from ml.pupil import Array, Eye, Pupil
 
 _DIAMETERS_IN_CROP = 4
 _SMALLEST_CROP = 8  # pixels
@@ -16,13 +15,12 @@ _SMALLEST_CROP = 8  # pixels
 
 def mask_of(pupils: Mapping[Eye, Pupil], width: int, height: int) -> bytes | None:
     """Draw white where a pixel's centre is in a visible pupil. Return None if some eye's area is not known."""
+    if not (pupils and all(map(has_area, pupils.values()))):
+        return None
     mask = np.zeros((height, width), np.uint8)
     for pupil in pupils.values():
-        if not (pupil.contour or pupil.ellipse or pupil.state in (State.CLOSED, State.HIDDEN)):
-            return None
-        if (outline := pupil.outline(4 * ELLIPSE_POINTS)) is not None:
-            mask[filled(outline, width, height)] = 255
-    return cv2.imencode(".png", mask)[1].tobytes() if pupils else None
+        mask[pixels_in(pupil, width, height)] = 255
+    return cv2.imencode(".png", mask)[1].tobytes()
 
 
 def crops_of(pupils: Mapping[Eye, Pupil], pixels: Array) -> Iterator[tuple[Eye, int, int, Array]]:

@@ -19,19 +19,20 @@ from annotator.formats.regions import RegionsWriter
 from annotator.formats.spreadsheet import as_text, csv_lines
 from annotator.formats.writing import BaseWriter, Draft, File, Item, class_of
 from annotator.label import LabelledFrame, are_all_eyes
+from annotator.labelling.spot_checks.bounds import describe_bound, standing_bounds
 from annotator.media.images import PAGED_SUFFIXES, as_png, read_pixels
 from annotator.media.pages import has_pages, only_pages
 from annotator.media.paths import CROPS, MASKS, still_name
 from annotator.progress import Progress
-from annotator.versioning.contents import Contents, open_contents
-from annotator.versioning.whole_videos import NO_ID
+from annotator.versioning.contents import Contents, LiveContents, open_contents
+from annotator.versioning.snapshots.whole_videos import NO_ID
 from annotator.wording import counted
 from annotator.workspace import Workspace
 from ml.pupil import Array, Eye, Kind
 
 _ABOUT_FRAME_LIST = (
-    "frames.csv has each frame's subject and attributes, and each eye's state, source and labeller, "
-    "with a shape_check by which an import tells edited shapes. Approvals are left out. "
+    "frames.csv has each frame's subject and attributes, and each eye's state, source, labeller and approval, "
+    "with a shape_check by which an import tells edited shapes. "
     "Images are as they came in, 16 bits included; a video's frame or a page is a PNG with its number. "
     "An image of a type that this format's tools cannot open is a PNG of the same pixels, such as a.pgm.png."
 )
@@ -63,6 +64,7 @@ def export_files(
         attributes, is_table = contents.attribute_names(), writer_of(selection.format).is_table
         filters = [as_stored(each, contents, attributes) for each in selection.filters()]
         chosen = ChosenFrames(contents, selection, filters, progress)
+        bounds = _bounds(contents, selection)
         names = [name for name, share in zip(SPLITS, selection.split, strict=False) if share]
         split_of: Callable[[LabelledFrame], str] = _no_split
         if names:
@@ -83,7 +85,15 @@ def export_files(
             yield from _under(name, part.finish())
         writer = next(iter(splits.values())).writer
         yield from writer.settings(contents.label_kind, names)
-        yield "README.txt", [_readme(selection, writer, contents.label_kind, counts).encode()]
+        yield "README.txt", [_readme(selection, writer, contents.label_kind, counts, bounds).encode()]
+
+
+def _bounds(contents: Contents, selection: Selection) -> list[str]:
+    if not (selection.predictions and isinstance(contents, LiveContents)):
+        return []
+    # A narrowed export must not name the videos that it has left out.
+    bounds = standing_bounds(contents.workspace, contents.dataset, () if selection.is_narrowed else None)
+    return list(map(describe_bound, bounds))
 
 
 def _no_split(_: LabelledFrame) -> str:
@@ -183,7 +193,7 @@ class _Split:
                 self._crops.add("".join(csv_lines([row])).encode())
 
 
-def _readme(selection: Selection, writer: BaseWriter, kind: Kind, counts: ExportCounts) -> str:
+def _readme(selection: Selection, writer: BaseWriter, kind: Kind, counts: ExportCounts, bounds: list[str]) -> str:
     when = f"version {selection.version}" if selection.version else f"{datetime.now(UTC):%Y-%m-%d}"
     holds = f"{counted(counts.frames, 'frame')} and {counted(counts.labels, 'label')}"
     predictions = "It holds no predictions."
@@ -193,6 +203,7 @@ def _readme(selection: Selection, writer: BaseWriter, kind: Kind, counts: Export
     applies = {
         f"{selection.dataset}, {when}, in the format {selection.format}: {holds}. {predictions}": True,
         f"Only frames with: {selection.describe_filters()}.": selection.is_narrowed or selection.labelled_only,
+        **dict.fromkeys(bounds, True),
         f"{writer.convention} They refer to the upright image, after any EXIF rotation.{sides}": True,
         writer.steps: writer.steps,
         writer.losses: writer.losses,

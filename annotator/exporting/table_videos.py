@@ -16,7 +16,7 @@ from annotator.formats.writing import Draft, File
 from annotator.label import LabelledFrame
 from annotator.media.images import read_pixels
 from annotator.versioning.contents import Contents
-from annotator.versioning.whole_videos import WholeVideo
+from annotator.versioning.snapshots.whole_videos import WholeVideo
 from ml.pupil import Array
 
 _PIECE = 1 << 20  # bytes

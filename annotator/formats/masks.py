@@ -285,19 +285,19 @@ class Writer(BaseWriter):
 
     def place(self, frame: LabelledFrame, name: str) -> str:
         known = [eye for eye, label in frame.labels.items() if label.source != Source.PREDICTED]
-        is_complete = all(eye in known and _has_area(frame.labels[eye].pupil) for eye in EYES[self.kind])
+        is_complete = all(eye in known and has_area(frame.labels[eye].pupil) for eye in EYES[self.kind])
         return f"{IMAGES}/{name}" if is_complete else f"{INCOMPLETE}/{IMAGES}/{name}"
 
     def kept(self, pupil: Pupil, width: int, height: int) -> Pupil:
-        return Pupil(contour=traced(_pixels(pupil, width, height)))
+        return Pupil(contour=traced(pixels_in(pupil, width, height)))
 
     def add(self, item: Item) -> Iterable[File]:
         frame, masks = item.frame, dict[str, Array]()
         for eye, pupil in frame.pupils.items():
-            if _has_area(pupil):
+            if has_area(pupil):
                 folder = PREDICTED_MASKS if item.is_predicted(eye) else MASKS
                 mask = masks.setdefault(folder, np.zeros((frame.height, frame.width), np.uint8))
-                pixels = _pixels(pupil, frame.width, frame.height)
+                pixels = pixels_in(pupil, frame.width, frame.height)
                 mask[pixels] = np.where(mask[pixels], _OVERLAP, _LEVELS[eye])
         top, _, name = item.file.partition(f"{IMAGES}/")
         for folder, mask in masks.items():
@@ -311,11 +311,11 @@ class Writer(BaseWriter):
         yield LEGEND, [f"# label:color_rgb:parts:actions\n{''.join(lines)}".encode()]
 
 
-def _has_area(pupil: Pupil) -> bool:
+def has_area(pupil: Pupil) -> bool:
     return bool(pupil.contour or pupil.ellipse or pupil.state in (State.CLOSED, State.HIDDEN))
 
 
-def _pixels(pupil: Pupil, width: int, height: int) -> Array:
+def pixels_in(pupil: Pupil, width: int, height: int) -> Array:
     from ml.geometry.masks import filled  # OpenCV is slow to import.
 
     outline = pupil.outline(4 * ELLIPSE_POINTS)

@@ -181,7 +181,7 @@ def _attributes(frame: IncomingFrame, kind: Kind) -> dict[str, str]:
     if kind == Kind.EYE and (side := SIDES.get(frame.attributes.get(SIDE, "").lower())):
         found[SIDE] = side.value
     for eye, row in frame.rows.items():
-        of_the_run = ("fold", *TRACE_COLUMNS) if row.label.source == Source.PREDICTED else ()
+        of_the_run: tuple[str, ...] = ("fold", *TRACE_COLUMNS) if row.label.source == Source.PREDICTED else ()
         if row.attributes.keys() >= {TIME, "blink", "valid"}:  # A trace has its columns on labelled rows too.
             of_the_run += TRACE_COLUMNS
         for name, value in row.attributes.items():

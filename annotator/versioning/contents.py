@@ -21,7 +21,7 @@ from annotator.label import LabelledFrame
 from annotator.media.recent import RecentFiles
 from annotator.versioning.git import Version, file_in, get_version
 from annotator.versioning.redaction import redaction_of
-from annotator.versioning.whole_videos import NO_ID, WholeVideo
+from annotator.versioning.snapshots.whole_videos import NO_ID, WholeVideo
 from annotator.workspace import DATASET_LIST, Workspace
 from ml.geometry.regions import from_text
 from ml.inference.tracks import UNSAID, proposals_in

@@ -17,6 +17,7 @@ from annotator.exporting.traces.readme import about_video, readme
 from annotator.exporting.traces.videos import ExportedVideo, chosen_paths
 from annotator.formats import TRACE_FORMATS
 from annotator.formats.writing import File
+from annotator.labelling.spot_checks.bounds import standing_bounds
 from annotator.models.history import current_model
 from annotator.models.proposals import is_due, propose_now
 from annotator.models.track_job import track_all
@@ -50,9 +51,10 @@ def trace_files(
         if not (paths := sorted({*paths} & {*chosen_paths(contents, filters)})):
             raise UserError(f"No video of {selection.dataset} passes the filters ({selection.describe_filters()}).")
         about_videos, progress = [], _until_erasure(contents, progress)
+        bounds = standing_bounds(workspace, contents.dataset, paths)
         for number, path in enumerate(paths):
             with at(path):
-                video = ExportedVideo.read(contents, path, filters, selection.mm_per_pixel)
+                video = ExportedVideo.read(contents, path, filters, selection.mm_per_pixel, bounds)
                 yield from writer.files(video, partial(_report, progress, number, len(paths)))
             about_videos += about_video(video)
             counts.frames += int((~video.timeline.left_out).sum())

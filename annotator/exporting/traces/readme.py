@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from annotator.exporting.selection import Selection
 from annotator.exporting.traces.videos import ExportedVideo
 from annotator.formats.writing import CENTRE_ORIGIN
+from annotator.labelling.spot_checks.bounds import describe_bound
 from annotator.wording import counted
 from ml.pupil import Kind
 
@@ -15,6 +16,7 @@ PROPOSALS = (
     "which no person has accepted."
 )
 SIDES = "Left and right are the subject's own."
+_UNCHECKED = "No spot check says how many of its proposals are wrong."
 _WIDTH = 100
 
 
@@ -31,7 +33,7 @@ def about_video(video: ExportedVideo) -> list[str]:
         sentences.append(f"Its pixels are {timeline.pixel_aspect:.4g} times as wide as they are high.")
     if video.scale.mm_per_pixel:
         sentences.append(f"A pixel's height was given as {video.scale.mm_per_pixel:g} mm.")
-    return [" ".join(sentences)]
+    return [" ".join(sentences), *(map(describe_bound, video.bounds) if video.bounds else [_UNCHECKED])]
 
 
 def readme(selection: Selection, kind: Kind, about_format: Sequence[str], about_videos: Iterable[str]) -> str:

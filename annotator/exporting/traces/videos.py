@@ -15,6 +15,7 @@ from annotator.db.scratch import passing_in_scratch
 from annotator.db.tables import Frame, Recording, Subject
 from annotator.db.timelines import UNLISTED, Timeline, read_timeline
 from annotator.label import Label, LabelledFrame
+from annotator.labelling.spot_checks.findings import Bound
 from annotator.models.trace import Scale
 from annotator.versioning.contents import LiveContents
 from ml.geometry.runs import runs_of
@@ -52,15 +53,24 @@ class ExportedVideo:
     timeline: Timeline  # The frames that the filters refuse count as left out.
     unlisted: Fields
     scale: Scale
+    bounds: Sequence[Bound]  # that hold for its proposals: the whole dataset's, and its own
 
     @classmethod
-    def read(cls, contents: LiveContents, path: str, filters: Sequence[Filter], mm_per_pixel: float | None) -> Self:
+    def read(
+        cls,
+        contents: LiveContents,
+        path: str,
+        filters: Sequence[Filter],
+        mm_per_pixel: float | None,
+        bounds: Iterable[Bound],
+    ) -> Self:
         timeline = read_timeline(contents.session, contents.workspace.frames, contents.dataset, path)
         unlisted = _unlisted(contents, timeline.recording) if timeline.recording else None
         if filters:
             timeline = _without(timeline, _refused(contents, timeline, unlisted, filters))
         fields = Fields(unlisted.subject, unlisted.attributes) if unlisted else Fields()
-        return cls(contents, timeline, fields, Scale(mm_per_pixel, timeline.pixel_aspect))
+        own_bounds = [bound for bound in bounds if bound.path in (None, path)]
+        return cls(contents, timeline, fields, Scale(mm_per_pixel, timeline.pixel_aspect), own_bounds)
 
     def __len__(self) -> int:
         return len(self.timeline.indices)

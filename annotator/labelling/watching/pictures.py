@@ -59,7 +59,8 @@ def pictures_from(
                 eyes = {eye: proposed.pupil for eye, proposed in detail.proposal.eyes.items()}
             eyes = eyes | {eye: label.pupil for eye, label in detail.labels.items()}
         time = float(stored_index(store, recording).times[index]) if recording else listed[index].time or 0
-        pictures.append(Picture(index, time, *images.get(index, (None, False)), eyes, bool(detail and detail.labels)))
+        jpeg, is_stretched = images.get(index) or (None, False)
+        pictures.append(Picture(index, time, jpeg, is_stretched, eyes, bool(detail and detail.labels)))
     return pictures
 
 
@@ -115,4 +116,5 @@ def _encoded(pixels: Array) -> tuple[str, bool]:
         pixels = ((pixels - black) * (255 / max(white - black, 1))).clip(0, 255).astype(np.uint8)
     if pixels.ndim == 3:
         pixels = cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR)
-    return base64.b64encode(cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, _QUALITY])[1]).decode(), is_deep
+    _, jpeg = cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, _QUALITY])
+    return base64.b64encode(jpeg.tobytes()).decode(), is_deep

@@ -34,7 +34,7 @@ from annotator.versioning.snapshots.layout import (
     RevisionRow,
 )
 from annotator.versioning.snapshots.unlisted import UnlistedRows
-from annotator.versioning.whole_videos import NO_ID, WholeVideo
+from annotator.versioning.snapshots.whole_videos import NO_ID, WholeVideo
 from annotator.workspace import snapshot_folder
 from ml.geometry.regions import from_text, label_kind
 from ml.pupil import Array, Eye, Prediction

@@ -18,7 +18,7 @@ from annotator.media.recordings import open_video, stored_index
 from annotator.media.store import FrameStore, StagingArea
 from annotator.versioning.snapshots.incoming import Incoming
 from annotator.versioning.snapshots.layout import FrameRow, RecordingRow
-from annotator.versioning.whole_videos import WholeVideo
+from annotator.versioning.snapshots.whole_videos import WholeVideo
 
 
 def check_same_videos(

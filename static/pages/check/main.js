@@ -52,13 +52,12 @@ function show() {
   if (tiles !== shownTiles) grid.show([...(shownTiles = tiles).values()]);
   grid.showMarks();
   const marks = grid.tiles.filter((tile) => tile.isWrong).length;
-  const saving = isBusy ? "Loading…" : marks ? `${counted(marks, "mark")} not saved yet` : "✓ All saved";
+  const unsaved = marks ? `${counted(marks, "mark")} not saved yet` : "✓ All saved";
+  const saving = isBusy ? "Loading…" : unsaved;
   setText("saving", error ? `${error} Trying again; nothing is lost.` : saving, Boolean(error));
   if (!status) return;
   for (const part of /** @type {const} */ (["headline", "basis", "remaining"])) setText(part, status[part]);
-  const isStretches = byId("doubtful").dataset.noun === "stretch";
-  const doubtful = counted(status.doubtful, isStretches ? "doubtful stretch" : "doubtful frame");
-  setText("doubtful", status.doubtful ? `${doubtful.replace(/chs$/, "ches")} to do first` : "");
+  setText("doubtful", status.doubtful ? `Doubtful, and best done first: ${status.doubtful.toLocaleString("en")}` : "");
   const mustStart = status.proposals > 0 && status.frames_to_check === null;
   const applies = [mustStart && !status.id, status.to_correct, mustStart && status.id];
   offers.forEach((button, i) => (button.hidden = !applies[i]));

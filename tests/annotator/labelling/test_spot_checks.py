@@ -147,6 +147,22 @@ def test_a_recording_is_checked_without_listing_a_frame_or_showing_a_blind_one(l
     assert client.get(f"{API}/check?path=other.mp4").status_code == 404
 
 
+def test_exports_of_proposals_state_the_bound_while_it_stands(lab, clip):
+    def readme(*options):
+        return " ".join((lab.export("set", *options) / "README.txt").read_text().split())
+
+    lab.add(clip, "--kind", "eye")
+    assert "No spot check says" in readme("--format", "trace")
+    checker = Checker(client := lab.client(), "path=eye.mp4")
+    checker.post("start")
+    statement = checker.confirm()["headline"][1:]
+    for options in (("--format", "trace"), ("--format", "nwb"), ("--predictions", "--no-images")):
+        assert f"eye.mp4: a{statement}" in readme(*options)
+    assert "confidence." not in readme("--no-images")
+    relabel(client, 12, {"state": "open", "ellipse": {"cx": 20, "cy": 20, "rx": 9, "ry": 9, "angle": 0}})
+    assert statement not in readme("--format", "trace")
+
+
 def test_a_dataset_is_checked_whole_and_frames_without_proposals_count_as_wrong(lab, clip, few):
     lab.add(proposed_stills(lab.scratch / "stills", FRAMES))
     lab.add(clip)

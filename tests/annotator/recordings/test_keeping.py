@@ -206,7 +206,8 @@ def test_a_version_holds_the_recording_until_it_is_purged(lab, clip):
 
 def test_a_backup_keeps_a_recording_that_the_workspace_has_lost(lab, clip):
     add(lab, clip)
-    assert "24 images, 1 recording" in lab.run("backup", backup := lab.scratch / "backup")
+    backup = lab.scratch / "backup"
+    assert "24 images, 1 recording" in lab.run("backup", backup)
     file = lab.workspace.frames.path(lab.records(Recording)[0].digest)
     file.write_bytes(clip.read_bytes()[::-1])
     assert f"set: eye.mkv: the recording's file {file} is damaged" in lab.run("check", status=1)
