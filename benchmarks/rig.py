@@ -139,9 +139,8 @@ class Client:
         self._headers["X-CSRFToken"] = self.call("/api/session")["csrf"]
 
     def fetch(self, path: str, body: Json | None = None) -> bytes:
-        self._connection.request(
-            "POST" if body else "GET", path, json.dumps(body).encode() if body else None, self._headers
-        )
+        method, sent = ("GET", None) if body is None else ("POST", json.dumps(body).encode())
+        self._connection.request(method, path, sent, self._headers)
         with self._connection.getresponse() as answer:
             content = answer.read()
         if answer.status != 200:
@@ -151,11 +150,11 @@ class Client:
     def call(self, path: str, body: Json | None = None) -> Any:
         return json.loads(self.fetch(path, body))
 
-    def open_screen(self, page: Page) -> None:
+    def open_screen(self, page: Page, screen: str = "label", until: str = "[data-frame]") -> None:
         name, _, value = self.cookie.partition("=")
         page.context.add_cookies([{"name": name, "value": value, "url": self.address}])
-        page.goto(f"{self.address}/datasets/set/label")
-        page.wait_for_selector("[data-frame]")
+        page.goto(f"{self.address}/datasets/set/{screen}")
+        page.wait_for_selector(until)
 
     def queue(self, count: int, after: int = 0) -> list[Json]:
         return list(self.call(f"/api/datasets/set/queue?count={count}&after={after}")["frames"])

@@ -38,11 +38,11 @@ BYTES_LOADED = """performance.getEntriesByType("resource").filter((file) => /\\.
 
 
 @contextmanager
-def browsing(client: Client) -> Iterator[Page]:
+def browsing(client: Client, *screen: str) -> Iterator[Page]:
     chromium = shutil.which("chromium")
     with sync_playwright() as driver, driver.chromium.launch(executable_path=chromium, args=BROWSER_FLAGS) as browser:
         page = browser.new_page(viewport={"width": 1440, "height": 900})
-        client.open_screen(page)
+        client.open_screen(page, *screen)
         yield page
 
 
