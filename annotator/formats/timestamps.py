@@ -100,7 +100,7 @@ def _array(content: bytes) -> tuple[Array, None, str]:
 def _column(content: bytes) -> tuple[Array, "array[int]", str]:
     """Return the numbers, their lines, and the name of their column. Lines of words above them are titles."""
     header: list[str] = []
-    stamps, lines, column = array("d"), array("q"), 0
+    stamps, lines, column, columns = array("d"), array("q"), 0, 1
     has_separators = b";" in content or b"\t" in content
     for (line, cells), (_, below) in pairwise(chain(bare_rows(io.BytesIO(content)), [(0, [])])):
         if not stamps and _is_title(cells, below):
@@ -110,10 +110,10 @@ def _column(content: bytes) -> tuple[Array, "array[int]", str]:
             if len(header) <= 1 and len(cells) == 2 and not has_separators and all(map(str.isdigit, cells)):
                 raise UserError("it could be two columns or a decimal comma. Use a point, or name both columns")
             if not stamps:
-                column = _time_column(header, len(cells))
+                column = _time_column(header, columns := len(cells))
             stamps.append(parse_number(cells[column] if column < len(cells) else "", has_separators))
         lines.append(line)
-    return np.array(stamps), lines, header[column] if column < len(header) else ""
+    return np.array(stamps), lines, header[column] if columns > 1 else " ".join(header)  # Spaces split "Time (ms)".
 
 
 def _is_title(cells: list[str], below: list[str]) -> bool:

@@ -53,7 +53,8 @@ def layout_of(values: Sequence[float], keypoint_shape: KeypointShape | None, is_
             raise UserError(f"it has {len(values) + 1} numbers, and kpt_shape calls for {5 + count * width}")
         return layout
     count = (len(values) - 4) // 3 if is_foreign else 0
-    if count and len(values) % 3 == 1 and set(values[6::3]) <= _VISIBILITIES:
+    is_one_keypoint = count == 1 and not keypoint_shape  # No model outlines a pupil by three corners.
+    if count and len(values) % 3 == 1 and (is_one_keypoint or set(values[6::3]) <= _VISIBILITIES):
         return Layout(values, count)
     used = len(values) // 2 * 2
     if is_tracked := is_foreign and used == len(values) > 4 and _ends_with_track(values):

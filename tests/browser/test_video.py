@@ -2,6 +2,7 @@
 
 import base64
 
+import numpy as np
 import pytest
 from playwright.sync_api import expect
 
@@ -10,7 +11,7 @@ from tests.lab import API, save_of, send
 from tests.videos import blinking, counting, drift, drifting, track_recordings, write_video
 
 PAGE = "/datasets/set/video?path=eye.mkv"
-# Notes each drawn ellipse's x, with that of the darkest part of the picture under it.
+# Notes each drawn ellipse's x, with the row of the picture under it.
 NOTE_SHAPES = """async () => {
   const { Painter } = await import("/static/canvas/painter.js");
   const { image, ellipse } = Painter.prototype;
@@ -21,9 +22,8 @@ NOTE_SHAPES = """async () => {
     image.call(this, canvas, ...more);
   };
   Painter.prototype.ellipse = function (shape, colour) {
-    const row = Math.round(shape.cy) * grey.width, at = (x) => grey.data[4 * (row + x)];
-    const dark = [...Array(grey.width).keys()].filter((x) => Math.abs(x - shape.cx) < 2 * shape.rx && at(x) < 30);
-    drawn.push([Number(document.querySelector("#stage").dataset.index), shape.cx, dark[0]]);
+    const y = Math.round(shape.cy);
+    drawn.push([shape.cx, y, [...Array(grey.width).keys()].map((x) => grey.data[4 * (y * grey.width + x)])]);
     ellipse.call(this, shape, colour);
   };
 }"""
@@ -66,7 +66,7 @@ def test_a_dropped_video_is_plotted_stepped_through_and_marked_closed(lab, visit
 
 
 def test_a_recording_plays_with_each_shape_on_its_frame_and_only_a_change_lists_one(lab, visit):
-    lab.add(write_video(lab.scratch / "eye.mkv", drifting(50), codec="ffv1", layout="gray"))
+    lab.add(write_video(lab.scratch / "eye.mkv", frames := drifting(50), codec="ffv1", layout="gray"))
     screen = visit(PAGE)
     page = screen.page
     screen.shows("#doubts", "No doubtful stretch is left")  # and there is no worker
@@ -75,11 +75,10 @@ def test_a_recording_plays_with_each_shape_on_its_frame_and_only_a_change_lists_
     page.evaluate(NOTE_SHAPES)
     screen.press("Space")
     in_hand(screen, 49)
-    _, x, edge = zip(*page.evaluate("drawn"), strict=True)
-    assert len(set(x)) > 45
-    assert min(x) - max(x) == pytest.approx(drift(42) - drift(14), abs=0.5)
-    offsets = [shape - dark for shape, dark in zip(x, edge, strict=True)]
-    assert max(offsets) - min(offsets) < 2  # One frame's lag would make it 3.
+    drawn = page.evaluate("drawn")
+    assert len({x for x, _, _ in drawn}) > 45
+    offsets = [x - drift(np.corrcoef(row, [each[y] for each in frames])[0, 1:].argmax()) for x, y, row in drawn]
+    assert np.ptp(offsets) < 0.8  # One frame's lag would make it 1.8.
 
     screen.press("Home", "]")
     in_hand(screen, 1)

@@ -237,7 +237,7 @@ def test_a_video_is_turned_and_mirrored_as_a_player_shows_it(tmp_path, quarters,
         container.mux([*stream.encode(av.VideoFrame.from_ndarray(pixels, "gray")), *stream.encode()])
     with path.open("rb") as file:
         (frame,) = video_frames(file)
-    assert np.array_equal(frame.pixels(colour=False), np.rot90(pixels, quarters)[:, :: -1 if mirrored else 1])
+    assert np.array_equal(frame.pixels(), np.rot90(pixels, quarters)[:, :: -1 if mirrored else 1])
 
 
 @pytest.mark.parametrize(

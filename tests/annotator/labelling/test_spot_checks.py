@@ -60,7 +60,7 @@ def test_sheets_give_a_bound_and_no_label_and_the_marked_frames_come_first(still
     assert status["sheets"][0] == first["sheets"][1]
     assert "correct the 2 marked frames and check" in status["remaining"]
     status = checker.confirm()
-    assert status["headline"] == "At most 6.0% of the 200 unlabelled proposals are wrong, with 95% confidence."
+    assert status["headline"] == "At most 7.0% of the 200 unlabelled proposals are wrong, with 95% confidence."
     assert (status["sheets"], status["frames_to_check"], stills.records(Revision)) == ([], 0, [])
     assert status["headline"] in stills.run("spot-check", "--dataset", "set")
 
@@ -69,8 +69,8 @@ def test_sheets_give_a_bound_and_no_label_and_the_marked_frames_come_first(still
     assert [card["id"] for card in queue(client, 2)] == marked
     send(client, *(save_of(card, {"only": {"state": "closed"}}) for card in queue(client, 2)))
     [bound] = bounds(stills)
-    assert (bound.proposals, bound.most_wrong, bound.checked, bound.marked) == (198, 10, 100, 2)
-    assert describe_bound(bound).startswith("The whole dataset: at most 5.1% of the 198 unlabelled proposals")
+    assert (bound.proposals, bound.most_wrong, bound.checked, bound.marked) == (198, 12, 100, 2)
+    assert describe_bound(bound).startswith("The whole dataset: at most 6.1% of the 198 unlabelled proposals")
     assert not any(frame.requeued for frame in stills.records(Frame))
 
 

@@ -13,7 +13,7 @@ from annotator.db.tables import Dataset, Job
 from annotator.progress import silent
 from annotator.worker.tasks import run_task
 from tests.lab import save_of
-from tests.videos import blinking, write_video
+from tests.videos import blinking, track_recordings, write_video
 
 FIXED = settings(suppress_health_check=list(HealthCheck))
 
@@ -37,7 +37,8 @@ def operations(program):
 def test_every_route_is_described_and_answers_as_described(any_lab, program):
     card = program.get("/api/datasets/set/frames/1").json
     queries = {"way": "next", "to": 3, "path": "eye.mp4", "x": 5, "y": 5, "side": 50, "dataset": "set", "frames": "1,2"}
-    queries["key"] = "k"
+    queries |= {"key": "k", "index": 1}
+    sheet = {"check": 1, "start": 0}
     bodies = {
         "regions.change": {"regions": [[0, 0, 40, 40]], "of": "recording", "frame": 1},
         "api.hold": {"frames": [1]},
@@ -45,10 +46,16 @@ def test_every_route_is_described_and_answers_as_described(any_lab, program):
         "api.save": {"saves": [save_of(card)]},
         "api.snap": card["proposal"]["eyes"]["only"]["pupil"],
         "grid.edit": {"action": "queue", "frames": [4]},
+        "spot_checks.start": {},
+        "spot_checks.confirm": sheet | {"stop": 1, "right": [0], "wrong": []},
+        "spot_checks.undo": sheet,
+        "watching.list_frame": {"path": "eye.mp4", "index": 1},
+        "watching.track": {"path": "eye.mp4", "index": 1},
     }
     uploads = {"transfer.upload": b"x", "previews.start": program.get("/api/frames/1/image").data}
     seen, program_routes = set(), program.application.url_map.iter_rules()
     program.post("/api/saves", json={"saves": [save_of(card | {"id": 2})]})
+    track_recordings(any_lab)
     for description, path, method, operation in sorted(
         operations(program), key=lambda each: each[2] == "get" and "jobs" in each[1]
     ):

@@ -9,7 +9,7 @@ import psutil
 import pytest
 import redis
 
-from annotator.db.tables import Job, Model, StoredPrediction
+from annotator.db.tables import PART_FRAMES, Job, Model, StoredPrediction, TrackPart
 from annotator.jobs.kinds import JOB_KINDS, EraseJob, ImportJob
 from annotator.jobs.queue import cancel, request
 from annotator.jobs.workers import count_workers, unserved_queues
@@ -18,6 +18,7 @@ from benchmarks import services
 from benchmarks.kills import without_room
 from benchmarks.services import wait_for
 from tests.proposals import accept_surest
+from tests.videos import drifting, write_video
 
 
 def inspect(*arguments):
@@ -101,6 +102,21 @@ def test_a_job_goes_on_after_a_kill_or_a_stop_and_can_be_cancelled(lab, eyes):
     assert [job.status for job in trainings(lab)] == ["cancelled"]
     assert len(lab.records(Model)) == 1
     assert list(lab.workspace.models.glob("*")) == []
+
+
+@pytest.mark.slow
+def test_a_worker_that_is_killed_in_a_recording_goes_on_where_it_was(lab):
+    frames = drifting(64) * (PART_FRAMES * 6 // 64)
+    lab.add(write_video(lab.scratch / "eye.mp4", frames, preset="ultrafast"), "--kind", "eye")
+    worker = lab.start("worker")
+    wait_for(lambda: lab.records(TrackPart))
+    lab.kill(worker)
+    left = len(frames) - PART_FRAMES * len(lab.records(TrackPart))
+    assert left
+    lab.start("worker")
+    wait_for(lambda: statuses(lab, "track") == ["done"])
+    assert sorted(part.number for part in lab.records(TrackPart)) == list(range(6))
+    assert f"Proposals for {left:,} frames" in lab.client().get("/jobs").text
 
 
 def test_a_wrong_redis_setting_is_explained(lab, monkeypatch):
