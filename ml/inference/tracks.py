@@ -30,7 +30,7 @@ def as_track(proposals: Sequence[Mapping[Eye, Prediction]], eyes: Sequence[Eye])
 def entry_of(prediction: Prediction) -> tuple[float, ...]:
     pupil, confidence = prediction.pupil, math.nan if prediction.confidence is None else prediction.confidence
     centre, whole = pupil.place() or (math.nan, math.nan), pupil.extent()
-    shape = (*whole.numbers(), _visible_share(pupil, whole)) if whole else [math.nan] * 6
+    shape = (*whole.numbers(), visible_share(pupil, whole)) if whole else [math.nan] * 6
     return STATES.index(pupil.state), *centre, *shape, confidence
 
 
@@ -56,7 +56,7 @@ def unpacked(content: bytes) -> Array:
     return by_byte.T.copy().view(TRACK)
 
 
-def _visible_share(pupil: Pupil, whole: Ellipse) -> float:
+def visible_share(pupil: Pupil, whole: Ellipse) -> float:
     if not (pupil.contour and pupil.ellipse):
         return 1
     points = np.frombuffer(pupil.contour.packed, "<c16")

@@ -11,11 +11,14 @@ from ml.data.samples import Sample
 from ml.inference.calibration import FEWEST_FOR_OFFSET, Calibration, platt_scaling, read_calibration, steady_offset
 from ml.inference.measuring import sizes_over_edges
 from ml.inference.prediction import Proposal, Proposer, predict_stream, pupils_of
+from ml.inference.traces import DOUBTFUL
+from ml.inference.tracks import visible_share
 from ml.metrics.matching import are_right
 from ml.metrics.scores import GOOD_ERROR, relative_errors
-from ml.pupil import Array, Kind, Pupil
+from ml.pupil import Array, Kind, Prediction, Pupil
 
 _FEWEST_FOR_EDGE = 12  # labels, to decide against it
+_LEAST_VISIBLE = 0.8  # of the pupil's area
 _BOLDNESS = 0.5  # in the confidence's logit
 
 Predict = Callable[[Calibration], list[Proposal]]  # for the same samples each time
@@ -45,9 +48,9 @@ def initial_calibration(start: Proposer, placed: Sequence[Sample]) -> tuple[Cali
     plain = replace(read_calibration(STARTERS / start.kind), frame_side=statistics.median_low(sides or [0]))
     plain = replace(plain, edge_size=statistics.median(ratios or [start.calibration.edge_size or plain.edge_size]))
     usual = [sample for sample, side in zip(placed, sides, strict=True) if plain.suits(side)]
-    if sum(len(sample.pupils) for sample in usual) < FEWEST_FOR_OFFSET:
+    if len(residuals := _residuals(usual, predict_samples(start, usual, plain))) < FEWEST_FOR_OFFSET:
         return replace(plain, offset=start.calibration.offset_on(usual[0].read()) if usual else (0, 0)), usual
-    return replace(plain, offset=steady_offset(_residuals(usual, predict_samples(start, usual, plain)))), usual
+    return replace(plain, offset=steady_offset(residuals)), usual
 
 
 def fit_position(
@@ -62,11 +65,11 @@ def fit_position(
     scatters = {}
     for edge_share in sorted({initial.edge_share, 0}, reverse=True):
         plain = replace(initial, offset=(0, 0), edge_share=edge_share)
-        residuals = _residuals(samples, predict(plain))
-        offset = steady_offset(residuals)
-        scatter = float(np.median(np.hypot(*(residuals - offset).T))) if len(residuals) else 0
-        scatters[replace(plain, offset=offset)] = scatter * edge_advantage if edge_share else scatter
-    return min(scatters, key=scatters.__getitem__)
+        if len(residuals := _residuals(samples, predict(plain))) >= _FEWEST_FOR_EDGE:
+            offset = steady_offset(residuals)
+            scatter = float(np.median(np.hypot(*(residuals - offset).T)))
+            scatters[replace(plain, offset=offset)] = scatter * edge_advantage if edge_share else scatter
+    return min(scatters, key=scatters.__getitem__, default=initial)
 
 
 def fit_confidence(calibration: Calibration, samples: Sequence[Sample], proposals: Sequence[Proposal]) -> Calibration:
@@ -91,10 +94,18 @@ def with_caution(calibration: Calibration, initial: Calibration) -> Calibration:
 
 
 def _residuals(samples: Sequence[Sample], proposals: Sequence[Proposal]) -> Array:
-    """Return label minus prediction in pixels, where the prediction is about right."""
+    """Return label minus prediction in pixels, where the prediction is plain and about right."""
     residuals = []
-    for sample, pupils in zip(samples, map(pupils_of, proposals), strict=True):
-        for eye, error in relative_errors(sample.pupils, pupils).items():
-            if error < 2 * GOOD_ERROR and (label := sample.pupils[eye].place()) and (predicted := pupils[eye].centre):
-                residuals.append((label.x - predicted.x, label.y - predicted.y))
+    for sample, proposal in zip(samples, proposals, strict=True):
+        for eye, error in relative_errors(sample.pupils, pupils_of(proposal)).items():
+            if error < 2 * GOOD_ERROR and _is_plain(proposal[eye]):
+                label, predicted = sample.pupils[eye].place(), proposal[eye].pupil.centre
+                residuals += [(label.x - predicted.x, label.y - predicted.y)] if label and predicted else []
     return np.array(residuals).reshape(-1, 2)
+
+
+def _is_plain(prediction: Prediction) -> bool:
+    """People label the doubtful frames first. Under a lid those all err the same way, which is no habit of the lab."""
+    whole = prediction.pupil.extent()
+    is_uncovered = not whole or visible_share(prediction.pupil, whole) >= _LEAST_VISIBLE
+    return is_uncovered and (prediction.confidence or 0) >= DOUBTFUL
