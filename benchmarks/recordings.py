@@ -12,6 +12,7 @@ from benchmarks.rig import Json, arguments, on_cores, show, timed
 
 _VIDEOS = ("head-mounted/eye.mp4", "pupil-core/eye0.mp4", "mouse-close.m4v", "off-axis.mp4")
 _JUMP = 0.1  # of the diameter
+_TIMES = 10
 
 
 def main() -> None:
@@ -21,15 +22,25 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         shutil.unpack_archive(options.data / "recordings.zip", scratch)
         out = Path(scratch, "out.csv")
-        for video in (*(Path(scratch, "recordings", name) for name in _VIDEOS), options.data / "three-blinks.mp4"):
-            commands = {"starter": ["annotator", "predict", video, "--threads", 1, "--output"]}
-            for by, command in (commands | ({"peer": [*options.peer, video]} if options.peer else {})).items():
+        videos = [*(Path(scratch, "recordings", name) for name in _VIDEOS), options.data / "three-blinks.mp4"]
+        for video in videos + [_repeated(each, Path(scratch)) for each in videos[:2]]:
+            predict = ["annotator", "predict", video, "--output"]
+            commands = {"starter": [*on_cores(1), *predict], "starter, two cores": [*on_cores(2), *predict]}
+            commands |= {"peer": [*on_cores(1), *options.peer, video]} if options.peer else {}
+            for by, command in commands.items():
                 out.unlink(missing_ok=True)
-                taken = timed(*on_cores(1), *command, out)
+                taken = timed(*command, out)
                 with out.open(newline="") as file:
                     diameters = np.array([_diameter(row) for row in csv.DictReader(file)])
                 speed = {"frames_a_second": round(len(diameters) / taken["seconds"])}
                 show({"video": video.name, "by": by} | _steadiness(diameters) | speed | taken)
+
+
+def _repeated(video: Path, folder: Path) -> Path:
+    """On a longer one, the program's start counts for less."""
+    longer = folder / f"{video.parent.name}-{_TIMES}-times.mp4"
+    timed("ffmpeg", "-loglevel", "error", "-stream_loop", _TIMES - 1, "-i", video, "-c", "copy", longer)
+    return longer
 
 
 def _diameter(row: dict[str, str]) -> float:

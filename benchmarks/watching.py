@@ -43,11 +43,12 @@ def main() -> None:
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch, workspace() as root:
         video = _long_video(options.data, Path(scratch), round(options.hours * 3600 * _RATE))
-        empty, start = _size(root), time.perf_counter()
-        show({"import": timed("annotator", "import", video, "--dataset", "set", cwd=root)})
+        empty = _size(root)
         with served(root) as client:
+            start = time.perf_counter()
+            show({"import": timed("annotator", "import", video, "--dataset", "set", cwd=root)})
             with browsing(client, "video?path=long.mp4", "#origin:text('Proposal')") as page:
-                show({"seconds_from_import_to_first_proposal": round(time.perf_counter() - start, 1)})
+                show({"ms_from_opening_the_page_to_its_proposal": round(page.evaluate("performance.now()"))})
                 show({"while_tracking": _watch(page)})
             show({"largest_worker_mb": _wait_for_track(client, 60 if options.no_waiting else None)})
             if options.no_waiting:
