@@ -60,6 +60,7 @@ class RecordingJob:
                 greys = read(range(start, min(start + at_once, frames.stop)))
                 proposals += track(self.model, self.rig, greys)
                 is_read += [grey is not None for grey in greys]
+                greys.clear()  # before the next are decoded
         rows = (
             Row(self.prefix + name, index or 0, None, eye, *predicted(proposal.get(eye)), has_index=index is not None)
             for (name, index), proposal in zip(map(self.recording.place_of, frames), proposals, strict=True)

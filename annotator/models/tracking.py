@@ -68,6 +68,7 @@ class RecordingTracker:
             with open_video(self.workspace.frames, self.recording, near=start) as video:
                 greys = video.greys(range(start, min(start + at_once, frames.stop)))
             yield from track(self.model, self.rig, greys)
+            greys.clear()  # before the next are decoded
 
     def propose_listed(self, session: Session, indices: Iterable[int]) -> dict[int, Proposal]:
         """Return what the track says of these frames, by index, as labels have mended it."""
