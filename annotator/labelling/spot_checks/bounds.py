@@ -1,21 +1,30 @@
 """The bounds that stand now, as data and in words, for exports and the data card."""
 
+from __future__ import annotations
+
 from collections.abc import Collection
 from contextlib import suppress
 from decimal import ROUND_CEILING, Decimal
+from typing import TYPE_CHECKING
 
 from annotator.db.spot_checks import spot_checks_of
 from annotator.db.tables import Dataset
 from annotator.errors import NotFoundError
-from annotator.labelling.spot_checks.findings import Bound, Findings
 from annotator.wording import counted
 from annotator.workspace import Workspace
+
+if TYPE_CHECKING:
+    from annotator.labelling.spot_checks.findings import Bound, Findings
 
 
 def all_findings(workspace: Workspace, dataset: Dataset, paths: Collection[str] | None = None) -> list[Findings]:
     """Return those of the whole dataset's spot check, and then of its videos', or of these videos' alone."""
     with workspace.database.reading() as session:
         checks = spot_checks_of(session, dataset)
+    if not checks:
+        return []
+    from annotator.labelling.spot_checks.findings import Findings  # It loads the models.
+
     found = []
     for check in (each for each in checks if paths is None or each.path is None or each.path in paths):
         with suppress(NotFoundError):  # Its video is left out, or it has just been started again.
