@@ -1,10 +1,12 @@
 """How many key presses a labeller who knows the truth needs, until at most 1% of the frames are wrong.
 
-It works over HTTP while the real worker runs: first where the model doubts, and then on a spot check, until the product
-itself says 1%. A right proposal costs Enter, a closed eye C, and another pupil a click and Enter. A sheet costs Enter,
-and a click for each wrong tile. A frame without a trustworthy label is taken for right.
+It works over HTTP while the real worker runs. In a recording it goes where the model doubts, and then does a spot
+check until that says 1%. Of stills it does the hardest, the sheets and what it marked there, and lets the model learn.
+A right proposal costs Enter, a closed eye C, and another pupil a click and Enter. A sheet costs Enter, and a click for
+each wrong tile. What has no trustworthy label, such as the shape where only the state is known, is taken for right.
 """
 
+import secrets
 import shutil
 import tempfile
 from collections.abc import Mapping
@@ -17,7 +19,7 @@ import numpy as np
 from annotator.formats.table import read_table
 from annotator.labelling.schemas import PUPIL_JSON, pupil_json
 from benchmarks import truth
-from benchmarks.rig import Client, Json, arguments, import_frames, proposed, served, show, timed, workspace
+from benchmarks.rig import Client, Json, arguments, import_frames, proposed, save_of, served, show, timed, workspace
 from ml.metrics.matching import are_right
 from ml.pupil import Eye, Pupil, State
 from ml.quality.bounds import RandomSample
@@ -25,7 +27,7 @@ from ml.quality.bounds import RandomSample
 Truth = Mapping[tuple[str, int], Pupil]  # by path and index
 _API = "/api/datasets/set"
 _GOAL = 0.01
-_QUEUE_PAGE, _PAGES_A_ROUND = 100, 3
+_QUEUE_PAGE, _HARDEST_A_ROUND = 100, 300
 _CHECKS, _SHEET, _MOST_SHEETS = 1000, 50, 40
 
 
@@ -66,10 +68,28 @@ class Labeller:
             if not self.label(self.client.call(f"{_API}/video/list", {"path": path, "index": index})):
                 self.presses += 1  # S, since the page stays after a correction
 
-    def work_through_queue(self) -> None:
-        for _ in range(_PAGES_A_ROUND):
-            for frame in self.client.queue(_QUEUE_PAGE):
+    def do_sheets(self) -> int:
+        """Return how many tiles were marked wrong."""
+        marked = 0
+        for state in (State.CLOSED, State.OPEN):
+            after = 0
+            while frames := self.client.call(f"{_API}/sheet?state={state}&count={_SHEET}&after={after}")["frames"]:
+                saves = [self._verdict_on_tile(frame) for frame in frames]
+                self.client.send(saves)
+                wrong, after = sum("doubted" in save for save in saves), frames[-1]["id"]
+                marked, self.presses = marked + wrong, self.presses + wrong + 1
+        return marked
+
+    def do_hardest(self, count: int) -> None:
+        for done in range(0, count, _QUEUE_PAGE):
+            page = min(_QUEUE_PAGE, count - done)
+            for frame in self.client.call(f"{_API}/queue?order=teaching&count={page}")["frames"]:
                 self.label(frame)
+
+    def _verdict_on_tile(self, frame: Json) -> Json:
+        if self.is_right(frame, proposed(frame)):
+            return save_of(frame) | {"bulk": True}
+        return {"id": secrets.token_hex(8), "frame": frame["id"], "base": frame["version"], "doubted": True}
 
     def spot_check(self) -> None:
         status = self.client.call(f"{_API}/check")
@@ -116,8 +136,10 @@ def main() -> None:
                 labeller.settle_doubts(source.name)
                 wrong = labeller.report("the doubtful stretches")
             while not is_recording and np.mean(wrong) > _GOAL:
-                labeller.work_through_queue()
-                wrong = labeller.report("a round of the queue")
+                labeller.do_hardest(_HARDEST_A_ROUND)
+                client.wait_for_worker()
+                labeller.do_hardest(labeller.do_sheets())
+                wrong = labeller.report("a round of the queue and the sheets")
             _show_coverage(wrong)
             if is_recording:
                 labeller.spot_check()

@@ -67,6 +67,18 @@ def proposed(card: Json) -> Pupil:
     return PUPIL_JSON.validate_python(card["proposal"]["eyes"]["only"]["pupil"])
 
 
+def save_of(card: Json, pupil: Json | None = None, id_: str | None = None) -> Json:
+    """It accepts the proposal, unless given a pupil."""
+    eyes = {"only": pupil} if pupil else {eye: each["pupil"] for eye, each in card["proposal"]["eyes"].items()}
+    return {
+        "id": id_ or secrets.token_hex(8),
+        "frame": card["id"],
+        "base": card["version"],
+        "eyes": eyes,
+        "proposal": card["proposal"],
+    }
+
+
 def timed(*command: object, cwd: Path | None = None) -> Json:
     """Wall time, and the peak memory of the largest process."""
     start = time.perf_counter()
@@ -182,15 +194,9 @@ class Client:
             time.sleep(0.5)
 
     def save(self, card: Json, pupil: Json | None = None, id_: str | None = None) -> None:
-        """Accepts the proposal, unless given a pupil."""
-        eyes = {"only": pupil} if pupil else {eye: each["pupil"] for eye, each in card["proposal"]["eyes"].items()}
-        save = {
-            "id": id_ or secrets.token_hex(8),
-            "frame": card["id"],
-            "base": card["version"],
-            "eyes": eyes,
-            "proposal": card["proposal"],
-        }
-        (outcome,) = self.call("/api/saves", {"saves": [save]})["outcomes"]
-        if outcome["status"] != "saved":
-            raise RefusedError(outcome["message"])
+        self.send([save_of(card, pupil, id_)])
+
+    def send(self, saves: Sequence[Json]) -> None:
+        for outcome in self.call("/api/saves", {"saves": saves})["outcomes"]:
+            if outcome["status"] != "saved":
+                raise RefusedError(outcome["message"])

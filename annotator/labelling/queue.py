@@ -57,7 +57,9 @@ _SHUFFLED = (
     .where(tuple_(Frame.shuffle_key, Frame.id) > tuple_(bindparam("first"), bindparam("id")))
     .order_by(Frame.shuffle_key, Frame.id)
 )
-_BY_RANK = _UNASSIGNED.where(~IS_FLAGGED).order_by(Frame.queue_rank, Frame.shuffle_key)
+# The model was sure of these, so their rank would put them last.
+_MARKED_WRONG = _UNASSIGNED.where(Frame.doubted, ~IS_FLAGGED).order_by(Frame.id)
+_BY_RANK = _UNASSIGNED.where(~Frame.doubted, ~IS_FLAGGED).order_by(Frame.queue_rank, Frame.shuffle_key)
 _FLAGGED = _UNASSIGNED.where(Frame.id.in_(select(Flag.frame_id)), IS_FLAGGED).order_by(Frame.id)
 
 
@@ -74,7 +76,7 @@ def next_frames(session: Session, dataset: Dataset, client: Client, query: Queue
     if session.connection().scalar(_HAS_PRIORITY_FRAMES, parameters):
         steps += [(_REQUEUED, {}), (_OPINIONS, {}), (_ASSIGNED[query.order], {})]
     if query.order == "teaching":
-        steps += [(_BY_RANK, {}), (_FLAGGED, {})]
+        steps += [(_MARKED_WRONG, {}), (_BY_RANK, {}), (_FLAGGED, {})]
     elif query.order == "imported":
         steps.append((_AS_IMPORTED, {"id": query.after or 0}))
     else:

@@ -10,7 +10,7 @@ from functools import partial
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from annotator.db.datasets import read_frames
+from annotator.db.datasets import read_frames, tally
 from annotator.db.tables import Dataset, Model, ModelOrigin, Revision
 from annotator.errors import UserError
 from annotator.label import UNTOUCHED, LabelledFrame
@@ -22,11 +22,13 @@ from annotator.models.inheritance import TrainingStart, training_start
 from annotator.models.labelled_regions import samples_in_regions
 from annotator.models.learned import learned_by_model, marks_of, record_learned
 from annotator.models.promotion import Contender, Incumbent, decide_promotion
+from annotator.models.sheet_labels import with_sheets_sampled
 from annotator.progress import Progress
 from annotator.wording import counted
 from annotator.workspace import Workspace
 from ml.config import NothingToLearnError, TrainConfig, UnreadableFrameError
 from ml.data.samples import Sample
+from ml.models.registry import DEFAULT_MODEL
 from ml.pupil import Array, Kind
 from ml.recipes.calibrated import train_and_calibrate
 
@@ -71,6 +73,8 @@ def train_dataset(
         incumbent = Incumbent.of(workspace, session, dataset, name)
         start = training_start(workspace, session, dataset, name)
         frames = [frame for frame in read_frames(session, dataset, only_labelled=True) if frame.labels]
+        if name == DEFAULT_MODEL:  # The others begin from nothing, and need every label.
+            frames = with_sheets_sampled(frames, tally(session, dataset).left)
     if not frames:
         raise UserError(f"The dataset {dataset.name!r} has no labels to train on. Label or import some first.")
     inherited = learned_by_model(workspace, start.model) if start.model else set()

@@ -64,6 +64,7 @@ class Frame(Record):
         partial_index("ix_frames_twins", "twin IS NOT NULL", "dataset_id", "left_out", "duplicate_group", "subject_id"),
         partial_index("ix_frames_judged", "suspicion IS NOT NULL", "dataset_id", "left_out", "suspicion"),
         *(partial_index(f"ix_frames_{name}", column(name) == true(), "dataset_id", "id") for name in _REVIEW_COLUMNS),
+        partial_index("ix_frames_doubted", column("doubted") == true(), "dataset_id", "labelled", "id"),
         partial_index("ix_frames_assigned", "assignee_id IS NOT NULL", "dataset_id", "assignee_id", *_BY_RANK),
         partial_index("ix_frames_imported_predictions", column("has_imported_predictions") == true(), "dataset_id"),
         partial_index("ix_frames_with_regions", "regions IS NOT NULL", "dataset_id"),

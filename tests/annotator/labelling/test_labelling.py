@@ -143,3 +143,17 @@ def test_a_sheet_offers_only_sure_frames_that_nobody_has_doubted_or_flagged(any_
     assert {first["id"], second["id"], third["id"]}.isdisjoint(card["id"] for card in sheet("open"))
     assert [revision.source for revision in any_lab.records(Revision)] == ["bulk"]
     assert len(queue(client, 100)) == 59
+
+
+def test_a_frame_that_is_marked_wrong_on_a_sheet_comes_first_until_the_mark_is_taken_back(any_lab, eyes):
+    any_lab.add(eyes, "--frames-only")
+    client = any_lab.client()
+
+    def hardest_first():
+        return client.get("/api/datasets/set/queue?order=teaching&count=100").json["frames"]
+
+    *others, last = hardest_first()
+    send(client, save_of(last, {}, doubted=True))
+    assert [card["id"] for card in hardest_first()] == [card["id"] for card in (last, *others)]
+    send(client, save_of(last, {}, doubted=False))
+    assert [card["id"] for card in hardest_first()] == [card["id"] for card in (*others, last)]
