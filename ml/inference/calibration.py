@@ -17,8 +17,10 @@ FEWEST_FOR_OFFSET = 4  # labels
 _LEAST_SCATTER = 0.25  # pixels; a few labels may agree more closely by chance
 _STANDARD_ERRORS = 1.5  # below which an offset is taken for chance
 _MAD_TO_DEVIATION = 1.48
-_PRIOR_MEAN = np.array([1.0, 0])  # slope and bias
-_PRIOR_PRECISION = np.array([6.0, 2.0])  # how firmly they are held there, against a handful of labels
+# The line turns about a high confidence. People label the doubtful frames first, and those say little of the sure ones.
+PIVOT = 3.0  # a logit, of 0.95
+_PRIOR_MEAN = np.array([1.0, PIVOT])  # the slope, and the line's height there
+_PRIOR_PRECISION = np.array([12.0, 1.0])  # how firmly they are held there, against a handful of labels
 _LEAST_SLOPE = 0.1
 _ITERATIONS = 500
 
@@ -65,7 +67,7 @@ def steady_offset(residuals: Array) -> tuple[float, float]:
 
 def platt_scaling(confidences: Sequence[float], right: Sequence[bool]) -> tuple[float, float]:
     """Return the slope and bias that are likeliest, given the outcomes and the prior."""
-    inputs = np.array([(_logit(confidence), 1) for confidence in confidences]).reshape(-1, 2)
+    inputs = np.array([(_logit(confidence) - PIVOT, 1) for confidence in confidences]).reshape(-1, 2)
     # Newton's method with the loss's greatest curvature, which cannot overshoot. Importing SciPy would take longer.
     curvature = inputs.T @ inputs / 4 + np.diag(_PRIOR_PRECISION)
     outcomes, fitted = np.array(right, float), _PRIOR_MEAN
@@ -73,8 +75,8 @@ def platt_scaling(confidences: Sequence[float], right: Sequence[bool]) -> tuple[
         chances = 0.5 + 0.5 * np.tanh(inputs @ fitted / 2)
         gradient = inputs.T @ (chances - outcomes) + _PRIOR_PRECISION * (fitted - _PRIOR_MEAN)
         fitted = fitted - np.linalg.solve(curvature, gradient)
-    slope, bias = fitted.tolist()
-    return max(slope, _LEAST_SLOPE), bias
+    slope, height = np.maximum(fitted, (_LEAST_SLOPE, -np.inf)).tolist()
+    return slope, height - slope * PIVOT
 
 
 def _logit(chance: float) -> float:

@@ -8,7 +8,14 @@ import numpy as np
 
 from ml.config import STARTERS
 from ml.data.samples import Sample
-from ml.inference.calibration import FEWEST_FOR_OFFSET, Calibration, platt_scaling, read_calibration, steady_offset
+from ml.inference.calibration import (
+    FEWEST_FOR_OFFSET,
+    PIVOT,
+    Calibration,
+    platt_scaling,
+    read_calibration,
+    steady_offset,
+)
 from ml.inference.measuring import sizes_over_edges
 from ml.inference.prediction import Proposal, Proposer, predict_stream, pupils_of
 from ml.inference.traces import DOUBTFUL
@@ -89,8 +96,8 @@ def with_caution(calibration: Calibration, initial: Calibration) -> Calibration:
 
     It knows them by heart, which makes it bolder on every frame. And a few right predictions cannot vouch for more.
     """
-    bias = min(calibration.bias, initial.bias) - _BOLDNESS
-    return replace(calibration, slope=min(calibration.slope, initial.slope), bias=bias)
+    change = (calibration.slope - initial.slope) * PIVOT + calibration.bias - initial.bias  # of a sure proposal's logit
+    return replace(calibration, slope=initial.slope, bias=initial.bias + min(change, 0) - _BOLDNESS)
 
 
 def _residuals(samples: Sequence[Sample], proposals: Sequence[Proposal]) -> Array:

@@ -18,6 +18,17 @@ def test_calibration_mends_overconfidence_but_is_not_swayed_by_a_handful():
     assert Calibration(slope=slope, bias=bias).calibrated(0.98) > 0.85
 
 
+def test_doubtful_proposals_that_turn_out_right_do_not_make_the_sure_ones_unsure():
+    slope, bias = platt_scaling(np.linspace(0.02, 0.2, 45), [True] * 43 + [False] * 2)
+    calibrated = Calibration(slope=slope, bias=bias).calibrated
+    assert 0.8 < calibrated(0.1) < 0.95 < calibrated(0.98)
+
+
+def test_sure_proposals_that_turn_out_wrong_are_no_longer_sure():
+    slope, bias = platt_scaling([0.98] * 10, [True, False] * 5)
+    assert Calibration(slope=slope, bias=bias).calibrated(0.98) < 0.8
+
+
 def test_an_offset_is_taken_only_where_it_stands_out():
     residuals = np.random.default_rng(0).normal((0.7, 0), 0.5, (80, 2))
     assert steady_offset(residuals) == (pytest.approx(0.7, abs=0.15), 0)
