@@ -4,7 +4,7 @@ import io
 import posixpath
 import re
 from array import array
-from itertools import chain, pairwise
+from itertools import chain, pairwise, zip_longest
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,7 +18,7 @@ from ml.pupil import Array
 ENDINGS = ("_timestamps.npy", "_timestamps.csv", "_timestamps.txt")  # after a video's name. Pupil Core has the first.
 UNITS = {1: "seconds", 10**3: "milliseconds", 10**6: "microseconds", 10**9: "nanoseconds"}  # by how many make a second
 _NAMED_UNITS = {"s|sec|seconds": 1, "ms|msec|millis\\w*": 10**3, "[uµ]s|usec|micros\\w*": 10**6, "ns|nanos\\w*": 10**9}
-_TIME_COLUMN = re.compile(r"(?i)time|stamp|clock|^pts|^t$")
+_TIME_COLUMN = re.compile(r"(?i)time|stamp|clock|^pts|^t( |$)")
 _NPY = b"\x93NUMPY"
 
 
@@ -103,7 +103,11 @@ def _column(content: bytes) -> tuple[Array, "array[int]", str]:
     stamps, lines, column, columns = array("d"), array("q"), 0, 1
     has_separators = b";" in content or b"\t" in content
     for (line, cells), (_, below) in pairwise(chain(bare_rows(io.BytesIO(content)), [(0, [])])):
-        if not stamps and _is_title(cells, below):
+        is_under_header = not stamps and _heads(header, below) and not _time_columns(cells)
+        if is_under_header and not any(map(is_number, cells)):  # a row of units
+            header = [" ".join(words) for words in zip_longest(header, cells, fillvalue="")]
+            continue
+        if not stamps and not is_under_header and _is_title(cells, below):
             header = cells
             continue
         with at(f"line {line}"):
@@ -111,7 +115,9 @@ def _column(content: bytes) -> tuple[Array, "array[int]", str]:
                 raise UserError("it could be two columns or a decimal comma. Use a point, or name both columns")
             if not stamps:
                 column = _time_column(header, columns := len(cells))
-            stamps.append(parse_number(cells[column] if column < len(cells) else "", has_separators))
+            if not is_number(cell := cells[column] if column < len(cells) else ""):
+                raise UserError(f"{cell[:40]!r} is not a number. Every frame needs its time, in plain digits")
+            stamps.append(parse_number(cell, has_separators))
         lines.append(line)
     return np.array(stamps), lines, header[column] if columns > 1 else " ".join(header)  # Spaces split "Time (ms)".
 
@@ -122,8 +128,18 @@ def _is_title(cells: list[str], below: list[str]) -> bool:
     return not any(numbers) or (not all(numbers) and bool(below) and numbers != list(map(is_number, below)))
 
 
+def _heads(header: list[str], cells: list[str]) -> bool:
+    """Tell whether these cells are a row of several columns under that header."""
+    named = _time_columns(header)
+    return len(header) == len(cells) > 1 and len(named) == 1 and is_number(cells[named[0]])
+
+
+def _time_columns(header: list[str]) -> list[int]:
+    return [number for number, name in enumerate(header) if _TIME_COLUMN.search(name)]
+
+
 def _time_column(header: list[str], count: int) -> int:
-    named = [number for number, name in enumerate(header) if _TIME_COLUMN.search(name)]
+    named = _time_columns(header)
     if count > 1 and len(named) != 1:
         raise UserError(f"it has {count} columns. Keep one, or put a header above them in which one is named timestamp")
     return named[0] if count > 1 else 0

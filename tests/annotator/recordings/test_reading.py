@@ -101,6 +101,7 @@ def test_a_pupil_core_folder_comes_with_its_clock_and_without_the_scene(lab):
         "# timecode format v2\n100\n110\n130\n",
         "Camera 1\nframe;Time\n0;7,5\n1;7,51\n2;7,53\n\n",
         "id,timestamp [ns]\na,1000000000\nb,1010000000\nc,1030000000\n",
+        "frame,t,gain\n-,ms,dB\n0,100,NaN\n1,110,3\n2,130,3\n",
     ],
 )
 def test_a_clock_is_read_as_recorders_save_it_also_for_a_known_recording(lab, text):
@@ -119,6 +120,7 @@ def test_a_clock_is_read_as_recorders_save_it_also_for_a_known_recording(lab, te
         ("time\n1.0\n1.2\n1.1\n", "line 4, frame 2: the time runs backwards, from 1.2 to 1.1"),
         ("1,5\n1,6\n1,7\n", "line 1: it could be two columns or a decimal comma"),
         ("1\nx\n3\n", "line 2: 'x' is not a number"),
+        ("frame,time\n0,n/a\n1,0.1\n2,0.2\n", "line 2: 'n/a' is not a number. Every frame needs its time"),
     ],
 )
 def test_a_clock_that_does_not_fit_is_refused(lab, text, message):
