@@ -22,7 +22,7 @@ def spot_check(dataset: str, path: str | None, bound: float) -> None:
 
     from annotator.labelling.spot_checks.bounds import all_findings
     from annotator.labelling.spot_checks.population import read_unlabelled
-    from annotator.messages.spot_checks import describe_spot_check
+    from annotator.messages.spot_checks import describe_pending_work, describe_spot_check
 
     if math.isnan(bound):
         raise click.BadParameter("it is not a number.", param_hint="--bound")
@@ -31,3 +31,5 @@ def spot_check(dataset: str, path: str | None, bound: float) -> None:
     for scope in [None, *filter(None, found)] if path is None else [path]:
         now = found[scope].now if scope in found else read_unlabelled(workspace, chosen, scope)
         click.echo(describe_spot_check(dataset, scope, found.get(scope), now, bound))
+    if caution := describe_pending_work(workspace, chosen):
+        click.echo(caution)

@@ -14,6 +14,7 @@ from annotator.db.recordings import find_recording, unlisted_frame
 from annotator.db.tables import Anchor, Dataset, Frame, Recording, Revision, TrackPart
 from annotator.db.tracks import read_mended, read_track
 from annotator.errors import NotFoundError
+from annotator.label import UNTOUCHED
 from annotator.media.recordings import stored_index
 from annotator.media.store import FrameStore
 from ml.inference.traces import Trace
@@ -38,6 +39,7 @@ class Timeline:
     left_out: Array  # The trace says nothing of such a frame.
     stamps: Array | None = None  # on the recorder's own clock
     pixel_aspect: float = 1
+    has_assumed_times: bool = False
 
 
 def video_paths(session: Session, dataset: Dataset) -> Sequence[str]:
@@ -58,10 +60,11 @@ def read_timeline(session: Session, store: FrameStore, dataset: Dataset, path: s
     listed = [] if "\0" in path else session.connection().execute(query.order_by(Frame.index)).all()
     if all(frame.left_out for frame in listed):
         raise NotFoundError(f"{dataset.name} has no video {path!r}.")
-    eyes, stamps, pixel_aspect = EYES[dataset.label_kind], None, 1.0
+    eyes, stamps, pixel_aspect, is_assumed = EYES[dataset.label_kind], None, 1.0, False
     if recording := find_recording(session, dataset, path):
         index, every = stored_index(store, recording), range(recording.frames)
         indices, times, stamps, pixel_aspect = np.array(every), index.times, index.stamps, index.facts.pixel_aspect
+        is_assumed = index.has_assumed_times
         track, mended = (read(session, recording, len(eyes), every) for read in (read_track, read_mended))
         np.copyto(track, mended, where=mended["state"] != UNSAID)
         left_out = np.full(len(indices), unlisted_frame(session, recording).left_out)
@@ -70,13 +73,12 @@ def read_timeline(session: Session, store: FrameStore, dataset: Dataset, path: s
         track, left_out = empty_track(len(listed), len(eyes)), np.zeros(len(listed), bool)
     rows, frame_ids = indices.searchsorted([frame.at for frame in listed]), np.full(len(indices), UNLISTED)
     frame_ids[rows], left_out[rows] = [frame.id for frame in listed], [frame.left_out for frame in listed]
-    labelled = np.zeros(track.shape, bool)
+    trace = Trace.of_proposals(times, track)
     own = [(row, frame) for row, frame in zip(rows.tolist(), listed, strict=True) if not frame.left_out]
     for batch in chunks(own):
-        _put_listed(session, batch, eyes, track, labelled, with_proposals=not recording)
+        _put_listed(session, batch, eyes, trace, with_proposals=not recording)
     track[left_out] = empty_track(1, len(eyes))
-    trace = Trace(times, track, labelled)
-    return Timeline(path, recording, eyes, trace, indices, frame_ids, left_out, stamps, pixel_aspect)
+    return Timeline(path, recording, eyes, trace, indices, frame_ids, left_out, stamps, pixel_aspect, is_assumed)
 
 
 def timeline_stamp(session: Session, dataset: Dataset, recording: Recording) -> tuple[Any, ...]:
@@ -93,11 +95,11 @@ def _put_listed(
     session: Session,
     frames: Sequence[tuple[int, Any]],
     eyes: Sequence[Eye],
-    track: Array,
-    labelled: Array,
+    trace: Trace,
     with_proposals: bool,
 ) -> None:
     """Write the labels and imported predictions of these frames into their rows."""
+    track = trace.track
     proposed = {frame.id: row for row, frame in frames if with_proposals or frame.has_imported_predictions}
     proposals = stored_proposals(session, proposed)
     track[list(proposed.values())] = as_track([proposals[frame_id].eyes for frame_id in proposed], eyes)
@@ -107,4 +109,6 @@ def _put_listed(
     said = as_track([{eye: Prediction(label.pupil, None) for eye, label in each.items()} for each in labels], eyes)
     has_label = np.array([[eye in each for eye in eyes] for each in labels], bool).reshape(said.shape)
     at = list(rows.values())
-    track[at], labelled[at] = np.where(has_label, said, track[at]), has_label
+    track[at], trace.labelled[at] = np.where(has_label, said, track[at]), has_label
+    is_untouched = [[eye in each and each[eye].source in UNTOUCHED for eye in eyes] for each in labels]
+    trace.accepted[at] = np.array(is_untouched, bool).reshape(said.shape)

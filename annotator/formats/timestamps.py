@@ -101,6 +101,7 @@ def _column(content: bytes) -> tuple[Array, "array[int]", str]:
     """Return the numbers, their lines, and the name of their column. Lines of words above them are titles."""
     header: list[str] = []
     stamps, lines, column, columns = array("d"), array("q"), 0, 1
+    whole = array("q")  # Nanoseconds since 1970 have more digits than a float.
     has_separators = b";" in content or b"\t" in content
     for (line, cells), (_, below) in pairwise(chain(bare_rows(io.BytesIO(content)), [(0, [])])):
         is_under_header = not stamps and _heads(header, below) and not _time_columns(cells)
@@ -119,7 +120,10 @@ def _column(content: bytes) -> tuple[Array, "array[int]", str]:
                 raise UserError(f"{cell[:40]!r} is not a number. Every frame needs its time, in plain digits")
             stamps.append(parse_number(cell, has_separators))
         lines.append(line)
-    return np.array(stamps), lines, header[column] if columns > 1 else " ".join(header)  # Spaces split "Time (ms)".
+        if cell.isdigit() and stamps[-1] < 2**63:
+            whole.append(int(cell))
+    name = header[column] if columns > 1 else " ".join(header)  # Spaces split "Time (ms)".
+    return np.array(whole if len(whole) == len(stamps) else stamps), lines, name
 
 
 def _is_title(cells: list[str], below: list[str]) -> bool:

@@ -2,7 +2,7 @@
 
 import pickle
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain
@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from annotator.db.tables import Recording
+from annotator.db.timelines import Timeline
 from annotator.errors import UserError, at
 from annotator.formats.archives import Archive
 from annotator.formats.classes import ClassMeanings
@@ -19,6 +20,7 @@ from annotator.importing.catalog import REPLACEMENT, IncomingFrame, IncomingReco
 from annotator.importing.frame_labels import FileAnnotation, with_labels
 from annotator.importing.matching import are_same_picture
 from annotator.importing.options import Options
+from annotator.importing.repeated_proposals import blank_repeated_proposals
 from annotator.importing.thumbnails import THUMBNAIL, THUMBNAIL_REMEDY, pass_over_thumbnails, thumbnails_in
 from annotator.importing.video_rows import VideoRows
 from annotator.media.images import PAGED_SUFFIXES, page_count, page_sizes
@@ -61,6 +63,7 @@ class Loader:
     staging: StagingArea
     progress: Progress
     recordings: Mapping[str, Recording]  # those of the dataset, by path
+    timeline_of: Callable[[str], Timeline | None]  # such a path
     timestamps: Path | None
 
     @cached_property
@@ -81,6 +84,8 @@ class Loader:
     def _frames(self, source: PathInput, loaded: LoadedBatch, faults: list[str] | None) -> Iterator[IncomingFrame]:
         path, known = source.path, source.known
         by_index, general = self._annotations(source)
+        if by_index and path in self.recordings and (timeline := self.timeline_of(path)):
+            blank_repeated_proposals(by_index, timeline)
         needed = VideoRows(by_index).needed if is_video(path) else set(by_index)
         files = {path: {} if source.offered or by_index else known}  # A video's regions each get a path of their own.
         from_path: dict[str, str] = {}

@@ -17,6 +17,7 @@ from annotator.db.imported_fields import ImportedFields
 from annotator.db.imports import imported_places, without_undone_values
 from annotator.db.recordings import recordings_of
 from annotator.db.tables import Dataset, Frame, Recording
+from annotator.db.timelines import Timeline, read_timeline
 from annotator.errors import UserError
 from annotator.formats.archives import Archive, open_archive
 from annotator.importing.catalog import KNOWN, Catalog, Media, Picture, Pictures
@@ -71,7 +72,8 @@ def import_paths(
         stack.enter_context(_wait_for_lock(workspace, progress))
         staging = stack.enter_context(workspace.frames.staging())
         if options.fps or timestamps:
-            archives = [stack.enter_context(as_recordings(each, staging.scratch(), progress)) for each in archives]
+            joined = (as_recordings(each, staging.scratch(), progress, bool(options.fps)) for each in archives)
+            archives = list(map(stack.enter_context, joined))
         catalog = stack.enter_context(closing(Catalog()))
         dataset = _find_dataset(workspace, name, options, catalog)
         exported = None if dataset else exported_regions(archives, options.kind)
@@ -92,7 +94,8 @@ def import_paths(
             raise UserError("--timestamps is for one video. Name each one's file like it, as in eye0_timestamps.csv.")
         meanings = scan.meanings()
 
-        loader = Loader(archives, options, meanings, staging, progress, _recordings(workspace, dataset), timestamps)
+        recordings, timeline_of = _recordings(workspace, dataset), partial(_timeline, workspace, dataset)
+        loader = Loader(archives, options, meanings, staging, progress, recordings, timeline_of, timestamps)
         misfits = _load(loader, catalog, known, result)
         if dataset:
             kind, regions = dataset.kind, from_text(dataset.regions)
@@ -188,6 +191,13 @@ def _known_pictures(workspace: Workspace, dataset: Dataset | None, paths: list[s
 def _recordings(workspace: Workspace, dataset: Dataset | None) -> dict[str, Recording]:
     with workspace.database.reading() as session:
         return {each.path: each for each in recordings_of(session, dataset)} if dataset else {}
+
+
+def _timeline(workspace: Workspace, dataset: Dataset | None, path: str) -> Timeline | None:
+    # It may be left out, or have lost the index that this import brings back.
+    with workspace.database.reading() as session, suppress(UserError):
+        return read_timeline(session, workspace.frames, dataset, path) if dataset else None
+    return None
 
 
 def _batches(catalog: Catalog, known: KnownPictures, size: int) -> Iterator[list[PathInput]]:

@@ -13,14 +13,17 @@ from annotator.importing.recognition import label_files
 from annotator.media.images import browser_type, page_sizes, read_pixels
 from annotator.media.paths import is_video
 from annotator.media.recent import RecentFiles
-from annotator.models.input_recordings import ANOTHER_SIZE, ASSUMED_RATE, group_images, pages_of
+from annotator.models.input_recordings import ANOTHER_SIZE, ASSUMED_RATE, group_images, pages_of, refuse_missing_numbers
 from annotator.progress import Progress
 from ml.pupil import Array
 
 
 @contextmanager
-def as_recordings(archive: Archive, folder: Path, progress: Progress) -> Iterator[Archive]:
-    """Yield an archive of videos in this empty folder, in place of one that has only images."""
+def as_recordings(archive: Archive, folder: Path, progress: Progress, is_even: bool) -> Iterator[Archive]:
+    """Yield an archive of videos in this empty folder, in place of one that has only images.
+
+    `is_even` says that their clock is a frame rate.
+    """
     if not archive.media or any(map(is_video, archive.media)):
         yield archive
         return
@@ -29,6 +32,8 @@ def as_recordings(archive: Archive, folder: Path, progress: Progress) -> Iterato
         raise UserError(f"{archive.place(labels[0])}: it labels images, which would become a video. {advice}.")
     files = RecentFiles(archive.read)
     for names in group_images(files, archive.media):
+        if is_even:
+            refuse_missing_numbers(archive, names)
         is_stack, is_jpeg = len(names) == 1, browser_type(files(names[0])) == "image/jpeg"
         stem = names[0] if is_stack else posixpath.dirname(names[0]) or archive.folder_name or archive.path.stem
         (path := folder / f"{stem}.{'mjpeg' if is_jpeg else 'mov'}").parent.mkdir(parents=True, exist_ok=True)

@@ -94,7 +94,7 @@ class VideoReader:
         facts, own_times, options = video.index.facts, video.index.times, self.options
         given = ClockOptions(self.timestamps, options.fps)
         if clock := find_clock(archive, media.name, own_times, given, facts.is_cut):
-            video.index = replace(video.index, times=clock.times, stamps=clock.stamps)
+            video.index = replace(video.index, times=clock.times, stamps=clock.stamps, has_given_times=True)
         if digest or stored:
             is_short = len(video) * facts.width * facts.height <= _MOST_CHECKED
             chosen = {*sample_indices(stored.frames if stored else len(video)), *rows.to_list(len(video))}

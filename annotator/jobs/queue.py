@@ -14,7 +14,7 @@ from sqlalchemy.orm import Session
 
 from annotator.db.tables import Dataset, Job, JobStatus, now
 from annotator.jobs.broker import publish
-from annotator.jobs.kinds import JOB_KINDS, JobArguments, TrainJob
+from annotator.jobs.kinds import JOB_KINDS, JobArguments
 from annotator.jobs.workers import LONGEST_SILENCE
 from annotator.settings import read_settings
 from annotator.workspace import Workspace
@@ -72,8 +72,8 @@ def is_new_cause(last: Job | None, cause: JobArguments) -> bool:
     return any(last.arguments.get(name) != value for name, value in cause.model_dump(exclude_unset=True).items())
 
 
-def is_training(session: Session, dataset: Dataset) -> bool:
-    query = select(Job.id).where(IS_ACTIVE, Job.dataset_id == dataset.id, Job.kind == TrainJob.kind)
+def is_under_way(session: Session, dataset: Dataset, *kinds: type[JobArguments]) -> bool:
+    query = select(Job.id).where(IS_ACTIVE, Job.dataset_id == dataset.id, Job.kind.in_([each.kind for each in kinds]))
     return session.scalar(query) is not None
 
 

@@ -29,7 +29,7 @@ _SAVES: Any = union_all(
 
 @dataclass(frozen=True)
 class Conflict:
-    path: str
+    title: str  # of its frame
     labellers: frozenset[str | None]  # who has labelled the frame meanwhile; None for an import that names nobody
     version: int  # of the label that stands
 
@@ -60,9 +60,9 @@ class SaveHistory:
             return self._rested_on_label(save.undoes) and bool(self._unseen())
         return bool((save.eyes or save.approve or save.checked or save.send_back) and self._unseen())
 
-    def conflict(self, path: str) -> Conflict:
+    def conflict(self, title: str) -> Conflict:
         labellers = frozenset(stored.user or stored.label.labeller for stored in self._unseen())
-        return Conflict(path, labellers, max(stored.revision_id for stored in self.latest.values()))
+        return Conflict(title, labellers, max(stored.revision_id for stored in self.latest.values()))
 
     def _rested_on_label(self, save_id: str) -> bool:
         """Tell whether an earlier save was a label or a decision that stood, and no opinion or mere comment."""

@@ -14,7 +14,7 @@ from annotator.db.review import IS_DUE_FOR_OPINION, ReviewEvent, apply_event, re
 from annotator.db.tables import Dataset, Flag, Frame, User
 from annotator.db.undo import as_opinion_of, labels_before, restore_review
 from annotator.errors import UserError
-from annotator.label import Label, Source, check_pupil
+from annotator.label import Label, Source, check_pupil, frame_title
 from annotator.labelling.conflicts import Conflict, SaveHistory
 from annotator.labelling.opinions import is_blind, wants_second_opinion
 from annotator.labelling.schemas import Save, pupil_json
@@ -23,7 +23,7 @@ from ml.pupil import EYES, Eye
 
 @dataclass(frozen=True)
 class Saved:
-    path: str
+    title: str  # of its frame
     replaced: Literal["approved", "disputed"] | None = None  # what the label was that a labeller has changed
 
 
@@ -33,6 +33,7 @@ class SaveRecorder:
     def __init__(self, session: Session, user: User, frame: Any, save: Save) -> None:
         self.session, self.user, self.frame, self.save = session, user, frame, save
         self.dataset: Dataset = frame.Dataset
+        self.title = frame_title(frame.path, frame.page, frame.time)
         self.history = SaveHistory(session, user, save)
         self.current = self.history.current
         self.is_own = any(label.labeller == user.name for label in self.current.values())
@@ -45,20 +46,20 @@ class SaveRecorder:
             if repeats[0].user_id != self.user.id:
                 raise UserError("somebody else's save has that id")
             was_conflict = any(row.in_conflict and not row.is_opinion for row in repeats)
-            return history.conflict(self.frame.path) if was_conflict else Saved(self.frame.path)
+            return history.conflict(self.title) if was_conflict else Saved(self.title)
         given = {} if save.undoes else self._given_labels()
         if save.doubted is not None:
             update_frames(self.session, [{"frame": self.frame.id, "doubted": save.doubted}])
         if not self.is_opinion and history.is_in_conflict():
             self._add({eye: replace(label, reviewed=False) for eye, label in given.items()}, in_conflict=True)
             self._add_flag(sends_back=False)
-            return history.conflict(self.frame.path)
+            return history.conflict(self.title)
         if self._is_plain(given):
             self._add(given)
         else:
             with recording_changes(self.session, [self.frame.id], self.user.id, save.id, history.seen_revision_id):
                 self._record_with_review(given)
-        return Saved(self.frame.path, self._replaced(given))
+        return Saved(self.title, self._replaced(given))
 
     def _is_plain(self, given: dict[Eye, Label]) -> bool:
         """Tell whether the save is a label and no more, as nearly all are."""

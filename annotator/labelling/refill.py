@@ -47,6 +47,6 @@ def _unlisted(workspace: Workspace, session: Session, recording: Recording) -> A
 def _doubtful_first(workspace: Workspace, dataset: Dataset, recording: Recording, unlisted: Array) -> Array:
     """Put the worst frame of each doubtful stretch in front. Its label may mend the others."""
     trace = current_timeline(workspace, dataset, recording.path).trace
-    worst = trace.worst_frames[np.isin(trace.worst_frames, unlisted, kind="table")]
+    worst = trace.doubts.worst[np.isin(trace.doubts.worst, unlisted, kind="table")]
     worst = worst[np.argsort(-trace.doubt[worst], kind="stable")]
     return np.concatenate([worst, unlisted[~np.isin(unlisted, worst, kind="table")]])

@@ -19,6 +19,7 @@ from annotator.workspace import Workspace
 _LOCK_FRAMES = (
     select(Frame.id, Frame.path, Frame.width, Frame.height, Frame.shuffle_key, Dataset, Member.role)
     .add_columns(Frame.labelled, Frame.requeued, Frame.disputed, Frame.awaits_opinion)
+    .add_columns(Frame.index.label("page"), Frame.time)
     .join_from(Frame, Dataset)
     .outerjoin(Member, IS_MEMBERSHIP)
     .where(Frame.id.in_(FRAME_IDS))

@@ -53,14 +53,20 @@ class VideoIndex:
     keys: Array  # a row for each keyframe: the frame, its packet's number, and that one's time, position and size
     stamps: Array | None = None  # on the recorder's own clock, which `times` then follows
     damaged: Array = field(default_factory=lambda: np.zeros(0, int))  # the frames that its import could not decode
+    has_given_times: bool = False  # They come from stamps or a frame rate, and not from the file.
 
     def __len__(self) -> int:
         return len(self.times)
+
+    @property
+    def has_assumed_times(self) -> bool:
+        return not (self.has_given_times or self.facts.has_clock)
 
     def to_bytes(self) -> bytes:
         steps = np.diff([np.rint(self.times * _MICROSECONDS).astype(np.int64), self.packets], prepend=0)
         key_steps = np.diff(self.keys.T, prepend=0)
         arrays: dict[str, Any] = {"steps": steps, "key_steps": key_steps, "damaged": self.damaged}
+        arrays["has_given_times"] = self.has_given_times
         if self.stamps is not None:
             arrays["stamps"] = self.stamps
         np.savez_compressed(file := io.BytesIO(), facts=json.dumps(self.facts), **arrays)
@@ -72,9 +78,8 @@ class VideoIndex:
             facts, steps = VideoFacts(*json.loads(str(stored["facts"]))), stored["steps"]
             times, packets = steps.cumsum(axis=1, out=steps)
             keys = stored["key_steps"].cumsum(axis=1).T
-            return cls(
-                facts, times / _MICROSECONDS, packets.astype(np.int32), keys, stored.get("stamps"), stored["damaged"]
-            )
+            of_import = stored.get("stamps"), stored["damaged"], bool(stored["has_given_times"])
+            return cls(facts, times / _MICROSECONDS, packets.astype(np.int32), keys, *of_import)
 
 
 def index_video(file: IO[bytes]) -> VideoIndex:

@@ -3,10 +3,14 @@
 import math
 from urllib.parse import urlencode
 
+from annotator.db.tables import Dataset
+from annotator.jobs.kinds import ProposeJob, TrackJob, TrainJob
+from annotator.jobs.queue import is_under_way
 from annotator.labelling.spot_checks.bounds import basis_of, statement_of
 from annotator.labelling.spot_checks.findings import SHEET_EYES, Findings
 from annotator.labelling.spot_checks.population import Unlabelled
 from annotator.wording import counted
+from annotator.workspace import Workspace
 from ml.quality.bounds import RandomSample
 
 
@@ -15,6 +19,12 @@ def describe_spot_check(name: str, path: str | None, findings: Findings | None, 
     doubtful = f"Doubtful frames or stretches, which are best done first: {now.doubtful:,}." if now.doubtful else ""
     lines = *describe_standing(findings, now), describe_remaining(findings, now, percent), doubtful
     return "\n  ".join([f"{path or name}, at {page}", *filter(None, lines)])
+
+
+def describe_pending_work(workspace: Workspace, dataset: Dataset) -> str:
+    with workspace.database.reading() as session:
+        is_pending = is_under_way(session, dataset, TrainJob, TrackJob, ProposeJob)
+    return "The worker is training or proposing, which may make a bound lapse. Let it finish." if is_pending else ""
 
 
 def describe_standing(findings: Findings | None, now: Unlabelled) -> tuple[str, str]:

@@ -63,6 +63,7 @@ def describe_restored(result: "Restored") -> str:
         ("Labelled both here and there, so flagged with the label from here", result.flagged, "frame"),
         ("Given the snapshot's later subject, attributes, regions or leaving out", result.updated, "frame"),
         ("Given a subject, attribute or region both here and there, and left as here", result.disputed, "frame"),
+        ("Given the snapshot's clock", len(result.retimed), "recording"),
         ("Added", notes.new_flags, "flag"),
         ("Resolved", notes.resolved_flags, "flag"),
         ("Opened again", notes.reopened_flags, "flag"),
@@ -90,6 +91,8 @@ def describe_restored(result: "Restored") -> str:
         remedy = f"Run `annotator erase {shlex.quote(subject or 'SUBJECT')} --dataset {name}`"
         text += f"\nAnother copy has erased {counted(count, 'frame')} that this one still holds. {remedy}"
         text += "." if subject else ", after giving them a subject in the grid."
+    for path in result.with_other_clock:
+        text += f"\n{path} has other times there, and keeps its own. To change them, import it with the right clock."
     for path in result.recordings_erased_there:
         text += (
             f"\nAnother copy has erased frames of {path}, which this one still holds whole. "

@@ -11,7 +11,9 @@ def describe_video(remarks: VideoRemarks) -> str | None:
     facts, rate, sentences = remarks.facts, f"{remarks.rate:.4g} frames a second", []
     if remarks.stamps_per_second:
         sentences.append(f"Its times follow the recorder's clock, read as {UNITS[remarks.stamps_per_second]}: {rate}.")
-    elif not (facts.has_clock or remarks.has_given_times):
+    elif remarks.has_given_times:
+        sentences.append(f"Its times are set to {rate}.")
+    elif not facts.has_clock:
         sentences.append(f"It has no clock, so its times assume {rate}. Give the true ones with --timestamps or --fps.")
     if facts.is_cut:
         sentences.append(f"It is cut short after frame {remarks.frames - 1}.")

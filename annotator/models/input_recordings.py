@@ -1,12 +1,14 @@
 """The recordings that `predict` is given: videos and, where the user gives them a clock, stacks and numbered images."""
 
 import posixpath
+import re
 import shutil
 import tempfile
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -24,6 +26,7 @@ if TYPE_CHECKING:
 
 ReadFrames = Callable[[range], list[Array | None]]  # grey, and None for one that is damaged
 ASSUMED_RATE = 30  # of images; it only tells the unit of their timestamps
+_LAST_NUMBER = re.compile(r"(\d{1,18})\.\w+$")
 ANOTHER_SIZE = "the frames of a recording must have one size and type, and this differs from the first"
 
 
@@ -43,6 +46,16 @@ def group_images(files: RecentFiles, names: Sequence[str]) -> list[list[str]]:
         is_alone = is_video(name) or len(pages_of(files, name)) > 1
         groups[is_alone, name if is_alone else posixpath.dirname(name)].append(name)
     return [sorted(group, key=natural_order) for group in groups.values()]
+
+
+def refuse_missing_numbers(archive: Archive, names: Sequence[str]) -> None:
+    """With a frame rate for a clock, one missing image would shift the times of all later ones."""
+    numbered = [(int(found[1]), name) for name in names if (found := _LAST_NUMBER.search(name))]
+    steps = [(later - number, name) for (number, name), (later, _) in pairwise(numbered)]
+    gaps = [name for step, name in steps if step > 1]
+    if gaps and sum(step == 1 for step, _ in steps) > len(gaps):  # Other numbers do not count frames.
+        advice = "Put the missing images back, or give --timestamps with a time for each image that is there"
+        raise UserError(f"{archive.place(gaps[0])}: the next number is missing, so --fps would shift times. {advice}.")
 
 
 def pages_of(files: RecentFiles, name: str) -> Sequence[int]:

@@ -24,7 +24,13 @@ from annotator.label import Source
 from annotator.media.images import read_grey
 from annotator.media.paths import is_video
 from annotator.media.recent import RecentFiles
-from annotator.models.input_recordings import InputRecording, group_images, open_recording, pages_of
+from annotator.models.input_recordings import (
+    InputRecording,
+    group_images,
+    open_recording,
+    pages_of,
+    refuse_missing_numbers,
+)
 from annotator.models.input_rigs import InputRigs, RigSources, Subjects
 from annotator.models.predict_recording import RecordingJob, trace_lines
 from annotator.models.trace import Scale, trace_columns
@@ -91,6 +97,8 @@ class _Run:
             raise UserError("A scale is for the trace of a video, and none is given. Images are one with --fps.")
         if clock.timestamps and len(recordings) > 1:
             raise UserError(f"--timestamps is for one recording, and there are {len(recordings)}. Give one at a time.")
+        for files in recordings if clock.fps else ():
+            refuse_missing_numbers(self._archive, files)
         has_stamps = clock.timestamps or any(clock_beside(self._archive, first) for first, *_ in recordings)
         columns = trace_columns(bool(scale), bool(has_stamps)) if recordings else []
         yield "".join(table.write([], columns)).encode()

@@ -72,7 +72,7 @@ class RecordingJob:
 def trace_lines(spool: IO[bytes], whole: Array, clock: Clock, scale: Scale, columns: Sequence[str]) -> Iterator[bytes]:
     """Complete the spooled lines. Whether a row is valid depends on the rows after it too."""
     spool.seek(0)
-    cells = trace_cells(Trace(clock.times, whole, np.zeros(whole.shape, bool)), clock.stamps, scale, columns)
+    cells = trace_cells(Trace.of_proposals(clock.times, whole), clock.stamps, scale, columns)
     return (b"%s,%s%s" % (line.removesuffix(_LINE_END), own, _LINE_END) for line, own in zip(spool, cells, strict=True))
 
 

@@ -15,7 +15,8 @@ from annotator.db.leases import IS_FREE, Client, take
 from annotator.db.review import IS_DUE_FOR_REVIEW
 from annotator.db.tables import Frame, ModelStatus, Role
 from annotator.errors import UserError
-from annotator.jobs.queue import is_training
+from annotator.jobs.kinds import TrainJob
+from annotator.jobs.queue import is_under_way
 from annotator.labelling.assist import fits_at, snap_to_contour, snap_to_edge
 from annotator.labelling.conflicts import Conflict
 from annotator.labelling.frame_details import FrameDetail, details_with_proposals, frame_details
@@ -158,7 +159,7 @@ def status(name: str) -> DatasetStatus:
         newest = newest_model(session, dataset, dataset.architecture, include_rejected=True) or model
         is_set_aside = newest.status == ModelStatus.REJECTED and newest.id > model.id
         titles = ModelTitle(model.id, model.title), ModelTitle(newest.id, newest.title) if is_set_aside else None
-        return DatasetStatus(counts.frames, counts.labelled, *titles, is_training(session, dataset), pace)
+        return DatasetStatus(counts.frames, counts.labelled, *titles, is_under_way(session, dataset, TrainJob), pace)
 
 
 @blueprint.get("/datasets/<name>/queue")
@@ -306,9 +307,9 @@ def _save_result(result: Saved | Conflict | UserError) -> SaveResult:
     if isinstance(result, Saved):
         if not result.replaced:
             return SaveResult("saved")
-        return SaveResult("saved", f"The label of {result.path} was {result.replaced}, so yours goes to review.")
+        return SaveResult("saved", f"The label of {result.title} was {result.replaced}, so yours goes to review.")
     if isinstance(result, UserError):
         return SaveResult("refused", str(result))
     special = {None: "an import", current.user().name: f"{current.user().name}, in another tab,"}
     names = " and ".join(sorted(special.get(name, str(name)) for name in result.labellers)) or "someone else"
-    return SaveResult("conflict", f"{names} has labelled {result.path} meanwhile", result.version)
+    return SaveResult("conflict", f"{names} has labelled {result.title} meanwhile", result.version)

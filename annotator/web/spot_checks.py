@@ -14,7 +14,7 @@ from annotator.labelling.spot_checks.actions import SheetPlace, SheetVerdict
 from annotator.labelling.spot_checks.findings import Bound, Findings
 from annotator.labelling.spot_checks.frames import ProposedFrame, proposed_frames
 from annotator.labelling.spot_checks.population import read_unlabelled, require_video
-from annotator.messages.spot_checks import describe_remaining, describe_standing
+from annotator.messages.spot_checks import describe_pending_work, describe_remaining, describe_standing
 from annotator.schema import Id, StrictModel
 from annotator.web import current
 from annotator.web.access import needs
@@ -60,6 +60,7 @@ class CheckStatus:
     remaining: str
     proposals: int
     doubtful: int  # frames, and in a recording stretches
+    caution: str  # why it is too soon to check, if it is
     sheets: list[DrawnSheet]  # the next ones; none once the bound is reached, or is out of reach
     id: int | None = None  # None before the first is started
     bound: Bound | None = None
@@ -138,12 +139,13 @@ def _status(query: CheckParameters) -> CheckStatus:
     findings = _findings(query)
     now = findings.now if findings else read_unlabelled(current.workspace(), current.dataset(), query.path)
     words = *describe_standing(findings, now), describe_remaining(findings, now, query.bound)
+    caution = describe_pending_work(current.workspace(), current.dataset())
     if not findings:
-        return CheckStatus(*words, len(now.population), now.doubtful, [])
+        return CheckStatus(*words, len(now.population), now.doubtful, caution, [])
     left = findings.frames_to_check(query.bound / 100)
     own = [OwnSheet(each.start, each.wrong) for each in findings.sheets if each.user_id == current.user().id]
     return CheckStatus(
-        *(*words, len(now.population), now.doubtful, _next_sheets(findings) if left else []),
+        *(*words, len(now.population), now.doubtful, caution, _next_sheets(findings) if left else []),
         id=findings.check.id,
         bound=findings.bound,
         frames_to_check=left,

@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
-from ml.geometry.runs import joined_runs
 from ml.inference.blinks import in_blinks
+from ml.inference.doubts import DoubtfulStretches
 from ml.inference.tracks import CLOSED, HIDDEN, OPEN, UNSAID, diameters
 from ml.pupil import Array
 
@@ -18,7 +19,6 @@ _SAME_SIZE = 0.01  # beyond that noise
 _SHORTEST_RUN, _SHORTEST_UNSURE_RUN = 0.12, 0.4  # seconds
 _LONGEST_BRIDGE = 1.0  # seconds
 DOUBTFUL = 0.7  # the confidence under which a proposal is worth a person's look
-_ONE_LOOK = 0.1  # seconds, within which doubtful frames are one stretch
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,11 +27,16 @@ class Trace:
 
     times: Array
     track: Array
-    labelled: Array  # for each frame and eye, as are the next three
+    labelled: Array  # for each frame and eye, as are the next four
+    accepted: Array  # The label is an untouched proposal.
+
+    @classmethod
+    def of_proposals(cls, times: Array, track: Array) -> Self:
+        return cls(times, track, *np.zeros((2, *track.shape), bool))
 
     @cached_property
     def valid(self) -> Array:
-        return np.asarray(self._plausible & (~self.blink[:, None] | self.labelled))
+        return np.asarray(self._plausible & (~self.blink[:, None] | self._drawn))
 
     @cached_property
     def diameter(self) -> Array:
@@ -55,20 +60,22 @@ class Trace:
         return np.asarray(np.where(self.labelled, 0, doubts).max(axis=1))
 
     @cached_property
-    def doubtful_stretches(self) -> tuple[Array, Array]:
-        """Their starts and their stops."""
-        return joined_runs(self.doubt > 0, self.times, _ONE_LOOK)
+    def doubts(self) -> DoubtfulStretches:
+        return self.doubts_after_accepting(np.zeros(len(self.times), bool))
 
-    @cached_property
-    def worst_frames(self) -> Array:
-        """The most doubtful frame of each of those."""
-        stretches = zip(*self.doubtful_stretches, strict=True)
-        return np.array([start + self.doubt[start:stop].argmax() for start, stop in stretches], int)
+    def doubts_after_accepting(self, frames: Array) -> DoubtfulStretches:
+        """Return those that will be left once the frames of this mask are accepted."""
+        return DoubtfulStretches.of(self.times, self.track["state"], self.doubt, self.accepted.any(axis=1) | frames)
+
+    @property
+    def _drawn(self) -> Array:
+        """Only these overrule the checks: the outline of a half-covered pupil looks right, and gets accepted."""
+        return np.asarray(self.labelled & ~self.accepted)
 
     @cached_property
     def _plausible(self) -> Array:
-        eyes = zip(self.track.T, self.labelled.T, strict=True)
-        return np.column_stack([validity(self.times, track, labelled) for track, labelled in eyes])
+        eyes = zip(self.track.T, self._drawn.T, strict=True)
+        return np.column_stack([validity(self.times, track, drawn) for track, drawn in eyes])
 
 
 def validity(times: Array, track: Array, labelled: Array) -> Array:

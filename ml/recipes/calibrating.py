@@ -25,6 +25,7 @@ from ml.metrics.scores import GOOD_ERROR, relative_errors
 from ml.pupil import Array, Kind, Prediction, Pupil
 
 _FEWEST_FOR_EDGE = 12  # labels, to decide against it
+_VOTES_FOR_SAME_SIZE = 3  # It scales whole traces, so one or two odd labels must not.
 _LEAST_VISIBLE = 0.8  # of the pupil's area
 _BOLDNESS = 0.5  # in the confidence's logit
 
@@ -53,7 +54,8 @@ def initial_calibration(start: Proposer, placed: Sequence[Sample]) -> tuple[Cali
         sides.append(max((frame := sample.read()).shape))
         ratios += sizes_over_edges(frame, sample.pupils.values()) if start.kind == Kind.EYE else []
     plain = replace(read_calibration(STARTERS / start.kind), frame_side=statistics.median_low(sides or [0]))
-    plain = replace(plain, edge_size=statistics.median(ratios or [start.calibration.edge_size or plain.edge_size]))
+    ratios += [start.calibration.edge_size or plain.edge_size] * _VOTES_FOR_SAME_SIZE
+    plain = replace(plain, edge_size=statistics.median(ratios))
     usual = [sample for sample, side in zip(placed, sides, strict=True) if plain.suits(side)]
     if len(residuals := _residuals(usual, predict_samples(start, usual, plain))) < FEWEST_FOR_OFFSET:
         return replace(plain, offset=start.calibration.offset_on(usual[0].read()) if usual else (0, 0)), usual

@@ -6,7 +6,9 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from annotator.db.tables import Frame
+from annotator.db.tables import Dataset, Frame, SpotCheck
+from annotator.jobs.queue import cancel
+from annotator.models.retraining import request_training
 from tests.lab import API, save_of, send
 from tests.videos import blinking, counting, drift, drifting, track_recordings, write_video
 
@@ -90,7 +92,7 @@ def test_a_recording_plays_with_each_shape_on_its_frame_and_only_a_change_lists_
     theirs = colleague.post(f"{API}/video/list", json={"path": "eye.mkv", "index": 1}).json
     send(colleague, save_of(theirs, {"only": {"state": "closed"}}))
     screen.press("ArrowRight", "Enter")
-    screen.shows("#returned", "Conflict: ann has labelled")
+    screen.shows("#returned", "Conflict: ann has labelled eye.mkv, frame 1 meanwhile")
     screen.button("Use mine")
     screen.shows("#origin", "drawn by owner")
     screen.press("]", "]", "v")  # Frame 2 has no label, but the one that was labelled last has.
@@ -134,3 +136,24 @@ def test_the_queue_goes_through_a_recording_once(lab, visit, order):
         expect(screen.page.locator(f"[data-frame='{seen[-1]}']")).to_have_count(0)
     screen.shows("#phase", "12 frames still without a label")
     assert sorted(seen) == list(range(1, len(frames) + 1))
+
+
+def test_a_spot_check_warns_of_a_training_and_gives_a_bound(lab, visit):
+    lab.add(write_video(lab.scratch / "eye.mkv", blinking("o" * 30 + "ccc" + "o" * 30), codec="ffv1", layout="gray"))
+    track_recordings(lab)
+    job = request_training(lab.workspace, lab.records(Dataset)[0], "fast")
+    screen = visit("/datasets/set/check?path=eye.mkv")
+    screen.shows("#caution", "The worker is training")
+    screen.press("Enter")
+    screen.shows("dialog[open]", "Start all the same")
+    screen.press("Escape")
+    assert lab.records(SpotCheck) == []
+    cancel(lab.workspace, job.id)
+    expect(screen.page.locator("#caution")).to_be_empty()
+    screen.press("Enter")
+    for tiles in (50, 13):
+        expect(screen.page.locator(".tile")).to_have_count(tiles)
+        screen.page.wait_for_timeout(900)  # Any sooner, Enter is taken for a slip.
+        screen.press("Enter")
+    screen.shows("#headline", "None of the 63 unlabelled proposals are wrong")
+    assert screen.revisions() == []

@@ -29,6 +29,8 @@ def about_video(video: ExportedVideo) -> list[str]:
         sentences.append(f"Frames that are left out, filtered out or damaged, or that show no face: {blank:,}.")
     if not timeline.recording:
         sentences.append("It was imported frame by frame, so only the frames that were taken are here.")
+    if timeline.has_assumed_times:
+        sentences.append("Its file has no clock and none was given, so all times and durations rest on a guessed rate.")
     if timeline.pixel_aspect != 1:
         sentences.append(f"Its pixels are {timeline.pixel_aspect:.4g} times as wide as they are high.")
     if video.scale.mm_per_pixel:

@@ -19,7 +19,6 @@ from annotator.labelling.spot_checks.findings import Bound
 from annotator.models.trace import Scale
 from annotator.versioning.contents import LiveContents
 from ml.geometry.runs import runs_of
-from ml.inference.traces import Trace
 from ml.inference.tracks import UNSAID, empty_track
 from ml.parallel import chunks
 from ml.pupil import Array, Eye
@@ -170,6 +169,7 @@ def _refused(
 def _without(timeline: Timeline, refused: Array) -> Timeline:
     if not refused.any():
         return timeline
-    times, track, labelled = timeline.trace.times, timeline.trace.track, timeline.trace.labelled
-    track[refused], labelled[refused] = empty_track(1, len(timeline.eyes)), False
-    return replace(timeline, trace=Trace(times, track, labelled), left_out=timeline.left_out | refused)
+    trace = replace(timeline.trace)  # without what it has worked out
+    trace.track[refused], trace.labelled[refused] = empty_track(1, len(timeline.eyes)), False
+    trace.accepted[refused] = False
+    return replace(timeline, trace=trace, left_out=timeline.left_out | refused)

@@ -56,6 +56,9 @@ def basis_of(bound: Bound) -> str:
         sentences.append(f"It counts as wrong {counted(bound.changed, 'proposal')} that changed or came since.")
     if bound.unproposed:
         sentences.append(f"It counts as wrong {counted(bound.unproposed, 'frame')} without a proposal.")
+    if bound.not_valid:
+        frames = counted(bound.not_valid, "frame")
+        sentences.append(f"For {frames} with valid=0 in the trace, it judges that verdict and not the outline.")
     if bound.blind:
         sentences.append(f"It says nothing of {counted(bound.blind, 'frame')} to be labelled blind.")
     return " ".join(sentences)

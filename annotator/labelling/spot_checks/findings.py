@@ -30,6 +30,7 @@ class Bound:
     changed: int  # since the check began, new frames included. These and the next count as wrong.
     unproposed: int
     blind: int  # frames that it does not speak of
+    not_valid: int  # frames that are right if their pupil cannot be measured, whatever their outline
     started_at: datetime
     confidence: float = CONFIDENCE
 
@@ -83,7 +84,7 @@ class Findings:
             return None
         gone = self.sample.wrong - len(self.to_correct)
         most_wrong = min(self._most_wrong_then - gone + self.changed + self.unproposed, proposals)
-        counts = self.checked, self.marked, self.changed, self.unproposed, self.now.blind
+        counts = self.checked, self.marked, self.changed, self.unproposed, self.now.blind, self.now.not_valid
         return Bound(self.check.path, proposals, most_wrong, *counts, self.check.created_at)
 
     def frames_to_check(self, share: float) -> int | None:

@@ -1,7 +1,8 @@
 """The frames behind a spot check's keys."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import compress
 
 from sqlalchemy import select
 
@@ -26,6 +27,7 @@ class ProposedFrame:
     width: int
     height: int
     eyes: dict[Eye, Pupil]
+    not_valid: list[Eye] = field(default_factory=list)  # the eyes that a recording's trace has no measurement of
 
 
 def proposed_frames(workspace: Workspace, dataset: Dataset, keys: Sequence[int]) -> dict[int, ProposedFrame]:
@@ -41,7 +43,8 @@ def proposed_frames(workspace: Workspace, dataset: Dataset, keys: Sequence[int])
     for recording, indices in _by_recording(workspace, dataset, keys):
         timeline, size = current_timeline(workspace, dataset, recording.path), (recording.width, recording.height)
         for index, proposal in zip(indices, proposals_in(timeline.trace.track[indices], timeline.eyes), strict=True):
-            frame = ProposedFrame(None, recording.path, index, *size, pupils_of(proposal))
+            not_valid = list(compress(timeline.eyes, ~timeline.trace.valid[index]))
+            frame = ProposedFrame(None, recording.path, index, *size, pupils_of(proposal), not_valid)
             found[recording.id * RECORDING_KEYS + index] = frame
     return found
 

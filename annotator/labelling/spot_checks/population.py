@@ -18,7 +18,7 @@ from annotator.labelling.timelines import current_timeline
 from annotator.media.recordings import stored_index
 from annotator.workspace import Workspace
 from ml.inference.traces import DOUBTFUL
-from ml.inference.tracks import STATES, UNSAID, diameters
+from ml.inference.tracks import HIDDEN, OPEN, STATES, UNSAID, diameters
 from ml.pupil import EYES, Array
 
 # A frame's key is its id or, in a recording, the recording's id times this plus its index.
@@ -66,6 +66,7 @@ class Unlabelled(NamedTuple):
     population: Population
     doubtful: int  # frames, and in a recording stretches
     blind: int  # frames that are not in the population, since nobody may see their proposals
+    not_valid: int = 0  # frames of recordings with an outline that their trace leaves out
 
 
 def read_unlabelled(workspace: Workspace, dataset: Dataset, path: str | None) -> Unlabelled:
@@ -76,9 +77,9 @@ def read_unlabelled(workspace: Workspace, dataset: Dataset, path: str | None) ->
         parts = [_of_listed(session, dataset, path)]
     for recording in (each for each in recordings if each.path in paths):
         parts.append(_of_recording(workspace, dataset, recording, current_timeline(workspace, dataset, recording.path)))
-    populations, doubtful, blind = zip(*parts, strict=True)
+    populations, *counts = zip(*parts, strict=True)
     arrays = zip(*((each.keys, each.states, each.numbers) for each in populations), strict=True)
-    return Unlabelled(Population(*map(np.concatenate, arrays)), sum(doubtful), sum(blind))
+    return Unlabelled(Population(*map(np.concatenate, arrays)), *map(sum, counts))
 
 
 def require_video(session: Session, dataset: Dataset, path: str | None) -> Sequence[str]:
@@ -96,8 +97,11 @@ def _of_recording(workspace: Workspace, dataset: Dataset, recording: Recording, 
     indices = np.flatnonzero(waits & ~blind)
     track = timeline.trace.track[indices]
     numbers = np.stack([track["x"], track["y"], diameters(track)], axis=-1)
+    # The trace has no measurement there, so that is what a person judges, and another such outline is no change.
+    is_dropped = ~timeline.trace.valid[indices] & (track["state"] == OPEN)
+    track["state"][is_dropped], numbers[is_dropped] = HIDDEN, np.nan
     population = Population(recording.id * RECORDING_KEYS + indices, track["state"], numbers)
-    return Unlabelled(population, len(timeline.trace.worst_frames), int(blind.sum()))
+    return Unlabelled(population, len(timeline.trace.doubts.worst), int(blind.sum()), int(is_dropped.any(axis=1).sum()))
 
 
 def _of_listed(session: Session, dataset: Dataset, path: str | None) -> Unlabelled:

@@ -10,7 +10,6 @@ from sqlalchemy import select
 from annotator.db.review import IS_DUE_FOR_OPINION
 from annotator.db.tables import Frame
 from annotator.db.timelines import Timeline
-from annotator.label import UNTOUCHED
 from annotator.labelling.opinions import blind_frames
 from annotator.labelling.timelines import current_timeline
 from annotator.labelling.watching.videos import WatchedVideo
@@ -20,7 +19,6 @@ from ml.pupil import Array, Eye
 Quantity = Literal["diameter", "x", "y"]
 Mark = Literal["doubt", "blink", "invalid", "label", "waiting"]
 
-_ACCEPTED_AROUND = 0.1  # seconds. A doubtful stretch so near to an accepted proposal has had its look.
 _MOST_RUNS = 200
 
 
@@ -68,7 +66,6 @@ class SeenTimeline:
     # These have a value for each frame.
     is_told: Array  # False where it is left out, or where this person is to label it unaided
     is_waiting: Array
-    accepted_times: Array
 
     @classmethod
     def of(cls, video: WatchedVideo, labeller: str | None) -> Self:
@@ -76,8 +73,7 @@ class SeenTimeline:
         timeline = current_timeline(video.workspace, video.dataset, video.path)
         indices, is_told = timeline.indices, ~timeline.left_out
         with video.workspace.database.reading() as session:
-            accepted = select(Frame.time).where(*video.frames, Frame.labelled, Frame.source.in_(UNTOUCHED))
-            times, is_waiting = np.array(session.scalars(accepted).all()), video.waiting(session, indices)
+            is_waiting = video.waiting(session, indices)
             if labeller is not None:
                 first = select(Frame.index).where(
                     *video.frames, IS_DUE_FOR_OPINION, Frame.labeller.is_distinct_from(labeller)
@@ -86,7 +82,7 @@ class SeenTimeline:
         if labeller is not None and video.dataset.blind:
             blind = blind_frames(video.dataset, video.path, int(indices[-1]) + 1)[indices]
             is_told &= ~blind | timeline.trace.labelled.all(axis=1)
-        return cls(video, timeline, is_told, is_waiting, times)
+        return cls(video, timeline, is_told, is_waiting)
 
     def summary(self) -> VideoSummary:
         timeline, trace = self.timeline, self.timeline.trace
@@ -98,7 +94,7 @@ class SeenTimeline:
             rate=1 / float(np.median(intervals[intervals > 0])) if intervals.any() else 1,
             labelled=int((trace.labelled.all(axis=1) & self.is_told).sum()),
             blinks=len(runs_of(trace.blink)[0]),
-            doubts=self._doubts(self.accepted_times).shape[1],
+            doubts=len(trace.doubts.worst),
             proposed=int((~self.is_waiting & ~timeline.left_out).sum()),
             waiting=waiting[:_MOST_RUNS],
         )
@@ -115,9 +111,8 @@ class SeenTimeline:
         values = trace.diameter[rows] if quantity == "diameter" else trace.track[quantity][rows]
         values = np.where(trace.valid[rows] & is_told[:, None], values, np.nan)
         low, high = np.fmin.reduceat(values, starts), np.fmax.reduceat(values, starts)
-        doubts = self._doubts(self.accepted_times)
         marks: dict[Mark, Array] = {
-            "doubt": mask_of(doubts[0], doubts[1], len(trace.times))[rows],
+            "doubt": mask_of(trace.doubts.starts, trace.doubts.stops, len(trace.times))[rows],
             "blink": trace.blink[rows] & is_told,
             "invalid": ~trace.valid[rows].all(axis=1) & ~trace.blink[rows] & is_told & ~is_waiting,
             "label": trace.labelled[rows].any(axis=1) & is_told,
@@ -135,22 +130,12 @@ class SeenTimeline:
 
         With `is_accepted`, the frame's proposal counts as accepted already.
         """
-        indices, times = self.timeline.indices, self.timeline.trace.times
-        accepted = np.append(self.accepted_times, times[indices == index]) if is_accepted else self.accepted_times
-        if not (doubts := self._doubts(accepted)).size:
+        indices, trace = self.timeline.indices, self.timeline.trace
+        doubts = trace.doubts_after_accepting(indices == index) if is_accepted else trace.doubts
+        if not len(worst := indices[doubts.worst]):
             return None
-        worst = indices[doubts[2]]
         number = worst.searchsorted(index, "right") if forward else worst.searchsorted(index) - 1
-        return self._stretch(*doubts[:, number % len(worst)])
-
-    def _doubts(self, accepted_times: Array) -> Array:
-        """Return the starts, the stops and the worst rows of the doubtful stretches that are left."""
-        trace, accepted = self.timeline.trace, np.sort(accepted_times)
-        times, (starts, stops) = trace.times, trace.doubtful_stretches
-        before = np.minimum(times[starts] - _ACCEPTED_AROUND, times[(starts - 1).clip(0)])
-        after = np.maximum(times[stops - 1] + _ACCEPTED_AROUND, times[stops.clip(max=len(times) - 1)])
-        is_left = accepted.searchsorted(before) == accepted.searchsorted(after, "right")
-        return np.asarray(np.array([starts, stops, trace.worst_frames], int)[:, is_left])
+        return self._stretch(*(rows[number % len(worst)] for rows in doubts))
 
     def _stretch(self, start: int, stop: int, row: int) -> Stretch:
         times, indices = self.timeline.trace.times, self.timeline.indices

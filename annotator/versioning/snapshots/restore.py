@@ -55,6 +55,8 @@ class Restored:
     withheld: Withheld  # since it was erased here
     erased_there: Counter[str | None]  # by subject: frames that are still here, though the snapshot's maker erased them
     recordings_erased_there: list[str]  # the paths of those that are still whole here, if `erased_there` has no frame
+    retimed: list[str]  # the paths of the recordings that took the snapshot's clock
+    with_other_clock: list[str]  # and of those that kept a different one
     is_from_version: bool
     model: Model | None = None  # the pipeline's final model, if a new dataset took it
     needs_pull: bool = False  # dvc.lock names another snapshot than the one restored
@@ -80,7 +82,7 @@ def restore_dataset(workspace: Workspace, snapshot: Snapshot, progress: Progress
             usual_here = {each.path: unlisted_frame(session, each) for each in lock_recordings(session, dataset)}
             frames_before = tally(session, dataset, with_left_out=True).frames
             _add_frames(session, dataset, staged.new)
-            indices = add_recordings(session, workspace.frames, dataset, incoming.recording_rows())
+            videos = add_recordings(session, workspace.frames, dataset, incoming.recording_rows())
             restorer, state = _Restorer(session, dataset, frames), SyncState(workspace, dataset)
             update_frames(session, [{"frame": restorer.ids[row.key], "digest": row.digest} for row in staged.moved])
             labels = LabelMerger(session, dataset, incoming, restorer.ids)
@@ -104,7 +106,7 @@ def restore_dataset(workspace: Workspace, snapshot: Snapshot, progress: Progress
         marks = incoming.erased_only_there(notes)
         if not is_from_version:  # which may be older than an erasure, or than the import that followed it
             state.save_erased_elsewhere(marks)
-        _delete_unused(workspace, {known[row.key].digest for row in staged.moved} | indices)
+        _delete_unused(workspace, {known[row.key].digest for row in staged.moved} | videos.indices)
     erased_there = [row for row in known.values() if frame_mark(*row.key) in marks] if marks else []
     whole_here = {path for path in recordings if video_mark(path) in marks} - {row.path for row in erased_there}
     list_datasets(workspace.root, names)
@@ -119,6 +121,8 @@ def restore_dataset(workspace: Workspace, snapshot: Snapshot, progress: Progress
         withheld=incoming.withheld(),
         erased_there=Counter(row.subject for row in erased_there),
         recordings_erased_there=sorted(whole_here),
+        retimed=videos.retimed,
+        with_other_clock=videos.with_other_clock,
         is_from_version=is_from_version,
     )
 

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from sqlalchemy import select
@@ -19,6 +20,9 @@ from annotator.media.store import FrameStore, StagingArea
 from annotator.versioning.snapshots.incoming import Incoming
 from annotator.versioning.snapshots.layout import FrameRow, RecordingRow
 from annotator.versioning.snapshots.whole_videos import WholeVideo
+
+if TYPE_CHECKING:
+    from annotator.media.video_index import VideoIndex
 
 
 def check_same_videos(
@@ -59,27 +63,41 @@ def stage_recordings(staging: StagingArea, incoming: Incoming) -> None:
                     staging.hold_stream(file)
 
 
-def add_recordings(session: Session, store: FrameStore, dataset: Dataset, rows: Sequence[RecordingRow]) -> set[str]:
-    """Add those that it lacks. A clock from here stands, unless only the other is the recorder's own.
+class AddedRecordings(NamedTuple):
+    indices: set[str]  # the digests of those that may now be unused
+    retimed: list[str]  # the paths of those that have taken the snapshot's clock
+    with_other_clock: list[str]  # and of those that have kept a different one
 
-    Return the digests of the indices that may now be unused.
-    """
-    indices = set[str]()
+
+def add_recordings(
+    session: Session, store: FrameStore, dataset: Dataset, rows: Sequence[RecordingRow]
+) -> AddedRecordings:
+    """Add those that it lacks. A clock from here stands, unless the other is of a better kind."""
+    added = AddedRecordings(set(), [], [])
     for row in rows:
         if not (recording := find_recording(session, dataset, row.path)):
             session.add(recording := Recording(dataset_id=dataset.id, **asdict(row)))
         elif recording.index_digest == row.index_digest:
             continue
-        indices |= {recording.index_digest, row.index_digest}
+        added.indices.update((recording.index_digest, row.index_digest))
         ours = stored_index(store, recording) if store.has(recording.index_digest) else None
-        if ours is None or (ours.stamps is None and stored_index(store, row).stamps is not None):
+        theirs = stored_index(store, row)
+        is_better = ours is None or _clock_rank(theirs) > _clock_rank(ours)
+        if ours is not None and not np.array_equal(ours.times, theirs.times):
+            (added.retimed if is_better else added.with_other_clock).append(row.path)
+        if is_better:
             recording.index_digest, recording.damaged, recording.seconds = row.index_digest, row.damaged, row.seconds
         times = stored_index(store, recording).times
         listed = session.execute(select(Frame.id, Frame.index, Frame.time).where(frames_of(recording)))
         changed = [(frame, times.item(index)) for frame, index, time in listed if time != times.item(index)]
         update_frames(session, [{"frame": frame, "time": time} for frame, time in changed])
     session.flush()
-    return indices
+    return added
+
+
+def _clock_rank(index: "VideoIndex") -> int:
+    """The recorder's stamps outrank a frame rate that was given, and that outranks the file's own times."""
+    return index.has_given_times + (index.stamps is not None)
 
 
 def _last_frames(frames: Iterable[FrameRow], paths: set[str]) -> list[FrameRow]:

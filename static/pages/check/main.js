@@ -6,6 +6,7 @@ import { notify, notifyFailure } from "../../lib/notices.js";
 import { TileGrid } from "../sheet/tile-grid.js";
 import { SpotCheck } from "./spot-check.js";
 
+const WAITING_POLL_MS = 3000;
 const grid = new TileGrid(byId("sheet"), show);
 const check = new SpotCheck(show);
 const bound = /** @type {HTMLSelectElement} */ (byId("bound"));
@@ -23,7 +24,13 @@ const attempt = (action) => async () => {
 
 async function start() {
   const question = "Give up this spot check and its bound? Each new attempt needs a larger sample.";
-  return check.status?.id && !(await choose(question, { Y: "Start again" })) ? false : check.start();
+  const shown = check.status?.id;
+  await check.refresh();
+  const { id, caution } = check.status ?? {};
+  if (id !== shown) return true; // A colleague has started one meanwhile.
+  const objection = [caution, id && question].filter(Boolean).join(" ");
+  const answers = { Y: id ? "Start again" : "Start all the same" };
+  return objection && !(await choose(objection, answers)) ? false : check.start();
 }
 
 async function correct() {
@@ -44,7 +51,7 @@ const offers = [firstStart, commands.correct, commands.start].map((each) => comm
 
 function enter() {
   if (check.status?.sheets.length) return check.confirm();
-  return check.status?.proposals && !check.status.id ? check.start() : check.refresh();
+  return check.status?.proposals && !check.status.id ? start() : check.refresh();
 }
 
 function show() {
@@ -58,6 +65,7 @@ function show() {
   if (!status) return;
   for (const part of /** @type {const} */ (["headline", "basis", "remaining"])) setText(part, status[part]);
   setText("doubtful", status.doubtful ? `Doubtful, and best done first: ${status.doubtful.toLocaleString("en")}` : "");
+  setText("caution", status.caution, true);
   const mustStart = status.proposals > 0 && status.frames_to_check === null;
   const applies = [mustStart && !status.id, status.to_correct, mustStart && status.id];
   offers.forEach((button, i) => (button.hidden = !applies[i]));
@@ -72,4 +80,5 @@ bound.addEventListener("change", () => {
   query.set("bound", bound.value);
   location.replace(`?${query}`);
 });
+setInterval(() => check.status?.caution && !check.tiles.size && attempt(check.refresh)(), WAITING_POLL_MS);
 check.refresh().catch((error) => setText("headline", error.message, true));

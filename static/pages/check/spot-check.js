@@ -85,9 +85,18 @@ export class SpotCheck {
     const image = `${DATASET_API}/video/image?${new URLSearchParams({ path, index: String(index) })}`;
     const named = { ...frame, path: id && !index ? path : `${path}, frame ${index}` };
     const picture = () => (id ? Picture.load(id) : Picture.fetch(image));
-    const load = async () => new Tile(mark, named, frame.eyes, await picture(), true);
+    const load = async () => new Tile(mark, named, frame.eyes, await picture(), captionOf(frame));
     return this.#loads.get(mark) ?? withRetries(load, this.#onFailure).catch(() => null);
   }
+}
+
+/** Name each eye's state, unless all are open and measured. @param {Draw["frame"]} frame */
+function captionOf({ eyes, not_valid: notValid }) {
+  const states = /** @type {const} */ (["only", "right", "left"]).filter((eye) => eyes[eye]).map((eye) => {
+    const state = eyes[eye]?.state ?? "open";
+    return state === "open" && notValid?.includes(eye) ? "not valid" : state;
+  });
+  return states.every((state) => state === "open") ? "" : states.join(" · ");
 }
 
 /** The page's own query names the video and the bound. @param {string} action */

@@ -25,8 +25,8 @@ export class Tile {
 
   /** @param {number | string} mark what its mark is kept under @param {Size & { path: string }} frame
    * @param {ByEye<Pupil>} eyes @param {Picture} picture which it closes
-   * @param {boolean} namesState of an eye that is not open */
-  constructor(mark, { path, width, height }, eyes, picture, namesState = false) {
+   * @param {string} caption */
+  constructor(mark, { path, width, height }, eyes, picture, caption = "") {
     const pupils = [eyes.only, eyes.right, eyes.left].flatMap((pupil) => pupil ?? []);
     const [first, second] = pupils.map(position);
     const faceSpan = first && second ? EYE_DISTANCES_IN_VIEW * distance(first, second) : null;
@@ -43,8 +43,7 @@ export class Tile {
     picture.close();
     const fields = { className: "tile", role: "checkbox", tabIndex: -1, title: path, ariaLabel: `${path} is wrong` };
     this.element = create("div", fields, ...this.crops.map(({ canvas }) => canvas));
-    const states = pupils.map((pupil) => pupil.state ?? "open");
-    if (namesState && states.some((state) => state !== "open")) this.element.dataset.state = states.join(" · ");
+    if (caption) this.element.dataset.state = caption;
   }
 
   get isWrong() {

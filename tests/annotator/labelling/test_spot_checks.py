@@ -1,12 +1,14 @@
 """Spot checks, through the API and the command."""
 
+import cv2
 import pytest
 
 from annotator.db.tables import CheckedSheet, Dataset, Frame, Revision, SpotCheck
 from annotator.labelling.spot_checks.bounds import describe_bound, standing_bounds
-from tests.lab import API, edit, queue, relabel, save_of, send, undo
+from annotator.models.retraining import request_training
+from tests.lab import API, edit, queue, read_rows, relabel, save_of, send, undo
 from tests.proposals import proposed_stills
-from tests.videos import drifting, track_recordings, write_video
+from tests.videos import bare_eye, drifting, track_recordings, write_video
 
 COUNT, FRAMES = 200, 90
 
@@ -145,6 +147,24 @@ def test_a_recording_is_checked_without_listing_a_frame_or_showing_a_blind_one(l
     blind = {card["index"] for card in queue(client, 100) if card["blind"]}
     assert (len(blind), drawn | blind, drawn & blind) == (bound.blind, set(range(FRAMES)), set())
     assert client.get(f"{API}/check?path=other.mp4").status_code == 404
+
+
+def test_a_check_knows_which_rows_are_not_valid_which_doubts_are_settled_and_that_a_training_is_due(lab):
+    frames = [bare_eye()] * 40
+    frames[20] = cv2.resize(frames[20], None, fx=1.2, fy=1.2)[: len(frames[0]), : frames[0].shape[1]]
+    lab.add(write_video(lab.scratch / "eye.mp4", frames), "--kind", "eye")
+    track_recordings(lab)
+    checker = Checker(client := lab.client(), "path=eye.mp4")
+    first = checker.post("start")
+    assert [frame["index"] for frame in shown(first) if frame["not_valid"]] == [20]
+    assert "For 1 frame with valid=0" in checker.confirm()["basis"]
+    assert (first["doubtful"], first["caution"]) == (1, "")
+    send(client, save_of(client.post(f"{API}/video/list", json={"path": "eye.mp4", "index": 19}).json))
+    assert checker.status["doubtful"] == 0
+    send(client, save_of(client.post(f"{API}/video/list", json={"path": "eye.mp4", "index": 20}).json))
+    assert read_rows(lab.export("set", "--format", "trace") / "eye.mp4.csv")[20]["valid"] == "0"
+    request_training(lab.workspace, lab.records(Dataset)[0], "fast")
+    assert checker.status["caution"] in lab.run("spot-check", "--dataset", "set").splitlines()[-1:]
 
 
 def test_exports_of_proposals_state_the_bound_while_it_stands(lab, clip):

@@ -19,7 +19,7 @@ from benchmarks.services import wait_for
 from ml.pupil import Ellipse, Eye, Pupil, State
 from tests.lab import edit, finished_job, read_rows
 from tests.rigs import HALVES, half_of, set_regions, two_eyes
-from tests.videos import blinking, counting, drifting, write_video
+from tests.videos import blinking, counting, drifting, track_recordings, write_video
 
 COUNT, BLINK, LABELLED = 60, range(30, 35), 9
 CONTOUR = "20.0 20.0 40.5 20.0 40.5 41.25 20.0 41.25"
@@ -241,3 +241,15 @@ def test_the_page_exports_traces_by_a_job(lab, recorded):
     with answer, zipfile.ZipFile(io.BytesIO(answer.data)) as archive:
         header, *rows = archive.read("set/day/eye.mkv.csv").splitlines()
     assert (len(rows), b"diameter_mm" in header) == (COUNT, True)
+
+
+@pytest.mark.parametrize("options", [("--format", "trace"), ("--predictions", "--no-images")], ids=["trace", "table"])
+def test_proposals_that_come_back_with_an_export_list_no_frame_and_a_moved_one_is_kept(lab, options):
+    lab.add(write_video(lab.scratch / "eye.mp4", drifting(60)), "--kind", "eye", "--subject", "ann")
+    track_recordings(lab)
+    table = min(lab.export("set", *options).glob("*.csv"), key=lambda path: "blinks" in path.name)
+    lab.add(table)
+    assert [frame.has_imported_predictions for frame in lab.records(Frame)] == [False] * 24
+    table.write_text(table.read_text().replace(f",{read_rows(table)[1]['x']},", ",5,", 1))
+    lab.add(table)
+    assert [frame.index for frame in lab.records(Frame) if frame.has_imported_predictions] == [1]

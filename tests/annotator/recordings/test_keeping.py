@@ -138,6 +138,18 @@ def test_copies_that_have_listed_different_frames_merge(any_lab, clip, other):
     assert [int(row["frame"]) for row in lab.rows() if "state" in row] == UNLISTED[1:3]
 
 
+def test_a_corrected_clock_reaches_another_copy_and_two_that_differ_are_named(lab, clip, other):
+    lab = Copy(lab.workspace, lab.scratch)
+    add(lab, clip)
+    other.take_in(lab)
+    assert "Its times are set to 100 frames a second" in add(lab, clip, "--fps", "100")
+    assert "Given the snapshot's clock: 1 recording" in other.take_in(lab)
+    assert other.records(Recording)[0].seconds == (COUNT - 1) / 100
+    add(other, clip, "--fps", "50")
+    assert "eye.mkv has other times there" in other.take_in(lab)
+    assert other.records(Recording)[0].seconds == (COUNT - 1) / 50
+
+
 @pytest.mark.parametrize("options", [(), ("--range", f"{UNLISTED[0]}-{UNLISTED[0]}")], ids=["whole", "one frame"])
 def test_another_video_under_the_same_path_is_not_restored(lab, clip, other, options):
     lab = Copy(lab.workspace, lab.scratch)

@@ -130,6 +130,27 @@ def test_a_clock_that_does_not_fit_is_refused(lab, text, message):
     assert not list(lab.workspace.frames.root.glob("*/*"))
 
 
+def test_a_trace_has_every_digit_of_a_clock_in_nanoseconds_and_says_when_its_times_are_guessed(lab):
+    lab.add(clip := write_video(lab.scratch / "eye.h264", counting(3)), "--kind", "eye")
+    assert "guessed" in (lab.export("set", "--format", "trace") / "README.txt").read_text()
+    stamps = [str(1_700_000_000_123_456_789 + 5_000_001 * frame) for frame in range(3)]
+    Path("clock.csv").write_text("\n".join(["timestamp [ns]", *stamps]))
+    lab.add(clip, "--timestamps", "clock.csv")
+    out = lab.export("set", "--format", "trace")
+    assert "guessed" not in (out / "README.txt").read_text()
+    assert [row["timestamp"] for row in read_rows(out / "eye.h264.csv")] == stamps
+
+
+def test_a_gap_in_numbered_images_is_refused_with_a_frame_rate_and_not_with_their_times(lab):
+    (folder := lab.scratch / "run").mkdir()
+    for number, pixels in zip((0, 1, 2, 4, 5), counting(5), strict=True):
+        Image.fromarray(pixels).save(folder / f"f{number}.png")
+    assert "f2.png: the next number is missing" in lab.add(folder, "--fps", "10", status=1)
+    assert "f2.png: the next" in lab.run("predict", folder, "--fps", "10", "--output", "trace.csv", status=1)
+    Path("clock.txt").write_text("0\n0.1\n0.2\n0.4\n0.5\n")
+    assert "Added 5 frames" in lab.add(folder, "--timestamps", "clock.txt", "--kind", "eye")
+
+
 def test_wide_pixels_are_named_and_counted_in_millimetres(lab):
     clip = write_video(lab.scratch / "eye.mp4", blinking("oo"), **{"x264-params": "sar=4/3"})
     assert "1.33 times as wide" in lab.run("predict", clip, "--output", "trace.csv", "--mm-per-pixel", "0.1")

@@ -29,7 +29,7 @@ def verdicts(pupils, confidence=lambda _: 0.9, labelled=()):
 def trace_of(states, rate=100):
     named = {"o": pupil(40), "?": pupil(40), "c": Pupil(State.CLOSED), "h": Pupil(State.HIDDEN)}
     proposals = [{Eye.ONLY: Prediction(named[letter], 0.55 if letter == "?" else 0.9)} for letter in states]
-    return Trace(np.arange(len(states)) / rate, as_track(proposals, [Eye.ONLY]), np.zeros((len(states), 1), bool))
+    return Trace.of_proposals(np.arange(len(states)) / rate, as_track(proposals, [Eye.ONLY]))
 
 
 @pytest.mark.parametrize(
@@ -103,4 +103,26 @@ def test_an_eye_that_is_lost_for_seconds_does_not_blink_by_one_closed_frame():
 
 def test_unsure_and_lost_frames_are_doubtful_and_a_plain_blink_is_not():
     trace = trace_of("o" * 20 + "?o?" + "o" * 20 + "hcch" + "o" * 20 + "hh" + "o" * 20)
-    assert np.transpose(trace.doubtful_stretches).tolist() == [[20, 23], [67, 69]]
+    assert np.transpose(trace.doubts[:2]).tolist() == [[20, 23], [67, 69]]
+
+
+def test_an_accepted_proposal_keeps_its_verdict_and_a_drawn_label_is_valid():
+    proposals = [{Eye.ONLY: Prediction(pupil(diameter), None)} for diameter in (*STEADY, 25, 0, 0, 55, *STEADY)]
+    trace = Trace.of_proposals(np.arange(len(proposals)) / RATE, as_track(proposals, [Eye.ONLY]))
+    trace.labelled[[8, 11]], trace.accepted[8] = True, True
+    assert trace.valid[7:13, 0].tolist() == [True, False, False, False, True, True]
+
+
+@pytest.mark.parametrize(
+    ("states", "accepted", "left"),
+    [
+        pytest.param("o" + "?" * 100 + "o", 50, [], id="its stretch"),
+        pytest.param("?" * 10 + "o" * 30 + "?" * 10, 5, [[40, 50]], id="no other stretch"),
+        pytest.param("h" * 100 + "?" * 20, 100, [[0, 95]], id="another state only beside it"),
+        pytest.param("?" * 400, 0, [[251, 400]], id="no more than five seconds"),
+    ],
+)
+def test_what_an_accepted_proposal_settles(states, accepted, left):
+    trace = trace_of(states, rate=50.01 if len(states) > 200 else 55)
+    is_accepted = np.arange(len(states)) == accepted
+    assert np.transpose(trace.doubts_after_accepting(is_accepted)[:2]).tolist() == left
