@@ -1,7 +1,7 @@
 """How many key presses a labeller who knows the truth needs, until at most 1% of the frames are wrong.
 
 It works over HTTP while the real worker runs. In a recording it goes where the model doubts, and then does a spot
-check until that says 1%. Of stills it does the hardest, the sheets and what it marked there, and lets the model learn.
+check until that says 1%. Of stills it does the sheets, what it marked there and the hardest, and lets the model learn.
 A right proposal costs Enter, a closed eye C, and another pupil a click and Enter. A sheet costs Enter, and a click for
 each wrong tile. What has no trustworthy label, such as the shape where only the state is known, is taken for right.
 """
@@ -136,10 +136,8 @@ def main() -> None:
                 labeller.settle_doubts(source.name)
                 wrong = labeller.report("the doubtful stretches")
             while not is_recording and np.mean(wrong) > _GOAL:
-                labeller.do_hardest(_HARDEST_A_ROUND)
-                client.wait_for_worker()
-                labeller.do_hardest(labeller.do_sheets())
-                wrong = labeller.report("a round of the queue and the sheets")
+                labeller.do_hardest(labeller.do_sheets() + _HARDEST_A_ROUND)
+                wrong = labeller.report("a round of the sheets and the queue")
             _show_coverage(wrong)
             if is_recording:
                 labeller.spot_check()
