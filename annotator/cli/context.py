@@ -1,5 +1,6 @@
 """What commands share: the workspace, errors without tracebacks, and progress bars."""
 
+import math
 import signal
 import sys
 from collections.abc import Iterator
@@ -22,6 +23,16 @@ _REDRAW_SECONDS = 0.1
 _LOG_SECONDS = 3
 
 
+class NumberRange(click.FloatRange):
+    """A range without "nan", which passes every comparison that click makes."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
+        number: float = super().convert(value, param, ctx)
+        if not math.isfinite(number):
+            self.fail(f"{value!r} is not a finite number.", param, ctx)
+        return number
+
+
 def _remember_workspace(context: click.Context, _: click.Parameter, path: Path | None) -> None:
     if path:
         context.meta["workspace"] = path
@@ -40,10 +51,10 @@ timestamps_option = click.option(
     "--timestamps", type=click.Path(path_type=Path), metavar="FILE", help="The recorder's clock: a number a frame."
 )
 fps_option = click.option(
-    "--fps", type=click.FloatRange(0.001, 100_000), metavar="N", help="Frames a second, in place of the file's times."
+    "--fps", type=NumberRange(0.001, 100_000), metavar="N", help="Frames a second, in place of the file's times."
 )
 scale_option = click.option(
-    "--mm-per-pixel", type=click.FloatRange(0, 1000, min_open=True), metavar="N", help="A video's scale."
+    "--mm-per-pixel", type=NumberRange(0, 1000, min_open=True), metavar="N", help="A video's scale."
 )
 kind_choice = click.Choice(["eye", "face"], case_sensitive=False)
 

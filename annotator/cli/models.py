@@ -8,7 +8,7 @@ from pathlib import Path
 
 import click
 
-from annotator.cli.context import dataset_option, open_dataset, progress_bar, workspace_option
+from annotator.cli.context import NumberRange, dataset_option, open_dataset, progress_bar, workspace_option
 from annotator.errors import UserError
 from annotator.runtime import core_count, use_threads
 from ml.models.registry import ARCHITECTURES, DEFAULT_MODEL
@@ -23,7 +23,7 @@ _model_option = click.option(
 @click.command()
 @dataset_option
 @_model_option
-@click.option("--seconds", type=click.FloatRange(0, min_open=True), metavar="N", help="Finish within this time.")
+@click.option("--seconds", type=NumberRange(0, min_open=True), metavar="N", help="Finish within this time.")
 @workspace_option
 def train(dataset: str, model: str | None, seconds: float | None) -> None:
     """Train on a dataset's labels, and propose with the result unless it is worse."""

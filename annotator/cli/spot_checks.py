@@ -2,7 +2,7 @@
 
 import click
 
-from annotator.cli.context import dataset_option, open_dataset, workspace_option
+from annotator.cli.context import NumberRange, dataset_option, open_dataset, workspace_option
 
 
 @click.command()
@@ -10,7 +10,7 @@ from annotator.cli.context import dataset_option, open_dataset, workspace_option
 @click.option("--path", metavar="PATH", help="Of one video. Default: the whole dataset, and each video that has one.")
 @click.option(
     "--bound",
-    type=click.FloatRange(0, 100, min_open=True, max_open=True),
+    type=NumberRange(0, 100, min_open=True, max_open=True),
     default=1,
     metavar="PERCENT",
     help="How many of the proposals may be wrong. Default: 1.",

@@ -138,6 +138,10 @@ def test_copies_that_have_listed_different_frames_merge(any_lab, clip, other):
     assert [int(row["frame"]) for row in lab.rows() if "state" in row] == UNLISTED[1:3]
 
 
+def test_a_rate_that_is_no_number_is_refused(lab, clip):
+    assert "'nan' is not a finite number" in lab.add(clip, "--fps", "nan", status=2)
+
+
 def test_a_corrected_clock_reaches_another_copy_and_two_that_differ_are_named(lab, clip, other):
     lab = Copy(lab.workspace, lab.scratch)
     add(lab, clip)
