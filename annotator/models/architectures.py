@@ -4,10 +4,12 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from annotator.errors import UserError
 from ml.config import STARTERS
 from ml.models.registry import ARCHITECTURES, DEFAULT_MODEL, Architecture
-from ml.pupil import Kind
+from ml.pupil import Kind, Point
 
 if TYPE_CHECKING:
     from ml.inference.default_regions import DefaultRegions
@@ -15,6 +17,7 @@ if TYPE_CHECKING:
     from ml.inference.prediction import Proposer
 
 _EXPORT_AGAIN = "Copy it again, or write it anew with `annotator export-model`."
+_TEST_SIDE = 64  # pixels
 
 
 def get_architecture(name: str) -> Architecture:
@@ -42,10 +45,20 @@ def load_exported(folder: Path, kind: Kind | None = None) -> "Proposer":
     """Open a folder that `export-model` wrote. Given a kind, refuse a model of the other."""
     card = read_exported_card(folder, kind)
     try:
-        return ARCHITECTURES[card.architecture].load(folder, card.kind)  # It has no weights for a GPU.
+        proposer = ARCHITECTURES[card.architecture].load(folder, card.kind)  # It has no weights for a GPU.
+        _try_out(proposer)
     except Exception as error:  # ONNX Runtime's errors share no narrower class.
         cause = str(error).splitlines()[0]
         raise UserError(f"The model in {folder} is damaged: {cause.rstrip('.')}. {_EXPORT_AGAIN}") from error
+    return proposer
+
+
+def _try_out(proposer: "Proposer") -> None:
+    """Run every network once: one that was swapped for another loads without complaint."""
+    image = np.eye(_TEST_SIDE, dtype=np.uint8)
+    proposer([image])
+    proposer.eye_model([image])  # Without a face in view, it has not run yet.
+    proposer.eye_model.fits_at(image, Point(_TEST_SIDE / 2, _TEST_SIDE / 2))  # Nor has the segmenter, without an eye.
 
 
 def exported_regions(folder: Path) -> "DefaultRegions":

@@ -9,7 +9,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
 from safetensors import SafetensorError, safe_open
 from sqlalchemy import select
 from sqlalchemy.orm import Session
@@ -28,10 +27,6 @@ from annotator.workspace import Workspace
 from ml.inference.model_folder import ModelFolder
 from ml.models.fast.weights import has_trainable_weights
 from ml.models.registry import DEFAULT_MODEL
-from ml.pupil import Point
-
-_TEST_IMAGE = np.eye(64, dtype=np.uint8)
-_TEST_CLICK = Point(32, 32)
 
 
 @dataclass(frozen=True)
@@ -111,12 +106,7 @@ def _inheriting(workspace: Workspace, dataset: Dataset, architecture: str) -> It
 
 def _check_files(folder: Path, title: str) -> None:
     """Try the model out, so that a damaged one does not take the place of one that works."""
-    proposer = load_exported(folder)
-    try:
-        proposer.eye_model([_TEST_IMAGE])
-        proposer.eye_model.fits_at(_TEST_IMAGE, _TEST_CLICK)  # Without an eye in view, the segmenter has not run yet.
-    except Exception as error:  # ONNX Runtime's errors have no common type.
-        raise UserError(f"{title} is damaged: its networks do not run ({str(error).splitlines()[0]}).") from error
+    load_exported(folder)
     for weights in folder.rglob(ModelFolder(folder).weights.name):
         try:
             safe_open(weights, "numpy")

@@ -22,4 +22,7 @@ def test_an_exported_folder_predicts_as_its_dataset_does_and_a_bad_one_is_named(
         copy = shutil.copytree(lab.root / "model", lab.scratch / f"cut-{file.name}")
         (copy / file.name).write_bytes(file.read_bytes()[:20])
         assert f"The model in {copy} is damaged" in refusal(copy)
+    swapped = shutil.copytree(lab.root / "model", lab.scratch / "swapped")
+    shutil.copyfile(swapped / "locator.onnx", swapped / "outliner.onnx")
+    assert f"The model in {swapped} is damaged" in refusal(swapped)
     assert not (lab.root / "refused.csv").exists()
