@@ -189,7 +189,8 @@ class Client:
         idle_since = time.monotonic()
         while time.monotonic() - idle_since < 3:
             self.status()
-            if b"/cancel" in self.fetch("/jobs"):
+            jobs = self.fetch("/jobs")
+            if b"/cancel" in jobs or b'href="/jobs/' not in jobs:  # On a busy machine the first is slow to come.
                 idle_since = time.monotonic()
             time.sleep(0.5)
 
