@@ -18,6 +18,7 @@ class VideoRemarks(NamedTuple):
     has_given_times: bool
     stamps_per_second: int | None  # if those came from a recorder's clock
     damaged: Sequence[int]
+    keyframe_gap: int = 0  # the most frames from one to the next, in a video that is kept to be sought in
 
     @classmethod
     def of(cls, name: str, facts: "VideoFacts", own_times: Array, clock: Clock | None, damaged: Sequence[int]) -> Self:

@@ -115,6 +115,7 @@ class VideoReader:
         remarks = VideoRemarks.of(media.path, facts, own_times, clock, damaged)
         recording = None
         if digest:
+            remarks = remarks._replace(keyframe_gap=int(np.diff(video.index.keys[:, 0], append=len(video)).max()))
             index = replace(video.index, damaged=np.array(damaged, int)).to_bytes()
             self.staging.hold(digest_of(index), index)
             size = facts.width, facts.height, len(video), len(damaged), float(video.index.times[-1])

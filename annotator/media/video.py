@@ -128,7 +128,7 @@ class Video:
         _, number, _, position, size = self.index.keys[key].tolist()
         with suppress(av.FFmpegError):  # The frames from there on count as damaged.
             for earlier in (key, key - 1, key - 2):  # A container may land a little after the place that it is given.
-                if earlier > 0 and self._seek(earlier):
+                if earlier >= 0 and (key or not self._is_unread) and self._seek(earlier):
                     for packet in (packets := packets_of(self._container, self._stream)):
                         if (packet.pos, packet.size) == (position, size):
                             yield from chain([packet], packets)

@@ -15,6 +15,7 @@ import numpy as np
 
 from annotator.errors import UserError
 from annotator.media.containers import HAS_GAPS, RAW_STREAMS, USUAL_RATE, decoded, open_container, packets_of
+from annotator.media.keyframes import PartialKeyframes
 from annotator.media.limits import MAX_PIXELS, check_frame_count, check_size
 from ml.pupil import Array
 
@@ -23,7 +24,7 @@ _MICROSECONDS = 1_000_000
 _HOLE, _MOST_REORDERED = 1.5, 4  # frames
 _MOST_UNSHOWN = 1.0  # seconds by which a whole file's duration may exceed its last frame's time
 _MOST_TRIED = 600  # packets, for a first frame
-_FIELDS = ("pts", "dts", "position", "size", "is_key", "is_hidden")
+_FIELDS = ("pts", "dts", "position", "size", "is_key", "is_hidden", "is_partial")
 _PACKET = np.dtype([(name, np.int64) for name in _FIELDS])
 
 
@@ -106,11 +107,13 @@ def index_video(file: IO[bytes]) -> VideoIndex:
 def _list_packets(container: Any, stream: Any) -> tuple[Array, Any, bool]:
     """Return the packets, the first frame that can be decoded, and whether the file is cut short."""
     numbers, first, is_cut = array("q"), list[Any](), False
+    is_partial = PartialKeyframes(stream)
     try:
         for count, packet in enumerate(packets_of(container, stream), 1):
             pts, dts, position, is_cut = packet.pts, packet.dts, packet.pos, packet.is_corrupt
             numbers.extend(_UNKNOWN if number is None else number for number in (pts, dts, position))
             numbers.extend((packet.size, packet.is_keyframe, packet.is_discard))
+            numbers.append(packet.is_keyframe and is_partial(packet))
             if not first:
                 first = decoded(stream, packet) or []
                 if not first and count > _MOST_TRIED and not packet.is_discard:
@@ -196,7 +199,9 @@ def _keys(packets: Array, order: Array) -> Array:
     """Return the places from which decoding can begin. The first is the file's start."""
     positions = packets["position"]  # Small packets may share one, by which only the first can be told.
     is_first_there = np.insert(positions[1:] > np.maximum.accumulate(positions)[:-1], 0, False)
-    frames = np.flatnonzero((is_first_there & (packets["is_key"] == 1))[order[1:]]) + 1
-    keys = packets[order[frames]]
+    is_whole = (packets["is_key"] == 1) & (packets["is_partial"] == 0)
+    frames = np.flatnonzero((is_first_there & is_whole)[order[1:]]) + 1
+    frames, numbers = np.insert(frames, 0, 0), np.insert(order[frames], 0, 0)
+    keys = packets[numbers]
     stamps = np.where(keys["pts"] > _UNKNOWN, keys["pts"], keys["dts"].clip(0))
-    return np.vstack([[0] * 5, np.column_stack([frames, order[frames], stamps, keys["position"], keys["size"]])])
+    return np.column_stack([frames, numbers, stamps, keys["position"], keys["size"]])

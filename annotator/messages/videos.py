@@ -5,6 +5,7 @@ from annotator.formats.video_remarks import VideoRemarks
 from annotator.wording import counted, listed_numbers
 
 _SQUARE = 0.005  # Encoders round the aspect of a pixel.
+_FAR_APART = 2000  # frames between keyframes
 
 
 def describe_video(remarks: VideoRemarks) -> str | None:
@@ -31,5 +32,10 @@ def describe_video(remarks: VideoRemarks) -> str | None:
         sentences.append(
             "It is interlaced: each frame mixes two moments, which falsifies the size of a moving pupil. "
             "Deinterlace it first, as with `ffmpeg -i IN -vf yadif=1 -c:v ffv1 OUT.mkv`."
+        )
+    if remarks.keyframe_gap > _FAR_APART:
+        sentences.append(
+            f"Its keyframes are up to {remarks.keyframe_gap:,} frames apart, so seeking and tracking are slow. "
+            "A copy is quicker, as from `ffmpeg -i IN -fps_mode passthrough -crf 12 -g 120 OUT.mkv`."
         )
     return f"{remarks.name}: {' '.join(sentences)}" if sentences else None

@@ -11,7 +11,7 @@ from PIL import Image
 from annotator.db.tables import Frame
 from annotator.media.video import Video
 from tests.lab import read_rows
-from tests.videos import blinking, counting, write_video
+from tests.videos import blinking, counting, drifting, write_video
 
 RECORDERS = {
     "a.mp4": {"g": "6"},
@@ -51,6 +51,19 @@ def test_any_frame_is_found_in_any_order(tmp_path, name):
         assert video.index.times == pytest.approx(np.arange(46) / 25)
         for index in random.Random(1).choices(range(46), k=30):
             assert np.array_equal(video.read(index).grey(), in_order[index])
+
+
+@pytest.mark.parametrize("name", ["a.mp4", "a.h264", "a.mkv"])
+def test_a_seek_does_not_begin_at_a_partial_keyframe(tmp_path, name):
+    path = write_video(tmp_path / name, drifting(40), **{"x264-params": "intra-refresh=1:keyint=8"})
+    with path.open("rb") as file, Video(file) as video:
+        in_order = video.greys(range(40))
+        assert np.array_equal(video.greys(reversed(range(40)))[::-1], in_order)
+
+
+def test_an_import_says_when_seeking_will_be_slow(lab):
+    clip = write_video(lab.scratch / "eye.mp4", counting(1) * 2100, g="5000")
+    assert "keyframes are up to 2,100 frames apart" in lab.add(clip, "--kind", "eye")
 
 
 def test_the_frames_after_a_bad_one_keep_their_numbers(lab):
