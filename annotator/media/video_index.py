@@ -24,6 +24,7 @@ _MICROSECONDS = 1_000_000
 _HOLE, _MOST_REORDERED = 1.5, 4  # frames
 _MOST_UNSHOWN = 1.0  # seconds by which a whole file's duration may exceed its last frame's time
 _MOST_TRIED = 600  # packets, for a first frame
+_VP8_INTERFRAME, _VP8_SHOW_FRAME = 0x01, 0x10
 _FIELDS = ("pts", "dts", "position", "size", "is_key", "is_hidden", "is_partial")
 _PACKET = np.dtype([(name, np.int64) for name in _FIELDS])
 
@@ -107,13 +108,13 @@ def index_video(file: IO[bytes]) -> VideoIndex:
 def _list_packets(container: Any, stream: Any) -> tuple[Array, Any, bool]:
     """Return the packets, the first frame that can be decoded, and whether the file is cut short."""
     numbers, first, is_cut = array("q"), list[Any](), False
-    is_partial = PartialKeyframes(stream)
+    is_partial, is_vp8 = PartialKeyframes(stream), stream.codec_context.name == "vp8"
     try:
         for count, packet in enumerate(packets_of(container, stream), 1):
             pts, dts, position, is_cut = packet.pts, packet.dts, packet.pos, packet.is_corrupt
             numbers.extend(_UNKNOWN if number is None else number for number in (pts, dts, position))
-            numbers.extend((packet.size, packet.is_keyframe, packet.is_discard))
-            numbers.append(packet.is_keyframe and is_partial(packet))
+            is_hidden = packet.is_discard or (is_vp8 and _is_unshown_vp8(packet))
+            numbers.extend((packet.size, packet.is_keyframe, is_hidden, packet.is_keyframe and is_partial(packet)))
             if not first:
                 first = decoded(stream, packet) or []
                 if not first and count > _MOST_TRIED and not packet.is_discard:
@@ -129,6 +130,11 @@ def _list_packets(container: Any, stream: Any) -> tuple[Array, Any, bool]:
         raise UserError(f"it has no frame that can be decoded: it is corrupt or truncated{cause}")
     packets = np.frombuffer(numbers, _PACKET)[:whole]
     return packets, first[0], is_cut or _promises_more(container, stream, packets)
+
+
+def _is_unshown_vp8(packet: Any) -> bool:
+    """VP8 has interframes that serve only as a reference for others. Their first byte says so."""
+    return memoryview(packet)[0] & (_VP8_INTERFRAME | _VP8_SHOW_FRAME) == _VP8_INTERFRAME
 
 
 def _promises_more(container: Any, stream: Any, packets: Array) -> bool:
@@ -200,7 +206,8 @@ def _keys(packets: Array, order: Array) -> Array:
     positions = packets["position"]  # Small packets may share one, by which only the first can be told.
     is_first_there = np.insert(positions[1:] > np.maximum.accumulate(positions)[:-1], 0, False)
     is_whole = (packets["is_key"] == 1) & (packets["is_partial"] == 0)
-    frames = np.flatnonzero((is_first_there & is_whole)[order[1:]]) + 1
+    precedes_the_rest = order == np.minimum.accumulate(order[::-1])[::-1]  # Xvid flags some B-frames as keyframes.
+    frames = np.flatnonzero(((is_first_there & is_whole)[order] & precedes_the_rest)[1:]) + 1
     frames, numbers = np.insert(frames, 0, 0), np.insert(order[frames], 0, 0)
     keys = packets[numbers]
     stamps = np.where(keys["pts"] > _UNKNOWN, keys["pts"], keys["dts"].clip(0))

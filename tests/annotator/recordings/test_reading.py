@@ -61,6 +61,31 @@ def test_a_seek_does_not_begin_at_a_partial_keyframe(tmp_path, name):
         assert np.array_equal(video.greys(reversed(range(40)))[::-1], in_order)
 
 
+def test_a_b_frame_that_is_flagged_as_a_keyframe_is_none(tmp_path):
+    source = write_video(tmp_path / "a.mkv", drifting(40), codec="mpeg4", bf="2", g="9", sc_threshold="1000000000")
+    with av.open(source) as original, av.open(path := tmp_path / "flagged.mp4", "w") as copy:
+        stream, keyframe_time = copy.add_stream_from_template(original.streams.video[0]), 0
+        for number, packet in enumerate(each for each in original.demux() if each.size):
+            keyframe_time = packet.pts if packet.is_keyframe else keyframe_time
+            packet.is_keyframe |= packet.pts < keyframe_time
+            packet.stream, packet.dts = stream, 40 * (number - 1)
+            copy.mux(packet)
+    with path.open("rb") as file, Video(file) as video:
+        in_order = video.greys(range(40))
+        assert np.array_equal(video.greys(reversed(range(40)))[::-1], in_order)
+
+
+def test_an_unshown_frame_of_vp8_has_no_number(tmp_path):
+    path = write_video(tmp_path / "a.webm", drifting(12), codec="libvpx")
+    with path.open("rb") as file, Video(file) as video:
+        others = video.greys([*range(4), *range(5, 12)])
+    with av.open(path) as container:
+        packet = bytes(list(container.demux())[4])
+    path.write_bytes(path.read_bytes().replace(packet, bytes([packet[0] & ~0x10]) + packet[1:]))
+    with path.open("rb") as file, Video(file) as video:
+        assert np.array_equal(video.greys(range(len(video))), others)
+
+
 def test_an_import_says_when_seeking_will_be_slow(lab):
     clip = write_video(lab.scratch / "eye.mp4", counting(1) * 2100, g="5000")
     assert "keyframes are up to 2,100 frames apart" in lab.add(clip, "--kind", "eye")
