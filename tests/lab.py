@@ -7,6 +7,7 @@ import shutil
 import signal
 import subprocess
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -68,9 +69,14 @@ class Lab:
         datasets = [f"--dataset={each.name}" for each in self.records(Dataset)] if is_new or role else []
         return self.run("link", "--user", user, *datasets, *(["--role", role] if role else [])).split()[-1]
 
+    @cached_property
+    def app(self):
+        """One for all clients: making it is slow, and on Python 3.11 fails in several threads at once."""
+        return create_app(self.workspace)
+
     def client(self, user="owner", role=None):
         self.workspace.address_file.write_text(self.address)
-        client = create_app(self.workspace).test_client()
+        client = self.app.test_client()
         if user:
             client.get(urlsplit(self.link(user, role)).path)
             client.environ_base["HTTP_X_CSRFTOKEN"] = client.get("/api/session").json["csrf"]

@@ -5,6 +5,7 @@ from playwright.sync_api import sync_playwright
 
 from tests.browser.screen import Screen
 
+PROGRAMS = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")  # the quickest first
 FLAGS = [
     "--disable-background-networking",
     "--disable-component-update",
@@ -17,7 +18,7 @@ FLAGS = [
 
 @pytest.fixture(scope="package")
 def browser():
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")):
+    if not (chromium := next(filter(None, map(shutil.which, PROGRAMS)), None)):
         pytest.skip("Chromium is not installed")
     with sync_playwright() as playwright, playwright.chromium.launch(executable_path=chromium, args=FLAGS) as browser:
         yield browser

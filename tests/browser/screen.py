@@ -83,11 +83,12 @@ class Screen:
         ratio, box = self.page.evaluate("devicePixelRatio"), self.page.locator("canvas").bounding_box()
         rows = slice(int(box["y"] * ratio) + 2, int((box["y"] + box["height"] - 60) * ratio))
         columns = slice(0, int(box["width"] * ratio) - 2)
-        ys, xs = np.mgrid[rows, columns]
+        ys, xs = np.r_[rows], np.r_[columns]
         seen = []
         for channel in (0, 2):
             weights = np.maximum(shot[rows, columns, channel] - shot[rows, columns, 1] - 4, 0)
-            seen.append((np.array([np.average(xs, weights=weights), np.average(ys, weights=weights)]) + 0.5) / ratio)
+            middle = np.average(xs, weights=weights.sum(axis=0)), np.average(ys, weights=weights.sum(axis=1))
+            seen.append((np.array(middle) + 0.5) / ratio)
         centres = np.array(list(LANDMARKS.values())) + (LANDMARK_SIDE - 1) / 2
         self.zoom = (seen[1] - seen[0]) / (centres[1] - centres[0])
         self._origin = seen[0] - centres[0] * self.zoom

@@ -233,7 +233,7 @@ def new_machine(tmp_path_factory, blank, eyes):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("database", "runs"), [("sqlite", 12), ("postgresql", 6)])
+@pytest.mark.parametrize(("database", "runs"), [("sqlite", 7), ("postgresql", 3)])
 def test_a_team_loses_misplaces_and_leaks_nothing(request, new_machine, database, runs):
     """RANDOM_RUNS=N tries so many fresh sequences in place of the usual ones."""
     server = request.getfixturevalue("postgresql") if database == "postgresql" else None

@@ -1,8 +1,7 @@
-"""Training on a handful of labels, and in a few seconds."""
+"""Training on a handful of labels."""
 
 import subprocess
 import sys
-import time
 
 import pytest
 
@@ -46,15 +45,6 @@ def test_each_region_is_learned_and_validated_as_a_close_up(lab, monkeypatch):
     set_regions(client := lab.client(), *HALVES)
     send(client, *(save_of(card(client, frame), {"left": pupil_in(1), "right": pupil_in(0)}) for frame in (1, 2, 3)))
     assert "on 6 labels, it has 6 right, against 6 for the starter" in lab.run("train", "--dataset", "set")
-
-
-@pytest.mark.slow
-def test_a_few_seconds_are_enough_to_train_and_are_kept_to(lab, eyes):
-    lab.add(eyes)
-    seconds, started = 8, time.monotonic()
-    subprocess.run(["annotator", "train", "--dataset", "set", "--seconds", str(seconds)], check=True)
-    assert time.monotonic() - started < 1.25 * seconds
-    assert lab.records(Model)[-1].steps >= 10
 
 
 def test_the_processes_that_only_ask_for_trainings_do_not_load_torch():

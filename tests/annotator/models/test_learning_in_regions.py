@@ -14,7 +14,7 @@ from tests.rigs import HALVES, SIDE, card, set_regions, write_stills
 
 
 @pytest.mark.slow
-def test_two_close_ups_in_a_frame_are_learned_and_scored_each_in_its_region(lab):
+def test_two_close_ups_in_a_frame_are_learned_and_scored_each_in_its_region(lab, monkeypatch):
     folder, labels = write_stills(lab.scratch / "stills", [*"abcde"] * 4), []
     for number in range(20):
         right, left = (clear_eye(2 * number + half, SIDE, SIDE) for half in (0, 1))
@@ -30,6 +30,7 @@ def test_two_close_ups_in_a_frame_are_learned_and_scored_each_in_its_region(lab)
         lab.run("stage", *stage.split())
     assert [row["eye"] for row in read_rows(lab.root / "results/set/fast/predictions.csv")] == ["left", "right"] * 20
     assert json.loads((lab.root / "results/set/fast/metrics.json").read_text())["good"] > 50
-    lab.run("train", "--dataset", "set", "--seconds", 8)
+    monkeypatch.setattr("annotator.cli.models._MOST_STEPS", 3)
+    lab.run("train", "--dataset", "set")
     comparison = lab.records(Model)[-1].comparison
     assert comparison["incumbent_correct"] > 0.5 * comparison["labels"]
