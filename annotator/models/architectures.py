@@ -41,15 +41,19 @@ def names_a_folder(model: str) -> bool:
     return model not in ARCHITECTURES and (os.sep in model or Path(model).exists())
 
 
-def load_exported(folder: Path, kind: Kind | None = None) -> "Proposer":
-    """Open a folder that `export-model` wrote. Given a kind, refuse a model of the other."""
-    card = read_exported_card(folder, kind)
+def load_exported(folder: Path, kind: Kind | None = None, title: str | None = None) -> "Proposer":
+    """Open a folder that `export-model` wrote. Given a kind, refuse a model of the other. Errors use the title."""
+    card, title = read_exported_card(folder, kind), title or f"The model in {folder}"
     try:
         proposer = ARCHITECTURES[card.architecture].load(folder, card.kind)  # It has no weights for a GPU.
-        _try_out(proposer)
     except Exception as error:  # ONNX Runtime's errors share no narrower class.
         cause = str(error).splitlines()[0]
-        raise UserError(f"The model in {folder} is damaged: {cause.rstrip('.')}. {_EXPORT_AGAIN}") from error
+        raise UserError(f"{title} is damaged: {cause.rstrip('.')}. {_EXPORT_AGAIN}") from error
+    try:
+        _try_out(proposer)
+    except Exception as error:
+        cause = str(error).splitlines()[0]
+        raise UserError(f"{title} is damaged: its networks do not run ({cause}). {_EXPORT_AGAIN}") from error
     return proposer
 
 

@@ -106,7 +106,7 @@ def _inheriting(workspace: Workspace, dataset: Dataset, architecture: str) -> It
 
 def _check_files(folder: Path, title: str) -> None:
     """Try the model out, so that a damaged one does not take the place of one that works."""
-    load_exported(folder)
+    load_exported(folder, title=title)
     for weights in folder.rglob(ModelFolder(folder).weights.name):
         try:
             safe_open(weights, "numpy")

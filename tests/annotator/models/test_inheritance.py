@@ -151,7 +151,7 @@ def test_what_cannot_be_started_from_is_refused_and_changes_nothing(lab, eyes, f
         (few, "set", "not an exported model"),
         ("no-network", "set", "is damaged"),
         ("no-weights", "set", "is damaged"),
-        ("mixed-up", "set", "is damaged"),
+        ("mixed-up", "set", "its networks do not run"),
     ):
         assert cause in lab.run("start-from", source, "--dataset", dataset, status=1)
     admin = lab.client()
